@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(gpserve VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Gaussian-process classifiers and conditional densities over gRPC")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# The hot loops are in OpenBLAS and Highway, so -O3 would only lengthen the build.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+option(GPSERVE_TESTS "Build the tests and the benchmarks" OFF)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor)
+
+find_package(Threads REQUIRED)
+find_package(absl CONFIG REQUIRED)
+
+add_subdirectory(core)
+add_subdirectory(proto)
+
+if(GPSERVE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

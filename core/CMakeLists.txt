@@ -1,0 +1,14 @@
+find_package(Eigen3 CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_library(gpserve_core STATIC ${sources})
+add_library(gpserve::core ALIAS gpserve_core)
+target_compile_features(gpserve_core PUBLIC cxx_std_20)
+target_include_directories(gpserve_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_link_libraries(gpserve_core
+  PUBLIC absl::status absl::statusor
+  PRIVATE absl::cord absl::strings absl::str_format absl::flat_hash_map
+          Eigen3::Eigen hwy::hwy PkgConfig::OpenBLAS Threads::Threads)

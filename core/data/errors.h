@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace gpserve {
+
+// The place in a table that an error is about.
+struct Fault {
+  std::string column;
+  size_t row = 0;  // from 1, or 0 if the whole column is at fault
+};
+
+// INVALID_ARGUMENT: `column "x": <problem>`.
+absl::Status ColumnError(std::string_view column, std::string_view problem);
+
+// INVALID_ARGUMENT: `column "x", row 3: <problem>`. `index` counts from 0.
+absl::Status CellError(std::string_view column, size_t index, std::string_view problem);
+
+// RESOURCE_EXHAUSTED: `<count> <what> is over the limit of <limit>`. OK within the limit.
+absl::Status CheckLimit(std::string_view what, size_t count, size_t limit);
+
+// The place that ColumnError or CellError recorded.
+std::optional<Fault> FaultOf(const absl::Status& status);
+
+// A user's text in double quotes, shortened, with control characters escaped.
+std::string Quoted(std::string_view text);
+
+}  // namespace gpserve
+
+#define GPSERVE_RETURN_IF_ERROR(expression)                     \
+  do {                                                          \
+    if (::absl::Status failure = (expression); !failure.ok()) { \
+      return failure;                                           \
+    }                                                           \
+  } while (false)
+
+#define GPSERVE_JOIN_TOKENS(a, b) a##b
+#define GPSERVE_JOIN(a, b) GPSERVE_JOIN_TOKENS(a, b)
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `declaration` cannot be parenthesised.
+#define GPSERVE_ASSIGN_OR_RETURN(declaration, expression)          \
+  auto GPSERVE_JOIN(status_or_, __LINE__) = (expression);          \
+  if (!GPSERVE_JOIN(status_or_, __LINE__).ok()) {                  \
+    return std::move(GPSERVE_JOIN(status_or_, __LINE__)).status(); \
+  }                                                                \
+  declaration = *std::move(GPSERVE_JOIN(status_or_, __LINE__))
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+// Input past one of these is refused before any work is done.
+namespace gpserve::limits {
+
+inline constexpr size_t kRows = 20'000'000;
+inline constexpr size_t kColumns = 10'000;
+inline constexpr size_t kClasses = 1'000;
+inline constexpr size_t kCategories = 1'000'000;  // in one column
+inline constexpr size_t kAnchors = 8'192;
+inline constexpr size_t kGridPoints = 10'000;
+inline constexpr size_t kQuantiles = 1'000;
+inline constexpr size_t kSamples = 1'000'000;  // for one row
+inline constexpr size_t kFunctionDraws = 10'000;
+inline constexpr size_t kJointRows = 5'000;  // in one request for function draws
+inline constexpr size_t kCandidates = 1'000'000;
+inline constexpr size_t kSuggestions = 1'000;
+inline constexpr size_t kAnswerValues = 16'000'000;  // numbers in one answer
+
+}  // namespace gpserve::limits

@@ -1,0 +1,101 @@
+#include "core/data/table.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "core/data/errors.h"
+#include "core/data/limits.h"
+#include "core/data/nearest_name.h"
+
+namespace gpserve {
+namespace {
+
+bool AllMissing(const Column& column) {
+  return std::ranges::all_of(column.numbers, [](double value) { return std::isnan(value); }) &&
+         std::ranges::all_of(column.text, &std::string::empty);
+}
+
+// A column with no values has no type, so it can take that of the rows it joins.
+void Retype(Column& empty, bool to_text) {
+  const size_t rows = empty.size();
+  empty.numbers.assign(to_text ? 0 : rows, NAN);
+  empty.text.assign(to_text ? rows : 0, "");
+}
+
+}  // namespace
+
+absl::StatusOr<Table> Table::Create(std::vector<Column> columns, size_t rows) {
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("columns", columns.size(), limits::kColumns));
+  if (rows == 0 && !columns.empty()) rows = columns.front().size();
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("rows", rows, limits::kRows));
+  std::unordered_set<std::string_view> names;
+  for (const Column& column : columns) {
+    if (!names.insert(column.name).second) {
+      return ColumnError(column.name, "two columns have this name; rename one");
+    }
+    if (!column.numbers.empty() && !column.text.empty()) {
+      return ColumnError(column.name, "it has both numbers and text; send one or the other");
+    }
+    if (column.size() != rows) {
+      return ColumnError(column.name,
+                         absl::StrFormat("it has %d rows but the table has %d; give every column "
+                                         "one length, with NaN or empty text for missing values",
+                                         column.size(), rows));
+    }
+  }
+  Table table;
+  table.columns_ = std::move(columns);
+  table.rows_ = rows;
+  return table;
+}
+
+absl::Status Table::Append(Table more) {
+  if (rows_ == 0 && more.rows_ + more.columns_.size() > 0) std::swap(*this, more);
+  if (more.rows_ == 0) return absl::OkStatus();
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("rows", rows_ + more.rows_, limits::kRows));
+
+  std::unordered_map<std::string_view, Column*> added;
+  for (Column& column : more.columns_) added[column.name] = &column;
+  for (const Column& column : columns_) {
+    const auto match = added.find(column.name);
+    if (match == added.end()) {
+      return ColumnError(column.name, "a later chunk lacks it; give every chunk the same columns");
+    }
+    if (column.is_text() != match->second->is_text() && !AllMissing(*match->second) &&
+        !AllMissing(column)) {
+      return CellError(column.name, rows_,
+                       "it changes between numbers and text here; keep one type in every chunk");
+    }
+  }
+  if (added.size() != columns_.size()) {
+    return absl::InvalidArgumentError(
+        "a later chunk has more columns than the first; give every chunk the same columns");
+  }
+
+  for (Column& column : columns_) {
+    Column& tail = *added[column.name];
+    if (column.is_text() != tail.is_text()) {
+      AllMissing(tail) ? Retype(tail, column.is_text()) : Retype(column, tail.is_text());
+    }
+    column.numbers.insert(column.numbers.end(), tail.numbers.begin(), tail.numbers.end());
+    std::ranges::move(tail.text, std::back_inserter(column.text));
+  }
+  rows_ += more.rows_;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<const Column*> Table::Find(std::string_view name) const {
+  const auto found = std::ranges::find(columns_, name, &Column::name);
+  if (found != columns_.end()) return &*found;
+  std::vector<std::string_view> names;
+  names.reserve(columns_.size());
+  for (const Column& column : columns_) names.emplace_back(column.name);
+  return ColumnError(name, "the table has no such column" + DidYouMean(name, names));
+}
+
+}  // namespace gpserve

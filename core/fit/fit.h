@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "core/data/table.h"
+#include "core/fit/options.h"
+#include "core/fit/summary.h"
+#include "core/model/model.h"
+
+namespace gpserve {
+
+// What a fit may use. None of it changes the model.
+struct FitResources {
+  // The calling thread is one of these. It starts the others, so they inherit its priority.
+  int threads = 1;
+
+  // A fit that would need more, beyond its table, is RESOURCE_EXHAUSTED at once. 0 is no limit.
+  size_t memory_bytes = 0;
+
+  // Called on the calling thread, many times a second. Returning false makes the fit CANCELLED.
+  std::function<bool(double fraction, std::string_view stage)> progress = {};
+};
+
+struct Fitted {
+  std::shared_ptr<const Model> model;
+  FitSummary summary;
+};
+
+// Learns p(target | the other columns).
+absl::StatusOr<Fitted> Fit(const Table& table, std::string_view target,
+                           const FitOptions& options = {}, const FitResources& resources = {});
+
+}  // namespace gpserve

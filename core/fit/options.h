@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+// gpserve.proto explains each option. Every enumerator has the number that it has there.
+namespace gpserve {
+
+enum class Task : uint8_t { kAuto, kClassify, kDensity, kRegress };
+enum class Kernel : uint8_t { kAuto, kAdaptive, kSe, kMatern52, kMatern32, kMatern12 };
+enum class Hyper : uint8_t { kAuto, kMode, kQuadrature, kSampled };
+enum class Inference : uint8_t { kAuto, kEp, kLaplace, kMcmc, kExact };
+enum class Inputs : uint8_t { kAuto, kStandard, kPower, kCdf };
+enum class Link : uint8_t { kAuto, kProbit, kLogit, kSoftmax };
+enum class Family : uint8_t { kAuto, kLogistic, kLatent };
+enum class Form : uint8_t { kAuto, kStretched, kCompact, kDirect };
+enum class Base : uint8_t { kAuto, kStacked, kStudent, kNormal, kUniform, kRegression };
+enum class Tails : uint8_t { kAuto, kFree, kMonotone };
+enum class Mean : uint8_t { kAuto, kConstant, kLinear };
+
+// The default of every member means automatic.
+struct FitOptions {
+  Task task = Task::kAuto;
+  std::vector<std::string> ignore = {};
+  std::vector<std::string> categorical = {};
+  std::map<std::string, double> periodic = {};
+  std::string weight = {};
+  std::optional<double> lower_bound = {};
+  std::optional<double> upper_bound = {};
+  uint64_t seed = 0;
+  double time_budget_seconds = 0;
+  size_t anchors = 0;
+
+  Kernel kernel = Kernel::kAuto;
+  double length_scale = 0;
+  double amplitude = 0;
+  Hyper hyper = Hyper::kAuto;
+  Inference inference = Inference::kAuto;
+  Inputs inputs = Inputs::kAuto;
+  Link link = Link::kAuto;
+  Family family = Family::kAuto;
+  Form form = Form::kAuto;
+  Base base = Base::kAuto;
+  std::optional<double> base_location = {};
+  double base_scale = 0;
+  Tails tails = Tails::kAuto;
+  Mean mean = Mean::kAuto;
+};
+
+}  // namespace gpserve

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "core/data/record.h"
+#include "core/data/table.h"
+#include "core/model/evaluation.h"
+#include "core/model/queries.h"
+
+namespace gpserve {
+
+// A fitted model. It never changes, so any number of threads may ask it at once. A question that
+// does not suit its task is FAILED_PRECONDITION, with the one to ask instead.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  virtual absl::StatusOr<ClassAnswer> PredictProba(const Table& rows,
+                                                   const ClassQuery& query) const = 0;
+  virtual absl::StatusOr<DensityAnswer> ConditionalDensity(const Table& rows,
+                                                           const DensityQuery& query) const = 0;
+  virtual absl::StatusOr<SuggestAnswer> Suggest(const Table& candidates,
+                                                const SuggestQuery& query) const = 0;
+  virtual std::unique_ptr<Evaluator> NewEvaluator() const = 0;
+
+  // Everything that LoadModel needs to give the same answers, to the last bit.
+  virtual Record Save() const = 0;
+};
+
+// Trusts nothing in `record`: one that no fit could have saved is DATA_LOSS. The model takes about
+// as much memory as the record's arrays.
+absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const Record& record);
+
+}  // namespace gpserve

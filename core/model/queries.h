@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+// Questions to a model and its answers. They mirror the messages of gpserve.proto, which explains
+// each member.
+namespace gpserve {
+
+using UnseenCategories = std::map<std::string, size_t>;
+
+struct ClassQuery {
+  double band = 0;
+  uint64_t first_row = 0;
+};
+
+struct ClassProbabilities {
+  std::string label;
+  std::vector<double> probability = {};
+  std::vector<double> log_probability = {};
+  std::vector<double> low = {};
+  std::vector<double> high = {};
+};
+
+struct ClassAnswer {
+  std::vector<size_t> most_probable;  // for each row, an index into `classes`
+  std::vector<ClassProbabilities> classes;
+  std::vector<double> novelty;
+  UnseenCategories unseen_categories;
+};
+
+// Asking for nothing gives the moments, the 5%, 50% and 95% quantiles and the novelty.
+struct DensityQuery {
+  bool moments = false;
+  std::vector<double> quantiles = {};
+  std::vector<double> y = {};
+  std::vector<double> grid = {};
+  size_t grid_points = 0;
+  size_t samples = 0;
+  bool novelty = false;
+  bool anomaly = false;
+  double band = 0;
+  bool latent = false;
+  size_t function_draws = 0;
+  bool from_prior = false;
+  uint64_t seed = 0;
+  uint64_t first_row = 0;
+};
+
+struct DensityValues {
+  std::vector<double> y;
+  std::vector<double> density;
+  std::vector<double> log_density;
+  std::vector<double> cdf;
+  std::vector<bool> is_mass;
+  std::vector<double> anomaly;
+  std::vector<double> density_low;
+  std::vector<double> density_high;
+};
+
+struct Quantile {
+  double level = 0;
+  std::vector<double> value = {};
+};
+
+struct PointMass {
+  double value = 0;
+  std::vector<double> probability = {};
+};
+
+struct DensityAnswer {
+  std::vector<double> mean;
+  std::vector<double> sd;
+  std::vector<Quantile> quantiles;
+  DensityValues at_y;
+  std::vector<DensityValues> curves;
+  std::vector<std::vector<double>> samples;
+  std::vector<PointMass> masses;
+  std::vector<double> novelty;
+  std::vector<double> latent_mean;
+  std::vector<double> latent_sd;
+  std::vector<std::vector<double>> function_draws;
+  UnseenCategories unseen_categories;
+};
+
+enum class Goal : uint8_t { kAuto, kLearn, kMaximize, kMinimize };
+enum class Rule : uint8_t { kAuto, kEi, kUcb, kThompson };
+
+struct SuggestQuery {
+  Goal goal = Goal::kAuto;
+  Rule rule = Rule::kAuto;
+  size_t count = 0;
+  std::string label = {};
+  uint64_t seed = 0;
+};
+
+struct Suggestion {
+  size_t row = 0;  // from 1
+  double score = 0;
+};
+
+struct SuggestAnswer {
+  std::vector<Suggestion> suggestions;
+  Goal goal = Goal::kAuto;
+  Rule rule = Rule::kAuto;
+};
+
+}  // namespace gpserve

@@ -1,0 +1,29 @@
+# Debian's Protobuf has no CONFIG package; current releases need theirs.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
+find_package(gRPC CONFIG REQUIRED)
+
+# Compiles the given files, named relative to `import_dir`, into a library.
+function(gpserve_proto_library target import_dir)
+  set(out ${CMAKE_CURRENT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${out})
+  add_library(${target} STATIC)
+  foreach(proto IN LISTS ARGN)
+    string(REGEX REPLACE "\\.proto$" "" stem ${out}/${proto})
+    set(generated ${stem}.pb.h ${stem}.pb.cc ${stem}.grpc.pb.h ${stem}.grpc.pb.cc)
+    add_custom_command(
+      OUTPUT ${generated}
+      COMMAND protobuf::protoc -I${import_dir} -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=${out}
+              --grpc_out=${out} --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>
+              ${import_dir}/${proto}
+      DEPENDS ${import_dir}/${proto})
+    target_sources(${target} PRIVATE ${generated})
+  endforeach()
+  target_include_directories(${target} SYSTEM PUBLIC ${out})
+  target_compile_options(${target} PRIVATE -w)
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf gRPC::grpc++)
+endfunction()
+
+gpserve_proto_library(gpserve_proto ${CMAKE_CURRENT_SOURCE_DIR} gpserve/v1/gpserve.proto)

@@ -27,3 +27,14 @@ function(gpserve_proto_library target import_dir)
 endfunction()
 
 gpserve_proto_library(gpserve_proto ${CMAKE_CURRENT_SOURCE_DIR} gpserve/v1/gpserve.proto)
+
+# Standard messages, from the packages grpc-proto and golang-github-gogo-googleapis-dev:
+# "grpc/health/v1/health.grpc.pb.h", "google/rpc/status.pb.h", "google/rpc/error_details.pb.h".
+find_path(GPSERVE_GRPC_PROTOS grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)
+find_path(GPSERVE_GOOGLE_PROTOS google/rpc/error_details.proto
+          PATHS /usr/share/gocode/src/github.com/gogo/googleapis REQUIRED)
+gpserve_proto_library(gpserve_health_proto ${GPSERVE_GRPC_PROTOS} grpc/health/v1/health.proto)
+gpserve_proto_library(gpserve_error_protos ${GPSERVE_GOOGLE_PROTOS}
+                      google/rpc/status.proto google/rpc/error_details.proto)
+add_library(gpserve_standard_protos INTERFACE)
+target_link_libraries(gpserve_standard_protos INTERFACE gpserve_health_proto gpserve_error_protos)

@@ -1,0 +1,131 @@
+"""Runs gpserve-server and gpserve from $GPSERVE_BIN, or else from build/bin."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import grpc
+
+from .api import ROOT, Api
+
+BIN = Path(os.environ.get("GPSERVE_BIN", ROOT / "build/bin")).resolve()
+CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.enable_http_proxy", 0),
+]
+
+
+def wait_until(condition, seconds=60):
+    """Returns the first true value of `condition()`. The limit is only there to end a hang."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never became true"
+        time.sleep(0.005)
+    return value
+
+
+def environment(extra):
+    """This process's environment without the user's own gpserve settings, plus `extra`."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("GPSERVE_")}
+    return kept | (extra or {})
+
+
+def run_cli(*arguments, check=True, env=None, **options):
+    """Runs gpserve and returns the CompletedProcess. `options` go to subprocess.run."""
+    options = {"capture_output": True, "text": True, "timeout": 300} | options
+    command = [BIN / "gpserve", *map(str, arguments)]
+    result = subprocess.run(command, env=environment(env), check=False, **options)
+    assert not check or result.returncode == 0, result.stderr
+    return result
+
+
+class Server:
+    """A real server on a free loopback port, which it keeps across restarts.
+
+    `wrapper` is a command that runs the server by exec, such as ["prlimit", "--fsize=1000"].
+    """
+
+    def __init__(self, store, *flags, env=None, wrapper=()):
+        self.store = Path(store)
+        self.flags = [str(flag) for flag in flags]
+        self.env = env
+        self.wrapper = wrapper
+        self.address = "127.0.0.1:0"
+        self.process = None
+        self.channels = []
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name) / "log"
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.close()
+
+    def start(self):
+        """Returns once the server is serving. `api` is then a plain connection to it."""
+        command = [*self.wrapper, BIN / "gpserve-server", "--log-format", "json", *self.flags]
+        command += ["--listen", self.address, "--store", self.store]
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(command, stderr=log, env=environment(self.env))
+        wait_until(lambda: self.events("serving") or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log()
+        self.serving = self.events("serving")[0]
+        self.address = self.serving["address"]
+        self.api = self.connect()
+        return self
+
+    def connect(self, token=None, credentials=None, address=None, options=()):
+        """A new connection, over TLS if there are `credentials`."""
+        address, options = address or self.address, [*CHANNEL_OPTIONS, *options]
+        if credentials:
+            self.channels.append(grpc.secure_channel(address, credentials, options))
+        else:
+            self.channels.append(grpc.insecure_channel(address, options))
+        return Api(self.channels[-1], token)
+
+    def cli(self, *arguments, env=None, **options):
+        """run_cli against this server."""
+        return run_cli(*arguments, env={"GPSERVE_SERVER": self.address} | (env or {}), **options)
+
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def events(self, name):
+        """The log records of one kind, since the last start."""
+        whole_lines = self.log().split("\n")[:-1]
+        records = (json.loads(line) for line in whole_lines if line.startswith("{"))
+        return [record for record in records if record["event"] == name]
+
+    def stop(self, how=signal.SIGTERM):
+        """Sends a signal and returns the exit status."""
+        if how == signal.SIGTERM:
+            self._close_channels()
+        self.process.send_signal(how)
+        return self.process.wait(timeout=60)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def restart(self):
+        """kill -9, then start."""
+        self.kill()
+        self._close_channels()
+        return self.start()
+
+    def close(self):
+        """Ends the server, and fails if it had crashed or a sanitizer had complained."""
+        self._close_channels()
+        status = self.stop() if self.process else 0
+        log = self.log() if self.process else ""
+        self._folder.cleanup()
+        assert status in (0, -signal.SIGKILL), log
+
+    def _close_channels(self):
+        while self.channels:
+            self.channels.pop().close()

@@ -23,6 +23,7 @@ find_package(absl CONFIG REQUIRED)
 
 add_subdirectory(core)
 add_subdirectory(proto)
+add_subdirectory(server)
 
 if(GPSERVE_TESTS)
   enable_testing()

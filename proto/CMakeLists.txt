@@ -38,3 +38,10 @@ gpserve_proto_library(gpserve_error_protos ${GPSERVE_GOOGLE_PROTOS}
                       google/rpc/status.proto google/rpc/error_details.proto)
 add_library(gpserve_standard_protos INTERFACE)
 target_link_libraries(gpserve_standard_protos INTERFACE gpserve_health_proto gpserve_error_protos)
+
+gpserve_proto_library(gpserve_storage_proto ${CMAKE_CURRENT_SOURCE_DIR}
+                      gpserve/storage/v1/model_file.proto)
+target_link_libraries(gpserve_storage_proto PUBLIC gpserve_proto)
+
+add_library(gpserve_reflection INTERFACE)
+target_link_libraries(gpserve_reflection INTERFACE gRPC::grpc++_reflection)

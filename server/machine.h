@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace gpserve::server {
+
+// What this process may use.
+struct Machine {
+  int cores = 1;
+  size_t memory_bytes = 0;
+};
+
+// The least of the hardware, the CPU affinity, and the limits of the process's cgroup and of those
+// above it, in version 1 or 2.
+Machine MeasureMachine(const std::string& cgroup_root);
+
+size_t ResidentBytes();
+
+}  // namespace gpserve::server

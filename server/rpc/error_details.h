@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace gpserve::server {
+
+// An error as it is sent. Both parts are short, because clients refuse long trailers.
+struct WireError {
+  std::string message;
+  std::string details;  // a serialised google.rpc.Status with one ErrorInfo
+};
+
+WireError ToWire(const absl::Status& error);
+
+}  // namespace gpserve::server

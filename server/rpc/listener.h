@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/rpc/access.h"
+#include "server/rpc/address.h"
+#include "server/rpc/call.h"
+#include "server/rpc/metrics.h"
+
+namespace gpserve::server {
+
+// PEM text. Without a certificate the port is plain; with a client CA it demands mutual TLS.
+struct Tls {
+  std::string certificate = {};
+  std::string key = {};
+  std::string client_ca = {};
+};
+
+struct ListenerOptions {
+  Address address;
+  Tls tls = {};
+  Access access = {};
+  size_t message_bytes = 0;  // the largest request
+  size_t buffer_bytes = 0;   // for all that gRPC has received and not yet handed over
+};
+
+// A gRPC port that serves some routes, and reflection. Every call passes the same gate: access,
+// admission, the handler, metrics. This is the only part of the server that includes gRPC.
+class Listener {
+ public:
+  static absl::StatusOr<std::unique_ptr<Listener>> Start(const ListenerOptions& options,
+                                                         const std::vector<Route>& routes,
+                                                         Metrics& metrics);
+  virtual ~Listener() = default;
+
+  // With the port that was chosen.
+  virtual Address address() const = 0;
+
+  // Takes no new calls, gives those in progress some time to end, and cancels the rest.
+  virtual void Drain(std::chrono::milliseconds patience) = 0;
+};
+
+}  // namespace gpserve::server

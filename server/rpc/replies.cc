@@ -1,0 +1,187 @@
+#include "server/rpc/replies.h"
+
+namespace gpserve::server {
+namespace {
+
+template <typename Values, typename Field>
+void Copy(const Values& values, Field* field) {
+  if (!values.empty()) field->Add(values.begin(), values.end());
+}
+
+template <typename Entries, typename Field>
+void CopyMap(const Entries& entries, Field* field) {
+  for (const auto& [key, value] : entries) (*field)[key] = value;
+}
+
+void ToProto(const FitOptions& options, v1::FitOptions& out) {
+  out.set_task(static_cast<v1::Task>(options.task));
+  Copy(options.ignore, out.mutable_ignore());
+  Copy(options.categorical, out.mutable_categorical());
+  CopyMap(options.periodic, out.mutable_periodic());
+  out.set_weight(options.weight);
+  if (options.lower_bound) out.set_lower_bound(*options.lower_bound);
+  if (options.upper_bound) out.set_upper_bound(*options.upper_bound);
+  out.set_seed(options.seed);
+  out.set_time_budget_seconds(options.time_budget_seconds);
+  out.set_anchors(options.anchors);
+  out.set_kernel(static_cast<v1::Kernel>(options.kernel));
+  out.set_length_scale(options.length_scale);
+  out.set_amplitude(options.amplitude);
+  out.set_hyper(static_cast<v1::Hyper>(options.hyper));
+  out.set_inference(static_cast<v1::Inference>(options.inference));
+  out.set_inputs(static_cast<v1::Inputs>(options.inputs));
+  out.set_link(static_cast<v1::Link>(options.link));
+  out.set_family(static_cast<v1::Family>(options.family));
+  out.set_form(static_cast<v1::Form>(options.form));
+  out.set_base(static_cast<v1::Base>(options.base));
+  if (options.base_location) out.set_base_location(*options.base_location);
+  out.set_base_scale(options.base_scale);
+  out.set_tails(static_cast<v1::Tails>(options.tails));
+  out.set_mean(static_cast<v1::Mean>(options.mean));
+}
+
+void ToProto(const ColumnSummary& column, v1::ColumnInfo& out) {
+  out.set_name(column.name);
+  out.set_kind(static_cast<v1::ColumnKind>(column.kind));
+  out.set_relevance(column.relevance);
+  out.set_missing(column.missing);
+  out.set_categories(column.categories);
+  out.set_note(column.note);
+  out.set_minimum(column.minimum);
+  out.set_median(column.median);
+  out.set_maximum(column.maximum);
+  out.set_most_common(column.most_common);
+}
+
+void ToProto(const McmcSummary& mcmc, v1::McmcInfo& out) {
+  out.set_chains(mcmc.chains);
+  out.set_draws(mcmc.draws);
+  out.set_r_hat(mcmc.r_hat);
+  out.set_effective_sample_size(mcmc.effective_sample_size);
+  out.set_converged(mcmc.converged);
+}
+
+void ToProto(const DensityValues& values, v1::DensityValues& out) {
+  Copy(values.y, out.mutable_y());
+  Copy(values.density, out.mutable_density());
+  Copy(values.log_density, out.mutable_log_density());
+  Copy(values.cdf, out.mutable_cdf());
+  Copy(values.is_mass, out.mutable_is_mass());
+  Copy(values.anomaly, out.mutable_anomaly());
+  Copy(values.density_low, out.mutable_density_low());
+  Copy(values.density_high, out.mutable_density_high());
+}
+
+void ToProto(const Scores& scores, v1::Scores& out) {
+  out.set_log_loss(scores.log_loss);
+  if (scores.brier) out.set_brier(*scores.brier);
+  if (scores.accuracy) out.set_accuracy(*scores.accuracy);
+  if (scores.crps) out.set_crps(*scores.crps);
+  for (const CalibrationBin& bin : scores.calibration) {
+    v1::CalibrationBin& added = *out.add_calibration();
+    added.set_low(bin.low);
+    added.set_high(bin.high);
+    added.set_rows(bin.rows);
+    added.set_predicted(bin.predicted);
+    added.set_observed(bin.observed);
+  }
+  for (const Coverage& coverage : scores.coverage) {
+    v1::Coverage& added = *out.add_coverage();
+    added.set_level(coverage.level);
+    added.set_observed(coverage.observed);
+  }
+}
+
+}  // namespace
+
+void ToProto(const VersionId& id, v1::ModelVersion& out) {
+  out.set_name(id.name);
+  out.set_version(id.version);
+}
+
+void ToProto(const FitSummary& summary, v1::ModelInfo& out) {
+  out.set_target(summary.target);
+  ToProto(summary.options, *out.mutable_options());
+  out.set_task_reason(summary.task_reason);
+  out.set_rows(summary.rows);
+  out.set_dropped_rows(summary.dropped_rows);
+  for (const ColumnSummary& column : summary.columns) ToProto(column, *out.add_columns());
+  for (const ClassSummary& one_class : summary.classes) {
+    v1::ClassInfo& added = *out.add_classes();
+    added.set_label(one_class.label);
+    added.set_frequency(one_class.frequency);
+  }
+  out.set_rounding_step(summary.rounding_step);
+  for (const PointMassSummary& mass : summary.masses) {
+    v1::PointMassInfo& added = *out.add_masses();
+    added.set_value(mass.value);
+    added.set_frequency(mass.frequency);
+  }
+  out.set_log_evidence(summary.log_evidence);
+  out.set_held_out_loss(summary.held_out_loss);
+  out.set_baseline_loss(summary.baseline_loss);
+  out.set_fit_seconds(summary.fit_seconds);
+  CopyMap(summary.hyperparameters, out.mutable_hyperparameters());
+  if (summary.mcmc) ToProto(*summary.mcmc, *out.mutable_mcmc());
+  if (summary.kept_share) out.set_kept_share(*summary.kept_share);
+  Copy(summary.warnings, out.mutable_warnings());
+}
+
+void ToProto(const ClassAnswer& answer, v1::PredictProbaResponse& out) {
+  out.mutable_label()->Reserve(static_cast<int>(answer.most_probable.size()));
+  for (const size_t index : answer.most_probable) out.add_label(answer.classes[index].label);
+  for (const ClassProbabilities& one_class : answer.classes) {
+    v1::ClassProbabilities& added = *out.add_classes();
+    added.set_label(one_class.label);
+    Copy(one_class.probability, added.mutable_probability());
+    Copy(one_class.log_probability, added.mutable_log_probability());
+    Copy(one_class.low, added.mutable_low());
+    Copy(one_class.high, added.mutable_high());
+  }
+  Copy(answer.novelty, out.mutable_novelty());
+  CopyMap(answer.unseen_categories, out.mutable_unseen_categories());
+}
+
+void ToProto(const DensityAnswer& answer, v1::ConditionalDensityResponse& out) {
+  Copy(answer.mean, out.mutable_mean());
+  Copy(answer.sd, out.mutable_sd());
+  for (const Quantile& quantile : answer.quantiles) {
+    v1::Quantile& added = *out.add_quantiles();
+    added.set_level(quantile.level);
+    Copy(quantile.value, added.mutable_value());
+  }
+  if (!answer.at_y.y.empty()) ToProto(answer.at_y, *out.mutable_at_y());
+  for (const DensityValues& curve : answer.curves) ToProto(curve, *out.add_curves());
+  for (const auto& samples : answer.samples) Copy(samples, out.add_samples()->mutable_values());
+  for (const PointMass& mass : answer.masses) {
+    v1::PointMass& added = *out.add_masses();
+    added.set_value(mass.value);
+    Copy(mass.probability, added.mutable_probability());
+  }
+  Copy(answer.novelty, out.mutable_novelty());
+  Copy(answer.latent_mean, out.mutable_latent_mean());
+  Copy(answer.latent_sd, out.mutable_latent_sd());
+  for (const auto& draw : answer.function_draws) {
+    Copy(draw, out.add_function_draws()->mutable_values());
+  }
+  CopyMap(answer.unseen_categories, out.mutable_unseen_categories());
+}
+
+void ToProto(const Evaluation& evaluation, v1::EvaluateResponse& out) {
+  out.set_rows(evaluation.rows);
+  out.set_dropped_rows(evaluation.dropped_rows);
+  ToProto(evaluation.scores, *out.mutable_scores());
+  ToProto(evaluation.baseline, *out.mutable_baseline());
+}
+
+void ToProto(const SuggestAnswer& answer, v1::SuggestResponse& out) {
+  for (const Suggestion& suggestion : answer.suggestions) {
+    v1::Suggestion& added = *out.add_suggestions();
+    added.set_row(suggestion.row);
+    added.set_score(suggestion.score);
+  }
+  out.set_goal(static_cast<v1::Goal>(answer.goal));
+  out.set_rule(static_cast<v1::Rule>(answer.rule));
+}
+
+}  // namespace gpserve::server

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/fit/summary.h"
+#include "core/model/evaluation.h"
+#include "core/model/queries.h"
+#include "gpserve/v1/gpserve.pb.h"
+#include "server/store/names.h"
+
+// From core's types to messages, which are filled in place because they live on an arena.
+namespace gpserve::server {
+
+void ToProto(const VersionId& id, v1::ModelVersion& out);
+void ToProto(const FitSummary& summary, v1::ModelInfo& out);
+void ToProto(const ClassAnswer& answer, v1::PredictProbaResponse& out);
+void ToProto(const DensityAnswer& answer, v1::ConditionalDensityResponse& out);
+void ToProto(const Evaluation& evaluation, v1::EvaluateResponse& out);
+void ToProto(const SuggestAnswer& answer, v1::SuggestResponse& out);
+
+}  // namespace gpserve::server

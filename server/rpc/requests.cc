@@ -1,0 +1,85 @@
+#include "server/rpc/requests.h"
+
+#include <iterator>
+#include <utility>
+#include <vector>
+
+namespace gpserve::server {
+namespace {
+
+template <typename Field>
+std::vector<typename Field::value_type> ToVector(const Field& field) {
+  return {field.begin(), field.end()};
+}
+
+}  // namespace
+
+absl::StatusOr<Table> TakeTable(v1::Table& table, size_t default_rows) {
+  std::vector<Column> columns;
+  columns.reserve(table.columns_size());
+  for (v1::Column& column : *table.mutable_columns()) {
+    columns.push_back({.name = column.name(),
+                       .numbers = ToVector(column.numbers()),
+                       .text = {std::make_move_iterator(column.mutable_text()->begin()),
+                                std::make_move_iterator(column.mutable_text()->end())}});
+  }
+  const bool stated = table.row_count() > 0 || !columns.empty();
+  return Table::Create(std::move(columns), stated ? table.row_count() : default_rows);
+}
+
+FitOptions FromProto(const v1::FitOptions& options) {
+  FitOptions out = {
+      .task = static_cast<Task>(options.task()),
+      .ignore = ToVector(options.ignore()),
+      .categorical = ToVector(options.categorical()),
+      .periodic = {options.periodic().begin(), options.periodic().end()},
+      .weight = options.weight(),
+      .seed = options.seed(),
+      .time_budget_seconds = options.time_budget_seconds(),
+      .anchors = options.anchors(),
+      .kernel = static_cast<Kernel>(options.kernel()),
+      .length_scale = options.length_scale(),
+      .amplitude = options.amplitude(),
+      .hyper = static_cast<Hyper>(options.hyper()),
+      .inference = static_cast<Inference>(options.inference()),
+      .inputs = static_cast<Inputs>(options.inputs()),
+      .link = static_cast<Link>(options.link()),
+      .family = static_cast<Family>(options.family()),
+      .form = static_cast<Form>(options.form()),
+      .base = static_cast<Base>(options.base()),
+      .base_scale = options.base_scale(),
+      .tails = static_cast<Tails>(options.tails()),
+      .mean = static_cast<Mean>(options.mean()),
+  };
+  if (options.has_lower_bound()) out.lower_bound = options.lower_bound();
+  if (options.has_upper_bound()) out.upper_bound = options.upper_bound();
+  if (options.has_base_location()) out.base_location = options.base_location();
+  return out;
+}
+
+DensityQuery FromProto(const v1::ConditionalDensityRequest& request) {
+  return {.moments = request.moments(),
+          .quantiles = ToVector(request.quantiles()),
+          .y = ToVector(request.y()),
+          .grid = ToVector(request.grid()),
+          .grid_points = request.grid_points(),
+          .samples = request.samples(),
+          .novelty = request.novelty(),
+          .anomaly = request.anomaly(),
+          .band = request.band(),
+          .latent = request.latent(),
+          .function_draws = request.function_draws(),
+          .from_prior = request.from_prior(),
+          .seed = request.seed(),
+          .first_row = request.first_row()};
+}
+
+SuggestQuery FromProto(const v1::SuggestRequest& request) {
+  return {.goal = static_cast<Goal>(request.goal()),
+          .rule = static_cast<Rule>(request.rule()),
+          .count = request.count(),
+          .label = request.label(),
+          .seed = request.seed()};
+}
+
+}  // namespace gpserve::server

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+
+#include "absl/status/statusor.h"
+#include "core/data/table.h"
+#include "core/fit/options.h"
+#include "core/model/queries.h"
+#include "gpserve/v1/gpserve.pb.h"
+
+// From messages to core's types. Decode has already checked the enumerators.
+namespace gpserve::server {
+
+// Moves the text out of `table`. `default_rows` is the length of a table that states none.
+absl::StatusOr<Table> TakeTable(v1::Table& table, size_t default_rows = 0);
+
+FitOptions FromProto(const v1::FitOptions& options);
+DensityQuery FromProto(const v1::ConditionalDensityRequest& request);
+SuggestQuery FromProto(const v1::SuggestRequest& request);
+
+}  // namespace gpserve::server

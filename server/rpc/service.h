@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/data/table.h"
+#include "gpserve/v1/gpserve.pb.h"
+#include "server/rpc/call.h"
+#include "server/runtime/fit_queue.h"
+#include "server/runtime/registry.h"
+
+namespace gpserve::server {
+
+struct CallLimits {
+  size_t queries = 0;       // calls in progress that change nothing
+  size_t query_bytes = 0;   // for their requests and replies
+  size_t upload_bytes = 0;  // for the tables of fits, and for imported files
+};
+
+// The handlers of gpserve.v1.GpService. Each converts, delegates and converts back.
+class Service {
+ public:
+  static constexpr const char* kName = "gpserve.v1.GpService";
+
+  Service(Registry& registry, FitQueue& fits, const CallLimits& limits);
+
+  std::vector<Route> Routes();
+
+  const Lane& queries() const { return queries_; }
+  const Lane& changes() const { return changes_; }
+
+ private:
+  // service_fit.cc
+  absl::Status Fit(Call& call, v1::FitRequest& request, v1::FitResponse& reply);
+  absl::Status FitStream(Call& call);
+  absl::StatusOr<v1::ModelInfo> FitAndStore(const v1::FitRequest& request, const Table& table,
+                                            const FitQueue::Watcher& watcher);
+
+  // service_predict.cc
+  absl::Status PredictProba(Call& call, v1::PredictProbaRequest& request,
+                            v1::PredictProbaResponse& reply);
+  absl::Status ConditionalDensity(Call& call, v1::ConditionalDensityRequest& request,
+                                  v1::ConditionalDensityResponse& reply);
+  absl::Status Evaluate(Call& call, v1::EvaluateRequest& request, v1::EvaluateResponse& reply);
+  absl::Status EvaluateStream(Call& call);
+  absl::Status Suggest(Call& call, v1::SuggestRequest& request, v1::SuggestResponse& reply);
+
+  // service.cc
+  absl::Status GetModel(Call& call, v1::GetModelRequest& request, v1::GetModelResponse& reply);
+  absl::Status ListModels(Call& call, v1::ListModelsRequest& request,
+                          v1::ListModelsResponse& reply);
+  absl::Status DeleteModel(Call& call, v1::DeleteModelRequest& request,
+                           v1::DeleteModelResponse& reply);
+  absl::Status SetAlias(Call& call, v1::SetAliasRequest& request, v1::SetAliasResponse& reply);
+  absl::Status ExportModel(Call& call);
+  absl::Status ImportModel(Call& call);
+
+  Registry& registry_;
+  FitQueue& fits_;
+  Lane queries_;
+  Lane changes_;
+};
+
+}  // namespace gpserve::server

@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <memory>
+
+#include "core/data/errors.h"
+#include "core/data/limits.h"
+#include "server/rpc/replies.h"
+#include "server/rpc/requests.h"
+#include "server/rpc/service.h"
+
+namespace gpserve::server {
+namespace {
+
+// An answer exists three times: in core's types, as a message, and on the wire.
+constexpr size_t kAnswerCopies = 3;
+// What a row's own list costs beyond its numbers, counted in numbers.
+constexpr size_t kListOverhead = 20;
+
+absl::Status ReserveAnswer(Call& call, size_t rows, size_t values_per_row) {
+  return call.memory().Grow(rows * values_per_row * sizeof(double) * kAnswerCopies);
+}
+
+// A count that is over its own limit adds nothing here, so that core gets to name that limit.
+size_t ValuesPerRow(const DensityQuery& query, const v1::ModelInfo& info) {
+  const auto within = [](size_t count, size_t limit) { return count <= limit ? count : 0; };
+  const size_t grid = within(std::max(query.grid.size(), query.grid_points), limits::kGridPoints);
+  const size_t samples = within(query.samples, limits::kSamples);
+  const size_t per_point = query.band > 0 ? 6 : 4;
+  constexpr size_t kDefaultOutputs = 8;
+  return kDefaultOutputs + info.masses_size() + within(query.quantiles.size(), limits::kQuantiles) +
+         within(query.function_draws, limits::kFunctionDraws) +
+         (query.y.empty() ? 0 : per_point + 2) + (grid > 0 ? grid * per_point + kListOverhead : 0) +
+         (samples > 0 ? samples + kListOverhead : 0);
+}
+
+absl::Status AddRows(v1::Table& rows, Evaluator& evaluator) {
+  if (rows.columns().empty()) return absl::OkStatus();
+  GPSERVE_ASSIGN_OR_RETURN(const Table table, TakeTable(rows));
+  return evaluator.Add(table);
+}
+
+absl::Status Conclude(const LoadedModel& model, const Evaluator& evaluator,
+                      v1::EvaluateResponse& reply) {
+  GPSERVE_ASSIGN_OR_RETURN(const Evaluation evaluation, evaluator.Result());
+  ToProto(model.id, *reply.mutable_model());
+  ToProto(evaluation, reply);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Service::PredictProba(Call& call, v1::PredictProbaRequest& request,
+                                   v1::PredictProbaResponse& reply) {
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
+  GPSERVE_ASSIGN_OR_RETURN(const Table rows, TakeTable(*request.mutable_table(), 1));
+  const size_t per_class = request.band() > 0 ? 4 : 2;
+  GPSERVE_RETURN_IF_ERROR(
+      ReserveAnswer(call, rows.rows(), 3 + per_class * served->info.classes_size()));
+  GPSERVE_ASSIGN_OR_RETURN(const ClassAnswer answer,
+                           served->model->PredictProba(
+                               rows, {.band = request.band(), .first_row = request.first_row()}));
+
+  size_t label_bytes = 0;
+  for (const size_t index : answer.most_probable) label_bytes += answer.classes[index].label.size();
+  GPSERVE_RETURN_IF_ERROR(call.memory().Grow(2 * label_bytes));
+  ToProto(served->id, *reply.mutable_model());
+  ToProto(answer, reply);
+  return absl::OkStatus();
+}
+
+absl::Status Service::ConditionalDensity(Call& call, v1::ConditionalDensityRequest& request,
+                                         v1::ConditionalDensityResponse& reply) {
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
+  GPSERVE_ASSIGN_OR_RETURN(const Table rows,
+                           TakeTable(*request.mutable_table(), std::max(request.y_size(), 1)));
+  const DensityQuery query = FromProto(request);
+  GPSERVE_RETURN_IF_ERROR(ReserveAnswer(call, rows.rows(), ValuesPerRow(query, served->info)));
+  GPSERVE_ASSIGN_OR_RETURN(const DensityAnswer answer,
+                           served->model->ConditionalDensity(rows, query));
+  ToProto(served->id, *reply.mutable_model());
+  ToProto(answer, reply);
+  return absl::OkStatus();
+}
+
+absl::Status Service::Evaluate(Call&, v1::EvaluateRequest& request, v1::EvaluateResponse& reply) {
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
+  const std::unique_ptr<Evaluator> evaluator = served->model->NewEvaluator();
+  GPSERVE_RETURN_IF_ERROR(AddRows(*request.mutable_table(), *evaluator));
+  return Conclude(*served, *evaluator, reply);
+}
+
+absl::Status Service::EvaluateStream(Call& call) {
+  v1::EvaluateStreamRequest part;
+  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
+  const std::unique_ptr<Evaluator> evaluator = served->model->NewEvaluator();
+  for (bool more = true; more;) {
+    GPSERVE_RETURN_IF_ERROR(AddRows(*part.mutable_chunk(), *evaluator));
+    part.clear_chunk();
+    call.memory().Release();
+    GPSERVE_ASSIGN_OR_RETURN(more, call.Read(part));
+  }
+  v1::EvaluateStreamResponse reply;
+  GPSERVE_RETURN_IF_ERROR(Conclude(*served, *evaluator, *reply.mutable_evaluation()));
+  return call.Write(reply);
+}
+
+absl::Status Service::Suggest(Call&, v1::SuggestRequest& request, v1::SuggestResponse& reply) {
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
+  GPSERVE_ASSIGN_OR_RETURN(const Table candidates, TakeTable(*request.mutable_candidates()));
+  GPSERVE_ASSIGN_OR_RETURN(const SuggestAnswer answer,
+                           served->model->Suggest(candidates, FromProto(request)));
+  ToProto(served->id, *reply.mutable_model());
+  ToProto(answer, reply);
+  return absl::OkStatus();
+}
+
+}  // namespace gpserve::server

@@ -1,0 +1,122 @@
+#include "server/runtime/loader.h"
+
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "core/data/errors.h"
+#include "server/base/failure.h"
+#include "server/base/log.h"
+
+namespace gpserve::server {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr size_t kRememberedDamage = 10'000;
+constexpr std::chrono::seconds kPauseAfterDamage(1);
+
+size_t Footprint(const Record& record) {
+  size_t bytes = sizeof(Record);
+  for (const auto& [name, values] : record.doubles) bytes += values.size() * sizeof(double);
+  for (const auto& [name, values] : record.floats) bytes += values.size() * sizeof(float);
+  for (const auto& [name, texts] : record.texts) {
+    for (const std::string& text : texts) bytes += sizeof(std::string) + text.size();
+  }
+  for (const auto& [name, children] : record.children) {
+    for (const Record& child : children) bytes += Footprint(child);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Loader::Loader(const Store& store, CacheSize limit)
+    : store_(store),
+      models_(limit),
+      damage_({.count = kRememberedDamage}),
+      scratch_(3 * limit.bytes, "bytes for reading model files (--memory-mb)") {}
+
+absl::StatusOr<ModelHandle> Loader::Load(const VersionId& id) {
+  if (ModelHandle model = models_.Find(id)) return model;
+  const std::lock_guard lock(loading_);
+  if (ModelHandle model = models_.Find(id)) return model;
+  if (const auto damage = damage_.Find(id); damage && Clock::now() < damage->next_look) {
+    return damage->error;
+  }
+  GPSERVE_ASSIGN_OR_RETURN(const File file, store_.Open(id));
+  absl::StatusOr<LoadedModel> model = Read(file);
+  if (!model.ok()) return Report(id, file, model.status());
+  damage_.Erase(id);
+  ++loads_;
+  model->id = id;
+  return Keep(*std::move(model));
+}
+
+absl::StatusOr<Description> Loader::Describe(const VersionId& id) {
+  if (damage_.Find(id)) {
+    models_.Erase(id);
+    GPSERVE_RETURN_IF_ERROR(Load(id).status());  // It may have been restored since.
+  }
+  GPSERVE_ASSIGN_OR_RETURN(const File file, store_.Open(id));
+  Lease memory(scratch_);
+  absl::StatusOr<Description> description = ReadDescription(file, memory);
+  if (!description.ok()) return Report(id, file, description.status());
+  return description;
+}
+
+absl::StatusOr<StoredFile> Loader::OpenVerified(const VersionId& id) {
+  GPSERVE_ASSIGN_OR_RETURN(File file, store_.Open(id));
+  if (absl::Status sound = VerifyModelFile(file); !sound.ok()) return Report(id, file, sound);
+  return StoredFile{id, std::move(file)};
+}
+
+absl::StatusOr<LoadedModel> Loader::Build(const ModelFile& file) const {
+  LoadedModel loaded;
+  loaded.info = file.description.info();
+  loaded.bytes = Footprint(file.parameters) + loaded.info.SpaceUsedLong();
+  GPSERVE_RETURN_IF_ERROR(CheckFits(loaded.bytes));
+  GPSERVE_ASSIGN_OR_RETURN(loaded.model, LoadModel(file.parameters));
+  return loaded;
+}
+
+ModelHandle Loader::Keep(LoadedModel model) {
+  auto handle = std::make_shared<const LoadedModel>(std::move(model));
+  models_.Insert(handle->id, handle, handle->bytes);
+  return handle;
+}
+
+void Loader::Drop(const VersionId& id) {
+  models_.Erase(id);
+  damage_.Erase(id);
+}
+
+absl::Status Loader::CheckFits(size_t bytes) const {
+  if (bytes <= models_.limit().bytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrFormat("the model takes %d bytes, over the limit of %d for models in memory; fit it "
+                      "with fewer anchors, or raise the server's --memory-mb",
+                      bytes, models_.limit().bytes));
+}
+
+absl::StatusOr<LoadedModel> Loader::Read(const File& file) {
+  GPSERVE_ASSIGN_OR_RETURN(const size_t size, file.Size());
+  GPSERVE_RETURN_IF_ERROR(CheckFits(size));
+  Lease memory(scratch_);
+  GPSERVE_ASSIGN_OR_RETURN(std::string bytes, file.Read(0, size));
+  GPSERVE_ASSIGN_OR_RETURN(const ModelFile content,
+                           DecodeModelFile(std::exchange(bytes, {}), memory));
+  return Build(content);
+}
+
+absl::Status Loader::Report(const VersionId& id, const File& file, const absl::Status& error) {
+  absl::Status named = About(file.path(), error);
+  if (!IsUnreadable(error)) return named;
+  if (!damage_.Find(id)) {
+    Log(Level::kError, "unreadable_model", {{"file", file.path()}, {"error", error}});
+  }
+  damage_.Insert(id, std::make_shared<Damage>(Damage{named, Clock::now() + kPauseAfterDamage}), 0);
+  return named;
+}
+
+}  // namespace gpserve::server

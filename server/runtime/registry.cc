@@ -1,0 +1,226 @@
+#include "server/runtime/registry.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "core/data/errors.h"
+#include "core/data/nearest_name.h"
+#include "google/protobuf/util/time_util.h"
+#include "server/base/failure.h"
+#include "server/base/log.h"
+
+namespace gpserve::server {
+namespace {
+
+// Fills in what a model's file leaves to its folder.
+v1::ModelInfo Identify(v1::ModelInfo info, const VersionId& id, const Inventory& inventory) {
+  info.set_name(id.name);
+  info.set_version(id.version);
+  info.clear_aliases();
+  for (const auto& [alias, version] : inventory.aliases) {
+    if (version == id.version) info.add_aliases(alias);
+  }
+  return info;
+}
+
+}  // namespace
+
+// A version can be deleted between resolving a reference and opening its file. By then the
+// reference means another one.
+template <typename Result>
+absl::StatusOr<Result> Registry::Open(const Reference& reference,
+                                      absl::StatusOr<Result> (Loader::*open)(const VersionId&)) {
+  constexpr int kAttempts = 8;
+  for (int attempt = 1;; ++attempt) {
+    const absl::StatusOr<uint32_t> version = catalog_.Resolve(reference);
+    absl::StatusOr<Result> result =
+        version.ok() ? (loader_.*open)({reference.name, *version}) : version.status();
+    if (!absl::IsNotFound(result.status())) return result;
+    if (attempt == kAttempts) return WithNearestName(reference.name, result.status());
+    catalog_.Forget(reference.name);
+  }
+}
+
+absl::StatusOr<ModelHandle> Registry::Acquire(std::string_view reference) {
+  GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
+  return Open(parsed, &Loader::Load);
+}
+
+absl::StatusOr<v1::ModelInfo> Registry::Describe(std::string_view reference) {
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle model, LoadAfresh(reference));
+  GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(model->id.name));
+  return Identify(model->info, model->id, inventory);
+}
+
+absl::StatusOr<StoredFile> Registry::Export(std::string_view reference) {
+  GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
+  catalog_.Forget(parsed.name);
+  return Open(parsed, &Loader::OpenVerified);
+}
+
+absl::StatusOr<v1::ListModelsResponse> Registry::List(const std::string& after, size_t count) {
+  GPSERVE_ASSIGN_OR_RETURN(const auto names, store_.Names());
+  v1::ListModelsResponse page;
+  for (auto name = std::ranges::upper_bound(names, after); name != names.end(); ++name) {
+    const absl::StatusOr<Inventory> inventory = store_.List(*name);
+    if (inventory.ok() && inventory->versions.empty()) continue;
+    if (std::cmp_equal(page.models_size(), count)) {
+      page.set_next_page_token(page.models().rbegin()->name());
+      break;
+    }
+    v1::ModelListing& listing = *page.add_models();
+    listing.set_name(*name);
+    const absl::Status read = inventory.ok() ? Summarise(*inventory, listing) : inventory.status();
+    listing.set_error(std::string(read.message()));
+  }
+  return page;
+}
+
+absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindRequest(const std::string& name,
+                                                                   const std::string& request_id) {
+  if (request_id.empty()) return std::nullopt;
+  GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(name));
+  if (inventory.versions.empty()) return std::nullopt;
+  GPSERVE_ASSIGN_OR_RETURN(const Editor editor, store_.Edit(name));
+  return FindRequest(editor, name, request_id);
+}
+
+absl::StatusOr<v1::ModelInfo> Registry::Add(const std::string& name, ModelFile file,
+                                            const std::function<bool()>& wanted) {
+  *file.description.mutable_info()->mutable_create_time() =
+      google::protobuf::util::TimeUtil::GetCurrentTime();
+  // Serving what was saved, not what was fitted, proves that the file will open after a restart.
+  GPSERVE_ASSIGN_OR_RETURN(LoadedModel model, loader_.Build(file));
+  GPSERVE_ASSIGN_OR_RETURN(const std::string bytes, EncodeModelFile(file));
+
+  const absl::Cleanup publish = [&] { catalog_.Forget(name); };
+  GPSERVE_ASSIGN_OR_RETURN(Editor editor, store_.Edit(name));
+  GPSERVE_ASSIGN_OR_RETURN(auto earlier, FindRequest(editor, name, file.description.request_id()));
+  if (earlier) return *std::move(earlier);
+  if (!wanted()) return absl::CancelledError("the call was cancelled, and nothing was stored");
+  GPSERVE_ASSIGN_OR_RETURN(const uint32_t version, editor.Add(bytes));
+  Log(Level::kInfo, "stored", {{"model", name}, {"version", version}, {"bytes", bytes.size()}});
+
+  model.id = {name, version};
+  const ModelHandle kept = loader_.Keep(std::move(model));
+  return Identify(kept->info, kept->id, editor.inventory());
+}
+
+absl::StatusOr<std::set<uint32_t>> Registry::Delete(std::string_view reference) {
+  GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
+  const absl::Cleanup publish = [&] { catalog_.Forget(parsed.name); };
+  GPSERVE_ASSIGN_OR_RETURN(Editor editor, EditExisting(parsed));
+  GPSERVE_ASSIGN_OR_RETURN(const uint32_t named, editor.inventory().Find(parsed));
+  std::set<uint32_t> versions =
+      parsed.names_only_the_model() ? editor.inventory().versions : std::set{named};
+  GPSERVE_RETURN_IF_ERROR(editor.Delete(versions));
+  for (const uint32_t version : versions) {
+    loader_.Drop({parsed.name, version});
+    Log(Level::kInfo, "deleted", {{"model", parsed.name}, {"version", version}});
+  }
+  return versions;
+}
+
+absl::StatusOr<AliasChange> Registry::SetAlias(std::string_view reference,
+                                               const std::string& alias) {
+  // Loading it first keeps traffic from being sent to a version that cannot answer.
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle target, LoadAfresh(reference));
+  const auto& [name, version] = target->id;
+  return MoveAlias({.name = name, .version = version}, alias, version);
+}
+
+absl::StatusOr<AliasChange> Registry::RemoveAlias(const std::string& name,
+                                                  const std::string& alias) {
+  return MoveAlias({.name = name, .alias = alias}, alias, 0);
+}
+
+void Registry::Audit(bool read_only, const std::stop_token& stop) {
+  size_t files = 0;
+  for (const std::string& name : store_.Names().value_or(std::vector<std::string>())) {
+    if (!read_only) store_.Tidy(name).IgnoreError();
+    const absl::StatusOr<Inventory> inventory = store_.List(name);
+    if (!inventory.ok() || inventory->versions.empty()) continue;
+    std::set in_use = {*inventory->versions.rbegin()};
+    for (const auto& [alias, version] : inventory->aliases) in_use.insert(version);
+    for (const uint32_t version : in_use) {
+      if (stop.stop_requested()) return;
+      loader_.OpenVerified({name, version}).IgnoreError();  // The loader reports it.
+      ++files;
+    }
+  }
+  Log(Level::kInfo, "store_checked", {{"files", files}, {"unreadable", loader_.damaged()}});
+}
+
+absl::StatusOr<ModelHandle> Registry::LoadAfresh(std::string_view reference) {
+  GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
+  catalog_.Forget(parsed.name);
+  return Open(parsed, &Loader::Load);
+}
+
+// Looks before it locks, because an editor would make a folder for a misspelt name.
+absl::StatusOr<Editor> Registry::EditExisting(const Reference& reference) {
+  GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(reference.name));
+  if (inventory.versions.empty()) {
+    return WithNearestName(reference.name, inventory.Find(reference).status());
+  }
+  return store_.Edit(reference.name);
+}
+
+absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindRequest(const Editor& editor,
+                                                                   const std::string& name,
+                                                                   const std::string& request_id) {
+  if (request_id.empty()) return std::nullopt;
+  const std::set<uint32_t>& versions = editor.inventory().versions;
+  for (auto version = versions.rbegin(); version != versions.rend(); ++version) {
+    const absl::StatusOr<Description> stored = loader_.Describe({name, *version});
+    if (IsUnreadable(stored.status())) continue;
+    GPSERVE_RETURN_IF_ERROR(stored.status());
+    if (stored->request_id() != request_id) continue;
+    GPSERVE_RETURN_IF_ERROR(editor.Sync());
+    catalog_.Forget(name);
+    return Identify(stored->info(), {name, *version}, editor.inventory());
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<AliasChange> Registry::MoveAlias(const Reference& required, const std::string& alias,
+                                                uint32_t version) {
+  GPSERVE_RETURN_IF_ERROR(CheckAlias(alias));
+  const std::string& name = required.name;
+  const absl::Cleanup publish = [&] { catalog_.Forget(name); };
+  GPSERVE_ASSIGN_OR_RETURN(Editor editor, EditExisting(required));
+  GPSERVE_RETURN_IF_ERROR(editor.inventory().Find(required).status());
+  const uint32_t previous = editor.inventory().Find({.name = name, .alias = alias}).value_or(0);
+  GPSERVE_RETURN_IF_ERROR(editor.SetAlias(alias, version));
+  Log(Level::kInfo, "alias_set",
+      {{"model", name}, {"alias", alias}, {"version", version}, {"previous", previous}});
+  return AliasChange{{name, version}, previous};
+}
+
+absl::Status Registry::WithNearestName(const std::string& name, const absl::Status& error) const {
+  if (!HasReason(error, Reason::kModelNotFound)) return error;
+  GPSERVE_ASSIGN_OR_RETURN(auto similar, store_.Names());
+  std::erase_if(similar, [&](const std::string& other) {
+    return DidYouMean(name, {other}).empty() ||
+           store_.List(other).value_or(Inventory()).versions.empty();
+  });
+  const std::string advice = similar.empty() ? "; fit it first, or list the models"
+                                             : DidYouMean(name, {similar.begin(), similar.end()});
+  return Failure(Reason::kModelNotFound, std::string(error.message()) + advice);
+}
+
+absl::Status Registry::Summarise(const Inventory& inventory, v1::ModelListing& listing) {
+  listing.mutable_versions()->Add(inventory.versions.begin(), inventory.versions.end());
+  listing.mutable_aliases()->insert(inventory.aliases.begin(), inventory.aliases.end());
+  GPSERVE_ASSIGN_OR_RETURN(const Description latest,
+                           loader_.Describe({listing.name(), *inventory.versions.rbegin()}));
+  listing.set_task(latest.info().options().task());
+  listing.set_target(latest.info().target());
+  listing.set_rows(latest.info().rows());
+  *listing.mutable_create_time() = latest.info().create_time();
+  return absl::OkStatus();
+}
+
+}  // namespace gpserve::server

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <set>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "gpserve/v1/gpserve.pb.h"
+#include "server/runtime/catalog.h"
+#include "server/runtime/loader.h"
+#include "server/store/model_file.h"
+#include "server/store/store.h"
+
+namespace gpserve::server {
+
+struct AliasChange {
+  VersionId now;
+  uint32_t previous_version = 0;
+};
+
+// The models of one store, by name. Any number of threads and of servers may use it at once.
+// A `reference` is "NAME", "NAME@3" or "NAME@prod", as a client wrote it.
+class Registry {
+ public:
+  Registry(const Store& store, CacheSize limit)
+      : store_(store), catalog_(store), loader_(store, limit) {}
+
+  // For a model in use, this touches no file.
+  absl::StatusOr<ModelHandle> Acquire(std::string_view reference);
+
+  absl::StatusOr<v1::ModelInfo> Describe(std::string_view reference);
+  absl::StatusOr<StoredFile> Export(std::string_view reference);
+
+  // Up to `count` models whose names sort after `after`.
+  absl::StatusOr<v1::ListModelsResponse> List(const std::string& after, size_t count);
+
+  // The version that an earlier Add of this name stored with this id.
+  absl::StatusOr<std::optional<v1::ModelInfo>> FindRequest(const std::string& name,
+                                                           const std::string& request_id);
+
+  // Stores the next version, unless FindRequest has one. `wanted` is asked at the last moment.
+  absl::StatusOr<v1::ModelInfo> Add(const std::string& name, ModelFile file,
+                                    const std::function<bool()>& wanted);
+
+  absl::StatusOr<std::set<uint32_t>> Delete(std::string_view reference);
+  absl::StatusOr<AliasChange> SetAlias(std::string_view reference, const std::string& alias);
+  absl::StatusOr<AliasChange> RemoveAlias(const std::string& name, const std::string& alias);
+
+  // Reads every latest and aliased version, so that damage is reported before a client meets it.
+  void Audit(bool read_only, const std::stop_token& stop);
+
+  const Loader& loader() const { return loader_; }
+
+ private:
+  template <typename Result>
+  absl::StatusOr<Result> Open(const Reference& reference,
+                              absl::StatusOr<Result> (Loader::*open)(const VersionId&));
+  absl::StatusOr<ModelHandle> LoadAfresh(std::string_view reference);
+  absl::StatusOr<Editor> EditExisting(const Reference& reference);
+  absl::StatusOr<std::optional<v1::ModelInfo>> FindRequest(const Editor& editor,
+                                                           const std::string& name,
+                                                           const std::string& request_id);
+  absl::StatusOr<AliasChange> MoveAlias(const Reference& required, const std::string& alias,
+                                        uint32_t version);
+  absl::Status WithNearestName(const std::string& name, const absl::Status& error) const;
+  absl::Status Summarise(const Inventory& inventory, v1::ModelListing& listing);
+
+  const Store& store_;
+  Catalog catalog_;
+  Loader loader_;
+};
+
+}  // namespace gpserve::server

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/base/log.h"
+#include "server/flags.h"
+#include "server/machine.h"
+#include "server/rpc/listener.h"
+#include "server/rpc/service.h"
+
+namespace gpserve::server {
+
+// The flags, checked, with their files read and every automatic value worked out.
+struct Settings {
+  std::string store;
+  ListenerOptions listener;
+  std::optional<Address> health_address;
+  std::optional<Address> metrics_address;
+
+  Machine machine;
+  CacheSize models;
+  FitLimits fits;
+  CallLimits calls;
+
+  std::chrono::milliseconds drain_delay;
+  std::chrono::milliseconds drain_timeout;
+  Level log_level;
+  bool log_json;
+};
+
+absl::StatusOr<Settings> MakeSettings(const Flags& flags);
+
+}  // namespace gpserve::server

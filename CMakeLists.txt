@@ -24,6 +24,7 @@ find_package(absl CONFIG REQUIRED)
 add_subdirectory(core)
 add_subdirectory(proto)
 add_subdirectory(server)
+add_subdirectory(client)
 
 if(GPSERVE_TESTS)
   enable_testing()

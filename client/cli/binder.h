@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "CLI/App.hpp"
+#include "google/protobuf/message.h"
+
+namespace gpserve::client {
+
+// Gives a command flags that fill in the fields of a request. The proto supplies each field's type
+// and choices, so they are not listed again here.
+class Binder {
+ public:
+  Binder(CLI::App& command, google::protobuf::Message& request, std::string group = "Options")
+      : command_(command), request_(request), group_(std::move(group)) {}
+
+  // "--length-scale" fills length_scale, unless `field` names another.
+  CLI::Option* operator()(const std::string& flag, const std::string& help,
+                          std::string field = "") const;
+
+ private:
+  CLI::Option* Add(const std::string& flag, const google::protobuf::FieldDescriptor* field) const;
+
+  CLI::App& command_;
+  google::protobuf::Message& request_;
+  std::string group_;
+};
+
+// Protobuf can carry only UTF-8 in a string.
+CLI::Validator Utf8();
+
+}  // namespace gpserve::client

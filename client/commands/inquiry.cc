@@ -1,0 +1,80 @@
+#include "client/commands/inquiry.h"
+
+#include <utility>
+
+#include "client/output/description.h"
+
+namespace gpserve::client {
+namespace {
+
+template <typename Request>
+Request WithRows(Request request, const v1::ModelInfo& model, Batch& batch) {
+  request.set_model(Reference(model));
+  request.set_first_row(batch.first_row);
+  *request.mutable_table() = std::move(batch.table);
+  return request;
+}
+
+}  // namespace
+
+Inquiry::Inquiry(const Endpoint& endpoint, const Question& question)
+    : connection_(endpoint),
+      model_(connection_.GetModel(question.model)),
+      reader_(RowReader::FromArguments(question.source.arguments, ColumnNames(model_))),
+      keep_(reader_.Resolve(question.keep)),
+      decimal_comma_(question.source.decimal_comma) {}
+
+BatchReader Inquiry::Batches(bool with_target) {
+  std::vector<ColumnPlan> plans = PredictorPlans(model_);
+  if (with_target) plans.push_back(TargetPlan(model_));
+  for (const std::string& name : keep_) plans.push_back({name, Reading::kVerbatim});
+  return {reader_, plans, decimal_comma_};
+}
+
+Sheet Inquiry::TakeKept(Batch& batch) const {
+  auto& columns = *batch.table.mutable_columns();
+  const auto first_kept = columns.end() - std::ssize(keep_);
+  Sheet kept;
+  for (auto column = first_kept; column != columns.end(); ++column) {
+    kept.Add(column->name(), column->text());
+  }
+  columns.erase(first_kept, columns.end());
+  return kept;
+}
+
+v1::PredictProbaRequest Inquiry::Request(v1::PredictProbaRequest asked, Batch& batch) const {
+  return WithRows(std::move(asked), model_, batch);
+}
+
+v1::ConditionalDensityRequest Inquiry::Request(v1::ConditionalDensityRequest asked,
+                                               Batch& batch) const {
+  auto& columns = *batch.table.mutable_columns();
+  if (!columns.empty() && columns.rbegin()->name() == model_.target()) {
+    asked.mutable_y()->Swap(columns.rbegin()->mutable_numbers());
+    columns.RemoveLast();
+  }
+  return WithRows(std::move(asked), model_, batch);
+}
+
+v1::EvaluateResponse Inquiry::Evaluate() {
+  BatchReader batches = Batches(/*with_target=*/true);
+  std::vector<size_t> lines;
+  const auto next = [&](v1::EvaluateStreamRequest& message) {
+    std::optional<Batch> batch = batches.Next();
+    if (!batch) return false;
+    lines.insert(lines.end(), batch->lines.begin(), batch->lines.end());
+    message.set_model(Reference(model_));
+    *message.mutable_chunk() = std::move(batch->table);
+    return true;
+  };
+  return Locating(reader_, lines, 0, [&] { return connection_.Evaluate(next); });
+}
+
+void AskForDefaults(v1::ConditionalDensityRequest& request) {
+  request.set_moments(true);
+  request.set_novelty(true);
+  if (!request.quantiles().empty()) return;
+  for (const double level : {0.05, 0.5, 0.95}) request.add_quantiles(level);
+}
+
+}  // namespace gpserve::client

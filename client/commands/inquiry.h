@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/commands/commands.h"
+#include "client/output/sheet.h"
+
+namespace gpserve::client {
+
+// Returns `call()`. If the server blames one row, the failure gains that row's line in the file.
+template <typename Call>
+auto Locating(const RowReader& reader, const std::vector<size_t>& lines, size_t first_row,
+              const Call& call) {
+  try {
+    return call();
+  } catch (const CallFailure& failure) {
+    if (failure.row <= first_row || failure.row > first_row + lines.size()) throw;
+    throw Failure("{}: {}", reader.Place(lines[failure.row - first_row - 1]), failure.what());
+  }
+}
+
+// A model, and the rows that a command asks it about. One version answers for all of them.
+class Inquiry {
+ public:
+  Inquiry(const Endpoint& endpoint, const Question& question);
+
+  const Connection& connection() const { return connection_; }
+  const v1::ModelInfo& model() const { return model_; }
+  const RowReader& reader() const { return reader_; }
+  bool is_classifier() const { return model_.options().task() == v1::TASK_CLASSIFY; }
+  bool has_target() const { return reader_.Has(model_.target()); }
+
+  // Batches hold the predictors, then the target if it is wanted, then the columns to keep.
+  BatchReader Batches(bool with_target);
+
+  // Takes the columns to keep off the end of a batch.
+  Sheet TakeKept(Batch& batch) const;
+
+  // A request for one batch, after TakeKept. It takes the batch's table. A density's target, if the
+  // batch has it, becomes `y`.
+  v1::PredictProbaRequest Request(v1::PredictProbaRequest asked, Batch& batch) const;
+  v1::ConditionalDensityRequest Request(v1::ConditionalDensityRequest asked, Batch& batch) const;
+
+  // Scores the model on all the rows.
+  v1::EvaluateResponse Evaluate();
+
+ private:
+  Connection connection_;
+  v1::ModelInfo model_;
+  RowReader reader_;
+  std::vector<std::string> keep_;
+  bool decimal_comma_;
+};
+
+// Adds what `gpserve density` always prints.
+void AskForDefaults(v1::ConditionalDensityRequest& request);
+
+}  // namespace gpserve::client

@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <deque>
+#include <future>
+#include <map>
+#include <utility>
+
+#include "client/commands/inquiry.h"
+#include "client/output/answers.h"
+
+namespace gpserve::client {
+namespace {
+
+// While these are with the server or being formatted, the next batch is read.
+constexpr size_t kBatchesInFlight = 3;
+constexpr size_t kBatchRows = 4096;
+constexpr size_t kBatchAnswerValues = 1 << 18;
+
+struct BatchSize {
+  size_t rows;
+  size_t bytes = BatchReader::kMessageBytes;
+};
+
+// Draws of a function are joint, so their rows must go in one request.
+constexpr BatchSize kUnsplit = {SIZE_MAX, BatchReader::kLargestMessageBytes};
+
+BatchSize SizeFor(size_t values_per_row) {
+  return {std::clamp<size_t>(kBatchAnswerValues / (values_per_row + 1), 1, kBatchRows)};
+}
+
+struct Answer {
+  std::string text;
+  google::protobuf::Map<std::string, uint32_t> unseen_categories;
+};
+
+template <typename Request>
+Answer Ask(const Inquiry& inquiry, const Request& asked, Batch batch, Format format) {
+  Sheet kept = inquiry.TakeKept(batch);
+  const Request request = inquiry.Request(asked, batch);
+  const auto response = Locating(inquiry.reader(), batch.lines, batch.first_row,
+                                 [&] { return inquiry.connection().Call(request); });
+  const Sheet sheet = Tabulate(request, response, std::move(kept));
+  return {sheet.Render(format, batch.first_row == 0), response.unseen_categories()};
+}
+
+// Prints an answer for each row, in order and in constant memory.
+template <typename Request>
+void Stream(const Inquiry& inquiry, BatchReader batches, BatchSize size, const Request& asked,
+            Format format) {
+  std::map<std::string, size_t> unseen;
+  std::deque<std::future<Answer>> pending;
+  const auto print_until = [&](size_t left) {
+    for (; pending.size() > left; pending.pop_front()) {
+      const Answer answer = pending.front().get();
+      Print(answer.text);
+      for (const auto& [column, count] : answer.unseen_categories) unseen[column] += count;
+    }
+  };
+  while (std::optional<Batch> batch = batches.Next(size.rows, size.bytes)) {
+    print_until(kBatchesInFlight - 1);
+    pending.push_back(std::async(std::launch::async, Ask<Request>, std::cref(inquiry),
+                                 std::cref(asked), *std::move(batch), format));
+  }
+  print_until(0);
+  Print(Sheet::Ending(format));
+  for (const auto& [column, count] : unseen) {
+    Note(fmt::format("column {}: {} with a category that the model never saw", Quoted(column),
+                     Counted(count, "row")));
+  }
+}
+
+}  // namespace
+
+void Predict(const Common& common, const Question& question, const v1::PredictProbaRequest& asked) {
+  Inquiry inquiry(common.endpoint, question);
+  if (!inquiry.is_classifier()) {
+    throw Failure("{0} is not a classifier; ask it with `gpserve density {0}`", question.model);
+  }
+  Stream(inquiry, inquiry.Batches(/*with_target=*/false), SizeFor(inquiry.model().classes_size()),
+         asked, common.format);
+}
+
+void Density(const Common& common, const Question& question, v1::ConditionalDensityRequest asked) {
+  Inquiry inquiry(common.endpoint, question);
+  if (inquiry.is_classifier()) {
+    throw Failure("{0} is a classifier; ask it with `gpserve predict {0}`", question.model);
+  }
+  const size_t grid = asked.grid_size() + asked.grid_points();
+  const bool with_target = grid == 0 && inquiry.has_target();
+  if ((asked.anomaly() || (asked.band() != 0 && grid == 0)) && !with_target) {
+    throw Failure("{} a value of the target {} in each row",
+                  asked.anomaly() ? "--anomaly needs" : "--band needs --grid, or",
+                  Quoted(inquiry.model().target()));
+  }
+  if (grid == 0) AskForDefaults(asked);
+  const BatchSize size = asked.function_draws() > 0
+                             ? kUnsplit
+                             : SizeFor((4 * grid) + asked.samples() + asked.quantiles_size());
+  Stream(inquiry, inquiry.Batches(with_target), size, asked, common.format);
+}
+
+}  // namespace gpserve::client

@@ -1,0 +1,68 @@
+#include "client/input/lines.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "client/messages.h"
+#include "utf8.h"
+
+namespace gpserve::client {
+namespace {
+
+constexpr size_t kBlock = 64 << 10;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+}  // namespace
+
+bool IsText(std::string_view bytes) {
+  return utf8::is_valid(bytes.begin(), bytes.end()) && bytes.find('\0') == std::string_view::npos;
+}
+
+size_t Lines::FindEnd() {
+  for (size_t searched = 0;;) {
+    const std::string_view rest = std::string_view(buffer_).substr(start_);
+    const size_t line_feed = std::min(rest.find('\n', searched), rest.size());
+    const size_t end = std::min(rest.substr(0, line_feed).find('\r', searched), line_feed);
+    if (end + 1 < rest.size()) return end;  // the byte after it tells CR from CRLF
+    if (end > kLongestLine) {
+      throw Failure("{}, line {}: it is over the limit of {} bytes; is this a CSV file?", name(),
+                    number_ + 1, kLongestLine);
+    }
+    if (!peeking_) buffer_.erase(0, std::exchange(start_, 0));
+    if (!file_.ReadInto(buffer_, kBlock)) return end;
+    searched = end;
+  }
+}
+
+std::optional<std::string_view> Lines::Next() {
+  const size_t end = FindEnd();
+  const std::string_view rest = std::string_view(buffer_).substr(start_);
+  if (rest.empty()) return std::nullopt;
+  start_ += std::min(rest.size(), end + (rest.substr(end).starts_with("\r\n") ? 2 : 1));
+
+  std::string_view line = rest.substr(0, end);
+  if (++number_ == 1 && line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  if (!IsText(line)) {
+    throw Failure("{}, line {}: this is not UTF-8 text; save the file as CSV in UTF-8", name(),
+                  number_);
+  }
+  return line;
+}
+
+std::vector<std::string> Lines::Peek(size_t count) {
+  const size_t start = start_;
+  const size_t number = number_;
+  peeking_ = true;
+  std::vector<std::string> lines;
+  while (lines.size() < count && start_ - start < kLongestLine) {
+    const std::optional<std::string_view> line = Next();
+    if (!line) break;
+    lines.emplace_back(*line);
+  }
+  peeking_ = false;
+  start_ = start;
+  number_ = number;
+  return lines;
+}
+
+}  // namespace gpserve::client

@@ -1,0 +1,98 @@
+#include "client/output/answers.h"
+
+#include <array>
+#include <charconv>
+#include <utility>
+
+#include "fmt/core.h"
+
+namespace gpserve::client {
+namespace {
+
+// 0.05 is "q05", 0.5 is "q50" and 0.975 is "q975".
+std::string QuantileName(double level) {
+  std::array<char, 400> text;
+  char* end = std::to_chars(text.begin(), text.end(), level, std::chars_format::fixed).ptr;
+  return fmt::format("q{:0<2}", std::string(text.data(), end).erase(0, 2));
+}
+
+void AddBand(const v1::DensityValues& values, Sheet& sheet) {
+  sheet.Add("density_low", values.density_low());
+  sheet.Add("density_high", values.density_high());
+}
+
+Sheet Curves(const v1::ConditionalDensityRequest& request,
+             const v1::ConditionalDensityResponse& response, const Sheet& kept) {
+  v1::DensityValues joined;
+  std::vector<size_t> rows;
+  for (int row = 0; row < response.curves_size(); ++row) {
+    joined.MergeFrom(response.curves(row));
+    rows.resize(joined.y_size(), row);
+  }
+  Sheet sheet;
+  sheet.Add("row", rows, [&](size_t row) { return request.first_row() + row + 1; });
+  sheet.Add("y", joined.y());
+  sheet.Add("density", joined.density());
+  sheet.Add("log_density", joined.log_density());
+  sheet.Add("cdf", joined.cdf());
+  if (request.band() != 0) AddBand(joined, sheet);
+  sheet.Prepend(kept.Select(rows));
+  return sheet;
+}
+
+}  // namespace
+
+Sheet Tabulate(const v1::PredictProbaRequest& request, const v1::PredictProbaResponse& response,
+               Sheet kept) {
+  Sheet sheet;
+  sheet.Add("label", response.label());
+  for (const auto& each : response.classes()) sheet.Add("p_" + each.label(), each.probability());
+  sheet.Add("novelty", response.novelty());
+  if (request.band() != 0) {
+    for (const auto& each : response.classes()) {
+      sheet.Add("low_" + each.label(), each.low());
+      sheet.Add("high_" + each.label(), each.high());
+    }
+  }
+  sheet.Prepend(std::move(kept));
+  return sheet;
+}
+
+Sheet Tabulate(const v1::ConditionalDensityRequest& request,
+               const v1::ConditionalDensityResponse& response, Sheet kept) {
+  if (request.grid_size() + request.grid_points() > 0) return Curves(request, response, kept);
+  Sheet sheet;
+  sheet.Add("mean", response.mean());
+  sheet.Add("sd", response.sd());
+  for (const auto& each : response.quantiles()) sheet.Add(QuantileName(each.level()), each.value());
+  sheet.Add("novelty", response.novelty());
+  if (!request.y().empty()) {
+    const v1::DensityValues& at_y = response.at_y();
+    sheet.Add("log_density", at_y.log_density());
+    sheet.Add("cdf", at_y.cdf());
+    if (!response.masses().empty()) sheet.Add("is_mass", at_y.is_mass());
+    if (request.anomaly()) sheet.Add("anomaly", at_y.anomaly());
+    if (request.band() != 0) {
+      sheet.Add("density", at_y.density());
+      AddBand(at_y, sheet);
+    }
+  }
+  for (const auto& mass : response.masses()) {
+    sheet.Add(fmt::format("mass_{}", mass.value()), mass.probability());
+  }
+  if (request.latent()) {
+    sheet.Add("latent_mean", response.latent_mean());
+    sheet.Add("latent_sd", response.latent_sd());
+  }
+  for (int i = 0; std::cmp_less(i, request.samples()); ++i) {
+    sheet.Add(fmt::format("sample_{}", i + 1), response.samples(),
+              [i](const v1::Numbers& row) { return row.values().at(i); });
+  }
+  for (int i = 0; i < response.function_draws_size(); ++i) {
+    sheet.Add(fmt::format("draw_{}", i + 1), response.function_draws(i).values());
+  }
+  sheet.Prepend(std::move(kept));
+  return sheet;
+}
+
+}  // namespace gpserve::client

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "client/output/sheet.h"
+#include "gpserve/v1/gpserve.pb.h"
+
+// The columns that `predict` and `density` print. `kept` has a row for each row that was asked.
+namespace gpserve::client {
+
+Sheet Tabulate(const v1::PredictProbaRequest& request, const v1::PredictProbaResponse& response,
+               Sheet kept);
+
+// A row for each row asked or, with a grid, for each point of each curve.
+Sheet Tabulate(const v1::ConditionalDensityRequest& request,
+               const v1::ConditionalDensityResponse& response, Sheet kept);
+
+}  // namespace gpserve::client

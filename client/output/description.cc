@@ -1,0 +1,198 @@
+#include "client/output/description.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <cstring>
+#include <functional>
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/time/time.h"
+#include "client/messages.h"
+#include "client/output/json.h"
+#include "client/output/sheet.h"
+#include "client/rpc/choices.h"
+
+namespace gpserve::client {
+namespace {
+
+constexpr size_t kListed = 6;
+
+std::string Line(std::string_view heading, std::string_view text) {
+  return text.empty() ? "" : fmt::format("  {:<15}{}\n", heading, Printable(text));
+}
+
+// The first few of `items`, each as `word` puts it.
+template <typename Items, typename Word>
+std::string List(const Items& items, Word word, size_t most = kListed) {
+  std::vector<std::string> words;
+  for (const auto& item : items) words.push_back(word(item));
+  if (words.size() > most + 1) {
+    const size_t rest = words.size() - most;
+    words.resize(most);
+    words.push_back(fmt::format("and {} more", rest));
+  }
+  return absl::StrJoin(words, ", ");
+}
+
+std::string Share(std::string_view name, double share) {
+  return fmt::format("{} {:.0f}%", name, 100 * share);
+}
+
+std::string ShellWord(std::string_view text) {
+  const std::string word = Printable(text);
+  const auto plain = [](char c) { return std::isalnum(c & 0xFF) != 0 || std::strchr("_-./", c); };
+  if (std::ranges::all_of(word, plain)) return word;
+  return "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
+}
+
+std::string Headline(const v1::ModelInfo& model) {
+  const std::map<v1::Task, std::string_view> kinds = {{v1::TASK_CLASSIFY, "classifier"},
+                                                      {v1::TASK_REGRESS, "regression"}};
+  const auto kind = kinds.find(model.options().task());
+  return fmt::format("{}: a {} of {}, fitted to {} in {:.2f} s\n", Reference(model),
+                     kind == kinds.end() ? "density" : kind->second, Quoted(model.target()),
+                     Counted(model.rows(), "row"), model.fit_seconds());
+}
+
+std::string Findings(const v1::ModelInfo& model) {
+  std::string text = Line("Task", model.task_reason());
+  text += Line("Held-out loss",
+               fmt::format("{:.3f} nats, against {:.3f} for a baseline (lower is better)",
+                           model.held_out_loss(), model.baseline_loss()));
+  text += Line("Classes", List(model.classes(), [](const v1::ClassInfo& info) {
+                 return Share(info.label(), info.frequency());
+               }));
+  text += Line("Point masses", List(model.masses(), [](const v1::PointMassInfo& mass) {
+                 return Share(fmt::format("at {}:", mass.value()), mass.frequency());
+               }));
+  if (model.rounding_step() > 0) text += Line("Rounded to", Rounded(model.rounding_step()));
+  if (model.dropped_rows() > 0) {
+    text += Line("Dropped", Counted(model.dropped_rows(), "row") + " without a target");
+  }
+  if (model.has_mcmc()) {
+    const v1::McmcInfo& mcmc = model.mcmc();
+    text += Line(
+        "MCMC", fmt::format("{} chains, {} draws, R-hat {:.3f}, effective sample {:.0f}{}",
+                            mcmc.chains(), mcmc.draws(), mcmc.r_hat(), mcmc.effective_sample_size(),
+                            mcmc.converged() ? "" : ": NOT converged"));
+  }
+  if (model.has_kept_share()) text += Line("Monotone tails", Share("kept", model.kept_share()));
+  for (const std::string& warning : model.warnings()) text += Line("Warning", warning);
+  return text;
+}
+
+// Columns that are left out for one reason share a line.
+std::string LeftOut(const v1::ModelInfo& model, const std::vector<size_t>& unnamed_columns) {
+  std::map<std::string, std::vector<std::string>> names_by_reason;
+  for (const v1::ColumnInfo& column : model.columns()) {
+    if (column.kind() == v1::COLUMN_KIND_IGNORED) {
+      names_by_reason[column.note()].push_back(column.name());
+    }
+  }
+  for (const size_t position : unnamed_columns) {
+    names_by_reason[position == 1 ? "an unnamed index" : "no name in the header"].push_back(
+        fmt::format("column {}", position));
+  }
+  std::string text;
+  for (const auto& [reason, names] : names_by_reason) {
+    text += Line("Left out", List(names, std::identity()) + ": " + reason);
+  }
+  return text;
+}
+
+// The choices, as the flags that would ask for them.
+std::string Method(const v1::FitOptions& options) {
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  v1::FitOptions::GetReflection()->ListFields(options, &fields);
+  std::vector<std::string> flags;
+  for (const auto* field : fields) {
+    if (field->enum_type() == nullptr) continue;
+    flags.push_back(
+        fmt::format("--{} {}", std::string(field->name()),
+                    ChoiceName(*v1::FitOptions::GetReflection()->GetEnum(options, field))));
+  }
+  if (options.anchors() > 0) flags.push_back(fmt::format("--anchors {}", options.anchors()));
+  return absl::StrJoin(flags, " ");
+}
+
+std::string Values(const v1::ColumnInfo& column) {
+  if (column.kind() == v1::COLUMN_KIND_IGNORED) return "";
+  if (column.kind() == v1::COLUMN_KIND_CATEGORICAL) {
+    return fmt::format("{} kinds, most often {}", column.categories(), column.most_common());
+  }
+  return fmt::format("{} to {}, median {}", Rounded(column.minimum()), Rounded(column.maximum()),
+                     Rounded(column.median()));
+}
+
+std::string ColumnTable(const v1::ModelInfo& model) {
+  using Column = v1::ColumnInfo;
+  const auto used = [](const Column& column, double value) {
+    return column.kind() == v1::COLUMN_KIND_IGNORED ? NAN : value;
+  };
+  const auto& columns = model.columns();
+  Sheet sheet;
+  sheet.Add("column", columns, [](const Column& c) { return c.name(); });
+  sheet.Add("kind", columns, [](const Column& c) { return ChoiceName(c.kind()); });
+  sheet.Add("relevance", columns,
+            [&](const Column& c) { return used(c, std::round(1000 * c.relevance()) / 1000); });
+  sheet.Add("missing", columns, [&](const Column& c) { return used(c, c.missing()); });
+  sheet.Add("values", columns, Values);
+  sheet.Add("note", columns, [](const Column& c) { return c.note(); });
+  return columns.empty() ? "" : '\n' + sheet.Render(Format::kAligned, true);
+}
+
+}  // namespace
+
+std::string TimeText(const google::protobuf::Timestamp& time) {
+  if (time.seconds() == 0) return "";
+  return absl::FormatTime("%Y-%m-%d %H:%M:%SZ", absl::FromUnixSeconds(time.seconds()),
+                          absl::UTCTimeZone());
+}
+
+std::vector<const v1::ColumnInfo*> ByRelevance(const v1::ModelInfo& model) {
+  std::vector<const v1::ColumnInfo*> columns;
+  for (const v1::ColumnInfo& column : model.columns()) {
+    if (column.kind() != v1::COLUMN_KIND_IGNORED) columns.push_back(&column);
+  }
+  std::ranges::stable_sort(columns, std::greater(), &v1::ColumnInfo::relevance);
+  return columns;
+}
+
+std::string FitSummary(const v1::ModelInfo& model, std::string_view file,
+                       const std::vector<size_t>& unnamed_columns) {
+  const std::string relevance = List(ByRelevance(model), [](const v1::ColumnInfo* column) {
+    return Share(column->name(), column->relevance());
+  });
+  const char* verb = model.options().task() == v1::TASK_CLASSIFY ? "predict" : "density";
+  const std::string arguments = model.name() + ' ' + (file == "-" ? "FILE" : ShellWord(file));
+  return Headline(model) + Findings(model) + Line("Relevance", relevance) +
+         LeftOut(model, unnamed_columns) +
+         Line("Next", fmt::format("gpserve {} {}", verb, arguments)) +
+         Line("", "gpserve plot " + arguments);
+}
+
+std::string Description(const v1::ModelInfo& model) {
+  const std::map<std::string, double> learned(model.hyperparameters().begin(),
+                                              model.hyperparameters().end());
+  const auto assignment = [](const auto& entry) {
+    return entry.first + ' ' + Rounded(entry.second);
+  };
+  return Headline(model) + Line("Stored", TimeText(model.create_time())) +
+         Line("Aliases", absl::StrJoin(model.aliases(), ", ")) + Findings(model) +
+         Line("Log evidence", Rounded(model.log_evidence())) +
+         Line("Method", Method(model.options())) +
+         Line("Learned", List(learned, assignment, learned.size())) + ColumnTable(model);
+}
+
+std::string DescriptionJson(const v1::ModelInfo& model) {
+  std::map<std::string, double> relevance;
+  for (const v1::ColumnInfo* column : ByRelevance(model)) {
+    relevance[column->name()] = column->relevance();
+  }
+  return ToJson(model, {{"relevance", relevance}});
+}
+
+}  // namespace gpserve::client

@@ -1,0 +1,129 @@
+#include "client/plot/figure.h"
+
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <iterator>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "client/messages.h"
+
+namespace gpserve::client {
+namespace {
+
+constexpr int kCommandNotFound = 127;
+
+constexpr std::string_view kPictureStyle = R"(
+set border 3 front linecolor rgb "#555555"
+set tics out nomirror textcolor rgb "#333333"
+set key below left Left reverse samplen 2
+)";
+
+// A string in which gnuplot finds no quote, backquote, macro or line end, whatever the bytes.
+std::string OctalEscaped(std::string_view bytes) {
+  std::string escaped = "\"";
+  for (const unsigned char byte : bytes) escaped += fmt::format("\\{:03o}", byte);
+  return escaped + '"';
+}
+
+std::string Literal(std::string_view text) { return OctalEscaped(Printable(text)); }
+
+std::string CharacterTerminal() {
+  winsize window = {};
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+  return fmt::format("set terminal dumb noenhanced nofeed size {},28 {}\n{}",
+                     window.ws_col == 0 ? 100 : std::clamp<int>(window.ws_col - 1, 40, 120),
+                     isatty(STDOUT_FILENO) != 0 ? "ansi256" : "mono",
+                     "set tics nomirror scale 0\nset key below\n");
+}
+
+std::string FileTerminal(const std::string& path) {
+  const bool png = absl::EndsWithIgnoreCase(path, ".png");
+  if (!png && !absl::EndsWithIgnoreCase(path, ".svg")) {
+    throw Failure("cannot tell what to write to {}; end the name with .png or .svg", path);
+  }
+  // gnuplot would run a name that starts with '|'. An absolute path never does.
+  return fmt::format(
+      "set terminal {} noenhanced size 960,560 font \"sans,13\" background \"white\"\n"
+      "set output {}{}",
+      png ? "pngcairo" : "svg", OctalEscaped(std::filesystem::absolute(path).string()),
+      kPictureStyle);
+}
+
+}  // namespace
+
+Figure::Figure(std::string path)
+    : path_(std::move(path)),
+      script_("set encoding utf8\n" +
+              (in_characters() ? CharacterTerminal() : FileTerminal(path_))) {}
+
+void Figure::Label(std::string_view title, std::string_view x, std::string_view y) {
+  Set("title " + Literal(title));
+  Set("xlabel " + Literal(x));
+  if (!in_characters()) Set("ylabel " + Literal(y));  // Characters cannot be turned on their side.
+}
+
+void Figure::Set(std::string_view setting) { script_ += fmt::format("set {}\n", setting); }
+
+void Figure::Span(std::string_view axis, const Numbers& values) {
+  // With an exponent, gnuplot does not take a large number for an integer that overflows.
+  Set(fmt::format("{}range [{:.16e}:{:.16e}]", axis, values.front(), values.back()));
+}
+
+void Figure::Add(const std::vector<Numbers>& columns, std::string_view style,
+                 std::string_view title) {
+  if (columns.front().empty()) return;
+  const std::string block = fmt::format("$layer{}", layers_.size());
+  script_ += block + " << END\n";
+  for (size_t row = 0; row < columns.front().size(); ++row) {
+    for (const Numbers& column : columns) {
+      fmt::format_to(std::back_inserter(script_), "{} ", column.at(row));
+    }
+    script_.back() = '\n';
+  }
+  script_ += "END\n";
+  std::string fields = "1";
+  for (size_t field = 2; field <= columns.size(); ++field) fields += fmt::format(":{}", field);
+  layers_.push_back(
+      fmt::format("{} using {} with {} title {}", block, fields, style, Literal(title)));
+}
+
+void Figure::AddShading(const std::vector<Numbers>& pixels, std::string_view meaning) {
+  if (!in_characters()) {
+    Set("palette defined (0 '#ffffff', 0.2 '#d6e6f4', 0.6 '#6baed6', 1 '#2171b5')");
+    Set("cblabel " + Literal(meaning));
+    Span("cb", {0, 1});
+    return Add(pixels, "image");
+  }
+  for (const auto& [floor, mark] : {std::pair(0.1, '.'), {0.35, ':'}, {0.6, '+'}, {0.85, '#'}}) {
+    std::vector<Numbers> points(2);
+    for (size_t i = 0; i < pixels[2].size(); ++i) {
+      if (pixels[2][i] < floor) continue;
+      points[0].push_back(pixels[0][i]);
+      points[1].push_back(pixels[1][i]);
+    }
+    Add(points, fmt::format("points pointtype '{}'", mark), fmt::format("over {}", floor));
+  }
+}
+
+void Figure::Draw() const {
+  const std::string script = script_ + "plot " + absl::StrJoin(layers_, ", ") + '\n';
+  std::signal(SIGPIPE, SIG_IGN);  // If gnuplot ends early, its exit status says why.
+  FILE* gnuplot = popen("exec gnuplot --default-settings", "w");
+  if (gnuplot == nullptr) throw Failure("cannot start gnuplot");
+  std::fwrite(script.data(), 1, script.size(), gnuplot);
+  const int status = pclose(gnuplot);
+  if (WEXITSTATUS(status) == kCommandNotFound) {
+    throw Failure("plots need gnuplot; on Debian, install the package gnuplot-nox");
+  }
+  if (status != 0) throw Failure("gnuplot could not draw {}", in_characters() ? "this" : path_);
+}
+
+}  // namespace gpserve::client

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpserve::client {
+
+using Numbers = std::vector<double>;
+
+// A gnuplot script in the making. Labels and titles may be any text. Settings and styles are code.
+class Figure {
+ public:
+  // Draws to a .png or .svg file or, if `path` is empty, to standard output in characters.
+  explicit Figure(std::string path);
+
+  bool in_characters() const { return path_.empty(); }
+
+  void Label(std::string_view title, std::string_view x, std::string_view y);
+  void Set(std::string_view setting);
+  // Makes axis "x" or "y" run from the first value to the last.
+  void Span(std::string_view axis, const Numbers& values);
+
+  // Adds a layer on top of the earlier ones. `style` is what follows "with".
+  void Add(const std::vector<Numbers>& columns, std::string_view style,
+           std::string_view title = "");
+
+  // Adds x, y and a shade from 0 to 1, for each point of a regular grid.
+  void AddShading(const std::vector<Numbers>& pixels, std::string_view meaning);
+
+  // Runs gnuplot.
+  void Draw() const;
+
+ private:
+  std::string path_;
+  std::string script_;
+  std::vector<std::string> layers_;
+};
+
+}  // namespace gpserve::client

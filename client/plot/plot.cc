@@ -1,0 +1,93 @@
+#include <algorithm>
+#include <array>
+
+#include "client/plot/pictures.h"
+
+namespace gpserve::client {
+namespace {
+
+struct Kind {
+  std::string_view name;
+  void (*draw)(Scene&, const PlotOptions&, Figure&);
+  size_t axes;
+  bool for_classifier;
+  bool for_density;
+};
+
+// Without --kind, the first that suits the model and has the right number of axes is drawn.
+constexpr std::array<Kind, 6> kKinds = {{{"density", DrawDensity, 0, false, true},
+                                         {"fan", DrawFan, 1, false, true},
+                                         {"heat", DrawHeat, 1, false, true},
+                                         {"map", DrawMap, 2, true, false},
+                                         {"curves", DrawCurves, 1, true, false},
+                                         {"calibration", DrawCalibration, 0, true, true}}};
+
+size_t WantedAxes(const Scene& scene, const PlotOptions& options) {
+  if (!options.y.empty()) return 2;
+  if (!options.x.empty()) return 1;
+  return std::min<size_t>(scene.free_columns().size(), scene.is_classifier() ? 2 : 1);
+}
+
+const Kind& ChooseKind(const Scene& scene, const PlotOptions& options) {
+  std::vector<std::string> suitable;
+  for (const Kind& kind : kKinds) {
+    if (!(scene.is_classifier() ? kind.for_classifier : kind.for_density)) continue;
+    if (options.kind.empty() ? kind.axes == WantedAxes(scene, options)
+                             : kind.name == options.kind) {
+      return kind;
+    }
+    suitable.emplace_back(kind.name);
+  }
+  if (options.kind.empty())
+    throw Failure("--y is for a classifier's map; a density takes only --x");
+  throw Failure("{} has no picture of kind {}; {}", scene.model().name(), Quoted(options.kind),
+                Alternatives(options.kind, suitable));
+}
+
+// Gives each axis that the user left open the most relevant predictor that is still free.
+void ChooseAxes(const Scene& scene, const Kind& kind, PlotOptions& options) {
+  const std::array axes = {&options.x, &options.y};
+  for (size_t i = 0; i < kind.axes; ++i) {
+    for (const std::string& column : scene.free_columns()) {
+      if (axes[i]->empty() && column != options.x && column != options.y) *axes[i] = column;
+    }
+    if (axes[i]->empty() || options.x == options.y) {
+      throw Failure("a picture of kind {} needs {} to vary", kind.name,
+                    Counted(kind.axes, "numeric predictor"));
+    }
+  }
+}
+
+}  // namespace
+
+void DrawCalibration(Scene& scene, const PlotOptions& /*options*/, Figure& figure) {
+  const v1::EvaluateResponse result = scene.Evaluate();
+  std::vector<Numbers> points(2);
+  for (const v1::CalibrationBin& bin : result.scores().calibration()) {
+    points[0].push_back(bin.predicted());
+    points[1].push_back(bin.observed());
+  }
+  for (const v1::Coverage& coverage : result.scores().coverage()) {
+    points[0].push_back(coverage.level());
+    points[1].push_back(coverage.observed());
+  }
+  figure.Add({{0, 1}, {0, 1}}, "lines dashtype 2 linecolor rgb '#888888'", "perfect");
+  figure.Add(points, "linespoints pointtype 7 linewidth 2 linecolor rgb '#08519c'",
+             scene.model().name());
+  figure.Label("Calibration on " + Counted(result.rows(), "row"),
+               scene.is_classifier() ? "predicted probability" : "probability of the interval",
+               "observed share");
+  figure.Span("x", {0, 1});
+  figure.Span("y", {0, 1.02});
+}
+
+void Plot(const Common& common, const Question& question, PlotOptions options) {
+  Figure figure(options.output);
+  Scene scene(common.endpoint, question);
+  const Kind& kind = ChooseKind(scene, options);
+  ChooseAxes(scene, kind, options);
+  kind.draw(scene, options, figure);
+  figure.Draw();
+}
+
+}  // namespace gpserve::client

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/commands/inquiry.h"
+#include "client/evenly_spaced.h"
+#include "client/plot/figure.h"
+
+namespace gpserve::client {
+
+// A numeric predictor that a picture varies, and the values that it takes.
+struct Axis {
+  std::string column;
+  Numbers values;
+};
+
+// What a picture is drawn from: a model, the values at which its predictors are held, and perhaps
+// the rows of a file to lay over it.
+class Scene {
+ public:
+  // The question's arguments are at most one file, and any number of COLUMN=VALUE.
+  Scene(const Endpoint& endpoint, const Question& question);
+
+  const v1::ModelInfo& model() const { return inquiry_.model(); }
+  bool is_classifier() const { return inquiry_.is_classifier(); }
+
+  // The numeric predictors that were not typed, most relevant first.
+  const std::vector<std::string>& free_columns() const { return free_columns_; }
+
+  // Spans the training range of a numeric predictor.
+  Axis AxisOf(const std::string& column, size_t points) const;
+
+  // Asks about every combination of the axes' values, the first axis varying fastest.
+  template <typename Request>
+  auto Ask(const Request& asked, const std::vector<Axis>& axes) const {
+    Batch batch = Grid(axes);
+    return inquiry_.connection().Call(inquiry_.Request(asked, batch));
+  }
+
+  // "p(y | x, z = 3)", for an event and the predictors that vary.
+  std::string Title(const std::string& event, const std::vector<Axis>& axes) const;
+
+  // A column of the file's first rows. It is empty without a file.
+  const v1::Column& Observed(const std::string& column);
+
+  v1::EvaluateResponse Evaluate();
+
+ private:
+  Batch Grid(const std::vector<Axis>& axes) const;
+
+  Question about_file_;
+  Inquiry inquiry_;
+  std::vector<Assignment> held_;  // for each predictor, most relevant first
+  std::vector<std::string> free_columns_;
+  std::optional<v1::Table> observed_;
+};
+
+}  // namespace gpserve::client

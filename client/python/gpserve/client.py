@@ -1,0 +1,208 @@
+"""The calls of the API, on data frames."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import grpc
+import numpy as np
+import pandas as pd
+
+from . import tables
+from .v1 import gpserve_pb2 as pb
+
+CALLS_IN_FLIGHT = 3
+CHANNEL_OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+
+
+class Client:
+    """A connection to a server. A call that the server refuses raises grpc.RpcError.
+
+    `rows` is a DataFrame, a dict of columns or a 2-d array. `model` is NAME, NAME@3 or NAME@prod.
+    Other keywords are fields of the request in gpserve.proto, with choices spelled as the command
+    line spells them.
+    """
+
+    def __init__(
+        self,
+        server: str | None = None,
+        token: str | None = None,
+        credentials: grpc.ChannelCredentials | None = None,
+    ) -> None:
+        address = server or os.environ.get("GPSERVE_SERVER", "127.0.0.1:50051")
+        self._metadata = [("authorization", f"Bearer {token}")] if token else []
+        self._channel = (
+            grpc.secure_channel(address, credentials, CHANNEL_OPTIONS)
+            if credentials
+            else grpc.insecure_channel(address, CHANNEL_OPTIONS)
+        )
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._channel.close()
+
+    def call(self, method: str, request: Any) -> Any:
+        """Makes any call of the API, with the messages of gpserve.v1.gpserve_pb2."""
+        shape = {"FitStream": "stream_stream", "ExportModel": "unary_stream"}
+        shape |= dict.fromkeys(["EvaluateStream", "ImportModel"], "stream_unary")
+        return getattr(self._channel, shape.get(method, "unary_unary"))(
+            f"/gpserve.v1.GpService/{method}",
+            request_serializer=lambda message: message.SerializeToString(),
+            response_deserializer=getattr(pb, f"{method}Response").FromString,
+        )(request, metadata=self._metadata)
+
+    def describe(self, model: str) -> pb.ModelInfo:
+        info: pb.ModelInfo = self.call("GetModel", pb.GetModelRequest(model=model)).model
+        return info
+
+    def fit(
+        self, name: str, rows: Any, target: str, request_id: str = "", **options: Any
+    ) -> pb.ModelInfo:
+        """Fits a new version of `name`. Columns of dtype category are declared categorical."""
+        frame = tables.as_frame(rows)
+        chosen = _message(pb.FitOptions, options)
+        declared = set(frame.select_dtypes("category")) - {target, *chosen.categorical}
+        chosen.categorical.extend(sorted(declared - set(chosen.ignore)))
+        text = {name for name in frame if not tables.holds_numbers(frame[name])}
+        text |= {*chosen.categorical, *([target] if chosen.task == pb.TASK_CLASSIFY else [])}
+        columns = tables.encode(frame, frame, text)
+
+        def messages() -> Iterable[pb.FitStreamRequest]:
+            for batch in tables.batches(len(frame), len(columns)):
+                chunk = tables.table(columns, batch)
+                yield pb.FitStreamRequest(fit=None if batch.start else fit, chunk=chunk)
+
+        fit = pb.FitRequest(name=name, target=target, options=chosen, request_id=request_id)
+        info: pb.ModelInfo = list(self.call("FitStream", messages()))[-1].model
+        return info
+
+    def predict(self, model: str, rows: Any, band: float = 0) -> pd.DataFrame:
+        """The columns of `gpserve predict`: label, p_CLASS..., novelty."""
+        question = _Question(self.describe(model), rows)
+
+        def ask(batch: range) -> dict[str, Any]:
+            request = pb.PredictProbaRequest(band=band, **question.fields(batch))
+            reply = self.call("PredictProba", request)
+            answer = {"label": np.array(reply.label[:], dtype=object)}
+            answer |= {f"p_{each.label}": _floats(each.probability) for each in reply.classes}
+            answer["novelty"] = _floats(reply.novelty)
+            for each in reply.classes if band else []:
+                answer[f"low_{each.label}"] = _floats(each.low)
+                answer[f"high_{each.label}"] = _floats(each.high)
+            return answer
+
+        return question.gather(ask, len(question.info.classes))
+
+    def density(
+        self,
+        model: str,
+        rows: Any,
+        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        samples: int = 0,
+        seed: int = 0,
+        anomaly: bool = False,
+    ) -> pd.DataFrame:
+        """The columns of `gpserve density`, with log_density and cdf if `rows` has the target."""
+        question = _Question(self.describe(model), rows)
+        target = question.frame.get(question.info.target)
+        y = np.empty(0) if target is None else tables.as_numbers(target)
+
+        def ask(batch: range) -> dict[str, Any]:
+            request = pb.ConditionalDensityRequest(
+                moments=True,
+                novelty=True,
+                quantiles=quantiles,
+                samples=samples,
+                seed=seed,
+                anomaly=anomaly,
+                y=y[batch.start : batch.stop].tolist(),
+                **question.fields(batch),
+            )
+            return _density_columns(self.call("ConditionalDensity", request))
+
+        return question.gather(ask, samples + len(quantiles))
+
+    def evaluate(self, model: str, rows: Any) -> pb.EvaluateResponse:
+        """Scores a model on rows that have its target."""
+        question = _Question(self.describe(model), rows, with_target=True)
+        messages = (
+            pb.EvaluateStreamRequest(model=question.model, chunk=question.table(batch))
+            for batch in question.batches()
+        )
+        result: pb.EvaluateResponse = self.call("EvaluateStream", messages).evaluation
+        return result
+
+    def suggest(self, model: str, rows: Any, **options: Any) -> pd.Series:
+        """The scores of the rows to try next, indexed as `rows` is."""
+        question = _Question(self.describe(model), rows)
+        everything = question.table(range(len(question.frame)))
+        fields = options | {"model": question.model, "candidates": everything}
+        chosen = self.call("Suggest", _message(pb.SuggestRequest, fields)).suggestions
+        index = question.frame.index[[each.row - 1 for each in chosen]]
+        return pd.Series([each.score for each in chosen], index, name="score")
+
+
+class _Question:
+    """Rows, as the types that one version of a model learned."""
+
+    def __init__(self, info: pb.ModelInfo, rows: Any, with_target: bool = False) -> None:
+        self.info = info
+        self.model = f"{info.name}@{info.version}"
+        self.frame = tables.as_frame(rows)
+        used = [each.name for each in info.columns if each.kind != pb.COLUMN_KIND_IGNORED]
+        used += [info.target] if with_target else []
+        if absent := [name for name in used if name not in self.frame]:
+            raise ValueError(f"{self.model} needs a column named {absent[0]!r}")
+        text = {each.name for each in info.columns if each.kind == pb.COLUMN_KIND_CATEGORICAL}
+        text |= {info.target} if info.classes else set()
+        self._columns = tables.encode(self.frame, used, text)
+
+    def batches(self, answer_width: int = 0) -> Iterable[range]:
+        return tables.batches(len(self.frame), len(self._columns) + answer_width)
+
+    def table(self, batch: range) -> pb.Table:
+        return tables.table(self._columns, batch)
+
+    def fields(self, batch: range) -> dict[str, Any]:
+        return {"model": self.model, "table": self.table(batch), "first_row": batch.start}
+
+    def gather(self, ask: Callable[[range], dict[str, Any]], answer_width: int) -> pd.DataFrame:
+        if not len(self.frame):
+            raise ValueError("there are no rows to ask about")
+        with ThreadPoolExecutor(CALLS_IN_FLIGHT) as pool:
+            parts = list(pool.map(ask, self.batches(answer_width)))
+        joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return pd.DataFrame(joined, self.frame.index)
+
+
+def _message(kind: Any, fields: dict[str, Any]) -> Any:
+    """Builds a request in which task="classify" means TASK_CLASSIFY."""
+    choices = {
+        field.name: f"{field.enum_type.name}_{fields[field.name]}".upper()
+        for field in kind.DESCRIPTOR.fields
+        if field.enum_type and isinstance(fields.get(field.name), str)
+    }
+    return kind(**fields | choices)
+
+
+def _floats(values: Sequence[float]) -> tables.Floats:
+    return np.array(values[:], dtype=np.float64)
+
+
+def _density_columns(reply: pb.ConditionalDensityResponse) -> dict[str, Any]:
+    answer: dict[str, Any] = {"mean": _floats(reply.mean), "sd": _floats(reply.sd)}
+    for each in reply.quantiles:
+        answer[f"q{np.format_float_positional(each.level)[2:]:0<2}"] = _floats(each.value)
+    answer["novelty"] = _floats(reply.novelty)
+    for name in ("log_density", "cdf", "anomaly"):
+        if values := getattr(reply.at_y, name):
+            answer[name] = _floats(values)
+    if reply.masses and reply.at_y.is_mass:
+        answer["is_mass"] = np.array(reply.at_y.is_mass[:])
+    for mass in reply.masses:
+        answer[f"mass_{tables.as_label(mass.value)}"] = _floats(mass.probability)
+    draws = np.array([row.values[:] for row in reply.samples]).T
+    return answer | {f"sample_{number}": draw for number, draw in enumerate(draws, 1)}

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "client/messages.h"
+#include "gpserve/v1/gpserve.pb.h"
+
+namespace gpserve::client {
+
+// Where the server is, and how to prove who is calling.
+struct Endpoint {
+  std::string address = "127.0.0.1:50051";
+  std::string token_file;
+  bool tls = false;  // any of the three files below implies it
+  std::string tls_ca;
+  std::string tls_cert;
+  std::string tls_key;
+  double timeout_seconds = 0;  // for each call; 0 is no limit
+  bool retry = true;
+};
+
+// A call that did not end with OK.
+class CallFailure : public Failure {
+ public:
+  CallFailure(std::string_view message, std::string status_code, size_t faulty_row)
+      : Failure("{}", message), code(std::move(status_code)), row(faulty_row) {}
+
+  std::string code;  // such as "NOT_FOUND"
+  size_t row;        // from 1, or 0 if no single row is at fault
+};
+
+// Fills in the next message of a stream, or returns false at its end. If it throws, the call is
+// cancelled, so that the server does not take a part for the whole.
+template <typename Message>
+using Producer = std::function<bool(Message&)>;
+
+// One connection to a server, for any number of threads. It keeps gRPC out of every other file.
+class Connection {
+ public:
+  explicit Connection(const Endpoint& endpoint);
+  ~Connection();
+
+  v1::PredictProbaResponse Call(const v1::PredictProbaRequest& request) const;
+  v1::ConditionalDensityResponse Call(const v1::ConditionalDensityRequest& request) const;
+  v1::SuggestResponse Call(const v1::SuggestRequest& request) const;
+  v1::ListModelsResponse Call(const v1::ListModelsRequest& request) const;
+  v1::DeleteModelResponse Call(const v1::DeleteModelRequest& request) const;
+  v1::SetAliasResponse Call(const v1::SetAliasRequest& request) const;
+
+  v1::ModelInfo GetModel(const std::string& model) const;
+  v1::ModelInfo Fit(const Producer<v1::FitStreamRequest>& next,
+                    const std::function<void(const v1::FitProgress&)>& progress) const;
+  v1::EvaluateResponse Evaluate(const Producer<v1::EvaluateStreamRequest>& next) const;
+  v1::ModelInfo Import(const Producer<v1::ImportModelRequest>& next) const;
+  v1::ModelVersion Export(const std::string& model,
+                          const std::function<void(std::string_view)>& write) const;
+
+  // A CallFailure unless the server is serving.
+  void CheckHealth() const;
+
+ private:
+  class Channel;
+  std::unique_ptr<Channel> channel_;
+};
+
+}  // namespace gpserve::client

@@ -308,6 +308,7 @@ void AddManagement(CLI::App& app, Arguments& args) {
              [&] { Health(common); });
 }
 
+// The server reads GPSERVE_TOKEN_FILE and GPSERVE_TLS_* as its own, and may share an environment.
 void AddCommonFlags(CLI::App& app, Common& common) {
   const auto format = [&](const char* flag, Format chosen, const char* help) {
     app.add_flag_callback(flag, [&common, chosen] { common.format = chosen; }, help);
@@ -324,14 +325,16 @@ void AddCommonFlags(CLI::App& app, Common& common) {
   add("--timeout", endpoint.timeout_seconds, "SECONDS", "GPSERVE_TIMEOUT",
       "A deadline for each call")
       ->check(CLI::Range(0.0, 1e8).description(""));
-  add("--token-file", endpoint.token_file, "FILE", "GPSERVE_TOKEN_FILE", "Holds a bearer token");
+  add("--token-file", endpoint.token_file, "FILE", "GPSERVE_CLIENT_TOKEN_FILE",
+      "Holds a bearer token");
   app.add_flag("--tls", endpoint.tls, "Use TLS, trusting the system's authorities")
-      ->envname("GPSERVE_TLS");
-  add("--tls-ca", endpoint.tls_ca, "FILE", "GPSERVE_TLS_CA", "Use TLS, trusting this authority");
-  CLI::Option* cert = add("--tls-cert", endpoint.tls_cert, "FILE", "GPSERVE_TLS_CERT",
+      ->envname("GPSERVE_CLIENT_TLS");
+  add("--tls-ca", endpoint.tls_ca, "FILE", "GPSERVE_CLIENT_TLS_CA",
+      "Use TLS, trusting this authority");
+  CLI::Option* cert = add("--tls-cert", endpoint.tls_cert, "FILE", "GPSERVE_CLIENT_TLS_CERT",
                           "The client's certificate, for mutual TLS");
   cert->needs(
-      add("--tls-key", endpoint.tls_key, "FILE", "GPSERVE_TLS_KEY", "Its key")->needs(cert));
+      add("--tls-key", endpoint.tls_key, "FILE", "GPSERVE_CLIENT_TLS_KEY", "Its key")->needs(cert));
 }
 
 void ExplainUsage(const CLI::App& app, const CLI::ParseError& error) {

@@ -43,8 +43,9 @@ std::optional<std::string_view> Lines::Next() {
   std::string_view line = rest.substr(0, end);
   if (++number_ == 1 && line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   if (!IsText(line)) {
-    throw Failure("{}, line {}: this is not UTF-8 text; save the file as CSV in UTF-8", name(),
-                  number_);
+    throw Failure(
+        "{}, line {}: this is not UTF-8 text, or it holds a NUL; save the file as CSV in UTF-8",
+        name(), number_);
   }
   return line;
 }

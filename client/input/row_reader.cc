@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "client/input/cells.h"
 #include "client/input/layout.h"
@@ -105,14 +106,20 @@ bool RowReader::ReadRecord(Row& row) {
 }
 
 bool RowReader::ReadRow(Row& row) {
-  while (lines_ && ReadRecord(row)) {
+  if (!lines_) return false;
+  while (ReadRecord(row)) {
     // With one column, "" is how a missing value is told from an empty line.
-    if (FilledWidth(row.cells) > 0 || (header_.size() == 1 && row.cells.size() == 1)) return true;
+    if (FilledWidth(row.cells) > 0 || (header_.size() == 1 && row.cells.size() == 1)) {
+      total_line_ = absl::EqualsIgnoreCase(row.cells.front(), "total") ? row.line : 0;
+      return true;
+    }
     ++empty_rows_;
   }
-  if (empty_rows_ > 0) {
-    Note(fmt::format("skipped {} in {}", Counted(std::exchange(empty_rows_, 0), "empty row"),
-                     lines_->name()));
+  if (const size_t count = std::exchange(empty_rows_, 0); count > 0) {
+    Note(fmt::format("skipped {} in {}", Counted(count, "empty row"), lines_->name()));
+  }
+  if (const size_t line = std::exchange(total_line_, 0); line > 0) {
+    Note(Place(line) + " is read as data, but looks like a total; if it is one, delete it");
   }
   return false;
 }

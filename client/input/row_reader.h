@@ -67,6 +67,7 @@ class RowReader {
   size_t header_line_ = 0;
   std::deque<Row> ahead_;
   size_t empty_rows_ = 0;
+  size_t total_line_ = 0;  // of the latest row, if it starts with "Total"
 };
 
 }  // namespace gpserve::client

@@ -36,7 +36,7 @@ def as_label(value: object) -> str:
 
 def as_text(column: pd.Series) -> npt.NDArray[Any]:
     codes, values = pd.factorize(column)  # The code of a missing value is -1.
-    return np.array([*map(as_label, values), ""], dtype=object)[codes]
+    return np.asarray(np.array([*map(as_label, values), ""], dtype=object)[codes])
 
 
 def as_numbers(column: pd.Series) -> Floats:

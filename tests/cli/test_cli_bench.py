@@ -1,0 +1,74 @@
+"""The load tester. A busy machine can only lengthen a latency, so no test sets an upper bound."""
+
+import json
+import time
+
+import grpc
+from support.user import EXAMPLES, refusal, write_csv
+
+ROW = ("m", "x=1", "kind=a")
+
+
+def stall(recorder, number, seconds):
+    def wait(_context):
+        if len(recorder.predictions) == number:
+            time.sleep(seconds)
+
+    recorder.before_prediction = wait
+
+
+def test_a_stall_shows_in_every_request_that_it_delayed(recorder):
+    stall(recorder, 60, 0.5)
+    flags = ["--rate", 200, "--seconds", 1, "--concurrency", 1, "--json"]
+    result = recorder.cli("bench", *ROW, *flags, "--max-p99", "100ms", check=False)
+    report = json.loads(result.stdout)
+    assert (report["requests"], report["errors"]) == (200, 0)
+    # One call in 200 stalled, but the 20 that were due next each waited 0.4 s or more.
+    assert report["p90_us"] > 380_000
+    assert report["max_us"] >= 500_000
+    assert "over the limit of 100000 us" in refusal(result)
+
+
+def test_the_warm_up_is_outside_the_figures(recorder):
+    def fail_early(context):
+        if 2 <= len(recorder.predictions) <= 11:
+            context.abort(grpc.StatusCode.INTERNAL, "cold")
+
+    recorder.before_prediction = fail_early
+    flags = ["--rate", 100, "--seconds", 0.5, "--concurrency", 1, "--json"]
+    report = json.loads(recorder.cli("bench", *ROW, *flags).stdout)
+    assert (report["requests"], report["errors"]) == (50, 0)
+    assert len(recorder.predictions) == 61
+
+
+def test_errors_are_counted_by_code_and_never_retried(recorder):
+    def shed(context):
+        if len(recorder.predictions) in (20, 30, 40):
+            context.abort(grpc.StatusCode.UNAVAILABLE, "busy")
+
+    recorder.before_prediction = shed
+    flags = ["--rate", 100, "--seconds", 0.5, "--concurrency", 1, "--json"]
+    result = recorder.cli("bench", *ROW, *flags, check=False)
+    assert json.loads(result.stdout)["errors_by_code"] == {"UNAVAILABLE": 3}
+    assert "3 requests failed" in refusal(result)
+
+
+def test_it_sends_full_batches_of_the_files_rows_on_several_connections(recorder, tmp_path):
+    file = write_csv(tmp_path / "rows.csv", x=[1, 2, 3, 4, 5], kind="abcde")
+    flags = ["--rate", 50, "--seconds", 0.2, "--batch", 3, "--concurrency", 3, "--json"]
+    report = json.loads(recorder.cli("bench", "m", file, *flags).stdout)
+    sent = {"".join(request.table.columns[1].text) for request in recorder.predictions}
+    assert sent == {"abc", "ded"}
+    assert len(recorder.peers) == 3
+    assert round(report["rows_per_second"] * report["seconds"]) == 30
+
+
+def test_it_loads_a_real_server(examples):
+    for arguments in (
+        ["crash", EXAMPLES / "mcycle.csv"],
+        ["penguins", EXAMPLES / "penguins.csv", "--batch", 10],
+        ["--rpc", "health"],
+    ):
+        printed = examples.cli("bench", *arguments, "--seconds", 0.2).stdout
+        assert "0 errors" in printed
+        assert "#" in printed

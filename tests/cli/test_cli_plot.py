@@ -1,0 +1,74 @@
+"""Pictures. An SVG file shows which layers and labels gnuplot really drew."""
+
+from xml.etree import ElementTree
+
+import pytest
+from support.user import EXAMPLES, refusal, write_csv
+
+MCYCLE = EXAMPLES / "mcycle.csv"
+PENGUINS = EXAMPLES / "penguins.csv"
+PICTURES = {
+    "plain density": (
+        ["galaxies", EXAMPLES / "galaxies.csv"],
+        {"p(velocity)", "90% credible band"},
+    ),
+    "one row": (["crash", "times=20"], {"p(accel | times = 20)", "density"}),
+    "fan": (["crash", MCYCLE], {"p(accel | times)", "95%", "50%", "median", "data"}),
+    "heat": (["crash", "--kind", "heat"], {"times", "accel"}),
+    "map": (["penguins", PENGUINS, "--y", "body_mass_g"], {"body_mass_g", "Adelie", "Gentoo"}),
+    "map of one class": (["penguins", "--label", "Gentoo"], {"probability"}),
+    "curves": (["penguins", "--x", "bill_length_mm"], {"bill_length_mm", "Chinstrap"}),
+    "calibration": (["penguins", PENGUINS, "--kind", "calibration"], {"Calibration on 344 rows"}),
+    "coverage": (["crash", MCYCLE, "--kind", "calibration"], {"probability of the interval"}),
+}
+
+
+def texts(svg):
+    elements = ElementTree.parse(svg).iter("{http://www.w3.org/2000/svg}text")
+    return {"".join(element.itertext()).strip() for element in elements}
+
+
+@pytest.mark.parametrize("picture", PICTURES)
+def test_each_picture_is_drawn_in_each_form(examples, tmp_path, picture):
+    arguments, labels = PICTURES[picture]
+    for name in ("out.svg", "out.PNG"):
+        assert examples.cli("plot", *arguments, "-o", tmp_path / name).stderr == ""
+    assert labels <= texts(tmp_path / "out.svg")
+    assert (tmp_path / "out.PNG").read_bytes().startswith(b"\x89PNG")
+
+    in_characters = examples.cli("plot", *arguments)
+    assert in_characters.stderr == ""
+    assert len(in_characters.stdout.splitlines()) > 20
+
+
+def test_names_are_drawn_and_never_run(server, tmp_path):
+    x = "`touch ran` @macro x_1^2 <b>&"
+    target = "'\"; system('touch ran') #\\"
+    label = "é\n!touch ran"
+    file = write_csv(tmp_path / "rows.csv", **{x: range(8), target: [label] * 4 + ["b"] * 4})
+    server.cli("fit", "m", file, "--target", target)
+    server.cli("plot", "m", "-o", "|touch ran;.svg", cwd=tmp_path)
+    assert {x, f"p({target} | {x})", "é\\x0a!touch ran"} <= texts(tmp_path / "|touch ran;.svg")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("crash -o picture.gif", ".png or .svg"),
+        ("crash -o absent/picture.png", "could not draw absent/picture.png"),
+        ("crash --x time", 'did you mean "times"'),
+        ("crash --kind map", '"fan"'),
+        ("crash --kind calibration", "needs a file"),
+        ("galaxies --kind fan", "needs 1 numeric predictor"),
+        ("penguins --x island", "holds categories"),
+        ("penguins --label Gento", 'did you mean "Gentoo"'),
+    ],
+)
+def test_a_picture_that_cannot_be_drawn_says_why(examples, tmp_path, arguments, message):
+    assert message in refusal(examples.cli("plot", *arguments.split(), check=False, cwd=tmp_path))
+
+
+def test_without_gnuplot_it_says_what_to_install(examples, tmp_path):
+    result = examples.cli("plot", "crash", env={"PATH": str(tmp_path)}, check=False)
+    assert "gnuplot-nox" in refusal(result)

@@ -1,0 +1,117 @@
+"""The Python client, installed by pip, against a real server."""
+
+import importlib
+import io
+import re
+import sys
+
+import grpc
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import cross_val_score
+from support import ROOT
+from support.user import EXAMPLES
+
+MCYCLE = pd.read_csv(EXAMPLES / "mcycle.csv")
+PENGUINS = pd.read_csv(EXAMPLES / "penguins.csv")
+
+
+@pytest.fixture
+def gpserve(python_client, server, monkeypatch):
+    monkeypatch.setenv("GPSERVE_SERVER", server.address)
+    monkeypatch.setattr(sys, "path", [str(python_client), *sys.path])
+    importlib.import_module("gpserve.sklearn")
+    return sys.modules["gpserve"]
+
+
+@pytest.fixture
+def client(gpserve):
+    with gpserve.Client() as client:
+        yield client
+
+
+def printed(server, *arguments):
+    return pd.read_csv(io.StringIO(server.cli(*arguments).stdout), float_precision="round_trip")
+
+
+def test_it_answers_as_the_command_line_does(client, server):
+    client.fit("penguins", PENGUINS, "species")
+    expected = printed(server, "predict", "penguins", EXAMPLES / "penguins.csv", "--band", 0.9)
+    pd.testing.assert_frame_equal(client.predict("penguins", PENGUINS, band=0.9), expected)
+
+    client.fit("crash", MCYCLE, "accel")
+    flags = ["--quantiles", "0.025,0.5", "--samples", 2, "--seed", 3, "--anomaly"]
+    pd.testing.assert_frame_equal(
+        client.density("crash", MCYCLE, quantiles=[0.025, 0.5], samples=2, seed=3, anomaly=True),
+        printed(server, "density", "crash", EXAMPLES / "mcycle.csv", *flags),
+    )
+
+
+def test_dates_and_categories_mean_the_same_as_in_a_file(client, server):
+    days = pd.date_range("2024-01-01", periods=40)
+    frame = pd.DataFrame(
+        {"day": days, "shop": pd.Categorical([1, 2] * 20), "y": np.sqrt(range(40))}
+    )
+    info = client.fit("m", frame, "y", task="regress", kernel="matern52")
+    assert (info.columns[0].minimum, info.columns[1].categories) == (19723, 2)
+
+    asked = pd.DataFrame({"day": days[[5, 6]], "shop": [2, np.nan]}, index=["a", "b"])
+    answer = client.density("m", asked)
+    assert list(answer.index) == ["a", "b"]
+    typed = printed(server, "density", "m", "day=2024-01-06", "shop=2")
+    assert answer["mean"]["a"] == pytest.approx(typed["mean"][0], abs=1e-4)
+
+
+def test_a_long_frame_goes_in_batches_and_keeps_its_order(client):
+    client.fit("m", MCYCLE, "accel", task="regress")
+    means = client.density("m", {"times": np.tile([5.0, 20.0, 30.0], 20_000)})["mean"].to_numpy()
+    assert np.ptp(means.reshape(-1, 3), axis=0).max() < 0.01
+    assert means[1] < -80 < -20 < means[0]
+
+
+def test_evaluate_and_suggest(client):
+    client.fit("m", MCYCLE, "accel", task="regress")
+    result = client.evaluate("m", MCYCLE)
+    assert result.rows == 133
+    assert result.scores.log_loss < result.baseline.log_loss
+    candidates = pd.DataFrame({"times": [5, 21, 40]}, index=["early", "worst", "late"])
+    assert list(client.suggest("m", candidates, goal="minimize").index) == ["worst"]
+
+
+def test_mistakes_raise_errors_that_name_them(client):
+    with pytest.raises(grpc.RpcError, match="absent"):
+        client.describe("absent")
+    client.fit("m", MCYCLE, "accel", task="regress")
+    with pytest.raises(ValueError, match="needs a column named 'times'"):
+        client.density("m", {"time": [1]})
+    with pytest.raises(ValueError, match="column 'times' must hold numbers"):
+        client.density("m", {"times": ["soon"]})
+
+
+def test_the_classifier_works_inside_scikit_learn(gpserve):
+    x = np.random.default_rng(1).normal(size=(150, 2))
+    y = np.array([10, 2, 33])[np.digitize(x[:, 0], [-0.5, 0.5])]
+    assert cross_val_score(gpserve.sklearn.Classifier(), x, y, cv=2).min() > 0.85
+
+    model = gpserve.sklearn.Classifier().fit(x, y)
+    gpserve.sklearn.Classifier().fit(x, y > 5)  # A later version must not answer for the first.
+    assert list(model.classes_) == [2, 10, 33]
+    assert list(model.predict_proba([[0, 0], [-2, 0], [2, 0]]).argmax(axis=1)) == [0, 1, 2]
+
+
+def test_the_density_scores_by_log_likelihood(gpserve, client):
+    x, y = MCYCLE[["times"]], MCYCLE["accel"]
+    model = gpserve.sklearn.Density("crash").fit(x, y)
+    loss = client.evaluate("crash", x.assign(**{model.info_.target: y})).scores.log_loss
+    assert model.score(x, y) == pytest.approx(-loss, abs=1e-4)
+    assert np.corrcoef(model.predict(x), y)[0, 1] > 0.85
+
+
+@pytest.mark.usefixtures("gpserve")
+def test_the_manuals_python_runs(monkeypatch):
+    monkeypatch.chdir(EXAMPLES)
+    manual = (ROOT / "docs/clients.md").read_text()
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
+    assert names["scores"].min() > 0.9

@@ -1,0 +1,33 @@
+"""Runs the commands that the manual shows, and follows its links."""
+
+import re
+import subprocess
+
+import pytest
+from support import BIN, ROOT
+from support.programs import environment
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    ("page", "outputs"),
+    [
+        ("README.md", ["crash.png"]),
+        ("docs/tutorial.md", ["answers.csv", "heat.png", "map.png", "galaxies.png"]),
+    ],
+)
+def test_the_commands_of_a_page_run(server, tmp_path, page, outputs):
+    """Blocks marked `sh` run in order, in a stand-in for the root of the checkout."""
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    script += "".join(f"test -s {name}\n" for name in outputs)
+    env = environment({"GPSERVE_SERVER": server.address, "TMPDIR": str(tmp_path)})
+    env["PATH"] = f"{BIN}:{env['PATH']}"
+    subprocess.run(["bash", "-euxo", "pipefail", "-c", script], cwd=tmp_path, env=env, check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_link_leads_to_a_file(page):
+    links = re.findall(r"\]\((?!https?:)([^)#\s]+)[^)\s]*\)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []

@@ -25,6 +25,7 @@ add_subdirectory(core)
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)
+include(deploy/packaging.cmake)
 
 if(GPSERVE_TESTS)
   enable_testing()

@@ -20,6 +20,7 @@ PASSED = Path(os.environ["GPSERVE_CACHE"]) / "clang-tidy"
 COMMANDS = {
     entry["file"]: entry["command"]
     for entry in json.loads(Path("build/compile_commands.json").read_text())
+    if not Path(entry["file"]).is_relative_to(ROOT / "build")
 }
 VERSION = subprocess.check_output([TIDY, "--version"], text=True).splitlines()[0]
 

@@ -42,7 +42,7 @@ std::string Share(std::string_view name, double share) {
 }
 
 std::string ShellWord(std::string_view text) {
-  const std::string word = Printable(text);
+  std::string word = Printable(text);
   const auto plain = [](char c) { return std::isalnum(c & 0xFF) != 0 || std::strchr("_-./", c); };
   if (std::ranges::all_of(word, plain)) return word;
   return "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";

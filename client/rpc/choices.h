@@ -10,8 +10,7 @@ namespace gpserve::client {
 
 // How the command line spells a value of one of the API's enums: KERNEL_MATERN52 is "matern52".
 inline std::string ChoiceName(const google::protobuf::EnumValueDescriptor& value) {
-  const std::string name(value.name());
-  return absl::AsciiStrToLower(name.substr(name.rfind('_') + 1));
+  return absl::AsciiStrToLower(value.name().substr(value.name().rfind('_') + 1));
 }
 
 // Empty for the zero value, and for one that only a newer server knows.

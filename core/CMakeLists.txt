@@ -8,7 +8,8 @@ add_library(gpserve_core STATIC ${sources})
 add_library(gpserve::core ALIAS gpserve_core)
 target_compile_features(gpserve_core PUBLIC cxx_std_20)
 target_include_directories(gpserve_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_compile_definitions(gpserve_core PRIVATE EIGEN_USE_BLAS EIGEN_DONT_PARALLELIZE)
 target_link_libraries(gpserve_core
   PUBLIC absl::status absl::statusor
-  PRIVATE absl::cord absl::strings absl::str_format absl::flat_hash_map
+  PRIVATE absl::cord absl::strings absl::str_format absl::flat_hash_map absl::flat_hash_set
           Eigen3::Eigen hwy::hwy PkgConfig::OpenBLAS Threads::Threads)

@@ -1,0 +1,98 @@
+#include "core/data/categories.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "core/data/cells.h"
+
+namespace gpserve {
+namespace {
+
+absl::string_view Key(const std::string& text) {
+  for (const char* truth : {"true", "false"}) {
+    if (absl::EqualsIgnoreCase(text, truth)) return truth;
+  }
+  return text;
+}
+
+// Numbers come first, by value.
+std::vector<std::string> InNaturalOrder(const std::vector<std::string>& labels) {
+  std::vector<std::pair<double, const std::string*>> keyed;
+  keyed.reserve(labels.size());
+  for (const std::string& label : labels) {
+    keyed.emplace_back(ParseNumber(label).value_or(INFINITY), &label);
+  }
+  std::ranges::sort(keyed, [](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first < b.first : Key(*a.second) < Key(*b.second);
+  });
+  std::vector<std::string> sorted;
+  sorted.reserve(labels.size());
+  for (const auto& [number, label] : keyed) sorted.push_back(*label);
+  return sorted;
+}
+
+}  // namespace
+
+Categories Categories::Learn(const Column& column, const std::vector<bool>& keep) {
+  absl::flat_hash_set<absl::string_view> texts;
+  absl::flat_hash_set<double> numbers;
+  std::vector<std::string> labels;
+  for (size_t row = 0; row < column.size(); ++row) {
+    if (!keep[row]) continue;
+    if (column.is_text()) {
+      const std::string& cell = column.text[row];
+      if (!cell.empty() && texts.insert(Key(cell)).second) labels.push_back(cell);
+    } else if (const double cell = column.numbers[row];
+               !std::isnan(cell) && numbers.insert(cell).second) {
+      labels.push_back(FormatNumber(cell));
+    }
+  }
+  return {InNaturalOrder(labels), !column.is_text()};
+}
+
+Categories::Categories(std::vector<std::string> labels, bool from_numbers)
+    : labels_(std::move(labels)), from_numbers_(from_numbers) {
+  for (size_t i = 0; i < labels_.size(); ++i) {
+    by_text_.try_emplace(Key(labels_[i]), i);
+    if (const std::optional<double> number = ParseNumber(labels_[i])) {
+      by_number_.try_emplace(*number, i);
+    }
+  }
+}
+
+Categories::Categories(RecordReader saved)
+    : Categories(saved.Texts("labels"), saved.Count("from_numbers", 1) == 1) {}
+
+Record Categories::Save() const {
+  Record record;
+  record.texts["labels"] = labels_;
+  PutNumber(record, "from_numbers", from_numbers_);
+  return record;
+}
+
+double Categories::CodeOf(double number) const {
+  if (std::isnan(number)) return NAN;
+  const auto found = by_number_.find(number);
+  return found == by_number_.end() ? kUnseen : found->second;
+}
+
+double Categories::CodeOf(const std::string& text) const {
+  if (text.empty()) return NAN;
+  if (const auto found = by_text_.find(Key(text)); found != by_text_.end()) return found->second;
+  const std::optional<double> number = from_numbers_ ? ParseNumber(text) : std::nullopt;
+  return number ? CodeOf(*number) : kUnseen;
+}
+
+std::vector<double> Categories::Codes(const Column& column) const {
+  std::vector<double> codes(column.size());
+  for (size_t row = 0; row < codes.size(); ++row) {
+    codes[row] = column.is_text() ? CodeOf(column.text[row]) : CodeOf(column.numbers[row]);
+  }
+  return codes;
+}
+
+}  // namespace gpserve

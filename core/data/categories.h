@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/data/record_reader.h"
+#include "core/data/table.h"
+
+namespace gpserve {
+
+// The distinct values of a column, as they were written and in natural order. True and false are
+// each one value however they are capitalised.
+class Categories {
+ public:
+  // The code of a value that is not among the categories. That of a missing one is NaN.
+  static constexpr double kUnseen = -1;
+
+  // Takes the values in the rows where `keep` is true.
+  static Categories Learn(const Column& column, const std::vector<bool>& keep);
+
+  explicit Categories(RecordReader saved);
+  Record Save() const;
+
+  size_t size() const { return labels_.size(); }
+  const std::vector<std::string>& labels() const { return labels_; }
+
+  // For each row, the index of its category.
+  std::vector<double> Codes(const Column& column) const;
+
+ private:
+  Categories(std::vector<std::string> labels, bool from_numbers);
+
+  double CodeOf(const std::string& text) const;
+  double CodeOf(double number) const;
+
+  std::vector<std::string> labels_;
+  bool from_numbers_;  // so "1.0" means 1; among text, "007" and "7" differ
+  absl::flat_hash_map<std::string, double> by_text_;
+  absl::flat_hash_map<double, double> by_number_;
+};
+
+}  // namespace gpserve

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/data/column_encoding.h"
+#include "core/fit/options.h"
+#include "core/model/queries.h"
+
+namespace gpserve {
+
+// Turns the predictors of a table into rows of features. It is learned once and stored.
+class Encoder {
+ public:
+  // The cells of each column that the encoder uses. It may borrow from the table.
+  using Cells = std::vector<Numbers>;
+
+  Encoder() = default;
+  explicit Encoder(RecordReader saved);
+  Record Save() const;
+
+  // Learns how to read one more column, or why to leave it out.
+  absl::StatusOr<ColumnSummary> Learn(const Column& column, const TrainingRows& rows,
+                                      const Responses& responses, const FitOptions& options);
+
+  size_t width() const { return column_of_feature_.size(); }
+
+  // For each feature, its column among those that were not left out.
+  const std::vector<size_t>& column_of_feature() const { return column_of_feature_; }
+
+  // Finds and checks the columns. Errors count rows from `first_row`.
+  absl::StatusOr<Cells> Read(const Table& table, uint64_t first_row) const;
+
+  UnseenCategories CountUnseen(const Cells& cells) const;
+
+  // As ColumnEncoding::Write, for a whole row.
+  double Write(const Cells& cells, size_t row, std::span<float> features) const;
+  void WriteForTraining(const Cells& cells, const TrainingRows& rows, size_t training_row,
+                        std::span<float> features) const;
+
+ private:
+  struct Predictor {
+    std::string name;
+    std::shared_ptr<const ColumnEncoding> encoding;
+    size_t first_feature = 0;
+    size_t width = 0;
+  };
+
+  void Add(std::string name, std::unique_ptr<ColumnEncoding> encoding);
+
+  std::vector<Predictor> predictors_;
+  std::vector<size_t> column_of_feature_;
+};
+
+}  // namespace gpserve

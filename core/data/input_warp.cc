@@ -1,0 +1,140 @@
+#include "core/data/input_warp.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gpserve {
+namespace {
+
+constexpr double kFarthest = 1e100;      // keeps squares finite
+constexpr double kFarthestExcess = 1e6;  // keeps single-precision distances finite
+constexpr double kHeavyTailRatio = 2.5;  // of the standard deviation to the robust scale
+constexpr double kTailKnee = 2;          // a heavy tail is logarithmic beyond this many scales
+constexpr double kWildest = 8;           // and counts no further out than this towards the spread
+constexpr int kPowerQuantiles = 200;
+constexpr int kCdfKnots = 32;
+constexpr double kCdfBandwidth = 0.4;
+
+double YeoJohnson(double z, double power) {
+  const double exponent = z >= 0 ? power : 2 - power;
+  const double size = std::log1p(std::abs(z));
+  return std::copysign(exponent == 0 ? size : std::expm1(exponent * size) / exponent, z);
+}
+
+// The power under which `values` look most normal.
+double BestPower(const std::vector<double>& values) {
+  const auto count = static_cast<double>(values.size());
+  double skew = 0;
+  for (const double z : values) skew += std::copysign(std::log1p(std::abs(z)), z) / count;
+  double best = 1;
+  double lowest = INFINITY;
+  for (int quarters = -4; quarters <= 12; ++quarters) {
+    const double power = quarters / 4.0;
+    double mean = 0;
+    double square = 0;
+    for (const double z : values) {
+      const double bent = YeoJohnson(z, power);
+      mean += bent / count;
+      square += bent * bent / count;
+    }
+    const double loss = (std::log(square - (mean * mean) + 1e-12) / 2) - (power * skew);
+    if (loss < lowest) {
+      lowest = loss;
+      best = power;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+InputWarp::InputWarp(const Sample& sample, Inputs inputs)
+    : centre_(sample.Quantile(0.5)), scale_(sample.RobustScale()) {
+  const auto centre_and_spread = [&](const auto& f) {
+    const double mean = sample.Mean(f);
+    const double variance = sample.Mean([&](double x) { return (f(x) - mean) * (f(x) - mean); });
+    return std::pair(mean, std::max(std::sqrt(variance), 1e-6));
+  };
+  const auto [mean, sd] = centre_and_spread([&](double x) { return Standardise(x); });
+  heavy_tailed_ = sd > kHeavyTailRatio;
+  if (!heavy_tailed_) {
+    centre_ += mean * scale_;
+    scale_ *= sd;
+  }
+  low_ = Standardise(sample.minimum());
+  high_ = Standardise(sample.maximum());
+
+  const auto bent_quantiles = [&](int count) {
+    std::vector<double> values(static_cast<size_t>(count));
+    for (int i = 0; i < count; ++i) {
+      values[static_cast<size_t>(i)] = Bend(Standardise(sample.Quantile((i + 0.5) / count)));
+    }
+    return values;
+  };
+  if (inputs == Inputs::kCdf) {
+    knots_ = bent_quantiles(kCdfKnots);
+    return;
+  }
+  // With two values a warp changes nothing.
+  if (inputs == Inputs::kPower && sample.values().size() > 2) {
+    power_ = BestPower(bent_quantiles(kPowerQuantiles));
+  }
+  if (heavy_tailed_ || power_ != 1) {
+    std::tie(bent_centre_, bent_scale_) = centre_and_spread(
+        [&](double x) { return std::clamp(Bend(Standardise(x)), -kWildest, kWildest); });
+  }
+}
+
+double InputWarp::Standardise(double x) const {
+  return Snap(std::clamp(((x / 2) - (centre_ / 2)) / scale_ * 2, -kFarthest, kFarthest));
+}
+
+double InputWarp::Bend(double z) const {
+  if (heavy_tailed_) z = kTailKnee * std::asinh(z / kTailKnee);
+  if (knots_.empty()) return power_ == 1 ? z : YeoJohnson(z, power_);
+  double sum = 0;
+  for (const double knot : knots_) sum += std::tanh((z - knot) / kCdfBandwidth);
+  return sum / static_cast<double>(knots_.size());
+}
+
+double InputWarp::operator()(double x) const {
+  const double z = Standardise(x);
+  if (!knots_.empty()) return Bend(z);
+  const double inside = std::clamp(z, low_, high_);
+  return std::clamp(((Bend(inside) - bent_centre_) / bent_scale_) + (z - inside), -kFarthestExcess,
+                    kFarthestExcess);
+}
+
+double InputWarp::Excess(double x) const {
+  const double z = Standardise(x);
+  return std::min(std::abs(z - std::clamp(z, low_, high_)), kFarthestExcess);
+}
+
+InputWarp::InputWarp(RecordReader saved)
+    : centre_(saved.Number("centre")),
+      scale_(saved.Positive("scale")),
+      low_(saved.Number("low")),
+      high_(saved.Number("high")),
+      heavy_tailed_(saved.Count("heavy_tailed", 1) == 1),
+      power_(saved.Number("power")),
+      knots_(saved.Array("knots")),
+      bent_centre_(saved.Number("bent_centre")),
+      bent_scale_(saved.Positive("bent_scale")) {
+  RecordReader::Require(low_ <= high_, "low");
+}
+
+Record InputWarp::Save() const {
+  Record record;
+  PutNumber(record, "centre", centre_);
+  PutNumber(record, "scale", scale_);
+  PutNumber(record, "low", low_);
+  PutNumber(record, "high", high_);
+  PutNumber(record, "heavy_tailed", heavy_tailed_);
+  PutNumber(record, "power", power_);
+  record.doubles["knots"] = knots_;
+  PutNumber(record, "bent_centre", bent_centre_);
+  PutNumber(record, "bent_scale", bent_scale_);
+  return record;
+}
+
+}  // namespace gpserve

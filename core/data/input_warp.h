@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "core/data/record_reader.h"
+#include "core/data/sample.h"
+#include "core/fit/options.h"
+
+namespace gpserve {
+
+// Maps a numeric predictor to a feature of about unit spread. Outside the training range it goes on
+// linearly, so that far stays far; a distribution function alone stays within [-1, 1].
+class InputWarp {
+ public:
+  // `sample` must include the column's two extremes, and they must differ.
+  InputWarp(const Sample& sample, Inputs inputs);
+
+  explicit InputWarp(RecordReader saved);
+  Record Save() const;
+
+  double operator()(double x) const;
+
+  // How far x lies outside the training range, in standard deviations.
+  double Excess(double x) const;
+
+ private:
+  double Standardise(double x) const;
+  double Bend(double z) const;
+
+  double centre_ = 0;
+  double scale_ = 1;
+  double low_ = 0;  // the training range, standardised
+  double high_ = 0;
+  bool heavy_tailed_ = false;
+  double power_ = 1;           // of the Yeo-Johnson transform
+  std::vector<double> knots_;  // of the distribution function, if that is the warp
+  double bent_centre_ = 0;
+  double bent_scale_ = 1;
+};
+
+}  // namespace gpserve

@@ -1,0 +1,93 @@
+#include "core/fit/kernel_search.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/gp/anchors.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kSurveyRows = 5000;
+constexpr Index kExactRows = 400;
+constexpr double kWorthwhileGain = 0.002;  // nats for each row
+constexpr double kCostOfDoubling = 4;
+
+}  // namespace
+
+Hyperparameters KernelPrior(const TrainingSet& set, const FitOptions& options,
+                            KernelBeliefs beliefs) {
+  using Slot = Hyperparameters::Slot;
+  const Index d = set.dimensions();
+  Hyperparameters hyper(options.kernel, beliefs.trend, d);
+  if (options.amplitude > 0) beliefs.amplitude = {.centre = std::log(options.amplitude)};
+  if (beliefs.trend != Trend::kNone) hyper.SetPrior(Slot::kTrendScale, beliefs.amplitude);
+  if (d == 0) return hyper;
+
+  hyper.SetPrior(Slot::kAmplitude, beliefs.amplitude);
+  if (options.kernel == Kernel::kAdaptive) {
+    hyper.SetPrior(Slot::kSmoothness, {beliefs.smoothness, 1, -4, 3});
+  }
+  if (options.length_scale > 0) {
+    hyper.Fix(Slot::kScale, std::log(options.length_scale));
+    return hyper;
+  }
+  hyper.SetPrior(Slot::kScale, {std::log(static_cast<double>(d)) / 2, 2, -5, 7});
+  if (d == 1) return hyper;
+  const Features x = set.First(kSurveyRows);
+  const Eigen::RowVectorXf ranges = x.colwise().maxCoeff() - x.colwise().minCoeff();
+  for (Index j = 0; j < d; ++j) {
+    const double stretch = beliefs.widest_range > 0 ? ranges[j] / beliefs.widest_range : 1;
+    hyper.SetPrior(Slot::kOffsets + j,
+                   {std::log(std::clamp(stretch, 1.0, 4.0)), beliefs.offset_spread, -7, 7});
+  }
+  return hyper;
+}
+
+FloatMatrix AnchorsFor(const TrainingSet& set, const Vector& weights, const Hyperparameters& hyper,
+                       Index count, FitContext context) {
+  return PlaceAnchors(set.First(weights.size()), weights, hyper.covariance().inverse_lengths,
+                      std::min(count, context.most_anchors()), context.random, context.job);
+}
+
+Report DescribeKernel(const TrainingSet& set, const Basis& basis, double degrees_of_freedom) {
+  const Covariance& covariance = basis.covariance();
+  Report report{.relevance = Vector(0), .held_out = {}, .anchors = basis.anchors().rows()};
+  if (set.dimensions() == 0) {
+    report.hyperparameters["amplitude"] = covariance.trend_scale;
+    return report;
+  }
+  const Features x = set.First(kSurveyRows);
+  const Vector variances =
+      (x.rowwise() - x.colwise().mean()).colwise().squaredNorm().cast<double>().array() + 1e-9;
+  report.relevance = covariance.inverse_lengths.cwiseAbs2().cwiseProduct(variances);
+  report.relevance *= std::max(degrees_of_freedom, 1e-6) / report.relevance.sum();
+  report.hyperparameters["amplitude"] = covariance.amplitude;
+  report.hyperparameters["length_scale"] =
+      1 / std::sqrt(covariance.inverse_lengths.cwiseAbs2().mean());
+  if (covariance.profile.kernel == Kernel::kAdaptive) {
+    report.hyperparameters["smoothness"] = covariance.profile.delta;
+  }
+  return report;
+}
+
+void GrowAnchors(Index first, Index rows, FitContext context, absl::FunctionRef<Rung(Index)> fit) {
+  const Index most = std::min(rows, context.most_anchors());
+  const auto within_reach = [&](Index count) { return 4 * count > 3 * most ? most : count; };
+  // Someone who names a number of anchors gets that many.
+  const bool named = context.options.anchors > 0;
+  double last_score = -INFINITY;
+  for (Index count = rows <= kExactRows ? most : within_reach(first);;
+       count = within_reach(2 * count)) {
+    const double started = context.job.Seconds();
+    const Rung rung = fit(count);
+    const double gain = std::min(rung.held_out - last_score, rung.missed);
+    if (count == most || (gain < kWorthwhileGain && !named) ||
+        !context.job.CanAfford(kCostOfDoubling * (context.job.Seconds() - started))) {
+      return;
+    }
+    last_score = rung.held_out;
+  }
+}
+
+}  // namespace gpserve

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "core/fit/context.h"
+#include "core/gp/hyperparameters.h"
+
+// What the fits of all GPs share: the prior on the kernel, and the choice of how many anchors.
+namespace gpserve {
+
+struct KernelBeliefs {
+  Trend trend = Trend::kNone;
+  Hyperparameters::Prior amplitude = {0, 2, -5, 5};
+  double smoothness = 0;
+  double offset_spread = 2;
+  // If positive, a feature whose range is wider than this starts with a length longer in
+  // proportion.
+  double widest_range = 0;
+};
+
+// The prior on a kernel, with whatever the options fix.
+Hyperparameters KernelPrior(const TrainingSet& set, const FitOptions& options,
+                            KernelBeliefs beliefs);
+
+// Anchors for the first rows of the set, as many as there are `weights`, within the options' limit.
+FloatMatrix AnchorsFor(const TrainingSet& set, const Vector& weights, const Hyperparameters& hyper,
+                       Index count, FitContext context);
+
+Report DescribeKernel(const TrainingSet& set, const Basis& basis, double degrees_of_freedom);
+
+// What a fit on some number of anchors achieved.
+struct Rung {
+  double held_out = 0;  // the mean log score
+  // The mean ratio of the variance that the basis misses to that of the data's noise. More anchors
+  // cannot gain more nats than about this.
+  double missed = 0;
+};
+
+// Calls fit(anchors) with twice as many each time, for as long as that pays and the budget allows.
+// Small sets go straight to the exact GP.
+void GrowAnchors(Index first, Index rows, FitContext context, absl::FunctionRef<Rung(Index)> fit);
+
+}  // namespace gpserve

@@ -1,0 +1,76 @@
+#include "core/fit/regression_base.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/gp/grid.h"
+#include "core/math/special.h"
+
+namespace gpserve {
+
+RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget& target,
+                                     FitContext context)
+    : set_(set),
+      target_(target),
+      context_(context),
+      centre_(set, target, Trend::kConstant, /*robust=*/true, context) {}
+
+FittedBase RegressionBaseFit::Sketch() {
+  centre_.Learn(96, {.most_steps = 20, .first_step = 0.4, .longest_step = 1, .tolerance = 0.5});
+  centre_.Solve(192);
+  noise_.emplace(set_, centre_, context_);
+  noise_->Learn({.most_steps = 10, .first_step = 0.3, .longest_step = 0.5, .tolerance = 0.3});
+  noise_->Solve();
+  return Export();
+}
+
+FittedBase RegressionBaseFit::Finish() {
+  const auto relearn = [&](Index anchors, int steps) {
+    centre_.SetLogRelativeNoise(noise_->fitted());
+    centre_.Distrust();
+    if (!context_.job.CanAfford(0)) return;
+    centre_.Learn(anchors,
+                  {.most_steps = steps, .first_step = 0.2, .longest_step = 0.6, .tolerance = 0.5});
+  };
+  relearn(192, 12);
+  centre_.Solve(512);
+  noise_->Learn({.most_steps = 6, .tolerance = 0.3});
+  noise_->Solve();
+  relearn(512, 8);
+  GrowAnchors(512, std::min(set_.rows(), kHeadRows), context_,
+              [&](Index count) { return centre_.Solve(count); });
+  if (set_.rows() > kHeadRows) centre_.Extend(noise_->Export()->At(set_.x).values);
+  noise_->Learn({.most_steps = 6, .tolerance = 0.3});
+  noise_->Solve();
+  FittedBase fitted = Export();
+  return fitted;
+}
+
+FittedBase RegressionBaseFit::Export() const {
+  const auto& [mean, variance, squares] = centre_.residuals();
+  const Vector log_noise = noise_->LeaveOneOut();
+  const Eigen::ArrayXd total = (centre_.noise() * log_noise.array().exp()) + variance.array();
+  const double factor =
+      StudentVarianceFactor(squares.array() / total, set_.weights.head(mean.size()));
+
+  FittedBase fitted{{.warp = centre_.warp(),
+                     .fixed = {.scale = std::sqrt(factor)},
+                     .centre = centre_.Export(),
+                     .log_noise = noise_->Export(),
+                     .noise_level = centre_.noise()}};
+  fitted.report.Include(centre_.Describe(), "centre.", 1);
+  fitted.report.Include(noise_->Describe(), "noise.", 1);
+  fitted.report.held_out.resize(mean.size());
+  const Support support = target_.shape.support();
+  const double log_peak = StudentLogPdf(0, kStudentDegrees);
+  for (Index i = 0; i < mean.size(); ++i) {
+    fitted.placements.push_back(fitted.base.Combine(mean[i], variance[i], log_noise[i], support));
+    const double scale = fitted.placements.back().scale;
+    fitted.report.held_out[i] =
+        log_peak + fitted.base.warp.LogSlope(target_.y[i]) - std::log(scale) -
+        ((kStudentDegrees + 1) / 2 * std::log1p(squares[i] / (Square(scale) * kStudentDegrees)));
+  }
+  return fitted;
+}
+
+}  // namespace gpserve

@@ -1,0 +1,46 @@
+#include <cmath>
+#include <utility>
+
+#include "core/fit/centre_fit.h"
+#include "core/fit/law_fits.h"
+#include "core/gp/quadrature.h"
+#include "core/math/special.h"
+#include "core/model/regression_law.h"
+
+namespace gpserve {
+
+FittedLaw FitRegressionLaw(const TrainingSet& set, const NumericTarget& target,
+                           FitContext context) {
+  const Trend trend = context.options.mean == Mean::kLinear ? Trend::kLinear : Trend::kConstant;
+  CentreFit fit(set, target, trend, /*robust=*/false, context);
+  std::vector<QuadraturePoint> points;
+  {
+    const Job::Stage stage(context.job, "learning the kernel", 0.5);
+    fit.Learn(96, {.most_steps = 25, .first_step = 0.4, .longest_step = 1, .tolerance = 0.3});
+    fit.Learn(320, {.most_steps = 20, .first_step = 0.2, .longest_step = 0.6, .tolerance = 0.1});
+    points = {{fit.hyper()}};
+    if (context.options.hyper == Hyper::kQuadrature) {
+      points =
+          DesignQuadrature([&](const Hyperparameters& at) { return fit.Refit(at); }, fit.hyper());
+    }
+  }
+  const Job::Stage stage(context.job, "fitting all rows", 1);
+  GrowAnchors(512, std::min(set.rows(), kHeadRows), context,
+              [&](Index count) { return fit.Solve(count); });
+  Report report = fit.Describe();
+
+  std::vector<RegressionLaw::Member> members;
+  for (const auto& [hyper, weight] : points) {
+    if (!members.empty()) fit.Solve(hyper);
+    if (set.rows() > kHeadRows) fit.Extend(Vector::Zero(set.rows()));
+    members.push_back({weight, fit.Export(), fit.noise()});
+    const Eigen::ArrayXd total = fit.residuals().variance.array() + fit.noise();
+    const Vector scores = std::log(weight) - kLogSqrtTwoPi -
+                          ((total.log() + (fit.residuals().squares.array() / total)) / 2);
+    report.held_out =
+        members.size() == 1 ? scores : report.held_out.binaryExpr(scores, &LogAdd).eval();
+  }
+  return {std::make_shared<RegressionLaw>(std::move(members)), std::move(report)};
+}
+
+}  // namespace gpserve

@@ -1,0 +1,379 @@
+#include "core/fit/tilt_fit.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "core/data/failure.h"
+#include "core/fit/marginal_base.h"
+#include "core/gp/quadrature.h"
+#include "core/math/special.h"
+
+namespace gpserve {
+namespace {
+
+using Slot = Hyperparameters::Slot;
+
+constexpr Index kLearningRows = 3000;
+constexpr Index kLearningAnchors = 96;
+constexpr Index kCouplingRows = 1000;
+constexpr Index kScoredRows = 4000;
+constexpr Index kKnots = 128;
+constexpr Index kFrequencies = 64;
+constexpr Index kMostDirections = 192;
+constexpr Index kPlainDraws = 1000;
+constexpr Index kMonotoneTries = 8000;
+constexpr Index kFewestKept = 40;
+
+GridDesign GridFor(const NumericTarget& target, const BaseDensity& base, Base family, Form form,
+                   bool plain) {
+  const Interval range = DirectRange(target);
+  double low = base.warp.Standard(range.low, base.fixed);
+  double high = base.warp.Standard(range.high, base.fixed);
+  if (family == Base::kUniform) {
+    low = std::max(low, -1.0);
+    high = std::min(high, 1.0);
+  }
+  // Half of the direct form's knots lie outside the data, and without predictors more cost little.
+  return DesignGrid(form, family, plain && form == Form::kDirect ? 2 * kKnots : kKnots, low, high);
+}
+
+}  // namespace
+
+TiltFit::TiltFit(const TrainingSet& set, const NumericTarget& target, FittedBase base, Base family,
+                 FitContext context)
+    : set_(set),
+      target_(target),
+      base_(std::move(base)),
+      family_(family),
+      context_(context),
+      grid_(GridFor(target, base_.base, family, context.options.form, plain())),
+      cosines_(Cosines(grid_.t, grid_.t.size() * kFrequencies / kKnots)),
+      hyper_(KernelPrior(set, context.options,
+                         {.trend = Trend::kConstant, .amplitude = {0, 2, -5, 4}})) {
+  PlaceRows();
+  SetPrior();
+  likelihood_.emplace(rows_, grid_.grid, cosines_, plain());
+  coupling_ = likelihood_->Coupling(FloatMatrix::Zero(1, cosines_.rows()));
+}
+
+void TiltFit::PlaceRows() {
+  const Index n = base_.placements.empty() ? set_.rows() : std::ssize(base_.placements);
+  const Support support = target_.shape.support();
+  const bool walled = std::isfinite(support.low.at) || std::isfinite(support.high.at);
+  const OutputWarp& warp = base_.base.warp;
+  rows_.weights = set_.weights.head(n);
+  rows_.observed.resize(static_cast<size_t>(n));
+  rows_.allowed.resize(walled ? static_cast<size_t>(n) : 0);
+  ForBlocks(context_.job, n, kScoredRows, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      const auto position = [&](double y) {
+        const double inside = std::clamp(y, support.low.at, support.high.at);
+        return static_cast<float>(grid_.grid.Position(warp.Standard(inside, base_.placement(i))));
+      };
+      const auto row = static_cast<size_t>(i);
+      rows_.observed[row] = {position(target_.Around(i).low), position(target_.Around(i).high)};
+      if (walled) rows_.allowed[row] = AllowedSpan(grid_.grid, warp, base_.placement(i), support);
+    }
+  });
+}
+
+void TiltFit::SetPrior() {
+  const FitOptions& options = context_.options;
+  hyper_.Set(Slot::kAmplitude, -0.5);
+  hyper_.Set(Slot::kTrendScale, -0.5);
+  if (options.length_scale == 0) {
+    hyper_.SetPrior(Slot::kFrequency, {std::log(4.0), 1, -1, 4});
+    return;
+  }
+  // A standardised unit is one of y in the direct form, and else one of t, which is uniform.
+  const Vector& z = grid_.grid.z;
+  const double units = options.form == Form::kDirect
+                           ? (z[z.size() - 1] - z[0]) * base_.base.fixed.scale
+                           : std::sqrt(12.0);
+  hyper_.Fix(Slot::kFrequency,
+             std::log(Spectrum::FrequencyOf(options.kernel, options.length_scale / units)));
+}
+
+void TiltFit::UseDesign(const Hyperparameters& hyper, Index rows) {
+  design_.reset();  // so that two never take memory together
+  design_ = Design::Of(Basis(hyper.covariance(), anchors_, Arithmetic::kSingle),
+                       set_.First(plain() ? 1 : rows), context_.job);
+  lambda_ = plain() ? Vector::Constant(1, rows_.weights.sum()) : Vector(rows_.weights.head(rows));
+  spectrum_ = Spectrum(context_.options.kernel, hyper[Slot::kFrequency], cosines_.rows()).sd;
+  precision_.emplace(Decompose(design_->Gram(lambda_)),
+                     spectrum_.asDiagonal() * coupling_ * spectrum_.asDiagonal());
+}
+
+void TiltFit::UseCoupling() {
+  precision_ = KroneckerPrecision(precision_->gram(),
+                                  spectrum_.asDiagonal() * coupling_ * spectrum_.asDiagonal());
+}
+
+Slope TiltFit::LogLikelihood(const Matrix& w) const {
+  Slope slope = design_->LogLikelihood(*likelihood_, w * spectrum_.asDiagonal());
+  slope.gradient *= spectrum_.asDiagonal();
+  return slope;
+}
+
+double TiltFit::FindMode(ModeSearch search) {
+  return gpserve::FindMode([&](const Matrix& w) { return LogLikelihood(w); }, *precision_, search,
+                           w_);
+}
+
+void TiltFit::UpdateSites() {
+  FloatMatrix f = design_->Times(w_ * spectrum_.asDiagonal()).cast<float>();
+  coupling_ = likelihood_->Coupling(f.topRows(std::min(f.rows(), kCouplingRows)));
+  const FloatMatrix coupling = coupling_.cast<float>();
+  nu_.resize(f.rows(), f.cols());
+  ForBlocks(context_.job, f.rows(), 256, [&](Index first, Index count) {
+    auto block = f.middleRows(first, count);
+    const FloatMatrix held =
+        lambda_.segment(first, count).cast<float>().asDiagonal() * FloatMatrix(block * coupling);
+    likelihood_->Differentiate(first, block);
+    nu_.middleRows(first, count) = (block + held).cast<double>();
+  });
+}
+
+Evidence TiltFit::Refit(const Hyperparameters& hyper, ModeSearch search) {
+  UseDesign(hyper, std::min(rows(), kLearningRows));
+  const auto site_mean = [&] {
+    return precision_->Solve(design_->TransposeTimes(nu_) * spectrum_.asDiagonal());
+  };
+  w_ = nu_.size() > 0 ? site_mean() : Matrix::Zero(design_->basis().size(), cosines_.rows());
+  const double height = FindMode(search);
+  UpdateSites();
+  UseCoupling();
+
+  // The gradient is exact at the mean that the sites give, even if that is not quite the mode.
+  const Matrix w = site_mean();
+  const Matrix held = design_->Times(Matrix(w * spectrum_.asDiagonal()) * coupling_);
+  const Matrix residual = (nu_ - (lambda_.asDiagonal() * held)) * spectrum_.asDiagonal();
+  Evidence evidence = EvidenceGradient(*design_, *precision_, lambda_, w, residual);
+  evidence.value = height - (precision_->LogDeterminant() / 2);
+  const Eigen::RowVectorXd freedom =
+      (1 - precision_->variances().array()).colwise().sum().matrix() *
+      precision_->coupling().vectors.cwiseAbs2();
+  evidence.gradient[Slot::kFrequency] =
+      (w.colwise().squaredNorm() - freedom)
+          .dot(Spectrum(context_.options.kernel, hyper[Slot::kFrequency], cosines_.rows()).slope);
+  return evidence;
+}
+
+void TiltFit::Learn() {
+  const Index n = std::min(rows(), kLearningRows);
+  const ModeSearch search{.most_steps = plain() ? 20 : 4, .tolerance = 0.1};
+  for (int round = 0; round < (plain() ? 1 : 2); ++round) {
+    anchors_ =
+        AnchorsFor(set_, rows_.weights.head(n), hyper_,
+                   set_.dimensions() == 1 ? kLearningAnchors / 2 : kLearningAnchors, context_);
+    gpserve::Learn([&](const Hyperparameters& at) { return Refit(at, search); },
+                   {.most_steps = plain() ? 20 : 9,
+                    .first_step = 0.3,
+                    .longest_step = 0.5,
+                    .tolerance = plain() ? 0.05 : 0.3},
+                   context_.job, hyper_);
+  }
+}
+
+// Fits the rows that have sites, and returns the log evidence less the base's log likelihood.
+double TiltFit::Solve(const Hyperparameters& hyper) {
+  UseDesign(hyper, nu_.rows());
+  w_ = precision_->Solve(design_->TransposeTimes(nu_) * spectrum_.asDiagonal());
+  const double height =
+      FindMode({.tolerance = plain() ? 1e-3 : 1e-4 * lambda_.sum(), .job = &context_.job});
+  UpdateSites();
+  UseCoupling();
+  return height - (precision_->LogDeterminant() / 2);
+}
+
+Vector TiltFit::HeldOut() const {
+  const Index n = std::min(plain() ? rows() : design_->rows(), kScoredRows);
+  const auto at_rows = [&](const Matrix& w) -> Matrix {
+    return plain() ? design_->Times(w).replicate(n, 1) : design_->Times(w, n);
+  };
+  Matrix f = at_rows(w_ * spectrum_.asDiagonal());
+  FloatMatrix score = f.cast<float>();
+  TiltLikelihood(rows_, grid_.grid, cosines_, /*pooled=*/false).Differentiate(0, score);
+
+  // One Newton step takes each row out again, in the coordinates where the precision is diagonal.
+  const Eigen::ArrayXd own = rows_.weights.head(n).cwiseMin(1);
+  const Matrix rotation = precision_->coupling().vectors * spectrum_.asDiagonal();
+  const Matrix variance =
+      at_rows(precision_->gram().vectors.transpose()).cwiseAbs2() * precision_->variances();
+  const Matrix leverage =
+      own.matrix().asDiagonal() * variance * precision_->coupling().values.asDiagonal();
+  Matrix step = score.cast<double>() * rotation.transpose();
+  step.array() *= variance.array() / (1 - leverage.array()).max(0.05);
+  step.array().colwise() *= own / rows_.weights.head(n).array();
+  f -= step * rotation;
+
+  FloatMatrix h = f.cast<float>() * cosines_;
+  const LogisticPart part(base_.base, grid_.grid, {});
+  const Support support = target_.shape.support();
+  Vector scores(n);
+  ForBlocks(context_.job, n, 256, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      const Curve curve = part.CurveOf(SpanOf(h.row(i)), base_.placement(i), support);
+      const double y = std::clamp(target_.y[i], support.low.at, support.high.at);
+      scores[i] = std::max(target_.shape.Rounded(curve)->LogDensity(y), -1e3);
+    }
+  });
+  return scores;
+}
+
+Rung TiltFit::Grow(Index anchors) {
+  anchors_ = AnchorsFor(set_, lambda_, hyper_, anchors, context_);
+  Solve(hyper_);
+  return {set_.Mean(HeldOut()), set_.Mean(design_->missed()) * precision_->coupling().values.sum()};
+}
+
+void TiltFit::Extend() {
+  Eigensystem gram = precision_->gram();
+  gram.values *= rows_.weights.sum() / lambda_.sum();
+  precision_.emplace(std::move(gram), spectrum_.asDiagonal() * coupling_ * spectrum_.asDiagonal());
+  const auto log_likelihood = [&](const Matrix& w) {
+    Slope slope = StreamedLogLikelihood(design_->basis(), set_.x, *likelihood_,
+                                        w * spectrum_.asDiagonal(), context_.job);
+    slope.gradient *= spectrum_.asDiagonal();
+    return slope;
+  };
+  gpserve::FindMode(log_likelihood, *precision_, StreamedSearch(rows_.weights.sum(), context_.job),
+                    w_);
+}
+
+Tilt TiltFit::ExportMode() const {
+  const Matrix& rotation = precision_->coupling().vectors;
+  const Matrix w = w_ * rotation.transpose();
+  // Trailing shapes that move the log density by next to nothing are left out of the mean.
+  const Vector effect =
+      (precision_->gram().values.transpose() * Matrix(precision_->gram().vectors * w).cwiseAbs2())
+          .transpose()
+          .cwiseProduct(precision_->coupling().values) /
+      rows_.weights.sum();
+  Index kept = w.cols();
+  for (double lost = 0; kept > 1 && (lost += effect[kept - 1]) < 2e-4;) --kept;
+
+  const Index directions = std::min(w.rows(), kMostDirections);
+  return {.coefficients = Predictor::Of(design_->basis(), w.leftCols(kept)),
+          .shapes = Matrix(rotation * spectrum_.asDiagonal()).cast<float>() * cosines_,
+          .directions = Predictor::Of(design_->basis(),
+                                      precision_->gram().vectors.topRows(directions).transpose()),
+          .explained = (1 - precision_->variances().topRows(directions).array()).cast<float>()};
+}
+
+Tilt TiltFit::ExportDraws(const std::vector<Matrix>& draws) const {
+  Matrix all(w_.rows(), w_.cols() * std::ssize(draws));
+  for (Index s = 0; const Matrix& draw : draws) all.middleCols(w_.cols() * s++, w_.cols()) = draw;
+  return {.coefficients = Predictor::Of(design_->basis(), all),
+          .draws = std::ssize(draws),
+          .shapes = spectrum_.cast<float>().asDiagonal() * cosines_};
+}
+
+std::vector<Matrix> TiltFit::LaplaceDraws(Index count) const {
+  std::vector<Matrix> draws;
+  while (std::ssize(draws) < count) {
+    const Matrix noise =
+        precision_->Colour(w_.unaryExpr([&](double) { return context_.random.Normal(); }));
+    draws.emplace_back(w_ + noise);
+    draws.emplace_back(w_ - noise);
+  }
+  return draws;
+}
+
+std::vector<Matrix> TiltFit::MonotoneDraws(const std::vector<Matrix>& draws) const {
+  const Grid& grid = grid_.grid;
+  Eigen::ArrayXd y(grid.size());
+  Eigen::ArrayXd base = grid.density;
+  base_.base.warp.Restore(SpanOf(grid.z), base_.base.fixed, SpanOf(y), SpanOf(base));
+  const Eigen::RowVectorXd log_base = base.log();
+  const Matrix shapes =
+      design_->basis().whiten()(0, 0) * spectrum_.asDiagonal() * cosines_.cast<double>();
+  const Support support = target_.shape.support();
+  std::vector<Matrix> kept;
+  for (const Matrix& draw : draws) {
+    const Eigen::RowVectorXd log_density = (draw * shapes) + log_base;
+    bool falls = true;
+    for (Index j = 1; j < grid.size() && falls; ++j) {
+      if (y[j] < support.low.at || y[j - 1] > support.high.at) continue;
+      const double rise = log_density[j] - log_density[j - 1];
+      falls = (y[j] > target_.sample.minimum() || rise >= 0) &&
+              (y[j - 1] < target_.sample.maximum() || rise <= 0);
+    }
+    if (falls) kept.push_back(draw);
+  }
+  return kept;
+}
+
+FittedPart TiltFit::Finish() {
+  const FitOptions& options = context_.options;
+  std::vector<QuadraturePoint> points = {{hyper_}};
+  if (options.hyper == Hyper::kQuadrature) {
+    points = DesignQuadrature(
+        [&](const Hyperparameters& at) { return Refit(at, {.tolerance = 0.01}); }, hyper_);
+    Solve(hyper_);
+  }
+  const Index head = std::min(rows(), kHeadRows);
+  if (!plain() && head > design_->rows()) {
+    UseDesign(hyper_, head);
+    UpdateSites();
+  }
+  if (!plain())
+    GrowAnchors(2 * anchors_.rows(), head, context_, [&](Index count) { return Grow(count); });
+
+  Report report = base_.report;
+  std::vector<Tilt> tilts;
+  double kept_share = 0;
+  for (const auto& [hyper, weight] : points) {
+    const double log_evidence =
+        tilts.empty() && !plain() ? FindMode({.most_steps = 0}) - (precision_->LogDeterminant() / 2)
+                                  : Solve(hyper);
+    const Vector scores = HeldOut().array() + std::log(weight);
+    if (&hyper == &points.front().hyper) {
+      const double freedom = (1 - precision_->variances().bottomRows(w_.rows() - 1).array()).sum();
+      report.Include(DescribeKernel(set_, design_->basis(), freedom), "", 1);
+      report.hyperparameters["frequency"] = std::exp(hyper[Slot::kFrequency]);
+      report.log_evidence = log_evidence * set_.weights.sum() / lambda_.sum();
+      report.held_out = scores;
+    } else {
+      report.held_out = report.held_out.binaryExpr(scores, &LogAdd).eval();
+    }
+    if (!plain() && head < rows()) Extend();
+
+    if (options.tails == Tails::kMonotone) {
+      std::vector<Matrix> kept = MonotoneDraws(LaplaceDraws(kMonotoneTries));
+      const double share = static_cast<double>(kept.size()) / kMonotoneTries;
+      kept_share += weight * share;
+      if (kept.size() < 2) continue;
+      kept.resize(std::min<size_t>(kept.size(), kPlainDraws));
+      tilts.push_back(ExportDraws(kept));
+      tilts.back().weight = weight * share;
+    } else {
+      tilts.push_back(plain() ? ExportDraws(LaplaceDraws(kPlainDraws / std::ssize(points)))
+                              : ExportMode());
+      tilts.back().weight = weight;
+    }
+  }
+  if (options.tails == Tails::kMonotone) {
+    report.kept_share = kept_share;
+    if (kept_share * kMonotoneTries < kFewestKept) {
+      throw Failure(absl::FailedPreconditionError(absl::StrFormat(
+          "only %.2g%% of the posterior draws have monotone tails; use a normal base, a smoother "
+          "kernel or free tails",
+          100 * kept_share)));
+    }
+  }
+
+  const Index n = std::min(head, kScoredRows);
+  const Vector log_base = Vector::NullaryExpr(n, [&](Index i) {
+    const Placement& placement = base_.placement(i);
+    const double z = base_.base.warp.Standard(target_.y[i], placement);
+    return BaseLogPdf(family_, z) - std::log(placement.scale) +
+           base_.base.warp.LogSlope(target_.y[i]);
+  });
+  report.log_evidence += set_.Mean(log_base) * set_.weights.sum();
+  return {LogisticPart(base_.base, grid_.grid, std::move(tilts)), std::move(report)};
+}
+
+}  // namespace gpserve

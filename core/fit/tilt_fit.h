@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/fit/regression_base.h"
+#include "core/gp/mode.h"
+#include "core/gp/tilt_likelihood.h"
+#include "core/model/logistic_part.h"
+
+namespace gpserve {
+
+struct FittedPart {
+  LogisticPart part;
+  Report report;
+};
+
+// Fits a logistic GP on a given base, by Laplace's method with a Kronecker-factored Hessian.
+class TiltFit {
+ public:
+  // `family` is the base's: Student, normal or uniform.
+  TiltFit(const TrainingSet& set, const NumericTarget& target, FittedBase base, Base family,
+          FitContext context);
+  TiltFit(const TiltFit&) = delete;
+  TiltFit& operator=(const TiltFit&) = delete;
+
+  // Learns the hyperparameters on the first rows and a few anchors.
+  void Learn();
+
+  // The log score of each of the first rows under the present fit, when it is left out.
+  Vector HeldOut() const;
+
+  FittedPart Finish();
+
+ private:
+  bool plain() const { return set_.dimensions() == 0; }
+  Index rows() const { return std::ssize(rows_.observed); }
+  void PlaceRows();
+  void SetPrior();
+
+  Evidence Refit(const Hyperparameters& hyper, ModeSearch search);
+  void UseDesign(const Hyperparameters& hyper, Index rows);
+  void UseCoupling();
+  double FindMode(ModeSearch search);
+  void UpdateSites();
+  Slope LogLikelihood(const Matrix& w) const;
+  double Solve(const Hyperparameters& hyper);
+  Rung Grow(Index anchors);
+  void Extend();
+
+  Tilt ExportMode() const;
+  Tilt ExportDraws(const std::vector<Matrix>& draws) const;
+  std::vector<Matrix> LaplaceDraws(Index count) const;
+  std::vector<Matrix> MonotoneDraws(const std::vector<Matrix>& draws) const;
+
+  const TrainingSet& set_;
+  const NumericTarget& target_;
+  FittedBase base_;
+  Base family_;
+  FitContext context_;
+  GridDesign grid_;
+  FloatMatrix cosines_;
+  GridRows rows_;
+  std::optional<TiltLikelihood> likelihood_;
+  Hyperparameters hyper_;
+
+  FloatMatrix anchors_;
+  std::unique_ptr<Design> design_;
+  Vector lambda_;
+  Vector spectrum_;
+  std::optional<KroneckerPrecision> precision_;
+  Matrix w_;
+  // The Gaussian sites, in the cosine coefficients: nu has a row for each row of the design.
+  Matrix coupling_;
+  Matrix nu_;
+};
+
+}  // namespace gpserve

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+
+#include "core/gp/basis.h"
+#include "core/gp/likelihood.h"
+#include "core/math/job.h"
+
+namespace gpserve {
+
+// The gradient of the evidence with respect to the logarithm of each part of a Covariance.
+struct CovarianceGradient {
+  Vector lengths;
+  double amplitude = 0;
+  double trend_scale = 0;
+  double delta = 0;
+};
+
+// dE/dPsi = residual w^T - diag(lambda) Psi spread, and inner = Psi^T dE/dPsi.
+struct BasisGradient {
+  const Matrix& residual;
+  const Matrix& w;
+  const Vector& lambda;
+  const Matrix& spread;
+  const Matrix& inner;
+};
+
+// Psi, the matrix of a basis at some rows. All the work that grows with rows times anchors is here,
+// split into blocks in a way that does not depend on the number of threads.
+class Design {
+ public:
+  // The rows must outlive the design.
+  static std::unique_ptr<Design> Of(Basis basis, Features x, Job& job);
+  virtual ~Design() = default;
+
+  virtual const Basis& basis() const = 0;
+  virtual Features x() const = 0;
+  Index rows() const { return x().rows(); }
+
+  // The prior variance that the basis misses in each row.
+  virtual const Vector& missed() const = 0;
+
+  // The first `count` rows of Psi w.
+  virtual Matrix Times(const Matrix& w, Index count) const = 0;
+  Matrix Times(const Matrix& w) const { return Times(w, rows()); }
+
+  // Psi^T r
+  virtual Matrix TransposeTimes(const Matrix& r) const = 0;
+
+  // Psi^T diag(lambda) Psi, over as many rows as `lambda` has.
+  virtual Matrix Gram(const Vector& lambda) const = 0;
+
+  // |lower psi|^2 for each row.
+  virtual Vector SquaredNorms(const Matrix& lower) const = 0;
+
+  // The log likelihood at Psi w, and its gradient in w.
+  virtual Slope LogLikelihood(const Likelihood& likelihood, const Matrix& w) const = 0;
+
+  virtual CovarianceGradient PullBack(const BasisGradient& gradient) const = 0;
+};
+
+// As Design::LogLikelihood, but in constant memory: it computes the terms afresh.
+Slope StreamedLogLikelihood(const Basis& basis, Features x, const Likelihood& likelihood,
+                            const Matrix& w, Job& job);
+
+}  // namespace gpserve

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "core/gp/likelihood.h"
+#include "core/gp/precision.h"
+#include "core/math/job.h"
+
+namespace gpserve {
+
+using LogLikelihoodAt = absl::FunctionRef<Slope(const Matrix& w)>;
+
+struct ModeSearch {
+  int most_steps = 50;
+  double tolerance = 1e-3;  // in nats: stop when a step promises less
+  Job* job = nullptr;       // if set, stop when its time is up
+};
+
+// For rows too many to keep in a Design, where each step computes the terms afresh.
+inline ModeSearch StreamedSearch(double rows, Job& job) {
+  return {.most_steps = 8, .tolerance = 5e-5 * rows, .job = &job};
+}
+
+// Moves `w` to the maximum of log_likelihood(w) - |w|^2 / 2, which must be concave, and returns
+// that height. It is L-BFGS, preconditioned by `guess` at the posterior precision.
+double FindMode(LogLikelihoodAt log_likelihood, const Precision& guess, ModeSearch search,
+                Matrix& w);
+
+}  // namespace gpserve

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "core/math/linear_algebra.h"
+
+namespace gpserve {
+
+// The precision A = I + gram (x) coupling of a Gaussian over the basis weights, which have a row
+// for each term and a column for each function. A_k is its block for the k-th eigenvalue c_k of the
+// coupling.
+class Precision {
+ public:
+  virtual ~Precision() = default;
+
+  // A^-1 b
+  virtual Matrix Solve(const Matrix& b) const = 0;
+
+  // Turns standard normal noise into a draw from N(0, A^-1).
+  virtual Matrix Colour(const Matrix& noise) const = 0;
+
+  virtual double LogDeterminant() const = 0;
+
+  struct Sums {
+    Matrix spread;     // of c_k A_k^-1
+    Matrix explained;  // of I - A_k^-1
+  };
+  // The sums over k that the gradient of the evidence needs.
+  virtual Sums SumOverFunctions() const = 0;
+};
+
+// The functions are independent and share one precision, I + gram.
+class SharedPrecision final : public Precision {
+ public:
+  // `free` functions count towards the evidence: softmax has one fewer than it has classes.
+  explicit SharedPrecision(Matrix gram, Index free = 1);
+
+  Matrix Solve(const Matrix& b) const override;
+  Matrix Colour(const Matrix& noise) const override;
+  double LogDeterminant() const override;
+  Sums SumOverFunctions() const override;
+
+  // Lower triangular, with root^T root = A^-1.
+  const Matrix& root() const { return root_; }
+
+ private:
+  Matrix root_;
+  double free_;
+};
+
+// The functions are coupled. Two small eigendecompositions diagonalise it.
+class KroneckerPrecision final : public Precision {
+ public:
+  KroneckerPrecision(Eigensystem gram, const Matrix& coupling);
+
+  Matrix Solve(const Matrix& b) const override;
+  // The square root is the symmetric one, so it varies smoothly with the hyperparameters.
+  Matrix Colour(const Matrix& noise) const override;
+  double LogDeterminant() const override;
+  Sums SumOverFunctions() const override;
+
+  const Eigensystem& gram() const { return gram_; }
+  const Eigensystem& coupling() const { return coupling_; }
+
+  // The posterior variance along each pair of a direction of the gram and one of the coupling.
+  const Matrix& variances() const { return variances_; }
+
+ private:
+  Matrix Rescale(const Matrix& b, const Matrix& factors) const;
+
+  Eigensystem gram_;
+  Eigensystem coupling_;
+  Matrix variances_;
+};
+
+}  // namespace gpserve

@@ -1,0 +1,87 @@
+#include "core/gp/regression.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/gp/mode.h"
+#include "core/math/special.h"
+
+namespace gpserve {
+namespace {
+
+class GaussianLikelihood final : public Likelihood {
+ public:
+  explicit GaussianLikelihood(const Observations& observations) : observations_(observations) {}
+
+  double Differentiate(Index first, View<float> f) const override {
+    double sum = 0;
+    for (Index i = first; i < first + f.rows(); ++i) {
+      const double residual = observations_.target[i] - f(i - first, 0);
+      const double reach = observations_.reach / std::sqrt(observations_.lambda[i]);
+      const double heard = std::clamp(residual, -reach, reach);
+      const double pull = observations_.weights[i] * observations_.lambda[i] * heard;
+      f(i - first, 0) = static_cast<float>(pull);
+      sum -= pull * (residual - (heard / 2));
+    }
+    return sum;
+  }
+
+ private:
+  const Observations& observations_;
+};
+
+}  // namespace
+
+GaussianPosterior::GaussianPosterior(const Design& design, Observations observations)
+    : design_(&design),
+      observations_(std::move(observations)),
+      gram_(design.Gram(observations_.total_lambda())),
+      precision_(gram_),
+      w_(precision_.Solve(
+          design.TransposeTimes(observations_.total_lambda().cwiseProduct(observations_.target)))),
+      fitted_(design.Times(w_)) {}
+
+void GaussianPosterior::Extend(Features x, const Observations& all, Job& job) {
+  gram_scale_ = all.weights.sum() / observations_.weights.sum();
+  precision_ = SharedPrecision(gram_scale_ * gram_);
+  const GaussianLikelihood likelihood(all);
+  FindMode(
+      [&](const Matrix& w) {
+        return StreamedLogLikelihood(design_->basis(), x, likelihood, w, job);
+      },
+      precision_, StreamedSearch(all.weights.sum(), job), w_);
+  fitted_ = design_->Times(w_);
+}
+
+double GaussianPosterior::LogEvidence() const {
+  const Vector residual = observations_.target - fitted_;
+  const double misfit = observations_.total_lambda().dot(residual.cwiseAbs2()) + w_.squaredNorm();
+  return observations_.weights.dot(
+             ((observations_.lambda.array().log() / 2) - kLogSqrtTwoPi).matrix()) -
+         ((misfit + precision_.LogDeterminant()) / 2);
+}
+
+Evidence GaussianPosterior::Gradient() const {
+  const Vector lambda = observations_.total_lambda();
+  const Vector residual = observations_.target - fitted_;
+  Evidence evidence =
+      EvidenceGradient(*design_, precision_, lambda, w_, lambda.cwiseProduct(residual));
+  evidence.value = LogEvidence();
+  evidence.gradient[Hyperparameters::kNoise] =
+      (lambda.dot(residual.cwiseAbs2()) + evidence.degrees_of_freedom -
+       observations_.weights.sum()) /
+      2;
+  return evidence;
+}
+
+GaussianPosterior::HeldOut GaussianPosterior::LeaveOneOut() const {
+  HeldOut held_out{fitted_, design_->SquaredNorms(precision_.root())};
+  for (Index i = 0; i < fitted_.size(); ++i) {
+    const double own = std::min(observations_.weights[i], 1.0) * observations_.lambda[i];
+    held_out.variance[i] /= std::max(1 - (gram_scale_ * own * held_out.variance[i]), 1e-6);
+    held_out.mean[i] -= own * held_out.variance[i] * (observations_.target[i] - fitted_[i]);
+  }
+  return held_out;
+}
+
+}  // namespace gpserve

@@ -1,0 +1,170 @@
+#include "core/math/linear_algebra.h"
+
+#include <cblas.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+#include <string_view>
+
+#include "core/data/failure.h"
+
+// LAPACK stores by column, so its upper triangle is our lower one. The last arguments are the
+// lengths of Fortran's strings.
+extern "C" {
+void dpotrf_(const char*, const int*, double*, const int*, int*, size_t);
+void dtrtri_(const char*, const char*, const int*, double*, const int*, int*, size_t, size_t);
+void dlauum_(const char*, const int*, double*, const int*, int*, size_t);
+void ssyevd_(const char*, const char*, const int*, float*, const int*, float*, float*, const int*,
+             int*, const int*, int*, size_t, size_t);
+
+// Only builds of OpenBLAS that choose their kernels at run time have these.
+[[gnu::weak]] void gotoblas_dynamic_init();
+[[gnu::weak]] void gotoblas_dynamic_quit();
+}
+
+namespace gpserve {
+namespace {
+
+int Int(Index size) { return static_cast<int>(size); }
+
+// LAPACK passes NaN through in silence.
+template <typename M>
+void Check(int info, const M& result) {
+  if (info != 0 || !result.allFinite()) {
+    throw Failure(absl::InternalError("a matrix factorisation broke down"));
+  }
+}
+
+void Trmm(CBLAS_SIDE side, CBLAS_TRANSPOSE transpose, const Matrix& lower, View<double> a) {
+  if (a.size() == 0) return;
+  cblas_dtrmm(CblasRowMajor, side, CblasLower, transpose, CblasNonUnit, Int(a.rows()),
+              Int(a.cols()), 1, lower.data(), Int(lower.cols()), a.data(), Int(a.outerStride()));
+}
+
+void Trmm(CBLAS_SIDE side, CBLAS_TRANSPOSE transpose, const FloatMatrix& lower, View<float> a) {
+  if (a.size() == 0) return;
+  cblas_strmm(CblasRowMajor, side, CblasLower, transpose, CblasNonUnit, Int(a.rows()),
+              Int(a.cols()), 1, lower.data(), Int(lower.cols()), a.data(), Int(a.outerStride()));
+}
+
+// OpenBLAS goes by the processor's model number, and takes one that it does not know for a
+// Pentium 4, which makes products five times slower.
+void ChooseKernelsByFeatures() {
+#if defined(__x86_64__)
+  if (std::string_view(openblas_get_corename()) != "Prescott" || gotoblas_dynamic_init == nullptr ||
+      __builtin_cpu_supports("avx2") == 0) {
+    return;
+  }
+  setenv("OPENBLAS_CORETYPE", __builtin_cpu_supports("avx512vl") != 0 ? "SkylakeX" : "Haswell",
+         /*replace=*/0);
+  gotoblas_dynamic_quit();
+  gotoblas_dynamic_init();
+#endif
+}
+
+}  // namespace
+
+void PrepareBlas() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    openblas_set_num_threads(1);
+    ChooseKernelsByFeatures();
+  });
+}
+
+Matrix Cholesky(const Matrix& a) {
+  const int n = Int(a.rows());
+  if (n == 0) return a;
+  Matrix factor = a.triangularView<Eigen::Lower>();
+  int info = 0;
+  dpotrf_("U", &n, factor.data(), &n, &info, 1);
+  for (double jitter = 1e-12; info != 0 && jitter < 0.1; jitter *= 100) {
+    factor = a.triangularView<Eigen::Lower>();
+    factor.diagonal().array() += jitter * std::max(a.diagonal().maxCoeff(), 1.0);
+    dpotrf_("U", &n, factor.data(), &n, &info, 1);
+  }
+  Check(info, factor.diagonal());
+  return factor;
+}
+
+Matrix InverseCholesky(const Matrix& a) {
+  Matrix factor = Cholesky(a);
+  const int n = Int(a.rows());
+  int info = 0;
+  if (n > 0) dtrtri_("U", "N", &n, factor.data(), &n, &info, 1, 1);
+  Check(info, factor.diagonal());
+  return factor;
+}
+
+Matrix LowerGram(Matrix lower) {
+  const int n = Int(lower.rows());
+  int info = 0;
+  if (n > 0) dlauum_("U", &n, lower.data(), &n, &info, 1);
+  Symmetrise(lower);
+  return lower;
+}
+
+template <typename T>
+void TimesLowerTranspose(const MatrixOf<T>& lower, View<T> rows) {
+  Trmm(CblasRight, CblasTrans, lower, rows);
+}
+
+template void TimesLowerTranspose(const FloatMatrix&, View<float>);
+template void TimesLowerTranspose(const Matrix&, View<double>);
+
+Matrix TimesLower(Matrix a, const Matrix& lower) {
+  Trmm(CblasRight, CblasNoTrans, lower, a);
+  return a;
+}
+
+Matrix LowerTransposeTimes(const Matrix& lower, Matrix a) {
+  Trmm(CblasLeft, CblasTrans, lower, a);
+  return a;
+}
+
+template <typename T>
+void AddGram(ConstView<T> rows, MatrixOf<T>& gram) {
+  if (rows.size() == 0) return;
+  const auto call = [&](auto syrk) {
+    syrk(CblasRowMajor, CblasLower, CblasTrans, Int(rows.cols()), Int(rows.rows()), 1, rows.data(),
+         Int(rows.outerStride()), 1, gram.data(), Int(gram.cols()));
+  };
+  if constexpr (std::is_same_v<T, float>) {
+    call(cblas_ssyrk);
+  } else {
+    call(cblas_dsyrk);
+  }
+}
+
+template void AddGram(ConstView<float>, FloatMatrix&);
+template void AddGram(ConstView<double>, Matrix&);
+
+void Symmetrise(Matrix& a) {
+  constexpr Index kTile = 32;  // so that the columns being written stay in cache
+  for (Index top = 0; top < a.rows(); top += kTile) {
+    for (Index j = 0; j < std::min(top + kTile, a.rows()); ++j) {
+      for (Index i = std::max(top, j + 1); i < std::min(top + kTile, a.rows()); ++i) {
+        a(j, i) = a(i, j);
+      }
+    }
+  }
+}
+
+Eigensystem Decompose(const Matrix& a) {
+  const int n = Int(a.rows());
+  const int work_size = 1 + (70 * n) + (2 * n * n);
+  const int index_size = 3 + (5 * n);
+  FloatMatrix vectors = a.cast<float>();
+  Check(0, vectors);
+  Eigen::VectorXf values(n);
+  Eigen::VectorXf work(work_size);
+  Eigen::VectorXi indices(index_size);
+  int info = 0;
+  ssyevd_("V", "L", &n, vectors.data(), &n, values.data(), work.data(), &work_size, indices.data(),
+          &index_size, &info, 1, 1);
+  Check(info, values);
+  return {values.reverse().cwiseMax(0).cast<double>(), vectors.colwise().reverse().cast<double>()};
+}
+
+}  // namespace gpserve

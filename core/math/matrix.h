@@ -1,0 +1,62 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "core/math/simd.h"
+
+namespace gpserve {
+
+// Matrices are stored by row, because a row of data is the unit of all the work.
+template <typename T>
+using MatrixOf = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Matrix = MatrixOf<double>;
+using FloatMatrix = MatrixOf<float>;
+using Vector = Eigen::VectorXd;
+
+template <typename T>
+using View = Eigen::Ref<MatrixOf<T>>;
+template <typename T>
+using ConstView = Eigen::Ref<const MatrixOf<T>>;
+
+// Encoded predictors, a row for each row of data.
+using Features = ConstView<float>;
+
+template <typename M>
+auto RowsOf(const M& matrix) {
+  return Rows<const typename M::Scalar>{matrix.data(), matrix.rows(), matrix.cols(),
+                                        matrix.outerStride()};
+}
+
+template <typename M>
+auto MutableRowsOf(M&& matrix) {
+  return Rows<typename std::remove_reference_t<M>::Scalar>{matrix.data(), matrix.rows(),
+                                                           matrix.cols(), matrix.outerStride()};
+}
+
+// The entries of a vector, a whole matrix or one row of it.
+template <typename M>
+auto SpanOf(M&& values) {
+  return std::span(values.data(), static_cast<size_t>(values.size()));
+}
+
+template <typename M>
+std::vector<typename M::Scalar> ToStd(const M& values) {
+  return {values.data(), values.data() + values.size()};
+}
+
+inline Vector ToVector(std::span<const double> values) {
+  return Eigen::Map<const Vector>(values.data(), std::ssize(values));
+}
+
+// A copy whose rows are padded with `filler` for the vector loops.
+template <typename T, typename M>
+MatrixOf<T> PaddedCopy(const M& matrix, T filler = 0) {
+  MatrixOf<T> padded = MatrixOf<T>::Constant(matrix.rows(), Padded(matrix.cols()), filler);
+  padded.leftCols(matrix.cols()) = matrix.template cast<T>();
+  return padded;
+}
+
+}  // namespace gpserve

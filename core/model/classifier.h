@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/gp/link.h"
+#include "core/model/input_space.h"
+#include "core/model/predictor.h"
+
+namespace gpserve {
+
+// From features to class probabilities: a weighted average of GP posteriors under one link.
+class Classifier {
+ public:
+  // The posterior at one value of the hyperparameters. The predictor's outputs are one or more
+  // equally likely draws of the latent functions, one draw after another.
+  struct Member {
+    double weight = 1;
+    std::shared_ptr<const Predictor> predictor;
+    Vector prior_mean;
+    double temperature = 1;  // sharpens the logits where the data have a say
+  };
+
+  // Without members it answers with the frequencies.
+  Classifier(Link link, Vector frequencies, std::vector<Member> members);
+  Classifier(RecordReader saved, Index dimensions);
+  Record Save() const;
+
+  Index classes() const { return frequencies_.size(); }
+  const Vector& frequencies() const { return frequencies_; }
+  const ClassLink& link() const { return *link_; }
+  const std::vector<Member>& members() const { return members_; }
+
+  // A row for each row of the block.
+  Matrix LogProbabilities(const InputBlock& block) const;
+
+  // The ends of a central credible interval of each probability, as two rows.
+  Matrix Band(Features completions, double mass) const;
+
+  // The factor on the logits: the temperature fades to 1 as the variance returns to the prior's.
+  static double Sharpening(double temperature, double variance, double prior_variance);
+
+ private:
+  Link link_name_;
+  std::shared_ptr<const ClassLink> link_;
+  Vector frequencies_;
+  std::vector<Member> members_;
+};
+
+}  // namespace gpserve

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "core/data/encoder.h"
+#include "core/math/matrix.h"
+
+namespace gpserve {
+
+// Consecutive rows of a table, encoded. A row with a cell that training says nothing about becomes
+// several completions, each filled in from a similar training row; its answer is their average.
+struct InputBlock {
+  size_t first = 0;           // in the table
+  FloatMatrix x;              // the completions
+  std::vector<Index> starts;  // where each row's completions start, and then where the last end
+  std::vector<double> novelty;
+
+  // Rows that need no completing.
+  static InputBlock Of(Features x);
+
+  size_t rows() const { return starts.size() - 1; }
+  Index start(size_t row) const { return starts[row]; }
+  Index count(size_t row) const { return starts[row + 1] - starts[row]; }
+  Features completions(size_t row) const { return x.middleRows(start(row), count(row)); }
+};
+
+// Where the training rows lie.
+struct Landmarks {
+  FloatMatrix points;
+  Index donors = 0;          // the first this many points are a random sample of the rows
+  Eigen::RowVectorXf scale;  // of each feature, so that nearly all rows are within 1 of a point
+};
+
+// How a model sees the rows that it is asked about.
+class InputSpace {
+ public:
+  InputSpace(Encoder encoder, Landmarks landmarks);
+  explicit InputSpace(RecordReader saved);
+  Record Save() const;
+
+  Index dimensions() const { return static_cast<Index>(encoder_.width()); }
+
+  // Checks the whole table first. Errors count rows from `first_row`.
+  absl::StatusOr<UnseenCategories> ForEachBlock(
+      const Table& table, size_t rows, uint64_t first_row,
+      absl::FunctionRef<void(const InputBlock&)> visit) const;
+
+  // One row of features for each row of the table: the mean of its completions.
+  absl::StatusOr<FloatMatrix> Encode(const Table& table, uint64_t first_row) const;
+
+ private:
+  void Complete(InputBlock& block) const;
+  FloatMatrix CompletionsOf(Features row) const;
+  void AddNovelty(InputBlock& block) const;
+
+  Encoder encoder_;
+  Landmarks landmarks_;
+  FloatMatrix scaled_by_feature_;
+};
+
+}  // namespace gpserve

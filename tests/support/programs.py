@@ -1,5 +1,6 @@
 """Runs gpserve-server and gpserve from $GPSERVE_BIN, or else from build/bin."""
 
+import http.client
 import json
 import os
 import signal
@@ -13,6 +14,7 @@ import grpc
 from .api import ROOT, Api
 
 BIN = Path(os.environ.get("GPSERVE_BIN", ROOT / "build/bin")).resolve()
+METRICS = ("--metrics-listen", "127.0.0.1:0")
 CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.use_local_subchannel_pool", 1),
@@ -44,13 +46,23 @@ def run_cli(*arguments, check=True, env=None, **options):
     return result
 
 
+def failed_start(*arguments, env=None):
+    """Runs a server that must refuse to start, and returns what it said."""
+    command = [BIN / "gpserve-server", *map(str, arguments)]
+    result = subprocess.run(
+        command, env=environment(env), capture_output=True, text=True, timeout=60, check=False
+    )
+    assert result.returncode == 1, result.stderr
+    return result.stderr
+
+
 class Server:
     """A real server on a free loopback port, which it keeps across restarts.
 
     `wrapper` is a command that runs the server by exec, such as ["prlimit", "--fsize=1000"].
     """
 
-    def __init__(self, store, *flags, env=None, wrapper=()):
+    def __init__(self, store, *flags, env=None, wrapper=(), host="127.0.0.1"):
         self.store = Path(store)
         self.flags = [str(flag) for flag in flags]
         self.env = env
@@ -58,6 +70,7 @@ class Server:
         self.address = "127.0.0.1:0"
         self.process = None
         self.channels = []
+        self.host = host
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"
 
@@ -70,13 +83,13 @@ class Server:
     def start(self):
         """Returns once the server is serving. `api` is then a plain connection to it."""
         command = [*self.wrapper, BIN / "gpserve-server", "--log-format", "json", *self.flags]
-        command += ["--listen", self.address, "--store", self.store]
+        command += ["--listen", self.address.replace("127.0.0.1", self.host), "--store", self.store]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, env=environment(self.env))
         wait_until(lambda: self.events("serving") or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()
         self.serving = self.events("serving")[0]
-        self.address = self.serving["address"]
+        self.address = self.serving["address"].replace(self.host, "127.0.0.1")
         self.api = self.connect()
         return self
 
@@ -92,6 +105,18 @@ class Server:
     def cli(self, *arguments, env=None, **options):
         """run_cli against this server."""
         return run_cli(*arguments, env={"GPSERVE_SERVER": self.address} | (env or {}), **options)
+
+    def metrics(self):
+        """{name with labels: value}, from a server with the flags METRICS."""
+        connection = http.client.HTTPConnection(self.serving["metrics"], timeout=60)
+        connection.request("GET", "/metrics")
+        lines = connection.getresponse().read().decode().splitlines()
+        connection.close()
+        samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
+        return {name: float(value) for name, _, value in samples}
+
+    def await_metric(self, name, value):
+        wait_until(lambda: self.metrics()[name] == value)
 
     def log(self):
         return self._log.read_text(errors="replace")

@@ -1,0 +1,33 @@
+"""Models that an earlier release stored still open, and give the answers that they gave then."""
+
+import json
+import shutil
+
+import pytest
+from golden.questions import FOLDER, ask
+from support.cases import import_file
+
+NAMES = sorted(path.stem for path in FOLDER.glob("*.model"))
+
+
+def leaves(value, path=""):
+    if not isinstance(value, dict | list):
+        return {path: value}
+    children = value.items() if isinstance(value, dict) else enumerate(value)
+    return {at: leaf for key, child in children for at, leaf in leaves(child, f"{path}/{key}").items()}
+
+
+def test_there_is_a_file_of_every_kind():
+    assert len(NAMES) >= 10
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_golden_model_opens_from_the_store_and_by_import(server, name):
+    folder = server.store / "models" / name
+    folder.mkdir()
+    shutil.copy(FOLDER / f"{name}.model", folder / "1.model")
+    import_file(server.api, "imported", (FOLDER / f"{name}.model").read_bytes())
+    expected = leaves(json.loads((FOLDER / f"{name}.json").read_text()))
+    for model in [name, "imported"]:
+        # Vector units differ between machines, and so do the last digits of single precision.
+        assert leaves(ask(server.api, model)) == pytest.approx(expected, rel=2e-3, abs=2e-4)

@@ -1,0 +1,127 @@
+"""Flags, logs, metrics and shutdown."""
+
+import re
+import signal
+import subprocess
+import threading
+
+import grpc
+import pytest
+from support import BIN, METRICS, ROOT, failed_start, pb, wait_until
+from support.cases import fit, inventory, long_fit, predict, refused, signs
+
+Health = pb.HealthCheckResponse
+
+
+def test_every_flag_has_a_variable_and_a_place_in_the_manual():
+    usage = subprocess.check_output([BIN / "gpserve-server", "--help"], text=True)
+    flags = set(re.findall(r"^ +--([a-z-]+)", usage, re.MULTILINE)) - {"version"}
+    manual = (ROOT / "docs/operations.md").read_text()
+    assert len(flags) > 20
+    for flag in flags:
+        assert "GPSERVE_" + flag.upper().replace("-", "_") in usage
+        assert f"| `--{flag}" in manual
+
+
+def test_a_flag_overrides_its_variable(start_server):
+    server = start_server("--threads", 5, env={"GPSERVE_THREADS": "3", "GPSERVE_MEMORY_MB": "77"})
+    assert (server.serving["threads"], server.serving["memory_mb"]) == (5, 77)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "said"),
+    [
+        ("LISTEN", "50051", "HOST:PORT"),
+        ("LISTEN", "127.0.0.1:65536", "HOST:PORT"),
+        ("MAX_CALLS", "0", "--max-calls"),
+        ("THREADS", "many", "--threads"),
+        ("DRAIN_DELAY", "nan", "--drain-delay"),
+        ("LOG_LEVEL", "loud", "--log-level"),
+        ("STORE", "/dev/null/store", "/dev/null"),
+        ("READ_ONLY", "1", "models"),
+    ],
+)
+def test_a_bad_setting_stops_the_start(tmp_path, name, value, said):
+    env = {"GPSERVE_STORE": str(tmp_path), "GPSERVE_LISTEN": "127.0.0.1:0"}
+    assert said in failed_start(env=env | {f"GPSERVE_{name}": value})
+
+
+@pytest.mark.parametrize("flag", ["--listen", "--health-listen", "--metrics-listen"])
+def test_a_port_in_use_stops_the_start(server, flag):
+    env = {"GPSERVE_STORE": str(server.store), "GPSERVE_LISTEN": "127.0.0.1:0"}
+    assert "in use" in failed_start(flag, server.address, env=env)
+
+
+def test_changes_are_logged_and_predictions_are_not(start_server, tmp_path):
+    store = tmp_path / 'a "b"\n\\\x1b'
+    server = start_server(store=store)
+    assert server.serving["store"] == str(store)
+    wait_until(lambda: server.events("store_checked"))
+    fit(server.api)
+    assert [(event["model"], event["version"]) for event in server.events("stored")] == [("m", 1)]
+    before = server.log()
+    predict(server.api)
+    assert server.log() == before
+
+
+def test_metrics_count_calls(start_server):
+    server = start_server(*METRICS)
+    fit(server.api)
+    predict(server.api), predict(server.api)
+    with pytest.raises(grpc.RpcError):
+        predict(server.api, "absent")
+    metrics = server.metrics()
+    assert metrics['gpserve_calls_total{code="OK",method="PredictProba"}'] == 2
+    assert metrics['gpserve_calls_total{code="NOT_FOUND",method="PredictProba"}'] == 1
+    assert metrics['gpserve_call_seconds_count{method="PredictProba"}'] == 3
+    assert metrics['gpserve_call_seconds_sum{method="Fit"}'] > 0
+    assert metrics["gpserve_models_loaded"] == 1
+    assert 0 < metrics["gpserve_model_bytes"] < metrics["process_resident_memory_bytes"]
+    manual = (ROOT / "docs/operations.md").read_text()
+    names = {re.sub(r"(_bucket|_sum|_count)?\{.*", "", name) for name in metrics}
+    assert [name for name in names if name.startswith("gpserve") and name not in manual] == []
+
+
+def test_health_turns_first_while_calls_are_still_answered(start_server):
+    server = start_server("--drain-delay", 600)
+    fit(server.api)
+    watch = server.api.Watch()
+    assert next(watch).status == Health.SERVING
+    server.process.terminate()
+    assert next(watch).status == server.api.Check().status == Health.NOT_SERVING
+    assert predict(server.api).model.version == 1
+    server.kill()
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
+def test_a_drain_finishes_calls_in_progress_and_exits_0(start_server, how):
+    server = start_server(*METRICS, "--drain-timeout", 600)
+    api, release = server.api, threading.Event()
+    fit(api)
+
+    def slow_upload():
+        yield pb.EvaluateStreamRequest(model="m", chunk=signs())
+        release.wait(60)
+        yield pb.EvaluateStreamRequest(chunk=signs())
+
+    call, watch = api.raw.EvaluateStream.future(slow_upload()), api.Watch()
+    assert next(watch).status == Health.SERVING
+    server.await_metric("gpserve_calls_in_progress", 1)
+    server.process.send_signal(how)
+    with refused("UNAVAILABLE", "SHUTTING_DOWN"):
+        list(watch)
+    release.set()
+    assert call.result().evaluation.rows == 48
+    assert server.process.wait(60) == 0
+
+
+def test_a_drain_sends_waiting_fits_away_and_cancels_an_overdue_one(start_server):
+    server = start_server(*METRICS, "--drain-timeout", 1)
+    running = server.api.raw.Fit.future(long_fit())
+    server.await_metric("gpserve_fits_running", 1)
+    waiting = server.api.raw.Fit.future(pb.FitRequest(name="m", target="y", table=signs()))
+    server.await_metric("gpserve_fits_waiting", 1)
+    server.process.terminate()
+    assert waiting.code() == running.code() == grpc.StatusCode.UNAVAILABLE
+    assert server.process.wait(60) == 0
+    assert inventory(server.start().api) == {}

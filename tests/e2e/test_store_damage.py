@@ -1,0 +1,74 @@
+"""A file that cannot be read is named, left alone, and never replaced by an older answer."""
+
+import pytest
+from support import METRICS, wait_until
+from support.cases import export, fit, import_file, predict, refused, resealed
+
+
+def newer(data):
+    return resealed(data, lambda file: setattr(file.preamble, "format", 2))
+
+
+DAMAGE = {
+    "empty": (lambda data: b"", "DATA_LOSS", "DAMAGED_MODEL"),
+    "truncated": (lambda data: data[:-9], "DATA_LOSS", "DAMAGED_MODEL"),
+    "altered": (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "DATA_LOSS", "DAMAGED_MODEL"),
+    "newer": (newer, "FAILED_PRECONDITION", "NEWER_FORMAT"),
+}
+
+
+@pytest.mark.parametrize(("harm", "code", "reason"), DAMAGE.values(), ids=DAMAGE)
+def test_a_damaged_latest_version(start_server, harm, code, reason):
+    server = start_server(*METRICS)
+    fit(server.api), fit(server.api), fit(server.api, "other")
+    file = server.store / "models/m/2.model"
+    good = file.read_bytes()
+    file.write_bytes(bad := harm(good))
+    api = server.restart().api
+
+    assert wait_until(lambda: server.events("store_checked"))[0]["unreadable"] == 1
+    assert [event["file"] for event in server.events("unreadable_model")] == [str(file)]
+    assert [str(file) in model.error for model in api.ListModels().models] == [True, False]
+    assert server.metrics()["gpserve_models_unreadable"] == 1
+    for call in [
+        lambda: predict(api),
+        lambda: export(api),
+        lambda: api.GetModel(model="m"),
+        lambda: api.SetAlias(model="m", alias="prod"),
+    ]:
+        with refused(code, reason, str(file)):
+            call()
+    assert predict(api, "m@1").label == predict(api, "other").label
+    assert file.read_bytes() == bad
+
+    file.write_bytes(good)
+    wait_until(lambda: not api.ListModels().models[0].error)
+    assert predict(api).model.version == 2
+
+
+def test_a_damaged_version_can_be_superseded_or_deleted(server):
+    fit(server.api)
+    (server.store / "models/m/1.model").write_bytes(b"junk")
+    assert fit(server.restart().api, request_id="id").version == 2
+    assert predict(server.api).model.version == 2
+    assert server.api.DeleteModel(model="m@1").versions == [1]
+
+
+def test_stray_files_are_ignored_and_kept(server):
+    fit(server.api)
+    strays = ["notes.txt", ".hidden", "m/01.model", "m/x.model", "m/1.model.bak", "m/prod@x"]
+    for stray in strays:
+        (server.store / "models" / stray).write_text("mine")
+    assert import_file(server.restart().api, "m", export(server.api)).version == 2
+    assert server.api.DeleteModel(model="m").versions == [1, 2]
+    assert list(server.api.ListModels().models) == []
+    assert {(server.store / "models" / stray).read_text() for stray in strays} == {"mine"}
+
+
+def test_the_store_is_created_private(start_server, tmp_path):
+    server = start_server(store=tmp_path / "new/store", wrapper=["sh", "-c", 'umask 0; exec "$@"', "-"])
+    fit(server.api)
+    server.api.SetAlias(model="m", alias="prod")
+    paths = [server.store, *server.store.rglob("*")]
+    assert len(paths) > 4
+    assert [path for path in paths if path.stat().st_mode & 0o077] == []

@@ -1,0 +1,59 @@
+"""Fits and saves each golden model that is missing:  cd tests && /usr/bin/python3 -m golden.make
+
+It never replaces a file. A file that a release has shipped must open in every later release, so a
+new layout gets new names here and the old files stay.
+"""
+
+import json
+import tempfile
+
+import numpy as np
+from support import Server, table
+from support.cases import export, fit
+
+from golden.questions import FOLDER, ask
+
+
+def kinds():
+    random, rows = np.random.default_rng(0), 40
+    x, noise = random.normal(size=(2, rows))
+    kind, hour = random.choice(["a", "b"], rows), random.uniform(0, 24, rows)
+    signal = x + (kind == "b") + 0.5 * np.sin(hour * np.pi / 12) + 0.4 * noise
+    x[0] = np.nan
+    targets = {
+        "two": np.where(signal > 0.5, "yes", "no").tolist(),
+        "three": np.array(["low", "middle", "high"])[np.digitize(signal, [0, 1])].tolist(),
+        "real": signal,
+        "piled": np.maximum(signal - 0.5, 0),
+        "counts": np.round(2 * np.abs(signal)),
+    }
+
+    def case(target, **options):
+        rows = table(x=x, kind=kind.tolist(), hour=hour, y=targets[target])
+        return rows, {"periodic": {"hour": 24}, "anchors": 8, **options}
+
+    monotone = {"form": "FORM_DIRECT", "base": "BASE_NORMAL", "tails": "TAILS_MONOTONE"}
+    return {
+        "probit-ep": case("two"),
+        "logit-laplace": case("two", link="LINK_LOGIT", inference="INFERENCE_LAPLACE"),
+        "probit-mcmc": case("two", inference="INFERENCE_MCMC"),
+        "softmax-ep": case("three", inputs="INPUTS_POWER"),
+        "softmax-quadrature": case("three", hyper="HYPER_QUADRATURE"),
+        "density": case("real"),
+        "density-masses": case("piled", lower_bound=0),
+        "density-rounded": case("counts", form="FORM_COMPACT", inputs="INPUTS_CDF"),
+        "density-mcmc": case("real", inference="INFERENCE_MCMC", base="BASE_STUDENT"),
+        "density-plain": (table(y=signal), {}),
+        "density-monotone": (table(y=signal), monotone),
+        "latent": case("real", family="FAMILY_LATENT"),
+        "regression": case("real", task="TASK_REGRESS", mean="MEAN_LINEAR"),
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as store, Server(store) as server:
+        for name, (rows, options) in kinds().items():
+            if not (file := FOLDER / f"{name}.model").exists():
+                fit(server.api, name, rows, options=options)
+                file.with_suffix(".json").write_text(json.dumps(ask(server.api, name)) + "\n")
+                print(f"{file.name}: {file.write_bytes(export(server.api, name))} bytes")

@@ -1,0 +1,5 @@
+foreach(target model_fuzzer request_fuzzer)
+  add_executable(${target} ${target}.cc)
+  target_link_libraries(${target} PRIVATE gpserve_service)
+  target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+endforeach()

@@ -1,0 +1,47 @@
+"""Prepares request_fuzzer:  cd tests && /usr/bin/python3 -m fuzz.seeds STORE CORPUS"""
+
+import shutil
+import sys
+from pathlib import Path
+
+from golden.questions import FOLDER, ROWS
+from support import pb
+from support.cases import line, signs
+
+
+def calls(models):
+    options = {"ignore": ["z"], "anchors": 4, "lower_bound": -9, "length_scale": 1, "amplitude": 1}
+    yield "Fit", pb.FitRequest(name="a", target="y", table=signs(6), request_id="r")
+    yield "Fit", pb.FitRequest(name="b", target="y", table=line(6), options=options)
+    head = pb.FitStreamRequest(fit={"name": "c", "target": "y"}, chunk=signs(4))
+    yield "FitStream", head, pb.FitStreamRequest(chunk=signs(2))
+    yield "ImportModel", pb.ImportModelRequest(name="d"), pb.ImportModelRequest(data=b"\n*\tgpserve\n")
+    yield "SetAlias", pb.SetAliasRequest(model="a@1", alias="prod")
+    yield "DeleteModel", pb.DeleteModelRequest(model="b@1")
+    yield "GetModel", pb.GetModelRequest(model="a@prod")
+    yield "ExportModel", pb.ExportModelRequest(model="a")
+    yield "ListModels", pb.ListModelsRequest(page_size=2, page_token="a")
+    labelled = pb.Table(columns=[*ROWS.columns, {"name": "y", "numbers": [0, 1, 2, 3]}])
+    for model in models:
+        asked = {"model": model, "table": ROWS}
+        yield "PredictProba", pb.PredictProbaRequest(**asked, band=0.9, first_row=1)
+        for more in [
+            {"y": [0, 1, 2, 3], "anomaly": True, "quantiles": [0.5], "samples": 2, "grid": [0, 1]},
+            {"grid_points": 3, "band": 0.5, "moments": True},
+            {"latent": True, "function_draws": 2},
+        ]:
+            yield "ConditionalDensity", pb.ConditionalDensityRequest(**asked, **more)
+        yield "Evaluate", pb.EvaluateRequest(model=model, table=labelled)
+        yield "EvaluateStream", *[pb.EvaluateStreamRequest(model=model, chunk=labelled)] * 2
+        yield "Suggest", pb.SuggestRequest(model=model, candidates=ROWS, goal=2, rule=3, count=2)
+
+
+if __name__ == "__main__":
+    store, corpus = map(Path, sys.argv[1:])
+    files = sorted(FOLDER.glob("*.model"))
+    for file in files:
+        (folder := store / "models" / file.stem).mkdir(parents=True)
+        shutil.copy(file, folder / "1.model")
+    for number, (method, *messages) in enumerate(calls(file.stem for file in files)):
+        parts = [method.encode(), *(message.SerializeToString() for message in messages)]
+        (corpus / f"seed-{number}").write_bytes(b"<NEXT>".join(parts))

@@ -50,6 +50,8 @@ void Declare(CLI::App& app, Flags& flags) {
   add("--cgroup-root", "DIR", flags.cgroup_root, "Where cgroups are mounted");
 
   group = "Operations";
+  add("--max-connection-age", "SECONDS", flags.max_connection_age,
+      "Have clients reconnect this often, so that they find new replicas. 0 is never");
   add("--drain-delay", "SECONDS", flags.drain_delay,
       "After SIGTERM, keep answering for this long while health says NOT_SERVING");
   add("--drain-timeout", "SECONDS", flags.drain_timeout,

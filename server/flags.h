@@ -29,6 +29,7 @@ struct Flags {
   int max_loaded_models = 10'000;
   std::string cgroup_root = "/sys/fs/cgroup";
 
+  double max_connection_age = 0;
   double drain_delay = 0;
   double drain_timeout = 25;
   std::string log_level = "info";

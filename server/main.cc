@@ -47,6 +47,7 @@ void WarnOfExposure(const ListenerOptions& options) {
   }
 }
 
+// Returns only if it cannot start.
 absl::Status Serve(const Settings& settings) {
   const bool read_only = settings.listener.access.read_only;
   const Store store(settings.store);
@@ -76,7 +77,7 @@ absl::Status Serve(const Settings& settings) {
   }
 
   WarnOfExposure(settings.listener);
-  health.Enter(Health::Phase::kServing);
+  health.SetServing(true);
   Log(Level::kInfo, "serving",
       {{"address", api->address().ToString()},
        {"health", probes ? probes->address().ToString() : ""},
@@ -84,21 +85,18 @@ absl::Status Serve(const Settings& settings) {
        {"store", settings.store},
        {"threads", settings.machine.cores},
        {"memory_mb", settings.machine.memory_bytes >> 20}});
-  const std::jthread audit([&](const std::stop_token& stop) {
+  const std::jthread audit([&] {
     LowerPriority();
-    registry.Audit(read_only, stop);
+    registry.Audit(read_only);
   });
 
   AwaitStopSignal();
-  health.Enter(Health::Phase::kDraining);
+  health.SetServing(false);
   Log(Level::kInfo, "draining");
   std::this_thread::sleep_for(settings.drain_delay);
-  health.Enter(Health::Phase::kStopping);
-  fits.Close();
-  api->Drain(settings.drain_timeout);
-  if (probes) probes->Drain({});
+  if (!api->Drain(settings.drain_timeout)) Log(Level::kWarning, "drain_timed_out");
   Log(Level::kInfo, "stopped");
-  return absl::OkStatus();
+  std::_Exit(EXIT_SUCCESS);  // Listener::Drain says why. The store is safe at every moment.
 }
 
 absl::Status Run(const Flags& flags) {
@@ -114,8 +112,7 @@ absl::Status Run(const Flags& flags) {
 int main(int argc, char** argv) {
   gpserve::server::Flags flags;
   if (const auto status = gpserve::server::ParseFlags(argc, argv, flags)) return *status;
-  const absl::Status outcome = gpserve::server::Run(flags);
-  if (outcome.ok()) return EXIT_SUCCESS;
-  std::cerr << "gpserve-server: " << outcome.message() << '\n';
+  const absl::Status failure = gpserve::server::Run(flags);
+  std::cerr << "gpserve-server: " << failure.message() << '\n';
   return EXIT_FAILURE;
 }

@@ -34,6 +34,7 @@ absl::Status CheckRanges(const Flags& flags) {
            whole("--max-running-fits", flags.max_running_fits, 1, 1'024),
            whole("--max-waiting-fits", flags.max_waiting_fits, 0, 100'000),
            whole("--max-loaded-models", flags.max_loaded_models, 1, 100'000'000),
+           Range{"--max-connection-age", flags.max_connection_age, 0, 86'400},
            Range{"--drain-delay", flags.drain_delay, 0, 86'400},
            Range{"--drain-timeout", flags.drain_timeout, 0, 86'400},
        }) {
@@ -138,6 +139,7 @@ absl::StatusOr<Settings> MakeSettings(const Flags& flags) {
   GPSERVE_RETURN_IF_ERROR(CheckRanges(flags));
   Settings settings = {};
   settings.store = flags.store;
+  settings.listener.connection_age = Milliseconds(flags.max_connection_age);
   settings.drain_delay = Milliseconds(flags.drain_delay);
   settings.drain_timeout = Milliseconds(flags.drain_timeout);
   GPSERVE_RETURN_IF_ERROR(ChooseLogging(flags, settings));

@@ -35,6 +35,7 @@ spec:
             - {name: GPSERVE_TOKEN_FILE, value: /etc/gpserve/tokens}
             - {name: GPSERVE_METRICS_LISTEN, value: "0.0.0.0:9090"}
             - {name: GPSERVE_LOG_FORMAT, value: json}
+            - {name: GPSERVE_MAX_CONNECTION_AGE, value: "120"}
             - {name: GPSERVE_DRAIN_DELAY, value: "10"}
           ports:
             - {name: grpc, containerPort: 50051}

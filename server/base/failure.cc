@@ -29,8 +29,6 @@ std::pair<Code, const char*> CodeAndName(Reason reason) {
       return {Code::kFailedPrecondition, "VERSION_HAS_ALIAS"};
     case Reason::kOverloaded:
       return {Code::kResourceExhausted, "OVERLOADED"};
-    case Reason::kShuttingDown:
-      return {Code::kUnavailable, "SHUTTING_DOWN"};
     case Reason::kDamagedModel:
       return {Code::kDataLoss, "DAMAGED_MODEL"};
     case Reason::kNewerFormat:

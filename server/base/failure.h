@@ -16,7 +16,6 @@ enum class Reason : uint8_t {
   kAliasNotFound,
   kVersionHasAlias,
   kOverloaded,
-  kShuttingDown,
   kDamagedModel,
   kNewerFormat,
   kStoreFull,

@@ -5,7 +5,6 @@
 #include <optional>
 #include <thread>
 
-#include "server/base/failure.h"
 #include "server/rpc/service.h"
 
 namespace gpserve::server {
@@ -14,11 +13,11 @@ namespace {
 using Request = grpc::health::v1::HealthCheckRequest;
 using Reply = grpc::health::v1::HealthCheckResponse;
 
-Reply::ServingStatus StatusOf(const Request& request, Health::Phase phase) {
+Reply::ServingStatus StatusOf(const Request& request, bool serving) {
   if (!request.service().empty() && request.service() != Service::kName) {
     return Reply::SERVICE_UNKNOWN;
   }
-  return phase == Health::Phase::kServing ? Reply::SERVING : Reply::NOT_SERVING;
+  return serving ? Reply::SERVING : Reply::NOT_SERVING;
 }
 
 }  // namespace
@@ -30,7 +29,7 @@ std::vector<Route> Health::Routes() {
 }
 
 absl::Status Health::Check(Call&, Request& request, Reply& reply) {
-  reply.set_status(StatusOf(request, phase_));
+  reply.set_status(StatusOf(request, serving_));
   if (reply.status() != Reply::SERVICE_UNKNOWN) return absl::OkStatus();
   return absl::NotFoundError("there is no service " + Quoted(request.service()));
 }
@@ -40,12 +39,10 @@ absl::Status Health::Watch(Call& call) {
   GPSERVE_RETURN_IF_ERROR(call.ReadFirst(request));
   std::optional<Reply::ServingStatus> sent;
   while (!call.Abandoned()) {
-    const Phase phase = phase_;
     Reply reply;
-    reply.set_status(StatusOf(request, phase));
+    reply.set_status(StatusOf(request, serving_));
     if (reply.status() != sent) GPSERVE_RETURN_IF_ERROR(call.Write(reply));
     sent = reply.status();
-    if (phase == Phase::kStopping) return Failure(Reason::kShuttingDown, "the server is stopping");
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
   return absl::CancelledError();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <cstdint>
 #include <vector>
 
 #include "grpc/health/v1/health.pb.h"
@@ -10,15 +9,12 @@
 namespace gpserve::server {
 
 // The handlers of grpc.health.v1.Health. gRPC's own use its callback API, which stalls after
-// idling, and keep a server from shutting down while anybody watches.
+// idling.
 class Health {
  public:
-  enum class Phase : uint8_t { kStarting, kServing, kDraining, kStopping };
-
   std::vector<Route> Routes();
 
-  // Only kServing is SERVING. kStopping ends every Watch.
-  void Enter(Phase phase) { phase_ = phase; }
+  void SetServing(bool serving) { serving_ = serving; }
 
  private:
   static constexpr size_t kMostCalls = 256;
@@ -28,7 +24,7 @@ class Health {
                      grpc::health::v1::HealthCheckResponse& reply);
   absl::Status Watch(Call& call);
 
-  std::atomic<Phase> phase_ = Phase::kStarting;
+  std::atomic<bool> serving_ = false;
   Lane checks_{{kMostCalls, "health checks"}, {kMostBytes, "bytes"}};
   Lane watches_{{kMostCalls, "health watches"}, {kMostBytes, "bytes"}};
 };

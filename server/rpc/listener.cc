@@ -1,17 +1,14 @@
 #include "server/rpc/listener.h"
 
-#include <algorithm>
 #include <climits>
 #include <deque>
 #include <exception>
-#include <future>
 #include <map>
 #include <new>
 #include <set>
 #include <string_view>
 #include <utility>
 
-#include "grpc/grpc.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/support/method_handler.h"
@@ -19,6 +16,7 @@
 #include "server/base/decode.h"
 #include "server/base/failure.h"
 #include "server/base/log.h"
+#include "server/rpc/backlog.h"
 #include "server/rpc/error_details.h"
 
 namespace gpserve::server {
@@ -111,10 +109,11 @@ class StreamCall final : public GrpcCall {
 // The way into one route.
 class Gate {
  public:
-  Gate(Route route, const Access& access, Metrics& metrics)
+  Gate(Route route, const Access& access, Backlog& backlog, Metrics& metrics)
       : route_(std::move(route)),
         path_("/" + route_.service + "/" + route_.method),
         access_(access),
+        backlog_(backlog),
         record_(metrics.RecorderFor(route_.method)) {}
 
   const Route& route() const { return route_; }
@@ -135,6 +134,8 @@ class Gate {
     GPSERVE_RETURN_IF_ERROR(access_.Check(route_.right, call.authorization()));
     Lease place(route_.lane.calls);
     GPSERVE_RETURN_IF_ERROR(place.Grow(1));
+    // A health Watch never ends, so a drain must not wait for it.
+    const Backlog::Entry entry(route_.right == Right::kNone ? nullptr : &backlog_);
     return route_.handle(call);
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("the server ran out of memory; ask for less at a time");
@@ -158,6 +159,7 @@ class Gate {
   Route route_;
   std::string path_;
   const Access& access_;
+  Backlog& backlog_;
   Metrics::CallRecorder record_;
 };
 
@@ -210,6 +212,9 @@ void Configure(grpc::ServerBuilder& builder, const ListenerOptions& options, siz
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  if (const auto age = static_cast<int>(options.connection_age.count()); age > 0) {
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, age);
+  }
 }
 
 class GrpcListener final : public Listener {
@@ -221,14 +226,15 @@ class GrpcListener final : public Listener {
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     std::map<std::string, RawService*> services;
+    std::set<const Lane*> lanes;
     for (const Route& route : routes) {
       RawService*& service = services[route.service];
       if (service == nullptr) builder.RegisterService(service = &services_.emplace_back());
-      service->Add(gates_.emplace_back(route, access_, metrics));
-      lanes_.insert(&route.lane);
+      service->Add(gates_.emplace_back(route, access_, backlog_, metrics));
+      lanes.insert(&route.lane);
     }
     size_t most_calls = 0;
-    for (const Lane* lane : lanes_) most_calls += lane->calls.limit();
+    for (const Lane* lane : lanes) most_calls += lane->calls.limit();
     Configure(builder, options, most_calls);
     builder.AddListeningPort(address_.ToString(), Credentials(options.tls), &address_.port);
     server_ = builder.BuildAndStart();
@@ -237,26 +243,12 @@ class GrpcListener final : public Listener {
 
   Address address() const override { return address_; }
 
-  void Drain(std::chrono::milliseconds patience) override {
-    const auto deadline = std::chrono::system_clock::now() + patience;
-    const auto stopped = std::async(std::launch::async, [&] { server_->Shutdown(deadline); });
-    // Shutdown also waits for idle clients to hang up, which can take them many seconds. They get
-    // one second after the last handler has returned, enough for the last replies to leave.
-    for (bool was_idle = false, idle = IsIdle();
-         stopped.wait_for(std::chrono::seconds(1)) != std::future_status::ready;) {
-      was_idle = std::exchange(idle, IsIdle());
-      if (was_idle && idle) grpc_server_cancel_all_calls(server_->c_server());
-    }
-  }
+  bool Drain(std::chrono::milliseconds patience) override { return backlog_.Await(patience); }
 
  private:
-  bool IsIdle() const {
-    return std::ranges::all_of(lanes_, [](const Lane* lane) { return lane->calls.used() == 0; });
-  }
-
   Address address_;
   Access access_;
-  std::set<const Lane*> lanes_;
+  Backlog backlog_;
   std::deque<Gate> gates_;
   std::deque<RawService> services_;
   std::unique_ptr<grpc::Server> server_;

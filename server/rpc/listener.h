@@ -27,6 +27,7 @@ struct ListenerOptions {
   Access access = {};
   size_t message_bytes = 0;  // the largest request
   size_t buffer_bytes = 0;   // for all that gRPC has received and not yet handed over
+  std::chrono::milliseconds connection_age = {};  // 0 is no limit
 };
 
 // A gRPC port that serves some routes, and reflection. Every call passes the same gate: access,
@@ -41,8 +42,10 @@ class Listener {
   // With the port that was chosen.
   virtual Address address() const = 0;
 
-  // Takes no new calls, gives those in progress some time to end, and cancels the rest.
-  virtual void Drain(std::chrono::milliseconds patience) = 0;
+  // Waits for the calls that are in progress now, and says whether they ended in time. It keeps
+  // serving, so exit next. gRPC's own Shutdown would answer the calls that are on their way with
+  // CANCELLED, which nobody retries; a closed connection is UNAVAILABLE, which everybody does.
+  virtual bool Drain(std::chrono::milliseconds patience) = 0;
 };
 
 }  // namespace gpserve::server

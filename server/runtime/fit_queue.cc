@@ -12,7 +12,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "core/data/errors.h"
-#include "server/base/failure.h"
 
 namespace gpserve::server {
 namespace {
@@ -76,11 +75,6 @@ absl::Status FitQueue::Run(const Job& job, const Watcher& watcher) {
   return outcome.get();
 }
 
-void FitQueue::Close() {
-  const std::lock_guard lock(mutex_);
-  closed_ = true;
-}
-
 size_t FitQueue::running() const {
   const std::lock_guard lock(mutex_);
   return running_;
@@ -104,9 +98,6 @@ absl::Status FitQueue::AwaitTurn(const Watcher& watcher) {
     lock.unlock();
     if (!watcher(Progress())) return absl::CancelledError("the fit was cancelled before it began");
     lock.lock();
-    if (closed_) {
-      return Failure(Reason::kShuttingDown, "the server is shutting down; send the fit again");
-    }
     if (changed_.wait_for(lock, kWatchPeriod, is_next)) break;
   }
   ++running_;

@@ -46,9 +46,6 @@ class FitQueue {
   // the calling thread, so that a slow client cannot hold up the job.
   absl::Status Run(const Job& job, const Watcher& watcher);
 
-  // Sends away the fits that have not started, so that they can retry on another server.
-  void Close();
-
   size_t running() const;
   size_t waiting() const;
 
@@ -62,7 +59,6 @@ class FitQueue {
   std::condition_variable changed_;
   std::list<const Watcher*> line_;
   size_t running_ = 0;
-  bool closed_ = false;
 };
 
 }  // namespace gpserve::server

@@ -136,7 +136,7 @@ absl::StatusOr<AliasChange> Registry::RemoveAlias(const std::string& name,
   return MoveAlias({.name = name, .alias = alias}, alias, 0);
 }
 
-void Registry::Audit(bool read_only, const std::stop_token& stop) {
+void Registry::Audit(bool read_only) {
   size_t files = 0;
   for (const std::string& name : store_.Names().value_or(std::vector<std::string>())) {
     if (!read_only) store_.Tidy(name).IgnoreError();
@@ -145,7 +145,6 @@ void Registry::Audit(bool read_only, const std::stop_token& stop) {
     std::set in_use = {*inventory->versions.rbegin()};
     for (const auto& [alias, version] : inventory->aliases) in_use.insert(version);
     for (const uint32_t version : in_use) {
-      if (stop.stop_requested()) return;
       loader_.OpenVerified({name, version}).IgnoreError();  // The loader reports it.
       ++files;
     }

@@ -4,7 +4,6 @@
 #include <functional>
 #include <optional>
 #include <set>
-#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -51,7 +50,7 @@ class Registry {
   absl::StatusOr<AliasChange> RemoveAlias(const std::string& name, const std::string& alias);
 
   // Reads every latest and aliased version, so that damage is reported before a client meets it.
-  void Audit(bool read_only, const std::stop_token& stop);
+  void Audit(bool read_only);
 
   const Loader& loader() const { return loader_; }
 

@@ -14,7 +14,7 @@ RUNNING, WAITING = "gpserve_fits_running", "gpserve_fits_waiting"
 
 @pytest.fixture
 def server(start_server):
-    return start_server(*METRICS, "--max-waiting-fits", 2, "--threads", 2, "--drain-timeout", 0)
+    return start_server(*METRICS, "--max-waiting-fits", 2, "--threads", 2)
 
 
 def start_long_fit(server):

@@ -4,11 +4,12 @@ import re
 import signal
 import subprocess
 import threading
+import time
 
 import grpc
 import pytest
 from support import BIN, METRICS, ROOT, failed_start, pb, wait_until
-from support.cases import fit, inventory, long_fit, predict, refused, signs
+from support.cases import fit, inventory, long_fit, predict, signs
 
 Health = pb.HealthCheckResponse
 
@@ -108,14 +109,14 @@ def test_a_drain_finishes_calls_in_progress_and_exits_0(start_server, how):
     assert next(watch).status == Health.SERVING
     server.await_metric("gpserve_calls_in_progress", 1)
     server.process.send_signal(how)
-    with refused("UNAVAILABLE", "SHUTTING_DOWN"):
-        list(watch)
+    assert next(watch).status == Health.NOT_SERVING
+    time.sleep(1)
     release.set()
     assert call.result().evaluation.rows == 48
     assert server.process.wait(60) == 0
 
 
-def test_a_drain_sends_waiting_fits_away_and_cancels_an_overdue_one(start_server):
+def test_fits_that_outlast_a_drain_can_be_retried_and_leave_nothing(start_server):
     server = start_server(*METRICS, "--drain-timeout", 1)
     running = server.api.raw.Fit.future(long_fit())
     server.await_metric("gpserve_fits_running", 1)
@@ -124,4 +125,21 @@ def test_a_drain_sends_waiting_fits_away_and_cancels_an_overdue_one(start_server
     server.process.terminate()
     assert waiting.code() == running.code() == grpc.StatusCode.UNAVAILABLE
     assert server.process.wait(60) == 0
+    assert server.events("drain_timed_out")
     assert inventory(server.start().api) == {}
+
+
+def test_an_old_connection_is_replaced_without_cutting_its_call(start_server):
+    server = start_server("--max-connection-age", 0.2)
+    fit(server.api)
+    channel = server.channels[0]
+
+    def upload():
+        yield pb.EvaluateStreamRequest(model="m", chunk=signs())
+        states = []
+        channel.subscribe(states.append)
+        wait_until(lambda: grpc.ChannelConnectivity.IDLE in states)
+        channel.unsubscribe(states.append)
+        yield pb.EvaluateStreamRequest(chunk=signs())
+
+    assert server.api.EvaluateStream(upload()).evaluation.rows == 48

@@ -1,7 +1,6 @@
 """Several servers on one store."""
 
 import contextlib
-import json
 import re
 import subprocess
 import time
@@ -84,7 +83,7 @@ def test_behind_nginx_no_call_fails_while_one_is_killed_and_one_drained(start_se
         wait_until(lambda: len(results) >= target)
 
     with nginx(tmp_path, servers) as address:
-        policy = json.dumps(json.loads(RETRY_POLICY[1]))
+        policy = RETRY_POLICY[1]
         api = killed.connect(address=address, options=[("grpc.service_config", policy)])
         with (
             load(lambda: predict(api), threads=8) as replies,

@@ -4,7 +4,7 @@ import subprocess
 
 import grpc
 import pytest
-from support import METRICS, failed_start, pb, table
+from support import METRICS, failed_start, pb, table, wait_until
 from support.cases import ROWS, export, fit, import_file, predict, refused, signs
 
 WRITER, READER = "writer-6f1c2a", "reader-93b7e0"
@@ -93,7 +93,7 @@ def test_a_read_only_server_touches_nothing(start_server):
     with refused("PERMISSION_DENIED", "READ_ONLY"):
         import_file(reader.api, "copy", export(reader.api))
     assert predict(reader.api) == predict(writer.api)
-    assert reader.stop() == 0
+    wait_until(lambda: reader.events("store_checked"))
     assert {path: path.stat().st_mtime_ns for path in writer.store.rglob("*")} == before
 
 

@@ -65,7 +65,7 @@ def each_fault(start_server, tmp_path, change, error):
             assert step > 2
             return
         yield disk.server, failure
-        disk.server.stop()
+        disk.server.kill()
 
 
 def assert_all_served(server):

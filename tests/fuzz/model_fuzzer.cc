@@ -38,8 +38,8 @@ void AskEverything(const Model& model) {
   model.ConditionalDensity(rows, {.y = {0, 9}, .band = 0.9}).IgnoreError();
   model.ConditionalDensity(rows, {.latent = true, .function_draws = 2}).IgnoreError();
   model.Suggest(rows, {.count = 2}).IgnoreError();
-  for (const Column& target : {Column{.name = "y", .numbers = {0, 1}},
-                               Column{.name = "y", .text = {"yes", "no"}}}) {
+  for (const Column& target :
+       {Column{.name = "y", .numbers = {0, 1}}, Column{.name = "y", .text = {"yes", "no"}}}) {
     columns.resize(3);
     columns.push_back(target);
     const auto evaluator = model.NewEvaluator();
@@ -65,8 +65,8 @@ void OfferNumbers(Arrays& arrays, std::mt19937& random, Edits& edits) {
     if (entry.second.empty()) continue;
     edits.emplace_back([&values = entry.second, &random] {
       auto& value = values[random() % values.size()];
-      const std::array<double, 12> choices = {0,    -1,   0.5,    value + 1., value - 1., -value,
-                                              3e9,  3e38, 1e-300, 1e300,      NAN,        INFINITY};
+      const std::array<double, 12> choices = {0,   -1,   0.5,    value + 1., value - 1., -value,
+                                              3e9, 3e38, 1e-300, 1e300,      NAN,        INFINITY};
       value = choices[random() % choices.size()];
     });
   }

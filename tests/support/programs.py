@@ -129,8 +129,6 @@ class Server:
 
     def stop(self, how=signal.SIGTERM):
         """Sends a signal and returns the exit status."""
-        if how == signal.SIGTERM:
-            self._close_channels()
         self.process.send_signal(how)
         return self.process.wait(timeout=60)
 
@@ -146,10 +144,10 @@ class Server:
     def close(self):
         """Ends the server, and fails if it had crashed or a sanitizer had complained."""
         self._close_channels()
-        status = self.stop() if self.process else 0
+        status = self.stop(signal.SIGKILL) if self.process else 0
         log = self.log() if self.process else ""
         self._folder.cleanup()
-        assert status in (0, -signal.SIGKILL), log
+        assert status in (0, -signal.SIGKILL) and "Sanitizer" not in log, log
 
     def _close_channels(self):
         while self.channels:

@@ -53,7 +53,8 @@ absl::Status Survey(std::string_view bytes, const Descriptor& type, int depth, s
       overhead += kBytesPerMessage;
       GPSERVE_RETURN_IF_ERROR(Survey(bytes.substr(in.CurrentPosition() - size, size),
                                      *field->message_type(), depth + 1, overhead));
-    } else if (!(wire_type == kFixed64 && in.Skip(8)) && !(wire_type == kFixed32 && in.Skip(4))) {
+    } else if ((wire_type != kFixed64 && wire_type != kFixed32) ||
+               !in.Skip(wire_type == kFixed64 ? 8 : 4)) {
       return Malformed(type);
     }
   }

@@ -54,9 +54,10 @@ absl::StatusOr<ModelHandle> Loader::Load(const VersionId& id) {
 }
 
 absl::StatusOr<Description> Loader::Describe(const VersionId& id) {
-  if (damage_.Find(id)) {
-    models_.Erase(id);
-    GPSERVE_RETURN_IF_ERROR(Load(id).status());  // It may have been restored since.
+  if (damage_.Find(id)) {  // It may have been restored since.
+    GPSERVE_RETURN_IF_ERROR(Load(id).status());
+    GPSERVE_RETURN_IF_ERROR(OpenVerified(id).status());
+    damage_.Erase(id);
   }
   GPSERVE_ASSIGN_OR_RETURN(const File file, store_.Open(id));
   Lease memory(scratch_);

@@ -1,6 +1,7 @@
 #include "server/runtime/registry.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -171,15 +172,14 @@ absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindRequest(const Editor&
                                                                    const std::string& name,
                                                                    const std::string& request_id) {
   if (request_id.empty()) return std::nullopt;
-  const std::set<uint32_t>& versions = editor.inventory().versions;
-  for (auto version = versions.rbegin(); version != versions.rend(); ++version) {
-    const absl::StatusOr<Description> stored = loader_.Describe({name, *version});
+  for (const uint32_t version : std::views::reverse(editor.inventory().versions)) {
+    const absl::StatusOr<Description> stored = loader_.Describe({name, version});
     if (IsUnreadable(stored.status())) continue;
     GPSERVE_RETURN_IF_ERROR(stored.status());
     if (stored->request_id() != request_id) continue;
     GPSERVE_RETURN_IF_ERROR(editor.Sync());
     catalog_.Forget(name);
-    return Identify(stored->info(), {name, *version}, editor.inventory());
+    return Identify(stored->info(), {name, version}, editor.inventory());
   }
   return std::nullopt;
 }

@@ -4,8 +4,9 @@ import json
 import shutil
 
 import pytest
-from golden.questions import FOLDER, ask
 from support.cases import import_file
+
+from golden.questions import FOLDER, ask
 
 NAMES = sorted(path.stem for path in FOLDER.glob("*.model"))
 
@@ -14,7 +15,9 @@ def leaves(value, path=""):
     if not isinstance(value, dict | list):
         return {path: value}
     children = value.items() if isinstance(value, dict) else enumerate(value)
-    return {at: leaf for key, child in children for at, leaf in leaves(child, f"{path}/{key}").items()}
+    return {
+        at: leaf for key, child in children for at, leaf in leaves(child, f"{path}/{key}").items()
+    }
 
 
 def test_there_is_a_file_of_every_kind():

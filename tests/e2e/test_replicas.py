@@ -17,7 +17,9 @@ def test_fits_of_one_name_at_once_get_different_versions(start_server):
     apis = [start_server("--max-running-fits", 4).api for _ in range(3)]
     with ThreadPoolExecutor(12) as pool:
         versions = [info.version for info in pool.map(fit, apis * 8)]
-        retried = {info.version for info in pool.map(lambda api: fit(api, request_id="r"), apis * 3)}
+        retried = {
+            info.version for info in pool.map(lambda api: fit(api, request_id="r"), apis * 3)
+        }
     assert sorted(versions) == list(range(1, 25))
     assert retried == {25}
 
@@ -39,7 +41,9 @@ def test_a_change_shows_on_the_others_within_two_seconds(start_server):
     for name in ["refit", "promoted", "promoted", "deleted"]:
         fit(writer, name)
     writer.SetAlias(model="promoted@1", alias="prod")
-    assert {predict(reader, name).model.version for name in ["refit", "promoted@prod", "deleted"]} == {1}
+    assert {
+        predict(reader, name).model.version for name in ["refit", "promoted@prod", "deleted"]
+    } == {1}
 
     fit(writer, "refit")
     writer.SetAlias(model="promoted@2", alias="prod")
@@ -55,13 +59,15 @@ def nginx(folder, servers):
     """Runs deploy/nginx.conf in front of some servers, and yields its address."""
     address = f"unix:{folder}/nginx.sock"
     ports = iter(server.address for server in servers)
-    site = re.sub(r"replica\d:50051", lambda _: next(ports), (ROOT / "deploy/nginx.conf").read_text())
+    site = re.sub(
+        r"replica\d:50051", lambda _: next(ports), (ROOT / "deploy/nginx.conf").read_text()
+    )
     site = site.replace("127.0.0.1:50051 http2", f"{address} http2")
     kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
     scratch = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
-    (config := folder / "nginx.conf").write_text(
-        f"daemon off; pid {folder}/nginx.pid; events {{}} http {{ access_log off; {scratch}\n{site}}}"
-    )
+    top = f"daemon off; pid {folder}/nginx.pid; events {{}}"
+    config = folder / "nginx.conf"
+    config.write_text(f"{top} http {{ access_log off; {scratch}\n{site}}}")
     with subprocess.Popen(["/usr/sbin/nginx", "-e", "stderr", "-c", config]) as process:
         try:
             wait_until((folder / "nginx.pid").exists)

@@ -66,7 +66,9 @@ def test_stray_files_are_ignored_and_kept(server):
 
 
 def test_the_store_is_created_private(start_server, tmp_path):
-    server = start_server(store=tmp_path / "new/store", wrapper=["sh", "-c", 'umask 0; exec "$@"', "-"])
+    server = start_server(
+        store=tmp_path / "new/store", wrapper=["sh", "-c", 'umask 0; exec "$@"', "-"]
+    )
     fit(server.api)
     server.api.SetAlias(model="m", alias="prod")
     paths = [server.store, *server.store.rglob("*")]

@@ -4,9 +4,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from golden.questions import FOLDER, ROWS
 from support import pb
 from support.cases import line, signs
+
+from golden.questions import FOLDER, ROWS
 
 
 def calls(models):
@@ -15,7 +16,11 @@ def calls(models):
     yield "Fit", pb.FitRequest(name="b", target="y", table=line(6), options=options)
     head = pb.FitStreamRequest(fit={"name": "c", "target": "y"}, chunk=signs(4))
     yield "FitStream", head, pb.FitStreamRequest(chunk=signs(2))
-    yield "ImportModel", pb.ImportModelRequest(name="d"), pb.ImportModelRequest(data=b"\n*\tgpserve\n")
+    yield (
+        "ImportModel",
+        pb.ImportModelRequest(name="d"),
+        pb.ImportModelRequest(data=b"\n*\tgpserve\n"),
+    )
     yield "SetAlias", pb.SetAliasRequest(model="a@1", alias="prod")
     yield "DeleteModel", pb.DeleteModelRequest(model="b@1")
     yield "GetModel", pb.GetModelRequest(model="a@prod")

@@ -62,6 +62,10 @@ std::vector<double> FindPiles(const Sample& sample, const std::vector<WeightedVa
       if (j != i) nearby = std::max(nearby, values[static_cast<size_t>(j)].weight);
     }
     if (value.weight < (4 * nearby) + 2) continue;
+    // A pile is expected at an end of the range; elsewhere it takes more evidence.
+    const bool at_end = i == 0 || i == std::ssize(values) - 1;
+    if (!at_end && value.weight < std::min(0.1 * sample.weight(), 12 + (0.005 * sample.weight())))
+      continue;
     // One heavy row among many is not a pile.
     if (value.weight >= 0.05 * sample.weight() ||
         std::ranges::count(rows, value.value, &WeightedValue::value) > 2) {

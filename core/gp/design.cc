@@ -1,6 +1,7 @@
 #include "core/gp/design.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -112,6 +113,9 @@ class DesignIn final : public Design {
     };
     Matrix gram = SumOverBlocks<T>(job_, lambda.size(), TallBlock(size()), size(), size(), add);
     Symmetrise(gram);
+    // This much covers the rounding, which could otherwise outweigh the prior in a direction that
+    // the data leave open.
+    gram.diagonal() *= 1 + (8.0 * std::numeric_limits<T>::epsilon());
     return gram;
   }
 

@@ -79,9 +79,9 @@ Matrix Cholesky(const Matrix& a) {
   Matrix factor = a.triangularView<Eigen::Lower>();
   int info = 0;
   dpotrf_("U", &n, factor.data(), &n, &info, 1);
-  for (double jitter = 1e-12; info != 0 && jitter < 0.1; jitter *= 100) {
+  for (double jitter = 1e-12; info != 0 && jitter < 2; jitter *= 100) {
     factor = a.triangularView<Eigen::Lower>();
-    factor.diagonal().array() += jitter * std::max(a.diagonal().maxCoeff(), 1.0);
+    factor.diagonal() += jitter * a.diagonal().cwiseMax(1);
     dpotrf_("U", &n, factor.data(), &n, &info, 1);
   }
   Check(info, factor.diagonal());

@@ -1,0 +1,10 @@
+find_package(benchmark CONFIG REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_compile_definitions(${name} PRIVATE $<TARGET_PROPERTY:gpserve_core,COMPILE_DEFINITIONS>)
+  target_link_libraries(${name} PRIVATE gpserve_synthetic Eigen3::Eigen benchmark::benchmark_main)
+endforeach()

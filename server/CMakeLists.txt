@@ -22,7 +22,7 @@ target_link_libraries(gpserve_service
   PUBLIC gpserve_server_base gpserve_storage_proto
   PRIVATE spdlog::spdlog ZLIB::ZLIB)
 
-add_executable(gpserve-server EXCLUDE_FROM_ALL
+add_executable(gpserve-server
   flags.cc machine.cc main.cc settings.cc signals.cc
   rpc/access.cc rpc/address.cc rpc/error_details.cc rpc/health.cc rpc/listener.cc rpc/metrics.cc)
 set_source_files_properties(flags.cc PROPERTIES

@@ -1,12 +1,13 @@
 """Each limit is refused by name, and memory follows what the machine allows."""
 
 import os
+import re
 import threading
 from pathlib import Path
 
 import grpc
 import pytest
-from support import METRICS, pb, table
+from support import METRICS, ROOT, pb, table
 from support.cases import (
     ROWS,
     export,
@@ -25,6 +26,13 @@ def over_limit(*words):
     return refused("RESOURCE_EXHAUSTED", "LIMIT_EXCEEDED", *words)
 
 
+def test_the_manual_states_each_of_cores_limits():
+    limits = re.findall(r"= ([\d']+);", (ROOT / "core/data/limits.h").read_text())
+    stated = re.findall(r"\d[\d,]*\d", (ROOT / "docs/api.md").read_text().split("## Limits")[1])
+    assert len(limits) > 10
+    assert {limit.replace("'", ",") for limit in limits} <= set(stated)
+
+
 def test_the_size_of_a_table_is_limited(server):
     api = server.api
     with over_limit("rows", "20000000"):
@@ -36,8 +44,8 @@ def test_the_size_of_a_table_is_limited(server):
     with over_limit("categories", "1000000"):
         names = [f"c{index}" for index in range(1_000_002)]
         fit(api, rows=table(x=names, y=[0, 1] * 500_001), options={"categorical": ["x"]})
-    with over_limit("anchors", "8192"):
-        fit(api, options={"anchors": 8193})
+    with over_limit("anchors", "4096"):
+        fit(api, options={"anchors": 4097})
     with over_limit("request_id", "256"):
         fit(api, request_id="i" * 257)
 

@@ -33,7 +33,7 @@ def api(shared):
         (table(x=[1, 2, 3], y=["a", "a", "a"]), "INVALID_COLUMN", {"column": "y"}),
         (table(x=[1, 2, 3], y=[5, 5, 5]), "INVALID_COLUMN", {"column": "y"}),
         (table(x=[1, 2, 3], z=[1, 2, 3]), "INVALID_COLUMN", {"column": "y"}),
-        (table(x=[], y=[]), "INVALID_COLUMN", {"column": "y"}),
+        (table(x=[], y=[]), INVALID, {}),
     ],
     ids=["ragged", "infinity", "one class", "constant", "no target", "no rows"],
 )

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <filesystem>
 #include <functional>
 #include <latch>
@@ -112,6 +113,29 @@ TEST(FitQueue, AJobThatThrowsGivesUpItsTurn) {
   const auto job = [](const FitResources&) -> absl::Status { throw std::runtime_error("thrown"); };
   EXPECT_THROW(queue.Run(job, KeepGoing).IgnoreError(), std::runtime_error);
   EXPECT_EQ(queue.running(), 0);
+}
+
+TEST(Model, AnswersManyThreadsAtOnceAfterAFitOnSeveral) {
+  Column x{.name = "x"};
+  Column real{.name = "y"};
+  Column label{.name = "y"};
+  for (int row = 0; row < 1'500; ++row) {
+    x.numbers.push_back(std::sin(row));
+    real.numbers.push_back(std::sin(row) + 0.3 * std::cos(row * row));
+    label.text.push_back(std::to_string(std::lround(real.numbers.back())));
+  }
+  const auto fit = [&](const Column& y) {
+    return Fit(Table::Create({x, y}).value(), "y", {.anchors = 32}, {.threads = 3}).value().model;
+  };
+  const auto density = fit(real);
+  const auto classifier = fit(label);
+  const Table rows = Table::Create({{.name = "x", .numbers = {-0.5, 0.5}}}).value();
+  const auto answers = [&] {
+    return std::pair(density->ConditionalDensity(rows, {}).value().mean,
+                     classifier->PredictProba(rows, {}).value().classes.front().probability);
+  };
+  const auto alone = answers();
+  Race(20, [&](int, int) { EXPECT_EQ(answers(), alone); });
 }
 
 TEST(Catalog, AWriterAlwaysSeesItsOwnVersionOrALaterOne) {

@@ -15,6 +15,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
+using Microseconds = std::chrono::duration<double, std::micro>;
 using Time = std::chrono::time_point<Clock, Seconds>;
 
 constexpr double kLongestWarmUpSeconds = 1;
@@ -42,7 +43,7 @@ class Phase {
       for (const auto& [code, count] : part.errors) total.errors[code] += count;
       total.rows += part.rows;
     }
-    total.seconds = (std::max<Time>(Clock::now(), end_) - start_).count();
+    total.seconds = Seconds(std::max<Time>(Clock::now(), end_) - start_).count();
     return total;
   }
 
@@ -64,7 +65,7 @@ class Phase {
       } catch (const CallFailure& failure) {
         ++measured.errors[failure.code];
       }
-      measured.latencies.Add(1e6 * (Clock::now() - due).count());
+      measured.latencies.Add(Microseconds(Clock::now() - due).count());
     }
   }
 

@@ -70,12 +70,12 @@ Sheet Tabulate(const v1::ConditionalDensityRequest& request,
     const v1::DensityValues& at_y = response.at_y();
     sheet.Add("log_density", at_y.log_density());
     sheet.Add("cdf", at_y.cdf());
-    if (!response.masses().empty()) sheet.Add("is_mass", at_y.is_mass());
     if (request.anomaly()) sheet.Add("anomaly", at_y.anomaly());
     if (request.band() != 0) {
       sheet.Add("density", at_y.density());
       AddBand(at_y, sheet);
     }
+    if (!response.masses().empty()) sheet.Add("is_mass", at_y.is_mass());
   }
   for (const auto& mass : response.masses()) {
     sheet.Add(fmt::format("mass_{}", mass.value()), mass.probability());

@@ -107,6 +107,9 @@ void DrawMap(Scene& scene, const PlotOptions& options, Figure& figure) {
   }
   const Numbers observed_x = ToNumbers(scene.Observed(options.x).numbers());
   const Numbers observed_y = ToNumbers(scene.Observed(options.y).numbers());
+  if (!figure.in_characters()) {  // A white rim keeps each point visible on any shade.
+    figure.Add({observed_x, observed_y}, "points pointtype 7 pointsize 1 linecolor rgb 'white'");
+  }
   for (int index = 0; index < model.classes_size(); ++index) {
     const std::string& label = model.classes(index).label();
     if (lettered) {

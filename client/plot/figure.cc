@@ -13,6 +13,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "client/file.h"
 #include "client/messages.h"
 
 namespace gpserve::client {
@@ -23,7 +24,7 @@ constexpr int kCommandNotFound = 127;
 constexpr std::string_view kPictureStyle = R"(
 set border 3 front linecolor rgb "#555555"
 set tics out nomirror textcolor rgb "#333333"
-set key below left Left reverse samplen 2
+set key below center Left reverse samplen 2 height 1
 )";
 
 // A string in which gnuplot finds no quote, backquote, macro or line end, whatever the bytes.
@@ -41,7 +42,7 @@ std::string CharacterTerminal() {
   return fmt::format("set terminal dumb noenhanced nofeed size {},28 {}\n{}",
                      window.ws_col == 0 ? 100 : std::clamp<int>(window.ws_col - 1, 40, 120),
                      isatty(STDOUT_FILENO) != 0 ? "ansi256" : "mono",
-                     "set tics nomirror scale 0\nset key below\n");
+                     "set tics nomirror scale 0\nset key below width 2\n");
 }
 
 std::string FileTerminal(const std::string& path) {
@@ -80,19 +81,16 @@ void Figure::Span(std::string_view axis, const Numbers& values) {
 void Figure::Add(const std::vector<Numbers>& columns, std::string_view style,
                  std::string_view title) {
   if (columns.front().empty()) return;
-  const std::string block = fmt::format("$layer{}", layers_.size());
-  script_ += block + " << END\n";
   for (size_t row = 0; row < columns.front().size(); ++row) {
     for (const Numbers& column : columns) {
-      fmt::format_to(std::back_inserter(script_), "{} ", column.at(row));
+      fmt::format_to(std::back_inserter(data_), "{} ", column.at(row));
     }
-    script_.back() = '\n';
+    data_.back() = '\n';
   }
-  script_ += "END\n";
+  data_ += "end\n";
   std::string fields = "1";
   for (size_t field = 2; field <= columns.size(); ++field) fields += fmt::format(":{}", field);
-  layers_.push_back(
-      fmt::format("{} using {} with {} title {}", block, fields, style, Literal(title)));
+  layers_.push_back(fmt::format("'-' using {} with {} title {}", fields, style, Literal(title)));
 }
 
 void Figure::AddShading(const std::vector<Numbers>& pixels, std::string_view meaning) {
@@ -114,9 +112,10 @@ void Figure::AddShading(const std::vector<Numbers>& pixels, std::string_view mea
 }
 
 void Figure::Draw() const {
-  const std::string script = script_ + "plot " + absl::StrJoin(layers_, ", ") + '\n';
+  const std::string script = script_ + "plot " + absl::StrJoin(layers_, ", ") + '\n' + data_;
   std::signal(SIGPIPE, SIG_IGN);  // If gnuplot ends early, its exit status says why.
-  FILE* gnuplot = popen("exec gnuplot --default-settings", "w");
+  // Given a file by name, gnuplot stops at the first error. On bare input it would carry on.
+  FILE* gnuplot = popen("exec gnuplot --default-settings /dev/stdin", "w");
   if (gnuplot == nullptr) throw Failure("cannot start gnuplot");
   std::fwrite(script.data(), 1, script.size(), gnuplot);
   const int status = pclose(gnuplot);
@@ -124,6 +123,7 @@ void Figure::Draw() const {
     throw Failure("plots need gnuplot; on Debian, install the package gnuplot-nox");
   }
   if (status != 0) throw Failure("gnuplot could not draw {}", in_characters() ? "this" : path_);
+  if (in_characters()) Print("\n");  // gnuplot leaves its last line open.
 }
 
 }  // namespace gpserve::client

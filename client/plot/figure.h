@@ -35,6 +35,7 @@ class Figure {
   std::string path_;
   std::string script_;
   std::vector<std::string> layers_;
+  std::string data_;  // the numbers of each layer, in order
 };
 
 }  // namespace gpserve::client

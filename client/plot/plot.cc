@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "client/plot/pictures.h"
 
@@ -62,17 +63,26 @@ void ChooseAxes(const Scene& scene, const Kind& kind, PlotOptions& options) {
 
 void DrawCalibration(Scene& scene, const PlotOptions& /*options*/, Figure& figure) {
   const v1::EvaluateResponse result = scene.Evaluate();
-  std::vector<Numbers> points(2);
+  Numbers predicted;
+  Numbers observed;
+  Numbers chance;  // two standard errors of a share, were the model right
+  const auto add = [&](double probability, double share, uint64_t rows) {
+    predicted.push_back(probability);
+    observed.push_back(share);
+    chance.push_back(2 * std::sqrt(probability * (1 - probability) / rows));
+  };
   for (const v1::CalibrationBin& bin : result.scores().calibration()) {
-    points[0].push_back(bin.predicted());
-    points[1].push_back(bin.observed());
+    add(bin.predicted(), bin.observed(), bin.rows());
   }
   for (const v1::Coverage& coverage : result.scores().coverage()) {
-    points[0].push_back(coverage.level());
-    points[1].push_back(coverage.observed());
+    add(coverage.level(), coverage.observed(), result.rows());
   }
   figure.Add({{0, 1}, {0, 1}}, "lines dashtype 2 linecolor rgb '#888888'", "perfect");
-  figure.Add(points, "linespoints pointtype 7 linewidth 2 linecolor rgb '#08519c'",
+  if (!figure.in_characters()) {
+    figure.Add({predicted, predicted, chance}, "yerrorbars pointsize 0 linecolor rgb '#888888'",
+               "within chance");
+  }
+  figure.Add({predicted, observed}, "linespoints pointtype 7 linewidth 2 linecolor rgb '#08519c'",
              scene.model().name());
   figure.Label("Calibration on " + Counted(result.rows(), "row"),
                scene.is_classifier() ? "predicted probability" : "probability of the interval",

@@ -1,4 +1,4 @@
-"""The load tester. A busy machine can only lengthen a latency, so no test sets an upper bound."""
+"""The load tester. A busy machine lengthens latencies, so none has a fixed upper bound."""
 
 import json
 import time
@@ -25,7 +25,7 @@ def test_a_stall_shows_in_every_request_that_it_delayed(recorder):
     assert (report["requests"], report["errors"]) == (200, 0)
     # One call in 200 stalled, but the 20 that were due next each waited 0.4 s or more.
     assert report["p90_us"] > 380_000
-    assert report["max_us"] >= 500_000
+    assert 500_000 <= report["max_us"] <= 1.01e6 * report["seconds"]
     assert "over the limit of 100000 us" in refusal(result)
 
 

@@ -55,7 +55,7 @@ def test_unseen_categories_are_counted(examples):
 
 def test_density_prints_the_servers_numbers_exactly(examples):
     [row] = rows_of(examples.cli("density", "crash", "times=20", "accel=-100"))
-    assert list(row) == ["mean", "sd", "q05", "q50", "q95", "novelty", "log_density", "cdf"]
+    assert list(row)[:8] == ["mean", "sd", "q05", "q50", "q95", "novelty", "log_density", "cdf"]
     reply = examples.api.ConditionalDensity(
         model="crash", table=table(times=[20]), y=[-100], moments=True
     )

@@ -95,7 +95,7 @@ REFUSED = {
 def test_a_faulty_or_ambiguous_file_is_refused_by_line(fit, recorder, fault):
     content, message = REFUSED[fault]
     assert message in refusal(fit(content))
-    assert not recorder.fits
+    assert not any(recorder.fits)
 
 
 def test_a_fault_after_the_first_batches_fits_nothing(server):

@@ -111,7 +111,7 @@ double BatchReader::ToNumber(const Row& row, const Column& column) {
   if (!value) {
     throw Failure(
         "{}: column {}: {} is not {}; correct it or leave it empty, or, if the column holds "
-        "categories, fit with --categorical",
+        "categories, fit with --categorical (for a target, --task classify)",
         reader_.Place(row.line), Quoted(column.name), Quoted(cell),
         dates || ResemblesDate(cell) ? "a date like 2024-01-31" : "a number like -1234.5");
   }

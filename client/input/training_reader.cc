@@ -83,7 +83,7 @@ void TrainingReader::HoldUntilTargetIsKnown() {
       if (values.size() > 2) return;
     }
   }
-  target_is_labels_ = true;
+  target_is_labels_ = values.size() == 2;
 }
 
 std::optional<Batch> TrainingReader::Next() {

@@ -59,9 +59,11 @@ std::string Headline(const v1::ModelInfo& model) {
 
 std::string Findings(const v1::ModelInfo& model) {
   std::string text = Line("Task", model.task_reason());
-  text += Line("Held-out loss",
-               fmt::format("{:.3f} nats, against {:.3f} for a baseline (lower is better)",
-                           model.held_out_loss(), model.baseline_loss()));
+  const std::string baseline =
+      fmt::format(", against {:.3f} for a baseline", model.baseline_loss());
+  text +=
+      Line("Held-out loss", fmt::format("{:.3f} nats{} (lower is better)", model.held_out_loss(),
+                                        ByRelevance(model).empty() ? "" : baseline));
   text += Line("Classes", List(model.classes(), [](const v1::ClassInfo& info) {
                  return Share(info.label(), info.frequency());
                }));

@@ -4,6 +4,7 @@ import json
 import math
 import random
 import stat
+import subprocess
 
 import numpy as np
 import pytest
@@ -204,3 +205,20 @@ def test_a_model_moves_between_servers(examples, server, tmp_path):
     assert list(folder.iterdir()) == [file]
     assert file.read_bytes() == examples.cli("export", "crash", "-", text=False).stdout
     refusal(server.cli("import", "moved", MCYCLE, check=False))
+
+
+def test_mutual_tls_and_a_token(start_server, tmp_path):
+    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout key -out cert"
+    make += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+    cert, key, token, tokens = (tmp_path / name for name in ("cert", "key", "token", "tokens"))
+    token.write_text("t" * 32)
+    tokens.write_text(f"write {token.read_text()}")
+    identity = ["--tls-cert", cert, "--tls-key", key]
+    server = start_server(*identity, "--tls-client-ca", cert, "--token-file", tokens)
+
+    assert "--tls" in refusal(server.cli("list", "--tls-ca", cert, check=False))
+    assert "--token-file" in refusal(server.cli("list", "--tls-ca", cert, *identity, check=False))
+    server.cli("list", "--tls-ca", cert, *identity, "--token-file", token)
+    files = {"TLS_CA": cert, "TLS_CERT": cert, "TLS_KEY": key, "TOKEN_FILE": token}
+    server.cli("list", env={f"GPSERVE_CLIENT_{name}": str(file) for name, file in files.items()})

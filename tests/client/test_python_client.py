@@ -35,14 +35,18 @@ def printed(server, *arguments):
     return pd.read_csv(io.StringIO(server.cli(*arguments).stdout), float_precision="round_trip")
 
 
+def assert_same(left, right):
+    pd.testing.assert_frame_equal(left, right, check_dtype=False, check_exact=True)
+
+
 def test_it_answers_as_the_command_line_does(client, server):
     client.fit("penguins", PENGUINS, "species")
     expected = printed(server, "predict", "penguins", EXAMPLES / "penguins.csv", "--band", 0.9)
-    pd.testing.assert_frame_equal(client.predict("penguins", PENGUINS, band=0.9), expected)
+    assert_same(client.predict("penguins", PENGUINS, band=0.9), expected)
 
     client.fit("crash", MCYCLE, "accel")
     flags = ["--quantiles", "0.025,0.5", "--samples", 2, "--seed", 3, "--anomaly"]
-    pd.testing.assert_frame_equal(
+    assert_same(
         client.density("crash", MCYCLE, quantiles=[0.025, 0.5], samples=2, seed=3, anomaly=True),
         printed(server, "density", "crash", EXAMPLES / "mcycle.csv", *flags),
     )
@@ -68,6 +72,28 @@ def test_a_long_frame_goes_in_batches_and_keeps_its_order(client):
     means = client.density("m", {"times": np.tile([5.0, 20.0, 30.0], 20_000)})["mean"].to_numpy()
     assert np.ptp(means.reshape(-1, 3), axis=0).max() < 0.01
     assert means[1] < -80 < -20 < means[0]
+
+
+def test_missing_values_of_every_dtype_and_the_callers_frame_is_untouched(client):
+    frame = pd.DataFrame(
+        {
+            0: pd.array([1, None, 3, 4], dtype="Int64"),
+            1: pd.array([1.5, 2.5, None, 3], dtype=object),
+            2: pd.array([True, False, None, True], dtype="boolean"),
+            3: pd.to_datetime(["2024-01-01", None, "2024-01-03", "2024-01-09"]),
+            "y": list("abab"),
+        }
+    )
+    before = frame.copy()
+    info = client.fit("m", frame, "y")
+    assert [(each.missing, each.categories) for each in info.columns] == [
+        (1, 0),
+        (1, 0),
+        (1, 2),
+        (1, 0),
+    ]
+    assert len(client.predict(info, frame)) == 4
+    pd.testing.assert_frame_equal(frame, before)
 
 
 def test_evaluate_and_suggest(client):

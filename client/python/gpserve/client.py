@@ -12,6 +12,7 @@ import pandas as pd
 from . import tables
 from .v1 import gpserve_pb2 as pb
 
+Model = str | pb.ModelInfo
 CALLS_IN_FLIGHT = 3
 CHANNEL_OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
 
@@ -19,9 +20,9 @@ CHANNEL_OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_p
 class Client:
     """A connection to a server. A call that the server refuses raises grpc.RpcError.
 
-    `rows` is a DataFrame, a dict of columns or a 2-d array. `model` is NAME, NAME@3 or NAME@prod.
-    Other keywords are fields of the request in gpserve.proto, with choices spelled as the command
-    line spells them.
+    `rows` is a DataFrame, a dict of columns or a 2-d array. `model` is NAME, NAME@3, NAME@prod,
+    or what `fit` or `describe` returned, which saves a call. Other keywords are fields of the
+    request in gpserve.proto, with choices spelled as the command line spells them.
     """
 
     def __init__(
@@ -54,7 +55,9 @@ class Client:
             response_deserializer=getattr(pb, f"{method}Response").FromString,
         )(request, metadata=self._metadata)
 
-    def describe(self, model: str) -> pb.ModelInfo:
+    def describe(self, model: Model) -> pb.ModelInfo:
+        if not isinstance(model, str):
+            return model
         info: pb.ModelInfo = self.call("GetModel", pb.GetModelRequest(model=model)).model
         return info
 
@@ -79,7 +82,7 @@ class Client:
         info: pb.ModelInfo = list(self.call("FitStream", messages()))[-1].model
         return info
 
-    def predict(self, model: str, rows: Any, band: float = 0) -> pd.DataFrame:
+    def predict(self, model: Model, rows: Any, band: float = 0) -> pd.DataFrame:
         """The columns of `gpserve predict`: label, p_CLASS..., novelty."""
         question = _Question(self.describe(model), rows)
 
@@ -98,7 +101,7 @@ class Client:
 
     def density(
         self,
-        model: str,
+        model: Model,
         rows: Any,
         quantiles: Sequence[float] = (0.05, 0.5, 0.95),
         samples: int = 0,
@@ -125,7 +128,7 @@ class Client:
 
         return question.gather(ask, samples + len(quantiles))
 
-    def evaluate(self, model: str, rows: Any) -> pb.EvaluateResponse:
+    def evaluate(self, model: Model, rows: Any) -> pb.EvaluateResponse:
         """Scores a model on rows that have its target."""
         question = _Question(self.describe(model), rows, with_target=True)
         messages = (
@@ -135,7 +138,7 @@ class Client:
         result: pb.EvaluateResponse = self.call("EvaluateStream", messages).evaluation
         return result
 
-    def suggest(self, model: str, rows: Any, **options: Any) -> pd.Series:
+    def suggest(self, model: Model, rows: Any, **options: Any) -> pd.Series:
         """The scores of the rows to try next, indexed as `rows` is."""
         question = _Question(self.describe(model), rows)
         everything = question.table(range(len(question.frame)))
@@ -172,8 +175,11 @@ class _Question:
     def gather(self, ask: Callable[[range], dict[str, Any]], answer_width: int) -> pd.DataFrame:
         if not len(self.frame):
             raise ValueError("there are no rows to ask about")
+        batches = list(self.batches(answer_width))
+        if len(batches) == 1:
+            return pd.DataFrame(ask(batches[0]), self.frame.index)
         with ThreadPoolExecutor(CALLS_IN_FLIGHT) as pool:
-            parts = list(pool.map(ask, self.batches(answer_width)))
+            parts = list(pool.map(ask, batches))
         joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return pd.DataFrame(joined, self.frame.index)
 

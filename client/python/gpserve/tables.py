@@ -16,17 +16,16 @@ CELLS_IN_A_MESSAGE = 1 << 17
 
 def as_frame(rows: Any) -> pd.DataFrame:
     """Takes a DataFrame, a dict of columns, or an array, whose columns become x0, x1, ..."""
-    frame = pd.DataFrame(rows)
-    if not isinstance(rows, pd.DataFrame | pd.Series | Mapping):
-        frame = frame.rename(columns=lambda name: name if isinstance(name, str) else f"x{name}")
-    frame = frame.rename(columns=str, copy=False)
+    frame = pd.DataFrame(rows).copy(deep=False)  # The caller's frame keeps its own names.
+    prefix = "" if isinstance(rows, pd.DataFrame | pd.Series | Mapping) else "x"
+    frame.columns = pd.Index(name if isinstance(name, str) else f"{prefix}{name}" for name in frame)
     if frame.columns.has_duplicates:
         raise ValueError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}")
-    return frame.infer_objects() if (frame.dtypes == "object").any() else frame
+    return frame
 
 
 def holds_numbers(column: pd.Series) -> bool:
-    return column.dtype.kind in "iufM"
+    return column.infer_objects().dtype.kind in "iufM"
 
 
 def as_label(value: object) -> str:
@@ -44,8 +43,8 @@ def as_numbers(column: pd.Series) -> Floats:
     if column.dtype.kind == "M":
         column = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta("1D")
     try:
-        return np.asarray(pd.to_numeric(column).astype(float), dtype=np.float64)
-    except ValueError as error:
+        return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
+    except (TypeError, ValueError) as error:
         raise ValueError(f"column {column.name!r} must hold numbers: {error}") from None
 
 

@@ -75,6 +75,11 @@ double Classifier::Sharpening(double temperature, double variance, double prior_
   return std::lerp(1.0, temperature, std::max(1 - (variance / prior_variance), 0.0));
 }
 
+void Classifier::ForEachLatent(
+    Features x, absl::FunctionRef<void(Index, const Vector&, double, double)> visit) const {
+  ForEachDraw(members_, x, visit);
+}
+
 Matrix Classifier::LogProbabilities(const InputBlock& block) const {
   const auto rows = static_cast<Index>(block.rows());
   if (members_.empty()) return frequencies_.array().log().transpose().replicate(rows, 1);

@@ -28,8 +28,13 @@ class Classifier {
 
   Index classes() const { return frequencies_.size(); }
   const Vector& frequencies() const { return frequencies_; }
+  Link link_name() const { return link_name_; }
   const ClassLink& link() const { return *link_; }
   const std::vector<Member>& members() const { return members_; }
+
+  // Calls visit(row, mean, variance, weight) for each draw of each member at each row.
+  void ForEachLatent(Features x,
+                     absl::FunctionRef<void(Index, const Vector&, double, double)> visit) const;
 
   // A row for each row of the block.
   Matrix LogProbabilities(const InputBlock& block) const;

@@ -8,6 +8,7 @@
 #include "core/data/failure.h"
 #include "core/model/evaluators.h"
 #include "core/model/query_checks.h"
+#include "core/model/suggest.h"
 
 namespace gpserve {
 
@@ -82,9 +83,9 @@ absl::StatusOr<DensityAnswer> ClassifierModel::ConditionalDensity(
       "task density");
 }
 
-absl::StatusOr<SuggestAnswer> ClassifierModel::Suggest(const Table& /*candidates*/,
-                                                       const SuggestQuery& /*query*/) const {
-  return absl::UnimplementedError("Suggest is not implemented");
+absl::StatusOr<SuggestAnswer> ClassifierModel::Suggest(const Table& candidates,
+                                                       const SuggestQuery& query) const {
+  return SuggestFrom(*this, candidates, query);
 }
 
 std::unique_ptr<Evaluator> ClassifierModel::NewEvaluator() const { return EvaluatorOf(*this); }

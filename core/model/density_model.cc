@@ -7,8 +7,10 @@
 #include "core/data/failure.h"
 #include "core/model/density_answers.h"
 #include "core/model/evaluators.h"
+#include "core/model/function_draws.h"
 #include "core/model/query_checks.h"
 #include "core/model/regression_law.h"
+#include "core/model/suggest.h"
 
 namespace gpserve {
 namespace {
@@ -86,8 +88,6 @@ absl::StatusOr<DensityAnswer> DensityModel::Answer(const Table& rows,
     return absl::FailedPreconditionError(
         "only a regression has a latent function; fit the model with the task regress");
   }
-  if (query.function_draws > 0)
-    return absl::UnimplementedError("function draws are not implemented");
 
   DensityAnswers answers(*this, query, count);
   const auto add = [&](const InputBlock& block) {
@@ -98,6 +98,10 @@ absl::StatusOr<DensityAnswer> DensityModel::Answer(const Table& rows,
                            parts_.inputs.ForEachBlock(rows, count, query.first_row, add));
   DensityAnswer answer = std::move(answers).Finish();
   answer.unseen_categories = std::move(unseen);
+  if (query.function_draws > 0) {
+    GPSERVE_ASSIGN_OR_RETURN(answer.function_draws,
+                             DrawFunctions(parts_, *regression, rows, count, query));
+  }
   return answer;
 }
 
@@ -108,9 +112,9 @@ absl::StatusOr<ClassAnswer> DensityModel::PredictProba(const Table& /*rows*/,
       "with the task classify");
 }
 
-absl::StatusOr<SuggestAnswer> DensityModel::Suggest(const Table& /*candidates*/,
-                                                    const SuggestQuery& /*query*/) const {
-  return absl::UnimplementedError("Suggest is not implemented");
+absl::StatusOr<SuggestAnswer> DensityModel::Suggest(const Table& candidates,
+                                                    const SuggestQuery& query) const {
+  return SuggestFrom(*this, candidates, query);
 }
 
 std::unique_ptr<Evaluator> DensityModel::NewEvaluator() const { return EvaluatorOf(*this); }

@@ -21,7 +21,7 @@ ENV PATH=/opt/gpserve/bin:$PATH CCACHE_DIR=/var/cache/ccache
 RUN --mount=type=cache,target=/var/cache/ccache \
     cmake -S /src -B /build -G Ninja -DCMAKE_PREFIX_PATH=/opt/gpserve \
       -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_EXE_LINKER_FLAGS=-s \
- && cmake --build /build --parallel "$(nproc)" \
+ && cmake --build /build --parallel "$(nproc)" -- -k 0 \
  && install -D --target-directory /out/usr/local/bin /build/bin/gpserve /build/bin/gpserve-server \
  && ldd /out/usr/local/bin/* | grep -o '/opt/gpserve/[^ ]*' | sort -u \
       | xargs cp --dereference --parents --target-directory /out \

@@ -151,7 +151,7 @@ absl::StatusOr<Section> AppendSection(const stored::ModelFile& part, std::string
   const size_t offset = bytes.size();
   GPSERVE_RETURN_IF_ERROR(
       CheckLimit("bytes in a model file", offset + part.ByteSizeLong(), INT_MAX));
-  part.AppendToString(&bytes);
+  if (!part.AppendToString(&bytes)) return absl::InternalError("cannot serialise the model");
   return Section{offset, bytes.size() - offset, Checksum(std::string_view(bytes).substr(offset))};
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/fit/kernel_search.h"
+#include "core/fit/sampled_classifier.h"
 #include "core/gp/class_sites.h"
 #include "core/gp/mode.h"
 #include "core/gp/quadrature.h"
@@ -36,6 +37,7 @@ class ClassifierFit {
 
   FittedClassifier Run() {
     Learn();
+    if (context_.options.inference == Inference::kMcmc) return RunMcmc();
     std::vector<QuadraturePoint> points = {{hyper_}};
     if (context_.options.hyper == Hyper::kQuadrature) {
       const Job::Stage stage(context_.job, "averaging over hyperparameters", 0.3);
@@ -71,6 +73,23 @@ class ClassifierFit {
   }
 
  private:
+  FittedClassifier RunMcmc() {
+    UseRows(set_.rows());
+    ChooseSampledAnchors(hyper_, set_.rows(), context_, [&](Index count) {
+      Grow(count);
+      Converge(/*with_missed=*/true, kMostSweeps);
+      return set_.Mean(Scores(sites_->LeaveOneOut(*design_), 1));
+    });
+    Converge(/*with_missed=*/false, kMostSweeps);
+    FittedClassifier fitted = SampleClassifier(set_, rows_, hyper_, *design_, *sites_, context_);
+
+    Converge(/*with_missed=*/true, kMostSweeps);
+    const Moments held_out = sites_->LeaveOneOut(*design_);
+    fitted.report.held_out = Scores(held_out, BestTemperature(held_out));
+    fitted.report.log_evidence = sites_->log_evidence();
+    return fitted;
+  }
+
   void Learn() {
     const Job::Stage stage(context_.job, "learning the kernel", 0.4);
     const Index n = std::min(set_.rows(), kLearningRows);

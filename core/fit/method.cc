@@ -3,7 +3,9 @@
 #include <cmath>
 #include <initializer_list>
 #include <string>
+#include <tuple>
 
+#include "absl/strings/str_format.h"
 #include "core/data/errors.h"
 #include "core/data/limits.h"
 
@@ -88,20 +90,33 @@ absl::Status ChooseForLogistic(FitOptions& o, ProblemSize problem) {
   Default(o.inference, Inference::kLaplace);
   Default(o.form, Form::kStretched);
   Default(o.tails, Tails::kFree);
-  Default(o.base, o.form == Form::kStretched && problem.has_predictors && !placed ? Base::kStacked
-                                                                                  : Base::kStudent);
+  Default(o.base, o.form == Form::kStretched && problem.features > 0 && !placed ? Base::kStacked
+                                                                                : Base::kStudent);
   const bool follows_x = o.base == Base::kStacked || o.base == Base::kRegression;
   return Enforce({
       {follows_x && o.form != Form::kStretched,
        "form compact and form direct need a base that ignores the predictors: student, normal or "
        "uniform"},
-      {follows_x && !problem.has_predictors,
+      {follows_x && problem.features == 0,
        "base stacked and base regression need predictors; use base student"},
       {follows_x && placed,
        "base stacked and base regression are always fitted, so they take no location or scale"},
-      {o.tails == Tails::kMonotone && problem.has_predictors,
+      {o.tails == Tails::kMonotone && problem.features > 0,
        "tails monotone is only for a plain density, without predictors"},
   });
+}
+
+absl::Status CheckSampledSize(const FitOptions& o, ProblemSize problem) {
+  for (const auto& [what, count, limit] : {std::tuple{"rows", problem.rows, kLargestSampled.rows},
+                                           {"classes", problem.classes, kLargestSampled.classes},
+                                           {"features", problem.features, kLargestSampled.features},
+                                           {"anchors", o.anchors, kMostSampledAnchors}}) {
+    if (count <= limit) continue;
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "inference mcmc takes at most %d %s, not %d; use fewer, or leave inference out", limit,
+        what, count));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -155,7 +170,9 @@ absl::StatusOr<FitOptions> ChooseMethod(FitOptions options, ProblemSize problem)
        "apply; leave hyper out, or fix the length scale and the amplitude"},
       {!mcmc && options.hyper == Hyper::kSampled, "hyper sampled needs inference mcmc"},
   }));
-  if (mcmc) return absl::UnimplementedError("MCMC is not implemented");
+  if (mcmc && options.family != Family::kLatent) {
+    GPSERVE_RETURN_IF_ERROR(CheckSampledSize(options, problem));
+  }
   return options;
 }
 

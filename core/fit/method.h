@@ -14,8 +14,13 @@ absl::Status CheckValues(const FitOptions& options);
 struct ProblemSize {
   size_t rows = 0;
   size_t classes = 0;
-  bool has_predictors = false;
+  size_t features = 0;
 };
+
+// The chains of a classifier or a logistic GP visit every row and anchor thousands of times, and
+// learn how each pair of hyperparameters goes together.
+inline constexpr ProblemSize kLargestSampled{.rows = 20'000, .classes = 100, .features = 500};
+inline constexpr size_t kMostSampledAnchors = 512;
 
 // The transform of the predictors. It comes first, because what is left of them decides the rest.
 Inputs ChooseInputs(const FitOptions& options, size_t rows);

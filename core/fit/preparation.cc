@@ -141,8 +141,8 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
 
   const size_t classes = prepared.target.labels ? prepared.target.labels->size() : 0;
   const size_t features = prepared.encoder.width();
-  GPSERVE_ASSIGN_OR_RETURN(summary.options, ChooseMethod(summary.options, {prepared.rows.size(),
-                                                                           classes, features > 0}));
+  GPSERVE_ASSIGN_OR_RETURN(
+      summary.options, ChooseMethod(summary.options, {prepared.rows.size(), classes, features}));
   GPSERVE_RETURN_IF_ERROR(
       CheckMemory(static_cast<double>(prepared.rows.size()), static_cast<double>(features),
                   classes > 0 ? static_cast<double>(classes) : 64, summary.options, memory_bytes));

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "core/data/failure.h"
 #include "core/fit/marginal_base.h"
+#include "core/fit/shrink.h"
 #include "core/gp/quadrature.h"
 #include "core/math/special.h"
 
@@ -24,6 +25,7 @@ constexpr Index kFrequencies = 64;
 constexpr Index kMostDirections = 192;
 constexpr Index kPlainDraws = 1000;
 constexpr Index kMonotoneTries = 8000;
+constexpr Index kConditionalDraws = 192;
 constexpr Index kFewestKept = 40;
 
 GridDesign GridFor(const NumericTarget& target, const BaseDensity& base, Base family, Form form,
@@ -306,6 +308,36 @@ std::vector<Matrix> TiltFit::MonotoneDraws(const std::vector<Matrix>& draws) con
   return kept;
 }
 
+void TiltFit::ShrinkBasis() {
+  if (context_.options.anchors > 0) {
+    Grow(context_.most_anchors());
+  } else {
+    ShrinkForSampling(anchors_.rows(), [&](Index count) { return Grow(count).held_out; });
+  }
+  const Matrix nu = nu_;
+  const Matrix coupling = coupling_;
+  ShrinkForSampling(cosines_.rows(), [&](Index count) {
+    cosines_ = Cosines(grid_.t, count);
+    nu_ = nu.leftCols(count);
+    coupling_ = coupling.topLeftCorner(count, count);
+    Solve(hyper_);
+    return set_.Mean(HeldOut());
+  });
+}
+
+// Leaves Laplace's fit at the posterior mean of the hyperparameters, to give the held-out scores.
+SampledTilt TiltFit::RunMcmc() {
+  const FitOptions& options = context_.options;
+  if (!plain()) ShrinkBasis();
+  Solve(hyper_);
+  const Index plain_draws = options.tails == Tails::kMonotone ? kMonotoneTries : 2 * kPlainDraws;
+  SampledTilt sampled({hyper_, *design_, *likelihood_, lambda_, nu_, coupling_},
+                      plain() ? plain_draws : kConditionalDraws, context_);
+  hyper_ = sampled.mean();
+  Solve(hyper_);
+  return sampled;
+}
+
 FittedPart TiltFit::Finish() {
   const FitOptions& options = context_.options;
   std::vector<QuadraturePoint> points = {{hyper_}};
@@ -319,8 +351,16 @@ FittedPart TiltFit::Finish() {
     UseDesign(hyper_, head);
     UpdateSites();
   }
-  if (!plain())
+  std::optional<SampledTilt> sampled;
+  if (options.inference == Inference::kMcmc) {
+    sampled = RunMcmc();
+    points = {{hyper_}};
+  } else if (!plain()) {
     GrowAnchors(2 * anchors_.rows(), head, context_, [&](Index count) { return Grow(count); });
+  }
+  const auto draw = [&](Index count) {
+    return sampled ? sampled->PlainDraws() : LaplaceDraws(count);
+  };
 
   Report report = base_.report;
   std::vector<Tilt> tilts;
@@ -342,22 +382,25 @@ FittedPart TiltFit::Finish() {
     if (!plain() && head < rows()) Extend();
 
     if (options.tails == Tails::kMonotone) {
-      std::vector<Matrix> kept = MonotoneDraws(LaplaceDraws(kMonotoneTries));
-      const double share = static_cast<double>(kept.size()) / kMonotoneTries;
+      const std::vector<Matrix> tries = draw(kMonotoneTries);
+      std::vector<Matrix> kept = MonotoneDraws(tries);
+      const double share = static_cast<double>(kept.size()) / static_cast<double>(tries.size());
       kept_share += weight * share;
       if (kept.size() < 2) continue;
       kept.resize(std::min<size_t>(kept.size(), kPlainDraws));
       tilts.push_back(ExportDraws(kept));
       tilts.back().weight = weight * share;
+    } else if (sampled && !plain()) {
+      tilts = sampled->Tilts(cosines_);
     } else {
-      tilts.push_back(plain() ? ExportDraws(LaplaceDraws(kPlainDraws / std::ssize(points)))
-                              : ExportMode());
+      tilts.push_back(plain() ? ExportDraws(draw(kPlainDraws / std::ssize(points))) : ExportMode());
       tilts.back().weight = weight;
     }
   }
+  if (sampled) report.mcmc = sampled->summary();
   if (options.tails == Tails::kMonotone) {
     report.kept_share = kept_share;
-    if (kept_share * kMonotoneTries < kFewestKept) {
+    if (tilts.empty() || kept_share * kMonotoneTries < kFewestKept) {
       throw Failure(absl::FailedPreconditionError(absl::StrFormat(
           "only %.2g%% of the posterior draws have monotone tails; use a normal base, a smoother "
           "kernel or free tails",

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/fit/regression_base.h"
+#include "core/fit/sampled_tilt.h"
 #include "core/gp/mode.h"
 #include "core/gp/tilt_likelihood.h"
 #include "core/model/logistic_part.h"
@@ -47,6 +48,8 @@ class TiltFit {
   double Solve(const Hyperparameters& hyper);
   Rung Grow(Index anchors);
   void Extend();
+  void ShrinkBasis();
+  SampledTilt RunMcmc();
 
   Tilt ExportMode() const;
   Tilt ExportDraws(const std::vector<Matrix>& draws) const;

@@ -17,6 +17,14 @@ void Hyperparameters::SetPrior(Index slot, Prior prior) {
   values_[slot] = std::clamp(prior.centre, prior.low, prior.high);
 }
 
+std::vector<Index> Hyperparameters::FreeSlots() const {
+  std::vector<Index> slots;
+  for (Index i = 0; i < size(); ++i) {
+    if (is_free(i)) slots.push_back(i);
+  }
+  return slots;
+}
+
 void Hyperparameters::Set(Index slot, double value) {
   if (is_free(slot)) values_[slot] = std::clamp(value, prior(slot).low, prior(slot).high);
 }
@@ -46,21 +54,22 @@ Vector Hyperparameters::LogPriorGradient() const {
   return gradient;
 }
 
+Vector InSlots(const CovarianceGradient& by) {
+  Vector gradient = Vector::Zero(Hyperparameters::kOffsets + by.lengths.size());
+  gradient[Hyperparameters::kScale] = by.lengths.sum();
+  gradient[Hyperparameters::kAmplitude] = by.amplitude;
+  gradient[Hyperparameters::kTrendScale] = by.trend_scale;
+  gradient[Hyperparameters::kSmoothness] = 2 * by.delta;
+  gradient.tail(by.lengths.size()) = by.lengths;
+  return gradient;
+}
+
 Evidence EvidenceGradient(const Design& design, const Precision& precision, const Vector& lambda,
                           const Matrix& w, const Matrix& residual) {
   const auto [spread, explained] = precision.SumOverFunctions();
   const Matrix inner = (w * w.transpose()) - explained;
-  const CovarianceGradient by = design.PullBack({residual, w, lambda, spread, inner});
-
-  Evidence evidence;
-  evidence.gradient.setZero(Hyperparameters::kOffsets + by.lengths.size());
-  evidence.gradient[Hyperparameters::kScale] = by.lengths.sum();
-  evidence.gradient[Hyperparameters::kAmplitude] = by.amplitude;
-  evidence.gradient[Hyperparameters::kTrendScale] = by.trend_scale;
-  evidence.gradient[Hyperparameters::kSmoothness] = 2 * by.delta;
-  evidence.gradient.tail(by.lengths.size()) = by.lengths;
-  evidence.degrees_of_freedom = explained.trace();
-  return evidence;
+  return {.gradient = InSlots(design.PullBack({residual, w, lambda, spread, inner})),
+          .degrees_of_freedom = explained.trace()};
 }
 
 Evidence Learn(Refit refit, Climb climb, Job& job, Hyperparameters& hyper) {

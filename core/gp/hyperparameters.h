@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "core/gp/design.h"
@@ -41,6 +42,7 @@ class Hyperparameters {
   Index dimensions() const { return size() - kOffsets; }
   const Prior& prior(Index slot) const { return priors_[static_cast<size_t>(slot)]; }
   bool is_free(Index slot) const { return prior(slot).spread > 0; }
+  std::vector<Index> FreeSlots() const;
 
   double operator[](Index slot) const { return values_[slot]; }
   const Vector& values() const { return values_; }
@@ -59,6 +61,9 @@ class Hyperparameters {
   Vector values_;
   std::vector<Prior> priors_;
 };
+
+// The same gradient, in the slots of Hyperparameters.
+Vector InSlots(const CovarianceGradient& by);
 
 // An approximate log marginal likelihood, and its gradient in the slots of Hyperparameters.
 struct Evidence {

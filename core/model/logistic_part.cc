@@ -146,20 +146,24 @@ std::vector<Curve> LogisticPart::Curves(Features x, Support support) const {
   return curves;
 }
 
-FloatMatrix LogisticPart::DrawCoefficients(const Tilt& tilt, Features row, Index count) const {
-  const Eigen::RowVectorXf stored = tilt.coefficients->At(row).values.cast<float>();
+FloatMatrix LogisticPart::DrawCoefficients(const Tilt& tilt, Features row, Index count,
+                                           Random& random) const {
+  const auto [values, variance] = tilt.coefficients->At(row);
+  const Eigen::RowVectorXf stored = values.cast<float>();
   const Index width = stored.size() / tilt.draws;
   FloatMatrix drawn = FloatMatrix::Zero(count, tilt.shapes.rows());
   for (Index s = 0; s < count; ++s) {
     drawn.row(s).head(width) = stored.segment(s * tilt.draws / count * width, width);
   }
-  if (!tilt.directions) return drawn;
 
-  const Eigen::VectorXf squares = tilt.directions->At(row).values.row(0).cwiseAbs2().cast<float>();
-  const auto prior = static_cast<float>(tilt.directions->covariance().PriorVariance(SpanOf(row)));
-  Random random(0);
+  Eigen::RowVectorXf open =
+      Eigen::RowVectorXf::Constant(drawn.cols(), static_cast<float>(variance[0]));
+  if (tilt.directions) {
+    open.setConstant(static_cast<float>(tilt.directions->covariance().PriorVariance(SpanOf(row))));
+    open -= tilt.directions->At(row).values.row(0).cwiseAbs2().cast<float>() * tilt.explained;
+  }
   for (Index k = 0; k < drawn.cols(); ++k) {
-    const float sd = std::sqrt(std::max(prior - squares.dot(tilt.explained.col(k)), 0.0F));
+    const float sd = std::sqrt(std::max(open[k], 0.0F));
     for (Index s = 0; s + 1 < count; s += 2) {
       const float noise = sd * static_cast<float>(random.Normal());
       drawn(s, k) += noise;
@@ -184,7 +188,7 @@ std::vector<Curve> LogisticPart::Draws(Features row, Index count, Support suppor
     const Index until = std::lround(passed / total * static_cast<double>(count));
     const Index own = std::clamp<Index>(until, 0, count) - std::ssize(curves);
     if (own <= 0) continue;
-    FloatMatrix h = AtKnots(RowsOf(DrawCoefficients(tilt, row, own)), tilt.shapes);
+    FloatMatrix h = AtKnots(RowsOf(DrawCoefficients(tilt, row, own, random)), tilt.shapes);
     for (Index s = 0; s < own; ++s) {
       const double mean = placement.mean + (placement.mean_sd * random.Normal());
       curves.push_back(CurveOf(SpanOf(h.row(s)), {mean, noise_scale}, support));

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/data/random.h"
 #include "core/gp/grid.h"
 #include "core/model/base_density.h"
 
@@ -13,6 +14,7 @@ namespace gpserve {
 struct Tilt {
   double weight = 1;
   // Its outputs are `draws` equally likely sets of coefficients of the first shapes, set by set.
+  // Its variance is what each set leaves open, because the basis misses it.
   std::shared_ptr<const Predictor> coefficients;
   Index draws = 1;
   FloatMatrix shapes;
@@ -41,7 +43,7 @@ class LogisticPart {
  private:
   Vector AllowedMasses(const Placement& placement, Support support) const;
   Curve Place(std::vector<double> heights, const Placement& placement, Support support) const;
-  FloatMatrix DrawCoefficients(const Tilt& tilt, Features row, Index count) const;
+  FloatMatrix DrawCoefficients(const Tilt& tilt, Features row, Index count, Random& random) const;
 
   BaseDensity base_;
   Grid grid_;

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/fit/classifier_fit.h"
+#include "core/gp/class_sites.h"
+
+namespace gpserve {
+
+// Ends with fit(count) for as many anchors as the chains should have. It returns the mean held-out
+// log score.
+void ChooseSampledAnchors(const Hyperparameters& hyper, Index rows, FitContext context,
+                          absl::FunctionRef<double(Index)> fit);
+
+// Samples a classifier's posterior by MCMC, guided by converged sites on a design of all the rows.
+// The report has no held-out scores and no evidence, for which the sites do better than draws.
+FittedClassifier SampleClassifier(const TrainingSet& set, const LabelledRows& rows,
+                                  const Hyperparameters& mode, const Design& design,
+                                  const ClassSites& sites, FitContext context);
+
+}  // namespace gpserve

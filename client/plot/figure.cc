@@ -115,7 +115,7 @@ void Figure::Draw() const {
   const std::string script = script_ + "plot " + absl::StrJoin(layers_, ", ") + '\n' + data_;
   std::signal(SIGPIPE, SIG_IGN);  // If gnuplot ends early, its exit status says why.
   // Given a file by name, gnuplot stops at the first error. On bare input it would carry on.
-  FILE* gnuplot = popen("exec gnuplot --default-settings /dev/stdin", "w");
+  FILE* gnuplot = popen("LC_ALL=C.UTF-8 exec gnuplot --default-settings /dev/stdin", "w");
   if (gnuplot == nullptr) throw Failure("cannot start gnuplot");
   std::fwrite(script.data(), 1, script.size(), gnuplot);
   const int status = pclose(gnuplot);

@@ -36,7 +36,7 @@ def test_each_picture_is_drawn_in_each_form(examples, tmp_path, picture):
     assert labels <= texts(tmp_path / "out.svg")
     assert (tmp_path / "out.PNG").read_bytes().startswith(b"\x89PNG")
 
-    in_characters = examples.cli("plot", *arguments)
+    in_characters = examples.cli("plot", *arguments, env={"LC_ALL": "C"})
     assert in_characters.stderr == ""
     assert len(in_characters.stdout.splitlines()) > 20
 

@@ -54,6 +54,7 @@ struct Report {
   std::map<std::string, double> hyperparameters = {};
   std::optional<McmcSummary> mcmc = {};
   std::optional<double> kept_share = {};
+  std::vector<std::string> warnings = {};
 
   // Takes in the relevance, anchors and hyperparameters of a part with this much say.
   void Include(const Report& part, const std::string& prefix, double weight);

@@ -11,6 +11,7 @@ namespace {
 
 FittedLaw FitLaw(const TrainingSet& set, const NumericTarget& target, FitContext context) {
   if (context.options.task == Task::kRegress) return FitRegressionLaw(set, target, context);
+  if (context.options.family == Family::kLatent) return FitLatentLaw(set, target, context);
   return FitLogisticLaw(set, target, context);
 }
 

@@ -34,6 +34,7 @@ InputSpace Conclude(const Report& report, const Vector& baseline_scores, FitCont
   summary.hyperparameters = report.hyperparameters;
   summary.mcmc = report.mcmc;
   summary.kept_share = report.kept_share;
+  summary.warnings.insert(summary.warnings.end(), report.warnings.begin(), report.warnings.end());
 
   const Vector shares = report.relevance / report.relevance.sum();
   std::vector<ColumnSummary*> used;

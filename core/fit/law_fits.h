@@ -15,6 +15,7 @@ struct FittedLaw {
 };
 
 FittedLaw FitLogisticLaw(const TrainingSet& set, const NumericTarget& target, FitContext context);
+FittedLaw FitLatentLaw(const TrainingSet& set, const NumericTarget& target, FitContext context);
 FittedLaw FitRegressionLaw(const TrainingSet& set, const NumericTarget& target, FitContext context);
 
 }  // namespace gpserve

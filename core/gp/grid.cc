@@ -10,11 +10,6 @@ namespace {
 constexpr double kStretch = 4;
 constexpr Index kTailKnots = 12;  // on each side of the compact form
 
-double BaseQuantile(Base base, double level) {
-  if (base == Base::kUniform) return (2 * level) - 1;
-  return base == Base::kNormal ? NormalQuantile(level) : StudentQuantile(level, kStudentDegrees);
-}
-
 // Evenly spaced, but for ever smaller steps at the ends, where one would span all of a tail.
 Vector CompactLevels(Index knots) {
   const Index inner = knots - (2 * kTailKnots);
@@ -34,6 +29,11 @@ Vector CompactLevels(Index knots) {
 double BaseLogPdf(Base base, double z) {
   if (base == Base::kUniform) return -std::numbers::ln2;
   return base == Base::kNormal ? NormalLogPdf(z) : StudentLogPdf(z, kStudentDegrees);
+}
+
+double BaseQuantile(Base base, double level) {
+  if (base == Base::kUniform) return (2 * level) - 1;
+  return base == Base::kNormal ? NormalQuantile(level) : StudentQuantile(level, kStudentDegrees);
 }
 
 GridDesign DesignGrid(Form form, Base base, Index knots, double low, double high) {

@@ -36,6 +36,7 @@ struct GridDesign {
 GridDesign DesignGrid(Form form, Base base, Index knots, double low, double high);
 
 double BaseLogPdf(Base base, double z);
+double BaseQuantile(Base base, double level);
 
 // A range of positions on a grid.
 struct Span {

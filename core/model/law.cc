@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/model/latent_law.h"
 #include "core/model/logistic_law.h"
 #include "core/model/regression_law.h"
 
@@ -10,6 +11,7 @@ namespace gpserve {
 std::shared_ptr<const Law> Law::Load(RecordReader saved, Index dimensions) {
   const std::string& name = saved.Text("law");
   if (name == RegressionLaw::kName) return std::make_shared<RegressionLaw>(saved, dimensions);
+  if (name == LatentLaw::kName) return std::make_shared<LatentLaw>(saved, dimensions);
   RecordReader::Require(name == LogisticLaw::kName, "law");
   return std::make_shared<LogisticLaw>(saved, dimensions);
 }

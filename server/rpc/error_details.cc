@@ -28,7 +28,7 @@ WireError ToWire(const absl::Status& error) {
   google::rpc::Status status;
   status.set_code(error.raw_code());
   status.set_message(Shortened(std::string(error.message()), 1024));
-  status.add_details()->PackFrom(info);
+  if (!status.add_details()->PackFrom(info)) status.clear_details();
   return {status.message(), status.SerializeAsString()};
 }
 

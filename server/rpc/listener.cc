@@ -54,7 +54,10 @@ class GrpcCall : public Call {
     const size_t size = message.ByteSizeLong();
     GPSERVE_RETURN_IF_ERROR(CheckLimit("bytes in a reply", size, INT_MAX));
     const grpc::Slice slice(size);
-    message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
+    if (message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin())) !=
+        slice.end()) {
+      return absl::InternalError("cannot serialise the reply");
+    }
     return ByteBuffer(&slice, 1);
   }
 

@@ -29,7 +29,7 @@ class ScriptedCall final : public Call {
   }
 
   absl::Status Write(const google::protobuf::Message& reply) override {
-    reply.SerializeAsString();
+    if (std::string bytes; !reply.SerializeToString(&bytes)) std::abort();
     return absl::OkStatus();
   }
 

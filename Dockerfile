@@ -16,15 +16,15 @@ RUN --mount=type=cache,target=/var/cache/conda \
  && cp /usr/include/csv.h /opt/gpserve/include && cp /usr/lib/*/libcsv.a /opt/gpserve/lib
 
 COPY . /src
-ENV PATH=/opt/gpserve/bin:$PATH CCACHE_DIR=/var/cache/ccache
+ENV PATH=/opt/gpserve/bin:$PATH CCACHE_DIR=/var/cache/ccache CCACHE_COMPILERCHECK=content
 # /out gets the two programs and only the libraries that they load.
 RUN --mount=type=cache,target=/var/cache/ccache \
     cmake -S /src -B /build -G Ninja -DCMAKE_PREFIX_PATH=/opt/gpserve \
       -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_EXE_LINKER_FLAGS=-s \
  && cmake --build /build --parallel "$(nproc)" -- -k 0 \
  && install -D --target-directory /out/usr/local/bin /build/bin/gpserve /build/bin/gpserve-server \
- && ldd /out/usr/local/bin/* | grep -o '/opt/gpserve/[^ ]*' | sort -u \
-      | xargs cp --dereference --parents --target-directory /out \
+ && ldd /out/usr/local/bin/* | grep -o '/opt/gpserve/[^ ]*' | xargs realpath --no-symlinks \
+      | sort -u | xargs cp --dereference --parents --target-directory /out \
  && strip --strip-unneeded /out/opt/gpserve/lib/libstdc++.so.6 /out/opt/gpserve/lib/libgfortran.so.5
 
 FROM ${BASE}

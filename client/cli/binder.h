@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "CLI/App.hpp"
+#include "CLI/CLI.hpp"
 #include "google/protobuf/message.h"
 
 namespace gpserve::client {

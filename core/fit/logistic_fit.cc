@@ -85,6 +85,11 @@ FittedLaw Stacked(const TrainingSet& set, const NumericTarget& target, FitContex
   }();
   base_fit.reset();
   if (stack.gain_over_second < 0 && stack.share > 0.9) return Alone(std::move(second));
+  // Chains cost too much to run on a part that will be dropped.
+  if (context.options.inference == Inference::kMcmc &&
+      Mix(set, marginal.HeldOut(), second.report.held_out).gain_over_second < 0) {
+    return Alone(std::move(second));
+  }
 
   FittedPart first = finish_marginal();
   stack = Mix(set, first.report.held_out, second.report.held_out);

@@ -34,7 +34,7 @@ std::vector<Probit> LogisticMixture() {
   return mixture;
 }
 
-class BinaryLink final : public ClassLink {
+class BinaryLink : public ClassLink {
  public:
   BinaryLink(std::vector<Probit> mixture, double flattening)
       : mixture_(std::move(mixture)), flattening_(flattening) {}
@@ -93,6 +93,21 @@ class BinaryLink final : public ClassLink {
   double flattening_;
 };
 
+// Without any variance the logistic link needs no mixture, and that is all that MCMC asks of it.
+class LogisticLink final : public BinaryLink {
+ public:
+  LogisticLink() : BinaryLink(LogisticMixture(), std::numbers::pi / 8) {}
+
+  Tilted Tilt(Index label, std::span<double> mean, double variance) const override {
+    if (variance > 0) return BinaryLink::Tilt(label, mean, variance);
+    const double sign = label == 1 ? 1 : -1;
+    const double log_probability = -LogAdd(0, -sign * mean[0]);
+    const double miss = -std::expm1(log_probability);
+    mean[0] = sign * miss;
+    return {log_probability, miss * (1 - miss)};
+  }
+};
+
 // softmax(mean / sqrt(1 + variance / 2)) stands for the average of softmax(f).
 class SoftmaxLink final : public ClassLink {
  public:
@@ -137,7 +152,7 @@ class SoftmaxLink final : public ClassLink {
 std::shared_ptr<const ClassLink> ClassLink::Of(Link link, Index classes) {
   if (link == Link::kSoftmax) return std::make_shared<SoftmaxLink>(classes);
   if (link == Link::kProbit) return std::make_shared<BinaryLink>(std::vector<Probit>(1), 1);
-  return std::make_shared<BinaryLink>(LogisticMixture(), std::numbers::pi / 8);
+  return std::make_shared<LogisticLink>();
 }
 
 double ClassLikelihood::Differentiate(Index first, View<float> f) const {

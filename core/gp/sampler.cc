@@ -54,9 +54,9 @@ class Sampler {
         traces_(kChains) {
     // The chains start apart, or their agreement would prove nothing.
     const uint64_t seed = random.Bits();
-    std::shared_ptr<const Transport> start;
+    auto start = fixed_ ? std::make_shared<Transport>(problem, problem.mode, job) : nullptr;
     for (uint64_t c = 0; c < kChains; ++c) {
-      if (!fixed_ || !start) start = std::make_shared<Transport>(problem, Scattered(), job);
+      if (!fixed_) start = std::make_shared<Transport>(problem, Scattered(), job);
       chains_.emplace_back(start, Random(seed, c));
     }
   }
@@ -190,6 +190,7 @@ class Sampler {
   Job& job_;
   const bool fixed_;
   Axes axes_;
+  // Over a quarter of a swing, so that successive draws tend to opposite sides of the mean.
   Pace joint_{3};
   Pace latent_{2};
   double work_ = 0;

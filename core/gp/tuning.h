@@ -15,8 +15,6 @@ class Pace {
   // A standard normal swings to and fro in a duration of 2 pi.
   explicit Pace(double duration) : duration_(duration) {}
 
-  double step() const { return step_; }
-
   // Both vary at random, so that no direction swings back to its start every time.
   std::pair<double, int> Draw(Random& random) const;
 

@@ -1,0 +1,301 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <vector>
+
+#include "core/fit/method.h"
+#include "core/fit/sampled_classifier.h"
+#include "core/fit/sampled_tilt.h"
+#include "core/gp/tilt_likelihood.h"
+#include "core/math/diagnostics.h"
+#include "tests/core/synthetic.h"
+
+namespace gpserve {
+namespace {
+
+using Slot = Hyperparameters::Slot;
+using synthetic::FitY;
+using synthetic::Generate;
+using synthetic::Must;
+using synthetic::TableOf;
+
+Matrix Normals(Index rows, Index columns, Random& random) {
+  Matrix normals(rows, columns);
+  for (double& value : SpanOf(normals)) value = random.Normal();
+  return normals;
+}
+
+// Four chains of unit variance, in which neighbouring draws have this correlation.
+std::vector<Matrix> Autoregressions(double correlation) {
+  Random random(1);
+  std::vector<Matrix> chains;
+  for (int c = 0; c < 4; ++c) {
+    Matrix& chain = chains.emplace_back(Normals(1000, 2, random));
+    for (Index i = 1; i < chain.rows(); ++i) {
+      chain.row(i) *= std::sqrt(1 - (correlation * correlation));
+      chain.row(i) += correlation * chain.row(i - 1);
+    }
+  }
+  return chains;
+}
+
+TEST(Diagnostics, CountTheIndependentDraws) {
+  const McmcSummary summary = Diagnose(Autoregressions(0.8));
+  EXPECT_TRUE(summary.converged);
+  EXPECT_EQ(summary.draws, 4000U);
+  EXPECT_NEAR(summary.effective_sample_size, 4000 * (1 - 0.8) / (1 + 0.8), 130);
+}
+
+TEST(Diagnostics, FlagChainsThatDisagreeOrDriftOrAreTooShort) {
+  std::vector<Matrix> apart = Autoregressions(0);
+  apart[2].col(1).array() += 1.5;
+  EXPECT_FALSE(Diagnose(apart).converged);
+
+  std::vector<Matrix> drifting = Autoregressions(0);
+  for (Matrix& chain : drifting) chain.col(0) += Vector::LinSpaced(chain.rows(), -2, 2);
+  EXPECT_FALSE(Diagnose(drifting).converged);
+
+  EXPECT_FALSE(Diagnose({Matrix::Zero(3, 1), Matrix::Zero(3, 1)}).converged);
+}
+
+// A posterior mean by brute force. term(hyper, random, value) draws the rest of the prior, sets the
+// value to be averaged, and returns the likelihood.
+template <typename Term>
+Matrix Integrate(Hyperparameters hyper, int draws, const Term& term) {
+  Random random(2);
+  Matrix sum;
+  Matrix value;
+  double total = 0;
+  for (int draw = 0; draw < draws; ++draw) {
+    for (const Index slot : hyper.FreeSlots()) {
+      const auto [centre, spread, low, high] = hyper.prior(slot);
+      double drawn = NAN;
+      while (!(drawn >= low && drawn <= high)) drawn = centre + (spread * random.Normal());
+      hyper.Set(slot, drawn);
+    }
+    const double likelihood = term(hyper, random, value);
+    if (draw == 0) sum.setZero(value.rows(), value.cols());
+    sum += likelihood * value;
+    total += likelihood;
+  }
+  return sum / total;
+}
+
+Matrix Probabilities(const ClassLink& link, const Matrix& f, Index classes) {
+  Matrix logs(f.rows(), classes);
+  for (Index i = 0; i < f.rows(); ++i) {
+    link.LogProbabilities(SpanOf(f.row(i)), 0, SpanOf(logs.row(i)));
+  }
+  return logs.array().exp();
+}
+
+class McmcOnThreePoints : public testing::TestWithParam<Link> {};
+
+TEST_P(McmcOnThreePoints, AgreesWithBruteForce) {
+  const bool many = GetParam() == Link::kSoftmax;
+  const Index classes = many ? 3 : 2;
+  const TrainingSet set{Eigen::Vector3f(-1, 0, 1.5), Eigen::Vector3d(2, 1, 2), {0}};
+  const LabelledRows rows{ClassLink::Of(GetParam(), classes), Eigen::Vector3i(0, 1, many ? 2 : 1),
+                          set.weights, Vector::LinSpaced(classes, 1, 2) / (many ? 4.5 : 3)};
+  const Index functions = rows.link->functions();
+  Hyperparameters hyper(Kernel::kSe, Trend::kNone, 1);
+  hyper.SetPrior(Slot::kAmplitude, {0.3, 0.7, -3, 1});  // the limit is in the posterior's way
+  hyper.SetPrior(Slot::kScale, {0, 0.5, -2, 1});
+
+  double log_amplitude = 0;
+  double total = 0;
+  const auto term = [&](const Hyperparameters& at, Random& random, Matrix& p) {
+    const double amplitude = std::exp(at[Slot::kAmplitude]);
+    const Matrix correlation = Matrix::NullaryExpr(3, 3, [&](Index i, Index j) {
+      return std::exp(-std::pow((set.x(i) - set.x(j)) / std::exp(at[Slot::kScale]), 2) / 2);
+    });
+    Matrix f = amplitude * Cholesky(correlation) * Normals(3, functions, random);
+    f.rowwise() += rows.link->PriorMean(rows.frequencies, amplitude * amplitude).transpose();
+    p = Probabilities(*rows.link, f, classes);
+    double likelihood = 1;
+    for (Index i = 0; i < 3; ++i) likelihood *= std::pow(p(i, rows.labels[i]), set.weights[i]);
+    log_amplitude += likelihood * at[Slot::kAmplitude];
+    total += likelihood;
+    return likelihood;
+  };
+  PrepareBlas();
+  const Matrix exact = Integrate(hyper, 60'000, term);
+
+  Job job;
+  Random random(3);
+  const auto design = Design::Of(Basis(hyper.covariance(), set.x, Arithmetic::kSingle), set.x, job);
+  ClassSites sites(rows, Inference::kLaplace, Vector::Zero(functions),
+                   {Matrix::Zero(3, functions), Vector::Ones(3)}, job);
+  sites.Sweep(*design, /*with_missed=*/false);
+  const FitOptions options{.link = GetParam()};
+  constexpr int kRuns = 20;
+  Matrix sampled = Matrix::Zero(3, classes);
+  double sampled_amplitude = 0;
+  for (int run = 0; run < kRuns; ++run) {
+    const auto [classifier, report] =
+        SampleClassifier(set, rows, hyper, *design, sites, {options, job, random});
+    sampled_amplitude += std::log(report.hyperparameters.at("amplitude")) / kRuns;
+    for (const Classifier::Member& member : classifier.members()) {
+      const Matrix values = member.predictor->At(set.x).values;
+      const double draws = static_cast<double>(values.cols()) / static_cast<double>(functions);
+      for (Index first = 0; first < values.cols(); first += functions) {
+        const Matrix f =
+            values.middleCols(first, functions).rowwise() + member.prior_mean.transpose();
+        sampled += member.weight / draws / kRuns * Probabilities(*rows.link, f, classes);
+      }
+    }
+  }
+  EXPECT_LT((sampled - exact).cwiseAbs().maxCoeff(), 0.015) << sampled << "\n" << exact;
+  EXPECT_NEAR(sampled_amplitude, log_amplitude / total, 0.05);
+}
+
+INSTANTIATE_TEST_SUITE_P(Links, McmcOnThreePoints,
+                         testing::Values(Link::kProbit, Link::kLogit, Link::kSoftmax));
+
+// Three rows of a logistic GP with four cosines.
+class SmallLogisticGp : public testing::Test {
+ protected:
+  static constexpr Index kCosines = 4;
+
+  SmallLogisticGp() { PrepareBlas(); }
+
+  static Hyperparameters Prior(Index dimensions) {
+    Hyperparameters hyper(Kernel::kMatern32, Trend::kConstant, dimensions);
+    hyper.SetPrior(Slot::kTrendScale, {0, 0.5, -3, 3});
+    hyper.SetPrior(Slot::kFrequency, {0.7, 0.5, -1, 4});
+    return hyper;
+  }
+
+  Job job_;
+  Random random_{4};
+  const GridDesign grid_ = DesignGrid(Form::kCompact, Base::kNormal, 32, 0, 0);
+  const FloatMatrix cosines_ = Cosines(grid_.t, kCosines);
+  const GridRows rows_{{{9, 9}, {10.5, 10.5}, {20, 23}}, {}, Eigen::Vector3d(2, 2, 1)};
+};
+
+TEST_F(SmallLogisticGp, McmcAgreesWithBruteForce) {
+  const TiltLikelihood likelihood(rows_, grid_.grid, cosines_, /*pooled=*/true);
+  const auto coefficients = [](const Hyperparameters& at, const Matrix& w) -> Matrix {
+    return std::exp(at[Slot::kTrendScale]) * w *
+           Spectrum(Kernel::kMatern32, at[Slot::kFrequency], kCosines).sd.asDiagonal();
+  };
+  const Hyperparameters hyper = Prior(0);
+  const Matrix exact =
+      Integrate(hyper, 1'000'000, [&](const Hyperparameters& at, Random& random, Matrix& f) {
+        f = coefficients(at, Normals(1, kCosines, random));
+        FloatMatrix scratch = f.cast<float>();
+        return std::exp(likelihood.Differentiate(0, scratch));
+      });
+
+  // These sites are far off, which must not change the answer.
+  const FloatMatrix x(1, 0);
+  const auto design = Design::Of(Basis(hyper.covariance(), {}, Arithmetic::kSingle), x, job_);
+  const FitOptions options{.kernel = Kernel::kMatern32};
+  Matrix sampled = Matrix::Zero(1, kCosines);
+  constexpr int kRuns = 30;
+  for (int run = 0; run < kRuns; ++run) {
+    const SampledTilt tilt({hyper, *design, likelihood, Vector::Constant(1, 3),
+                            Matrix::Ones(1, kCosines), Matrix::Identity(kCosines, kCosines)},
+                           1000, {options, job_, random_});
+    const std::vector<Matrix> draws = tilt.PlainDraws();
+    for (const Matrix& w : draws) {
+      sampled += coefficients(tilt.mean(), w) / static_cast<double>(kRuns * draws.size());
+    }
+  }
+  EXPECT_GT(exact.cwiseAbs().maxCoeff(), 0.2);
+  EXPECT_LT((sampled - exact).cwiseAbs().maxCoeff(), 0.03) << sampled << "\n" << exact;
+}
+
+// A wrong gradient would only slow the chains, so no other test could see it.
+TEST_F(SmallLogisticGp, TransportGivesTheGradientOfItsHeight) {
+  const TiltLikelihood likelihood(rows_, grid_.grid, cosines_, /*pooled=*/false);
+  Hyperparameters hyper = Prior(2);
+  for (const Index slot : {Slot::kScale, Slot::kAmplitude, Slot::kOffsets}) {
+    hyper.SetPrior(slot, {0.2, 1});
+  }
+  const auto outputs = [](const Hyperparameters& at) {
+    const Spectrum spectrum(Kernel::kMatern32, at[Slot::kFrequency], kCosines);
+    const Vector slope = Vector::LinSpaced(kCosines, -1, 0.5);
+    return Outputs{at[Slot::kAmplitude] * slope, slope, spectrum.sd, spectrum.slope};
+  };
+  const FloatMatrix x = Normals(3, 2, random_).cast<float>();
+  const FloatMatrix anchors = Normals(2, 2, random_).cast<float>();
+  const Matrix nu = Normals(3, kCosines, random_);
+  const Matrix root = Normals(kCosines, kCosines, random_);
+  const SamplingProblem problem{x, anchors, hyper, likelihood, outputs, rows_.weights, nu, root};
+  const Transport transport(problem, hyper, job_);
+  const Matrix noise = Normals(transport.noise_rows(), kCosines, random_);
+  const Transport::Point point = transport.At(noise, /*with_hyper=*/true);
+
+  constexpr double kNudge = 0.01;
+  const auto expect_slope = [&](double slope, const auto& height) {
+    EXPECT_NEAR(slope, (height(kNudge) - height(-kNudge)) / (2 * kNudge),
+                0.01 * (1 + std::abs(slope)));
+  };
+  for (const Index slot : hyper.FreeSlots()) {
+    SCOPED_TRACE(slot);
+    expect_slope(point.by_hyper[slot], [&](double nudge) {
+      Hyperparameters moved = hyper;
+      moved.Set(slot, hyper[slot] + nudge);
+      return Transport(problem, moved, job_).At(noise, /*with_hyper=*/false).height;
+    });
+  }
+  const Matrix direction = Normals(noise.rows(), noise.cols(), random_);
+  expect_slope(point.by_noise.cwiseProduct(direction).sum(), [&](double nudge) {
+    return transport.At(noise + (nudge * direction), /*with_hyper=*/false).height;
+  });
+}
+
+std::vector<double> FirstClass(const Fitted& fitted) {
+  const Table rows = TableOf(Generate(40, 2, synthetic::TwoClasses, /*seed=*/2));
+  return Must(fitted.model->PredictProba(rows, {})).classes.front().probability;
+}
+
+TEST(Mcmc, AgreesWithEpAtFixedHyperparameters) {
+  const std::vector<Column> data = Generate(80, 2, synthetic::TwoClasses);
+  for (const Link link : {Link::kProbit, Link::kLogit}) {
+    FitOptions options{
+        .kernel = Kernel::kMatern52, .length_scale = 1, .amplitude = 2, .link = link};
+    const Fitted ep = FitY(data, options);
+    options.inference = Inference::kMcmc;
+    const Fitted mcmc = FitY(data, options);
+    EXPECT_TRUE(mcmc.summary.mcmc.value().converged);
+    EXPECT_THAT(FirstClass(mcmc), testing::Pointwise(testing::DoubleNear(0.02), FirstClass(ep)));
+  }
+}
+
+TEST(Mcmc, GivesTheSameModelOnAnyNumberOfThreads) {
+  const Table table = TableOf(Generate(20, 2, synthetic::TwoClasses));
+  const FitOptions options{.task = Task::kClassify, .inference = Inference::kMcmc};
+  EXPECT_EQ(FirstClass(Must(Fit(table, "y", options, {.threads = 1}))),
+            FirstClass(Must(Fit(table, "y", options, {.threads = 3}))));
+}
+
+TEST(Mcmc, StillGivesAModelWhenTimeRunsOutAndSaysSo) {
+  const Fitted fitted = FitY(Generate(60, 2, synthetic::Branches),
+                             {.time_budget_seconds = 1e-9, .inference = Inference::kMcmc});
+  EXPECT_THAT(fitted.summary.warnings, testing::Contains(testing::HasSubstr("has not converged")));
+  const Evaluation scores = synthetic::Evaluate(*fitted.model, Generate(9, 2, synthetic::Branches));
+  EXPECT_TRUE(std::isfinite(scores.scores.log_loss));
+}
+
+TEST(Mcmc, KeepsTheDrawsWithMonotoneTails) {
+  const Fitted fitted = FitY(Generate(80, 0, synthetic::TwoBumps), {.inference = Inference::kMcmc,
+                                                                    .form = Form::kCompact,
+                                                                    .base = Base::kNormal,
+                                                                    .tails = Tails::kMonotone});
+  EXPECT_LT(fitted.summary.kept_share.value(), 1);
+  const DensityValues curve =
+      Must(fitted.model->ConditionalDensity({}, {.grid = {0, 2}, .band = 0.9})).curves.at(0);
+  EXPECT_LT(curve.density_high.at(0), curve.density_low.at(1));
+}
+
+TEST(Mcmc, RefusesTooManyRowsByName) {
+  const auto refused = ChooseMethod({.task = Task::kClassify, .inference = Inference::kMcmc},
+                                    {.rows = kLargestSampled.rows + 1, .classes = 2});
+  EXPECT_THAT(refused.status().ToString(), testing::HasSubstr("mcmc takes at most 20000 rows"));
+}
+
+}  // namespace
+}  // namespace gpserve

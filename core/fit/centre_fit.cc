@@ -26,7 +26,10 @@ CentreFit::CentreFit(const TrainingSet& set, const NumericTarget& target, Trend 
       robust_(robust),
       context_(context),
       hyper_(KernelPrior(set, context.options,
-                         {.trend = trend, .amplitude = {0, 2, -5, 4}, .smoothness = 0})),
+                         {.trend = trend,
+                          .amplitude = {0, 2, -5, 4},
+                          .adaptive = {Profile::Family::kMatern, 1.5},
+                          .smoothness_spread = 0.5})),
       log_relative_noise_(Vector::Zero(std::min(set.rows(), kHeadRows))),
       trust_(Vector::Ones(log_relative_noise_.size())) {
   hyper_.Fix(Slot::kTrendScale, 0);
@@ -89,10 +92,37 @@ Evidence CentreFit::Refit(const Hyperparameters& hyper) {
   return evidence;
 }
 
-void CentreFit::Learn(Index anchors, Climb climb) {
+void CentreFit::Sketch(Index anchors) {
+  // A small basis prefers a smoother kernel than the full one would, and a smooth kernel has more
+  // local optima, so the order waits.
+  const Hyperparameters::Prior order = hyper_.prior(Slot::kSmoothness);
+  hyper_.Fix(Slot::kSmoothness, order.centre);
   anchors_ = AnchorsFor(set_, set_.weights.head(std::min(set_.rows(), kLearningRows)), hyper_,
                         anchors, context_);
-  gpserve::Learn([&](const Hyperparameters& at) { return Refit(at); }, climb, context_.job, hyper_);
+  Learn([&](const Hyperparameters& at) { return Refit(at); },
+        {.most_steps = 7, .first_step = 0.4, .longest_step = 1, .tolerance = 0.5}, context_.job,
+        hyper_);
+  Polish(anchors, 12);
+  hyper_.SetPrior(Slot::kSmoothness, order);
+}
+
+void CentreFit::Polish(Index anchors, int most_steps) {
+  const Report last = Describe();
+  const double freedom = std::min(last.relevance.sum(), static_cast<double>(anchors)) + 1;
+  const Vector weights = set_.weights.head(std::min(set_.rows(), kLearningRows));
+  Vector information = Vector::Constant(hyper_.size(), freedom);
+  information[Slot::kScale] = 3 * freedom;
+  information[Slot::kNoise] = weights.sum() / 2;
+  information[Slot::kKnee] = 0.1 * weights.sum();
+  information.tail(set_.dimensions()) =
+      1 * freedom * (last.relevance / last.relevance.sum()).cwiseSqrt();
+  anchors_ = AnchorsFor(set_, weights, hyper_, anchors, context_);
+  const ModeSearch search{.most_steps = most_steps,
+                          .tolerance = 5e-5 * weights.sum(),
+                          .longest_step = 0.7,
+                          .job = &context_.job};
+  gpserve::Polish([&](const Hyperparameters& at) { return Refit(at); }, information, search,
+                  hyper_);
 }
 
 Rung CentreFit::Solve(Index anchors) {

@@ -18,8 +18,9 @@ class CentreFit {
   CentreFit(const TrainingSet& set, const NumericTarget& target, Trend trend, bool robust,
             FitContext context);
 
-  // Learns the hyperparameters on the first rows.
-  void Learn(Index anchors, Climb climb);
+  // These learn the hyperparameters on the first rows: from scratch, and from the last fit.
+  void Sketch(Index anchors);
+  void Polish(Index anchors, int most_steps);
   Evidence Refit(const Hyperparameters& hyper);
 
   // Fits the head of the rows on new anchors, or with other hyperparameters on the same ones.

@@ -23,6 +23,12 @@ constexpr Index kRowsForFineLearning = 1000;
 constexpr double kLargestAmplitude = 25;  // separable classes would raise it without end
 constexpr int kMostSweeps = 30;
 
+// Standardising inflates a column that is nearly always the same, like a pixel at the edge of an
+// image. Among a few columns the offsets can undo that; among many the prior has to.
+double WidestRange(Index dimensions) {
+  return 2 + (2 / (1 + Square(static_cast<double>(dimensions) / 25)));
+}
+
 class ClassifierFit {
  public:
   ClassifierFit(const TrainingSet& set, const LabelledRows& rows, FitContext context)
@@ -31,9 +37,9 @@ class ClassifierFit {
         context_(context),
         hyper_(KernelPrior(set, context.options,
                            {.amplitude = {0.7, 2, -3, std::log(kLargestAmplitude)},
-                            .smoothness = -1,
+                            .adaptive = {Profile::Family::kRounded, 0.135},
                             .offset_spread = 2.5 / std::sqrt(static_cast<double>(set.dimensions())),
-                            .widest_range = 4})) {}
+                            .widest_range = WidestRange(set.dimensions())})) {}
 
   FittedClassifier Run() {
     Learn();
@@ -101,10 +107,11 @@ class ClassifierFit {
     sites_->Sweep(*design_, /*with_missed=*/false);
 
     const auto refit = [&](const Hyperparameters& at) { return Refit(at, 1); };
-    gpserve::Learn(refit, {.most_steps = 16}, context_.job, hyper_);
+    gpserve::Learn(refit, {.most_steps = 16, .first_step = 0.2, .tolerance = 0.1}, context_.job,
+                   hyper_);
     if (n <= kRowsForFineLearning || !context_.job.CanAfford(context_.job.Seconds())) return;
     PlaceAnchorsWhereWrong(kFineAnchors);
-    gpserve::Learn(refit, {.most_steps = 6, .first_step = 0.3, .offsets = false}, context_.job,
+    gpserve::Learn(refit, {.most_steps = 9, .first_step = 0.3, .offsets = 0 > 0}, context_.job,
                    hyper_);
   }
 
@@ -157,7 +164,9 @@ class ClassifierFit {
     Rebuild(hyper_, design_->rows());
     sites_->Sweep(*design_, /*with_missed=*/true);
     return {set_.Mean(Scores(sites_->LeaveOneOut(*design_), 1)),
-            sites_->Lambda().dot(design_->missed()) / set_.weights.head(design_->rows()).sum()};
+            (design_->rows() > kRowsForFineLearning ? 0.15 : 0.04) *
+                static_cast<double>(rows_.frequencies.size() - 1) *
+                sites_->Lambda().dot(design_->missed()) / set_.weights.head(design_->rows()).sum()};
   }
 
   Vector Scores(const Moments& held_out, double temperature) const {

@@ -11,22 +11,43 @@ namespace {
 constexpr Index kSurveyRows = 5000;
 constexpr Index kExactRows = 400;
 constexpr double kWorthwhileGain = 0.002;  // nats for each row
+constexpr double kPlainGain = 0.02;
+constexpr Index kFewRows = 1100;
 constexpr double kCostOfDoubling = 4;
 
 }  // namespace
+
+Profile ProfileOf(Kernel kernel, Profile adaptive) {
+  switch (kernel) {
+    case Kernel::kSe:
+      return {Profile::Family::kSquaredExponential};
+    case Kernel::kMatern52:
+      return {Profile::Family::kMatern, 2.5};
+    case Kernel::kMatern32:
+      return {Profile::Family::kMatern, 1.5};
+    case Kernel::kMatern12:
+      return {Profile::Family::kMatern, 0.5};
+    default:
+      return adaptive;
+  }
+}
 
 Hyperparameters KernelPrior(const TrainingSet& set, const FitOptions& options,
                             KernelBeliefs beliefs) {
   using Slot = Hyperparameters::Slot;
   const Index d = set.dimensions();
-  Hyperparameters hyper(options.kernel, beliefs.trend, d);
+  Hyperparameters hyper(ProfileOf(options.kernel, beliefs.adaptive), beliefs.trend, d);
   if (options.amplitude > 0) beliefs.amplitude = {.centre = std::log(options.amplitude)};
   if (beliefs.trend != Trend::kNone) hyper.SetPrior(Slot::kTrendScale, beliefs.amplitude);
   if (d == 0) return hyper;
 
   hyper.SetPrior(Slot::kAmplitude, beliefs.amplitude);
   if (options.kernel == Kernel::kAdaptive) {
-    hyper.SetPrior(Slot::kSmoothness, {beliefs.smoothness, 1, -4, 3});
+    const bool order = beliefs.adaptive.family == Profile::Family::kMatern;
+    hyper.SetPrior(Slot::kSmoothness,
+                   {std::log(beliefs.adaptive.smoothness), beliefs.smoothness_spread,
+                    order ? std::log(Profile::kRoughestOrder) : -8,
+                    order ? std::log(Profile::kSmoothestOrder) : 6});
   }
   if (options.length_scale > 0) {
     hyper.Fix(Slot::kScale, std::log(options.length_scale));
@@ -39,7 +60,7 @@ Hyperparameters KernelPrior(const TrainingSet& set, const FitOptions& options,
   for (Index j = 0; j < d; ++j) {
     const double stretch = beliefs.widest_range > 0 ? ranges[j] / beliefs.widest_range : 1;
     hyper.SetPrior(Slot::kOffsets + j,
-                   {std::log(std::clamp(stretch, 1.0, 4.0)), beliefs.offset_spread, -7, 7});
+                   {std::log(std::clamp(stretch, 1.0, 20.0)), beliefs.offset_spread, -7, 7});
   }
   return hyper;
 }
@@ -65,27 +86,31 @@ Report DescribeKernel(const TrainingSet& set, const Basis& basis, double degrees
   report.hyperparameters["amplitude"] = covariance.amplitude;
   report.hyperparameters["length_scale"] =
       1 / std::sqrt(covariance.inverse_lengths.cwiseAbs2().mean());
-  if (covariance.profile.kernel == Kernel::kAdaptive) {
-    report.hyperparameters["smoothness"] = covariance.profile.delta;
+  if (covariance.profile.family != Profile::Family::kSquaredExponential) {
+    const bool order = covariance.profile.family == Profile::Family::kMatern;
+    report.hyperparameters[order ? "order" : "smoothness"] = covariance.profile.smoothness;
   }
   return report;
 }
 
 void GrowAnchors(Index first, Index rows, FitContext context, absl::FunctionRef<Rung(Index)> fit) {
   const Index most = std::min(rows, context.most_anchors());
-  const auto within_reach = [&](Index count) { return 4 * count > 3 * most ? most : count; };
+  const auto within_reach = [&](Index count) { return 3 * count > 2 * most ? most : count; };
   // Someone who names a number of anchors gets that many.
   const bool named = context.options.anchors > 0;
   double last_score = -INFINITY;
-  for (Index count = rows <= kExactRows ? most : within_reach(first);;
-       count = within_reach(2 * count)) {
+  for (Index count = rows <= kExactRows ? most : within_reach(first);;) {
     const double started = context.job.Seconds();
     const Rung rung = fit(count);
     const double gain = std::min(rung.held_out - last_score, rung.missed);
-    if (count == most || (gain < kWorthwhileGain && !named) ||
-        !context.job.CanAfford(kCostOfDoubling * (context.job.Seconds() - started))) {
+    if (count == most || (gain < kWorthwhileGain && !named)) return;
+
+    // A fit costs anchors squared, so skip a rung that is plainly not the last, or that few rows
+    // could not tell from the next.
+    const bool leap = !context.job.has_budget() && (named || gain > kPlainGain || rows <= kFewRows);
+    if (!leap && !context.job.CanAfford(kCostOfDoubling * (context.job.Seconds() - started)))
       return;
-    }
+    count = within_reach((leap ? 3 : 2) * count);
     last_score = rung.held_out;
   }
 }

@@ -10,7 +10,11 @@ namespace gpserve {
 struct KernelBeliefs {
   Trend trend = Trend::kNone;
   Hyperparameters::Prior amplitude = {0, 2, -5, 5};
-  double smoothness = 0;
+  // What the adaptive kernel starts from. A function seen through little noise shows its fine
+  // roughness, which only a Matern order can match; for the others the rounded family scores
+  // better.
+  Profile adaptive = {Profile::Family::kRounded, 1};
+  double smoothness_spread = 2;
   double offset_spread = 2;
   // If positive, a feature whose range is wider than this starts with a length longer in
   // proportion.
@@ -27,15 +31,17 @@ FloatMatrix AnchorsFor(const TrainingSet& set, const Vector& weights, const Hype
 
 Report DescribeKernel(const TrainingSet& set, const Basis& basis, double degrees_of_freedom);
 
+// The profile that a kernel names. That of the adaptive one is the caller's.
+Profile ProfileOf(Kernel kernel, Profile adaptive);
+
 // What a fit on some number of anchors achieved.
 struct Rung {
   double held_out = 0;  // the mean log score
-  // The mean ratio of the variance that the basis misses to that of the data's noise. More anchors
-  // cannot gain more nats than about this.
+  // The most that more anchors could add to it, judged by the variance that the basis misses.
   double missed = 0;
 };
 
-// Calls fit(anchors) with twice as many each time, for as long as that pays and the budget allows.
+// Calls fit(anchors) with more each time, for as long as that pays and the budget allows.
 // Small sets go straight to the exact GP.
 void GrowAnchors(Index first, Index rows, FitContext context, absl::FunctionRef<Rung(Index)> fit);
 

@@ -16,6 +16,8 @@ namespace {
 constexpr double kGainToKeep = 0.003;  // nats for each row
 constexpr double kNatsToKeep = 2;      // in all
 
+constexpr double kDecisiveGain = 1.3;  // nats for each row
+
 struct Stack {
   double share = 0;  // of the second part
   Vector held_out;
@@ -44,6 +46,18 @@ Stack Mix(const TrainingSet& set, const Vector& first, const Vector& second) {
   return stack;
 }
 
+// If y is nearly a function of x, a base that ignores x has no chance.
+bool IsMuchSharper(const TrainingSet& set, const NumericTarget& target, const FittedBase& sketch,
+                   const BaseDensity& marginal) {
+  const Index n = std::min<Index>(sketch.report.held_out.size(), 2000);
+  const Vector gains = Vector::NullaryExpr(n, [&](Index i) {
+    const double y = std::clamp(target.y[i], target.tame.low, target.tame.high);
+    return std::max(
+        sketch.report.held_out[i] - marginal.LogDensity(Base::kStudent, y, marginal.fixed), -5.0);
+  });
+  return set.Mean(gains) > kDecisiveGain;
+}
+
 FittedLaw Alone(FittedPart fitted) {
   return {std::make_shared<LogisticLaw>(std::vector{std::move(fitted.part)}, std::vector{1.0}),
           std::move(fitted.report)};
@@ -64,26 +78,35 @@ FittedPart OnRegressionBase(const TrainingSet& set, const NumericTarget& target,
 FittedLaw Stacked(const TrainingSet& set, const NumericTarget& target, FitContext context) {
   FitOptions student = context.options;
   student.base = Base::kStudent;
-  TiltFit marginal(set, target, {FitMarginalBase(target, student)}, Base::kStudent, context);
+  const BaseDensity marginal_base = FitMarginalBase(target, student);
   std::optional<RegressionBaseFit> base_fit(std::in_place, set, target, context);
-  Stack stack;
+  const FittedBase sketch = [&] {
+    const Job::Stage stage(context.job, "learning the kernel", 0.2);
+    return base_fit->Sketch();
+  }();
+  if (IsMuchSharper(set, target, sketch, marginal_base)) {
+    return Alone(OnRegressionBase(set, target, *base_fit, context));
+  }
+
+  TiltFit marginal(set, target, {marginal_base}, Base::kStudent, context);
   {
-    const Job::Stage stage(context.job, "learning the kernels", 0.3);
-    const Vector sketch = base_fit->Sketch().report.held_out;
+    const Job::Stage stage(context.job, "learning the kernel", 0.15);
     marginal.Learn();
-    stack = Mix(set, marginal.HeldOut(), sketch);
   }
   const auto finish_marginal = [&] {
     const Job::Stage stage(context.job, "fitting the shape", 1);
     return marginal.Finish();
   };
+  const Vector marginal_sketch = marginal.HeldOut();
+  Stack stack = Mix(set, marginal_sketch, sketch.report.held_out);
   if (stack.gain_over_first < 0 && stack.share < 0.1) return Alone(finish_marginal());
 
   FittedPart second = [&] {
-    const Job::Stage stage(context.job, "fitting", stack.gain_over_second < 0 ? 0.9 : 0.6);
+    const Job::Stage stage(context.job, "fitting", 0.6);
     return OnRegressionBase(set, target, *base_fit, context);
   }();
   base_fit.reset();
+  stack = Mix(set, marginal_sketch, second.report.held_out);
   if (stack.gain_over_second < 0 && stack.share > 0.9) return Alone(std::move(second));
   // Chains cost too much to run on a part that will be dropped.
   if (context.options.inference == Inference::kMcmc &&

@@ -19,8 +19,9 @@ NoiseFit::NoiseFit(const TrainingSet& set, const CentreFit& centre, FitContext c
     : set_(set),
       centre_(centre),
       context_(context),
-      hyper_(KernelPrior(set, context.options,
-                         {.trend = Trend::kConstant, .amplitude = {-0.5, 2, -5, 2}})),
+      hyper_(KernelPrior(
+          set, context.options,
+          {.trend = Trend::kConstant, .amplitude = {-0.5, 2, -5, 2}, .offset_spread = 2})),
       fitted_(Vector::Zero(std::min(set.rows(), kHeadRows))) {
   hyper_.Fix(Hyperparameters::kTrendScale, 0);
   // What moves the centre is likely to move the noise.

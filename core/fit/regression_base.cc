@@ -8,6 +8,12 @@
 
 namespace gpserve {
 
+namespace {
+
+constexpr Index kFewRows = 1000;
+
+}  // namespace
+
 RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget& target,
                                      FitContext context)
     : set_(set),
@@ -16,8 +22,9 @@ RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget
       centre_(set, target, Trend::kConstant, /*robust=*/true, context) {}
 
 FittedBase RegressionBaseFit::Sketch() {
-  centre_.Learn(96, {.most_steps = 20, .first_step = 0.4, .longest_step = 1, .tolerance = 0.5});
-  centre_.Solve(192);
+  const Index few = set_.dimensions() == 1 ? 48 : 96;
+  centre_.Sketch(few);
+  missed_ = centre_.Solve(2 * few).missed;
   noise_.emplace(set_, centre_, context_);
   noise_->Learn({.most_steps = 10, .first_step = 0.3, .longest_step = 0.5, .tolerance = 0.3});
   noise_->Solve();
@@ -25,25 +32,34 @@ FittedBase RegressionBaseFit::Sketch() {
 }
 
 FittedBase RegressionBaseFit::Finish() {
-  const auto relearn = [&](Index anchors, int steps) {
+  const auto heed_noise = [&] {
     centre_.SetLogRelativeNoise(noise_->fitted());
     centre_.Distrust();
-    if (!context_.job.CanAfford(0)) return;
-    centre_.Learn(anchors,
-                  {.most_steps = steps, .first_step = 0.2, .longest_step = 0.6, .tolerance = 0.5});
   };
-  relearn(192, 12);
-  centre_.Solve(512);
-  noise_->Learn({.most_steps = 6, .tolerance = 0.3});
-  noise_->Solve();
-  relearn(512, 8);
-  GrowAnchors(512, std::min(set_.rows(), kHeadRows), context_,
+  const auto refit_noise = [&] {
+    noise_->Learn({.most_steps = 5, .tolerance = 0.3});
+    noise_->Solve();
+  };
+  Index anchors = set_.dimensions() == 1 ? 96 : 192;
+  heed_noise();
+  centre_.Polish(anchors, 10);
+
+  // The centre and the noise each shape the other, so they take a second turn, on a larger basis if
+  // the first missed much. With many rows and a basis that suffices, one turn has settled them.
+  const bool coarse = missed_ > 0.03;
+  if ((coarse || set_.rows() < kFewRows) && context_.job.CanAfford(context_.job.Seconds())) {
+    if (coarse) anchors = 448;
+    centre_.Solve(anchors);
+    refit_noise();
+    heed_noise();
+    centre_.Polish(anchors, 6);
+  }
+  heed_noise();
+  GrowAnchors(anchors, std::min(set_.rows(), kHeadRows), context_,
               [&](Index count) { return centre_.Solve(count); });
   if (set_.rows() > kHeadRows) centre_.Extend(noise_->Export()->At(set_.x).values);
-  noise_->Learn({.most_steps = 6, .tolerance = 0.3});
-  noise_->Solve();
-  FittedBase fitted = Export();
-  return fitted;
+  refit_noise();
+  return Export();
 }
 
 FittedBase RegressionBaseFit::Export() const {

@@ -39,6 +39,7 @@ class RegressionBaseFit {
   FitContext context_;
   CentreFit centre_;
   std::optional<NoiseFit> noise_;
+  double missed_ = 0;  // as in Rung, of the sketch
 };
 
 }  // namespace gpserve

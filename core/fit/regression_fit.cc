@@ -16,8 +16,9 @@ FittedLaw FitRegressionLaw(const TrainingSet& set, const NumericTarget& target,
   std::vector<QuadraturePoint> points;
   {
     const Job::Stage stage(context.job, "learning the kernel", 0.5);
-    fit.Learn(96, {.most_steps = 25, .first_step = 0.4, .longest_step = 1, .tolerance = 0.3});
-    fit.Learn(320, {.most_steps = 20, .first_step = 0.2, .longest_step = 0.6, .tolerance = 0.1});
+    fit.Sketch(96);
+    fit.Polish(96, 25);
+    if (set.rows() > 96) fit.Polish(384, 15);
     points = {{fit.hyper()}};
     if (context.options.hyper == Hyper::kQuadrature) {
       points =

@@ -21,11 +21,12 @@ constexpr Index kLearningAnchors = 96;
 constexpr Index kCouplingRows = 1000;
 constexpr Index kScoredRows = 4000;
 constexpr Index kKnots = 128;
-constexpr Index kFrequencies = 64;
+
 constexpr Index kMostDirections = 192;
 constexpr Index kPlainDraws = 1000;
 constexpr Index kMonotoneTries = 8000;
 constexpr Index kConditionalDraws = 192;
+constexpr double kOvershoot = 0.1;  // nats for each row
 constexpr Index kFewestKept = 40;
 
 GridDesign GridFor(const NumericTarget& target, const BaseDensity& base, Base family, Form form,
@@ -51,13 +52,21 @@ TiltFit::TiltFit(const TrainingSet& set, const NumericTarget& target, FittedBase
       family_(family),
       context_(context),
       grid_(GridFor(target, base_.base, family, context.options.form, plain())),
-      cosines_(Cosines(grid_.t, grid_.t.size() * kFrequencies / kKnots)),
+      cosines_(Cosines(grid_.t, grid_.t.size() / (base_.base.centre ? 4 : 2))),
       hyper_(KernelPrior(set, context.options,
-                         {.trend = Trend::kConstant, .amplitude = {0, 2, -5, 4}})) {
+                         {.trend = Trend::kConstant, .amplitude = beliefs().amplitude})) {
   PlaceRows();
   SetPrior();
   likelihood_.emplace(rows_, grid_.grid, cosines_, plain());
   coupling_ = likelihood_->Coupling(FloatMatrix::Zero(1, cosines_.rows()));
+}
+
+TiltFit::Beliefs TiltFit::beliefs() const {
+  // A regression base is nearly right already. One that ignores x leaves h all the work, and on few
+  // rows the evidence alone would smooth narrow modes away.
+  if (base_.base.centre) return {{-0.5, 2, -5, 4}, {std::log(5.0), 0.7, -1, 4}};
+  if (plain()) return {{0.7, 0.5, -5, 4}, {std::log(16.0), 0.5, -1, 4}};
+  return {{0.3, 1.5, -5, 4}, {std::log(10.0), 0.7, -1, 4}};
 }
 
 void TiltFit::PlaceRows() {
@@ -83,10 +92,9 @@ void TiltFit::PlaceRows() {
 
 void TiltFit::SetPrior() {
   const FitOptions& options = context_.options;
-  hyper_.Set(Slot::kAmplitude, -0.5);
-  hyper_.Set(Slot::kTrendScale, -0.5);
+
   if (options.length_scale == 0) {
-    hyper_.SetPrior(Slot::kFrequency, {std::log(4.0), 1, -1, 4});
+    hyper_.SetPrior(Slot::kFrequency, beliefs().frequency);
     return;
   }
   // A standardised unit is one of y in the direct form, and else one of t, which is uniform.
@@ -94,8 +102,7 @@ void TiltFit::SetPrior() {
   const double units = options.form == Form::kDirect
                            ? (z[z.size() - 1] - z[0]) * base_.base.fixed.scale
                            : std::sqrt(12.0);
-  hyper_.Fix(Slot::kFrequency,
-             std::log(Spectrum::FrequencyOf(options.kernel, options.length_scale / units)));
+  hyper_.Fix(Slot::kFrequency, std::log(Spectrum::FrequencyOf(options.length_scale / units)));
 }
 
 void TiltFit::UseDesign(const Hyperparameters& hyper, Index rows) {
@@ -120,8 +127,25 @@ Slope TiltFit::LogLikelihood(const Matrix& w) const {
 }
 
 double TiltFit::FindMode(ModeSearch search) {
-  return gpserve::FindMode([&](const Matrix& w) { return LogLikelihood(w); }, *precision_, search,
-                           w_);
+  // The mean that the sites give is a Newton step on an approximate Hessian, which can overshoot
+  // wildly. So the search starts from the best of it, a half of it, a quarter, and so on.
+  Slope start = LogLikelihood(w_);
+
+  const auto height = [](const Slope& slope, const Matrix& w) {
+    return slope.value - (w.squaredNorm() / 2);
+  };
+  // By concavity, a half can be better only if the slope leads back towards 0.
+  while ((start.gradient - w_).cwiseProduct(w_).sum() < -kOvershoot * lambda_.sum()) {
+    Slope half = LogLikelihood(w_ / 2);
+    if (!(height(half, w_ / 2) > height(start, w_))) break;
+    w_ /= 2;
+    start = std::move(half);
+  }
+  bool first = true;
+  const auto log_likelihood = [&](const Matrix& w) {
+    return std::exchange(first, false) ? start : LogLikelihood(w);
+  };
+  return gpserve::FindMode(log_likelihood, *precision_, search, w_);
 }
 
 void TiltFit::UpdateSites() {
@@ -393,7 +417,7 @@ FittedPart TiltFit::Finish() {
     } else if (sampled && !plain()) {
       tilts = sampled->Tilts(cosines_);
     } else {
-      tilts.push_back(plain() ? ExportDraws(draw(kPlainDraws / std::ssize(points))) : ExportMode());
+      tilts.push_back(sampled ? ExportDraws(draw(kPlainDraws)) : ExportMode());
       tilts.back().weight = weight;
     }
   }
@@ -409,12 +433,8 @@ FittedPart TiltFit::Finish() {
   }
 
   const Index n = std::min(head, kScoredRows);
-  const Vector log_base = Vector::NullaryExpr(n, [&](Index i) {
-    const Placement& placement = base_.placement(i);
-    const double z = base_.base.warp.Standard(target_.y[i], placement);
-    return BaseLogPdf(family_, z) - std::log(placement.scale) +
-           base_.base.warp.LogSlope(target_.y[i]);
-  });
+  const Vector log_base = Vector::NullaryExpr(
+      n, [&](Index i) { return base_.base.LogDensity(family_, target_.y[i], base_.placement(i)); });
   report.log_evidence += set_.Mean(log_base) * set_.weights.sum();
   return {LogisticPart(base_.base, grid_.grid, std::move(tilts)), std::move(report)};
 }

@@ -36,6 +36,11 @@ class TiltFit {
  private:
   bool plain() const { return set_.dimensions() == 0; }
   Index rows() const { return std::ssize(rows_.observed); }
+  struct Beliefs {
+    Hyperparameters::Prior amplitude;
+    Hyperparameters::Prior frequency;
+  };
+  Beliefs beliefs() const;
   void PlaceRows();
   void SetPrior();
 

@@ -166,15 +166,15 @@ class DesignIn final : public Design {
     return {.lengths = sums.row(0).head(d),
             .amplitude = by.inner.diagonal().tail(m).sum(),
             .trend_scale = by.inner.diagonal().head(size() - m).sum(),
-            .delta = sums(0, d) * covariance.profile.delta};
+            .smoothness = sums(0, d) * covariance.profile.smoothness};
   }
 
  private:
   Index size() const { return basis_.size(); }
   ConstView<T> Block(Index first, Index count) const { return psi_.block(first, 0, count, size()); }
 
-  // Adds dE/d(log length) for each feature, then dE/d(delta). `powers` is [z, z^2, 1], which turns
-  // the sum of dE/d(r^2) (x - z)^2 into one matrix product however many features there are.
+  // Adds dE/d(log length) for each feature, then dE/d(smoothness). `powers` is [z, z^2, 1], which
+  // turns the sum of dE/d(r^2) (x - z)^2 into one matrix product however many features there are.
   void AddThroughKernel(Features x, const MatrixOf<T>& powers, MatrixOf<T>& by_rho,
                         Matrix& sum) const {
     if (by_rho.size() == 0) return;

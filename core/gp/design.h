@@ -13,7 +13,7 @@ struct CovarianceGradient {
   Vector lengths;
   double amplitude = 0;
   double trend_scale = 0;
-  double delta = 0;
+  double smoothness = 0;
 };
 
 // dE/dPsi = residual w^T - diag(lambda) Psi spread, and inner = Psi^T dE/dPsi.

@@ -6,7 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/gp/design.h"
-#include "core/gp/precision.h"
+#include "core/gp/mode.h"
 
 namespace gpserve {
 
@@ -17,7 +17,7 @@ class Hyperparameters {
     kScale,  // a feature's log length is this plus its offset
     kAmplitude,
     kTrendScale,
-    kSmoothness,  // half of log delta
+    kSmoothness,  // of the profile
     kNoise,       // a regression's noise variance
     kKnee,        // of a regression's output warp
     kFrequency,   // of the kernel in a logistic GP's target
@@ -31,8 +31,8 @@ class Hyperparameters {
     double high = INFINITY;
   };
 
-  // Everything starts fixed at 0.
-  Hyperparameters(Kernel kernel, Trend trend, Index dimensions);
+  // Everything starts fixed: the smoothness at the profile's, and the rest at 0.
+  Hyperparameters(Profile profile, Trend trend, Index dimensions);
 
   // Also moves the value to the centre.
   void SetPrior(Index slot, Prior prior);
@@ -56,7 +56,7 @@ class Hyperparameters {
   Vector LogPriorGradient() const;
 
  private:
-  Kernel kernel_;
+  Profile profile_;
   Trend trend_;
   Vector values_;
   std::vector<Prior> priors_;
@@ -93,5 +93,9 @@ struct Climb {
 // that change between steps, and rounding does not alter its path. It ends with a refit at the
 // values that it leaves, and returns that evidence.
 Evidence Learn(Refit refit, Climb climb, Job& job, Hyperparameters& hyper);
+
+// Climbs by L-BFGS, which follows ridges far better than Learn but needs an exact evidence.
+// `information` is a rough guess at minus its second derivative in each slot.
+void Polish(Refit refit, const Vector& information, ModeSearch search, Hyperparameters& hyper);
 
 }  // namespace gpserve

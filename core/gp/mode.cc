@@ -41,8 +41,8 @@ Matrix Direction(Matrix gradient, Matrix solved, const std::deque<Secant>& secan
 
 }  // namespace
 
-double FindMode(LogLikelihoodAt log_likelihood, const Precision& guess, ModeSearch search,
-                Matrix& w) {
+double FindMode(LogLikelihoodAt log_likelihood, absl::FunctionRef<Matrix(const Matrix&)> solve,
+                ModeSearch search, Matrix& w) {
   const auto log_posterior = [&](const Matrix& at) {
     Slope slope = log_likelihood(at);
     slope.value -= at.squaredNorm() / 2;
@@ -50,11 +50,12 @@ double FindMode(LogLikelihoodAt log_likelihood, const Precision& guess, ModeSear
     return slope;
   };
   Slope here = log_posterior(w);
-  Matrix solved = guess.Solve(here.gradient);
+  Matrix solved = solve(here.gradient);
   std::deque<Secant> secants;
   for (int steps = 0; steps < search.most_steps; ++steps) {
     if (search.job != nullptr && !search.job->CanAfford(0)) break;
     Matrix step = Direction(here.gradient, solved, secants);
+    step *= std::min(1.0, search.longest_step / step.cwiseAbs().maxCoeff());
     double promise = Dot(step, here.gradient);
     if (promise / 2 < search.tolerance) break;
 
@@ -69,7 +70,7 @@ double FindMode(LogLikelihoodAt log_likelihood, const Precision& guess, ModeSear
       there = log_posterior(w + step);
     }
     w += step;
-    Matrix solved_there = guess.Solve(there.gradient);
+    Matrix solved_there = solve(there.gradient);
     Secant secant{std::move(step), here.gradient - there.gradient, solved - solved_there};
     secant.curvature = Dot(secant.step, secant.change);
     if (secant.curvature > 1e-10) secants.push_back(std::move(secant));

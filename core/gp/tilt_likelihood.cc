@@ -18,8 +18,10 @@ double OrderOf(Kernel kernel) {
       return 2.5;
     case Kernel::kMatern12:
       return 0.5;
-    default:
+    case Kernel::kMatern32:
       return 1.5;
+    default:
+      return 6;
   }
 }
 
@@ -52,7 +54,8 @@ Spectrum::Spectrum(Kernel kernel, double log_frequency, Index frequencies) {
   const Eigen::ArrayXd q =
       (Eigen::ArrayXd::LinSpaced(frequencies, 1, static_cast<double>(frequencies)) /
        std::exp(log_frequency))
-          .square();
+          .square() /
+      std::max(2 * OrderOf(kernel), 1.0);
   const double order = OrderOf(kernel);
   const Eigen::ArrayXd log_sd =
       order == 0 ? (-q / 4).eval() : (-(order + 0.5) / 2 * q.log1p()).eval();
@@ -61,10 +64,7 @@ Spectrum::Spectrum(Kernel kernel, double log_frequency, Index frequencies) {
   slope.array() -= sd.cwiseAbs2().dot(slope);
 }
 
-double Spectrum::FrequencyOf(Kernel kernel, double length) {
-  const double order = OrderOf(kernel);
-  return (order == 0 ? 1 : std::sqrt(2 * order)) / (std::numbers::pi * length);
-}
+double Spectrum::FrequencyOf(double length) { return 1 / (std::numbers::pi * length); }
 
 TiltLikelihood::TiltLikelihood(const GridRows& rows, const Grid& grid, const FloatMatrix& cosines,
                                bool pooled)

@@ -15,7 +15,7 @@ struct Spectrum {
   Spectrum(Kernel kernel, double log_frequency, Index frequencies);
 
   // The frequency of a kernel with this length scale in t.
-  static double FrequencyOf(Kernel kernel, double length);
+  static double FrequencyOf(double length);
 
   Vector sd;     // of unit norm
   Vector slope;  // of log sd in the log frequency

@@ -54,6 +54,8 @@ class Job {
   // Whether this much more work would end within the current stage's part of the budget.
   bool CanAfford(double seconds);
 
+  bool has_budget() const { return budget_seconds_ > 0; }
+
   // Whether CanAfford ever said no.
   bool was_cut_short() const { return cut_short_; }
 

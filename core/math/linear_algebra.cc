@@ -36,16 +36,68 @@ void Check(int info, const M& result) {
   }
 }
 
-void Trmm(CBLAS_SIDE side, CBLAS_TRANSPOSE transpose, const Matrix& lower, View<double> a) {
+void Trmm(CBLAS_SIDE side, CBLAS_TRANSPOSE transpose, ConstView<double> lower, View<double> a,
+          double factor = 1) {
   if (a.size() == 0) return;
   cblas_dtrmm(CblasRowMajor, side, CblasLower, transpose, CblasNonUnit, Int(a.rows()),
-              Int(a.cols()), 1, lower.data(), Int(lower.cols()), a.data(), Int(a.outerStride()));
+              Int(a.cols()), factor, lower.data(), Int(lower.outerStride()), a.data(),
+              Int(a.outerStride()));
 }
 
 void Trmm(CBLAS_SIDE side, CBLAS_TRANSPOSE transpose, const FloatMatrix& lower, View<float> a) {
   if (a.size() == 0) return;
   cblas_strmm(CblasRowMajor, side, CblasLower, transpose, CblasNonUnit, Int(a.rows()),
               Int(a.cols()), 1, lower.data(), Int(lower.cols()), a.data(), Int(a.outerStride()));
+}
+
+bool CholeskyInPlace(View<double> a) {
+  const int n = Int(a.rows());
+  const int stride = Int(a.outerStride());
+  int info = 0;
+  dpotrf_("U", &n, a.data(), &stride, &info, 1);
+  return info == 0;
+}
+
+// Halving the matrix puts nearly all the work in matrix products, which makes this three times
+// faster than LAPACK's factorisation followed by its inversion.
+bool InverseCholeskyInPlace(View<double> a) {
+  constexpr Index kSmall = 16;
+  if (a.rows() <= kSmall) {
+    if (!CholeskyInPlace(a)) return false;
+    const int n = Int(a.rows());
+    const int stride = Int(a.outerStride());
+    int info = 0;
+    dtrtri_("U", "N", &n, a.data(), &stride, &info, 1, 1);
+    return info == 0;
+  }
+  const Index half = (a.rows() + kSmall) / (2 * kSmall) * kSmall;
+  const Index rest = a.rows() - half;
+  const View<double> top = a.topLeftCorner(half, half);
+  View<double> corner = a.bottomLeftCorner(rest, half);
+  View<double> bottom = a.bottomRightCorner(rest, rest);
+  if (!InverseCholeskyInPlace(top)) return false;
+  Trmm(CblasRight, CblasTrans, top, corner);
+  cblas_dsyrk(CblasRowMajor, CblasLower, CblasNoTrans, Int(rest), Int(half), -1, corner.data(),
+              Int(a.outerStride()), 1, bottom.data(), Int(a.outerStride()));
+  if (!InverseCholeskyInPlace(bottom)) return false;
+  Trmm(CblasRight, CblasNoTrans, top, corner);
+  Trmm(CblasLeft, CblasNoTrans, bottom, corner, -1);
+  return true;
+}
+
+Matrix Factor(const Matrix& a, bool (*in_place)(View<double>)) {
+  Matrix factor(a.rows(), a.rows());
+  bool done = a.rows() == 0;
+  for (double jitter = 0; !done && jitter < 2; jitter = std::max(100 * jitter, 1e-12)) {
+    for (Index i = 0; i < a.rows(); ++i) {
+      factor.row(i).head(i) = a.row(i).head(i);
+      factor(i, i) = a(i, i) + (jitter * std::max(a(i, i), 1.0));
+      factor.row(i).tail(a.rows() - i - 1).setZero();
+    }
+    done = in_place(factor);
+  }
+  Check(done ? 0 : 1, factor.diagonal());
+  return factor;
 }
 
 // OpenBLAS goes by the processor's model number, and takes one that it does not know for a
@@ -73,29 +125,9 @@ void PrepareBlas() {
   });
 }
 
-Matrix Cholesky(const Matrix& a) {
-  const int n = Int(a.rows());
-  if (n == 0) return a;
-  Matrix factor = a.triangularView<Eigen::Lower>();
-  int info = 0;
-  dpotrf_("U", &n, factor.data(), &n, &info, 1);
-  for (double jitter = 1e-12; info != 0 && jitter < 2; jitter *= 100) {
-    factor = a.triangularView<Eigen::Lower>();
-    factor.diagonal() += jitter * a.diagonal().cwiseMax(1);
-    dpotrf_("U", &n, factor.data(), &n, &info, 1);
-  }
-  Check(info, factor.diagonal());
-  return factor;
-}
+Matrix Cholesky(const Matrix& a) { return Factor(a, CholeskyInPlace); }
 
-Matrix InverseCholesky(const Matrix& a) {
-  Matrix factor = Cholesky(a);
-  const int n = Int(a.rows());
-  int info = 0;
-  if (n > 0) dtrtri_("U", "N", &n, factor.data(), &n, &info, 1, 1);
-  Check(info, factor.diagonal());
-  return factor;
-}
+Matrix InverseCholesky(const Matrix& a) { return Factor(a, InverseCholeskyInPlace); }
 
 Matrix LowerGram(Matrix lower) {
   const int n = Int(lower.rows());

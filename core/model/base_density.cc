@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/gp/grid.h"
+
 namespace gpserve {
 
 BaseDensity BaseDensity::Load(RecordReader saved, Index dimensions) {
@@ -28,6 +30,11 @@ Record BaseDensity::Save() const {
     PutNumber(record, "noise_level", noise_level);
   }
   return record;
+}
+
+double BaseDensity::LogDensity(Base family, double y, const Placement& placement) const {
+  return BaseLogPdf(family, (warp(y) - placement.mean) / placement.scale) -
+         std::log(placement.scale) + warp.LogSlope(y);
 }
 
 Placement BaseDensity::Combine(double mean, double variance, double log_relative_noise,

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/fit/options.h"
 #include "core/model/output_warp.h"
 #include "core/model/predictor.h"
 
@@ -22,6 +23,9 @@ struct BaseDensity {
   Record Save() const;
 
   std::vector<Placement> Place(Features x, Support support) const;
+
+  // The log density at y of the base alone, with this family of shapes.
+  double LogDensity(Base family, double y, const Placement& placement) const;
 
   // The placement that these values of the two GPs give. The mean stays within the support.
   Placement Combine(double mean, double variance, double log_relative_noise, Support support) const;

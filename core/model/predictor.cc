@@ -44,8 +44,8 @@ class PredictorIn final : public Predictor {
 
   Record Save() const override {
     Record record;
-    PutNumber(record, "kernel", covariance_.profile.kernel);
-    PutNumber(record, "delta", covariance_.profile.delta);
+    PutNumber(record, "profile", covariance_.profile.family);
+    PutNumber(record, "smoothness", covariance_.profile.smoothness);
     record.doubles["inverse_lengths"] = ToStd(covariance_.inverse_lengths);
     PutNumber(record, "amplitude", covariance_.amplitude);
     PutNumber(record, "trend", covariance_.trend);
@@ -127,12 +127,16 @@ std::shared_ptr<const Predictor> Predictor::Of(const Basis& basis, const Matrix&
 
 std::shared_ptr<const Predictor> Predictor::Load(RecordReader saved, Index dimensions) {
   Covariance covariance{
-      .profile = {saved.Choice("kernel", Kernel::kMatern12), saved.Number("delta")},
+      .profile = {saved.Choice("profile", Profile::Family::kRounded), saved.Number("smoothness")},
       .inverse_lengths = ToVector(saved.Array("inverse_lengths", static_cast<size_t>(dimensions))),
       .amplitude = saved.Positive("amplitude"),
       .trend = saved.Choice("trend", Trend::kLinear),
       .trend_scale = saved.Positive("trend_scale")};
-  RecordReader::Require(covariance.profile.delta >= 0, "delta");
+  const auto [family, smoothness] = covariance.profile;
+  const bool is_order =
+      smoothness >= Profile::kRoughestOrder && smoothness <= Profile::kSmoothestOrder;
+  RecordReader::Require(family == Profile::Family::kMatern ? is_order : smoothness >= 0,
+                        "smoothness");
   return saved.Count("double_precision", 1) == 1
              ? PredictorIn<double>::Read(saved, std::move(covariance))
              : PredictorIn<float>::Read(saved, std::move(covariance));

@@ -134,10 +134,11 @@ std::unique_ptr<ColumnEncoding> LearnCategorical(const Column& column, Categorie
   std::vector<double> weights(categories.size() + 1);
   for (size_t i = 0; i < rows.size(); ++i) {
     const double code = codes[rows.index[i]];
-    summary.missing += std::isnan(code) ? 1 : 0;
+
     level_of_row[i] = std::isnan(code) ? categories.size() : static_cast<size_t>(code);
     weights[level_of_row[i]] += rows.weights[i];
   }
+  summary.missing = static_cast<size_t>(std::ceil(weights.back()));
   const size_t levels = categories.size() + (summary.missing > 0 ? 1 : 0);
   summary.categories = categories.size();
   if (levels < 2) {

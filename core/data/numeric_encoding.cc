@@ -62,7 +62,11 @@ class NumericEncoding final : public ColumnEncoding {
 std::optional<Sample> Survey(std::span<const double> column, const TrainingRows& rows,
                              ColumnSummary& summary) {
   std::vector<WeightedValue> values = rows.Gather(column);
-  summary.missing = rows.size() - values.size();
+  double missing = 0;
+  for (size_t i = 0; i < rows.size() && values.size() < rows.size(); ++i) {
+    if (std::isnan(column[rows.index[i]])) missing += rows.weights[i];
+  }
+  summary.missing = static_cast<size_t>(std::ceil(missing));
   if (values.empty()) {
     summary.note = "it is empty";
     return std::nullopt;

@@ -108,7 +108,8 @@ void CentreFit::Sketch(Index anchors) {
 
 void CentreFit::Polish(Index anchors, int most_steps) {
   const Report last = Describe();
-  const double freedom = std::min(last.relevance.sum(), static_cast<double>(anchors)) + 1;
+  const Matrix& root = posterior_->precision().root();
+  const double freedom = static_cast<double>(root.rows()) - root.squaredNorm() + 1;
   const Vector weights = set_.weights.head(std::min(set_.rows(), kLearningRows));
   Vector information = Vector::Constant(hyper_.size(), freedom);
   information[Slot::kScale] = 3 * freedom;
@@ -182,9 +183,9 @@ std::shared_ptr<const Predictor> CentreFit::Export() const {
 }
 
 Report CentreFit::Describe() const {
-  const Matrix& root = posterior_->precision().root();
-  Report report =
-      DescribeKernel(set_, design_->basis(), static_cast<double>(root.rows()) - root.squaredNorm());
+  const Vector& fitted = posterior_->fitted();
+  const double noise = noise_ * std::exp(log_relative_noise_.mean());
+  Report report = DescribeKernel(set_, design_->basis(), ColumnVariances(fitted)[0] / noise);
   report.log_evidence =
       posterior_->LogEvidence() * set_.weights.sum() / set_.weights.head(trust_.size()).sum();
   report.hyperparameters["noise_sd"] = std::sqrt(noise_);

@@ -22,6 +22,7 @@ constexpr Index kFineAnchors = 384;
 constexpr Index kRowsForFineLearning = 1000;
 constexpr double kLargestAmplitude = 25;  // separable classes would raise it without end
 constexpr int kMostSweeps = 30;
+constexpr int kMostSweepsOnManyRows = 8;
 
 // Standardising inflates a column that is nearly always the same, like a pixel at the edge of an
 // image. Among a few columns the offsets can undo that; among many the prior has to.
@@ -56,10 +57,10 @@ class ClassifierFit {
                 [&](Index count) { return Grow(count); });
     Converge(/*with_missed=*/true, kMostSweeps);
 
-    const SharedPrecision& precision = sites_->precision();
-    Report report = DescribeKernel(
-        set_, design_->basis(),
-        static_cast<double>(precision.root().rows()) - precision.root().squaredNorm());
+    const double signal =
+        set_.Mean(sites_->Lambda().cwiseQuotient(set_.weights.head(design_->rows()))) *
+        ColumnVariances(design_->Times(sites_->w())).sum();
+    Report report = DescribeKernel(set_, design_->basis(), signal);
     report.log_evidence =
         sites_->log_evidence() * set_.weights.sum() / set_.weights.head(design_->rows()).sum();
     std::vector<Classifier::Member> members;
@@ -70,9 +71,7 @@ class ClassifierFit {
       }
       const Moments held_out = sites_->LeaveOneOut(*design_);
       members.push_back(Export(held_out, weight));
-      const Vector scores = Scores(held_out, members.back().temperature).array() + std::log(weight);
-      report.held_out =
-          members.size() == 1 ? scores : report.held_out.binaryExpr(scores, &LogAdd).eval();
+      report.MixInScores(Scores(held_out, members.back().temperature), weight);
     }
     return {Classifier(context_.options.link, rows_.frequencies, std::move(members)),
             std::move(report)};
@@ -129,7 +128,9 @@ class ClassifierFit {
 
   void Converge(bool with_missed, int most_sweeps) {
     // Large sets are near enough sooner, and a sweep costs them more.
-    const double tolerance = design_->rows() > kRowsForFineLearning ? 0.05 : 0.01;
+    const bool large = design_->rows() > kRowsForFineLearning;
+    const double tolerance = large ? 0.05 : 0.01;
+    if (large) most_sweeps = std::min(most_sweeps, kMostSweepsOnManyRows);
     for (int sweep = 0; sweep < most_sweeps; ++sweep) {
       const double started = context_.job.Seconds();
       if (sites_->Sweep(*design_, with_missed) < tolerance ||

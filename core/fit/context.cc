@@ -1,6 +1,16 @@
 #include "core/fit/context.h"
 
+#include <cmath>
+
+#include "core/math/special.h"
+
 namespace gpserve {
+
+void Report::MixInScores(const Vector& scores, double weight) {
+  if (held_out.size() == 0) held_out.setConstant(scores.size(), -INFINITY);
+  for (Index i = 0; i < scores.size(); ++i)
+    held_out[i] = LogAdd(held_out[i], scores[i] + std::log(weight));
+}
 
 void Report::Include(const Report& part, const std::string& prefix, double weight) {
   if (relevance.size() == 0) relevance.setZero(part.relevance.size());

@@ -47,7 +47,7 @@ struct FitContext {
 
 // What the fit of a model, or of one part of it, has to say for itself.
 struct Report {
-  Vector relevance;  // of each feature, summing to the degrees of freedom that they account for
+  Vector relevance;  // of each feature, summing to about twice the nats that they account for
   Vector held_out;   // the log score of each of the first rows, when it is left out
   double log_evidence = 0;
   Index anchors = 0;
@@ -55,6 +55,9 @@ struct Report {
   std::optional<McmcSummary> mcmc = {};
   std::optional<double> kept_share = {};
   std::vector<std::string> warnings = {};
+
+  // Adds one member of a mixture to the held-out scores, which start empty.
+  void MixInScores(const Vector& scores, double weight);
 
   // Takes in the relevance, anchors and hyperparameters of a part with this much say.
   void Include(const Report& part, const std::string& prefix, double weight);

@@ -71,18 +71,21 @@ FloatMatrix AnchorsFor(const TrainingSet& set, const Vector& weights, const Hype
                       std::min(count, context.most_anchors()), context.random, context.job);
 }
 
-Report DescribeKernel(const TrainingSet& set, const Basis& basis, double degrees_of_freedom) {
+Vector ColumnVariances(const Matrix& values) {
+  const Eigen::RowVectorXd mean = values.colwise().mean();
+  return (values.rowwise() - mean).colwise().squaredNorm() / static_cast<double>(values.rows());
+}
+
+Report DescribeKernel(const TrainingSet& set, const Basis& basis, double signal) {
   const Covariance& covariance = basis.covariance();
   Report report{.relevance = Vector(0), .held_out = {}, .anchors = basis.anchors().rows()};
   if (set.dimensions() == 0) {
     report.hyperparameters["amplitude"] = covariance.trend_scale;
     return report;
   }
-  const Features x = set.First(kSurveyRows);
-  const Vector variances =
-      (x.rowwise() - x.colwise().mean()).colwise().squaredNorm().cast<double>().array() + 1e-9;
+  const Vector variances = ColumnVariances(set.First(kSurveyRows).cast<double>()).array() + 1e-9;
   report.relevance = covariance.inverse_lengths.cwiseAbs2().cwiseProduct(variances);
-  report.relevance *= std::max(degrees_of_freedom, 1e-6) / report.relevance.sum();
+  report.relevance *= std::log1p(std::max(signal, 1e-9)) / report.relevance.sum();
   report.hyperparameters["amplitude"] = covariance.amplitude;
   report.hyperparameters["length_scale"] =
       1 / std::sqrt(covariance.inverse_lengths.cwiseAbs2().mean());

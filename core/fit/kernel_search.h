@@ -29,7 +29,12 @@ Hyperparameters KernelPrior(const TrainingSet& set, const FitOptions& options,
 FloatMatrix AnchorsFor(const TrainingSet& set, const Vector& weights, const Hyperparameters& hyper,
                        Index count, FitContext context);
 
-Report DescribeKernel(const TrainingSet& set, const Basis& basis, double degrees_of_freedom);
+// `signal` is the variance of the fitted function over the rows, as a ratio to what one row can
+// tell apart. It decides how much say this GP has in the relevance of a model with several.
+Report DescribeKernel(const TrainingSet& set, const Basis& basis, double signal);
+
+// The variance of each column of `values`.
+Vector ColumnVariances(const Matrix& values);
 
 // The profile that a kernel names. That of the adaptive one is the caller's.
 Profile ProfileOf(Kernel kernel, Profile adaptive);

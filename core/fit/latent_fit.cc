@@ -165,11 +165,10 @@ LatentLaw::Member Export(const Draw& draw, const Basis& basis, Features some_row
 }
 
 Report Describe(const TrainingSet& set, const Draw& draw, const Basis& basis) {
-  const Kernel kernel = KernelInU(basis.covariance().profile.kernel);
   Report report = DescribeKernel(set, basis, static_cast<double>(basis.size()));
   report.hyperparameters["noise_sd"] = std::exp(draw.hyper[Slot::kNoise] / 2);
   report.hyperparameters["u_length_scale"] =
-      Spectrum::FrequencyOf(kernel, 1 / std::sqrt(12.0)) / std::exp(draw.hyper[Slot::kFrequency]);
+      Spectrum::FrequencyOf(1 / std::sqrt(12.0)) / std::exp(draw.hyper[Slot::kFrequency]);
   return report;
 }
 

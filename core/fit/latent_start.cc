@@ -56,7 +56,7 @@ Hyperparameters Prior(const TrainingSet& set, const NumericTarget& target, const
   if (options.amplitude == 0 && set.dimensions() > 0) hyper.SetPrior(kSpreadSlot, {-0.5, 1, -5, 3});
   if (options.length_scale > 0) {
     const double length = options.length_scale / std::sqrt(12.0);  // as u is uniform
-    hyper.Fix(Slot::kFrequency, std::log(Spectrum::FrequencyOf(KernelInU(options.kernel), length)));
+    hyper.Fix(Slot::kFrequency, std::log(Spectrum::FrequencyOf(length)));
   } else {
     hyper.SetPrior(Slot::kFrequency, {0.5, 1, -3, 4});
   }

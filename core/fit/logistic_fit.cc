@@ -16,6 +16,8 @@ namespace {
 constexpr double kGainToKeep = 0.003;  // nats for each row
 constexpr double kNatsToKeep = 2;      // in all
 
+constexpr double kGainFromShape = 0.1;  // nats for each row
+constexpr double kEvenShare = 0.2;
 constexpr double kDecisiveGain = 1.3;  // nats for each row
 
 struct Stack {
@@ -99,7 +101,10 @@ FittedLaw Stacked(const TrainingSet& set, const NumericTarget& target, FitContex
   };
   const Vector marginal_sketch = marginal.HeldOut();
   Stack stack = Mix(set, marginal_sketch, sketch.report.held_out);
-  if (stack.gain_over_first < 0 && stack.share < 0.1) return Alone(finish_marginal());
+  // The sketch is a plain Student-t, so it gets credit for what its own shape could add.
+  const double lead =
+      set.Mean(marginal_sketch) - set.Mean(sketch.report.held_out.head(marginal_sketch.size()));
+  if (stack.gain_over_first < 0 && lead > kGainFromShape) return Alone(finish_marginal());
 
   FittedPart second = [&] {
     const Job::Stage stage(context.job, "fitting", 0.6);
@@ -116,7 +121,8 @@ FittedLaw Stacked(const TrainingSet& set, const NumericTarget& target, FitContex
 
   FittedPart first = finish_marginal();
   stack = Mix(set, first.report.held_out, second.report.held_out);
-  if (std::min(stack.gain_over_first, stack.gain_over_second) < 0) {
+  const bool even = std::min(stack.share, 1 - stack.share) > kEvenShare;
+  if (!even && std::min(stack.gain_over_first, stack.gain_over_second) < 0) {
     return Alone(std::move(stack.gain_over_first < stack.gain_over_second ? first : second));
   }
   Report report{.relevance = {},

@@ -12,6 +12,8 @@ constexpr Index kLearningAnchors = 64;
 constexpr Index kAnchors = 256;
 constexpr double kLongestStep = 1.5;
 constexpr int kMostSteps = 5;
+// What one Student-t error says about the log of its variance.
+constexpr double kInformation = kStudentDegrees / ((2 * kStudentDegrees) + 6);
 
 }  // namespace
 
@@ -44,7 +46,7 @@ double NoiseFit::Step() {
   const Eigen::ArrayXd share = noise / total;
   const Eigen::ArrayXd ratio = centre_.residuals().squares.head(n).array() / total;
   // Where the noise is a small share of the error, its information is floored to keep steps short.
-  const Eigen::ArrayXd information = share.max(0.3).square() * kDegrees / ((2 * kDegrees) + 6);
+  const Eigen::ArrayXd information = kInformation * share.max(0.3).square();
   const Eigen::ArrayXd score = share * (((kDegrees + 1) * ratio / (kDegrees - 2 + ratio)) - 1) / 2;
   posterior_.emplace(*design_, Observations{fitted_.head(n).array() + (score / information),
                                             information, set_.weights.head(n)});
@@ -76,9 +78,7 @@ std::shared_ptr<const Predictor> NoiseFit::Export() const {
 }
 
 Report NoiseFit::Describe() const {
-  const Matrix& root = posterior_->precision().root();
-  return DescribeKernel(set_, design_->basis(),
-                        static_cast<double>(root.rows() - 1) - root.squaredNorm());
+  return DescribeKernel(set_, design_->basis(), kInformation * ColumnVariances(fitted_)[0]);
 }
 
 }  // namespace gpserve

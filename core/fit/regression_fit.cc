@@ -36,10 +36,8 @@ FittedLaw FitRegressionLaw(const TrainingSet& set, const NumericTarget& target,
     if (set.rows() > kHeadRows) fit.Extend(Vector::Zero(set.rows()));
     members.push_back({weight, fit.Export(), fit.noise()});
     const Eigen::ArrayXd total = fit.residuals().variance.array() + fit.noise();
-    const Vector scores = std::log(weight) - kLogSqrtTwoPi -
-                          ((total.log() + (fit.residuals().squares.array() / total)) / 2);
-    report.held_out =
-        members.size() == 1 ? scores : report.held_out.binaryExpr(scores, &LogAdd).eval();
+    report.MixInScores(
+        -kLogSqrtTwoPi - ((total.log() + (fit.residuals().squares.array() / total)) / 2), weight);
   }
   return {std::make_shared<RegressionLaw>(std::move(members)), std::move(report)};
 }

@@ -4,12 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "absl/strings/str_format.h"
-#include "core/data/failure.h"
 #include "core/fit/marginal_base.h"
 #include "core/fit/shrink.h"
 #include "core/gp/quadrature.h"
-#include "core/math/special.h"
 
 namespace gpserve {
 namespace {
@@ -22,12 +19,8 @@ constexpr Index kCouplingRows = 1000;
 constexpr Index kScoredRows = 4000;
 constexpr Index kKnots = 128;
 
-constexpr Index kMostDirections = 192;
-constexpr Index kPlainDraws = 1000;
-constexpr Index kMonotoneTries = 8000;
 constexpr Index kConditionalDraws = 192;
 constexpr double kOvershoot = 0.1;  // nats for each row
-constexpr Index kFewestKept = 40;
 
 GridDesign GridFor(const NumericTarget& target, const BaseDensity& base, Base family, Form form,
                    bool plain) {
@@ -111,13 +104,15 @@ void TiltFit::UseDesign(const Hyperparameters& hyper, Index rows) {
                        set_.First(plain() ? 1 : rows), context_.job);
   lambda_ = plain() ? Vector::Constant(1, rows_.weights.sum()) : Vector(rows_.weights.head(rows));
   spectrum_ = Spectrum(context_.options.kernel, hyper[Slot::kFrequency], cosines_.rows()).sd;
-  precision_.emplace(Decompose(design_->Gram(lambda_)),
-                     spectrum_.asDiagonal() * coupling_ * spectrum_.asDiagonal());
+  precision_.emplace(Decompose(design_->Gram(lambda_)), ScaledCoupling());
+}
+
+Matrix TiltFit::ScaledCoupling() const {
+  return spectrum_.asDiagonal() * coupling_ * spectrum_.asDiagonal();
 }
 
 void TiltFit::UseCoupling() {
-  precision_ = KroneckerPrecision(precision_->gram(),
-                                  spectrum_.asDiagonal() * coupling_ * spectrum_.asDiagonal());
+  precision_ = KroneckerPrecision(precision_->gram(), ScaledCoupling());
 }
 
 Slope TiltFit::LogLikelihood(const Matrix& w) const {
@@ -162,18 +157,20 @@ void TiltFit::UpdateSites() {
   });
 }
 
+Matrix TiltFit::SiteMean() const {
+  return precision_->Solve(design_->TransposeTimes(nu_) * spectrum_.asDiagonal());
+}
+
 Evidence TiltFit::Refit(const Hyperparameters& hyper, ModeSearch search) {
   UseDesign(hyper, std::min(rows(), kLearningRows));
-  const auto site_mean = [&] {
-    return precision_->Solve(design_->TransposeTimes(nu_) * spectrum_.asDiagonal());
-  };
-  w_ = nu_.size() > 0 ? site_mean() : Matrix::Zero(design_->basis().size(), cosines_.rows());
+
+  w_ = nu_.size() > 0 ? SiteMean() : Matrix::Zero(design_->basis().size(), cosines_.rows());
   const double height = FindMode(search);
   UpdateSites();
   UseCoupling();
 
   // The gradient is exact at the mean that the sites give, even if that is not quite the mode.
-  const Matrix w = site_mean();
+  const Matrix w = SiteMean();
   const Matrix held = design_->Times(Matrix(w * spectrum_.asDiagonal()) * coupling_);
   const Matrix residual = (nu_ - (lambda_.asDiagonal() * held)) * spectrum_.asDiagonal();
   Evidence evidence = EvidenceGradient(*design_, *precision_, lambda_, w, residual);
@@ -203,15 +200,13 @@ void TiltFit::Learn() {
   }
 }
 
-// Fits the rows that have sites, and returns the log evidence less the base's log likelihood.
-double TiltFit::Solve(const Hyperparameters& hyper) {
+// Fits the rows that have sites.
+void TiltFit::Solve(const Hyperparameters& hyper) {
   UseDesign(hyper, nu_.rows());
-  w_ = precision_->Solve(design_->TransposeTimes(nu_) * spectrum_.asDiagonal());
-  const double height =
-      FindMode({.tolerance = plain() ? 1e-3 : 1e-4 * lambda_.sum(), .job = &context_.job});
+  w_ = SiteMean();
+  FindMode({.tolerance = plain() ? 1e-3 : 1e-4 * lambda_.sum(), .job = &context_.job});
   UpdateSites();
   UseCoupling();
-  return height - (precision_->LogDeterminant() / 2);
 }
 
 Vector TiltFit::HeldOut() const {
@@ -258,7 +253,7 @@ Rung TiltFit::Grow(Index anchors) {
 void TiltFit::Extend() {
   Eigensystem gram = precision_->gram();
   gram.values *= rows_.weights.sum() / lambda_.sum();
-  precision_.emplace(std::move(gram), spectrum_.asDiagonal() * coupling_ * spectrum_.asDiagonal());
+  precision_.emplace(std::move(gram), ScaledCoupling());
   const auto log_likelihood = [&](const Matrix& w) {
     Slope slope = StreamedLogLikelihood(design_->basis(), set_.x, *likelihood_,
                                         w * spectrum_.asDiagonal(), context_.job);
@@ -267,69 +262,6 @@ void TiltFit::Extend() {
   };
   gpserve::FindMode(log_likelihood, *precision_, StreamedSearch(rows_.weights.sum(), context_.job),
                     w_);
-}
-
-Tilt TiltFit::ExportMode() const {
-  const Matrix& rotation = precision_->coupling().vectors;
-  const Matrix w = w_ * rotation.transpose();
-  // Trailing shapes that move the log density by next to nothing are left out of the mean.
-  const Vector effect =
-      (precision_->gram().values.transpose() * Matrix(precision_->gram().vectors * w).cwiseAbs2())
-          .transpose()
-          .cwiseProduct(precision_->coupling().values) /
-      rows_.weights.sum();
-  Index kept = w.cols();
-  for (double lost = 0; kept > 1 && (lost += effect[kept - 1]) < 2e-4;) --kept;
-
-  const Index directions = std::min(w.rows(), kMostDirections);
-  return {.coefficients = Predictor::Of(design_->basis(), w.leftCols(kept)),
-          .shapes = Matrix(rotation * spectrum_.asDiagonal()).cast<float>() * cosines_,
-          .directions = Predictor::Of(design_->basis(),
-                                      precision_->gram().vectors.topRows(directions).transpose()),
-          .explained = (1 - precision_->variances().topRows(directions).array()).cast<float>()};
-}
-
-Tilt TiltFit::ExportDraws(const std::vector<Matrix>& draws) const {
-  Matrix all(w_.rows(), w_.cols() * std::ssize(draws));
-  for (Index s = 0; const Matrix& draw : draws) all.middleCols(w_.cols() * s++, w_.cols()) = draw;
-  return {.coefficients = Predictor::Of(design_->basis(), all),
-          .draws = std::ssize(draws),
-          .shapes = spectrum_.cast<float>().asDiagonal() * cosines_};
-}
-
-std::vector<Matrix> TiltFit::LaplaceDraws(Index count) const {
-  std::vector<Matrix> draws;
-  while (std::ssize(draws) < count) {
-    const Matrix noise =
-        precision_->Colour(w_.unaryExpr([&](double) { return context_.random.Normal(); }));
-    draws.emplace_back(w_ + noise);
-    draws.emplace_back(w_ - noise);
-  }
-  return draws;
-}
-
-std::vector<Matrix> TiltFit::MonotoneDraws(const std::vector<Matrix>& draws) const {
-  const Grid& grid = grid_.grid;
-  Eigen::ArrayXd y(grid.size());
-  Eigen::ArrayXd base = grid.density;
-  base_.base.warp.Restore(SpanOf(grid.z), base_.base.fixed, SpanOf(y), SpanOf(base));
-  const Eigen::RowVectorXd log_base = base.log();
-  const Matrix shapes =
-      design_->basis().whiten()(0, 0) * spectrum_.asDiagonal() * cosines_.cast<double>();
-  const Support support = target_.shape.support();
-  std::vector<Matrix> kept;
-  for (const Matrix& draw : draws) {
-    const Eigen::RowVectorXd log_density = (draw * shapes) + log_base;
-    bool falls = true;
-    for (Index j = 1; j < grid.size() && falls; ++j) {
-      if (y[j] < support.low.at || y[j - 1] > support.high.at) continue;
-      const double rise = log_density[j] - log_density[j - 1];
-      falls = (y[j] > target_.sample.minimum() || rise >= 0) &&
-              (y[j - 1] < target_.sample.maximum() || rise <= 0);
-    }
-    if (falls) kept.push_back(draw);
-  }
-  return kept;
 }
 
 void TiltFit::ShrinkBasis() {
@@ -354,12 +286,32 @@ SampledTilt TiltFit::RunMcmc() {
   const FitOptions& options = context_.options;
   if (!plain()) ShrinkBasis();
   Solve(hyper_);
-  const Index plain_draws = options.tails == Tails::kMonotone ? kMonotoneTries : 2 * kPlainDraws;
+  const Index plain_draws = options.tails == Tails::kMonotone ? kMonotoneTries : kPlainDraws;
   SampledTilt sampled({hyper_, *design_, *likelihood_, lambda_, nu_, coupling_},
                       plain() ? plain_draws : kConditionalDraws, context_);
   hyper_ = sampled.mean();
   Solve(hyper_);
   return sampled;
+}
+
+Report TiltFit::Describe() const {
+  const Index n = std::min(rows(), kScoredRows);
+  const Matrix rotated =
+      design_->Times(w_ * precision_->coupling().vectors.transpose(), std::min(n, design_->rows()));
+  Report report = base_.report;
+  report.Include(DescribeKernel(set_, design_->basis(),
+                                ColumnVariances(rotated).dot(precision_->coupling().values)),
+                 "", 1);
+  report.hyperparameters["frequency"] = std::exp(hyper_[Slot::kFrequency]);
+  report.held_out.resize(0);
+
+  const double height = LogLikelihood(w_).value - (w_.squaredNorm() / 2);
+  const Vector log_base = Vector::NullaryExpr(
+      n, [&](Index i) { return base_.base.LogDensity(family_, target_.y[i], base_.placement(i)); });
+  const double for_each_row =
+      ((height - (precision_->LogDeterminant() / 2)) / lambda_.sum()) + set_.Mean(log_base);
+  report.log_evidence = for_each_row * set_.weights.sum();
+  return report;
 }
 
 FittedPart TiltFit::Finish() {
@@ -368,8 +320,8 @@ FittedPart TiltFit::Finish() {
   if (options.hyper == Hyper::kQuadrature) {
     points = DesignQuadrature(
         [&](const Hyperparameters& at) { return Refit(at, {.tolerance = 0.01}); }, hyper_);
-    Solve(hyper_);
   }
+  if (plain() || points.size() > 1) Solve(hyper_);
   const Index head = std::min(rows(), kHeadRows);
   if (!plain() && head > design_->rows()) {
     UseDesign(hyper_, head);
@@ -378,64 +330,20 @@ FittedPart TiltFit::Finish() {
   std::optional<SampledTilt> sampled;
   if (options.inference == Inference::kMcmc) {
     sampled = RunMcmc();
-    points = {{hyper_}};
   } else if (!plain()) {
     GrowAnchors(2 * anchors_.rows(), head, context_, [&](Index count) { return Grow(count); });
   }
-  const auto draw = [&](Index count) {
-    return sampled ? sampled->PlainDraws() : LaplaceDraws(count);
-  };
 
-  Report report = base_.report;
-  std::vector<Tilt> tilts;
-  double kept_share = 0;
-  for (const auto& [hyper, weight] : points) {
-    const double log_evidence =
-        tilts.empty() && !plain() ? FindMode({.most_steps = 0}) - (precision_->LogDeterminant() / 2)
-                                  : Solve(hyper);
-    const Vector scores = HeldOut().array() + std::log(weight);
-    if (&hyper == &points.front().hyper) {
-      const double freedom = (1 - precision_->variances().bottomRows(w_.rows() - 1).array()).sum();
-      report.Include(DescribeKernel(set_, design_->basis(), freedom), "", 1);
-      report.hyperparameters["frequency"] = std::exp(hyper[Slot::kFrequency]);
-      report.log_evidence = log_evidence * set_.weights.sum() / lambda_.sum();
-      report.held_out = scores;
-    } else {
-      report.held_out = report.held_out.binaryExpr(scores, &LogAdd).eval();
-    }
-    if (!plain() && head < rows()) Extend();
-
-    if (options.tails == Tails::kMonotone) {
-      const std::vector<Matrix> tries = draw(kMonotoneTries);
-      std::vector<Matrix> kept = MonotoneDraws(tries);
-      const double share = static_cast<double>(kept.size()) / static_cast<double>(tries.size());
-      kept_share += weight * share;
-      if (kept.size() < 2) continue;
-      kept.resize(std::min<size_t>(kept.size(), kPlainDraws));
-      tilts.push_back(ExportDraws(kept));
-      tilts.back().weight = weight * share;
-    } else if (sampled && !plain()) {
-      tilts = sampled->Tilts(cosines_);
-    } else {
-      tilts.push_back(sampled ? ExportDraws(draw(kPlainDraws)) : ExportMode());
-      tilts.back().weight = weight;
-    }
-  }
+  Report report = Describe();
   if (sampled) report.mcmc = sampled->summary();
-  if (options.tails == Tails::kMonotone) {
-    report.kept_share = kept_share;
-    if (tilts.empty() || kept_share * kMonotoneTries < kFewestKept) {
-      throw Failure(absl::FailedPreconditionError(absl::StrFormat(
-          "only %.2g%% of the posterior draws have monotone tails; use a normal base, a smoother "
-          "kernel or free tails",
-          100 * kept_share)));
-    }
+  std::vector<Tilt> tilts;
+  for (const auto& [hyper, weight] : points) {
+    if (!tilts.empty()) Solve(hyper);
+    report.MixInScores(HeldOut(), weight);
+    if (!plain() && head < rows()) Extend();
+    const std::vector<Tilt> more = Export(sampled ? &*sampled : nullptr, weight, report);
+    tilts.insert(tilts.end(), more.begin(), more.end());
   }
-
-  const Index n = std::min(head, kScoredRows);
-  const Vector log_base = Vector::NullaryExpr(
-      n, [&](Index i) { return base_.base.LogDensity(family_, target_.y[i], base_.placement(i)); });
-  report.log_evidence += set_.Mean(log_base) * set_.weights.sum();
   return {LogisticPart(base_.base, grid_.grid, std::move(tilts)), std::move(report)};
 }
 

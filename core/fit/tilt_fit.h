@@ -34,6 +34,9 @@ class TiltFit {
   FittedPart Finish();
 
  private:
+  static constexpr Index kPlainDraws = 2000;
+  static constexpr Index kMonotoneTries = 8000;
+
   bool plain() const { return set_.dimensions() == 0; }
   Index rows() const { return std::ssize(rows_.observed); }
   struct Beliefs {
@@ -46,16 +49,22 @@ class TiltFit {
 
   Evidence Refit(const Hyperparameters& hyper, ModeSearch search);
   void UseDesign(const Hyperparameters& hyper, Index rows);
+  Matrix ScaledCoupling() const;
   void UseCoupling();
   double FindMode(ModeSearch search);
   void UpdateSites();
   Slope LogLikelihood(const Matrix& w) const;
-  double Solve(const Hyperparameters& hyper);
+  Matrix SiteMean() const;
+  void Solve(const Hyperparameters& hyper);
   Rung Grow(Index anchors);
   void Extend();
   void ShrinkBasis();
   SampledTilt RunMcmc();
 
+  Report Describe() const;
+
+  // What serves for the present fit, which has this weight among those of a quadrature.
+  std::vector<Tilt> Export(const SampledTilt* sampled, double weight, Report& report) const;
   Tilt ExportMode() const;
   Tilt ExportDraws(const std::vector<Matrix>& draws) const;
   std::vector<Matrix> LaplaceDraws(Index count) const;

@@ -17,7 +17,7 @@ constexpr double kFarthest = 1e6;  // keeps squared errors within single precisi
 }  // namespace
 
 Vector ShapeScales(const Hyperparameters& hyper, Index shapes) {
-  const Spectrum spectrum(KernelInU(hyper.covariance().profile.kernel), hyper[Slot::kFrequency],
+  const Spectrum spectrum(KernelInU(hyper.covariance().profile), hyper[Slot::kFrequency],
                           shapes - 1);
   Vector scales = Vector::Ones(shapes);
   scales.tail(shapes - 1) = std::exp(hyper[kSpreadSlot]) * spectrum.sd;

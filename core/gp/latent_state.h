@@ -13,8 +13,10 @@ namespace gpserve {
 inline constexpr Index kSpreadSlot = Hyperparameters::kKnee;
 
 // A gap between two modes is a jump in u, so unless a kernel is named it is the roughest.
-constexpr Kernel KernelInU(Kernel kernel) {
-  return kernel == Kernel::kAdaptive ? Kernel::kMatern12 : kernel;
+constexpr Kernel KernelInU(Profile in_x) {
+  if (in_x.family == Profile::Family::kSquaredExponential) return Kernel::kSe;
+  if (in_x.family == Profile::Family::kRounded || in_x.smoothness < 1) return Kernel::kMatern12;
+  return in_x.smoothness < 2 ? Kernel::kMatern32 : Kernel::kMatern52;
 }
 
 // The prior standard deviation of each shape's coefficient, per unit of the kernel in x.

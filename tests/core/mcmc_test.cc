@@ -280,6 +280,25 @@ TEST(Mcmc, StillGivesAModelWhenTimeRunsOutAndSaysSo) {
   EXPECT_TRUE(std::isfinite(scores.scores.log_loss));
 }
 
+TEST(Mcmc, ConditionalDensityFindsBothBranchesAfterSaving) {
+  const FitOptions options{.anchors = 8,
+                           .kernel = Kernel::kMatern52,
+                           .length_scale = 0.5,
+                           .amplitude = 2,
+                           .inference = Inference::kMcmc,
+                           .base = Base::kStudent};
+  const Fitted fitted = FitY(Generate(250, 1, synthetic::Branches), options);
+  const Table row = TableOf({{.name = "x1", .numbers = {0}}});
+  const DensityQuery query{.grid = {-1.5, 0, 1.5}, .band = 0.9};
+  const DensityValues curve = Must(fitted.model->ConditionalDensity(row, query)).curves.at(0);
+  EXPECT_LT(curve.density_high[1], std::min(curve.density_low[0], curve.density_low[2]));
+
+  const auto loaded = Must(LoadModel(fitted.model->Save()));
+  const DensityValues again = Must(loaded->ConditionalDensity(row, query)).curves.at(0);
+  EXPECT_EQ(again.density, curve.density);
+  EXPECT_EQ(again.density_high, curve.density_high);
+}
+
 TEST(Mcmc, KeepsTheDrawsWithMonotoneTails) {
   const Fitted fitted = FitY(Generate(80, 0, synthetic::TwoBumps), {.inference = Inference::kMcmc,
                                                                     .form = Form::kCompact,

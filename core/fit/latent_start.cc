@@ -16,7 +16,9 @@ namespace {
 using Slot = Hyperparameters::Slot;
 
 constexpr Index kCells = 64;
-constexpr Index kPlainCells = 128;
+// A few rows cannot say where each of many cells lies, and the doubt would fill in their gaps.
+constexpr Index kFewCells = 32;
+constexpr double kFewRows = 500;
 constexpr Index kAnchors = 47;  // with the constant, a round number of terms
 constexpr Index kMostAnchors = 255;
 constexpr size_t kPilotAnchors = 128;
@@ -37,7 +39,10 @@ Pilot RunPilot(const TrainingSet& set, const NumericTarget& target, FitContext c
                            .form = Form::kStretched,
                            .base = set.dimensions() > 0 ? Base::kStacked : Base::kStudent};
   const auto [law, report] = FitLogisticLaw(set, target, {options, context.job, context.random});
-  const Densities densities = law->Predict(InputBlock::Of(set.x), target.shape);
+  // Without predictors, every row has the first one's density.
+  const Features x = set.First(set.dimensions() > 0 ? set.rows() : 1);
+  Densities densities = law->Predict(InputBlock::Of(x), target.shape);
+  densities.resize(static_cast<size_t>(set.rows()), densities.front());
   Vector levels(set.rows());
   std::vector<WeightedValue> scores;
   for (Index i = 0; const auto& density : densities) {
@@ -102,9 +107,11 @@ LatentStart StartLatent(const TrainingSet& set, const NumericTarget& target, Fit
   TrainingSet head{set.First(n), set.weights.head(n), set.column_of_feature};
   head.weights *= std::min(static_cast<double>(kLatentRows) / head.weights.sum(), 1.0);
   NumericTarget head_target = target;
-  head_target.y.conservativeResize(n);
+  head_target.y = target.y.head(n).cwiseMax(target.tame.low).cwiseMin(target.tame.high);
 
-  const Pilot pilot = RunPilot(head, head_target, context);
+  Pilot pilot = RunPilot(head, head_target, context);
+  // A level of 0 makes a gross outlier start as a stray.
+  pilot.levels = (head_target.y.array() == target.y.head(n).array()).select(pilot.levels, 0);
   Hyperparameters hyper = Prior(head, target, pilot, context.options);
   StartLengths(head, pilot.relevance, hyper);
 
@@ -115,6 +122,7 @@ LatentStart StartLatent(const TrainingSet& set, const NumericTarget& target, Fit
     first_copies.push_back(std::ssize(rows));
     rows.insert(rows.end(), static_cast<size_t>(copies[i]), i);
   }
+  const bool coarse = set.dimensions() == 0 && head.weights.sum() < kFewRows;
   const Placement base = FitMarginalBase(target, context.options).fixed;
   return {{.x = head.x(rows, Eigen::seqN(0, head.dimensions())),
            .y = target.y(rows),
@@ -122,7 +130,7 @@ LatentStart StartLatent(const TrainingSet& set, const NumericTarget& target, Fit
            .width = target.width,
            .anchors = {},
            .grid = LatentGrid::Of(context.options.base, base.mean, base.scale,
-                                  set.dimensions() > 0 ? kCells : kPlainCells)},
+                                  coarse ? kFewCells : kCells)},
           std::move(first_copies),
           hyper,
           pilot.levels(rows)};

@@ -19,7 +19,7 @@ LatentGrid LatentGrid::Of(Base base, double location, double scale, Index cells)
   const Eigen::RowVectorXd quantiles =
       u.unaryExpr([&](double level) { return BaseQuantile(base, level); });
 
-  Matrix shapes(std::min(cells / 2, kMostShapes), cells);
+  Matrix shapes(std::min(cells, kMostShapes), cells);
   shapes.bottomRows(shapes.rows() - 1) = Cosines(u, shapes.rows() - 1).cast<double>();
   shapes.row(0).setOnes();
   shapes.row(1) = quantiles;  // in place of the slowest cosine, which it resembles

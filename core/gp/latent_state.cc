@@ -50,6 +50,7 @@ LatentState::LatentState(const LatentProblem& problem, Hyperparameters hyper)
 }
 
 bool LatentState::Shift(const Vector& steps) {
+  if (!steps.allFinite()) return false;
   Hyperparameters next = hyper_;
   bool kernel_moved = false;
   for (Index slot = 0; slot < steps.size(); ++slot) {
@@ -93,7 +94,7 @@ double LatentState::ForEachRow(const FloatMatrix& coefficients,
     log_posterior += problem_->weights[i] * cells.log_density;
     visit(i, cells);
   }
-  return log_posterior;
+  return std::isfinite(log_posterior) ? log_posterior : -INFINITY;
 }
 
 }  // namespace gpserve

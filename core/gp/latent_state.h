@@ -70,7 +70,7 @@ class LatentState {
     double stray = 0;              // the probability that it is one
     double log_density = 0;
   };
-  // Returns the log posterior, with u summed out.
+  // Returns the log posterior, with u summed out. A state so wild that it overflows has none.
   double ForEachRow(const FloatMatrix& coefficients,
                     absl::FunctionRef<void(Index, const Cells&)> visit) const;
 

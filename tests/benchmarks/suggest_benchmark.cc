@@ -1,0 +1,166 @@
+// Runs whole experiments that Suggest steers, beside random picks. Each iteration is one seed, and
+// the counters are the result.
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "core/math/special.h"
+#include "tests/core/synthetic.h"
+
+namespace gpserve {
+namespace {
+
+using synthetic::Generate;
+using synthetic::Must;
+using synthetic::Row;
+using synthetic::TableOf;
+
+constexpr int kSeeds = 8;
+
+// Tries rows of a pool, whose targets it learns only by trying them.
+class Experiment {
+ public:
+  // Without a query it picks at random.
+  Experiment(synthetic::Law law, size_t pool, Task task, std::optional<SuggestQuery> query,
+             uint64_t seed)
+      : law_(std::move(law)),
+        pool_(TableOf(Generate(pool, 2, law_, seed))),
+        task_(task),
+        query_(std::move(query)),
+        random_(seed, /*stream=*/1) {}
+
+  std::vector<double> Candidate(size_t row) const {
+    return {pool_.columns()[0].numbers[row], pool_.columns()[1].numbers[row]};
+  }
+
+  // Each of these returns the row of the pool that it tried.
+  size_t TryAtRandom() { return Try(random_.Below(pool_.rows())); }
+  size_t TryNext() {
+    return query_ ? Try(Must(model().Suggest(pool_, *query_)).suggestions[0].row - 1)
+                  : TryAtRandom();
+  }
+
+  const std::vector<double>& results() const { return tried_.back().numbers; }
+
+  const Model& model() {
+    if (!model_) model_ = synthetic::FitY(tried_, {.task = task_}).model;
+    return *model_;
+  }
+
+ private:
+  size_t Try(size_t row) {
+    const std::vector<double> x = Candidate(row);
+    tried_[0].numbers.push_back(x[0]);
+    tried_[1].numbers.push_back(x[1]);
+    tried_[2].numbers.push_back(law_(x, random_));
+    model_.reset();
+    return row;
+  }
+
+  synthetic::Law law_;
+  Table pool_;
+  Task task_;
+  std::optional<SuggestQuery> query_;
+  Random random_;
+  std::vector<Column> tried_{{"x1"}, {"x2"}, {"y"}};
+  std::shared_ptr<const Model> model_;
+};
+
+// Reports the mean and the worst of a loss over the seeds, with the query and at random.
+template <typename Loss>
+void Compare(benchmark::State& state, const SuggestQuery& query, const Loss& loss) {
+  auto& counters = state.counters;
+  uint64_t seed = 0;
+  while (state.KeepRunning()) {
+    const double suggested = loss(query, ++seed);
+    counters["suggested"] += suggested / kSeeds;
+    counters["suggested_worst"] = std::max(counters["suggested_worst"].value, suggested);
+    counters["random"] += loss(std::nullopt, seed) / kSeeds;
+  }
+}
+
+// The labels that a classifier needs to get 95% of fresh rows right.
+void LabelsNeeded(benchmark::State& state) {
+  constexpr size_t kMostLabels = 300;
+  const auto wavy = [](Row x, Random& /*random*/) {
+    return x[1] > 0.6 * std::sin(4 * x[0]) ? 1.0 : 0.0;
+  };
+  const std::vector<Column> fresh = Generate(2000, 2, wavy, 1000);
+  Compare(state, {Goal::kLearn}, [&](const std::optional<SuggestQuery>& query, uint64_t seed) {
+    Experiment experiment(wavy, 1000, Task::kClassify, query, seed);
+    const std::vector<double>& labels = experiment.results();
+    while (labels.size() < 10 || std::ranges::min(labels) == std::ranges::max(labels)) {
+      experiment.TryAtRandom();
+    }
+    while (labels.size() < kMostLabels &&
+           synthetic::Evaluate(experiment.model(), fresh).scores.accuracy.value() < 0.95) {
+      experiment.TryNext();
+    }
+    return static_cast<double>(labels.size());
+  });
+}
+
+double Branin(Row unit, Random& /*random*/) {
+  using std::numbers::pi;
+  const double a = 2.5 + (7.5 * unit[0]);
+  const double b = 7.5 + (7.5 * unit[1]);
+  return Square(b - (5.1 * Square(a / (2 * pi))) + (5 * a / pi) - 6) +
+         (10 * (1 - (1 / (8 * pi))) * std::cos(a)) + 10;
+}
+
+// How far the best of 40 evaluations, 5 of them at random, is above the minimum.
+void BraninGap(benchmark::State& state, Rule rule) {
+  constexpr double kMinimum = 0.397887;
+  Compare(state, {Goal::kMinimize, rule},
+          [](const std::optional<SuggestQuery>& query, uint64_t seed) {
+            Experiment experiment(Branin, 20'000, Task::kRegress, query, seed);
+            for (int trial = 0; trial < 40; ++trial)
+              trial < 5 ? experiment.TryAtRandom() : experiment.TryNext();
+            return std::ranges::min(experiment.results()) - kMinimum;
+          });
+}
+
+// The reward lost in 100 pulls, 5 of them at random, of 100 arms whose noise has sd 0.3.
+void BanditRegret(benchmark::State& state) {
+  constexpr size_t kArms = 100;
+  const auto payoff = [](Row x) { return std::sin(3 * x[0]) * std::cos(2 * x[1]); };
+  const auto pull = [&](Row x, Random& random) { return payoff(x) + (0.3 * random.Normal()); };
+  const auto regret = [&](const std::optional<SuggestQuery>& query, uint64_t seed) {
+    Experiment experiment(pull, kArms, Task::kRegress, query, seed);
+    double best = -INFINITY;
+    for (size_t arm = 0; arm < kArms; ++arm)
+      best = std::max(best, payoff(experiment.Candidate(arm)));
+    double lost = 0;
+    for (int trial = 0; trial < 100; ++trial) {
+      lost += best - payoff(experiment.Candidate(trial < 5 ? experiment.TryAtRandom()
+                                                           : experiment.TryNext()));
+    }
+    return lost;
+  };
+  Compare(state, {Goal::kMaximize, Rule::kThompson}, regret);
+}
+
+// The time to choose 10 of a million candidates, with a regression on 200 rows.
+void MillionCandidates(benchmark::State& state, Goal goal, Rule rule) {
+  const Fitted fitted =
+      synthetic::FitY(Generate(200, 2, synthetic::Wave), {.task = Task::kRegress});
+  const Table candidates = TableOf(Generate(1'000'000, 2, synthetic::Wave, 2));
+  while (state.KeepRunning()) Must(fitted.model->Suggest(candidates, {goal, rule, 10}));
+}
+
+BENCHMARK(LabelsNeeded)->Iterations(kSeeds)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(BraninGap, ei, Rule::kEi)->Iterations(kSeeds)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(BraninGap, ucb, Rule::kUcb)->Iterations(kSeeds)->Unit(benchmark::kSecond);
+BENCHMARK(BanditRegret)->Iterations(kSeeds)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(MillionCandidates, learn, Goal::kLearn, Rule::kAuto)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(MillionCandidates, thompson, Goal::kMaximize, Rule::kThompson)
+    ->Unit(benchmark::kSecond);
+
+}  // namespace
+}  // namespace gpserve

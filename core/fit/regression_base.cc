@@ -11,6 +11,7 @@ namespace gpserve {
 namespace {
 
 constexpr Index kFewRows = 1000;
+constexpr double kCoarse = 0.03;  // a basis that misses this share of the error
 
 }  // namespace
 
@@ -32,23 +33,27 @@ FittedBase RegressionBaseFit::Sketch() {
 }
 
 FittedBase RegressionBaseFit::Finish() {
+  const bool coarse = missed_ > kCoarse;
+  double noise_level = centre_.noise();  // to which the noise GP is relative
   const auto heed_noise = [&] {
-    centre_.SetLogRelativeNoise(noise_->fitted());
+    // Learning takes what a coarse basis misses for noise, and the noise GP does not.
+    const double excess = coarse ? std::log(centre_.noise() / noise_level) : 0;
+    centre_.SetLogRelativeNoise(noise_->fitted().array() - excess);
     centre_.Distrust();
   };
   const auto refit_noise = [&] {
+    noise_level = centre_.noise();
     noise_->Learn({.most_steps = 5, .tolerance = 0.3});
     noise_->Solve();
   };
   Index anchors = set_.dimensions() == 1 ? 96 : 192;
   heed_noise();
   centre_.Polish(anchors, 10);
-
   // The centre and the noise each shape the other, so they take a second turn, on a larger basis if
   // the first missed much. With many rows and a basis that suffices, one turn has settled them.
-  const bool coarse = missed_ > 0.03;
   if ((coarse || set_.rows() < kFewRows) && context_.job.CanAfford(context_.job.Seconds())) {
     if (coarse) anchors = 448;
+    heed_noise();
     centre_.Solve(anchors);
     refit_noise();
     heed_noise();

@@ -99,7 +99,7 @@ TEST_P(McmcOnThreePoints, AgreesWithBruteForce) {
   const LabelledRows rows{ClassLink::Of(GetParam(), classes), Eigen::Vector3i(0, 1, many ? 2 : 1),
                           set.weights, Vector::LinSpaced(classes, 1, 2) / (many ? 4.5 : 3)};
   const Index functions = rows.link->functions();
-  Hyperparameters hyper(Kernel::kSe, Trend::kNone, 1);
+  Hyperparameters hyper({Profile::Family::kSquaredExponential}, Trend::kNone, 1);
   hyper.SetPrior(Slot::kAmplitude, {0.3, 0.7, -3, 1});  // the limit is in the posterior's way
   hyper.SetPrior(Slot::kScale, {0, 0.5, -2, 1});
 
@@ -161,7 +161,7 @@ class SmallLogisticGp : public testing::Test {
   SmallLogisticGp() { PrepareBlas(); }
 
   static Hyperparameters Prior(Index dimensions) {
-    Hyperparameters hyper(Kernel::kMatern32, Trend::kConstant, dimensions);
+    Hyperparameters hyper({Profile::Family::kMatern, 1.5}, Trend::kConstant, dimensions);
     hyper.SetPrior(Slot::kTrendScale, {0, 0.5, -3, 3});
     hyper.SetPrior(Slot::kFrequency, {0.7, 0.5, -1, 4});
     return hyper;

@@ -1,0 +1,220 @@
+// What every kind of model promises.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <ostream>
+
+#include "tests/core/synthetic.h"
+
+namespace gpserve {
+namespace {
+
+using synthetic::Generate;
+using synthetic::Must;
+using synthetic::Row;
+using synthetic::TableOf;
+
+constexpr size_t kTrainingRows = 100;
+constexpr size_t kAskedRows = 70;  // more than one block
+
+struct Kind {
+  std::string name;
+  synthetic::Law law;
+  size_t predictors = 2;
+  FitOptions options = {};
+};
+
+void PrintTo(const Kind& kind, std::ostream* out) { *out << kind.name; }
+
+double Counts(Row x, Random& random) {
+  return std::round(std::exp(1.5 + x[0] + (0.3 * random.Normal())));
+}
+double OftenZero(Row x, Random& random) { return std::max(x[0] + (0.5 * random.Normal()), 0.0); }
+double Share(Row x, Random& random) { return 1 / (1 + std::exp(-(2 * x[0]) - random.Normal())); }
+
+std::vector<Kind> Kinds() {
+  using synthetic::Branches, synthetic::ThreeClasses, synthetic::TwoBumps, synthetic::TwoClasses,
+      synthetic::Wave;
+  constexpr Task kClassify = Task::kClassify;
+  constexpr Inference kLaplace = Inference::kLaplace;
+  constexpr Inference kMcmc = Inference::kMcmc;
+  return {
+      {"ProbitEp", TwoClasses},
+      {"ProbitLaplace", TwoClasses, 2, {.inference = kLaplace}},
+      {"ProbitMcmc", TwoClasses, 2, {.inference = kMcmc}},
+      {"LogitEp", TwoClasses, 2, {.link = Link::kLogit}},
+      {"LogitLaplace", TwoClasses, 2, {.inference = kLaplace, .link = Link::kLogit}},
+      {"LogitMcmc", TwoClasses, 2, {.inference = kMcmc, .link = Link::kLogit}},
+      {"ClassQuadrature", TwoClasses, 2, {.kernel = Kernel::kSe, .hyper = Hyper::kQuadrature}},
+      {"SoftmaxEp", ThreeClasses, 2, {.task = kClassify}},
+      {"SoftmaxLaplace", ThreeClasses, 2, {.task = kClassify, .inference = kLaplace}},
+      {"SoftmaxMcmc", ThreeClasses, 2, {.task = kClassify, .inference = kMcmc}},
+      {"Unimodal", Wave},
+      {"Bimodal", Branches},
+      {"Counts", Counts},
+      {"PointMass", OftenZero},
+      {"Bounded", Share, 2, {.lower_bound = 0, .upper_bound = 1}},
+      {"DensityQuadrature", Branches, 2, {.hyper = Hyper::kQuadrature}},
+      {"DensityMcmc", Branches, 1, {.inference = kMcmc, .form = Form::kCompact}},
+      {"CompactOnCdfInputs", Branches, 2, {.inputs = Inputs::kCdf, .form = Form::kCompact}},
+      {"DirectUniform",
+       Wave,
+       2,
+       {.kernel = Kernel::kMatern12, .form = Form::kDirect, .base = Base::kUniform}},
+      {"StretchedNormal", Wave, 2, {.base = Base::kNormal, .base_location = 0, .base_scale = 1}},
+      {"RegressionBase", Wave, 2, {.kernel = Kernel::kMatern32, .base = Base::kRegression}},
+      {"Plain", TwoBumps, 0},
+      {"PlainMcmc", TwoBumps, 0, {.inference = kMcmc}},
+      {"PlainMonotone",
+       TwoBumps,
+       0,
+       {.kernel = Kernel::kMatern52,
+        .form = Form::kDirect,
+        .base = Base::kNormal,
+        .tails = Tails::kMonotone}},
+      {"Latent", Branches, 1, {.family = Family::kLatent}},
+      {"PlainLatent", TwoBumps, 0, {.family = Family::kLatent}},
+      {"Regression", Wave, 2, {.task = Task::kRegress}},
+      {"LinearRegression",
+       Wave,
+       2,
+       {.task = Task::kRegress, .hyper = Hyper::kQuadrature, .mean = Mean::kLinear}},
+  };
+}
+
+class Contract : public testing::TestWithParam<Kind> {
+ protected:
+  void SetUp() override {
+    fitted_ = synthetic::FitY(Generate(kTrainingRows, GetParam().predictors, GetParam().law),
+                              GetParam().options);
+    loaded_ = Must(LoadModel(fitted_.model->Save()));
+    columns_ = Generate(kAskedRows, GetParam().predictors, GetParam().law, /*seed=*/2);
+    // One row has a gap, which takes another path.
+    if (GetParam().predictors > 0) columns_.front().numbers[3] = NAN;
+  }
+
+  Table OneRow(size_t row) const {
+    std::vector<Column> one;
+    one.reserve(columns_.size());
+    for (const Column& column : columns_) one.push_back({column.name, {column.numbers[row]}});
+    std::ranges::reverse(one);
+    return TableOf(one);
+  }
+
+  DensityAnswer Ask(size_t row, const DensityQuery& query) const {
+    return Must(fitted_.model->ConditionalDensity(OneRow(row), query));
+  }
+
+  void CheckClassifier() const;
+  void CheckBatch() const;
+  void CheckIntegral(size_t row) const;
+  void CheckQuantilesAndSamples(size_t row) const;
+
+  Fitted fitted_;
+  std::shared_ptr<const Model> loaded_;
+  std::vector<Column> columns_;
+};
+
+void Contract::CheckClassifier() const {
+  const ClassAnswer answer = Must(fitted_.model->PredictProba(TableOf(columns_), {.band = 0.9}));
+  const ClassAnswer reloaded = Must(loaded_->PredictProba(TableOf(columns_), {}));
+  EXPECT_EQ(answer.novelty, reloaded.novelty);
+  for (size_t row = 0; row < kAskedRows; ++row) {
+    const ClassAnswer alone = Must(fitted_.model->PredictProba(OneRow(row), {}));
+    double total = 0;
+    for (size_t c = 0; c < answer.classes.size(); ++c) {
+      const ClassProbabilities& of_class = answer.classes[c];
+      total += of_class.probability[row];
+      EXPECT_EQ(of_class.log_probability[row], reloaded.classes[c].log_probability[row]);
+      EXPECT_NEAR(of_class.log_probability[row], alone.classes[c].log_probability[0], 1e-9);
+      EXPECT_LT(of_class.low[row], of_class.high[row]);
+      EXPECT_LE(of_class.probability[row],
+                answer.classes[answer.most_probable[row]].probability[row]);
+    }
+    EXPECT_NEAR(total, 1, 1e-9);
+  }
+}
+
+void Contract::CheckBatch() const {
+  const DensityQuery query{.moments = true,
+                           .quantiles = {0.1},
+                           .y = columns_.back().numbers,
+                           .samples = 2,
+                           .novelty = true};
+  const DensityAnswer answer = Must(fitted_.model->ConditionalDensity(TableOf(columns_), query));
+  const DensityAnswer reloaded = Must(loaded_->ConditionalDensity(TableOf(columns_), query));
+  EXPECT_EQ(answer.at_y.log_density, reloaded.at_y.log_density);
+  EXPECT_EQ(answer.sd, reloaded.sd);
+  EXPECT_EQ(answer.samples, reloaded.samples);
+  EXPECT_EQ(answer.novelty, reloaded.novelty);
+  for (size_t row = 0; row < kAskedRows; ++row) {
+    const DensityAnswer alone = Ask(row, {.y = {query.y[row]}, .samples = 2, .first_row = row});
+    EXPECT_NEAR(alone.at_y.log_density[0], answer.at_y.log_density[row], 1e-5);
+    EXPECT_NEAR(alone.samples[0][1], answer.samples[row][1], 1e-5);
+  }
+}
+
+void Contract::CheckIntegral(size_t row) const {
+  const DensityAnswer answer = Ask(row, {.grid_points = 4000});
+  const DensityValues& curve = answer.curves[0];
+  double total = 0;
+  for (const PointMass& mass : answer.masses) total += mass.probability[0];
+  for (size_t j = 1; j < curve.y.size(); ++j) {
+    total += (curve.density[j - 1] + curve.density[j]) * (curve.y[j] - curve.y[j - 1]) / 2;
+    ASSERT_LE(curve.cdf[j - 1], curve.cdf[j]);
+  }
+  EXPECT_NEAR(total, 1, 3e-3);
+
+  const DensityValues banded = Ask(row, {.grid = {curve.y[2000]}, .band = 0.9}).curves[0];
+  EXPECT_LT(banded.density_low[0], banded.density_high[0]);
+}
+
+void Contract::CheckQuantilesAndSamples(size_t row) const {
+  constexpr size_t kSamples = 40'000;
+  const DensityAnswer answer =
+      Ask(row, {.moments = true, .quantiles = {0.001, 0.2, 0.5, 0.9}, .samples = kSamples});
+  for (const auto& [level, value] : answer.quantiles) {
+    const DensityValues at = Ask(row, {.y = value}).at_y;
+    const double jump = at.is_mass[0] ? at.density[0] : 0;
+    EXPECT_GE(at.cdf[0], level - 1e-8);
+    EXPECT_LE(at.cdf[0] - jump, level + 1e-8);
+  }
+  const std::vector<double>& samples = answer.samples[0];
+  const double mean = std::reduce(samples.begin(), samples.end()) / kSamples;
+  double variance = 0;
+  for (const double sample : samples) variance += (sample - mean) * (sample - mean) / kSamples;
+  EXPECT_NEAR(mean, answer.mean[0], 0.025 * answer.sd[0]);
+  EXPECT_NEAR(std::sqrt(variance), answer.sd[0], 0.1 * answer.sd[0]);
+}
+
+TEST_P(Contract, Holds) {
+  const FitSummary& summary = fitted_.summary;
+  EXPECT_EQ(loaded_->Save(), fitted_.model->Save());
+  EXPECT_TRUE(std::isfinite(summary.log_evidence));
+  if (summary.options.task == Task::kClassify) {
+    CheckClassifier();
+  } else {
+    CheckBatch();
+    for (const size_t row : {0, 1, 3}) {
+      CheckIntegral(row);
+      CheckQuantilesAndSamples(row);
+    }
+  }
+
+  const Evaluation fresh =
+      synthetic::Evaluate(*loaded_, Generate(500, GetParam().predictors, GetParam().law, 3));
+  EXPECT_NEAR(summary.held_out_loss, fresh.scores.log_loss, 0.35);
+  if (GetParam().predictors == 0) return;
+  EXPECT_LT(fresh.scores.log_loss, fresh.baseline.log_loss - 0.1);
+  double relevance = 0;
+  for (const ColumnSummary& column : summary.columns) relevance += column.relevance;
+  EXPECT_NEAR(relevance, 1, 1e-9);
+}
+
+INSTANTIATE_TEST_SUITE_P(EveryKind, Contract, testing::ValuesIn(Kinds()),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace gpserve

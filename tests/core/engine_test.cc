@@ -1,0 +1,314 @@
+// The mathematics of the engine, each part against something independent of it.
+#include <gtest/gtest.h>
+
+#include <Eigen/Cholesky>
+#include <cmath>
+#include <numbers>
+
+#include "core/data/random.h"
+#include "core/gp/class_sites.h"
+#include "core/gp/regression.h"
+#include "core/gp/tilt_likelihood.h"
+#include "core/math/special.h"
+#include "core/model/predictor.h"
+
+namespace gpserve {
+namespace {
+
+using Family = Profile::Family;
+using Slot = Hyperparameters::Slot;
+
+Matrix RandomMatrix(Index rows, Index columns, Random& random) {
+  return Matrix::NullaryExpr(rows, columns, [&] { return random.Normal(); });
+}
+
+// The kernels from their definitions: the Matern through the Bessel function.
+double Correlation(Profile profile, double r) {
+  const double s = profile.smoothness;
+  if (profile.family == Family::kSquaredExponential) return std::exp(-r * r / 2);
+  if (profile.family == Family::kRounded)
+    return std::exp(s - std::sqrt((s * s) + ((1 + s) * r * r)));
+  const double u = std::sqrt(2 * s) * r;
+  return r == 0 ? 1
+                : std::pow(2, 1 - s) / std::tgamma(s) * std::pow(u, s) * std::cyl_bessel_k(s, u);
+}
+
+Matrix DenseCovariance(const Covariance& prior, const FloatMatrix& a, const FloatMatrix& b) {
+  Matrix dense(a.rows(), b.rows());
+  for (Index i = 0; i < a.rows(); ++i) {
+    for (Index j = 0; j < b.rows(); ++j) {
+      const Vector gap = (a.row(i).cast<double>() - b.row(j).cast<double>()).transpose();
+      dense(i, j) = (Square(prior.amplitude) *
+                     Correlation(prior.profile, gap.cwiseProduct(prior.inverse_lengths).norm())) +
+                    (prior.trend == Trend::kConstant ? Square(prior.trend_scale) : 0);
+    }
+  }
+  return dense;
+}
+
+Hyperparameters SomeHyperparameters(Profile profile, Trend trend, Index dimensions,
+                                    Random& random) {
+  Hyperparameters hyper(profile, trend, dimensions);
+  for (Index slot = 0; slot < hyper.size(); ++slot) {
+    if (slot != Slot::kSmoothness) hyper.SetPrior(slot, {0.3 * random.Normal(), 1});
+  }
+  return hyper;
+}
+
+template <typename EvidenceAt>
+void ExpectGradientMatches(const Hyperparameters& hyper, const EvidenceAt& evidence_at,
+                           double tolerance) {
+  constexpr double kStep = 1e-3;
+  const Vector gradient = evidence_at(hyper).gradient;
+  for (Index slot = 0; slot < hyper.size(); ++slot) {
+    if (!hyper.is_free(slot)) continue;
+    Hyperparameters up = hyper;
+    Hyperparameters down = hyper;
+    up.Set(slot, hyper[slot] + kStep);
+    down.Set(slot, hyper[slot] - kStep);
+    const double numeric = (evidence_at(up).value - evidence_at(down).value) / (2 * kStep);
+    EXPECT_NEAR(gradient[slot], numeric, tolerance * (1 + std::abs(numeric))) << "slot " << slot;
+  }
+}
+
+TEST(LinearAlgebra, InverseCholeskyWhitensMatricesOfEverySize) {
+  Random random(1);
+  for (const Index n : {1, 5, 16, 17, 33, 100}) {
+    const Matrix root = RandomMatrix(n, n, random);
+    const Matrix a = (root * root.transpose()) + Matrix::Identity(n, n);
+    const Matrix inverse = InverseCholesky(a);
+    EXPECT_TRUE(inverse.isLowerTriangular());
+    EXPECT_TRUE(Matrix(Matrix(inverse * a) * inverse.transpose()).isIdentity(1e-10)) << n;
+  }
+}
+
+TEST(Regression, WithEveryRowAsAnAnchorIsTheDenseTextbookGp) {
+  Job job;
+  Random random(2);
+  const FloatMatrix x = RandomMatrix(40, 3, random).cast<float>();
+  const FloatMatrix fresh = (2 * RandomMatrix(7, 3, random)).cast<float>();
+  const Vector y = RandomMatrix(40, 1, random);
+  constexpr double kNoise = 0.1;
+  for (const Profile profile : {Profile{Family::kSquaredExponential}, Profile{Family::kMatern, 0.5},
+                                Profile{Family::kMatern, 1.5}, Profile{Family::kMatern, 2.5},
+                                Profile{Family::kMatern, 5.5}, Profile{Family::kRounded, 0.4}}) {
+    SCOPED_TRACE(profile.smoothness);
+    const Covariance prior = SomeHyperparameters(profile, Trend::kConstant, 3, random).covariance();
+    const auto design = Design::Of(Basis(prior, x, Arithmetic::kDouble), x, job);
+    const GaussianPosterior posterior(*design,
+                                      {y, Vector::Constant(40, 1 / kNoise), Vector::Ones(40)});
+    const auto [mean, variance] =
+        Predictor::Of(design->basis(), posterior.w(), ExplainedFactor(posterior.precision()))
+            ->At(fresh);
+
+    const Eigen::LLT<Eigen::MatrixXd> dense(DenseCovariance(prior, x, x) +
+                                            (kNoise * Matrix::Identity(40, 40)));
+    const Matrix inverse = dense.solve(Eigen::MatrixXd::Identity(40, 40));
+    const Matrix across = DenseCovariance(prior, fresh, x);
+    const Vector alpha = inverse * y;
+    const Matrix covariance =
+        DenseCovariance(prior, fresh, fresh) - (Matrix(across * inverse) * across.transpose());
+    EXPECT_LT((mean - (across * alpha)).norm(), 1e-5);
+    EXPECT_LT((variance - covariance.diagonal()).norm(), 1e-5);
+    EXPECT_NEAR(posterior.LogEvidence(),
+                (-y.dot(alpha) / 2) - dense.matrixLLT().diagonal().array().log().sum() -
+                    (40 * kLogSqrtTwoPi),
+                1e-4);
+    EXPECT_LT((posterior.LeaveOneOut().mean - (y - alpha.cwiseQuotient(inverse.diagonal()))).norm(),
+              1e-4);
+  }
+}
+
+TEST(Regression, EvidenceGradientMatchesFiniteDifferences) {
+  Job job;
+  Random random(3);
+  const FloatMatrix x = RandomMatrix(60, 3, random).cast<float>();
+  const Vector y = RandomMatrix(60, 1, random);
+  const Vector weights = 1 + RandomMatrix(60, 1, random).array().abs();
+  for (const Profile profile : {Profile{Family::kSquaredExponential}, Profile{Family::kMatern, 0.8},
+                                Profile{Family::kMatern, 2.2}, Profile{Family::kRounded, 0.4}}) {
+    SCOPED_TRACE(profile.smoothness);
+    Hyperparameters hyper = SomeHyperparameters(profile, Trend::kLinear, 3, random);
+    if (profile.smoothness > 0)
+      hyper.SetPrior(Slot::kSmoothness, {std::log(profile.smoothness), 1});
+    const auto evidence = [&](const Hyperparameters& at) {
+      const auto design =
+          Design::Of(Basis(at.covariance(), x.topRows(15), Arithmetic::kDouble), x, job);
+      return GaussianPosterior(*design,
+                               {y, Vector::Constant(60, std::exp(-at[Slot::kNoise])), weights})
+          .Gradient();
+    };
+    ExpectGradientMatches(hyper, evidence, 1e-4);
+  }
+}
+
+TEST(Regression, RowsBeyondTheDesignGiveTheSameMeanAsIfTheyWereInIt) {
+  Job job;
+  Random random(4);
+  const FloatMatrix x = RandomMatrix(4000, 2, random).cast<float>();
+  const Observations all{
+      x.col(0).cast<double>().array().sin() + (0.3 * RandomMatrix(4000, 1, random).array()),
+      Vector::Constant(4000, 11), Vector::Ones(4000)};
+  const Basis basis({{Family::kMatern, 2.5}, Vector::Constant(2, 0.5)}, x.topRows(30),
+                    Arithmetic::kSingle);
+  const auto whole = Design::Of(basis, x, job);
+  const auto head = Design::Of(basis, x.topRows(800), job);
+  const Vector exact = GaussianPosterior(*whole, all).fitted().head(800);
+  GaussianPosterior posterior(*head,
+                              {all.target.head(800), all.lambda.head(800), all.weights.head(800)});
+  const double before = (posterior.fitted() - exact).norm();
+  posterior.Extend(x, all, job);
+  EXPECT_LT((posterior.fitted() - exact).norm(), before / 5);
+}
+
+ClassSites Converged(const LabelledRows& rows, const Design& design, Inference inference,
+                     Job& job) {
+  const Index n = design.rows();
+  ClassSites sites(rows, inference, Vector::Zero(rows.link->functions()),
+                   {Matrix::Zero(n, rows.link->functions()), Vector::Ones(n)}, job);
+  for (int sweep = 0; sweep < 60; ++sweep) sites.Sweep(design, /*with_missed=*/false);
+  return sites;
+}
+
+TEST(ExpectationPropagation, MatchesBruteForceIntegrationOnThreePoints) {
+  Job job;
+  FloatMatrix x(3, 1);
+  x << -1, 0, 0.7F;
+  const Covariance prior{{Family::kSquaredExponential}, Vector::Ones(1), 1.5};
+  const auto design = Design::Of(Basis(prior, x, Arithmetic::kDouble), x, job);
+  const Eigen::Matrix3d root = Eigen::MatrixXd(DenseCovariance(prior, x, x)).llt().matrixL();
+  for (const Link link : {Link::kProbit, Link::kLogit}) {
+    const LabelledRows rows{ClassLink::Of(link, 2), Eigen::Vector3i(0, 1, 1), Vector::Ones(3),
+                            Vector::Constant(2, 0.5)};
+    const ClassSites sites = Converged(rows, *design, Inference::kEp, job);
+
+    constexpr int kSide = 49;
+    constexpr double kStep = 0.25;
+    const auto node = [](int i) { return ((i % kSide) * kStep) - 6; };
+    double evidence = 0;
+    Eigen::Vector3d mean = Eigen::Vector3d::Zero();
+    for (int i = 0; i < kSide * kSide * kSide; ++i) {
+      const Eigen::Vector3d z(node(i), node(i / kSide), node(i / (kSide * kSide)));
+      const Eigen::Vector3d f = root * z;
+      double mass = 1;
+      for (Index k = 0; k < 3; ++k) {
+        const double margin = rows.labels[k] == 1 ? f[k] : -f[k];
+        mass *= kStep * std::exp(NormalLogPdf(z[k])) *
+                (link == Link::kProbit ? NormalCdf(margin) : 1 / (1 + std::exp(-margin)));
+      }
+      evidence += mass;
+      mean += mass * f;
+    }
+    EXPECT_NEAR(sites.log_evidence(), std::log(evidence), 5e-3);
+    EXPECT_LT((design->Times(sites.w()) - Vector(mean / evidence)).norm(), 0.01);
+  }
+}
+
+TEST(ExpectationPropagation, EvidenceGradientMatchesFiniteDifferences) {
+  Job job;
+  Random random(5);
+  const FloatMatrix x = RandomMatrix(50, 2, random).cast<float>();
+  const LabelledRows rows{ClassLink::Of(Link::kProbit, 2), (x.col(0).array() > 0.5F).cast<int>(),
+                          Vector::Ones(50), Eigen::Vector2d(0.7, 0.3)};
+  const auto evidence = [&](const Hyperparameters& at) {
+    const auto design =
+        Design::Of(Basis(at.covariance(), x.topRows(20), Arithmetic::kDouble), x, job);
+    return Converged(rows, *design, Inference::kEp, job).Gradient(*design);
+  };
+  ExpectGradientMatches(SomeHyperparameters({Family::kMatern, 1.5}, Trend::kNone, 2, random),
+                        evidence, 1e-3);
+}
+
+TEST(Laplace, FindsTheModeOfASoftmaxPosterior) {
+  Job job;
+  Random random(6);
+  const FloatMatrix x = RandomMatrix(30, 2, random).cast<float>();
+  const Eigen::VectorXi labels =
+      (x.col(0).array() > 0).cast<int>() + (x.col(1).array() > 0).cast<int>();
+  const LabelledRows rows{ClassLink::Of(Link::kSoftmax, 3), labels, Vector::Ones(30),
+                          Vector::Constant(3, 1.0 / 3)};
+  const auto design = Design::Of(
+      Basis({{Family::kMatern, 2.5}, Vector::Ones(2), 2}, x, Arithmetic::kDouble), x, job);
+  const ClassSites sites = Converged(rows, *design, Inference::kLaplace, job);
+
+  // At the mode, f = K (indicators - probabilities).
+  const Matrix f = design->Times(sites.w());
+  Matrix pull = -f.array().exp();
+  for (Index i = 0; i < 30; ++i) {
+    pull.row(i) /= -pull.row(i).sum();
+    pull(i, labels[i]) += 1;
+  }
+  EXPECT_LT((f - (DenseCovariance(design->basis().covariance(), x, x) * pull)).norm(), 1e-3);
+}
+
+TEST(Link, TheLogisticMixtureIsTheLogisticFunction) {
+  const auto link = ClassLink::Of(Link::kLogit, 2);
+  for (const double f : {-15.0, -4.0, -0.3, 0.0, 2.0, 9.0}) {
+    Vector log_probabilities(2);
+    link->LogProbabilities({&f, 1}, 0, SpanOf(log_probabilities));
+    EXPECT_NEAR(log_probabilities[1], -std::log1p(std::exp(-f)), 1e-3);
+    EXPECT_NEAR(log_probabilities[0], -std::log1p(std::exp(f)), 1e-3);
+  }
+}
+
+TEST(Link, NoProbabilityIsClamped) {
+  const double f = -100;
+  Vector log_probabilities(2);
+  ClassLink::Of(Link::kProbit, 2)->LogProbabilities({&f, 1}, 0, SpanOf(log_probabilities));
+  EXPECT_NEAR(log_probabilities[1], -5000 - std::log(100) - kLogSqrtTwoPi - 1e-4, 1e-6);
+}
+
+TEST(TiltLikelihood, GradientAndCouplingMatchFiniteDifferences) {
+  Random random(7);
+  const GridDesign design = DesignGrid(Form::kStretched, Base::kStudent, 64, 0, 0);
+  const FloatMatrix cosines = Cosines(design.t, 6);
+  // An exact value, a rounded one, and one behind a wall.
+  for (const auto& [observed, allowed] : {std::pair<Span, Span>{{30.2F, 30.2F}, {-1, 64}},
+                                          {{25.5F, 29.1F}, {-1, 64}},
+                                          {{33, 33.5F}, {31.4F, 64}}}) {
+    const GridRows rows{{observed}, {allowed}, Vector::Constant(1, 2)};
+    const TiltLikelihood likelihood(rows, design.grid, cosines, /*pooled=*/false);
+    const FloatMatrix f = (0.3 * RandomMatrix(1, 6, random)).cast<float>();
+    FloatMatrix gradient = f;
+    likelihood.Differentiate(0, gradient);
+    const Matrix coupling = likelihood.Coupling(f);
+    for (Index k = 0; k < 6; ++k) {
+      constexpr float kStep = 0.01F;
+      FloatMatrix up = f + (kStep * Eigen::RowVectorXf::Unit(6, k));
+      FloatMatrix down = f - (kStep * Eigen::RowVectorXf::Unit(6, k));
+      const double rise = likelihood.Differentiate(0, up) - likelihood.Differentiate(0, down);
+      EXPECT_NEAR(gradient(0, k), rise / (2 * kStep), 2e-3);
+      EXPECT_LT((((down - up).cast<double>() / (4 * kStep)) - coupling.row(k)).norm(), 2e-3);
+    }
+  }
+}
+
+TEST(Spectrum, GivesTheKernelThatItNames) {
+  constexpr double kLength = 0.05;
+  const Eigen::Vector3d t(0.5, 0.5 + kLength, 0.5 + (2 * kLength));
+  const Matrix cosines = Cosines(t, 400).cast<double>();
+  for (const auto& [kernel, profile] :
+       {std::pair{Kernel::kSe, Profile{Family::kSquaredExponential}},
+        {Kernel::kMatern52, {Family::kMatern, 2.5}},
+        {Kernel::kMatern32, {Family::kMatern, 1.5}}}) {
+    const Vector sd = Spectrum(kernel, std::log(Spectrum::FrequencyOf(kLength)), 400).sd;
+    const Vector covariance = cosines.transpose() * sd.cwiseAbs2().cwiseProduct(cosines.col(0));
+    // The constant cosine is left out, because normalising removes it; differences do not see it.
+    EXPECT_NEAR((covariance[0] - covariance[1]) / (covariance[0] - covariance[2]),
+                (1 - Correlation(profile, 1)) / (1 - Correlation(profile, 2)), 1e-3);
+  }
+}
+
+TEST(KroneckerPrecision, SolvesTheFullSystem) {
+  Random random(8);
+  const Matrix left = RandomMatrix(5, 5, random);
+  const Matrix right = RandomMatrix(4, 4, random);
+  const Matrix gram = left * left.transpose();
+  const Matrix coupling = right * right.transpose();
+  const Matrix b = RandomMatrix(5, 4, random);
+  const Matrix w = KroneckerPrecision(Decompose(gram), coupling).Solve(b);
+  EXPECT_LT((w + (Matrix(gram * w) * coupling) - b).norm(), 1e-3);
+}
+
+}  // namespace
+}  // namespace gpserve

@@ -13,7 +13,7 @@ using Slot = Hyperparameters::Slot;
 
 constexpr Index kLearningRows = 3000;
 // With less noise than this share of the prior variance, single precision would add to it.
-constexpr double kLeastNoiseInSingle = 1e-3;
+constexpr double kLeastNoiseInSingle = 2e-4;
 constexpr double kOutlierSds = 5;
 constexpr double kNoTrust = 1e-6;
 
@@ -33,7 +33,7 @@ CentreFit::CentreFit(const TrainingSet& set, const NumericTarget& target, Trend 
       log_relative_noise_(Vector::Zero(std::min(set.rows(), kHeadRows))),
       trust_(Vector::Ones(log_relative_noise_.size())) {
   hyper_.Fix(Slot::kTrendScale, 0);
-  hyper_.SetPrior(Slot::kNoise, {-2, 4, robust ? -12.0 : -14.0, 2});
+  hyper_.SetPrior(Slot::kNoise, {-2, 4, robust ? -12.0 : -14.0, 6});
   if (!robust) return;
   hyper_.SetPrior(Slot::kKnee, {1, 2, std::log(std::max(target.width, 0.003)), 5});
   for (Index i = 0; i < trust_.size(); ++i) {
@@ -188,7 +188,7 @@ Report CentreFit::Describe() const {
   Report report = DescribeKernel(set_, design_->basis(), ColumnVariances(fitted)[0] / noise);
   report.log_evidence =
       posterior_->LogEvidence() * set_.weights.sum() / set_.weights.head(trust_.size()).sum();
-  report.hyperparameters["noise_sd"] = std::sqrt(noise_);
+  report.hyperparameters["noise_sd"] = std::sqrt(noise);
   return report;
 }
 

@@ -12,6 +12,8 @@ namespace {
 constexpr Index kMostDirections = 192;
 constexpr double kNegligibleEffect = 2e-4;
 constexpr size_t kFewestKept = 40;
+constexpr size_t kEnoughKept = 400;
+constexpr size_t kMostTries = 100'000;
 
 }  // namespace
 
@@ -84,10 +86,17 @@ std::vector<Tilt> TiltFit::Export(const SampledTilt* sampled, double weight, Rep
     tilt.weight = weight;
     return {tilt};
   }
-  const std::vector<Matrix> tries =
-      sampled != nullptr ? sampled->PlainDraws() : LaplaceDraws(kMonotoneTries);
-  std::vector<Matrix> kept = MonotoneDraws(tries);
-  const double share = static_cast<double>(kept.size()) / static_cast<double>(tries.size());
+  std::vector<Matrix> kept;
+  size_t tries = 0;
+  do {
+    context_.job.Checkpoint();
+    const std::vector<Matrix> batch =
+        sampled != nullptr ? sampled->PlainDraws() : LaplaceDraws(kPlainDraws);
+    const std::vector<Matrix> more = MonotoneDraws(batch);
+    kept.insert(kept.end(), more.begin(), more.end());
+    tries += batch.size();
+  } while (sampled == nullptr && kept.size() < kEnoughKept && tries < kMostTries);
+  const double share = static_cast<double>(kept.size()) / static_cast<double>(tries);
   // Only the mode of the hyperparameters, which comes first, has to keep enough.
   if (kept.size() < kFewestKept && !report.kept_share) {
     throw Failure(absl::FailedPreconditionError(absl::StrFormat(

@@ -22,6 +22,11 @@ constexpr Index kKnots = 128;
 constexpr Index kConditionalDraws = 192;
 constexpr double kOvershoot = 0.1;  // nats for each row
 
+// One predictor needs half the anchors, which pays for more rows.
+Index LearningRows(const TrainingSet& set) {
+  return (set.dimensions() == 1 ? 2 : 1) * kLearningRows;
+}
+
 GridDesign GridFor(const NumericTarget& target, const BaseDensity& base, Base family, Form form,
                    bool plain) {
   const Interval range = DirectRange(target);
@@ -55,9 +60,14 @@ TiltFit::TiltFit(const TrainingSet& set, const NumericTarget& target, FittedBase
 }
 
 TiltFit::Beliefs TiltFit::beliefs() const {
-  // A regression base is nearly right already. One that ignores x leaves h all the work, and on few
-  // rows the evidence alone would smooth narrow modes away.
+  // A regression base is nearly right already.
   if (base_.base.centre) return {{-0.5, 2, -5, 4}, {std::log(5.0), 0.7, -1, 4}};
+  // Someone who names the kernel, or asks for monotone tails, gets the classical vague prior.
+  if (context_.options.kernel != Kernel::kAdaptive || context_.options.tails == Tails::kMonotone) {
+    return {{0, 2, -5, 4}, {std::log(2.0), 1, -1, 4}};
+  }
+  // A base that ignores x leaves h all the work, and on few rows the evidence alone would smooth
+  // narrow modes away.
   if (plain()) return {{0.7, 0.5, -5, 4}, {std::log(16.0), 0.5, -1, 4}};
   return {{0.3, 1.5, -5, 4}, {std::log(10.0), 0.7, -1, 4}};
 }
@@ -162,7 +172,7 @@ Matrix TiltFit::SiteMean() const {
 }
 
 Evidence TiltFit::Refit(const Hyperparameters& hyper, ModeSearch search) {
-  UseDesign(hyper, std::min(rows(), kLearningRows));
+  UseDesign(hyper, std::min(rows(), LearningRows(set_)));
 
   w_ = nu_.size() > 0 ? SiteMean() : Matrix::Zero(design_->basis().size(), cosines_.rows());
   const double height = FindMode(search);
@@ -185,7 +195,7 @@ Evidence TiltFit::Refit(const Hyperparameters& hyper, ModeSearch search) {
 }
 
 void TiltFit::Learn() {
-  const Index n = std::min(rows(), kLearningRows);
+  const Index n = std::min(rows(), LearningRows(set_));
   const ModeSearch search{.most_steps = plain() ? 20 : 4, .tolerance = 0.1};
   for (int round = 0; round < (plain() ? 1 : 2); ++round) {
     anchors_ =

@@ -20,7 +20,7 @@ struct ModeSearch {
 
 // For rows too many to keep in a Design, where each step computes the terms afresh.
 inline ModeSearch StreamedSearch(double rows, Job& job) {
-  return {.most_steps = 8, .tolerance = 5e-5 * rows, .job = &job};
+  return {.most_steps = 8, .tolerance = 1e-6 * rows, .job = &job};
 }
 
 // Moves `w` to the maximum of log_likelihood(w) - |w|^2 / 2, which must be concave, and returns

@@ -192,28 +192,40 @@ Curve::Integrals Curve::Integrate(double low, double high, double origin) const 
     sums.second +=
         (mass * ((middle * middle) + (width * width * (1.0 / 12)))) + (2 * middle * lean);
   }
+
+  // What lies beyond a distance along a tail is itself such a tail, with a longer reach.
+  const auto add_beyond = [&](const Tail& tail, double end, double outward, double to,
+                              double sign) {
+    if (std::isinf(to)) return;
+    const double distance = outward * (to - end);
+    const double mass = sign * tail.MassBeyond(distance);
+    const double reach = tail.reach + distance;
+    const double start = to - origin;
+    const double mean = outward * reach / 7;
+    sums.mass += mass;
+    sums.first += mass * (start + mean);
+    sums.second += mass * ((start * (start + (2 * mean))) + (Square(reach) / 21));
+  };
+  if (const double end = knots_.front(); low < end && left_.height > 0) {
+    add_beyond(left_, end, -1, std::min(high, end), 1);
+    add_beyond(left_, end, -1, low, -1);
+  }
+  if (const double end = knots_.back(); high > end && right_.height > 0) {
+    add_beyond(right_, end, 1, std::max(low, end), 1);
+    add_beyond(right_, end, 1, high, -1);
+  }
   return sums;
 }
 
 double Curve::LogMeanDensity(double low, double high) const {
   const double middle = std::midpoint(low, high);
   if (high <= knots_.front() || low >= knots_.back() || high <= low) return LogDensity(middle);
-  double mass = Integrate(low, high, middle).mass;
-  if (low < knots_.front()) mass += left_.Mass() - left_.MassBeyond(knots_.front() - low);
-  if (high > knots_.back()) mass += right_.Mass() - right_.MassBeyond(high - knots_.back());
-  return std::log(mass / (high - low));
+  return std::log(Integrate(low, high, middle).mass / (high - low));
 }
 
 MeanAndVariance Curve::Moments() const {
   const double origin = Quantile(0.5);
-  Integrals sums = Integrate(-INFINITY, INFINITY, origin);
-  const auto add_tail = [&](const Tail& tail, double start, double direction) {
-    const double mean = direction * tail.reach / 7;
-    sums.first += tail.Mass() * (start + mean);
-    sums.second += tail.Mass() * ((start * (start + (2 * mean))) + (Square(tail.reach) / 21));
-  };
-  add_tail(left_, knots_.front() - origin, -1);
-  add_tail(right_, knots_.back() - origin, 1);
+  const Integrals sums = Integrate(-INFINITY, INFINITY, origin);
   return {origin + sums.first, sums.second - Square(sums.first)};
 }
 

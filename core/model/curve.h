@@ -40,7 +40,7 @@ class Curve final : public Continuous {
   // The probability of a value whose density is below this.
   double ShareBelow(double density) const;
 
-  // The integrals of 1, y - origin and (y - origin)^2 over the part of [low, high] among the knots.
+  // The integrals of 1, y - origin and (y - origin)^2 from low to high.
   struct Integrals {
     double mass = 0;
     double first = 0;

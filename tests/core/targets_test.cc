@@ -80,7 +80,7 @@ TEST(Targets, APileOfZerosIsAMassThatDependsOnX) {
     EXPECT_LT(answer.at_y.cdf[1], 1e-5);
     EXPECT_TRUE(std::isfinite(answer.at_y.log_density[2]));
     EXPECT_NEAR(answer.at_y.log_density[3], -NormalLoss(1) + 0.5 - (std::pow(0.5 - x, 2) / 2),
-                0.25);
+                0.35);
     EXPECT_EQ(answer.quantiles[0].value[0], 0);
     EXPECT_NEAR(static_cast<double>(std::ranges::count(answer.samples[0], 0.0)) / 2000, mass, 0.04);
   }

@@ -12,8 +12,10 @@ namespace gpserve::client {
 // and choices, so they are not listed again here.
 class Binder {
  public:
-  Binder(CLI::App& command, google::protobuf::Message& request, std::string group = "Options")
-      : command_(command), request_(request), group_(std::move(group)) {}
+  Binder(CLI::App& command, google::protobuf::Message& request, std::string group = "")
+      : command_(command),
+        request_(request),
+        group_(group.empty() ? command.option_defaults()->get_group() : std::move(group)) {}
 
   // "--length-scale" fills length_scale, unless `field` names another.
   CLI::Option* operator()(const std::string& flag, const std::string& help,

@@ -27,6 +27,20 @@ Index LearningRows(const TrainingSet& set) {
   return (set.dimensions() == 1 ? 2 : 1) * kLearningRows;
 }
 
+// To reach a few rows dozens of scales out, h would need an amplitude that spoils it for the rest.
+// The base's tails give them a density anyway.
+void SetStraysAside(const Grid& grid, GridRows& rows) {
+  constexpr double kStrayScales = 25;
+  const double low = std::max(grid.Position(-kStrayScales), 0.5);
+  const double high = std::min(grid.Position(kStrayScales), static_cast<double>(grid.size()) - 1.5);
+  std::vector<Index> strays;
+  for (Index i = 0; const Span span : rows.observed) {
+    if (grid.tails && (span.high < low || span.low > high)) strays.push_back(i);
+    ++i;
+  }
+  if (rows.weights(strays).sum() <= 3 + (0.002 * rows.weights.sum())) rows.weights(strays) *= 1e-6;
+}
+
 GridDesign GridFor(const NumericTarget& target, const BaseDensity& base, Base family, Form form,
                    bool plain) {
   const Interval range = DirectRange(target);
@@ -91,6 +105,7 @@ void TiltFit::PlaceRows() {
       if (walled) rows_.allowed[row] = AllowedSpan(grid_.grid, warp, base_.placement(i), support);
     }
   });
+  if (context_.options.form == Form::kStretched) SetStraysAside(grid_.grid, rows_);
 }
 
 void TiltFit::SetPrior() {

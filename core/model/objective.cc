@@ -80,11 +80,14 @@ class ClassObjective final : public Objective {
     constexpr double kReach = 4;
     const double start = std::max(direction * (best - mean) / sd, -kReach);
     const double step = (std::hypot(std::max(start, 0.0), kReach) - start) / kNodes;
-    const double bar = Value(best);
+    // Probabilities near 1 are compared through their complements, which keep their digits.
+    const double side = best > 0 ? -1 : 1;
+    const double bar = Value(side * best);
     double sum = 0;
     for (int node = 0; node < kNodes; ++node) {
       const double z = start + (step * (node + 0.5));
-      sum += std::exp(NormalLogPdf(z)) * std::abs(Value(mean + (direction * sd * z)) - bar);
+      sum +=
+          std::exp(NormalLogPdf(z)) * std::abs(Value(side * (mean + (direction * sd * z))) - bar);
     }
     return step * sum;
   }

@@ -199,9 +199,10 @@ TEST(LargeTables, RowsBeyondThoseKeptInMemoryStillCount) {
   };
   const std::vector<Column> columns = Generate(200'000, 1, faint);
   const ClassAnswer answer =
-      Classify(FitY(columns, {.length_scale = 3, .amplitude = 0.2}), {{"x1", {-0.6, 0.6}}});
+      Classify(FitY(columns, {.kernel = Kernel::kSe, .length_scale = 5, .amplitude = 0.5}),
+               {{"x1", {-0.6, 0.6}}});
   EXPECT_THAT(answer.classes[1].probability,
-              ElementsAre(testing::DoubleNear(0.47, 0.006), testing::DoubleNear(0.53, 0.006)));
+              ElementsAre(testing::DoubleNear(0.47, 0.003), testing::DoubleNear(0.53, 0.003)));
 }
 
 }  // namespace

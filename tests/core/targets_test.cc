@@ -126,6 +126,18 @@ TEST(Targets, OneWildValueDoesNotSpoilTheRest) {
   }
 }
 
+TEST(Targets, OneWildValueDoesNotSpoilAPlainDensity) {
+  std::vector<Column> columns = Generate(120, 0, synthetic::TwoBumps);
+  const std::vector<Column> fresh = Generate(2000, 0, synthetic::TwoBumps, 2);
+  const double clean = Evaluate(*FitY(columns).model, fresh).scores.log_loss;
+  columns[0].numbers[0] = 1e9;
+  for (const FitOptions& options : {FitOptions{}, FitOptions{.lower_bound = -5}}) {
+    const Fitted fitted = FitY(columns, options);
+    EXPECT_NEAR(Evaluate(*fitted.model, fresh).scores.log_loss, clean, 0.05);
+    EXPECT_NEAR(Must(fitted.model->ConditionalDensity({}, {})).sd[0], std::hypot(2, 0.5), 0.3);
+  }
+}
+
 TEST(Targets, HeavyTailsHaveMomentsThatAgreeWithTheSamples) {
   const auto lognormal = [](Row x, Random& random) {
     return std::exp((2 * x[0]) + random.Normal());

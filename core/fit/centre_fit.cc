@@ -12,10 +12,8 @@ namespace {
 using Slot = Hyperparameters::Slot;
 
 constexpr Index kLearningRows = 3000;
-// With less noise than this share of the prior variance, single precision adds to it. On many rows
-// that is worth it for longer, as the basis misses more anyway and the time matters more.
+// With less noise than this share of the prior variance, single precision would add to it.
 constexpr double kLeastNoiseInSingle = 1e-3;
-constexpr double kLeastNoiseInSingleOnManyRows = 1e-4;
 constexpr double kOutlierSds = 5;
 constexpr double kNoTrust = 1e-6;
 
@@ -65,8 +63,8 @@ void CentreFit::Rebuild(const Hyperparameters& hyper, Index rows) {
   noise_ = std::exp(hyper[Slot::kNoise]);
   const Covariance covariance = hyper.covariance();
   const double typical_noise = noise_ / (-log_relative_noise_.head(rows)).array().exp().mean();
-  const double least = rows > kLearningRows ? kLeastNoiseInSingleOnManyRows : kLeastNoiseInSingle;
-  const bool noisy = robust_ && typical_noise > least * Square(covariance.amplitude);
+
+  const bool noisy = robust_ && typical_noise > kLeastNoiseInSingle * Square(covariance.amplitude);
   design_ =
       Design::Of(Basis(covariance, anchors_, noisy ? Arithmetic::kSingle : Arithmetic::kDouble),
                  set_.First(rows), context_.job);

@@ -156,7 +156,7 @@ double HeldOut(const std::vector<const Draw*>& draws, Index row, double weight) 
   return LogSumExp(SpanOf(terms));
 }
 
-LatentLaw::Member Export(const Draw& draw, const Basis& basis, const Features& some_rows) {
+LatentLaw::Member Export(const Draw& draw, const Basis& basis, Features some_rows) {
   const Vector scales = ShapeScales(draw.hyper, draw.w.cols());
   const auto coefficients = Predictor::Of(basis, draw.w.cast<double>() * scales.asDiagonal(),
                                           Matrix::Identity(basis.size(), basis.size()));

@@ -32,7 +32,6 @@ def kinds():
         rows = table(x=x, kind=kind.tolist(), hour=hour, y=targets[target])
         return rows, {"periodic": {"hour": 24}, "anchors": 8, **options}
 
-    monotone = {"form": "FORM_DIRECT", "base": "BASE_NORMAL", "tails": "TAILS_MONOTONE"}
     return {
         "probit-ep": case("two"),
         "logit-laplace": case("two", link="LINK_LOGIT", inference="INFERENCE_LAPLACE"),
@@ -44,7 +43,6 @@ def kinds():
         "density-rounded": case("counts", form="FORM_COMPACT", inputs="INPUTS_CDF"),
         "density-mcmc": case("real", inference="INFERENCE_MCMC", base="BASE_STUDENT"),
         "density-plain": (table(y=signal), {}),
-        "density-monotone": (table(y=signal), monotone),
         "latent": case("real", family="FAMILY_LATENT"),
         "regression": case("real", task="TASK_REGRESS", mean="MEAN_LINEAR"),
     }

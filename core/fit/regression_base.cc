@@ -13,6 +13,8 @@ namespace {
 constexpr Index kFewRows = 1000;
 constexpr double kCoarse = 0.03;  // a basis that misses this share of the error
 
+Index SketchAnchors(const TrainingSet& set) { return set.dimensions() == 1 ? 48 : 96; }
+
 }  // namespace
 
 RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget& target,
@@ -23,7 +25,7 @@ RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget
       centre_(set, target, Trend::kConstant, /*robust=*/true, context) {}
 
 FittedBase RegressionBaseFit::Sketch() {
-  const Index few = set_.dimensions() == 1 ? 48 : 96;
+  const Index few = SketchAnchors(set_);
   centre_.Sketch(few);
   missed_ = centre_.Solve(2 * few).missed;
   noise_.emplace(set_, centre_, context_);
@@ -33,7 +35,10 @@ FittedBase RegressionBaseFit::Sketch() {
 }
 
 FittedBase RegressionBaseFit::Finish() {
-  const bool coarse = missed_ > kCoarse;
+  Index anchors = 2 * SketchAnchors(set_);
+  const bool exact = set_.rows() <= 2 * anchors;
+  if (exact) anchors = set_.rows();
+  const bool coarse = !exact && missed_ > kCoarse;
   double noise_level = centre_.noise();  // to which the noise GP is relative
   const auto heed_noise = [&] {
     // Learning takes what a coarse basis misses for noise, and the noise GP does not.
@@ -46,9 +51,9 @@ FittedBase RegressionBaseFit::Finish() {
     noise_->Learn({.most_steps = 5, .tolerance = 0.3});
     noise_->Solve();
   };
-  Index anchors = set_.dimensions() == 1 ? 96 : 192;
+
   heed_noise();
-  centre_.Polish(anchors, 10);
+  centre_.Polish(anchors, exact ? 20 : 10);
   // The centre and the noise each shape the other, so they take a second turn, on a larger basis if
   // the first missed much. With many rows and a basis that suffices, one turn has settled them.
   if ((coarse || set_.rows() < kFewRows) && context_.job.CanAfford(context_.job.Seconds())) {

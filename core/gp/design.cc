@@ -42,7 +42,7 @@ Matrix SumOverBlocks(Job& job, Index rows, Index block, Index height, Index widt
 template <typename T, typename BlockOfTerms>
 Slope Differentiate(Index rows, const Likelihood& likelihood, const Matrix& w, Job& job,
                     const BlockOfTerms& terms) {
-  const MatrixOf<T> weights = w.cast<T>();
+  const MatrixOf<T>& weights = w.cast<T>();
   // The extra row carries the value.
   const Matrix sums = SumOverBlocks<double>(
       job, rows, kBlock, w.rows() + 1, w.cols(), [&](Index first, Index count, Matrix& sum) {
@@ -82,7 +82,7 @@ class DesignIn final : public Design {
   const Vector& missed() const override { return missed_; }
 
   Matrix Times(const Matrix& w, Index count) const override {
-    const MatrixOf<T> weights = w.cast<T>();
+    const MatrixOf<T>& weights = w.cast<T>();
     Matrix f(count, w.cols());
     ForBlocks(job_, count, 4 * kBlock, [&](Index first, Index height) {
       f.middleRows(first, height) =
@@ -120,7 +120,7 @@ class DesignIn final : public Design {
   }
 
   Vector SquaredNorms(const Matrix& lower) const override {
-    const MatrixOf<T> factor = lower.cast<T>();
+    const MatrixOf<T>& factor = lower.cast<T>();
     Vector norms(rows());
     ForBlocks(job_, rows(), TallBlock(size()), [&](Index first, Index count) {
       MatrixOf<T> block = psi_.block(first, 0, count, factor.rows());

@@ -104,7 +104,8 @@ FittedLaw Stacked(const TrainingSet& set, const NumericTarget& target, FitContex
   // The sketch is a plain Student-t, so it gets credit for what its own shape could add.
   const double lead =
       set.Mean(marginal_sketch) - set.Mean(sketch.report.held_out.head(marginal_sketch.size()));
-  if (stack.gain_over_first < 0 && lead > kGainFromShape) return Alone(finish_marginal());
+  if (stack.gain_over_first < kGainFromShape / 10 && lead > kGainFromShape)
+    return Alone(finish_marginal());
 
   FittedPart second = [&] {
     const Job::Stage stage(context.job, "fitting", 0.6);

@@ -27,6 +27,14 @@ Index LearningRows(const TrainingSet& set) {
   return (set.dimensions() == 1 ? 2 : 1) * kLearningRows;
 }
 
+// Few rows can show only smooth shapes. Many can show edges and spikes, which need a rough kernel.
+Kernel KernelInY(const TrainingSet& set, const FitOptions& options) {
+  constexpr Index kManyRows = 8000;
+  const bool automatic =
+      options.kernel == Kernel::kAdaptive && options.inference != Inference::kMcmc;
+  return automatic && set.rows() > kManyRows ? Kernel::kMatern32 : options.kernel;
+}
+
 // To reach a few rows dozens of scales out, h would need an amplitude that spoils it for the rest.
 // The base's tails give them a density anyway.
 void SetStraysAside(const Grid& grid, GridRows& rows) {
@@ -128,7 +136,8 @@ void TiltFit::UseDesign(const Hyperparameters& hyper, Index rows) {
   design_ = Design::Of(Basis(hyper.covariance(), anchors_, Arithmetic::kSingle),
                        set_.First(plain() ? 1 : rows), context_.job);
   lambda_ = plain() ? Vector::Constant(1, rows_.weights.sum()) : Vector(rows_.weights.head(rows));
-  spectrum_ = Spectrum(context_.options.kernel, hyper[Slot::kFrequency], cosines_.rows()).sd;
+  spectrum_ =
+      Spectrum(KernelInY(set_, context_.options), hyper[Slot::kFrequency], cosines_.rows()).sd;
   precision_.emplace(Decompose(design_->Gram(lambda_)), ScaledCoupling());
 }
 
@@ -205,7 +214,8 @@ Evidence TiltFit::Refit(const Hyperparameters& hyper, ModeSearch search) {
       precision_->coupling().vectors.cwiseAbs2();
   evidence.gradient[Slot::kFrequency] =
       (w.colwise().squaredNorm() - freedom)
-          .dot(Spectrum(context_.options.kernel, hyper[Slot::kFrequency], cosines_.rows()).slope);
+          .dot(Spectrum(KernelInY(set_, context_.options), hyper[Slot::kFrequency], cosines_.rows())
+                   .slope);
   return evidence;
 }
 

@@ -48,24 +48,32 @@ Lattice FindLattice(const Sample& sample) {
   return {};
 }
 
-// A pile is a tie several times larger than any near it.
-std::vector<double> FindPiles(const Sample& sample, const std::vector<WeightedValue>& rows) {
-  constexpr std::ptrdiff_t kNeighbours = 3;
+// Whether a tie is several times larger than those near it.
+bool StandsOut(const Sample& sample, size_t place) {
+  constexpr size_t kNeighbours = 3;
   const std::vector<WeightedValue>& values = sample.values();
+  const double weight = values[place].weight;
+  if (weight < 0.005 * sample.weight()) return false;
+  const size_t first = place - std::min(place, kNeighbours);
+  const size_t last = std::min(place + kNeighbours, values.size() - 1);
+  double largest = 1;
+  double mean = 0;
+  for (size_t j = first; j <= last; ++j) {
+    if (j == place) continue;
+    largest = std::max(largest, values[j].weight);
+    mean += values[j].weight / static_cast<double>(last - first);
+  }
+  // At an end of the range a pile is expected, but so is a steep fall from the first value.
+  if (place == 0 || place == values.size() - 1) return weight >= (4 * largest) + 2;
+  return weight >= std::max((4 * std::max(mean, 1.0)) + 2, 3 * largest) &&
+         weight >= std::min(0.1 * sample.weight(), 12 + (0.005 * sample.weight()));
+}
+
+std::vector<double> FindPiles(const Sample& sample, const std::vector<WeightedValue>& rows) {
   std::vector<WeightedValue> piles;
-  for (std::ptrdiff_t i = 0; i < std::ssize(values); ++i) {
-    const WeightedValue& value = values[static_cast<size_t>(i)];
-    if (value.weight < 0.005 * sample.weight()) continue;
-    double nearby = 1;
-    for (std::ptrdiff_t j = std::max<std::ptrdiff_t>(i - kNeighbours, 0);
-         j <= std::min(i + kNeighbours, std::ssize(values) - 1); ++j) {
-      if (j != i) nearby = std::max(nearby, values[static_cast<size_t>(j)].weight);
-    }
-    if (value.weight < (4 * nearby) + 2) continue;
-    // A pile is expected at an end of the range; elsewhere it takes more evidence.
-    const bool at_end = i == 0 || i == std::ssize(values) - 1;
-    if (!at_end && value.weight < std::min(0.1 * sample.weight(), 12 + (0.005 * sample.weight())))
-      continue;
+  for (size_t i = 0; i < sample.values().size(); ++i) {
+    if (!StandsOut(sample, i)) continue;
+    const WeightedValue& value = sample.values()[i];
     // One heavy row among many is not a pile.
     if (value.weight >= 0.05 * sample.weight() ||
         std::ranges::count(rows, value.value, &WeightedValue::value) > 2) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <utility>
 
 #include "CLI/CLI.hpp"
 #include "google/protobuf/message.h"
@@ -12,10 +11,10 @@ namespace gpserve::client {
 // and choices, so they are not listed again here.
 class Binder {
  public:
-  Binder(CLI::App& command, google::protobuf::Message& request, std::string group = "")
+  Binder(CLI::App& command, google::protobuf::Message& request, const std::string& group = "")
       : command_(command),
         request_(request),
-        group_(group.empty() ? command.option_defaults()->get_group() : std::move(group)) {}
+        group_(group.empty() ? command.option_defaults()->get_group() : group) {}
 
   // "--length-scale" fills length_scale, unless `field` names another.
   CLI::Option* operator()(const std::string& flag, const std::string& help,

@@ -47,7 +47,8 @@ InputSpace Conclude(const Report& report, const Vector& baseline_scores, FitCont
   const bool classify = summary.options.task == Task::kClassify;
   if ((classify || !used.empty()) && !BeatsBaseline(set, report.held_out - baseline_scores)) {
     summary.warnings.emplace_back(
-        "on held-out rows the model is no better than a baseline that ignores the predictors");
+        "on held-out rows the model is no better than a baseline that ignores the predictors, "
+        "beyond what chance would give");
   }
   if (report.mcmc && !report.mcmc->converged) {
     summary.warnings.push_back(absl::StrFormat(

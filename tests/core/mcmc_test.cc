@@ -70,8 +70,10 @@ Matrix Integrate(Hyperparameters hyper, int draws, const Term& term) {
   for (int draw = 0; draw < draws; ++draw) {
     for (const Index slot : hyper.FreeSlots()) {
       const auto [centre, spread, low, high] = hyper.prior(slot);
-      double drawn = NAN;
-      while (!(drawn >= low && drawn <= high)) drawn = centre + (spread * random.Normal());
+      double drawn = 0;
+      do {
+        drawn = centre + (spread * random.Normal());
+      } while (drawn < low || drawn > high);
       hyper.Set(slot, drawn);
     }
     const double likelihood = term(hyper, random, value);

@@ -27,7 +27,7 @@ absl::Status CheckForStrayWord(const Column& column, const Categories& categorie
 bool IsIdentifier(const Column& column, const Categories& categories, const TrainingRows& rows) {
   const auto filled =
       std::ranges::count_if(rows.index, [&](uint32_t row) { return !column.text[row].empty(); });
-  return categories.size() == static_cast<size_t>(filled) && 2 * categories.size() > rows.size() &&
+  return categories.size() == static_cast<size_t>(filled) && 2 * categories.size() > rows.used &&
          categories.size() > 2;
 }
 
@@ -41,9 +41,11 @@ absl::StatusOr<ColumnSummary> Encoder::Learn(const Column& column, const Trainin
   const auto period = options.periodic.find(column.name);
   if (period != options.periodic.end() || (!declared && !column.is_text())) {
     GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
+    // A linear mean must be linear in the column itself.
+    const Inputs inputs = options.mean == Mean::kLinear ? Inputs::kAuto : options.inputs;
     Add(column.name, period != options.periodic.end()
                          ? LearnPeriodic(numbers.values(), rows, period->second, summary)
-                         : LearnNumeric(numbers.values(), rows, options.inputs, summary));
+                         : LearnNumeric(numbers.values(), rows, inputs, summary));
     return summary;
   }
 

@@ -56,7 +56,7 @@ InputWarp::InputWarp(const Sample& sample, Inputs inputs)
     return std::pair(mean, std::max(std::sqrt(variance), 1e-6));
   };
   const auto [mean, sd] = centre_and_spread([&](double x) { return Standardise(x); });
-  heavy_tailed_ = sd > kHeavyTailRatio;
+  heavy_tailed_ = inputs != Inputs::kAuto && sd > kHeavyTailRatio;
   if (!heavy_tailed_) {
     centre_ += mean * scale_;
     scale_ *= sd;
@@ -97,17 +97,22 @@ double InputWarp::Bend(double z) const {
   return sum / static_cast<double>(knots_.size());
 }
 
+// A little beyond a heavy tail's last value is many robust scales, but it is not far.
+double InputWarp::OutsideUnit() const {
+  return heavy_tailed_ ? std::max((high_ - low_) / kWildest, 1.0) : 1;
+}
+
 double InputWarp::operator()(double x) const {
   const double z = Standardise(x);
   if (!knots_.empty()) return Bend(z);
   const double inside = std::clamp(z, low_, high_);
-  return std::clamp(((Bend(inside) - bent_centre_) / bent_scale_) + (z - inside), -kFarthestExcess,
-                    kFarthestExcess);
+  return std::clamp(((Bend(inside) - bent_centre_) / bent_scale_) + ((z - inside) / OutsideUnit()),
+                    -kFarthestExcess, kFarthestExcess);
 }
 
 double InputWarp::Excess(double x) const {
   const double z = Standardise(x);
-  return std::min(std::abs(z - std::clamp(z, low_, high_)), kFarthestExcess);
+  return std::min(std::abs(z - std::clamp(z, low_, high_)) / OutsideUnit(), kFarthestExcess);
 }
 
 InputWarp::InputWarp(RecordReader saved)

@@ -12,7 +12,8 @@ namespace gpserve {
 // linearly, so that far stays far; a distribution function alone stays within [-1, 1].
 class InputWarp {
  public:
-  // `sample` must include the column's two extremes, and they must differ.
+  // `sample` must include the column's two extremes, and they must differ. With no `inputs` chosen,
+  // it only centres and scales, however heavy the tails.
   InputWarp(const Sample& sample, Inputs inputs);
 
   explicit InputWarp(RecordReader saved);
@@ -26,6 +27,7 @@ class InputWarp {
  private:
   double Standardise(double x) const;
   double Bend(double z) const;
+  double OutsideUnit() const;
 
   double centre_ = 0;
   double scale_ = 1;

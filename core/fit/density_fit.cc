@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fit/classifier_fit.h"
+#include "core/fit/copies.h"
 #include "core/fit/law_fits.h"
 
 namespace gpserve {
@@ -40,8 +41,14 @@ FittedClassifier FitShares(const TrainingSet& set, Eigen::VectorXi labels, Index
 }
 
 FittedDensity FitSmooth(const TrainingSet& set, const std::vector<WeightedValue>& values,
-                        TargetShape shape, FitContext context) {
-  const NumericTarget target(std::move(shape), values);
+                        const TargetShape& shape, FitContext context) {
+  const NumericTarget target(shape, values);
+  if (const double discount = DiscountForCopies(set, target); discount < 1) {
+    std::vector<WeightedValue> discounted = values;
+    for (WeightedValue& value : discounted) value.weight *= discount;
+    return FitSmooth({set.x, discount * set.weights, set.column_of_feature}, discounted, shape,
+                     context);
+  }
   const bool plain = set.dimensions() == 0;
   FittedLaw baseline = plain ? FittedLaw() : FitBaseline(set, target, context);
   FittedLaw fitted = FitLaw(set, target, context);
@@ -61,7 +68,7 @@ FittedDensity FitSmooth(const TrainingSet& set, const std::vector<WeightedValue>
 
 // A classifier shares the probability between the masses and the rest, whose rows alone are smooth.
 FittedDensity FitWithMasses(const TrainingSet& set, const std::vector<WeightedValue>& values,
-                            TargetShape shape, FitContext context) {
+                            const TargetShape& shape, FitContext context) {
   const auto rest_label = static_cast<int>(shape.masses.size());
   Eigen::VectorXi labels(set.rows());
   std::vector<WeightedValue> rest_values;
@@ -80,7 +87,7 @@ FittedDensity FitWithMasses(const TrainingSet& set, const std::vector<WeightedVa
   rest.weights.conservativeResize(std::ssize(rest_values));
 
   FittedClassifier shares = FitShares(set, labels, rest_label + 1, context);
-  FittedDensity fitted = FitSmooth(rest, rest_values, std::move(shape), context);
+  FittedDensity fitted = FitSmooth(rest, rest_values, shape, context);
   fitted.report.Include(shares.report, "masses.", 1);
   fitted.report.log_evidence += shares.report.log_evidence;
 
@@ -107,10 +114,10 @@ FittedDensity FitDensity(const TrainingSet& set, const std::vector<WeightedValue
   const FitOptions& options = context.options;
   const Interval bounds{options.lower_bound.value_or(-INFINITY),
                         options.upper_bound.value_or(INFINITY)};
-  TargetShape shape =
+  const TargetShape shape =
       options.task == Task::kRegress ? PlainShape(values, bounds) : FindShape(values, bounds);
-  return shape.masses.empty() ? FitSmooth(set, values, std::move(shape), context)
-                              : FitWithMasses(set, values, std::move(shape), context);
+  return shape.masses.empty() ? FitSmooth(set, values, shape, context)
+                              : FitWithMasses(set, values, shape, context);
 }
 
 }  // namespace gpserve

@@ -68,7 +68,9 @@ absl::Status ChooseForRegression(FitOptions& o) {
   Default(o.mean, Mean::kConstant);
   return Enforce({{o.inference != Inference::kExact,
                    "the task regress has a closed form, so inference laplace and mcmc do not "
-                   "apply; leave inference out"}});
+                   "apply; leave inference out"},
+                  {o.mean == Mean::kLinear && o.inputs != Inputs::kStandard,
+                   "mean linear needs inputs standard; leave inputs out"}});
 }
 
 absl::Status ChooseForLatent(FitOptions& o) {
@@ -132,6 +134,8 @@ absl::Status CheckValues(const FitOptions& o) {
   const double high = o.upper_bound.value_or(INFINITY);
   return Enforce({
       {!(low < high), "the lower bound must be a number below the upper bound"},
+      {o.base_location && (*o.base_location < low || *o.base_location > high),
+       "base location must lie within the bounds"},
       {!IsAutoOrWithin(o.length_scale, 1e-6, 1e6), "length scale must lie between 1e-6 and 1e6"},
       {!IsAutoOrWithin(o.amplitude, 1e-6, 1e3), "amplitude must lie between 1e-6 and 1e3"},
       {!IsAutoOrWithin(o.base_scale, 1e-300, 1e300), "base scale must be a positive number"},

@@ -33,13 +33,15 @@ Lattice FindLattice(const Sample& sample) {
   const std::vector<double> gaps = GapsIfTied(sample);
   if (gaps.empty()) return {};
   const double origin = sample.Quantile(0.5);
+  // A few values lie near some lattice by chance.
+  const double tolerance = sample.values().size() < 20 ? 1e-3 : 0.02;
   for (double step : {gaps[gaps.size() / 10], gaps.front()}) {
     // A long span measures the step better than one gap does.
     const double span = sample.Quantile(0.9) - sample.Quantile(0.1);
     if (span >= step) step = span / std::round(span / step);
     step = ParseNumber(absl::StrFormat("%.10g", step)).value_or(0);
     const auto off = std::ranges::count_if(sample.values(), [&](const WeightedValue& value) {
-      return !(std::abs(std::remainder(value.value - origin, step)) < 0.02 * step);
+      return !(std::abs(std::remainder(value.value - origin, step)) < tolerance * step);
     });
     // A few values may be off it, such as a cap at 500001 among hundreds.
     const bool coarse = step > 1e-7 * sample.RobustScale();

@@ -254,7 +254,7 @@ Vector TiltFit::HeldOut() const {
   TiltLikelihood(rows_, grid_.grid, cosines_, /*pooled=*/false).Differentiate(0, score);
 
   // One Newton step takes each row out again, in the coordinates where the precision is diagonal.
-  const Eigen::ArrayXd own = rows_.weights.head(n).cwiseMin(1);
+  const Eigen::ArrayXd own = rows_.weights.head(n).cwiseMin(plain() ? 1 : kMostCopiesLeftOut);
   const Matrix rotation = precision_->coupling().vectors * spectrum_.asDiagonal();
   const Matrix variance =
       at_rows(precision_->gram().vectors.transpose()).cwiseAbs2() * precision_->variances();

@@ -77,7 +77,8 @@ Evidence GaussianPosterior::Gradient() const {
 GaussianPosterior::HeldOut GaussianPosterior::LeaveOneOut() const {
   HeldOut held_out{fitted_, design_->SquaredNorms(precision_.root())};
   for (Index i = 0; i < fitted_.size(); ++i) {
-    const double own = std::min(observations_.weights[i], 1.0) * observations_.lambda[i];
+    const double own =
+        std::min(observations_.weights[i], kMostCopiesLeftOut) * observations_.lambda[i];
     held_out.variance[i] /= std::max(1 - (gram_scale_ * own * held_out.variance[i]), 1e-6);
     held_out.mean[i] -= own * held_out.variance[i] * (observations_.target[i] - fitted_[i]);
   }

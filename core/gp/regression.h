@@ -4,6 +4,10 @@
 
 namespace gpserve {
 
+// Leaving a row out takes a few copies of it along, or they would give its target away. Many more
+// are replicates, and stay.
+inline constexpr double kMostCopiesLeftOut = 3;
+
 // Gaussian observations of one function: each copy of row i sees `target` with precision `lambda`.
 struct Observations {
   Vector target;
@@ -38,7 +42,7 @@ class GaussianPosterior {
     Vector mean;
     Vector variance;  // within the basis
   };
-  // The prediction for each of the design's rows without one copy of itself.
+  // The prediction for each of the design's rows without itself.
   HeldOut LeaveOneOut() const;
 
  private:

@@ -54,6 +54,29 @@ TEST(Predictors, AnUnseenCategoryIsUnknownNovelAndCounted) {
   EXPECT_EQ(answer.sd[1], answer.sd[2]);
 }
 
+TEST(Predictors, ACategoryThatDeterminesTheTargetIsNoIdentifier) {
+  std::vector<Column> columns = {{"group"}, {"y"}};
+  for (int i = 0; i < 300; ++i) {
+    columns[0].text.push_back(std::to_string(i % 4) + "th");
+    columns[1].numbers.push_back(i % 2);
+  }
+  EXPECT_LT(Evaluate(*FitY(columns).model, columns).scores.log_loss, 0.02);
+  for (size_t i = 0; i < 300; ++i) columns[1].numbers[i] = std::exp(static_cast<double>(i % 4));
+  const DensityAnswer answer = Describe(FitY(columns), {{"group", {}, {"2th"}}});
+  EXPECT_NEAR(answer.mean[0], std::exp(2), 0.2);
+}
+
+TEST(Predictors, ALinearMeanStaysLinearBeyondAHeavyTail) {
+  std::vector<Column> columns =
+      Generate(150, 1, [](Row /*x*/, Random& random) { return 0.1 * random.Normal(); });
+  for (size_t i = 0; i < 150; ++i) {
+    columns[0].numbers[i] = 1 / (1.01 + columns[0].numbers[i]);
+    columns[1].numbers[i] += 3 * columns[0].numbers[i];
+  }
+  const Fitted fitted = FitY(columns, {.task = Task::kRegress, .mean = Mean::kLinear});
+  EXPECT_NEAR(Describe(fitted, {{"x1", {1000}}}).mean[0], 3000, 30);
+}
+
 TEST(Predictors, ThousandsOfCategoriesMakeASmallModelThatUsesThem) {
   const Fitted fitted = FitY(Towns(10'000, 2000, 1), {.anchors = 128});
   const Record inputs = fitted.model->Save().children.at("inputs").front();

@@ -138,6 +138,21 @@ TEST(Targets, OneWildValueDoesNotSpoilAPlainDensity) {
   }
 }
 
+TEST(Targets, CopiesOfRowsDoNotPassForAnAbsenceOfNoise) {
+  for (const double most : {1.0, 5.0}) {
+    std::vector<Column> columns = Generate(200, 1, synthetic::Wave);
+    Random random(3);
+    Column weights{"w", std::vector<double>(200)};
+    for (double& weight : weights.numbers) weight = 3 * std::ceil(most * random.Uniform());
+    columns.push_back(weights);
+    const Fitted fitted = FitY(columns, {.weight = "w"});
+    const Scores fresh = Evaluate(*fitted.model, Generate(2000, 1, synthetic::Wave, 2)).scores;
+    EXPECT_NEAR(fresh.log_loss, NormalLoss(0.2), 0.1);
+    EXPECT_NEAR(fresh.coverage[2].observed, 0.9, 0.05);
+    EXPECT_NEAR(fitted.summary.held_out_loss, fresh.log_loss, 0.2);
+  }
+}
+
 TEST(Targets, HeavyTailsHaveMomentsThatAgreeWithTheSamples) {
   const auto lognormal = [](Row x, Random& random) {
     return std::exp((2 * x[0]) + random.Normal());

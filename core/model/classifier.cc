@@ -46,6 +46,7 @@ Classifier::Classifier(RecordReader saved, Index dimensions)
   RecordReader::Require(classes() >= 2 && frequencies_.minCoeff() > 0, "frequencies");
   RecordReader::Require(link_name_ == Link::kSoftmax || classes() == 2, "link");
   const Index functions = link_->functions();
+  double total = 0;
   for (const RecordReader& member : saved.Children("members")) {
     members_.push_back({member.Positive("weight"),
                         Predictor::Load(member.Child("predictor"), dimensions),
@@ -53,7 +54,9 @@ Classifier::Classifier(RecordReader saved, Index dimensions)
                         member.Positive("temperature")});
     const Index outputs = members_.back().predictor->outputs();
     RecordReader::Require(outputs > 0 && outputs % functions == 0, "weights");
+    total += members_.back().weight;
   }
+  RecordReader::Require(members_.empty() || std::abs(total - 1) < 1e-6, "weight");
 }
 
 Record Classifier::Save() const {

@@ -7,13 +7,15 @@
 namespace gpserve {
 
 RegressionLaw::RegressionLaw(RecordReader saved, Index dimensions) {
+  double total = 0;
   for (const RecordReader& member : saved.Children("members")) {
     members_.push_back({member.Positive("weight"),
                         Predictor::Load(member.Child("predictor"), dimensions),
                         member.Positive("noise")});
     RecordReader::Require(members_.back().predictor->outputs() == 1, "weights");
+    total += members_.back().weight;
   }
-  RecordReader::Require(!members_.empty(), "members");
+  RecordReader::Require(std::abs(total - 1) < 1e-6, "weight");
 }
 
 Record RegressionLaw::Save() const {

@@ -191,6 +191,15 @@ TEST(Fit, WarnsOnlyWhenThePredictorsSayNothing) {
   EXPECT_THAT(FitY(Generate(300, 3, TwoClasses)).summary.warnings, testing::IsEmpty());
 }
 
+TEST(LoadModel, RefusesMembersWhoseWeightsDoNotSumToOne) {
+  for (const auto& [task, part] :
+       {std::pair{Task::kClassify, "classifier"}, {Task::kRegress, "law"}}) {
+    Record record = FitY(Generate(30, 2, TwoClasses), {.task = task}).model->Save();
+    record.children.at(part).front().children.at("members").front().doubles.at("weight") = {3e38};
+    EXPECT_TRUE(absl::IsDataLoss(LoadModel(record).status())) << part;
+  }
+}
+
 TEST(LoadModel, RefusesNumbersThatAreNotFiniteOrCutShort) {
   const Record whole = FitY(Generate(60, 2, Wave)).model->Save();
   Record damaged = whole;

@@ -25,10 +25,11 @@ def test_there_is_a_file_of_every_kind():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_golden_model_opens_from_the_store_and_by_import(server, name):
+def test_a_golden_model_opens_from_the_store_and_by_import(server, tmp_path, name):
     folder = server.store / "models" / name
     folder.mkdir()
-    shutil.copy(FOLDER / f"{name}.model", folder / "1.model")
+    # The server may be checking its store just now, so the file must appear whole.
+    shutil.copy(FOLDER / f"{name}.model", tmp_path / "copy").rename(folder / "1.model")
     import_file(server.api, "imported", (FOLDER / f"{name}.model").read_bytes())
     expected = leaves(json.loads((FOLDER / f"{name}.json").read_text()))
     for model in [name, "imported"]:

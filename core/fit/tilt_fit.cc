@@ -18,6 +18,9 @@ constexpr Index kLearningAnchors = 96;
 constexpr Index kCouplingRows = 1000;
 constexpr Index kScoredRows = 4000;
 constexpr Index kKnots = 128;
+// With more weight than this, rounding in single precision outweighs the prior and drives the
+// amplitude away. So few coefficients have next to nothing left to learn by then.
+constexpr double kMostWeight = 1e5;
 
 constexpr Index kConditionalDraws = 192;
 constexpr double kOvershoot = 0.1;  // nats for each row
@@ -99,7 +102,8 @@ void TiltFit::PlaceRows() {
   const Support support = target_.shape.support();
   const bool walled = std::isfinite(support.low.at) || std::isfinite(support.high.at);
   const OutputWarp& warp = base_.base.warp;
-  rows_.weights = set_.weights.head(n);
+  const double held = set_.weights.head(plain() ? n : std::min(n, kHeadRows)).sum();
+  rows_.weights = set_.weights.head(n) * std::min(kMostWeight / held, 1.0);
   rows_.observed.resize(static_cast<size_t>(n));
   rows_.allowed.resize(walled ? static_cast<size_t>(n) : 0);
   ForBlocks(context_.job, n, kScoredRows, [&](Index first, Index count) {

@@ -153,6 +153,22 @@ TEST(Targets, CopiesOfRowsDoNotPassForAnAbsenceOfNoise) {
   }
 }
 
+TEST(Targets, AHistogramOfManyMillionsOfRowsIsFollowed) {
+  // A sharp edge leaves directions that the data say nothing about.
+  const auto probability = [](double k) { return std::exp(-k / 10) * (1 - std::exp(-0.1)); };
+  for (const double rows : {1e6, 1e7, 9e8}) {
+    std::vector<Column> columns = {{"w"}, {"y"}};
+    for (int k = 0; k < 80; ++k) {
+      columns[0].numbers.push_back(rows * probability(k));
+      columns[1].numbers.push_back(k + 5);
+    }
+    const DensityAnswer answer =
+        Must(FitY(columns, {.weight = "w"}).model->ConditionalDensity({}, {.y = {10, 25}}));
+    EXPECT_NEAR(answer.at_y.log_density[0], std::log(probability(5)), 0.05) << rows;
+    EXPECT_NEAR(answer.at_y.log_density[1], std::log(probability(20)), 0.05) << rows;
+  }
+}
+
 TEST(Targets, HeavyTailsHaveMomentsThatAgreeWithTheSamples) {
   const auto lognormal = [](Row x, Random& random) {
     return std::exp((2 * x[0]) + random.Normal());

@@ -37,6 +37,7 @@ MatrixOf<T> Terms<T>::Scaled(Features x) const {
 
 template <typename T>
 void Terms<T>::Compute(Features x, View<T> out) const {
+  if (x.rows() == 0) return;
   const MatrixOf<T> scaled = Scaled(x);
   const Index width = points_.cols();
   // A few rows at a time, so that the profile finds the distances still in cache.
@@ -61,15 +62,16 @@ Basis::Basis(Covariance covariance, FloatMatrix anchors, Arithmetic arithmetic)
     : covariance_(std::move(covariance)), anchors_(std::move(anchors)), arithmetic_(arithmetic) {
   const Index m = anchors_.rows();
   const Index t = covariance_.trend_terms();
+  whiten_ = Matrix::Zero(t + m, t + m);
+  whiten_.diagonal().head(t).setConstant(covariance_.trend_scale);
+  if (m == 0) return;
+
   const Terms<double> terms(covariance_, anchors_);
   Matrix raw(m, terms.room());
   terms.Compute(anchors_, raw);
   Matrix correlation = raw.middleCols(t, m);
   // The jitter bounds how much whitening can amplify the rounding errors of the terms.
   correlation.diagonal().array() += arithmetic == Arithmetic::kSingle ? 1e-5 : 1e-9;
-
-  whiten_ = Matrix::Zero(t + m, t + m);
-  whiten_.diagonal().head(t).setConstant(covariance_.trend_scale);
   whiten_.bottomRightCorner(m, m) = covariance_.amplitude * InverseCholesky(correlation);
 }
 

@@ -140,6 +140,7 @@ class DesignIn final : public Design {
     const Covariance& covariance = basis_.covariance();
     const Index m = basis_.anchors().rows();
     const Index d = covariance.dimensions();
+    if (m == 0) return {.lengths = Vector::Zero(d), .trend_scale = by.inner.trace()};
     const Matrix whiten = basis_.whiten().bottomRightCorner(m, m);
     const MatrixOf<T> by_fit = TimesLower(by.w.bottomRows(m).transpose(), whiten).cast<T>();
     const MatrixOf<T> by_spread = TimesLower(by.spread.rightCols(m), whiten).cast<T>();

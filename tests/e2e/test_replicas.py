@@ -68,7 +68,7 @@ def nginx(folder, servers):
     top = f"daemon off; pid {folder}/nginx.pid; events {{}}"
     config = folder / "nginx.conf"
     config.write_text(f"{top} http {{ access_log off; {scratch}\n{site}}}")
-    with subprocess.Popen(["/usr/sbin/nginx", "-e", "stderr", "-c", config]) as process:
+    with subprocess.Popen(["nginx", "-e", "stderr", "-c", config]) as process:
         try:
             wait_until((folder / "nginx.pid").exists)
             yield address

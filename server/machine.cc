@@ -1,5 +1,6 @@
 #include "server/machine.h"
 
+#include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -58,5 +59,11 @@ Machine MeasureMachine(const std::string& cgroup_root) {
 }
 
 size_t ResidentBytes() { return NumberIn("/proc/self/statm", 1) * getpagesize(); }
+
+void KeepFreedMemory() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_TOP_PAD, 2 << 20);
+}
 
 }  // namespace gpserve::server

@@ -17,4 +17,8 @@ Machine MeasureMachine(const std::string& cgroup_root);
 
 size_t ResidentBytes();
 
+// Fits and batches free and take again matrices of a few megabytes. By default the allocator would
+// hand each back to the kernel, and pay for its page faults every time.
+void KeepFreedMemory();
+
 }  // namespace gpserve::server

@@ -102,6 +102,7 @@ absl::Status Serve(const Settings& settings) {
 absl::Status Run(const Flags& flags) {
   GPSERVE_ASSIGN_OR_RETURN(const Settings settings, MakeSettings(flags));
   StartLogging(settings.log_level, settings.log_json);
+  KeepFreedMemory();
   CatchSignals();
   return Serve(settings);
 }

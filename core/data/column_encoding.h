@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -50,7 +51,7 @@ struct Responses {
 
 // Each of these fills in `summary`, and returns null for a column that says nothing.
 std::unique_ptr<ColumnEncoding> LearnNumeric(std::span<const double> column,
-                                             const TrainingRows& rows, Inputs inputs,
+                                             const TrainingRows& rows, std::optional<Inputs> inputs,
                                              ColumnSummary& summary);
 std::unique_ptr<ColumnEncoding> LearnPeriodic(std::span<const double> column,
                                               const TrainingRows& rows, double period,

@@ -42,7 +42,8 @@ absl::StatusOr<ColumnSummary> Encoder::Learn(const Column& column, const Trainin
   if (period != options.periodic.end() || (!declared && !column.is_text())) {
     GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
     // A linear mean must be linear in the column itself.
-    const Inputs inputs = options.mean == Mean::kLinear ? Inputs::kAuto : options.inputs;
+    const std::optional<Inputs> inputs =
+        options.mean == Mean::kLinear ? std::nullopt : std::optional(options.inputs);
     Add(column.name, period != options.periodic.end()
                          ? LearnPeriodic(numbers.values(), rows, period->second, summary)
                          : LearnNumeric(numbers.values(), rows, inputs, summary));

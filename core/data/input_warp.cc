@@ -48,7 +48,7 @@ double BestPower(const std::vector<double>& values) {
 
 }  // namespace
 
-InputWarp::InputWarp(const Sample& sample, Inputs inputs)
+InputWarp::InputWarp(const Sample& sample, std::optional<Inputs> inputs)
     : centre_(sample.Quantile(0.5)), scale_(sample.RobustScale()) {
   const auto centre_and_spread = [&](const auto& f) {
     const double mean = sample.Mean(f);
@@ -56,7 +56,7 @@ InputWarp::InputWarp(const Sample& sample, Inputs inputs)
     return std::pair(mean, std::max(std::sqrt(variance), 1e-6));
   };
   const auto [mean, sd] = centre_and_spread([&](double x) { return Standardise(x); });
-  heavy_tailed_ = inputs != Inputs::kAuto && sd > kHeavyTailRatio;
+  heavy_tailed_ = inputs.has_value() && sd > kHeavyTailRatio;
   if (!heavy_tailed_) {
     centre_ += mean * scale_;
     scale_ *= sd;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/data/record_reader.h"
@@ -12,9 +13,9 @@ namespace gpserve {
 // linearly, so that far stays far; a distribution function alone stays within [-1, 1].
 class InputWarp {
  public:
-  // `sample` must include the column's two extremes, and they must differ. With no `inputs` chosen,
+  // `sample` must include the column's two extremes, and they must differ. Without `inputs`,
   // it only centres and scales, however heavy the tails.
-  InputWarp(const Sample& sample, Inputs inputs);
+  InputWarp(const Sample& sample, std::optional<Inputs> inputs);
 
   explicit InputWarp(RecordReader saved);
   Record Save() const;

@@ -90,7 +90,7 @@ std::optional<Sample> Survey(std::span<const double> column, const TrainingRows&
 }  // namespace
 
 std::unique_ptr<ColumnEncoding> LearnNumeric(std::span<const double> column,
-                                             const TrainingRows& rows, Inputs inputs,
+                                             const TrainingRows& rows, std::optional<Inputs> inputs,
                                              ColumnSummary& summary) {
   const std::optional<Sample> sample = Survey(column, rows, summary);
   if (!sample) return nullptr;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/gp/grid.h"
 #include "core/math/special.h"
@@ -17,7 +18,24 @@ constexpr double kLeastNoiseInSingle = 1e-3;
 constexpr double kOutlierSds = 5;
 constexpr double kNoTrust = 1e-6;
 
+Index LearningRows(const TrainingSet& set) { return std::min(set.rows(), kLearningRows); }
+
 }  // namespace
+
+StudentErrors::StudentErrors(const Vector& squares, const Vector& variances, const Vector& weights)
+    : ratios(squares.cwiseQuotient(variances)) {
+  for (int round = 0; round < 15; ++round) {
+    const Eigen::ArrayXd trust = weights.array() / (kStudentDegrees + (ratios / factor));
+    // One made-up row with a ratio of 1 keeps a perfect fit from claiming no error at all.
+    factor = ((trust * ratios).sum() + (1 / (kStudentDegrees + 1))) /
+             (trust.sum() + (1 / (kStudentDegrees + 1)));
+  }
+  ratios /= factor;
+  scores = StudentLogPdf(0, kStudentDegrees) -
+           (((factor * variances.array()).log() +
+             ((kStudentDegrees + 1) * (ratios / kStudentDegrees).log1p())) /
+            2);
+}
 
 CentreFit::CentreFit(const TrainingSet& set, const NumericTarget& target, Trend trend, bool robust,
                      FitContext context)
@@ -28,7 +46,7 @@ CentreFit::CentreFit(const TrainingSet& set, const NumericTarget& target, Trend 
       hyper_(KernelPrior(set, context.options,
                          {.trend = trend,
                           .amplitude = {0, 2, -5, 4},
-                          .adaptive = {Profile::Family::kMatern, 1.5},
+                          .adaptive = {Profile::Family::kMatern, 2},
                           .smoothness_spread = 0.5})),
       log_relative_noise_(Vector::Zero(std::min(set.rows(), kHeadRows))),
       trust_(Vector::Ones(log_relative_noise_.size())) {
@@ -46,38 +64,49 @@ OutputWarp CentreFit::WarpAt(const Hyperparameters& hyper, double nudge) const {
 }
 
 CentreFit::Warped CentreFit::WarpTargets(const OutputWarp& warp, Index rows) const {
-  Warped warped{Vector(rows), Vector(rows)};
+  Warped warped{Vector(rows), Vector(rows), Vector::Zero(rows)};
   for (Index i = 0; i < rows; ++i) {
     const double y =
         robust_ ? std::clamp(target_.y[i], target_.tame.low, target_.tame.high) : target_.y[i];
     warped.target[i] = warp(y);
     warped.log_slope[i] = warp.LogSlope(y);
   }
+  if (robust_) warped.rounding = (target_.width * warped.log_slope.array().exp()).square() / 12;
   return warped;
+}
+
+void CentreFit::LayOut(Detail detail, Index rows) {
+  posterior_.reset();
+  process_.reset();
+  if (detail.neighbours > 0) {
+    layout_ = SplitIntoNeighbourhoods(set_.First(rows), hyper_.covariance().inverse_lengths,
+                                      detail.neighbours);
+  } else {
+    layout_ = AnchorsUnlessExact(set_, set_.weights.head(rows), hyper_, detail.anchors, context_);
+  }
 }
 
 void CentreFit::Rebuild(const Hyperparameters& hyper, Index rows) {
   posterior_.reset();
-  design_.reset();  // so that two never take memory together
+  process_.reset();  // so that two never take memory together
   warp_ = WarpAt(hyper);
   noise_ = std::exp(hyper[Slot::kNoise]);
   const Covariance covariance = hyper.covariance();
   const double typical_noise = noise_ / (-log_relative_noise_.head(rows)).array().exp().mean();
 
   const bool noisy = robust_ && typical_noise > kLeastNoiseInSingle * Square(covariance.amplitude);
-  design_ =
-      Design::Of(Basis(covariance, anchors_, noisy ? Arithmetic::kSingle : Arithmetic::kDouble),
-                 set_.First(rows), context_.job);
+  process_ = ProcessOn(layout_, covariance, noisy ? Arithmetic::kSingle : Arithmetic::kDouble,
+                       set_.First(rows), context_.job);
   warped_ = WarpTargets(warp_, rows);
 }
 
 Evidence CentreFit::Refit(const Hyperparameters& hyper) {
-  const Index n = std::min(set_.rows(), kLearningRows);
+  const Index n = LearningRows(set_);
   Rebuild(hyper, n);
   const Observations observations{warped_.target,
                                   (-log_relative_noise_.head(n)).array().exp() / noise_,
                                   set_.weights.head(n).cwiseProduct(trust_.head(n))};
-  posterior_.emplace(*design_, observations);
+  posterior_.emplace(*process_, observations);
   Evidence evidence = posterior_->Gradient();
   evidence.value += observations.weights.dot(warped_.log_slope);
   if (robust_) {
@@ -98,110 +127,88 @@ void CentreFit::Sketch(Index anchors) {
   // local optima, so the order waits.
   const Hyperparameters::Prior order = hyper_.prior(Slot::kSmoothness);
   hyper_.Fix(Slot::kSmoothness, order.centre);
-  anchors_ = AnchorsFor(set_, set_.weights.head(std::min(set_.rows(), kLearningRows)), hyper_,
-                        anchors, context_);
+  LayOut({.anchors = anchors}, LearningRows(set_));
   Learn([&](const Hyperparameters& at) { return Refit(at); },
         {.most_steps = 7, .first_step = 0.4, .longest_step = 1, .tolerance = 0.5}, context_.job,
         hyper_);
-  Polish(anchors, 12);
+  Polish({.anchors = anchors}, 12);
   hyper_.SetPrior(Slot::kSmoothness, order);
 }
 
-void CentreFit::Polish(Index anchors, int most_steps) {
+void CentreFit::Polish(Detail detail, int most_steps) {
+  LayOut(detail, LearningRows(set_));
+  std::optional<Evidence> start = Refit(hyper_);
   const Report last = Describe();
-  const Matrix& root = posterior_->precision().root();
-  const double freedom = static_cast<double>(root.rows()) - root.squaredNorm() + 1;
-  const Vector weights = set_.weights.head(std::min(set_.rows(), kLearningRows));
+  const double freedom = posterior_->DegreesOfFreedom() + 1;
+  const Vector weights = set_.weights.head(LearningRows(set_));
   Vector information = Vector::Constant(hyper_.size(), freedom);
   information[Slot::kScale] = 3 * freedom;
   information[Slot::kNoise] = weights.sum() / 2;
   information[Slot::kKnee] = 0.1 * weights.sum();
   information.tail(set_.dimensions()) =
-      1 * freedom * (last.relevance / last.relevance.sum()).cwiseSqrt();
-  anchors_ = AnchorsFor(set_, weights, hyper_, anchors, context_);
+      freedom * (last.relevance / last.relevance.sum()).cwiseSqrt();
+
   const ModeSearch search{.most_steps = most_steps,
-                          .tolerance = 5e-5 * weights.sum(),
+                          .tolerance = 2e-5 * weights.sum(),
                           .longest_step = 0.7,
                           .job = &context_.job};
-  gpserve::Polish([&](const Hyperparameters& at) { return Refit(at); }, information, search,
-                  hyper_);
+  const auto refit = [&](const Hyperparameters& at) {
+    return start ? *std::exchange(start, std::nullopt) : Refit(at);
+  };
+  gpserve::Polish(refit, information, search, hyper_);
 }
 
-Rung CentreFit::Solve(Index anchors) {
-  anchors_ = AnchorsFor(set_, set_.weights.head(trust_.size()), hyper_, anchors, context_);
+Rung CentreFit::Solve(Detail detail) {
+  LayOut(detail, trust_.size());
   return Solve(hyper_);
 }
 
 Rung CentreFit::Solve(const Hyperparameters& hyper) {
   const Index n = trust_.size();
   Rebuild(hyper, n);
-  Vector variance = (noise_ * log_relative_noise_.array().exp()).matrix() + design_->missed();
-  if (robust_) variance.array() += (target_.width * warped_.log_slope.array().exp()).square() / 12;
-  posterior_.emplace(*design_, Observations{warped_.target, variance.cwiseInverse(),
-                                            set_.weights.head(n).cwiseProduct(trust_)});
+  const Vector variance = Noises() + process_->missed() + warped_.rounding;
+  posterior_.emplace(*process_, Observations{warped_.target, variance.cwiseInverse(),
+                                             set_.weights.head(n).cwiseProduct(trust_)});
   return UpdateResiduals();
+}
+
+StudentErrors CentreFit::Errors() const {
+  return {residuals_.squares, Noises() + residuals_.variance, set_.weights.head(trust_.size())};
 }
 
 Rung CentreFit::UpdateResiduals() {
   const auto [mean, variance] = posterior_->LeaveOneOut();
-  residuals_ = {mean, variance + design_->missed(), (warped_.target - mean).cwiseAbs2()};
-  if (robust_) {
-    residuals_.squares.array() += (target_.width * warped_.log_slope.array().exp()).square() / 12;
-  }
-  const Eigen::ArrayXd total =
-      (noise_ * log_relative_noise_.array().exp()) + residuals_.variance.array();
-  // The score of a Student-t, at the factor on its scale that suits it best, up to a constant.
-  const Eigen::ArrayXd ratios = residuals_.squares.array() / total;
-  const double factor = StudentVarianceFactor(ratios, set_.weights.head(ratios.size()));
-  const Vector scores = -((factor * total).log() +
-                          ((kStudentDegrees + 1) * (ratios / (factor * kStudentDegrees)).log1p())) /
-                        2;
-  return {set_.Mean(scores), set_.Mean(design_->missed().array() / total)};
+  const Vector& missed = process_->missed();
+  residuals_ = {mean, variance + missed, (warped_.target - mean).cwiseAbs2() + warped_.rounding};
+  return {set_.Mean(Errors().scores),
+          set_.Mean(missed.cwiseQuotient(Noises() + residuals_.variance))};
 }
 
 void CentreFit::Distrust() {
-  const Eigen::ArrayXd total =
-      (noise_ * log_relative_noise_.array().exp()) + residuals_.variance.array();
-  const Eigen::ArrayXd ratios = residuals_.squares.array() / total;
-  const double bar =
-      Square(kOutlierSds) * StudentVarianceFactor(ratios, set_.weights.head(ratios.size()));
+  const Eigen::ArrayXd trust = (Square(kOutlierSds) / Errors().ratios).square();
   for (Index i = 0; i < trust_.size(); ++i) {
-    if (trust_[i] > kNoTrust) trust_[i] = std::clamp(Square(bar / ratios[i]), 2 * kNoTrust, 1.0);
+    if (trust_[i] > kNoTrust) trust_[i] = std::clamp(trust[i], 2 * kNoTrust, 1.0);
   }
 }
 
 void CentreFit::Extend(const Vector& log_relative_noise) {
-  const double missed = design_->missed().mean();
+  const double missed = process_->missed().mean();
   const Observations all{WarpTargets(warp_, set_.rows()).target,
                          ((noise_ * log_relative_noise.array().exp()) + missed).inverse(),
                          set_.weights, robust_ ? kOutlierSds : INFINITY};
-  posterior_->Extend(set_.x, all, context_.job);
+  posterior_->Extend(set_.x, all);
   UpdateResiduals();
-}
-
-std::shared_ptr<const Predictor> CentreFit::Export() const {
-  return Predictor::Of(design_->basis(), posterior_->w(), ExplainedFactor(posterior_->precision()));
 }
 
 Report CentreFit::Describe() const {
   const Vector& fitted = posterior_->fitted();
   const double noise = noise_ * std::exp(log_relative_noise_.mean());
-  Report report = DescribeKernel(set_, design_->basis(), ColumnVariances(fitted)[0] / noise);
+  Report report = DescribeKernel(set_, process_->covariance(), process_->anchors().rows(),
+                                 ColumnVariances(fitted)[0] / noise);
   report.log_evidence =
       posterior_->LogEvidence() * set_.weights.sum() / set_.weights.head(trust_.size()).sum();
   report.hyperparameters["noise_sd"] = std::sqrt(noise);
   return report;
-}
-
-double StudentVarianceFactor(const Eigen::ArrayXd& ratios, const Eigen::ArrayXd& weights) {
-  double factor = 1;
-  for (int round = 0; round < 15; ++round) {
-    const Eigen::ArrayXd trust = weights / (kStudentDegrees + (ratios / factor));
-    // One made-up row with a ratio of 1 keeps a perfect fit from claiming no error at all.
-    factor = ((trust * ratios).sum() + (1 / (kStudentDegrees + 1))) /
-             (trust.sum() + (1 / (kStudentDegrees + 1)));
-  }
-  return factor;
 }
 
 }  // namespace gpserve

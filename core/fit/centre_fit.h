@@ -6,9 +6,17 @@
 #include "core/fit/kernel_search.h"
 #include "core/fit/numeric_target.h"
 #include "core/gp/regression.h"
-#include "core/model/predictor.h"
 
 namespace gpserve {
+
+// Errors, seen as Student-t with scales in proportion to the roots of the variances given.
+struct StudentErrors {
+  StudentErrors(const Vector& squares, const Vector& variances, const Vector& weights);
+
+  double factor = 1;      // on the variances, which gives the squared scales that fit best
+  Eigen::ArrayXd ratios;  // of each square to its squared scale
+  Eigen::ArrayXd scores;  // the log density of each error
+};
 
 // A GP regression on a target, which it may learn to warp. The caller may say how the noise varies
 // from row to row, and which rows to distrust.
@@ -18,13 +26,19 @@ class CentreFit {
   CentreFit(const TrainingSet& set, const NumericTarget& target, Trend trend, bool robust,
             FitContext context);
 
+  // How finely the rows are seen: through anchors, or exactly within neighbourhoods of some size.
+  struct Detail {
+    Index anchors = 0;
+    Index neighbours = 0;
+  };
+
   // These learn the hyperparameters on the first rows: from scratch, and from the last fit.
   void Sketch(Index anchors);
-  void Polish(Index anchors, int most_steps);
+  void Polish(Detail detail, int most_steps);
   Evidence Refit(const Hyperparameters& hyper);
 
-  // Fits the head of the rows on new anchors, or with other hyperparameters on the same ones.
-  Rung Solve(Index anchors);
+  // Fits the head of the rows afresh, or with other hyperparameters on the same layout.
+  Rung Solve(Detail detail);
   Rung Solve(const Hyperparameters& hyper);
 
   // Lets the rows beyond the head refine the mean. It needs the noise of every row.
@@ -45,17 +59,21 @@ class CentreFit {
   const Hyperparameters& hyper() const { return hyper_; }
   const OutputWarp& warp() const { return warp_; }
   double noise() const { return noise_; }
-  std::shared_ptr<const Predictor> Export() const;
+  Expansion Expand() const { return posterior_->Expand(); }
   Report Describe() const;
 
  private:
   struct Warped {
     Vector target;
     Vector log_slope;
+    Vector rounding;  // the variance that it adds
   };
   Warped WarpTargets(const OutputWarp& warp, Index rows) const;
   OutputWarp WarpAt(const Hyperparameters& hyper, double nudge = 0) const;
+  void LayOut(Detail detail, Index rows);
   void Rebuild(const Hyperparameters& hyper, Index rows);
+  Vector Noises() const { return noise_ * log_relative_noise_.array().exp(); }
+  StudentErrors Errors() const;
   Rung UpdateResiduals();
 
   const TrainingSet& set_;
@@ -66,16 +84,13 @@ class CentreFit {
   Vector log_relative_noise_;
   Vector trust_;
 
-  FloatMatrix anchors_;
+  Layout layout_;
   OutputWarp warp_;
   double noise_ = 1;
   Warped warped_;
-  std::unique_ptr<Design> design_;
+  std::unique_ptr<Process> process_;
   std::optional<GaussianPosterior> posterior_;
   Residuals residuals_;
 };
-
-// The squared scale of the Student-t that best fits errors with these squares.
-double StudentVarianceFactor(const Eigen::ArrayXd& ratios, const Eigen::ArrayXd& weights);
 
 }  // namespace gpserve

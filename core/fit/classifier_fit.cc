@@ -8,8 +8,8 @@
 
 #include "core/fit/kernel_search.h"
 #include "core/fit/sampled_classifier.h"
+#include "core/fit/serving_form.h"
 #include "core/gp/class_sites.h"
-#include "core/gp/mode.h"
 #include "core/gp/quadrature.h"
 #include "core/math/special.h"
 
@@ -17,12 +17,14 @@ namespace gpserve {
 namespace {
 
 constexpr Index kLearningRows = 5000;
-constexpr Index kCoarseAnchors = 128;
+constexpr Index kFewRows = 1000;
 constexpr Index kFineAnchors = 384;
-constexpr Index kRowsForFineLearning = 1000;
 constexpr double kLargestAmplitude = 25;  // separable classes would raise it without end
-constexpr int kMostSweeps = 30;
-constexpr int kMostSweepsOnManyRows = 8;
+
+struct Settling {
+  double tolerance = INFINITY;  // as ClassSites::Sweep measures change
+  int most_sweeps = 0;
+};
 
 // Standardising inflates a column that is nearly always the same, like a pixel at the edge of an
 // image. Among a few columns the offsets can undo that; among many the prior has to.
@@ -48,28 +50,32 @@ class ClassifierFit {
     std::vector<QuadraturePoint> points = {{hyper_}};
     if (context_.options.hyper == Hyper::kQuadrature) {
       const Job::Stage stage(context_.job, "averaging over hyperparameters", 0.3);
-      points = DesignQuadrature([&](const Hyperparameters& at) { return Refit(at, kMostSweeps); },
-                                hyper_);
+      points =
+          DesignQuadrature([&](const Hyperparameters& at) { return Refit(at, Strict()); }, hyper_);
     }
     const Job::Stage stage(context_.job, "fitting all rows", 1);
     UseRows(kHeadRows);
-    GrowAnchors(2 * kCoarseAnchors, design_->rows(), context_,
-                [&](Index count) { return Grow(count); });
-    Converge(/*with_missed=*/true, kMostSweeps);
+    // With many rows, the fine anchors of the learning are the first rung.
+    GrowAnchors(
+        few_rows() ? 256 : 640, process_->rows(), context_,
+        [&](Index count) { return Grow(count); }, few_rows() ? -INFINITY : HeldOutScore());
+    Settle(/*with_missed=*/true, Usual());
 
     const double signal =
-        set_.Mean(sites_->Lambda().cwiseQuotient(set_.weights.head(design_->rows()))) *
-        ColumnVariances(design_->Times(sites_->w())).sum();
-    Report report = DescribeKernel(set_, design_->basis(), signal);
+        set_.Mean(sites_->Lambda().cwiseQuotient(set_.weights.head(process_->rows()))) *
+        ColumnVariances(sites_->f()).sum();
+    Report report =
+        DescribeKernel(set_, process_->covariance(), process_->anchors().rows(), signal);
     report.log_evidence =
-        sites_->log_evidence() * set_.weights.sum() / set_.weights.head(design_->rows()).sum();
+        sites_->log_evidence() * set_.weights.sum() / set_.weights.head(process_->rows()).sum();
     std::vector<Classifier::Member> members;
     for (const auto& [hyper, weight] : points) {
       if (!members.empty()) {
-        Rebuild(hyper, design_->rows());
-        Converge(/*with_missed=*/true, kMostSweeps);
+        Rebuild(hyper, process_->rows());
+        Sweep(/*with_missed=*/true);
+        Settle(/*with_missed=*/true, Usual());
       }
-      const Moments held_out = sites_->LeaveOneOut(*design_);
+      const Moments held_out = sites_->LeaveOneOut(*process_);
       members.push_back(Export(held_out, weight));
       report.MixInScores(Scores(held_out, members.back().temperature), weight);
     }
@@ -78,18 +84,33 @@ class ClassifierFit {
   }
 
  private:
+  bool few_rows() const { return set_.rows() <= kFewRows; }
+
+  // For an evidence that is to be differentiated, and for sites that guide chains.
+  Settling Strict() const { return few_rows() ? Settling{0.01, 30} : Settling{0.05, 8}; }
+
+  // Answers hardly move beyond this. But someone who names the kernel may well compare them with
+  // another program's.
+  Settling Usual() const {
+    if (context_.options.kernel != Kernel::kAdaptive) return Strict();
+    return few_rows() ? Settling{0.05, 30} : Settling{0.4, 3};
+  }
+
   FittedClassifier RunMcmc() {
     UseRows(set_.rows());
     ChooseSampledAnchors(hyper_, set_.rows(), context_, [&](Index count) {
       Grow(count);
-      Converge(/*with_missed=*/true, kMostSweeps);
-      return set_.Mean(Scores(sites_->LeaveOneOut(*design_), 1));
+      Settle(/*with_missed=*/true, Strict());
+      return HeldOutScore();
     });
-    Converge(/*with_missed=*/false, kMostSweeps);
-    FittedClassifier fitted = SampleClassifier(set_, rows_, hyper_, *design_, *sites_, context_);
+    Sweep(/*with_missed=*/false);
+    Settle(/*with_missed=*/false, Strict());
+    FittedClassifier fitted =
+        SampleClassifier(set_, rows_, hyper_, process_->anchors(), *sites_, context_);
 
-    Converge(/*with_missed=*/true, kMostSweeps);
-    const Moments held_out = sites_->LeaveOneOut(*design_);
+    Sweep(/*with_missed=*/true);
+    Settle(/*with_missed=*/true, Strict());
+    const Moments held_out = sites_->LeaveOneOut(*process_);
     fitted.report.held_out = Scores(held_out, BestTemperature(held_out));
     fitted.report.log_evidence = sites_->log_evidence();
     return fitted;
@@ -98,80 +119,87 @@ class ClassifierFit {
   void Learn() {
     const Job::Stage stage(context_.job, "learning the kernel", 0.4);
     const Index n = std::min(set_.rows(), kLearningRows);
-    anchors_ = AnchorsFor(set_, set_.weights.head(n), hyper_, kCoarseAnchors, context_);
+    PlaceAnchors(set_.weights.head(n), few_rows() ? 96 : 128);
     sites_.emplace(rows_, context_.options.inference, rows_.link->PriorMean(rows_.frequencies, 1),
                    Moments{Matrix::Zero(n, rows_.link->functions()), Vector::Ones(n)},
                    context_.job);
     Rebuild(hyper_, n);
-    sites_->Sweep(*design_, /*with_missed=*/false);
+    Sweep(/*with_missed=*/false);
 
-    const auto refit = [&](const Hyperparameters& at) { return Refit(at, 1); };
-    gpserve::Learn(refit, {.most_steps = 16, .first_step = 0.2, .tolerance = 0.1}, context_.job,
-                   hyper_);
-    if (n <= kRowsForFineLearning || !context_.job.CanAfford(context_.job.Seconds())) return;
+    // One sweep for each step is enough: the sites settle as the steps shorten.
+    const auto refit = [&](const Hyperparameters& at) { return Refit(at, {}); };
+    gpserve::Learn(refit, {.most_steps = 12, .first_step = 0.3}, context_.job, hyper_);
+    if (few_rows() || !context_.job.CanAfford(context_.job.Seconds())) return;
     PlaceAnchorsWhereWrong(kFineAnchors);
-    gpserve::Learn(refit, {.most_steps = 9, .first_step = 0.3, .offsets = 0 > 0}, context_.job,
-                   hyper_);
+    gpserve::Learn(refit, {.most_steps = 6, .first_step = 0.3}, context_.job, hyper_);
   }
 
   void Rebuild(const Hyperparameters& hyper, Index rows) {
-    design_.reset();  // so that two never take memory together
-    design_ = Design::Of(Basis(hyper.covariance(), anchors_, Arithmetic::kSingle), set_.First(rows),
-                         context_.job);
+    process_.reset();  // so that two never take memory together
+    process_ =
+        ProcessOn(layout_, hyper.covariance(), Arithmetic::kSingle, set_.First(rows), context_.job);
   }
 
-  Evidence Refit(const Hyperparameters& hyper, int sweeps) {
-    Rebuild(hyper, design_->rows());
-    Converge(/*with_missed=*/false, sweeps);
-    return sites_->Gradient(*design_);
+  Evidence Refit(const Hyperparameters& hyper, Settling settling) {
+    Rebuild(hyper, process_->rows());
+    Sweep(/*with_missed=*/false);
+    Settle(/*with_missed=*/false, settling);
+    return sites_->Gradient(*process_);
   }
 
-  void Converge(bool with_missed, int most_sweeps) {
-    // Large sets are near enough sooner, and a sweep costs them more.
-    const bool large = design_->rows() > kRowsForFineLearning;
-    const double tolerance = large ? 0.05 : 0.01;
-    if (large) most_sweeps = std::min(most_sweeps, kMostSweepsOnManyRows);
-    for (int sweep = 0; sweep < most_sweeps; ++sweep) {
-      const double started = context_.job.Seconds();
-      if (sites_->Sweep(*design_, with_missed) < tolerance ||
-          !context_.job.CanAfford(context_.job.Seconds() - started)) {
-        return;
-      }
+  void Sweep(bool with_missed) {
+    const double started = context_.job.Seconds();
+    change_ = sites_->Sweep(*process_, with_missed);
+    sweep_seconds_ = context_.job.Seconds() - started;
+  }
+
+  void Settle(bool with_missed, Settling settling) {
+    for (int sweep = 0; sweep < settling.most_sweeps; ++sweep) {
+      if (change_ < settling.tolerance || !context_.job.CanAfford(sweep_seconds_)) return;
+      Sweep(with_missed);
     }
   }
 
   // Starts the sites of more rows from what the present fit predicts for them.
   void UseRows(Index count) {
-    if (std::min(count, set_.rows()) == design_->rows()) return;
+    if (std::min(count, set_.rows()) == process_->rows()) return;
     const auto [mean, variance] =
-        Predictor::Of(design_->basis(), sites_->w(), ExplainedFactor(sites_->precision()))
-            ->At(set_.First(count));
+        Predictor::Of(sites_->posterior().Expand(sites_->w()))->At(set_.First(count));
     const Vector prior_mean = sites_->prior_mean();
     sites_.emplace(rows_, context_.options.inference, prior_mean, Moments{mean, variance},
                    context_.job);
     Rebuild(hyper_, count);
-    sites_->Sweep(*design_, /*with_missed=*/true);
+    Sweep(/*with_missed=*/true);
   }
 
   void PlaceAnchorsWhereWrong(Index count) {
-    const Vector wrong = 1 - Scores(sites_->LeaveOneOut(*design_), 1).array().exp();
+    const Vector wrong = 1 - Scores(sites_->LeaveOneOut(*process_), 1).array().exp();
     const Vector need =
         (wrong.array() + (0.2 * wrong.mean()) + 1e-6) * set_.weights.head(wrong.size()).array();
-    anchors_ = AnchorsFor(set_, need, hyper_, count, context_);
+    PlaceAnchors(need, count);
+  }
+
+  void PlaceAnchors(const Vector& need, Index count) {
+    // The chains work on a basis, however few the rows.
+    layout_ = context_.options.inference == Inference::kMcmc
+                  ? Layout(AnchorsFor(set_, need, hyper_, count, context_))
+                  : AnchorsUnlessExact(set_, need, hyper_, count, context_);
   }
 
   Rung Grow(Index count) {
     PlaceAnchorsWhereWrong(count);
-    Rebuild(hyper_, design_->rows());
-    sites_->Sweep(*design_, /*with_missed=*/true);
-    return {set_.Mean(Scores(sites_->LeaveOneOut(*design_), 1)),
-            (design_->rows() > kRowsForFineLearning ? 0.15 : 0.04) *
-                static_cast<double>(rows_.frequencies.size() - 1) *
-                sites_->Lambda().dot(design_->missed()) / set_.weights.head(design_->rows()).sum()};
+    Rebuild(hyper_, process_->rows());
+    Sweep(/*with_missed=*/true);
+    const double missed = static_cast<double>(rows_.frequencies.size() - 1) *
+                          sites_->Lambda().dot(process_->missed()) /
+                          set_.weights.head(process_->rows()).sum();
+    return {HeldOutScore(), (few_rows() ? 0.04 : 0.15) * missed};
   }
 
+  double HeldOutScore() const { return set_.Mean(Scores(sites_->LeaveOneOut(*process_), 1)); }
+
   Vector Scores(const Moments& held_out, double temperature) const {
-    const double prior_variance = Square(design_->basis().covariance().amplitude);
+    const double prior_variance = Square(process_->covariance().amplitude);
     Vector scores(held_out.variance.size());
     Vector mean;
     for (Index i = 0; i < scores.size(); ++i) {
@@ -192,34 +220,23 @@ class ClassifierFit {
     return boost::math::tools::brent_find_minima(loss, 0.5, 3.0, /*bits=*/8).first;
   }
 
-  Classifier::Member Export(const Moments& held_out, double weight) const {
-    Matrix w = sites_->w();
-    std::optional<SharedPrecision> scaled;
-    if (design_->rows() < set_.rows()) {
-      const Vector lambda = sites_->Lambda();
-      const double scale = set_.weights.sum() / set_.weights.head(design_->rows()).sum();
-      scaled.emplace(scale * design_->Gram(lambda));
-      const Vector in_basis = held_out.variance - design_->missed();
-      const double variance = lambda.dot(design_->missed() + (in_basis / scale)) / lambda.sum();
-      const ClassLikelihood likelihood(rows_, sites_->prior_mean(), variance);
-      const auto log_likelihood = [&](const Matrix& at) {
-        return StreamedLogLikelihood(design_->basis(), set_.x, likelihood, at, context_.job);
-      };
-      FindMode(log_likelihood, *scaled, StreamedSearch(set_.weights.sum(), context_.job), w);
-    }
-    return {
-        weight,
-        Predictor::Of(design_->basis(), w, ExplainedFactor(scaled ? *scaled : sites_->precision())),
-        sites_->prior_mean(), BestTemperature(held_out)};
+  Classifier::Member Export(const Moments& held_out, double weight) {
+    if (process_->rows() < set_.rows()) sites_->Extend(*process_, set_.x, held_out);
+    const VarianceUse use{Vector::Constant(process_->rows(), 1 / rows_.link->flattening()),
+                          kToleranceOfClasses};
+    return {weight, ServingForm(sites_->posterior().Expand(sites_->w()), set_, use, context_),
+            sites_->prior_mean(), BestTemperature(held_out)};
   }
 
   const TrainingSet& set_;
   const LabelledRows& rows_;
   FitContext context_;
   Hyperparameters hyper_;
-  FloatMatrix anchors_;
-  std::unique_ptr<Design> design_;
+  Layout layout_;
+  std::unique_ptr<Process> process_;
   std::optional<ClassSites> sites_;
+  double change_ = 0;  // in the last sweep
+  double sweep_seconds_ = 0;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "core/fit/density_fit.h"
 #include "core/fit/landmarks.h"
 #include "core/fit/preparation.h"
+#include "core/math/linear_algebra.h"
 #include "core/model/classifier_model.h"
 #include "core/model/density_model.h"
 

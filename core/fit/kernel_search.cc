@@ -4,12 +4,16 @@
 #include <cmath>
 
 #include "core/gp/anchors.h"
+#include "core/gp/design.h"
+#include "core/gp/exact.h"
 
 namespace gpserve {
 namespace {
 
 constexpr Index kSurveyRows = 5000;
 constexpr Index kExactRows = 400;
+constexpr Index kMostExactRows = 2560;
+constexpr double kExactShare = 0.45;  // of the rows: that many anchors cost as much as the exact GP
 constexpr double kWorthwhileGain = 0.002;  // nats for each row
 constexpr double kPlainGain = 0.02;
 constexpr Index kFewRows = 1100;
@@ -71,14 +75,36 @@ FloatMatrix AnchorsFor(const TrainingSet& set, const Vector& weights, const Hype
                       std::min(count, context.most_anchors()), context.random, context.job);
 }
 
+Layout AnchorsUnlessExact(const TrainingSet& set, const Vector& weights,
+                          const Hyperparameters& hyper, Index count, FitContext context) {
+  const Index rows = weights.size();
+  if (set.dimensions() > 0 &&
+      rows <= (context.options.anchors > 0 ? context.most_anchors() : kMostExactRows) &&
+      static_cast<double>(count) >= kExactShare * static_cast<double>(rows)) {
+    return AllRows();
+  }
+  return AnchorsFor(set, weights, hyper, count, context);
+}
+
+std::unique_ptr<Process> ProcessOn(const Layout& layout, const Covariance& covariance,
+                                   Arithmetic arithmetic, Features x, Job& job) {
+  if (const auto* anchors = std::get_if<FloatMatrix>(&layout)) {
+    return Design::Of(Basis(covariance, *anchors, arithmetic, job), x, job);
+  }
+  if (const auto* neighbourhoods = std::get_if<Neighbourhoods>(&layout)) {
+    return LocalProcess(covariance, x, *neighbourhoods, job);
+  }
+  return ExactProcess(covariance, arithmetic, x, job);
+}
+
 Vector ColumnVariances(const Matrix& values) {
   const Eigen::RowVectorXd mean = values.colwise().mean();
   return (values.rowwise() - mean).colwise().squaredNorm() / static_cast<double>(values.rows());
 }
 
-Report DescribeKernel(const TrainingSet& set, const Basis& basis, double signal) {
-  const Covariance& covariance = basis.covariance();
-  Report report{.relevance = Vector(0), .held_out = {}, .anchors = basis.anchors().rows()};
+Report DescribeKernel(const TrainingSet& set, const Covariance& covariance, Index anchors,
+                      double signal) {
+  Report report{.relevance = Vector(0), .held_out = {}, .anchors = anchors};
   if (set.dimensions() == 0) {
     report.hyperparameters["amplitude"] = covariance.trend_scale;
     return report;
@@ -96,17 +122,18 @@ Report DescribeKernel(const TrainingSet& set, const Basis& basis, double signal)
   return report;
 }
 
-void GrowAnchors(Index first, Index rows, FitContext context, absl::FunctionRef<Rung(Index)> fit) {
+void GrowAnchors(Index first, Index rows, FitContext context, absl::FunctionRef<Rung(Index)> fit,
+                 double last_score) {
   const Index most = std::min(rows, context.most_anchors());
-  const auto within_reach = [&](Index count) { return 3 * count > 2 * most ? most : count; };
+  const auto within_reach = [&](Index count) { return 2 * count > most ? most : count; };
   // Someone who names a number of anchors gets that many.
   const bool named = context.options.anchors > 0;
-  double last_score = -INFINITY;
+
   for (Index count = rows <= kExactRows ? most : within_reach(first);;) {
     const double started = context.job.Seconds();
     const Rung rung = fit(count);
     const double gain = std::min(rung.held_out - last_score, rung.missed);
-    if (count == most || (gain < kWorthwhileGain && !named)) return;
+    if (count == most || rung.missed == 0 || (gain < kWorthwhileGain && !named)) return;
 
     // A fit costs anchors squared, so skip a rung that is plainly not the last, or that few rows
     // could not tell from the next.

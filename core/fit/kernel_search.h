@@ -1,8 +1,12 @@
 #pragma once
 
+#include <memory>
+#include <variant>
+
 #include "absl/functional/function_ref.h"
 #include "core/fit/context.h"
 #include "core/gp/hyperparameters.h"
+#include "core/gp/neighbourhoods.h"
 
 // What the fits of all GPs share: the prior on the kernel, and the choice of how many anchors.
 namespace gpserve {
@@ -29,9 +33,22 @@ Hyperparameters KernelPrior(const TrainingSet& set, const FitOptions& options,
 FloatMatrix AnchorsFor(const TrainingSet& set, const Vector& weights, const Hyperparameters& hyper,
                        Index count, FitContext context);
 
+// What a GP is computed on: anchors, neighbourhoods, or all its rows at once, which is exact.
+struct AllRows {};
+using Layout = std::variant<FloatMatrix, Neighbourhoods, AllRows>;
+
+// As AnchorsFor, unless the exact GP on those rows would cost no more.
+Layout AnchorsUnlessExact(const TrainingSet& set, const Vector& weights,
+                          const Hyperparameters& hyper, Index count, FitContext context);
+
+// The layout and the rows must outlive the process.
+std::unique_ptr<Process> ProcessOn(const Layout& layout, const Covariance& covariance,
+                                   Arithmetic arithmetic, Features x, Job& job);
+
 // `signal` is the variance of the fitted function over the rows, as a ratio to what one row can
 // tell apart. It decides how much say this GP has in the relevance of a model with several.
-Report DescribeKernel(const TrainingSet& set, const Basis& basis, double signal);
+Report DescribeKernel(const TrainingSet& set, const Covariance& covariance, Index anchors,
+                      double signal);
 
 // The variance of each column of `values`.
 Vector ColumnVariances(const Matrix& values);
@@ -47,7 +64,8 @@ struct Rung {
 };
 
 // Calls fit(anchors) with more each time, for as long as that pays and the budget allows.
-// Small sets go straight to the exact GP.
-void GrowAnchors(Index first, Index rows, FitContext context, absl::FunctionRef<Rung(Index)> fit);
+// Small sets go straight to the exact GP. `last_score` is that of a smaller fit, if there was one.
+void GrowAnchors(Index first, Index rows, FitContext context, absl::FunctionRef<Rung(Index)> fit,
+                 double last_score = -INFINITY);
 
 }  // namespace gpserve

@@ -158,14 +158,15 @@ double HeldOut(const std::vector<const Draw*>& draws, Index row, double weight) 
 
 LatentLaw::Member Export(const Draw& draw, const Basis& basis, Features some_rows) {
   const Vector scales = ShapeScales(draw.hyper, draw.w.cols());
-  const auto coefficients = Predictor::Of(basis, draw.w.cast<double>() * scales.asDiagonal(),
-                                          Matrix::Identity(basis.size(), basis.size()));
+  const auto coefficients = Predictor::Of(basis.Expand(
+      draw.w.cast<double>() * scales.asDiagonal(), Matrix::Identity(basis.size(), basis.size())));
   return {coefficients, std::exp(draw.hyper[Slot::kNoise]),
           coefficients->At(some_rows).variance.mean(), scales.squaredNorm()};
 }
 
 Report Describe(const TrainingSet& set, const Draw& draw, const Basis& basis) {
-  Report report = DescribeKernel(set, basis, static_cast<double>(basis.size()));
+  Report report = DescribeKernel(set, basis.covariance(), basis.anchors().rows(),
+                                 static_cast<double>(basis.size()));
   report.hyperparameters["noise_sd"] = std::exp(draw.hyper[Slot::kNoise] / 2);
   report.hyperparameters["u_length_scale"] =
       Spectrum::FrequencyOf(1 / std::sqrt(12.0)) / std::exp(draw.hyper[Slot::kFrequency]);

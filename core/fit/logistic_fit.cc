@@ -49,13 +49,12 @@ Stack Mix(const TrainingSet& set, const Vector& first, const Vector& second) {
 }
 
 // If y is nearly a function of x, a base that ignores x has no chance.
-bool IsMuchSharper(const TrainingSet& set, const NumericTarget& target, const FittedBase& sketch,
+bool IsMuchSharper(const TrainingSet& set, const NumericTarget& target, const Vector& sketch,
                    const BaseDensity& marginal) {
-  const Index n = std::min<Index>(sketch.report.held_out.size(), 2000);
+  const Index n = std::min<Index>(sketch.size(), 2000);
   const Vector gains = Vector::NullaryExpr(n, [&](Index i) {
     const double y = std::clamp(target.y[i], target.tame.low, target.tame.high);
-    return std::max(
-        sketch.report.held_out[i] - marginal.LogDensity(Base::kStudent, y, marginal.fixed), -5.0);
+    return std::max(sketch[i] - marginal.LogDensity(Base::kStudent, y, marginal.fixed), -5.0);
   });
   return set.Mean(gains) > kDecisiveGain;
 }
@@ -82,7 +81,7 @@ FittedLaw Stacked(const TrainingSet& set, const NumericTarget& target, FitContex
   student.base = Base::kStudent;
   const BaseDensity marginal_base = FitMarginalBase(target, student);
   std::optional<RegressionBaseFit> base_fit(std::in_place, set, target, context);
-  const FittedBase sketch = [&] {
+  const Vector sketch = [&] {
     const Job::Stage stage(context.job, "learning the kernel", 0.2);
     return base_fit->Sketch();
   }();
@@ -100,12 +99,12 @@ FittedLaw Stacked(const TrainingSet& set, const NumericTarget& target, FitContex
     return marginal.Finish();
   };
   const Vector marginal_sketch = marginal.HeldOut();
-  Stack stack = Mix(set, marginal_sketch, sketch.report.held_out);
+  Stack stack = Mix(set, marginal_sketch, sketch);
   // The sketch is a plain Student-t, so it gets credit for what its own shape could add.
-  const double lead =
-      set.Mean(marginal_sketch) - set.Mean(sketch.report.held_out.head(marginal_sketch.size()));
-  if (stack.gain_over_first < kGainFromShape / 10 && lead > kGainFromShape)
+  const double lead = set.Mean(marginal_sketch) - set.Mean(sketch.head(marginal_sketch.size()));
+  if (stack.gain_over_first < kGainFromShape / 10 && lead > kGainFromShape) {
     return Alone(finish_marginal());
+  }
 
   FittedPart second = [&] {
     const Job::Stage stage(context.job, "fitting", 0.6);

@@ -69,16 +69,18 @@ void NoiseFit::Learn(Climb climb) {
 
 void NoiseFit::Solve() {
   const Index n = fitted_.size();
-  Rebuild(hyper_, AnchorsFor(set_, set_.weights.head(n), hyper_, kAnchors, context_), n);
+  const Index anchors = set_.dimensions() == 1 ? kAnchors / 2 : kAnchors;
+  Rebuild(hyper_, AnchorsFor(set_, set_.weights.head(n), hyper_, anchors, context_), n);
   for (int step = 0; step < kMostSteps && Step() > 0.05; ++step) context_.job.Checkpoint();
 }
 
 std::shared_ptr<const Predictor> NoiseFit::Export() const {
-  return Predictor::Of(design_->basis(), posterior_->w());
+  return Predictor::Of(design_->basis().Expand(posterior_->w()));
 }
 
 Report NoiseFit::Describe() const {
-  return DescribeKernel(set_, design_->basis(), kInformation * ColumnVariances(fitted_)[0]);
+  return DescribeKernel(set_, design_->covariance(), design_->anchors().rows(),
+                        kInformation * ColumnVariances(fitted_)[0]);
 }
 
 }  // namespace gpserve

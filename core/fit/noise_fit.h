@@ -1,6 +1,8 @@
 #pragma once
 
 #include "core/fit/centre_fit.h"
+#include "core/gp/design.h"
+#include "core/model/predictor.h"
 
 namespace gpserve {
 

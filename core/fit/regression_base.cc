@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/gp/grid.h"
-#include "core/math/special.h"
+#include "core/fit/serving_form.h"
 
 namespace gpserve {
 
 namespace {
 
 constexpr Index kFewRows = 1000;
-constexpr double kCoarse = 0.03;  // a basis that misses this share of the error
+constexpr Index kNeighbours = 256;
 
 Index SketchAnchors(const TrainingSet& set) { return set.dimensions() == 1 ? 48 : 96; }
 
@@ -24,77 +23,83 @@ RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget
       context_(context),
       centre_(set, target, Trend::kConstant, /*robust=*/true, context) {}
 
-FittedBase RegressionBaseFit::Sketch() {
+Vector RegressionBaseFit::Sketch() {
   const Index few = SketchAnchors(set_);
   centre_.Sketch(few);
-  missed_ = centre_.Solve(2 * few).missed;
+  centre_.Solve({.anchors = 2 * few});
+  LearnNoiseAfresh();
+  return HeldOut(Errors(noise_->LeaveOneOut()));
+}
+
+void RegressionBaseFit::LearnNoiseAfresh() {
   noise_.emplace(set_, centre_, context_);
   noise_->Learn({.most_steps = 10, .first_step = 0.3, .longest_step = 0.5, .tolerance = 0.3});
   noise_->Solve();
-  return Export();
+}
+
+void RegressionBaseFit::RefitNoise() {
+  noise_->Learn({.most_steps = 5, .tolerance = 0.3});
+  noise_->Solve();
+}
+
+void RegressionBaseFit::HeedNoise() {
+  centre_.SetLogRelativeNoise(noise_->fitted());
+  centre_.Distrust();
+}
+
+// The sketch took what its basis missed for noise, so the noise is learned again.
+void RegressionBaseFit::LearnLocally() {
+  centre_.Polish({.neighbours = kNeighbours}, 15);
+  // The centre and the noise each shape the other. With many rows, one turn settles them.
+  for (int turn = 0; turn < (set_.rows() < kFewRows ? 2 : 1); ++turn) {
+    centre_.Solve({.neighbours = kNeighbours});
+    if (turn == 0) {
+      LearnNoiseAfresh();
+    } else {
+      RefitNoise();
+    }
+    HeedNoise();
+    if (!context_.job.CanAfford(context_.job.Seconds())) return;
+    centre_.Polish({.neighbours = kNeighbours}, turn == 0 ? 10 : 5);
+  }
 }
 
 FittedBase RegressionBaseFit::Finish() {
-  Index anchors = 2 * SketchAnchors(set_);
-  const bool exact = set_.rows() <= 2 * anchors;
-  if (exact) anchors = set_.rows();
-  const bool coarse = !exact && missed_ > kCoarse;
-  double noise_level = centre_.noise();  // to which the noise GP is relative
-  const auto heed_noise = [&] {
-    // Learning takes what a coarse basis misses for noise, and the noise GP does not.
-    const double excess = coarse ? std::log(centre_.noise() / noise_level) : 0;
-    centre_.SetLogRelativeNoise(noise_->fitted().array() - excess);
-    centre_.Distrust();
-  };
-  const auto refit_noise = [&] {
-    noise_level = centre_.noise();
-    noise_->Learn({.most_steps = 5, .tolerance = 0.3});
-    noise_->Solve();
-  };
-
-  heed_noise();
-  centre_.Polish(anchors, exact ? 20 : 10);
-  // The centre and the noise each shape the other, so they take a second turn, on a larger basis if
-  // the first missed much. With many rows and a basis that suffices, one turn has settled them.
-  if ((coarse || set_.rows() < kFewRows) && context_.job.CanAfford(context_.job.Seconds())) {
-    if (coarse) anchors = 448;
-    heed_noise();
-    centre_.Solve(anchors);
-    refit_noise();
-    heed_noise();
-    centre_.Polish(anchors, 6);
-  }
-  heed_noise();
-  GrowAnchors(anchors, std::min(set_.rows(), kHeadRows), context_,
-              [&](Index count) { return centre_.Solve(count); });
+  LearnLocally();
+  GrowAnchors(2 * SketchAnchors(set_), std::min(set_.rows(), kHeadRows), context_,
+              [&](Index count) { return centre_.Solve({.anchors = count}); });
   if (set_.rows() > kHeadRows) centre_.Extend(noise_->Export()->At(set_.x).values);
-  refit_noise();
+  RefitNoise();
   return Export();
 }
 
-FittedBase RegressionBaseFit::Export() const {
+StudentErrors RegressionBaseFit::Errors(const Vector& log_noise) const {
   const auto& [mean, variance, squares] = centre_.residuals();
-  const Vector log_noise = noise_->LeaveOneOut();
-  const Eigen::ArrayXd total = (centre_.noise() * log_noise.array().exp()) + variance.array();
-  const double factor =
-      StudentVarianceFactor(squares.array() / total, set_.weights.head(mean.size()));
+  return {squares, (centre_.noise() * log_noise.array().exp()) + variance.array(),
+          set_.weights.head(mean.size())};
+}
 
+Vector RegressionBaseFit::HeldOut(const StudentErrors& errors) const {
+  return Vector::NullaryExpr(errors.scores.size(), [&](Index i) {
+    return errors.scores[i] + centre_.warp().LogSlope(target_.y[i]);
+  });
+}
+
+FittedBase RegressionBaseFit::Export() const {
+  const Vector log_noise = noise_->LeaveOneOut();
+  const StudentErrors errors = Errors(log_noise);
+  const VarianceUse use{centre_.noise() * log_noise.array().exp(), kToleranceOfDensities};
   FittedBase fitted{{.warp = centre_.warp(),
-                     .fixed = {.scale = std::sqrt(factor)},
-                     .centre = centre_.Export(),
+                     .fixed = {.scale = std::sqrt(errors.factor)},
+                     .centre = ServingForm(centre_.Expand(), set_, use, context_),
                      .log_noise = noise_->Export(),
                      .noise_level = centre_.noise()}};
   fitted.report.Include(centre_.Describe(), "centre.", 1);
   fitted.report.Include(noise_->Describe(), "noise.", 1);
-  fitted.report.held_out.resize(mean.size());
-  const Support support = target_.shape.support();
-  const double log_peak = StudentLogPdf(0, kStudentDegrees);
-  for (Index i = 0; i < mean.size(); ++i) {
-    fitted.placements.push_back(fitted.base.Combine(mean[i], variance[i], log_noise[i], support));
-    const double scale = fitted.placements.back().scale;
-    fitted.report.held_out[i] =
-        log_peak + fitted.base.warp.LogSlope(target_.y[i]) - std::log(scale) -
-        ((kStudentDegrees + 1) / 2 * std::log1p(squares[i] / (Square(scale) * kStudentDegrees)));
+  const CentreFit::Residuals& left_out = centre_.residuals();
+  for (Index i = 0; i < log_noise.size(); ++i) {
+    fitted.placements.push_back(fitted.base.Combine(left_out.mean[i], left_out.variance[i],
+                                                    log_noise[i], target_.shape.support()));
   }
   return fitted;
 }

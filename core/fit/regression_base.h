@@ -27,11 +27,18 @@ class RegressionBaseFit {
  public:
   RegressionBaseFit(const TrainingSet& set, const NumericTarget& target, FitContext context);
 
-  // Both reports have the held-out scores of the Student-t alone.
-  FittedBase Sketch();
+  // Returns the held-out scores of the Student-t alone.
+  Vector Sketch();
   FittedBase Finish();
 
  private:
+  void LearnNoiseAfresh();
+  void RefitNoise();
+  void HeedNoise();
+
+  void LearnLocally();
+  StudentErrors Errors(const Vector& log_noise) const;
+  Vector HeldOut(const StudentErrors& errors) const;
   FittedBase Export() const;
 
   const TrainingSet& set_;
@@ -39,7 +46,6 @@ class RegressionBaseFit {
   FitContext context_;
   CentreFit centre_;
   std::optional<NoiseFit> noise_;
-  double missed_ = 0;  // as in Rung, of the sketch
 };
 
 }  // namespace gpserve

@@ -3,6 +3,7 @@
 
 #include "core/fit/centre_fit.h"
 #include "core/fit/law_fits.h"
+#include "core/fit/serving_form.h"
 #include "core/gp/quadrature.h"
 #include "core/math/special.h"
 #include "core/model/regression_law.h"
@@ -17,8 +18,8 @@ FittedLaw FitRegressionLaw(const TrainingSet& set, const NumericTarget& target,
   {
     const Job::Stage stage(context.job, "learning the kernel", 0.5);
     fit.Sketch(96);
-    fit.Polish(96, 25);
-    if (set.rows() > 96) fit.Polish(384, 15);
+    fit.Polish({.anchors = 96}, 25);
+    if (set.rows() > 96) fit.Polish({.anchors = 384}, 15);
     points = {{fit.hyper()}};
     if (context.options.hyper == Hyper::kQuadrature) {
       points =
@@ -27,14 +28,16 @@ FittedLaw FitRegressionLaw(const TrainingSet& set, const NumericTarget& target,
   }
   const Job::Stage stage(context.job, "fitting all rows", 1);
   GrowAnchors(512, std::min(set.rows(), kHeadRows), context,
-              [&](Index count) { return fit.Solve(count); });
+              [&](Index count) { return fit.Solve({.anchors = count}); });
   Report report = fit.Describe();
 
   std::vector<RegressionLaw::Member> members;
   for (const auto& [hyper, weight] : points) {
     if (!members.empty()) fit.Solve(hyper);
     if (set.rows() > kHeadRows) fit.Extend(Vector::Zero(set.rows()));
-    members.push_back({weight, fit.Export(), fit.noise()});
+    const VarianceUse use{Vector::Constant(set.First(kHeadRows).rows(), fit.noise()),
+                          kToleranceOfDensities};
+    members.push_back({weight, ServingForm(fit.Expand(), set, use, context), fit.noise()});
     const Eigen::ArrayXd total = fit.residuals().variance.array() + fit.noise();
     report.MixInScores(
         -kLogSqrtTwoPi - ((total.log() + (fit.residuals().squares.array() / total)) / 2), weight);

@@ -58,8 +58,8 @@ Classifier::Member MemberOf(const Visit& visit, const LabelledRows& rows, const 
   // prior. The chains did without it, so the temperature undoes its flattening at a typical row.
   const double explained = std::max(1 - (visit.missed / Square(basis.covariance().amplitude)), 0.1);
   const double flattening = std::sqrt(1 + (rows.link->flattening() * visit.missed));
-  return {.predictor = Predictor::Of(basis, visit.SideBySide(contrasts),
-                                     Matrix::Identity(basis.size(), basis.size())),
+  return {.predictor = Predictor::Of(basis.Expand(visit.SideBySide(contrasts),
+                                                  Matrix::Identity(basis.size(), basis.size()))),
           .prior_mean = PriorMean(rows, visit.hyper[Hyperparameters::kAmplitude]),
           .temperature = 1 + ((flattening - 1) / explained)};
 }
@@ -78,7 +78,7 @@ void ChooseSampledAnchors(const Hyperparameters& hyper, Index rows, FitContext c
 }
 
 FittedClassifier SampleClassifier(const TrainingSet& set, const LabelledRows& rows,
-                                  const Hyperparameters& mode, const Design& design,
+                                  const Hyperparameters& mode, const FloatMatrix& anchors,
                                   const ClassSites& sites, FitContext context) {
   const Matrix contrasts = Contrasts(rows.link->functions());
   const Index functions = contrasts.rows();
@@ -92,7 +92,7 @@ FittedClassifier SampleClassifier(const TrainingSet& set, const LabelledRows& ro
   };
   Matrix nu = sites.Nu() + (sites.Lambda() * sites.prior_mean().transpose());
   const SamplingProblem problem{.x = set.x,
-                                .anchors = design.basis().anchors(),
+                                .anchors = anchors,
                                 .mode = mode,
                                 .likelihood = likelihood,
                                 .outputs = outputs,
@@ -109,8 +109,8 @@ FittedClassifier SampleClassifier(const TrainingSet& set, const LabelledRows& ro
     members.back().weight = 1 / static_cast<double>(samples.visits.size());
   }
   Report report =
-      DescribeKernel(set, Basis(samples.mean.covariance(), problem.anchors, Arithmetic::kSingle),
-                     sites.Gradient(design).degrees_of_freedom);
+      DescribeKernel(set, samples.mean.covariance(), anchors.rows(),
+                     static_cast<double>(functions) * sites.posterior().DegreesOfFreedom());
   report.mcmc = samples.summary;
   return {Classifier(context.options.link, rows.frequencies, std::move(members)),
           std::move(report)};

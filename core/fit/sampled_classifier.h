@@ -10,10 +10,11 @@ namespace gpserve {
 void ChooseSampledAnchors(const Hyperparameters& hyper, Index rows, FitContext context,
                           absl::FunctionRef<double(Index)> fit);
 
-// Samples a classifier's posterior by MCMC, guided by converged sites on a design of all the rows.
-// The report has no held-out scores and no evidence, for which the sites do better than draws.
+// Samples a classifier's posterior by MCMC, guided by converged sites of all the rows on these
+// anchors. The report has no held-out scores and no evidence, for which the sites do better than
+// draws.
 FittedClassifier SampleClassifier(const TrainingSet& set, const LabelledRows& rows,
-                                  const Hyperparameters& mode, const Design& design,
+                                  const Hyperparameters& mode, const FloatMatrix& anchors,
                                   const ClassSites& sites, FitContext context);
 
 }  // namespace gpserve

@@ -46,8 +46,8 @@ std::vector<Tilt> SampledTilt::Tilts(const FloatMatrix& cosines) const {
     const Basis basis(visit.hyper.covariance(), anchors_, Arithmetic::kSingle);
     const Matrix weights = visit.SideBySide(Matrix::Identity(frequencies_, frequencies_));
     tilts.push_back({.weight = 1 / static_cast<double>(samples_.visits.size()),
-                     .coefficients = Predictor::Of(basis, weights,
-                                                   Matrix::Identity(basis.size(), basis.size())),
+                     .coefficients = Predictor::Of(
+                         basis.Expand(weights, Matrix::Identity(basis.size(), basis.size()))),
                      .draws = std::ssize(visit.draws),
                      .shapes = SpectrumAt(visit.hyper).cast<float>().asDiagonal() * cosines});
   }

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/fit/context.h"
+#include "core/gp/design.h"
 #include "core/gp/sampler.h"
 #include "core/model/logistic_part.h"
 

@@ -29,19 +29,19 @@ Tilt TiltFit::ExportMode() const {
   for (double lost = 0; kept > 1 && (lost += effect[kept - 1]) < kNegligibleEffect;) --kept;
 
   const Index directions = std::min(w.rows(), kMostDirections);
-  return {.coefficients = Predictor::Of(design_->basis(), w.leftCols(kept)),
-          .shapes = Matrix(rotation * spectrum_.asDiagonal()).cast<float>() * cosines_,
-          .directions = Predictor::Of(design_->basis(),
-                                      precision_->gram().vectors.topRows(directions).transpose()),
+  return {.coefficients = Predictor::Of(design_->basis().Expand(w.leftCols(kept))),
+          .shapes = Matrix(rotation * spectrum_.sd.asDiagonal()).cast<float>() * cosines_,
+          .directions = Predictor::Of(
+              design_->basis().Expand(precision_->gram().vectors.topRows(directions).transpose())),
           .explained = (1 - precision_->variances().topRows(directions).array()).cast<float>()};
 }
 
 Tilt TiltFit::ExportDraws(const std::vector<Matrix>& draws) const {
   Matrix all(w_.rows(), w_.cols() * std::ssize(draws));
   for (Index s = 0; const Matrix& draw : draws) all.middleCols(w_.cols() * s++, w_.cols()) = draw;
-  return {.coefficients = Predictor::Of(design_->basis(), all),
+  return {.coefficients = Predictor::Of(design_->basis().Expand(all)),
           .draws = std::ssize(draws),
-          .shapes = spectrum_.cast<float>().asDiagonal() * cosines_};
+          .shapes = spectrum_.sd.cast<float>().asDiagonal() * cosines_};
 }
 
 std::vector<Matrix> TiltFit::LaplaceDraws(Index count) const {
@@ -62,7 +62,7 @@ std::vector<Matrix> TiltFit::MonotoneDraws(const std::vector<Matrix>& draws) con
   base_.base.warp.Restore(SpanOf(grid.z), base_.base.fixed, SpanOf(y), SpanOf(base));
   const Eigen::RowVectorXd log_base = base.log();
   const Matrix shapes =
-      design_->basis().whiten()(0, 0) * spectrum_.asDiagonal() * cosines_.cast<double>();
+      design_->basis().whiten()(0, 0) * spectrum_.sd.asDiagonal() * cosines_.cast<double>();
   const Support support = target_.shape.support();
   std::vector<Matrix> kept;
   for (const Matrix& draw : draws) {

@@ -6,6 +6,7 @@
 
 #include "core/fit/marginal_base.h"
 #include "core/fit/shrink.h"
+#include "core/gp/basis_posterior.h"
 #include "core/gp/quadrature.h"
 
 namespace gpserve {
@@ -15,6 +16,8 @@ using Slot = Hyperparameters::Slot;
 
 constexpr Index kLearningRows = 3000;
 constexpr Index kLearningAnchors = 96;
+constexpr Index kFineAnchors = 384;
+constexpr double kCoarse = 0.1;  // a basis that misses this many nats for each row
 constexpr Index kCouplingRows = 1000;
 constexpr Index kScoredRows = 4000;
 constexpr Index kKnots = 128;
@@ -23,6 +26,7 @@ constexpr Index kKnots = 128;
 constexpr double kMostWeight = 1e5;
 
 constexpr Index kConditionalDraws = 192;
+constexpr Index kMonotoneTries = 8000;
 constexpr double kOvershoot = 0.1;  // nats for each row
 
 // One predictor needs half the anchors, which pays for more rows.
@@ -136,17 +140,17 @@ void TiltFit::SetPrior() {
 }
 
 void TiltFit::UseDesign(const Hyperparameters& hyper, Index rows) {
+  held_out_.resize(0);
   design_.reset();  // so that two never take memory together
-  design_ = Design::Of(Basis(hyper.covariance(), anchors_, Arithmetic::kSingle),
+  design_ = Design::Of(Basis(hyper.covariance(), anchors_, Arithmetic::kSingle, context_.job),
                        set_.First(plain() ? 1 : rows), context_.job);
   lambda_ = plain() ? Vector::Constant(1, rows_.weights.sum()) : Vector(rows_.weights.head(rows));
-  spectrum_ =
-      Spectrum(KernelInY(set_, context_.options), hyper[Slot::kFrequency], cosines_.rows()).sd;
-  precision_.emplace(Decompose(design_->Gram(lambda_)), ScaledCoupling());
+  spectrum_ = Spectrum(KernelInY(set_, context_.options), hyper[Slot::kFrequency], cosines_.rows());
+  precision_.emplace(Decompose(design_->Gram(lambda_), context_.job), ScaledCoupling());
 }
 
 Matrix TiltFit::ScaledCoupling() const {
-  return spectrum_.asDiagonal() * coupling_ * spectrum_.asDiagonal();
+  return spectrum_.sd.asDiagonal() * coupling_ * spectrum_.sd.asDiagonal();
 }
 
 void TiltFit::UseCoupling() {
@@ -154,8 +158,8 @@ void TiltFit::UseCoupling() {
 }
 
 Slope TiltFit::LogLikelihood(const Matrix& w) const {
-  Slope slope = design_->LogLikelihood(*likelihood_, w * spectrum_.asDiagonal());
-  slope.gradient *= spectrum_.asDiagonal();
+  Slope slope = design_->LogLikelihood(*likelihood_, w * spectrum_.sd.asDiagonal());
+  slope.gradient *= spectrum_.sd.asDiagonal();
   return slope;
 }
 
@@ -182,7 +186,7 @@ double TiltFit::FindMode(ModeSearch search) {
 }
 
 void TiltFit::UpdateSites() {
-  FloatMatrix f = design_->Times(w_ * spectrum_.asDiagonal()).cast<float>();
+  FloatMatrix f = design_->Times(w_ * spectrum_.sd.asDiagonal()).cast<float>();
   coupling_ = likelihood_->Coupling(f.topRows(std::min(f.rows(), kCouplingRows)));
   const FloatMatrix coupling = coupling_.cast<float>();
   nu_.resize(f.rows(), f.cols());
@@ -196,7 +200,7 @@ void TiltFit::UpdateSites() {
 }
 
 Matrix TiltFit::SiteMean() const {
-  return precision_->Solve(design_->TransposeTimes(nu_) * spectrum_.asDiagonal());
+  return precision_->Solve(design_->TransposeTimes(nu_) * spectrum_.sd.asDiagonal());
 }
 
 Evidence TiltFit::Refit(const Hyperparameters& hyper, ModeSearch search) {
@@ -209,34 +213,43 @@ Evidence TiltFit::Refit(const Hyperparameters& hyper, ModeSearch search) {
 
   // The gradient is exact at the mean that the sites give, even if that is not quite the mode.
   const Matrix w = SiteMean();
-  const Matrix held = design_->Times(Matrix(w * spectrum_.asDiagonal()) * coupling_);
-  const Matrix residual = (nu_ - (lambda_.asDiagonal() * held)) * spectrum_.asDiagonal();
-  Evidence evidence = EvidenceGradient(*design_, *precision_, lambda_, w, residual);
-  evidence.value = height - (precision_->LogDeterminant() / 2);
+  const Matrix held = design_->Times(Matrix(w * spectrum_.sd.asDiagonal()) * coupling_);
+  const Matrix residual = (nu_ - (lambda_.asDiagonal() * held)) * spectrum_.sd.asDiagonal();
+  Evidence evidence{
+      height - (precision_->LogDeterminant() / 2),
+      InSlots(SiteGradient(*design_, precision_->SumOverFunctions(), lambda_, w, residual))};
   const Eigen::RowVectorXd freedom =
       (1 - precision_->variances().array()).colwise().sum().matrix() *
       precision_->coupling().vectors.cwiseAbs2();
-  evidence.gradient[Slot::kFrequency] =
-      (w.colwise().squaredNorm() - freedom)
-          .dot(Spectrum(KernelInY(set_, context_.options), hyper[Slot::kFrequency], cosines_.rows())
-                   .slope);
+  evidence.gradient[Slot::kFrequency] = (w.colwise().squaredNorm() - freedom).dot(spectrum_.slope);
   return evidence;
 }
 
-void TiltFit::Learn() {
+void TiltFit::LearnOn(Index anchors, Climb climb) {
   const Index n = std::min(rows(), LearningRows(set_));
-  const ModeSearch search{.most_steps = plain() ? 20 : 4, .tolerance = 0.1};
-  for (int round = 0; round < (plain() ? 1 : 2); ++round) {
-    anchors_ =
-        AnchorsFor(set_, rows_.weights.head(n), hyper_,
-                   set_.dimensions() == 1 ? kLearningAnchors / 2 : kLearningAnchors, context_);
-    gpserve::Learn([&](const Hyperparameters& at) { return Refit(at, search); },
-                   {.most_steps = plain() ? 20 : 9,
-                    .first_step = 0.3,
-                    .longest_step = 0.5,
-                    .tolerance = plain() ? 0.05 : 0.3},
-                   context_.job, hyper_);
+  const ModeSearch search{.most_steps = plain() ? 20 : 4,
+                          .tolerance = 0.1 + (plain() ? 0 : static_cast<double>(n) / 2000)};
+  anchors_ = AnchorsFor(set_, rows_.weights.head(n), hyper_, anchors, context_);
+  gpserve::Learn([&](const Hyperparameters& at) { return Refit(at, search); }, climb, context_.job,
+                 hyper_);
+}
+
+void TiltFit::Learn() {
+  const Index anchors = set_.dimensions() == 1 ? kLearningAnchors / 2 : kLearningAnchors;
+  Climb climb{.most_steps = 9, .first_step = 0.3, .longest_step = 0.5, .tolerance = 0.5};
+  if (plain()) {
+    climb.most_steps = 20;
+    climb.tolerance = 0.05;
+  } else {
+    // The anchors are placed again in the metric that the first round finds.
+    LearnOn(anchors, climb);
+    climb.first_step = 0.2;
   }
+  LearnOn(anchors, climb);
+}
+
+double TiltFit::Missed() const {
+  return set_.Mean(design_->missed()) * precision_->coupling().values.sum();
 }
 
 // Fits the rows that have sites.
@@ -248,18 +261,23 @@ void TiltFit::Solve(const Hyperparameters& hyper) {
   UseCoupling();
 }
 
-Vector TiltFit::HeldOut() const {
+const Vector& TiltFit::HeldOut() {
+  if (held_out_.size() == 0) held_out_ = LeaveOneOut();
+  return held_out_;
+}
+
+Vector TiltFit::LeaveOneOut() const {
   const Index n = std::min(plain() ? rows() : design_->rows(), kScoredRows);
   const auto at_rows = [&](const Matrix& w) -> Matrix {
     return plain() ? design_->Times(w).replicate(n, 1) : design_->Times(w, n);
   };
-  Matrix f = at_rows(w_ * spectrum_.asDiagonal());
+  Matrix f = at_rows(w_ * spectrum_.sd.asDiagonal());
   FloatMatrix score = f.cast<float>();
   TiltLikelihood(rows_, grid_.grid, cosines_, /*pooled=*/false).Differentiate(0, score);
 
   // One Newton step takes each row out again, in the coordinates where the precision is diagonal.
   const Eigen::ArrayXd own = rows_.weights.head(n).cwiseMin(plain() ? 1 : kMostCopiesLeftOut);
-  const Matrix rotation = precision_->coupling().vectors * spectrum_.asDiagonal();
+  const Matrix rotation = precision_->coupling().vectors * spectrum_.sd.asDiagonal();
   const Matrix variance =
       at_rows(precision_->gram().vectors.transpose()).cwiseAbs2() * precision_->variances();
   const Matrix leverage =
@@ -286,7 +304,7 @@ Vector TiltFit::HeldOut() const {
 Rung TiltFit::Grow(Index anchors) {
   anchors_ = AnchorsFor(set_, lambda_, hyper_, anchors, context_);
   Solve(hyper_);
-  return {set_.Mean(HeldOut()), set_.Mean(design_->missed()) * precision_->coupling().values.sum()};
+  return {set_.Mean(HeldOut()), Missed()};
 }
 
 void TiltFit::Extend() {
@@ -295,8 +313,8 @@ void TiltFit::Extend() {
   precision_.emplace(std::move(gram), ScaledCoupling());
   const auto log_likelihood = [&](const Matrix& w) {
     Slope slope = StreamedLogLikelihood(design_->basis(), set_.x, *likelihood_,
-                                        w * spectrum_.asDiagonal(), context_.job);
-    slope.gradient *= spectrum_.asDiagonal();
+                                        w * spectrum_.sd.asDiagonal(), context_.job);
+    slope.gradient *= spectrum_.sd.asDiagonal();
     return slope;
   };
   gpserve::FindMode(log_likelihood, *precision_, StreamedSearch(rows_.weights.sum(), context_.job),
@@ -338,7 +356,7 @@ Report TiltFit::Describe() const {
   const Matrix rotated =
       design_->Times(w_ * precision_->coupling().vectors.transpose(), std::min(n, design_->rows()));
   Report report = base_.report;
-  report.Include(DescribeKernel(set_, design_->basis(),
+  report.Include(DescribeKernel(set_, design_->covariance(), anchors_.rows(),
                                 ColumnVariances(rotated).dot(precision_->coupling().values)),
                  "", 1);
   report.hyperparameters["frequency"] = std::exp(hyper_[Slot::kFrequency]);
@@ -355,6 +373,12 @@ Report TiltFit::Describe() const {
 
 FittedPart TiltFit::Finish() {
   const FitOptions& options = context_.options;
+  const Index first_rung = 2 * anchors_.rows();
+  // A few anchors prefer a smoother h than the many that such a fit will end with.
+  if (options.inference != Inference::kMcmc && rows() > kLearningRows && Missed() > kCoarse &&
+      context_.job.CanAfford(context_.job.Seconds())) {
+    LearnOn(kFineAnchors, {.most_steps = 5, .first_step = 0.2, .offsets = false});
+  }
   std::vector<QuadraturePoint> points = {{hyper_}};
   if (options.hyper == Hyper::kQuadrature) {
     points = DesignQuadrature(
@@ -370,7 +394,7 @@ FittedPart TiltFit::Finish() {
   if (options.inference == Inference::kMcmc) {
     sampled = RunMcmc();
   } else if (!plain()) {
-    GrowAnchors(2 * anchors_.rows(), head, context_, [&](Index count) { return Grow(count); });
+    GrowAnchors(first_rung, head, context_, [&](Index count) { return Grow(count); });
   }
 
   Report report = Describe();

@@ -5,6 +5,7 @@
 
 #include "core/fit/regression_base.h"
 #include "core/fit/sampled_tilt.h"
+#include "core/gp/design.h"
 #include "core/gp/mode.h"
 #include "core/gp/tilt_likelihood.h"
 #include "core/model/logistic_part.h"
@@ -29,13 +30,12 @@ class TiltFit {
   void Learn();
 
   // The log score of each of the first rows under the present fit, when it is left out.
-  Vector HeldOut() const;
+  const Vector& HeldOut();
 
   FittedPart Finish();
 
  private:
   static constexpr Index kPlainDraws = 2000;
-  static constexpr Index kMonotoneTries = 8000;
 
   bool plain() const { return set_.dimensions() == 0; }
   Index rows() const { return std::ssize(rows_.observed); }
@@ -47,6 +47,8 @@ class TiltFit {
   void PlaceRows();
   void SetPrior();
 
+  void LearnOn(Index anchors, Climb climb);
+  double Missed() const;  // as in Rung
   Evidence Refit(const Hyperparameters& hyper, ModeSearch search);
   void UseDesign(const Hyperparameters& hyper, Index rows);
   Matrix ScaledCoupling() const;
@@ -56,6 +58,7 @@ class TiltFit {
   Slope LogLikelihood(const Matrix& w) const;
   Matrix SiteMean() const;
   void Solve(const Hyperparameters& hyper);
+  Vector LeaveOneOut() const;
   Rung Grow(Index anchors);
   void Extend();
   void ShrinkBasis();
@@ -84,12 +87,13 @@ class TiltFit {
   FloatMatrix anchors_;
   std::unique_ptr<Design> design_;
   Vector lambda_;
-  Vector spectrum_;
+  Spectrum spectrum_;
   std::optional<KroneckerPrecision> precision_;
   Matrix w_;
   // The Gaussian sites, in the cosine coefficients: nu has a row for each row of the design.
   Matrix coupling_;
   Matrix nu_;
+  Vector held_out_;  // empty until asked for
 };
 
 }  // namespace gpserve

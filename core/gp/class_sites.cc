@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/gp/basis_posterior.h"
 #include "core/math/special.h"
 
 namespace gpserve {
@@ -59,21 +60,22 @@ void ClassSites::MatchMoments(const Vector& missed, Update& update) const {
   });
 }
 
-double ClassSites::Sweep(const Design& design, bool with_missed) {
+double ClassSites::Sweep(const Process& process, bool with_missed) {
   const Index n = lambda_.size();
   const Index classes = rows_->frequencies.size();
   const ClassLink& link = *rows_->link;
   const bool points = inference_ == Inference::kLaplace;
-  prior_mean_ = link.PriorMean(rows_->frequencies, Square(design.basis().covariance().amplitude));
+  prior_mean_ = link.PriorMean(rows_->frequencies, Square(process.covariance().amplitude));
   factored_lambda_ = lambda_;
-  precision_.emplace(design.Gram(Lambda()), classes - 1);
-  variance_ = points ? Vector::Zero(n) : design.SquaredNorms(precision_->root());
-  const Vector missed = with_missed && !points ? design.missed() : Vector::Zero(n);
+  posterior_.reset();  // so that two never take memory together
+  posterior_ = process.Given(Lambda());
+  variance_ = points ? Vector::Zero(n) : posterior_->Variances();
+  const Vector missed = with_missed && !points ? process.missed() : Vector::Zero(n);
   const Vector sharpness = (1 + (link.flattening() * (variance_ + missed).array())).rsqrt();
 
   Update update{Matrix(n, link.functions()), Vector(n), Vector(n)};
-  w_ = precision_->Solve(design.TransposeTimes(Nu()));
-  f_ = design.Times(w_);
+  w_ = posterior_->Weights(Nu());
+  f_ = process.Times(w_);
   MatchMoments(missed, update);
 
   // The factorisation is the cost, so nu takes several cheap steps for each one of lambda. They are
@@ -85,8 +87,8 @@ double ClassSites::Sweep(const Design& design, bool with_missed) {
   Matrix velocity = Matrix::Zero(n, link.functions());
   for (int step = 0; step < steps; ++step) {
     velocity = (kMomentum * velocity) + (rate * (update.nu - nu_));
-    const Matrix dw = precision_->Solve(design.TransposeTimes(weights().asDiagonal() * velocity));
-    const Matrix df = design.Times(dw);
+    const Matrix dw = posterior_->Weights(weights().asDiagonal() * velocity);
+    const Matrix df = process.Times(dw);
     const double longest = df.cwiseAbs().rowwise().maxCoeff().cwiseProduct(sharpness).maxCoeff();
     const double trust = std::min(1.0, kLongestMove / longest);
     velocity *= trust;
@@ -96,7 +98,9 @@ double ClassSites::Sweep(const Design& design, bool with_missed) {
     MatchMoments(missed, update);
   }
   log_evidence_ = weights().dot(update.log_normaliser) +
-                  ((Nu().cwiseProduct(f_).sum() - precision_->LogDeterminant()) / 2);
+                  ((Nu().cwiseProduct(f_).sum() -
+                    (static_cast<double>(classes - 1) * posterior_->LogDeterminant())) /
+                   2);
 
   // Changing nu along with lambda leaves the posterior mean where it is.
   factored_nu_ = nu_;
@@ -106,29 +110,37 @@ double ClassSites::Sweep(const Design& design, bool with_missed) {
   return (sharpness.asDiagonal() * (f_ - start)).norm() / std::sqrt(static_cast<double>(f_.size()));
 }
 
-Evidence ClassSites::Gradient(const Design& design) const {
+Evidence ClassSites::Gradient(const Process& process) const {
   const Vector lambda = factored_lambda_.cwiseProduct(weights());
   const Matrix residual = (weights().asDiagonal() * factored_nu_) - (lambda.asDiagonal() * f_);
-  Evidence evidence = EvidenceGradient(design, *precision_, lambda, w_, residual);
-  evidence.value = log_evidence_;
+  Evidence evidence{log_evidence_,
+                    InSlots(posterior_->Gradient(w_, residual, rows_->frequencies.size() - 1))};
   // The prior mean grows with the amplitude, to keep predicting the class frequencies.
-  const double flat = rows_->link->flattening() * Square(design.basis().covariance().amplitude);
+  const double flat = rows_->link->flattening() * Square(process.covariance().amplitude);
   evidence.gradient[Hyperparameters::kAmplitude] +=
       residual.colwise().sum().dot(prior_mean_) * flat / (1 + flat);
   return evidence;
 }
 
-Moments ClassSites::LeaveOneOut(const Design& design) const {
-  Moments held_out{
-      f_, inference_ == Inference::kLaplace ? design.SquaredNorms(precision_->root()) : variance_};
+Moments ClassSites::LeaveOneOut(const Process& process) const {
+  Moments held_out{f_, inference_ == Inference::kLaplace ? posterior_->Variances() : variance_};
   for (Index i = 0; i < f_.rows(); ++i) {
     const double own = OwnShare(i) * held_out.variance[i];
     const double widen = 1 / std::max(1 - (factored_lambda_[i] * own), kLeastKept);
     held_out.mean.row(i) =
         ((f_.row(i) - (own * factored_nu_.row(i))) * widen) + prior_mean_.transpose();
-    held_out.variance[i] = (held_out.variance[i] * widen) + design.missed()[i];
+    held_out.variance[i] = (held_out.variance[i] * widen) + process.missed()[i];
   }
   return held_out;
+}
+
+void ClassSites::Extend(const Process& process, Features x, const Moments& held_out) {
+  const Vector lambda = Lambda();
+  const double scale = rows_->weights.sum() / weights().sum();
+  const Vector in_basis = held_out.variance - process.missed();
+  const double variance = lambda.dot(process.missed() + (in_basis / scale)) / lambda.sum();
+  dynamic_cast<BasisPosterior&>(*posterior_)
+      .Extend(x, ClassLikelihood(*rows_, prior_mean_, variance), rows_->weights.sum(), scale, w_);
 }
 
 }  // namespace gpserve

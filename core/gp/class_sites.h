@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "core/gp/hyperparameters.h"
 #include "core/gp/link.h"
@@ -25,16 +25,21 @@ class ClassSites {
   // Sets the posterior from the sites, and then improves the sites. `with_missed` adds the variance
   // that the basis misses. Returns the root mean square change in the latent values that the new
   // sites call for, in units of the link's width.
-  double Sweep(const Design& design, bool with_missed);
+  double Sweep(const Process& process, bool with_missed);
 
   // These describe the posterior of the last sweep.
   const Matrix& w() const { return w_; }
-  const SharedPrecision& precision() const { return *precision_; }
+  const Matrix& f() const { return f_; }
+  const Posterior& posterior() const { return *posterior_; }
   const Vector& prior_mean() const { return prior_mean_; }
   double log_evidence() const { return log_evidence_; }
-  Evidence Gradient(const Design& design) const;
+  Evidence Gradient(const Process& process) const;
   // The prediction for each row without one copy of itself, prior mean included.
-  Moments LeaveOneOut(const Design& design) const;
+  Moments LeaveOneOut(const Process& process) const;
+
+  // Lets all the labelled rows refine the mean, beyond those of the process, which is a Design.
+  // `held_out` is what LeaveOneOut gave. Only `w` and the posterior hold afterwards.
+  void Extend(const Process& process, Features x, const Moments& held_out);
 
   // The sites of whole rows, weights included.
   Vector Lambda() const { return lambda_.cwiseProduct(weights()); }
@@ -58,9 +63,9 @@ class ClassSites {
   Matrix nu_;
 
   Vector prior_mean_;
-  Vector factored_lambda_;  // the site precisions that `precision_` was made from
+  Vector factored_lambda_;  // the site precisions that `posterior_` was made from
   Matrix factored_nu_;
-  std::optional<SharedPrecision> precision_;
+  std::unique_ptr<Posterior> posterior_;
   Matrix w_;
   Matrix f_;
   Vector variance_;

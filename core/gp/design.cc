@@ -78,6 +78,7 @@ class DesignIn final : public Design {
   }
 
   const Basis& basis() const override { return basis_; }
+  Job& job() const override { return job_; }
   Features x() const override { return x_; }
   const Vector& missed() const override { return missed_; }
 
@@ -145,10 +146,6 @@ class DesignIn final : public Design {
     const MatrixOf<T> by_fit = TimesLower(by.w.bottomRows(m).transpose(), whiten).cast<T>();
     const MatrixOf<T> by_spread = TimesLower(by.spread.rightCols(m), whiten).cast<T>();
 
-    const auto anchors = terms_.points().leftCols(m).transpose();
-    MatrixOf<T> powers(m, (2 * d) + 1);
-    powers << anchors, anchors.cwiseAbs2(), MatrixOf<T>::Ones(m, 1);
-
     // Through the correlations of rows with anchors, and then of anchors with each other.
     Matrix sums = SumOverBlocks<double>(
         job_, rows(), kBlock, 1, d + 1, [&](Index first, Index count, Matrix& sum) {
@@ -157,43 +154,22 @@ class DesignIn final : public Design {
           by_rho.array().colwise() *= -by.lambda.segment(first, count).cast<T>().array();
           const MatrixOf<T> residual = by.residual.middleRows(first, count).cast<T>();
           by_rho.leftCols(m).noalias() += residual * by_fit;
-          AddThroughKernel(x_.middleRows(first, count), powers, by_rho, sum);
+          sum += terms_.PullBack(x_.middleRows(first, count), by_rho);
         });
     MatrixOf<T> by_rho = PaddedCopy<T>(
         LowerTransposeTimes(whiten, TimesLower(by.inner.bottomRightCorner(m, m), whiten)) /
         (-2 * Square(covariance.amplitude)));
-    AddThroughKernel(basis_.anchors(), powers, by_rho, sums);
+    sums += terms_.PullBack(basis_.anchors(), by_rho);
 
     return {.lengths = sums.row(0).head(d),
             .amplitude = by.inner.diagonal().tail(m).sum(),
             .trend_scale = by.inner.diagonal().head(size() - m).sum(),
-            .smoothness = sums(0, d) * covariance.profile.smoothness};
+            .smoothness = sums(0, d)};
   }
 
  private:
   Index size() const { return basis_.size(); }
   ConstView<T> Block(Index first, Index count) const { return psi_.block(first, 0, count, size()); }
-
-  // Adds dE/d(log length) for each feature, then dE/d(smoothness). `powers` is [z, z^2, 1], which
-  // turns the sum of dE/d(r^2) (x - z)^2 into one matrix product however many features there are.
-  void AddThroughKernel(Features x, const MatrixOf<T>& powers, MatrixOf<T>& by_rho,
-                        Matrix& sum) const {
-    if (by_rho.size() == 0) return;
-    const Index d = x.cols();
-    const MatrixOf<T> scaled = terms_.Scaled(x);
-    MatrixOf<T> distances(x.rows(), by_rho.cols());
-    Simd<T>().SquaredDistances(RowsOf(scaled), RowsOf(terms_.points()), MutableRowsOf(distances));
-    sum(0, d) +=
-        Profiles<T>().PullBack(basis_.covariance().profile, SpanOf(distances), SpanOf(by_rho));
-    const MatrixOf<T> moments = by_rho.leftCols(powers.rows()) * powers;
-    for (Index i = 0; i < x.rows(); ++i) {
-      const auto u = scaled.row(i).array();
-      const auto row = moments.row(i).array();
-      sum.row(0).head(d).array() -=
-          2 * ((u * ((u * row[2 * d]) - (2 * row.head(d)))) + row.segment(d, d))
-                  .template cast<double>();
-    }
-  }
 
   Basis basis_;
   Features x_;

@@ -2,19 +2,10 @@
 
 #include <memory>
 
-#include "core/gp/basis.h"
 #include "core/gp/likelihood.h"
-#include "core/math/job.h"
+#include "core/gp/process.h"
 
 namespace gpserve {
-
-// The gradient of the evidence with respect to the logarithm of each part of a Covariance.
-struct CovarianceGradient {
-  Vector lengths;
-  double amplitude = 0;
-  double trend_scale = 0;
-  double smoothness = 0;
-};
 
 // dE/dPsi = residual w^T - diag(lambda) Psi spread, and inner = Psi^T dE/dPsi.
 struct BasisGradient {
@@ -27,22 +18,21 @@ struct BasisGradient {
 
 // Psi, the matrix of a basis at some rows. All the work that grows with rows times anchors is here,
 // split into blocks in a way that does not depend on the number of threads.
-class Design {
+class Design : public Process {
  public:
   // The rows must outlive the design.
   static std::unique_ptr<Design> Of(Basis basis, Features x, Job& job);
-  virtual ~Design() = default;
 
   virtual const Basis& basis() const = 0;
-  virtual Features x() const = 0;
-  Index rows() const { return x().rows(); }
-
-  // The prior variance that the basis misses in each row.
-  virtual const Vector& missed() const = 0;
+  virtual Job& job() const = 0;
+  const Covariance& covariance() const final { return basis().covariance(); }
+  Features anchors() const final { return basis().anchors(); }
+  double Roughness(const Matrix& w) const final { return w.squaredNorm(); }
+  std::unique_ptr<Posterior> Given(const Vector& lambda) const final;
 
   // The first `count` rows of Psi w.
   virtual Matrix Times(const Matrix& w, Index count) const = 0;
-  Matrix Times(const Matrix& w) const { return Times(w, rows()); }
+  Matrix Times(const Matrix& w) const final { return Times(w, rows()); }
 
   // Psi^T r
   virtual Matrix TransposeTimes(const Matrix& r) const = 0;

@@ -71,14 +71,6 @@ Vector InSlots(const CovarianceGradient& by) {
   return gradient;
 }
 
-Evidence EvidenceGradient(const Design& design, const Precision& precision, const Vector& lambda,
-                          const Matrix& w, const Matrix& residual) {
-  const auto [spread, explained] = precision.SumOverFunctions();
-  const Matrix inner = (w * w.transpose()) - explained;
-  return {.gradient = InSlots(design.PullBack({residual, w, lambda, spread, inner})),
-          .degrees_of_freedom = explained.trace()};
-}
-
 Evidence Learn(Refit refit, Climb climb, Job& job, Hyperparameters& hyper) {
   const Index moving = climb.offsets ? hyper.size() : Index{Hyperparameters::kOffsets};
   // The smoothness has to move further than the others to change as much.

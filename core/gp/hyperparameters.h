@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "core/gp/design.h"
 #include "core/gp/mode.h"
+#include "core/gp/process.h"
 
 namespace gpserve {
 
@@ -69,14 +69,7 @@ Vector InSlots(const CovarianceGradient& by);
 struct Evidence {
   double value = 0;
   Vector gradient;
-  double degrees_of_freedom = 0;
 };
-
-// Gaussian sites exp(nu.f - lambda f.coupling.f / 2) stand in for the likelihood of each row.
-// Returns the gradient of their evidence, at the posterior mean `w`. `residual` is the gradient of
-// the log sites at Psi w. The value is left to the caller, who knows the sites' normalisers.
-Evidence EvidenceGradient(const Design& design, const Precision& precision, const Vector& lambda,
-                          const Matrix& w, const Matrix& residual);
 
 // Refits at the given values, starting from the last fit, and returns the evidence.
 using Refit = absl::FunctionRef<Evidence(const Hyperparameters&)>;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/gp/basis_posterior.h"
 #include "core/gp/latent_gibbs.h"
 #include "core/math/special.h"
 
@@ -117,8 +118,8 @@ Evidence KernelEvidence(const LatentState& state, const Matrix& information, Job
   const Matrix nu = (problem.weights.cwiseSqrt().asDiagonal() * slopes) + held(state.w);
   const KroneckerPrecision precision = PrecisionOf(state, information);
   const Matrix w = precision.Solve(state.PullBack(nu.cast<float>()));
-  return EvidenceGradient(*design, precision, problem.weights, w,
-                          (nu - held(w)) * scales.asDiagonal());
+  return {.gradient = InSlots(SiteGradient(*design, precision.SumOverFunctions(), problem.weights,
+                                           w, (nu - held(w)) * scales.asDiagonal()))};
 }
 
 }  // namespace

@@ -5,11 +5,6 @@
 namespace gpserve {
 namespace {
 
-Matrix PlusIdentity(Matrix gram) {
-  gram.diagonal().array() += 1;
-  return gram;
-}
-
 // vectors^T diag(weights) vectors
 Matrix Recompose(const Matrix& vectors, const Vector& weights) {
   const Matrix scaled = weights.cwiseMax(0).cwiseSqrt().asDiagonal() * vectors;
@@ -21,19 +16,29 @@ Matrix Recompose(const Matrix& vectors, const Vector& weights) {
 
 }  // namespace
 
-SharedPrecision::SharedPrecision(Matrix gram, Index free)
-    : root_(InverseCholesky(PlusIdentity(std::move(gram)))), free_(static_cast<double>(free)) {}
+SharedPrecision::SharedPrecision(const Matrix& gram, Index free, Job& job)
+    : free_(static_cast<double>(free)) {
+  const auto write_row = [&](Index i, RowView row) {
+    row = gram.row(i).head(i + 1);
+    row[i] += 1;
+  };
+  root_ = InverseCholesky(gram.rows(), write_row, job);
+}
 
-Matrix SharedPrecision::Solve(const Matrix& b) const { return Colour(root_ * b); }
+Matrix SharedPrecision::Solve(const Matrix& b) const { return Colour(LowerTimes(root_, b)); }
 
-Matrix SharedPrecision::Colour(const Matrix& noise) const { return root_.transpose() * noise; }
+Matrix SharedPrecision::Colour(const Matrix& noise) const {
+  return LowerTransposeTimes(root_, noise);
+}
 
 double SharedPrecision::LogDeterminant() const {
   return -2 * free_ * root_.diagonal().array().log().sum();
 }
 
 Precision::Sums SharedPrecision::SumOverFunctions() const {
-  Sums sums{.spread = free_ * LowerGram(root_), .explained = {}};
+  Sums sums{.spread = LowerGramTriangle(root_), .explained = {}};
+  Symmetrise(sums.spread);
+  sums.spread *= free_;
   sums.explained = -sums.spread;
   sums.explained.diagonal().array() += free_;
   return sums;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/math/eigensystem.h"
 #include "core/math/linear_algebra.h"
 
 namespace gpserve {
@@ -31,7 +32,7 @@ class Precision {
 class SharedPrecision final : public Precision {
  public:
   // `free` functions count towards the evidence: softmax has one fewer than it has classes.
-  explicit SharedPrecision(Matrix gram, Index free = 1);
+  SharedPrecision(const Matrix& gram, Index free, Job& job);
 
   Matrix Solve(const Matrix& b) const override;
   Matrix Colour(const Matrix& noise) const override;

@@ -7,8 +7,8 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/gp/profile.cc"
 #include "hwy/foreach_target.h"
-// Highway's other headers must follow foreach_target.h.
-#include "hwy/contrib/math/math-inl.h"
+// These headers must follow foreach_target.h.
+#include "core/math/exp_inl.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -18,6 +18,7 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr size_t kTerms = 6;
+constexpr double kLinear = 0.25;
 using Polynomial = std::array<double, kTerms>;
 
 // The Matern kernel of order p + 1/2 is the p-th of these polynomials in s, times exp(-s).
@@ -36,12 +37,14 @@ struct MaternPolynomials {
     const size_t rougher = std::min(static_cast<size_t>(order - 0.5), kTerms - 2);
     const Polynomial& rough = kHalfIntegerMaterns[rougher];
     const Polynomial& smooth = kHalfIntegerMaterns[rougher + 1];
-    // A little of the rougher kernel goes a long way, so its share falls as a square.
+    // A little of the rougher kernel goes a long way, so its share falls mostly as a square. The
+    // linear part keeps a slope at each half-integer, where a search would otherwise stall.
     const double gap = static_cast<double>(rougher) + 1.5 - order;
-    for (size_t k = 0; k < kTerms; ++k) rho[k] = std::lerp(smooth[k], rough[k], gap * gap);
+    const double share = gap * std::lerp(gap, 1, kLinear);
+    for (size_t k = 0; k < kTerms; ++k) rho[k] = std::lerp(smooth[k], rough[k], share);
     for (size_t k = 0; k < kTerms; ++k) {
       by_s[k] = (k + 1 < kTerms ? static_cast<double>(k + 1) * rho[k + 1] : 0) - rho[k];
-      by_blend[k] = 2 * gap * (smooth[k] - rough[k]);
+      by_blend[k] = std::lerp(2 * gap, 1, kLinear) * (smooth[k] - rough[k]);
     }
   }
 
@@ -61,7 +64,7 @@ class Loops final : public ProfileLoops<T> {
 
   // exp(-s) stops here, short of values whose products would be slow denormals.
   static HWY_INLINE V Capped(V s) { return hn::Min(s, All(40)); }
-  static HWY_INLINE V Decay(V s) { return hn::Exp(kTag, hn::Neg(s)); }
+  static HWY_INLINE V Decay(V s) { return NormalExp(kTag, hn::Neg(s)); }
 
   // Each family gives all three; the compiler drops what a loop does not use.
   struct Point {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/gp/mode.h"
+#include "core/gp/basis_posterior.h"
 #include "core/math/special.h"
 
 namespace gpserve {
@@ -32,50 +32,41 @@ class GaussianLikelihood final : public Likelihood {
 
 }  // namespace
 
-GaussianPosterior::GaussianPosterior(const Design& design, Observations observations)
-    : design_(&design),
+GaussianPosterior::GaussianPosterior(const Process& process, Observations observations)
+    : process_(&process),
       observations_(std::move(observations)),
-      gram_(design.Gram(observations_.total_lambda())),
-      precision_(gram_),
-      w_(precision_.Solve(
-          design.TransposeTimes(observations_.total_lambda().cwiseProduct(observations_.target)))),
-      fitted_(design.Times(w_)) {}
+      posterior_(process.Given(observations_.total_lambda())),
+      w_(posterior_->Weights(observations_.total_lambda().cwiseProduct(observations_.target))),
+      fitted_(process.Times(w_)) {}
 
-void GaussianPosterior::Extend(Features x, const Observations& all, Job& job) {
+void GaussianPosterior::Extend(Features x, const Observations& all) {
   gram_scale_ = all.weights.sum() / observations_.weights.sum();
-  precision_ = SharedPrecision(gram_scale_ * gram_);
-  const GaussianLikelihood likelihood(all);
-  FindMode(
-      [&](const Matrix& w) {
-        return StreamedLogLikelihood(design_->basis(), x, likelihood, w, job);
-      },
-      precision_, StreamedSearch(all.weights.sum(), job), w_);
-  fitted_ = design_->Times(w_);
+  dynamic_cast<BasisPosterior&>(*posterior_)
+      .Extend(x, GaussianLikelihood(all), all.weights.sum(), gram_scale_, w_);
+  fitted_ = process_->Times(w_);
 }
 
 double GaussianPosterior::LogEvidence() const {
   const Vector residual = observations_.target - fitted_;
-  const double misfit = observations_.total_lambda().dot(residual.cwiseAbs2()) + w_.squaredNorm();
+  const double misfit =
+      observations_.total_lambda().dot(residual.cwiseAbs2()) + process_->Roughness(w_);
   return observations_.weights.dot(
              ((observations_.lambda.array().log() / 2) - kLogSqrtTwoPi).matrix()) -
-         ((misfit + precision_.LogDeterminant()) / 2);
+         ((misfit + posterior_->LogDeterminant()) / 2);
 }
 
 Evidence GaussianPosterior::Gradient() const {
   const Vector lambda = observations_.total_lambda();
   const Vector residual = observations_.target - fitted_;
-  Evidence evidence =
-      EvidenceGradient(*design_, precision_, lambda, w_, lambda.cwiseProduct(residual));
-  evidence.value = LogEvidence();
+  Evidence evidence{LogEvidence(),
+                    InSlots(posterior_->Gradient(w_, lambda.cwiseProduct(residual), 1))};
   evidence.gradient[Hyperparameters::kNoise] =
-      (lambda.dot(residual.cwiseAbs2()) + evidence.degrees_of_freedom -
-       observations_.weights.sum()) /
-      2;
+      (lambda.dot(residual.cwiseAbs2()) + DegreesOfFreedom() - observations_.weights.sum()) / 2;
   return evidence;
 }
 
 GaussianPosterior::HeldOut GaussianPosterior::LeaveOneOut() const {
-  HeldOut held_out{fitted_, design_->SquaredNorms(precision_.root())};
+  HeldOut held_out{fitted_, posterior_->Variances()};
   for (Index i = 0; i < fitted_.size(); ++i) {
     const double own =
         std::min(observations_.weights[i], kMostCopiesLeftOut) * observations_.lambda[i];

@@ -22,16 +22,15 @@ struct Observations {
 // The posterior that Gaussian observations give, in closed form.
 class GaussianPosterior {
  public:
-  // The design must outlive the posterior.
-  GaussianPosterior(const Design& design, Observations observations);
+  // The process must outlive the posterior.
+  GaussianPosterior(const Process& process, Observations observations);
 
-  // Takes in more observations, at rows that start with the design's own. Each pass over them costs
-  // rows times anchors, not anchors squared: the mean is found by iteration, and the precision is
-  // scaled up from that of the design's rows.
-  void Extend(Features x, const Observations& all, Job& job);
+  // Takes in more observations, at rows that start with those of the process, which is a Design.
+  void Extend(Features x, const Observations& all);
 
   const Matrix& w() const { return w_; }
-  const SharedPrecision& precision() const { return precision_; }
+  Expansion Expand() const { return posterior_->Expand(w_); }
+  double DegreesOfFreedom() const { return posterior_->DegreesOfFreedom(); }
   const Vector& fitted() const { return fitted_; }
 
   // The slot for the noise has the gradient in the log of a factor on every observation's variance.
@@ -42,15 +41,14 @@ class GaussianPosterior {
     Vector mean;
     Vector variance;  // within the basis
   };
-  // The prediction for each of the design's rows without itself.
+  // The prediction for each row of the process without itself.
   HeldOut LeaveOneOut() const;
 
  private:
-  const Design* design_;
+  const Process* process_;
   Observations observations_;
-  Matrix gram_;
+  std::unique_ptr<Posterior> posterior_;
   double gram_scale_ = 1;
-  SharedPrecision precision_;
   Matrix w_;
   Vector fitted_;
 };

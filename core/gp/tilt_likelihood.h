@@ -12,6 +12,7 @@ FloatMatrix Cosines(const Vector& t, Index frequencies);
 
 // The prior standard deviation of each cosine's coefficient, which is the kernel in t.
 struct Spectrum {
+  Spectrum() = default;
   Spectrum(Kernel kernel, double log_frequency, Index frequencies);
 
   // The frequency of a kernel with this length scale in t.

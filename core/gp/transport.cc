@@ -33,9 +33,9 @@ Transport::Transport(const SamplingProblem& problem, Hyperparameters hyper, Job&
       root_(problem.root * outputs_.scale.asDiagonal()),
       freedom_(Vector::Zero(root_.cols())) {
   nu_.noalias() -= lambda_ * ((problem.root * outputs_.offset).transpose() * problem.root);
-  Matrix gram = design_->Gram(lambda_);
+  const Matrix gram = design_->Gram(lambda_);
   if (root_.isIdentity()) {
-    precision_ = std::make_unique<SharedPrecision>(std::move(gram), root_.cols());
+    precision_ = std::make_unique<SharedPrecision>(gram, root_.cols(), job);
   } else {
     auto coupled = std::make_unique<KroneckerPrecision>(Decompose(gram), root_.transpose() * root_);
     freedom_ = (1 - coupled->variances().array()).colwise().sum().matrix() *

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "core/gp/design.h"
 #include "core/gp/hyperparameters.h"
 
 namespace gpserve {

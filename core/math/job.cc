@@ -28,6 +28,11 @@ Job::~Job() {
   for (std::thread& worker : workers_) worker.join();
 }
 
+Job& Job::Inline() {
+  static Job job;
+  return job;
+}
+
 Job::Stage::Stage(Job& job, std::string_view name, double share)
     : job_(job), outer_name_(std::exchange(job.stage_, name)), outer_end_(job.stage_end_) {
   job.stage_end_ = std::lerp(job.done_, outer_end_, share);
@@ -125,6 +130,16 @@ void Job::Serve() {
 void ForBlocks(Job& job, Index rows, Index block, absl::FunctionRef<void(Index, Index)> task) {
   job.For((rows + block - 1) / block,
           [&](Index i) { task(i * block, std::min(block, rows - (i * block))); });
+}
+
+void ForSlabs(Job& job, Index size, absl::FunctionRef<void(Index, Index)> task) {
+  constexpr Index kSlab = 192;
+  const Index slabs = std::max<Index>(size / kSlab / 2 * 2, 1);
+  // The last slabs of a triangle cost most, so they go first.
+  job.For(slabs, [&](Index i) {
+    const Index first = size * (slabs - i - 1) / slabs;
+    task(first, (size * (slabs - i) / slabs) - first);
+  });
 }
 
 }  // namespace gpserve

@@ -27,6 +27,9 @@ class Job {
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
+  // Has one thread, and cannot be cancelled: for work too small to need more.
+  static Job& Inline();
+
   // While it lives, the job is doing `name`, with this share of what is left of the enclosing
   // stage: of the progress bar, and of the time budget.
   class Stage {
@@ -94,5 +97,8 @@ class Job {
 
 // Calls task(first, count) for consecutive blocks of rows, on all threads.
 void ForBlocks(Job& job, Index rows, Index block, absl::FunctionRef<void(Index, Index)> task);
+
+// The same for one side of a matrix product, which is split only if it is large.
+void ForSlabs(Job& job, Index size, absl::FunctionRef<void(Index, Index)> task);
 
 }  // namespace gpserve

@@ -15,12 +15,12 @@ extern "C" {
 void dpotrf_(const char*, const int*, double*, const int*, int*, size_t);
 void dtrtri_(const char*, const char*, const int*, double*, const int*, int*, size_t, size_t);
 void dlauum_(const char*, const int*, double*, const int*, int*, size_t);
-void ssyevd_(const char*, const char*, const int*, float*, const int*, float*, float*, const int*,
-             int*, const int*, int*, size_t, size_t);
 
 // Only builds of OpenBLAS that choose their kernels at run time have these.
 [[gnu::weak]] void gotoblas_dynamic_init();
 [[gnu::weak]] void gotoblas_dynamic_quit();
+// Only those with threads of their own have this. They spin for a while after they start.
+[[gnu::weak]] int blas_thread_shutdown_();
 }
 
 namespace gpserve {
@@ -28,17 +28,14 @@ namespace {
 
 int Int(Index size) { return static_cast<int>(size); }
 
-// LAPACK passes NaN through in silence.
-template <typename M>
-void Check(int info, const M& result) {
-  if (info != 0 || !result.allFinite()) {
-    throw Failure(absl::InternalError("a matrix factorisation broke down"));
-  }
-}
-
 void Trmm(CBLAS_SIDE side, CBLAS_TRANSPOSE transpose, ConstView<double> lower, View<double> a,
           double factor = 1) {
   if (a.size() == 0) return;
+  if (side == CblasLeft && a.cols() == 1 && factor == 1) {
+    cblas_dtrmv(CblasRowMajor, CblasLower, transpose, CblasNonUnit, Int(a.rows()), lower.data(),
+                Int(lower.outerStride()), a.data(), Int(a.outerStride()));
+    return;
+  }
   cblas_dtrmm(CblasRowMajor, side, CblasLower, transpose, CblasNonUnit, Int(a.rows()),
               Int(a.cols()), factor, lower.data(), Int(lower.outerStride()), a.data(),
               Int(a.outerStride()));
@@ -50,22 +47,22 @@ void Trmm(CBLAS_SIDE side, CBLAS_TRANSPOSE transpose, const FloatMatrix& lower, 
               Int(a.cols()), 1, lower.data(), Int(lower.cols()), a.data(), Int(a.outerStride()));
 }
 
-bool CholeskyInPlace(View<double> a) {
+bool CholeskyInPlace(View<double> a, const char* triangle = "U") {
   const int n = Int(a.rows());
   const int stride = Int(a.outerStride());
   int info = 0;
-  dpotrf_("U", &n, a.data(), &stride, &info, 1);
+  dpotrf_(triangle, &n, a.data(), &stride, &info, 1);
   return info == 0;
 }
 
 // Halving the matrix puts nearly all the work in matrix products, which makes this three times
 // faster than LAPACK's factorisation followed by its inversion.
-bool InverseCholeskyInPlace(View<double> a) {
+bool InverseCholeskyInPlace(View<double> a, Job& job) {
   constexpr Index kSmall = 16;
+  const int stride = Int(a.outerStride());
   if (a.rows() <= kSmall) {
     if (!CholeskyInPlace(a)) return false;
     const int n = Int(a.rows());
-    const int stride = Int(a.outerStride());
     int info = 0;
     dtrtri_("U", "N", &n, a.data(), &stride, &info, 1, 1);
     return info == 0;
@@ -75,29 +72,52 @@ bool InverseCholeskyInPlace(View<double> a) {
   const View<double> top = a.topLeftCorner(half, half);
   View<double> corner = a.bottomLeftCorner(rest, half);
   View<double> bottom = a.bottomRightCorner(rest, rest);
-  if (!InverseCholeskyInPlace(top)) return false;
-  Trmm(CblasRight, CblasTrans, top, corner);
-  cblas_dsyrk(CblasRowMajor, CblasLower, CblasNoTrans, Int(rest), Int(half), -1, corner.data(),
-              Int(a.outerStride()), 1, bottom.data(), Int(a.outerStride()));
-  if (!InverseCholeskyInPlace(bottom)) return false;
-  Trmm(CblasRight, CblasNoTrans, top, corner);
-  Trmm(CblasLeft, CblasNoTrans, bottom, corner, -1);
+  const auto corner_times_top = [&](CBLAS_TRANSPOSE transpose) {
+    ForSlabs(job, rest, [&](Index first, Index count) {
+      Trmm(CblasRight, transpose, top, corner.middleRows(first, count));
+    });
+  };
+  if (!InverseCholeskyInPlace(top, job)) return false;
+  corner_times_top(CblasTrans);
+  ForSlabs(job, rest, [&](Index first, Index count) {
+    const double* slab = &corner(first, 0);
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, Int(count), Int(first), Int(half), -1,
+                slab, stride, corner.data(), stride, 1, &bottom(first, 0), stride);
+    cblas_dsyrk(CblasRowMajor, CblasLower, CblasNoTrans, Int(count), Int(half), -1, slab, stride, 1,
+                &bottom(first, first), stride);
+  });
+  if (!InverseCholeskyInPlace(bottom, job)) return false;
+  corner_times_top(CblasNoTrans);
+  ForSlabs(job, half, [&](Index first, Index count) {
+    Trmm(CblasLeft, CblasNoTrans, bottom, corner.middleCols(first, count), -1);
+  });
   return true;
 }
 
-Matrix Factor(const Matrix& a, bool (*in_place)(View<double>)) {
-  Matrix factor(a.rows(), a.rows());
-  bool done = a.rows() == 0;
+Matrix Factor(Index size, absl::FunctionRef<void(Index, RowView)> write_row, Job& job,
+              absl::FunctionRef<bool(Matrix&)> in_place) {
+  Matrix factor(size, size);
+  bool done = size == 0;
   for (double jitter = 0; !done && jitter < 2; jitter = std::max(100 * jitter, 1e-12)) {
-    for (Index i = 0; i < a.rows(); ++i) {
-      factor.row(i).head(i) = a.row(i).head(i);
-      factor(i, i) = a(i, i) + (jitter * std::max(a(i, i), 1.0));
-      factor.row(i).tail(a.rows() - i - 1).setZero();
-    }
+    ForSlabs(job, size, [&](Index first, Index count) {
+      for (Index i = first; i < first + count; ++i) {
+        write_row(i, factor.row(i).head(i + 1));
+        factor(i, i) += jitter * std::max(factor(i, i), 1.0);
+        factor.row(i).tail(size - i - 1).setZero();
+      }
+    });
     done = in_place(factor);
   }
-  Check(done ? 0 : 1, factor.diagonal());
+  // LAPACK passes NaN through in silence.
+  if (!done || !factor.diagonal().allFinite()) {
+    throw Failure(absl::InternalError("a matrix factorisation broke down"));
+  }
   return factor;
+}
+
+Matrix Factor(const Matrix& a, absl::FunctionRef<bool(Matrix&)> in_place) {
+  return Factor(
+      a.rows(), [&](Index i, RowView row) { row = a.row(i).head(i + 1); }, Job::Inline(), in_place);
 }
 
 // OpenBLAS goes by the processor's model number, and takes one that it does not know for a
@@ -121,19 +141,38 @@ void PrepareBlas() {
   static std::once_flag once;
   std::call_once(once, [] {
     openblas_set_num_threads(1);
+    if (blas_thread_shutdown_ != nullptr) blas_thread_shutdown_();
     ChooseKernelsByFeatures();
   });
 }
 
-Matrix Cholesky(const Matrix& a) { return Factor(a, CholeskyInPlace); }
+Matrix Cholesky(const Matrix& a) {
+  return Factor(a, [](Matrix& factor) { return CholeskyInPlace(factor); });
+}
 
-Matrix InverseCholesky(const Matrix& a) { return Factor(a, InverseCholeskyInPlace); }
+Matrix ReverseCholesky(const Matrix& a) {
+  return Factor(a, [](Matrix& factor) {
+    // Reversing the storage reverses both the rows and the columns.
+    std::ranges::reverse(SpanOf(factor));
+    const bool done = CholeskyInPlace(factor, "L");
+    std::ranges::reverse(SpanOf(factor));
+    return done;
+  });
+}
 
-Matrix LowerGram(Matrix lower) {
+Matrix InverseCholesky(const Matrix& a) {
+  return Factor(a, [](Matrix& factor) { return InverseCholeskyInPlace(factor, Job::Inline()); });
+}
+
+Matrix InverseCholesky(Index size, absl::FunctionRef<void(Index, RowView)> write_row, Job& job) {
+  return Factor(size, write_row, job,
+                [&](Matrix& factor) { return InverseCholeskyInPlace(factor, job); });
+}
+
+Matrix LowerGramTriangle(Matrix lower) {
   const int n = Int(lower.rows());
   int info = 0;
   if (n > 0) dlauum_("U", &n, lower.data(), &n, &info, 1);
-  Symmetrise(lower);
   return lower;
 }
 
@@ -148,6 +187,24 @@ template void TimesLowerTranspose(const Matrix&, View<double>);
 Matrix TimesLower(Matrix a, const Matrix& lower) {
   Trmm(CblasRight, CblasNoTrans, lower, a);
   return a;
+}
+
+Matrix LowerTimesLower(Matrix a, const Matrix& lower, Job& job) {
+  if (a.size() == 0) return a;
+  ForSlabs(job, a.rows(), [&](Index first, Index count) {
+    Trmm(CblasRight, CblasNoTrans, lower, a.block(first, 0, count, first + count));
+  });
+  return a;
+}
+
+Matrix LowerTimes(const Matrix& lower, Matrix a) {
+  Trmm(CblasLeft, CblasNoTrans, lower, a);
+  return a;
+}
+
+Matrix SymmetricTimes(ConstView<double> symmetric, const Matrix& a) {
+  if (a.cols() == 1) return Vector(symmetric.selfadjointView<Eigen::Lower>() * a.col(0));
+  return symmetric.selfadjointView<Eigen::Lower>() * a;
 }
 
 Matrix LowerTransposeTimes(const Matrix& lower, Matrix a) {
@@ -181,22 +238,6 @@ void Symmetrise(Matrix& a) {
       }
     }
   }
-}
-
-Eigensystem Decompose(const Matrix& a) {
-  const int n = Int(a.rows());
-  const int work_size = 1 + (70 * n) + (2 * n * n);
-  const int index_size = 3 + (5 * n);
-  FloatMatrix vectors = a.cast<float>();
-  Check(0, vectors);
-  Eigen::VectorXf values(n);
-  Eigen::VectorXf work(work_size);
-  Eigen::VectorXi indices(index_size);
-  int info = 0;
-  ssyevd_("V", "L", &n, vectors.data(), &n, values.data(), work.data(), &work_size, indices.data(),
-          &index_size, &info, 1, 1);
-  Check(info, values);
-  return {values.reverse().cwiseMax(0).cast<double>(), vectors.colwise().reverse().cast<double>()};
 }
 
 }  // namespace gpserve

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "absl/functional/function_ref.h"
+#include "core/math/job.h"
 #include "core/math/matrix.h"
 
 // The BLAS and LAPACK routines that Eigen would not call, or not in place.
@@ -13,11 +15,18 @@ void PrepareBlas();
 // definite, it adds the little to the diagonal that mends it. Anything worse throws a Failure.
 Matrix Cholesky(const Matrix& a);
 
+// The same for a = L^T L, of which it reads the lower triangle.
+Matrix ReverseCholesky(const Matrix& a);
+
 // Returns L^-1, where a = L L^T.
 Matrix InverseCholesky(const Matrix& a);
 
-// Returns lower^T lower.
-Matrix LowerGram(Matrix lower);
+// The same for a matrix that is not stored: write_row(i, row) gives row i, up to the diagonal.
+using RowView = Eigen::Ref<Eigen::RowVectorXd>;
+Matrix InverseCholesky(Index size, absl::FunctionRef<void(Index, RowView)> write_row, Job& job);
+
+// Returns the lower triangle of lower^T lower.
+Matrix LowerGramTriangle(Matrix lower);
 
 // rows = rows lower^T
 template <typename T>
@@ -25,6 +34,15 @@ void TimesLowerTranspose(const MatrixOf<T>& lower, View<T> rows);
 
 // Returns a lower.
 Matrix TimesLower(Matrix a, const Matrix& lower);
+
+// Returns a lower, for an `a` that is lower triangular too.
+Matrix LowerTimesLower(Matrix a, const Matrix& lower, Job& job);
+
+// Returns lower a.
+Matrix LowerTimes(const Matrix& lower, Matrix a);
+
+// Returns symmetric a, and reads only the lower triangle.
+Matrix SymmetricTimes(ConstView<double> symmetric, const Matrix& a);
 
 // Returns lower^T a.
 Matrix LowerTransposeTimes(const Matrix& lower, Matrix a);
@@ -35,13 +53,5 @@ void AddGram(ConstView<T> rows, MatrixOf<T>& gram);
 
 // Copies the lower triangle to the upper.
 void Symmetrise(Matrix& a);
-
-struct Eigensystem {
-  Vector values;   // largest first, and none negative
-  Matrix vectors;  // one in each row
-};
-
-// Decomposes a positive semi-definite matrix, in single precision.
-Eigensystem Decompose(const Matrix& a);
 
 }  // namespace gpserve

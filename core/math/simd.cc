@@ -6,8 +6,8 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/math/simd.cc"
 #include "hwy/foreach_target.h"
-// Highway's other headers must follow foreach_target.h.
-#include "hwy/contrib/math/math-inl.h"
+// These headers must follow foreach_target.h.
+#include "core/math/exp_inl.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -27,6 +27,7 @@ class Loops final : public VectorLoops<T> {
   static constexpr auto kLanes = static_cast<Index>(hn::MaxLanes(D{}));
   static constexpr int kWideTile = static_cast<int>(std::min<Index>(4, kPadding / kLanes));
   static constexpr T kLowestExponent = sizeof(T) == sizeof(float) ? -50 : -600;
+  static constexpr T kHighestExponent = sizeof(T) == sizeof(float) ? 88 : 709;
 
  public:
   void SquaredDistances(Rows<const T> a, Rows<const T> b, Rows<T> out) const override {
@@ -59,7 +60,30 @@ class Loops final : public VectorLoops<T> {
 
   T Min(std::span<const T> values) const override { return Least</*kNegated=*/false>(values); }
 
+  std::array<T, 3> PowerSums(std::span<const T> values, T softness) const override {
+    V first = hn::Zero(kTag);
+    V second = first;
+    V fourth = first;
+    const V soft = hn::Set(kTag, softness);
+    const auto add = [&](V value) HWY_ATTR {
+      const V power = hn::Div(soft, hn::Add(soft, hn::Abs(hn::Sub(hn::Set(kTag, 1), value))));
+      const V square = hn::Mul(power, power);
+      first = hn::Add(first, power);
+      second = hn::Add(second, square);
+      fourth = hn::MulAdd(square, square, fourth);
+    };
+    size_t i = 0;
+    for (; i + kLanes <= values.size(); i += kLanes) add(hn::LoadU(kTag, &values[i]));
+    std::array<T, kLanes> rest{};
+    rest.fill(static_cast<T>(INFINITY));  // which adds nothing
+    std::ranges::copy(values.subspan(i), rest.begin());
+    add(hn::LoadU(kTag, rest.data()));
+    return {Sum(first), Sum(second), Sum(fourth)};
+  }
+
  private:
+  static HWY_INLINE T Sum(V lanes) { return hn::GetLane(hn::SumOfLanes(kTag, lanes)); }
+
   template <bool kDistance, int kRows, int kVectors>
   static HWY_INLINE void AcrossTile(Rows<const T> a, Index i, Rows<const T> b, Index j,
                                     Rows<T> out) {
@@ -116,9 +140,7 @@ class Loops final : public VectorLoops<T> {
       }
     }
     GPSERVE_UNROLL for (int r = 0; r < kRows; ++r) {
-      GPSERVE_UNROLL for (int c = 0; c < kColumns; ++c) {
-        out[i + r][j + c] = hn::GetLane(hn::SumOfLanes(kTag, sums[r][c]));
-      }
+      GPSERVE_UNROLL for (int c = 0; c < kColumns; ++c) { out[i + r][j + c] = Sum(sums[r][c]); }
     }
   }
 
@@ -136,13 +158,15 @@ class Loops final : public VectorLoops<T> {
     V sum = hn::Zero(kTag);
     size_t i = 0;
     for (; i + kLanes <= values.size(); i += kLanes) {
-      const V value = hn::Exp(kTag, hn::Max(hn::Sub(hn::LoadU(kTag, &values[i]), offset), lowest));
+      const V exponent = hn::Sub(hn::LoadU(kTag, &values[i]), offset);
+      const V value = NormalExp(kTag, hn::Clamp(exponent, lowest, hn::Set(kTag, kHighestExponent)));
       hn::StoreU(value, kTag, &values[i]);
       sum = hn::Add(sum, value);
     }
-    T total = hn::GetLane(hn::SumOfLanes(kTag, sum));
+    T total = Sum(sum);
     for (; i < values.size(); ++i) {
-      total += values[i] = std::exp(std::max(values[i] - shift, kLowestExponent));
+      total += values[i] =
+          std::exp(std::clamp(values[i] - shift, kLowestExponent, kHighestExponent));
     }
     return total;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <span>
 
@@ -40,13 +41,17 @@ class VectorLoops {
   // triangular, its zeros are skipped.
   virtual void Dots(Rows<const T> a, Rows<const T> b, bool lower, Rows<T> out) const = 0;
 
-  // Arguments too negative for a normal result give the smallest one that later products can bear.
+  // Arguments too negative for a normal result give the smallest one that later products can bear,
+  // and those too positive nearly the largest.
   virtual void Exp(std::span<T> values) const = 0;
 
   // Turns logits into probabilities, and returns the log of the normaliser.
   virtual T Softmax(std::span<T> values) const = 0;
 
   virtual T Min(std::span<const T> values) const = 0;
+
+  // The sums of the first, second and fourth powers of softness / (softness + 1 - value).
+  virtual std::array<T, 3> PowerSums(std::span<const T> values, T softness) const = 0;
 };
 
 // The loops for this processor.

@@ -45,10 +45,10 @@ Placement BaseDensity::Combine(double mean, double variance, double log_relative
   return {mean, fixed.scale * std::sqrt(noise + variance), fixed.scale * std::sqrt(variance)};
 }
 
-std::vector<Placement> BaseDensity::Place(Features x, Support support) const {
+std::vector<Placement> BaseDensity::Place(Features x, Support support, Variance kind) const {
   std::vector<Placement> placements(static_cast<size_t>(x.rows()), fixed);
   if (!centre) return placements;
-  const auto [means, variance] = centre->At(x);
+  const auto [means, variance] = centre->At(x, kind);
   const Matrix noises = log_noise->At(x).values;
   for (Index i = 0; Placement & placement : placements) {
     placement = Combine(means(i, 0), variance[i], noises(i, 0), support);

@@ -22,7 +22,7 @@ struct BaseDensity {
   static BaseDensity Load(RecordReader saved, Index dimensions);
   Record Save() const;
 
-  std::vector<Placement> Place(Features x, Support support) const;
+  std::vector<Placement> Place(Features x, Support support, Variance kind) const;
 
   // The log density at y of the base alone, with this family of shapes.
   double LogDensity(Base family, double y, const Placement& placement) const;

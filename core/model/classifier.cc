@@ -15,9 +15,10 @@ constexpr Index kBandSamples = 400;
 
 // Calls visit(row, mean, variance, weight) for each draw of each member at each row.
 template <typename Visit>
-void ForEachDraw(const std::vector<Classifier::Member>& members, Features x, const Visit& visit) {
+void ForEachDraw(const std::vector<Classifier::Member>& members, Features x, Variance kind,
+                 const Visit& visit) {
   for (const auto& [weight, predictor, prior_mean, temperature] : members) {
-    const auto [values, variance] = predictor->At(x);
+    const auto [values, variance] = predictor->At(x, kind);
     const Index functions = prior_mean.size();
     const Index draws = values.cols() / functions;
     const double prior_variance = Square(predictor->covariance().amplitude);
@@ -80,7 +81,7 @@ double Classifier::Sharpening(double temperature, double variance, double prior_
 
 void Classifier::ForEachLatent(
     Features x, absl::FunctionRef<void(Index, const Vector&, double, double)> visit) const {
-  ForEachDraw(members_, x, visit);
+  ForEachDraw(members_, x, Variance::kExact, visit);
 }
 
 Matrix Classifier::LogProbabilities(const InputBlock& block) const {
@@ -93,18 +94,38 @@ Matrix Classifier::LogProbabilities(const InputBlock& block) const {
   }
   Matrix total = Matrix::Constant(rows, classes(), -INFINITY);
   Vector one(classes());
-  ForEachDraw(members_, block.x, [&](Index i, const Vector& mean, double variance, double weight) {
+  const auto add = [&](Index i, const Vector& mean, double variance, double weight) {
     const size_t row = row_of[static_cast<size_t>(i)];
     const double log_weight = std::log(weight / static_cast<double>(block.count(row)));
     link_->LogProbabilities(SpanOf(mean), variance, SpanOf(one));
     auto sums = total.row(static_cast<Index>(row));
     for (Index c = 0; c < classes(); ++c) sums[c] = LogAdd(sums[c], log_weight + one[c]);
-  });
+  };
+  ForEachDraw(members_, block.x, Variance::kEstimated, add);
   return total.cwiseMin(0);  // rounding can take a sum just past 1
+}
+
+// With two classes the link is monotone, so it takes the ends of the latent interval to the band's.
+Matrix Classifier::BandOfOneGaussian(Features row, double mass) const {
+  Matrix band(2, 2);
+  const auto ends = [&](Index /*row*/, const Vector& mean, double variance, double /*weight*/) {
+    const double reach = std::sqrt(variance) * NormalQuantile((1 + mass) / 2);
+    for (const Index side : {0, 1}) {
+      const double f = mean[0] + (side == 0 ? -reach : reach);
+      link_->LogProbabilities({&f, 1}, 0, SpanOf(band.row(side)));
+    }
+  };
+  ForEachDraw(members_, row, Variance::kExact, ends);
+  std::swap(band(0, 0), band(1, 0));  // the first class falls as f rises
+  return band.unaryExpr([](double log_probability) { return std::exp(log_probability); });
 }
 
 Matrix Classifier::Band(Features completions, double mass) const {
   if (members_.empty()) return frequencies_.transpose().replicate(2, 1);
+  if (members_.size() == 1 && members_.front().predictor->outputs() == 1 &&
+      completions.rows() == 1) {
+    return BandOfOneGaussian(completions, mass);
+  }
   std::vector<std::vector<WeightedValue>> samples(static_cast<size_t>(classes()));
   Random random(0);  // the same noise for each row, so that bands vary smoothly
   Vector f;
@@ -112,7 +133,7 @@ Matrix Classifier::Band(Features completions, double mass) const {
   const auto add = [&](Index /*row*/, const Vector& mean, double variance, double weight) {
     const double count = std::ceil(kBandSamples * weight / static_cast<double>(completions.rows()));
     for (int s = 0; s < count; ++s) {
-      // One function is stratified, which makes the usual two-class band all but exact.
+      // One function is stratified, which makes a two-class band all but exact.
       f = mean.size() == 1 ? Vector::Constant(1, NormalQuantile((s + random.Uniform()) / count))
                            : Vector(mean.unaryExpr([&](double) { return random.Normal(); }));
       f = mean + (std::sqrt(variance) * f);
@@ -123,7 +144,7 @@ Matrix Classifier::Band(Features completions, double mass) const {
       }
     }
   };
-  ForEachDraw(members_, completions, add);
+  ForEachDraw(members_, completions, Variance::kExact, add);
   Matrix band(2, classes());
   for (Index c = 0; std::vector<WeightedValue> & of_class : samples) {
     const Sample sample(std::move(of_class));

@@ -46,6 +46,8 @@ class Classifier {
   static double Sharpening(double temperature, double variance, double prior_variance);
 
  private:
+  Matrix BandOfOneGaussian(Features row, double mass) const;
+
   Link link_name_;
   std::shared_ptr<const ClassLink> link_;
   Vector frequencies_;

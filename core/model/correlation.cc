@@ -25,10 +25,7 @@ Correlation::Correlation(const Covariance& prior, Features x, const Matrix& adde
       kernel_variance_(prior.dimensions() > 0 ? Square(prior.amplitude) : 0),
       added_(x.rows(), prior.trend_terms() + added.cols()),
       explained_(std::move(explained)) {
-  const Terms<double> trend(prior, FloatMatrix(0, x.cols()));
-  Matrix terms(size(), trend.room());
-  trend.Compute(x, terms);
-  added_.leftCols(trend.size()) = prior.trend_scale * terms.leftCols(trend.size());
+  added_.leftCols(prior.trend_terms()) = prior.TrendTerms(x);
   if (added.size() > 0) added_.rightCols(added.cols()) = added;
   const Vector beside = added_.rowwise().squaredNorm() - explained_.rowwise().squaredNorm();
   inverse_sd_ = (beside.array() + kernel_variance_).max(kLeastVariance).rsqrt();

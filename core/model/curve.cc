@@ -177,21 +177,28 @@ double Curve::Quantile(double level) const {
 
 Curve::Integrals Curve::Integrate(double low, double high, double origin) const {
   Integrals sums;
-  for (size_t j = std::max<size_t>(NextKnot(low), 1); j < knots_.size() && knots_[j - 1] < high;
-       ++j) {
-    const double from = std::max(low, knots_[j - 1]);
-    const double to = std::min(high, knots_[j]);
-    const double p = from > knots_[j - 1] ? DensityBefore(j, from) : heights_[j - 1];
-    const double q = to < knots_[j] ? DensityBefore(j, to) : heights_[j];
+  const auto add = [&](double from, double p, double to, double q) {
     const double width = to - from;
     const double middle = ((from + to) / 2) - origin;
+    const double spread = width * width * (1.0 / 12);
     const double mass = (p + q) * width / 2;
-    const double lean = (q - p) * width * width * (1.0 / 12);
+    const double lean = (q - p) * spread;
     sums.mass += mass;
     sums.first += (mass * middle) + lean;
-    sums.second +=
-        (mass * ((middle * middle) + (width * width * (1.0 / 12)))) + (2 * middle * lean);
+    sums.second += (mass * ((middle * middle) + spread)) + (2 * middle * lean);
+  };
+  const auto add_part_before = [&](size_t j) {
+    const double from = std::max(low, knots_[j - 1]);
+    const double to = std::min(high, knots_[j]);
+    add(from, from > knots_[j - 1] ? DensityBefore(j, from) : heights_[j - 1], to,
+        to < knots_[j] ? DensityBefore(j, to) : heights_[j]);
+  };
+  size_t j = std::max<size_t>(NextKnot(low), 1);
+  if (j < knots_.size() && knots_[j - 1] < high) add_part_before(j++);
+  for (; j < knots_.size() && knots_[j] <= high; ++j) {
+    add(knots_[j - 1], heights_[j - 1], knots_[j], heights_[j]);
   }
+  if (j < knots_.size() && knots_[j - 1] < high) add_part_before(j);
 
   // What lies beyond a distance along a tail is itself such a tail, with a longer reach.
   const auto add_beyond = [&](const Tail& tail, double end, double outward, double to,

@@ -111,7 +111,7 @@ Curve LogisticPart::CurveOf(std::span<float> h, const Placement& placement, Supp
 }
 
 std::vector<Curve> LogisticPart::Curves(Features x, Support support) const {
-  const std::vector<Placement> placements = base_.Place(x, support);
+  const std::vector<Placement> placements = base_.Place(x, support, Variance::kEstimated);
   std::vector<FloatMatrix> coefficients;
   coefficients.reserve(tilts_.size());
   for (const Tilt& tilt : tilts_) {
@@ -174,7 +174,7 @@ FloatMatrix LogisticPart::DrawCoefficients(const Tilt& tilt, Features row, Index
 }
 
 std::vector<Curve> LogisticPart::Draws(Features row, Index count, Support support) const {
-  const Placement placement = base_.Place(row, support).front();
+  const Placement placement = base_.Place(row, support, Variance::kExact).front();
   const double noise_scale = std::sqrt(
       std::max(Square(placement.scale) - Square(placement.mean_sd), Square(placement.scale / 100)));
   double total = 0;

@@ -61,14 +61,17 @@ void OutputWarp::Restore(std::span<const double> z, const Placement& placement, 
     heights *= 1 / placement.scale;
     return;
   }
-  const Interval curved = Curved(placement);
-  const auto inside = u.max(curved.low).min(curved.high);
-  values = centre + (scale * inside);
+  const auto [low, high] = Curved(placement);
+  values = centre + (scale * u.max(low).min(high));
   Simd<double>().Exp(y);
-  const Eigen::ArrayXd inverse = values.inverse();
-  const Eigen::ArrayXd slope = (knee * scale / 2) * (values + inverse);
-  values = pivot + ((knee / 2) * (values - inverse)) + (slope * (u - inside));
-  heights /= placement.scale * slope;
+  for (size_t j = 0; j < y.size(); ++j) {
+    const double at = placement.mean + (placement.scale * z[j]);
+    const double inverse = 1 / y[j];
+    const double slope = knee * scale / 2 * (y[j] + inverse);
+    const double beyond = at - std::min(std::max(at, low), high);
+    y[j] = pivot + (knee / 2 * (y[j] - inverse)) + (slope * beyond);
+    densities[j] /= placement.scale * slope;
+  }
 }
 
 }  // namespace gpserve

@@ -1,6 +1,8 @@
 #include "core/model/predictor.h"
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 #include <utility>
 
 namespace gpserve {
@@ -23,8 +25,8 @@ auto& ArraysOf(Record& record) {
 template <typename T>
 class PredictorIn final : public Predictor {
  public:
-  PredictorIn(Covariance covariance, FloatMatrix anchors, const MatrixOf<T>& weights,
-              const MatrixOf<T>& factor)
+  template <typename M>
+  PredictorIn(Covariance covariance, FloatMatrix anchors, const M& weights, const M& factor)
       : covariance_(std::move(covariance)),
         anchors_(std::move(anchors)),
         terms_(covariance_, anchors_),
@@ -38,8 +40,16 @@ class PredictorIn final : public Predictor {
     const T* packed = saved.Array<T>("factor", rank * (rank + 1) / 2).data();
     MatrixOf<T> factor = MatrixOf<T>::Zero(static_cast<Index>(rank), static_cast<Index>(rank));
     for (Index i = 0; i < factor.rows(); packed += ++i) std::copy_n(packed, i + 1, &factor(i, 0));
-    return std::make_shared<PredictorIn>(std::move(covariance), std::move(anchors),
-                                         ReadMatrix<T>(saved, "weights", terms), factor);
+    auto predictor = std::make_shared<PredictorIn>(std::move(covariance), std::move(anchors),
+                                                   ReadMatrix<T>(saved, "weights", terms), factor);
+    if (saved.Has("estimate"))
+      predictor->Use(VarianceEstimate::Load(saved.Child("estimate"), terms));
+    return predictor;
+  }
+
+  void Use(VarianceEstimate estimate) override {
+    estimate_weights_ = PaddedCopy<T>(estimate.weights.transpose());
+    estimate_ = std::move(estimate);
   }
 
   Record Save() const override {
@@ -58,33 +68,33 @@ class PredictorIn final : public Predictor {
     for (Index i = 0; i < factor_.rows(); ++i) {
       packed.insert(packed.end(), &factor_(i, 0), &factor_(i, i) + 1);
     }
+    if (estimate_) AddChild(record, "estimate", estimate_->Save());
     return record;
   }
 
   const Covariance& covariance() const override { return covariance_; }
   Index outputs() const override { return weights_.rows(); }
 
-  Prediction At(Features x) const override {
+  Prediction At(Features x, Variance variance) const override {
     Prediction prediction{Matrix(x.rows(), outputs()), Vector::Zero(x.rows())};
     MatrixOf<T> values(std::min(kBlock, x.rows()), outputs());
-    ForEachBlock(x, [&](Index first, Rows<const T> terms, const MatrixOf<T>& explained) {
-      Simd<T>().Dots(terms, RowsOf(weights_), /*lower=*/false, MutableRowsOf(values));
-      prediction.values.middleRows(first, terms.count) =
-          values.topRows(terms.count).template cast<double>();
-      for (Index i = 0; i < terms.count && factor_.rows() > 0; ++i) {
-        const double prior = covariance_.PriorVariance(SpanOf(x.row(first + i)));
-        prediction.variance[first + i] =
-            std::max(prior - explained.row(i).squaredNorm(), kLeastVariance<T> * prior);
-      }
+    ForEachBlock(x, [&](Index first, View<T> terms) {
+      Simd<T>().Dots(RowsOf(terms), RowsOf(weights_), /*lower=*/false, MutableRowsOf(values));
+      prediction.values.middleRows(first, terms.rows()) =
+          values.topRows(terms.rows()).template cast<double>();
+      if (factor_.rows() == 0) return;
+      WriteVariances(x.middleRows(first, terms.rows()), terms,
+                     estimate_ && variance == Variance::kEstimated ? &*estimate_ : nullptr,
+                     prediction.variance.segment(first, terms.rows()));
     });
     return prediction;
   }
 
   Matrix Explained(Features x) const override {
     Matrix all(x.rows(), factor_.rows());
-    ForEachBlock(x, [&](Index first, Rows<const T> terms, const MatrixOf<T>& explained) {
-      all.middleRows(first, terms.count) =
-          explained.topLeftCorner(terms.count, all.cols()).template cast<double>();
+    ForEachBlock(x, [&](Index first, View<T> terms) {
+      all.middleRows(first, terms.rows()) =
+          TimesFactor(terms).leftCols(all.cols()).template cast<double>();
     });
     return all;
   }
@@ -93,13 +103,48 @@ class PredictorIn final : public Predictor {
   template <typename Visit>
   void ForEachBlock(Features x, const Visit& visit) const {
     MatrixOf<T> terms(std::min(kBlock, x.rows()), terms_.room());
-    MatrixOf<T> explained = MatrixOf<T>::Zero(terms.rows(), factor_.cols());
     for (Index first = 0; first < x.rows(); first += kBlock) {
       const Index count = std::min(kBlock, x.rows() - first);
       terms_.Compute(x.middleRows(first, count), terms.topRows(count));
-      const Rows<const T> block = RowsOf(terms.topRows(count));
-      Simd<T>().Dots(block, RowsOf(factor_), /*lower=*/true, MutableRowsOf(explained));
-      visit(first, block, explained);
+      visit(first, terms.topRows(count));
+    }
+  }
+
+  // Padded, so that each row is added up in the same order.
+  MatrixOf<T> TimesFactor(ConstView<T> terms) const {
+    MatrixOf<T> explained = MatrixOf<T>::Zero(terms.rows(), factor_.cols());
+    Simd<T>().Dots(RowsOf(terms), RowsOf(factor_), /*lower=*/true, MutableRowsOf(explained));
+    return explained;
+  }
+
+  // Overwrites the terms: it moves up the rows that need the exact variance, to do them together.
+  void WriteVariances(Features x, View<T> terms, const VarianceEstimate* estimate,
+                      Eigen::Ref<Vector> variances) const {
+    Eigen::Array<double, Eigen::Dynamic, 1, 0, kBlock> exact_shares;
+    exact_shares.setOnes(x.rows());
+    Index exact = 0;
+    for (Index i = 0; i < x.rows(); ++i) {
+      if (estimate != nullptr) {
+        T weighted = 0;
+        Simd<T>().Dots(RowsOf(terms.row(i)), RowsOf(estimate_weights_), /*lower=*/false,
+                       {&weighted, 1, 1, 1});
+        const Closeness closeness =
+            ClosenessOf<T>(SpanOf(terms.row(i).segment(covariance_.trend_terms(), anchors_.rows())),
+                           estimate->softness);
+        exact_shares[i] = estimate->ExactShare(closeness);
+        variances[i] = std::fmin(estimate->Variance(weighted, closeness),
+                                 covariance_.PriorVariance(SpanOf(x.row(i))));
+      }
+      if (exact_shares[i] > 0) terms.row(exact++) = terms.row(i);
+    }
+    if (exact == 0) return;
+    const MatrixOf<T> explained = TimesFactor(terms.topRows(exact));
+    for (Index i = 0, row = 0; i < x.rows(); ++i) {
+      if (!(exact_shares[i] > 0)) continue;
+      const double prior = covariance_.PriorVariance(SpanOf(x.row(i)));
+      const double left = prior - explained.row(row++).squaredNorm();
+      variances[i] =
+          std::lerp(variances[i], std::max(left, kLeastVariance<T> * prior), exact_shares[i]);
     }
   }
 
@@ -108,21 +153,18 @@ class PredictorIn final : public Predictor {
   Terms<T> terms_;
   MatrixOf<T> weights_;
   MatrixOf<T> factor_;  // lower triangular
+  std::optional<VarianceEstimate> estimate_;
+  MatrixOf<T> estimate_weights_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Predictor> Predictor::Of(const Basis& basis, const Matrix& w,
-                                               const Matrix& explained) {
-  const Matrix weights = TimesLower(w.transpose(), basis.whiten());
-  const Matrix factor =
-      TimesLower(explained, basis.whiten().topLeftCorner(explained.rows(), explained.rows()));
-  if (basis.arithmetic() == Arithmetic::kDouble) {
-    return std::make_shared<PredictorIn<double>>(basis.covariance(), basis.anchors(), weights,
-                                                 factor);
+std::shared_ptr<Predictor> Predictor::Of(const Expansion& expansion) {
+  const auto& [covariance, anchors, arithmetic, weights, factor] = expansion;
+  if (arithmetic == Arithmetic::kDouble) {
+    return std::make_shared<PredictorIn<double>>(covariance, anchors, weights, factor);
   }
-  return std::make_shared<PredictorIn<float>>(basis.covariance(), basis.anchors(),
-                                              weights.cast<float>(), factor.cast<float>());
+  return std::make_shared<PredictorIn<float>>(covariance, anchors, weights, factor);
 }
 
 std::shared_ptr<const Predictor> Predictor::Load(RecordReader saved, Index dimensions) {
@@ -140,13 +182,6 @@ std::shared_ptr<const Predictor> Predictor::Load(RecordReader saved, Index dimen
   return saved.Count("double_precision", 1) == 1
              ? PredictorIn<double>::Read(saved, std::move(covariance))
              : PredictorIn<float>::Read(saved, std::move(covariance));
-}
-
-Matrix ExplainedFactor(const Matrix& covariance_of_weights) {
-  // R^T R = I - covariance is a Cholesky factorisation in reverse order.
-  Matrix explained = -covariance_of_weights.reverse();
-  explained.diagonal().array() += 1;
-  return Cholesky(explained).reverse().transpose();
 }
 
 }  // namespace gpserve

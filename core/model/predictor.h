@@ -1,22 +1,28 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include "core/data/record_reader.h"
 #include "core/gp/basis.h"
-#include "core/gp/precision.h"
+#include "core/model/variance_estimate.h"
 
 namespace gpserve {
+
+// Whether a variance may come from a VarianceEstimate. That is good enough to add to the noise, but
+// not to say how much is known about the function itself.
+enum class Variance : uint8_t { kExact, kEstimated };
 
 // A fitted GP in the form that serves: each output is one dot product with the raw terms of a row.
 // A row gets the same bits alone as in a batch.
 class Predictor {
  public:
-  // `w` has a column of basis weights for each output. Without `explained`, the variance is 0.
-  static std::shared_ptr<const Predictor> Of(const Basis& basis, const Matrix& w,
-                                             const Matrix& explained = {});
+  // Without a factor, the variance is 0.
+  static std::shared_ptr<Predictor> Of(const Expansion& expansion);
   static std::shared_ptr<const Predictor> Load(RecordReader saved, Index dimensions);
   virtual ~Predictor() = default;
+
+  virtual void Use(VarianceEstimate estimate) = 0;
 
   virtual Record Save() const = 0;
   virtual const Covariance& covariance() const = 0;
@@ -26,17 +32,12 @@ class Predictor {
     Matrix values;
     Vector variance;  // that the outputs share
   };
-  virtual Prediction At(Features x) const = 0;
+  Prediction At(Features x) const { return At(x, Variance::kExact); }
+  virtual Prediction At(Features x, Variance variance) const = 0;
 
   // Rows e(x) such that the posterior covariance of two rows is their prior one less e(x).e(x').
   virtual Matrix Explained(Features x) const = 0;
 };
-
-// The lower triangular R for which the data explain |R psi|^2 of the prior variance.
-Matrix ExplainedFactor(const Matrix& covariance_of_weights);
-inline Matrix ExplainedFactor(const SharedPrecision& precision) {
-  return ExplainedFactor(LowerGram(precision.root()));
-}
 
 // A matrix of known width from a record.
 template <typename T>

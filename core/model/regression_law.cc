@@ -37,11 +37,11 @@ double RegressionLaw::Noise() const {
   return noise;
 }
 
-std::vector<MeanAndVariance> RegressionLaw::Latent(const InputBlock& block) const {
+std::vector<MeanAndVariance> RegressionLaw::Latent(const InputBlock& block, Variance kind) const {
   std::vector<MeanAndVariance> pooled(block.rows());
   double earlier = 0;
   for (const Member& member : members_) {
-    const auto [values, variance] = member.predictor->At(block.x);
+    const auto [values, variance] = member.predictor->At(block.x, kind);
     for (size_t i = 0; i < block.rows(); ++i) {
       const double weight = member.weight / static_cast<double>(block.count(i));
       for (Index j = 0; j < block.count(i); ++j) {
@@ -60,7 +60,7 @@ std::vector<MeanAndVariance> RegressionLaw::Latent(const InputBlock& block) cons
 Densities RegressionLaw::Predict(const InputBlock& block, const TargetShape& /*shape*/) const {
   const double noise = Noise();
   Densities densities;
-  for (const auto& [mean, variance] : Latent(block)) {
+  for (const auto& [mean, variance] : Latent(block, Variance::kEstimated)) {
     densities.push_back(std::make_shared<Normal>(MeanAndVariance{mean, variance + noise}));
   }
   return densities;

@@ -31,7 +31,8 @@ class RegressionLaw final : public Law {
   const std::vector<Member>& members() const { return members_; }
 
   // The function without the noise, for each row of the block.
-  std::vector<MeanAndVariance> Latent(const InputBlock& block) const;
+  std::vector<MeanAndVariance> Latent(const InputBlock& block,
+                                      Variance kind = Variance::kExact) const;
 
  private:
   double Noise() const;

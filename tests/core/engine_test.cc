@@ -6,7 +6,11 @@
 #include <numbers>
 
 #include "core/data/random.h"
+#include "core/fit/kernel_search.h"
 #include "core/gp/class_sites.h"
+#include "core/gp/design.h"
+#include "core/gp/exact.h"
+#include "core/gp/neighbourhoods.h"
 #include "core/gp/regression.h"
 #include "core/gp/tilt_likelihood.h"
 #include "core/math/special.h"
@@ -55,6 +59,11 @@ Hyperparameters SomeHyperparameters(Profile profile, Trend trend, Index dimensio
   return hyper;
 }
 
+std::vector<Layout> SomeLayouts(const FloatMatrix& x) {
+  return {FloatMatrix(x.topRows(x.rows() / 3)), AllRows(),
+          SplitIntoNeighbourhoods(x, Vector::Ones(x.cols()), x.rows() / 2)};
+}
+
 template <typename EvidenceAt>
 void ExpectGradientMatches(const Hyperparameters& hyper, const EvidenceAt& evidence_at,
                            double tolerance) {
@@ -71,19 +80,20 @@ void ExpectGradientMatches(const Hyperparameters& hyper, const EvidenceAt& evide
   }
 }
 
-TEST(LinearAlgebra, InverseCholeskyWhitensMatricesOfEverySize) {
-  Random random(1);
-  for (const Index n : {1, 5, 16, 17, 33, 100}) {
-    const Matrix root = RandomMatrix(n, n, random);
-    const Matrix a = (root * root.transpose()) + Matrix::Identity(n, n);
-    const Matrix inverse = InverseCholesky(a);
-    EXPECT_TRUE(inverse.isLowerTriangular());
-    EXPECT_TRUE(Matrix(Matrix(inverse * a) * inverse.transpose()).isIdentity(1e-10)) << n;
+// The two ways to compute the GP whose anchors are all its rows.
+class WholeGp : public testing::TestWithParam<bool> {
+ protected:
+  std::unique_ptr<Process> On(const Covariance& prior, Features x) {
+    if (GetParam()) return ExactProcess(prior, Arithmetic::kDouble, x, job_);
+    return Design::Of(Basis(prior, x, Arithmetic::kDouble), x, job_);
   }
-}
 
-TEST(Regression, WithEveryRowAsAnAnchorIsTheDenseTextbookGp) {
-  Job job;
+  Job job_;
+};
+INSTANTIATE_TEST_SUITE_P(, WholeGp, testing::Bool(),
+                         [](const auto& form) { return form.param ? "Exact" : "OnABasis"; });
+
+TEST_P(WholeGp, RegressionIsTheDenseTextbookGp) {
   Random random(2);
   const FloatMatrix x = RandomMatrix(40, 3, random).cast<float>();
   const FloatMatrix fresh = (2 * RandomMatrix(7, 3, random)).cast<float>();
@@ -94,12 +104,10 @@ TEST(Regression, WithEveryRowAsAnAnchorIsTheDenseTextbookGp) {
                                 Profile{Family::kMatern, 5.5}, Profile{Family::kRounded, 0.4}}) {
     SCOPED_TRACE(profile.smoothness);
     const Covariance prior = SomeHyperparameters(profile, Trend::kConstant, 3, random).covariance();
-    const auto design = Design::Of(Basis(prior, x, Arithmetic::kDouble), x, job);
-    const GaussianPosterior posterior(*design,
+    const auto process = On(prior, x);
+    const GaussianPosterior posterior(*process,
                                       {y, Vector::Constant(40, 1 / kNoise), Vector::Ones(40)});
-    const auto [mean, variance] =
-        Predictor::Of(design->basis(), posterior.w(), ExplainedFactor(posterior.precision()))
-            ->At(fresh);
+    const auto [mean, variance] = Predictor::Of(posterior.Expand())->At(fresh);
 
     const Eigen::LLT<Eigen::MatrixXd> dense(DenseCovariance(prior, x, x) +
                                             (kNoise * Matrix::Identity(40, 40)));
@@ -131,15 +139,47 @@ TEST(Regression, EvidenceGradientMatchesFiniteDifferences) {
     Hyperparameters hyper = SomeHyperparameters(profile, Trend::kLinear, 3, random);
     if (profile.smoothness > 0)
       hyper.SetPrior(Slot::kSmoothness, {std::log(profile.smoothness), 1});
-    const auto evidence = [&](const Hyperparameters& at) {
-      const auto design =
-          Design::Of(Basis(at.covariance(), x.topRows(15), Arithmetic::kDouble), x, job);
-      return GaussianPosterior(*design,
-                               {y, Vector::Constant(60, std::exp(-at[Slot::kNoise])), weights})
-          .Gradient();
-    };
-    ExpectGradientMatches(hyper, evidence, 1e-4);
+    for (const Layout& layout : SomeLayouts(x)) {
+      SCOPED_TRACE(layout.index());
+      const auto evidence = [&](const Hyperparameters& at) {
+        const auto process = ProcessOn(layout, at.covariance(), Arithmetic::kDouble, x, job);
+        return GaussianPosterior(*process,
+                                 {y, Vector::Constant(60, std::exp(-at[Slot::kNoise])), weights})
+            .Gradient();
+      };
+      ExpectGradientMatches(hyper, evidence, 1e-4);
+    }
   }
+}
+
+TEST(Neighbourhoods, AreCompactAndIndependent) {
+  Job job;
+  Random random(9);
+  FloatMatrix x = RandomMatrix(90, 2, random).cast<float>();
+  x.col(1) *= 100;
+  const Covariance prior{{Family::kMatern, 2.5}, Eigen::Vector2d(1, 1e-5)};
+  const Vector y = RandomMatrix(90, 1, random);
+  const Neighbourhoods parts = SplitIntoNeighbourhoods(x, prior.inverse_lengths, 40);
+  ASSERT_EQ(parts.size(), 3);
+
+  double evidence = -90 * kLogSqrtTwoPi;
+  Eigen::ArrayXi seen = Eigen::ArrayXi::Zero(90);
+  for (const std::vector<Index>& rows : parts) {
+    seen(rows) += 1;
+    // Only the first feature counts, so no row of another part lies among these.
+    const FloatMatrix own = x(rows, Eigen::indexing::all);
+    const auto along = x.col(0).array();
+    EXPECT_EQ((along >= own.col(0).minCoeff() && along <= own.col(0).maxCoeff()).count(), 30);
+    const Eigen::LLT<Eigen::MatrixXd> dense(DenseCovariance(prior, own, own) +
+                                            Matrix::Identity(30, 30));
+    const Vector target = y(rows);
+    evidence -=
+        (target.dot(dense.solve(target)) / 2) + dense.matrixLLT().diagonal().array().log().sum();
+  }
+  EXPECT_TRUE((seen == 1).all());
+  const auto process = LocalProcess(prior, x, parts, job);
+  EXPECT_NEAR(GaussianPosterior(*process, {y, Vector::Ones(90), Vector::Ones(90)}).LogEvidence(),
+              evidence, 1e-8);
 }
 
 TEST(Regression, RowsBeyondTheDesignGiveTheSameMeanAsIfTheyWereInIt) {
@@ -157,30 +197,29 @@ TEST(Regression, RowsBeyondTheDesignGiveTheSameMeanAsIfTheyWereInIt) {
   GaussianPosterior posterior(*head,
                               {all.target.head(800), all.lambda.head(800), all.weights.head(800)});
   const double before = (posterior.fitted() - exact).norm();
-  posterior.Extend(x, all, job);
+  posterior.Extend(x, all);
   EXPECT_LT((posterior.fitted() - exact).norm(), before / 5);
 }
 
-ClassSites Converged(const LabelledRows& rows, const Design& design, Inference inference,
+ClassSites Converged(const LabelledRows& rows, const Process& process, Inference inference,
                      Job& job) {
-  const Index n = design.rows();
+  const Index n = process.rows();
   ClassSites sites(rows, inference, Vector::Zero(rows.link->functions()),
                    {Matrix::Zero(n, rows.link->functions()), Vector::Ones(n)}, job);
-  for (int sweep = 0; sweep < 60; ++sweep) sites.Sweep(design, /*with_missed=*/false);
+  for (int sweep = 0; sweep < 60; ++sweep) sites.Sweep(process, /*with_missed=*/false);
   return sites;
 }
 
-TEST(ExpectationPropagation, MatchesBruteForceIntegrationOnThreePoints) {
-  Job job;
+TEST_P(WholeGp, ExpectationPropagationMatchesBruteForceIntegrationOnThreePoints) {
   FloatMatrix x(3, 1);
   x << -1, 0, 0.7F;
   const Covariance prior{{Family::kSquaredExponential}, Vector::Ones(1), 1.5};
-  const auto design = Design::Of(Basis(prior, x, Arithmetic::kDouble), x, job);
+  const auto process = On(prior, x);
   const Eigen::Matrix3d root = Eigen::MatrixXd(DenseCovariance(prior, x, x)).llt().matrixL();
   for (const Link link : {Link::kProbit, Link::kLogit}) {
     const LabelledRows rows{ClassLink::Of(link, 2), Eigen::Vector3i(0, 1, 1), Vector::Ones(3),
                             Vector::Constant(2, 0.5)};
-    const ClassSites sites = Converged(rows, *design, Inference::kEp, job);
+    const ClassSites sites = Converged(rows, *process, Inference::kEp, job_);
 
     constexpr int kSide = 49;
     constexpr double kStep = 0.25;
@@ -200,7 +239,7 @@ TEST(ExpectationPropagation, MatchesBruteForceIntegrationOnThreePoints) {
       mean += mass * f;
     }
     EXPECT_NEAR(sites.log_evidence(), std::log(evidence), 5e-3);
-    EXPECT_LT((design->Times(sites.w()) - Vector(mean / evidence)).norm(), 0.01);
+    EXPECT_LT((sites.f() - Vector(mean / evidence)).norm(), 0.01);
   }
 }
 
@@ -210,35 +249,58 @@ TEST(ExpectationPropagation, EvidenceGradientMatchesFiniteDifferences) {
   const FloatMatrix x = RandomMatrix(50, 2, random).cast<float>();
   const LabelledRows rows{ClassLink::Of(Link::kProbit, 2), (x.col(0).array() > 0.5F).cast<int>(),
                           Vector::Ones(50), Eigen::Vector2d(0.7, 0.3)};
-  const auto evidence = [&](const Hyperparameters& at) {
-    const auto design =
-        Design::Of(Basis(at.covariance(), x.topRows(20), Arithmetic::kDouble), x, job);
-    return Converged(rows, *design, Inference::kEp, job).Gradient(*design);
-  };
-  ExpectGradientMatches(SomeHyperparameters({Family::kMatern, 1.5}, Trend::kNone, 2, random),
-                        evidence, 1e-3);
+  const Hyperparameters hyper =
+      SomeHyperparameters({Family::kMatern, 1.5}, Trend::kNone, 2, random);
+  for (const Layout& layout : SomeLayouts(x)) {
+    SCOPED_TRACE(layout.index());
+    const auto evidence = [&](const Hyperparameters& at) {
+      const auto process = ProcessOn(layout, at.covariance(), Arithmetic::kDouble, x, job);
+      return Converged(rows, *process, Inference::kEp, job).Gradient(*process);
+    };
+    ExpectGradientMatches(hyper, evidence, 1e-3);
+  }
 }
 
-TEST(Laplace, FindsTheModeOfASoftmaxPosterior) {
-  Job job;
+TEST_P(WholeGp, LaplaceFindsTheModeOfASoftmaxPosterior) {
   Random random(6);
   const FloatMatrix x = RandomMatrix(30, 2, random).cast<float>();
   const Eigen::VectorXi labels =
       (x.col(0).array() > 0).cast<int>() + (x.col(1).array() > 0).cast<int>();
   const LabelledRows rows{ClassLink::Of(Link::kSoftmax, 3), labels, Vector::Ones(30),
                           Vector::Constant(3, 1.0 / 3)};
-  const auto design = Design::Of(
-      Basis({{Family::kMatern, 2.5}, Vector::Ones(2), 2}, x, Arithmetic::kDouble), x, job);
-  const ClassSites sites = Converged(rows, *design, Inference::kLaplace, job);
+  const auto process = On({{Family::kMatern, 2.5}, Vector::Ones(2), 2}, x);
+  const ClassSites sites = Converged(rows, *process, Inference::kLaplace, job_);
 
   // At the mode, f = K (indicators - probabilities).
-  const Matrix f = design->Times(sites.w());
+  const Matrix& f = sites.f();
   Matrix pull = -f.array().exp();
   for (Index i = 0; i < 30; ++i) {
     pull.row(i) /= -pull.row(i).sum();
     pull(i, labels[i]) += 1;
   }
-  EXPECT_LT((f - (DenseCovariance(design->basis().covariance(), x, x) * pull)).norm(), 1e-3);
+  EXPECT_LT((f - (DenseCovariance(process->covariance(), x, x) * pull)).norm(), 1e-3);
+}
+
+TEST(ExactProcess, HasTheGradientOfABasisOnEveryRowWithSeveralFunctionsAndSilentRows) {
+  Job job;
+  Random random(10);
+  const FloatMatrix x = RandomMatrix(70, 3, random).cast<float>();
+  const Covariance prior =
+      SomeHyperparameters({Family::kRounded, 0.4}, Trend::kConstant, 3, random).covariance();
+  Vector lambda = RandomMatrix(70, 1, random).cwiseAbs();
+  lambda.head(5).setZero();
+  const Matrix nu = RandomMatrix(70, 4, random);
+  const auto describe = [&](const Layout& layout) {
+    const auto process = ProcessOn(layout, prior, Arithmetic::kDouble, x, job);
+    const auto posterior = process->Given(lambda);
+    const Matrix w = posterior->Weights(nu);
+    const Matrix residual = nu - (lambda.asDiagonal() * process->Times(w));
+    return std::pair(InSlots(posterior->Gradient(w, residual, 3)), posterior->Variances());
+  };
+  const auto [gradient, variances] = describe(AllRows());
+  const auto [expected_gradient, expected_variances] = describe(x);
+  EXPECT_TRUE(gradient.isApprox(expected_gradient, 1e-5));
+  EXPECT_TRUE(variances.isApprox(expected_variances, 1e-5));
 }
 
 TEST(Link, TheLogisticMixtureIsTheLogisticFunction) {

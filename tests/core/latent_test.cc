@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/fit/latent_start.h"
+#include "core/gp/design.h"
 #include "core/gp/latent_gibbs.h"
 #include "core/gp/latent_leaps.h"
 #include "core/math/linear_algebra.h"
@@ -73,7 +74,7 @@ class JointDistribution : public testing::TestWithParam<double> {
 };
 
 TEST_P(JointDistribution, IsLeftInvariant) {
-  constexpr Index kBatches = 30;
+  constexpr Index kBatches = 40;
   constexpr int kSteps = 200;
   LatentState state(problem_, prior_);
   LatentLeaps leaps(state);

@@ -136,7 +136,7 @@ TEST_P(McmcOnThreePoints, AgreesWithBruteForce) {
   double sampled_amplitude = 0;
   for (int run = 0; run < kRuns; ++run) {
     const auto [classifier, report] =
-        SampleClassifier(set, rows, hyper, *design, sites, {options, job, random});
+        SampleClassifier(set, rows, hyper, set.x, sites, {options, job, random});
     sampled_amplitude += std::log(report.hyperparameters.at("amplitude")) / kRuns;
     for (const Classifier::Member& member : classifier.members()) {
       const Matrix values = member.predictor->At(set.x).values;

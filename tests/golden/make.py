@@ -14,6 +14,15 @@ from support.cases import export, fit
 from golden.questions import FOLDER, ask
 
 
+def many_rows(rows=270):
+    """Just enough anchors for the model to carry an estimate of its variance."""
+    random = np.random.default_rng(1)
+    x, hour = random.normal(size=rows), random.uniform(0, 24, rows)
+    kind = random.choice(["a", "b"], rows)
+    y = np.where(x + np.sin(hour * np.pi / 12) + random.normal(size=rows) > 0, "yes", "no")
+    return table(x=x, kind=kind.tolist(), hour=hour, y=y.tolist()), {"periodic": {"hour": 24}}
+
+
 def kinds():
     random, rows = np.random.default_rng(0), 40
     x, noise = random.normal(size=(2, rows))
@@ -45,6 +54,7 @@ def kinds():
         "density-plain": (table(y=signal), {}),
         "latent": case("real", family="FAMILY_LATENT"),
         "regression": case("real", task="TASK_REGRESS", mean="MEAN_LINEAR"),
+        "probit-estimated-variance": many_rows(),
     }
 
 

@@ -1,7 +1,10 @@
 // Times the library on generated data: each method's fit, each question, and saving and loading.
 #include <benchmark/benchmark.h>
+#include <malloc.h>
 
+#include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <map>
 #include <string>
 #include <thread>
@@ -23,6 +26,27 @@ double Signal(Row x) { return std::sin((3 * x[0]) + (2 * x[1] * x[2])) + (x[3] *
 double Label(Row x, Random& random) { return Signal(x) + (0.3 * random.Normal()) > 0 ? 1 : 0; }
 double Amount(Row x, Random& random) {
   return Signal(x) - (0.1 * (2 + x[0]) * std::log(random.Uniform()));
+}
+
+synthetic::Law Classes(int count) {
+  return [=](Row x, Random& random) {
+    return std::floor(std::clamp((Signal(x) + (0.3 * random.Normal()) + 1.5) / 3, 0.0, 0.999) *
+                      count);
+  };
+}
+
+void ForgetPeakMemory() {
+  malloc_trim(0);
+  std::ofstream("/proc/self/clear_refs") << 5;
+}
+
+double PeakMebibytes() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") continue;
+  double kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes / 1024;
 }
 
 struct Method {
@@ -51,16 +75,19 @@ const std::map<std::string, Method>& Methods() {
   return methods;
 }
 
-// The arguments are the rows and the threads.
+// The arguments are the rows, the columns and the threads.
 void TimeFit(benchmark::State& state, const Method& method) {
-  const Table table = TableOf(Generate(static_cast<size_t>(state.range(0)), kColumns, method.law));
+  const auto columns = static_cast<size_t>(state.range(1));
+  const Table table = TableOf(Generate(static_cast<size_t>(state.range(0)), columns, method.law));
+  ForgetPeakMemory();
   Fitted fitted;
   for ([[maybe_unused]] auto iteration : state) {
-    fitted = Must(Fit(table, "y", method.options, {.threads = static_cast<int>(state.range(1))}));
+    fitted = Must(Fit(table, "y", method.options, {.threads = static_cast<int>(state.range(2))}));
   }
+  state.counters["peak_mib"] = PeakMebibytes();
   state.counters["anchors"] = static_cast<double>(fitted.summary.options.anchors);
   state.counters["loss"] =
-      synthetic::Evaluate(*fitted.model, Generate(5000, kColumns, method.law, 2)).scores.log_loss;
+      synthetic::Evaluate(*fitted.model, Generate(5000, columns, method.law, 2)).scores.log_loss;
   if (fitted.summary.mcmc) state.counters["r_hat"] = fitted.summary.mcmc->r_hat;
 }
 
@@ -89,19 +116,25 @@ void RegisterFits() {
   const auto cores = static_cast<int64_t>(std::thread::hardware_concurrency());
   const auto add = [](const std::string& name, const Method& method) {
     return benchmark::RegisterBenchmark(name.c_str(), TimeFit, method)
-        ->ArgNames({"rows", "threads"})
+        ->ArgNames({"rows", "columns", "threads"})
         ->Iterations(1)
         ->MeasureProcessCPUTime()
         ->UseRealTime()
         ->Unit(benchmark::kSecond);
   };
-  for (const auto& [name, method] : Methods()) add("method/" + name, method)->Args({1000, cores});
+  for (const auto& [name, method] : Methods())
+    add("method/" + name, method)->Args({1000, kColumns, cores});
   for (const std::string name : {"classify", "density"}) {
     add("scale/" + name, Methods().at(name))
-        ->Args({10'000, cores})
-        ->Args({100'000, 1})
-        ->Args({100'000, cores})
-        ->Args({1'000'000, cores});
+        ->Args({10'000, kColumns, cores})
+        ->Args({10'000, 10 * kColumns, cores})
+        ->Args({100'000, kColumns, 1})
+        ->Args({100'000, kColumns, cores})
+        ->Args({1'000'000, kColumns, cores});
+  }
+  for (const int count : {3, 30}) {
+    add("scale/classes:" + std::to_string(count), {Classes(count), {.task = Task::kClassify}})
+        ->Args({10'000, kColumns, cores});
   }
 }
 
@@ -116,13 +149,19 @@ void RegisterQuestions() {
       return model.ConditionalDensity(rows, query).ok();
     };
   };
-  add("predict", "classify",
-      [](const Model& model, const Table& rows) { return model.PredictProba(rows, {}).ok(); })
-      ->Arg(1)
-      ->Arg(1000);
-  add("predict", "density", density({}))->Arg(1)->Arg(1000);
+  const auto classes = [](const ClassQuery& query) {
+    return
+        [=](const Model& model, const Table& rows) { return model.PredictProba(rows, query).ok(); };
+  };
+  const auto with_band = [](const Model& model, const Table& rows) {
+    return model.ConditionalDensity(rows, {.y = rows.columns().back().numbers, .band = 0.9}).ok();
+  };
+  add("predict", "classify", classes({}))->Arg(1)->Arg(1000)->Arg(10'000);
+  add("band", "classify", classes({.band = 0.9}))->Arg(1)->Arg(1000);
+  add("predict", "density", density({}))->Arg(1)->Arg(1000)->Arg(10'000);
   add("samples", "density", density({.samples = 100}))->Arg(1)->Arg(1000);
   add("grid", "density", density({.grid_points = 100}))->Arg(1)->Arg(1000);
+  add("band", "density", with_band)->Arg(1)->Arg(1000);
   add("suggest", "regress", [](const Model& model, const Table& rows) {
     return model.Suggest(rows, {.count = 10}).ok();
   })->Arg(1000);

@@ -3,8 +3,10 @@
 import http.client
 import json
 import os
+import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -54,6 +56,17 @@ def failed_start(*arguments, env=None):
     )
     assert result.returncode == 1, result.stderr
     return result.stderr
+
+
+def install_python_client(folder):
+    """Returns a folder into which pip has installed the client, from a copy of its sources."""
+    checkout, site = folder / "checkout", folder / "site"
+    for part in ("client/python", "proto"):
+        shutil.copytree(ROOT / part, checkout / part)
+    offline = ["--no-build-isolation", "--no-deps", "--no-index", "--quiet"]
+    pip = [sys.executable, "-m", "pip", "install", *offline, "--target", site]
+    subprocess.run([*pip, checkout / "client/python"], check=True)
+    return site
 
 
 class Server:

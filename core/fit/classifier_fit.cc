@@ -131,7 +131,9 @@ class ClassifierFit {
     gpserve::Learn(refit, {.most_steps = 12, .first_step = 0.3}, context_.job, hyper_);
     if (few_rows() || !context_.job.CanAfford(context_.job.Seconds())) return;
     PlaceAnchorsWhereWrong(kFineAnchors);
-    gpserve::Learn(refit, {.most_steps = 6, .first_step = 0.3}, context_.job, hyper_);
+    // With many classes the sites lag further behind the steps.
+    const int steps = rows_.link->functions() == 1 ? 6 : 14;
+    gpserve::Learn(refit, {.most_steps = steps, .first_step = 0.3}, context_.job, hyper_);
   }
 
   void Rebuild(const Hyperparameters& hyper, Index rows) {

@@ -50,18 +50,20 @@ void RegressionBaseFit::HeedNoise() {
 // The sketch took what its basis missed for noise, so the noise is learned again.
 void RegressionBaseFit::LearnLocally() {
   centre_.Polish({.neighbours = kNeighbours}, 15);
-  // The centre and the noise each shape the other. With many rows, one turn settles them.
-  for (int turn = 0; turn < (set_.rows() < kFewRows ? 2 : 1); ++turn) {
-    centre_.Solve({.neighbours = kNeighbours});
-    if (turn == 0) {
-      LearnNoiseAfresh();
-    } else {
-      RefitNoise();
-    }
-    HeedNoise();
-    if (!context_.job.CanAfford(context_.job.Seconds())) return;
-    centre_.Polish({.neighbours = kNeighbours}, turn == 0 ? 10 : 5);
+  centre_.Solve({.neighbours = kNeighbours});
+  LearnNoiseAfresh();
+  HeedNoise();
+  if (!context_.job.CanAfford(context_.job.Seconds())) return;
+  if (set_.rows() >= kFewRows) {
+    centre_.Polish({.neighbours = 3 * kNeighbours / 2}, 10);
+    return;
   }
+  // The centre and the noise each shape the other. With few rows, one turn does not settle them.
+  centre_.Polish({.neighbours = kNeighbours}, 10);
+  centre_.Solve({.neighbours = kNeighbours});
+  RefitNoise();
+  HeedNoise();
+  centre_.Polish({.neighbours = kNeighbours}, 5);
 }
 
 FittedBase RegressionBaseFit::Finish() {

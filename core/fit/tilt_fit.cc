@@ -236,16 +236,13 @@ void TiltFit::LearnOn(Index anchors, Climb climb) {
 
 void TiltFit::Learn() {
   const Index anchors = set_.dimensions() == 1 ? kLearningAnchors / 2 : kLearningAnchors;
-  Climb climb{.most_steps = 9, .first_step = 0.3, .longest_step = 0.5, .tolerance = 0.5};
-  if (plain()) {
-    climb.most_steps = 20;
-    climb.tolerance = 0.05;
-  } else {
-    // The anchors are placed again in the metric that the first round finds.
-    LearnOn(anchors, climb);
-    climb.first_step = 0.2;
-  }
+  const Climb climb{.most_steps = plain() ? 20 : 9,
+                    .first_step = 0.3,
+                    .longest_step = 0.5,
+                    .tolerance = plain() ? 0.05 : 0.3};
   LearnOn(anchors, climb);
+  // The anchors are placed again, in the metric that the first round found.
+  if (!plain()) LearnOn(anchors, climb);
 }
 
 double TiltFit::Missed() const {

@@ -12,13 +12,10 @@ namespace {
 
 using Slot = Hyperparameters::Slot;
 
-constexpr Index kLearningRows = 3000;
 // With less noise than this share of the prior variance, single precision would add to it.
 constexpr double kLeastNoiseInSingle = 1e-3;
 constexpr double kOutlierSds = 5;
 constexpr double kNoTrust = 1e-6;
-
-Index LearningRows(const TrainingSet& set) { return std::min(set.rows(), kLearningRows); }
 
 }  // namespace
 
@@ -78,12 +75,15 @@ CentreFit::Warped CentreFit::WarpTargets(const OutputWarp& warp, Index rows) con
 void CentreFit::LayOut(Detail detail, Index rows) {
   posterior_.reset();
   process_.reset();
-  if (detail.neighbours > 0) {
+  // A fit that is held to very few anchors needs the kernel that suits those.
+  if (detail.neighbours > 0 && detail.neighbours <= context_.most_anchors()) {
     layout_ = SplitIntoNeighbourhoods(set_.First(rows), hyper_.covariance().inverse_lengths,
                                       detail.neighbours);
   } else {
-    layout_ = AnchorsUnlessExact(set_, set_.weights.head(rows), hyper_, detail.anchors, context_);
+    layout_ = AnchorsUnlessExact(set_, set_.weights.head(rows), hyper_,
+                                 std::max(detail.anchors, detail.neighbours), context_);
   }
+  layout_rows_ = rows;
 }
 
 void CentreFit::Rebuild(const Hyperparameters& hyper, Index rows) {
@@ -101,7 +101,7 @@ void CentreFit::Rebuild(const Hyperparameters& hyper, Index rows) {
 }
 
 Evidence CentreFit::Refit(const Hyperparameters& hyper) {
-  const Index n = LearningRows(set_);
+  const Index n = layout_rows_;
   Rebuild(hyper, n);
   const Observations observations{warped_.target,
                                   (-log_relative_noise_.head(n)).array().exp() / noise_,
@@ -127,7 +127,7 @@ void CentreFit::Sketch(Index anchors) {
   // local optima, so the order waits.
   const Hyperparameters::Prior order = hyper_.prior(Slot::kSmoothness);
   hyper_.Fix(Slot::kSmoothness, order.centre);
-  LayOut({.anchors = anchors}, LearningRows(set_));
+  LayOut({.anchors = anchors}, std::min(set_.rows(), kLearningRows));
   Learn([&](const Hyperparameters& at) { return Refit(at); },
         {.most_steps = 7, .first_step = 0.4, .longest_step = 1, .tolerance = 0.5}, context_.job,
         hyper_);
@@ -135,12 +135,12 @@ void CentreFit::Sketch(Index anchors) {
   hyper_.SetPrior(Slot::kSmoothness, order);
 }
 
-void CentreFit::Polish(Detail detail, int most_steps) {
-  LayOut(detail, LearningRows(set_));
+void CentreFit::Polish(Detail detail, int most_steps, Index most_rows) {
+  LayOut(detail, std::min(set_.rows(), most_rows));
   std::optional<Evidence> start = Refit(hyper_);
   const Report last = Describe();
   const double freedom = posterior_->DegreesOfFreedom() + 1;
-  const Vector weights = set_.weights.head(LearningRows(set_));
+  const Vector weights = set_.weights.head(layout_rows_);
   Vector information = Vector::Constant(hyper_.size(), freedom);
   information[Slot::kScale] = 3 * freedom;
   information[Slot::kNoise] = weights.sum() / 2;

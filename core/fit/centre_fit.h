@@ -22,6 +22,8 @@ struct StudentErrors {
 // from row to row, and which rows to distrust.
 class CentreFit {
  public:
+  static constexpr Index kLearningRows = 3000;
+
   // `robust` lets it warp the target and set gross outliers aside.
   CentreFit(const TrainingSet& set, const NumericTarget& target, Trend trend, bool robust,
             FitContext context);
@@ -34,7 +36,7 @@ class CentreFit {
 
   // These learn the hyperparameters on the first rows: from scratch, and from the last fit.
   void Sketch(Index anchors);
-  void Polish(Detail detail, int most_steps);
+  void Polish(Detail detail, int most_steps, Index most_rows = kLearningRows);
   Evidence Refit(const Hyperparameters& hyper);
 
   // Fits the head of the rows afresh, or with other hyperparameters on the same layout.
@@ -85,6 +87,7 @@ class CentreFit {
   Vector trust_;
 
   Layout layout_;
+  Index layout_rows_ = 0;
   OutputWarp warp_;
   double noise_ = 1;
   Warped warped_;

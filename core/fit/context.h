@@ -34,6 +34,8 @@ struct TrainingSet {
 // The rows whose basis is kept in memory. Any further ones only refine the posterior mean.
 inline constexpr Index kHeadRows = 50'000;
 inline constexpr Index kDefaultAnchors = 2048;
+// The rows in each of the neighbourhoods in which the centre of a density is learned.
+inline constexpr Index kNeighbours = 256;
 
 struct FitContext {
   const FitOptions& options;  // with each automatic choice of method filled in

@@ -44,9 +44,13 @@ absl::Status CheckMemory(double rows, double features, double functions, const F
       features == 0 ? 1
                     : std::min(head, static_cast<double>(options.anchors > 0 ? options.anchors
                                                                              : kDefaultAnchors));
+  // However few its anchors, a density is first fitted in neighbourhoods.
+  const double terms = options.task == Task::kDensity && features > 0
+                           ? std::max(anchors, 2.0 * kNeighbours)
+                           : anchors;
   const double per_term = options.task == Task::kClassify ? sizeof(float) : sizeof(double);
   const double bytes = (rows * ((2 * sizeof(float) * features) + 120)) +
-                       (head * ((per_term * anchors) + (10 * sizeof(double) * functions))) +
+                       (head * ((per_term * terms) + (10 * sizeof(double) * functions))) +
                        (16 * sizeof(double) * anchors * (anchors + features + functions));
   if (limit == 0 || bytes <= static_cast<double>(limit)) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrFormat(

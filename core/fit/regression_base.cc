@@ -10,7 +10,6 @@ namespace gpserve {
 namespace {
 
 constexpr Index kFewRows = 1000;
-constexpr Index kNeighbours = 256;
 
 Index SketchAnchors(const TrainingSet& set) { return set.dimensions() == 1 ? 48 : 96; }
 
@@ -55,7 +54,7 @@ void RegressionBaseFit::LearnLocally() {
   HeedNoise();
   if (!context_.job.CanAfford(context_.job.Seconds())) return;
   if (set_.rows() >= kFewRows) {
-    centre_.Polish({.neighbours = 3 * kNeighbours / 2}, 10);
+    centre_.Polish({.neighbours = 3 * kNeighbours / 2}, 10, 3 * CentreFit::kLearningRows);
     return;
   }
   // The centre and the noise each shape the other. With few rows, one turn does not settle them.

@@ -14,7 +14,7 @@
 #include "core/gp/regression.h"
 #include "core/gp/tilt_likelihood.h"
 #include "core/math/special.h"
-#include "core/model/predictor.h"
+#include "core/model/classifier.h"
 
 namespace gpserve {
 namespace {
@@ -301,6 +301,26 @@ TEST(ExactProcess, HasTheGradientOfABasisOnEveryRowWithSeveralFunctionsAndSilent
   const auto [expected_gradient, expected_variances] = describe(x);
   EXPECT_TRUE(gradient.isApprox(expected_gradient, 1e-5));
   EXPECT_TRUE(variances.isApprox(expected_variances, 1e-5));
+}
+
+TEST(Classifier, TheBandOfOneGaussianIsThatOfItsDraws) {
+  Random random(11);
+  const FloatMatrix x = RandomMatrix(20, 2, random).cast<float>();
+  const auto process = ExactProcess({{Family::kMatern, 2.5}, Vector::Ones(2), 2},
+                                    Arithmetic::kDouble, x, Job::Inline());
+  const auto posterior = process->Given(Vector::Ones(20));
+  const auto predictor =
+      Predictor::Of(posterior->Expand(posterior->Weights(RandomMatrix(20, 1, random))));
+  const Vector frequencies = Eigen::Vector2d(0.5, 0.5);
+  const Classifier::Member half{0.5, predictor, Vector::Ones(1)};
+  for (const Link link : {Link::kProbit, Link::kLogit}) {
+    const Classifier one(link, frequencies, {{1, predictor, Vector::Ones(1)}});
+    const Classifier drawn(link, frequencies, {half, half});
+    for (Index i = 0; i < x.rows(); ++i) {
+      const Matrix gaps = one.Band(x.middleRows(i, 1), 0.8) - drawn.Band(x.middleRows(i, 1), 0.8);
+      EXPECT_LT(gaps.cwiseAbs().maxCoeff(), 0.01);
+    }
+  }
 }
 
 TEST(Link, TheLogisticMixtureIsTheLogisticFunction) {

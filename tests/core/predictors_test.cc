@@ -135,6 +135,16 @@ TEST(Predictors, NoiseColumnsGetLittleRelevance) {
   }
 }
 
+TEST(Predictors, RipplesTooFineForAFewAnchorsAreNotTakenForNoise) {
+  const auto law = [](Row x, Random& random) {
+    const double ripples = 0.3 * std::sin(25 * x[0]) * std::sin(25 * x[1]);
+    return (2 * x[0]) + x[1] + ripples + (0.03 * random.Normal());
+  };
+  // Taken for noise, the ripples would leave a loss of -0.46. The truth has -2.09.
+  const Fitted fitted = FitY(Generate(1800, 2, law));
+  EXPECT_LT(synthetic::Evaluate(*fitted.model, Generate(1000, 2, law, 2)).scores.log_loss, -1.2);
+}
+
 TEST(Predictors, FarFromTheDataAClassifierReturnsToTheFrequencies) {
   for (const synthetic::Law& law :
        {synthetic::Law(synthetic::TwoClasses), synthetic::Law(synthetic::ThreeClasses)}) {

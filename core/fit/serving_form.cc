@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "core/math/linear_algebra.h"
+#include "core/math/special.h"
 
 namespace gpserve {
 namespace {
@@ -15,14 +19,14 @@ constexpr Index kAnchorsPerWeight = 8;
 constexpr Index kProbesPerWeight = 6;
 constexpr Index kBlock = 64;
 constexpr double kLongestMove = 1.2;
-constexpr double kLeastSoftness = 1e-12;
-constexpr double kRidge = 0.003;
 constexpr double kLongestStray = 0.5;
-// The exact variance starts to take over at the first of these shares of the probes, the remotest,
-// and has done so at the second. Far fewer real rows lie that far out.
-constexpr double kNearShare = 0.04;
-constexpr double kRemoteShare = 0.01;
-constexpr double kLeastHandover = 1e-4;
+constexpr double kLeastSoftness = 1e-12;
+constexpr double kLeastSay = 0.1;
+constexpr double kRidge = 0.003;
+// These are shares of the probes. Far fewer real rows lie as far out as the remotest.
+constexpr double kAlwaysRemote = 0.01;
+constexpr double kHandover = 0.03;
+constexpr double kFringe = 0.06;
 
 // Calls visit(row, correlations with the anchors) for each row.
 template <typename Visit>
@@ -35,10 +39,10 @@ void ForCorrelations(const Expansion& gp, Features x, Job& job, const Visit& vis
   });
 }
 
-// The variance is unusually low at the training rows themselves. So most probes are rows moved by
-// about the gap between two of their neighbours, which leaves them where a new row might be. The
-// others are what someone might ask out of curiosity: a row with one column from another row, and a
-// row pushed outwards.
+// The variance is unusually low at the training rows themselves. So half the probes are rows moved
+// by about the gap between two of their neighbours, which leaves them where a new row might be. The
+// others are what someone might ask out of curiosity: a row with one column from another row, a row
+// pushed away from another, and one drawn towards another, across any gap between them.
 FloatMatrix Probes(const Expansion& gp, const TrainingSet& set, Index count, FitContext context) {
   const Vector draws = Vector::NullaryExpr(count, [&] { return context.random.Uniform(); });
   FloatMatrix probes = set.First(count);
@@ -52,8 +56,8 @@ FloatMatrix Probes(const Expansion& gp, const TrainingSet& set, Index count, Fit
         if (own == column) probe[j] = other[j];
         ++j;
       }
-    } else if (i % 6 == 1) {
-      probe += kLongestStray * draws[i] * (probe - other);
+    } else if (i % 6 <= 2) {
+      probe += (i % 6 == 1 ? kLongestStray : -kLongestStray) * draws[i] * (probe - other);
     } else {
       std::array<Index, 3> nearest{};
       for (Index& anchor : nearest) {
@@ -66,20 +70,14 @@ FloatMatrix Probes(const Expansion& gp, const TrainingSet& set, Index count, Fit
   return probes;
 }
 
-double Quantile(Vector values, double level) {
-  const auto place = static_cast<Index>(level * static_cast<double>(values.size()));
-  std::ranges::nth_element(values, values.begin() + place);
-  return values[place];
-}
-
 struct Regression {
   Vector coefficients;
-  double error = 0;  // the weighted root mean square to expect on new rows
+  Vector left_out;  // the prediction for each row without itself
 };
 
 // The first `free` coefficients have next to no penalty.
 Regression Ridge(const Matrix& features, const Vector& target, const Vector& scale, Index free) {
-  const Matrix scaled = scale.asDiagonal() * features;
+  Matrix scaled = scale.asDiagonal() * features;
   Matrix gram = Matrix::Zero(features.cols(), features.cols());
   AddGram<double>(scaled, gram);
   Vector penalties = Vector::Constant(gram.rows(), kRidge * scale.cwiseAbs2().mean());
@@ -88,12 +86,34 @@ Regression Ridge(const Matrix& features, const Vector& target, const Vector& sca
   const Matrix root = InverseCholesky(gram);
   const Vector coefficients =
       LowerTransposeTimes(root, root * (scaled.transpose() * scale.cwiseProduct(target)));
-  // Generalised cross-validation.
-  const auto rows = static_cast<double>(features.rows());
-  const double freedom =
-      static_cast<double>(gram.rows()) - root.colwise().squaredNorm().dot(penalties);
-  const double misfit = scale.cwiseProduct(target - (features * coefficients)).norm();
-  return {coefficients, misfit / std::sqrt(rows) / (1 - (freedom / rows))};
+  TimesLowerTranspose<double>(root, scaled);
+  const Eigen::ArrayXd kept = 1 - scaled.rowwise().squaredNorm().array();
+  return {coefficients, target.array() - ((target - (features * coefficients)).array() / kept)};
+}
+
+// Decides how far from the anchors the estimate holds, and returns false if that is not far enough.
+// A few bad probes in a gap or at an edge would be lost in the mean over all of them.
+bool SetReach(const Vector& nearness, const Vector& errors, double tolerance,
+              VarianceEstimate& estimate) {
+  std::vector<Index> order(static_cast<size_t>(nearness.size()));
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](Index i) { return nearness[i]; });
+  const Vector sorted = nearness(order);
+  const Vector squares = errors(order).cwiseAbs2();
+  const auto probes = [&](double share) {
+    return std::lround(share * static_cast<double>(nearness.size()));
+  };
+  const Index fringe = probes(kFringe);
+  Index trusted = probes(0.5);
+  while (trusted < probes(1 - kAlwaysRemote) &&
+         squares.segment(trusted + 1 - fringe, fringe).mean() <= 2 * Square(tolerance)) {
+    ++trusted;
+  }
+  estimate.remote = sorted[trusted - 1];
+  estimate.near = sorted[trusted - probes(kHandover)];
+  // If many probes lie beyond the reach of every anchor, nothing tells a remote row from them.
+  return trusted > probes(0.5) && squares.head(trusted).mean() <= Square(tolerance) &&
+         estimate.remote < estimate.near - 1e-4;
 }
 
 std::optional<VarianceEstimate> Estimate(const Expansion& gp, const Predictor& exact,
@@ -110,8 +130,9 @@ std::optional<VarianceEstimate> Estimate(const Expansion& gp, const Predictor& e
   Vector gaps(std::min(count, 2 * kBlock));
   ForCorrelations(gp, probes.topRows(gaps.size()), context.job,
                   [&](Index i, RowView correlations) { gaps[i] = 1 - correlations.maxCoeff(); });
+  std::ranges::sort(gaps);
   VarianceEstimate estimate{.weights = {},
-                            .softness = std::max(Quantile(gaps, 0.5), kLeastSoftness)};
+                            .softness = std::max(gaps[gaps.size() / 2], kLeastSoftness)};
 
   // The features are 1, the closeness, and a basis on the first anchors.
   constexpr Index kLeading = 1 + std::tuple_size_v<Closeness>;
@@ -125,16 +146,13 @@ std::optional<VarianceEstimate> Estimate(const Expansion& gp, const Predictor& e
   });
   TimesLowerTranspose<double>(basis.whiten(), features.rightCols(smooth));
 
-  const Vector nearness = features.col(kLeading - 1);
-  estimate.near = Quantile(nearness, kNearShare);
-  estimate.remote = Quantile(nearness, kRemoteShare);
-  // If many probes lie beyond the reach of every anchor, nothing tells a remote row from them.
-  if (!(estimate.remote < estimate.near - kLeastHandover)) return std::nullopt;
-
-  const Vector share = (nearness.array() > estimate.remote)
-                           .select(variance.cwiseQuotient(variance + use.noise.head(count)), 0);
-  const auto [coefficients, error] = Ridge(features, variance.array().log(), share, kLeading);
-  if (!(error <= use.tolerance)) return std::nullopt;
+  // A probe has as much say as its variance has in the sum with the noise.
+  const Eigen::ArrayXd noise = use.noise.head(count);
+  const Eigen::ArrayXd total = variance.array() + noise;
+  const auto [coefficients, left_out] =
+      Ridge(features, variance.array().log(), (variance.array() / total).max(kLeastSay), kLeading);
+  const Vector errors = ((left_out.array().exp() + noise) / total).log();
+  if (!SetReach(features.col(1 + kNearness), errors, use.tolerance, estimate)) return std::nullopt;
 
   estimate.intercept = coefficients[0];
   std::copy_n(&coefficients[1], estimate.slopes.size(), estimate.slopes.begin());

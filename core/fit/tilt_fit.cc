@@ -357,7 +357,6 @@ Report TiltFit::Describe() const {
                                 ColumnVariances(rotated).dot(precision_->coupling().values)),
                  "", 1);
   report.hyperparameters["frequency"] = std::exp(hyper_[Slot::kFrequency]);
-  report.held_out.resize(0);
 
   const double height = LogLikelihood(w_).value - (w_.squaredNorm() / 2);
   const Vector log_base = Vector::NullaryExpr(

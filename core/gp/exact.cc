@@ -13,6 +13,7 @@ namespace {
 constexpr Index kBlock = kPadding;
 // A variance is found by dividing by lambda. This floor is in units of the prior's precision.
 constexpr double kLeastLambda = 1e-9;
+constexpr double kLargestInSingle = 1e4;  // whose rounding is a thousandth
 
 class Exact final : public Process {
  public:
@@ -122,6 +123,10 @@ class Exact final : public Process {
       expansion.weights.rightCols(n) = Square(covariance.amplitude) * w.transpose();
       expansion.factor.bottomLeftCorner(n, t) = LowerTimes(root_, trend);
       expansion.factor.bottomRightCorner(n, n) = Square(covariance.amplitude) * root_;
+      // Heavy rows that disagree get huge weights, which only double precision can cancel.
+      const double largest = std::max(expansion.weights.rowwise().norm().maxCoeff(),
+                                      expansion.factor.norm() / covariance.amplitude);
+      if (largest > kLargestInSingle) expansion.arithmetic = Arithmetic::kDouble;
       return expansion;
     }
 

@@ -36,24 +36,25 @@ DensityAnswers::DensityAnswers(const DensityModel& model, const DensityQuery& qu
 }
 
 void DensityAnswers::Add(const InputBlock& block) {
-  if (query_.novelty) {
-    answer_.novelty.insert(answer_.novelty.end(), block.novelty.begin(), block.novelty.end());
-  }
-  model_.ForEachRow(block, [&](size_t i, const Distribution& distribution) {
-    AddSummaries(block.first + i, distribution);
-    if (query_.band > 0) DrawForBand(block.completions(i));
-    if (!query_.y.empty())
-      AddObserved(query_.y[block.first + i], distribution, block.completions(i));
-    if (!query_.grid.empty() || query_.grid_points > 0) AddCurve(distribution);
-  });
+  model_.ForEachRow(
+      block, [&](size_t i, const Distribution& distribution) { AddRow(block, i, distribution); });
 }
 
-void DensityAnswers::AddLatent(const std::vector<MeanAndVariance>& latent) {
+void DensityAnswers::AddWithLatent(const InputBlock& block, const RegressionLaw& law) {
   const TargetShape& shape = model_.parts().shape;
-  for (const auto& [mean, variance] : latent) {
+  for (size_t i = 0; const auto& [mean, variance] : law.Latent(block)) {
     answer_.latent_mean.push_back(shape.Restore(mean));
     answer_.latent_sd.push_back(shape.scale * std::sqrt(variance));
+    AddRow(block, i++, Distribution(shape, Normal({mean, variance + law.Noise()}), {}));
   }
+}
+
+void DensityAnswers::AddRow(const InputBlock& block, size_t i, const Distribution& distribution) {
+  if (query_.novelty) answer_.novelty.push_back(block.novelty[i]);
+  AddSummaries(block.first + i, distribution);
+  if (query_.band > 0) DrawForBand(block.completions(i));
+  if (!query_.y.empty()) AddObserved(query_.y[block.first + i], distribution, block.completions(i));
+  if (!query_.grid.empty() || query_.grid_points > 0) AddCurve(distribution);
 }
 
 void DensityAnswers::AddSummaries(size_t row, const Distribution& distribution) {

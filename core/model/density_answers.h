@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/model/density_model.h"
+#include "core/model/regression_law.h"
 
 namespace gpserve {
 
@@ -12,11 +13,13 @@ class DensityAnswers {
   DensityAnswers(const DensityModel& model, const DensityQuery& query, size_t rows);
 
   void Add(const InputBlock& block);
-  void AddLatent(const std::vector<MeanAndVariance>& latent);
+  // Adds the latent function too. Its variance is the exact one, so all the answers use that.
+  void AddWithLatent(const InputBlock& block, const RegressionLaw& law);
 
   DensityAnswer Finish() && { return std::move(answer_); }
 
  private:
+  void AddRow(const InputBlock& block, size_t i, const Distribution& distribution);
   void AddSummaries(size_t row, const Distribution& distribution);
   void AddObserved(double y, const Distribution& distribution, Features completions);
   void AddCurve(const Distribution& distribution);

@@ -24,6 +24,7 @@ DensityModel::Parts ReadParts(RecordReader saved) {
                             Law::Load(saved.Child("baseline"), 0)};
   parts.law = Law::Load(saved.Child("law"), parts.inputs.dimensions());
   if (!parts.shape.masses.empty()) {
+    RecordReader::Require(dynamic_cast<const RegressionLaw*>(parts.law.get()) == nullptr, "masses");
     parts.shares.emplace(saved.Child("shares"), parts.inputs.dimensions());
     RecordReader::Require(parts.shares->classes() == std::ssize(parts.shape.masses) + 1, "shares");
   }
@@ -91,8 +92,7 @@ absl::StatusOr<DensityAnswer> DensityModel::Answer(const Table& rows,
 
   DensityAnswers answers(*this, query, count);
   const auto add = [&](const InputBlock& block) {
-    answers.Add(block);
-    if (query.latent) answers.AddLatent(regression->Latent(block));
+    query.latent ? answers.AddWithLatent(block, *regression) : answers.Add(block);
   };
   GPSERVE_ASSIGN_OR_RETURN(UnseenCategories unseen,
                            parts_.inputs.ForEachBlock(rows, count, query.first_row, add));

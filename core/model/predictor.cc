@@ -42,8 +42,10 @@ class PredictorIn final : public Predictor {
     for (Index i = 0; i < factor.rows(); packed += ++i) std::copy_n(packed, i + 1, &factor(i, 0));
     auto predictor = std::make_shared<PredictorIn>(std::move(covariance), std::move(anchors),
                                                    ReadMatrix<T>(saved, "weights", terms), factor);
-    if (saved.Has("estimate"))
+    if (saved.Has("estimate")) {
+      RecordReader::Require(predictor->anchors_.rows() > 0, "estimate");
       predictor->Use(VarianceEstimate::Load(saved.Child("estimate"), terms));
+    }
     return predictor;
   }
 

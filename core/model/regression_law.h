@@ -34,9 +34,9 @@ class RegressionLaw final : public Law {
   std::vector<MeanAndVariance> Latent(const InputBlock& block,
                                       Variance kind = Variance::kExact) const;
 
- private:
   double Noise() const;
 
+ private:
   std::vector<Member> members_;
 };
 

@@ -1,9 +1,26 @@
 #include "core/model/variance_estimate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace gpserve {
+
+template <typename T>
+Closeness ClosenessOf(std::span<const T> correlations, double softness) {
+  const auto [first, second, fourth] = Simd<T>().PowerSums(correlations, static_cast<T>(softness));
+  const Eigen::Map<const Eigen::Array<T, Eigen::Dynamic, 1>> all(correlations.data(),
+                                                                 std::ssize(correlations));
+  Closeness closeness = {std::log(first), std::log(second) / 2, std::log(fourth) / 4,
+                         std::log((std::abs(1.0 - all.maxCoeff()) / softness) + 0.125)};
+  for (size_t i = 0, next = 4; i < 4; ++i) {
+    for (size_t j = 0; j <= i; ++j) closeness[next++] = closeness[i] * closeness[j];
+  }
+  return closeness;
+}
+
+template Closeness ClosenessOf(std::span<const float>, double);
+template Closeness ClosenessOf(std::span<const double>, double);
 
 VarianceEstimate VarianceEstimate::Load(RecordReader saved, Index terms) {
   VarianceEstimate estimate{.weights = ToVector(saved.Array("weights")),
@@ -34,7 +51,7 @@ double VarianceEstimate::Variance(double weighted, const Closeness& closeness) c
 }
 
 double VarianceEstimate::ExactShare(const Closeness& closeness) const {
-  return std::clamp((near - closeness.back()) / (near - remote), 0.0, 1.0);
+  return std::clamp((near - closeness[kNearness]) / (near - remote), 0.0, 1.0);
 }
 
 }  // namespace gpserve

@@ -1,4 +1,4 @@
-// The estimate of a variance, against the exact one.
+// The form that serves, against the exact variance and the truth.
 #include "core/fit/serving_form.h"
 
 #include <gtest/gtest.h>
@@ -7,6 +7,7 @@
 
 #include "core/gp/exact.h"
 #include "core/math/linear_algebra.h"
+#include "tests/core/synthetic.h"
 
 namespace gpserve {
 namespace {
@@ -92,6 +93,55 @@ TEST_P(ServingForms, StayExactIfNoEstimateIsGoodEnoughOrTheKernelIsNamed) {
   const FloatMatrix x = Rows(100);
   EXPECT_TRUE((Errors(*Serve(1e-3), x) == 0).all());
   EXPECT_TRUE((Errors(*Serve(kTolerance, Kernel::kMatern52), x) == 0).all());
+}
+
+TEST(ServedAnswers, WidenInAGapAsTheExactOnesDo) {
+  std::vector<Column> grid = {{"x1"}, {"x2"}};
+  for (int i = -150; i < 150; ++i) {
+    grid[0].numbers.push_back(i / 50.0);
+    grid[1].numbers.push_back(0.1);
+  }
+  const Table rows = synthetic::TableOf(grid);
+  for (const uint64_t seed : {1, 2, 3}) {
+    const auto law = [](synthetic::Row x, Random& random) {
+      return std::sin(3 * (x[0] + std::copysign(1, x[0]))) + std::cos(4 * x[1]) +
+             (0.05 * random.Normal());
+    };
+    std::vector<Column> columns = synthetic::Generate(390, 2, law, seed);
+    for (double& x : columns[0].numbers) x += std::copysign(1, x);
+    const auto model = synthetic::FitY(columns, {.task = Task::kRegress}).model;
+    const auto served = synthetic::Must(model->ConditionalDensity(rows, {.moments = true}));
+    const auto exact =
+        synthetic::Must(model->ConditionalDensity(rows, {.moments = true, .latent = true}));
+    for (size_t i = 0; i < rows.rows(); ++i) {
+      EXPECT_NEAR(served.sd[i] / exact.sd[i], 1, 0.2) << grid[0].numbers[i];
+      EXPECT_GT(exact.sd[i], exact.latent_sd[i]);
+    }
+  }
+}
+
+TEST(ServedAnswers, FollowATableOfCountsHoweverLarge) {
+  for (const double scale : {1e3, 1e7}) {
+    std::vector<Column> counts = {{"x"}, {"w"}, {"y"}};
+    const auto truth = [](double x) { return 0.5 + (0.4 * std::sin(x / 5)); };
+    for (int x = 0; x < 30; ++x) {
+      for (const int y : {0, 1}) {
+        counts[0].numbers.push_back(x);
+        counts[1].numbers.push_back(std::round(scale * (y == 1 ? truth(x) : 1 - truth(x))));
+        counts[2].numbers.push_back(y);
+      }
+    }
+    const Table table = synthetic::TableOf(counts);
+    const auto classes =
+        synthetic::Must(synthetic::FitY(counts, {.weight = "w"}).model->PredictProba(table, {}));
+    const auto numbers =
+        synthetic::Must(synthetic::FitY(counts, {.task = Task::kDensity, .weight = "w"})
+                            .model->ConditionalDensity(table, {.moments = true}));
+    for (size_t i = 0; i < table.rows(); ++i) {
+      EXPECT_NEAR(classes.classes[1].probability[i], truth(counts[0].numbers[i]), 0.01) << scale;
+      EXPECT_NEAR(numbers.mean[i], truth(counts[0].numbers[i]), 0.03) << scale;
+    }
+  }
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ CentreFit::CentreFit(const TrainingSet& set, const NumericTarget& target, Trend 
       hyper_(KernelPrior(set, context.options,
                          {.trend = trend,
                           .amplitude = {0, 2, -5, 4},
-                          .adaptive = {Profile::Family::kMatern, 2},
+                          .adaptive = {Profile::Family::kMatern, robust ? 2 : 1.5},
                           .smoothness_spread = 0.5})),
       log_relative_noise_(Vector::Zero(std::min(set.rows(), kHeadRows))),
       trust_(Vector::Ones(log_relative_noise_.size())) {

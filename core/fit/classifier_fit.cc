@@ -119,7 +119,9 @@ class ClassifierFit {
   void Learn() {
     const Job::Stage stage(context_.job, "learning the kernel", 0.4);
     const Index n = std::min(set_.rows(), kLearningRows);
-    PlaceAnchors(set_.weights.head(n), few_rows() ? 96 : 128);
+    // Chains mix better the nearer their guide is to the mode, and cost far more than finding it.
+    const bool thorough = context_.options.inference == Inference::kMcmc;
+    PlaceAnchors(set_.weights.head(n), few_rows() && !thorough ? 96 : 128);
     sites_.emplace(rows_, context_.options.inference, rows_.link->PriorMean(rows_.frequencies, 1),
                    Moments{Matrix::Zero(n, rows_.link->functions()), Vector::Ones(n)},
                    context_.job);
@@ -128,7 +130,9 @@ class ClassifierFit {
 
     // One sweep for each step is enough: the sites settle as the steps shorten.
     const auto refit = [&](const Hyperparameters& at) { return Refit(at, {}); };
-    gpserve::Learn(refit, {.most_steps = 12, .first_step = 0.3}, context_.job, hyper_);
+    const Climb coarse = thorough ? Climb{.most_steps = 16, .first_step = 0.2}
+                                  : Climb{.most_steps = 12, .first_step = 0.3};
+    gpserve::Learn(refit, coarse, context_.job, hyper_);
     if (few_rows() || !context_.job.CanAfford(context_.job.Seconds())) return;
     PlaceAnchorsWhereWrong(kFineAnchors);
     // With many classes the sites lag further behind the steps.

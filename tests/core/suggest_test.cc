@@ -158,8 +158,17 @@ TEST_P(ClassifierSuggest, SeeksTheProbabilityOfTheNamedClass) {
         FitY(Generate(100, 2, law), {.task = Task::kClassify, .inference = GetParam()});
     for (const ClassProbabilities& of : Must(fitted.model->PredictProba(candidates, {})).classes) {
       for (const Rule rule : {Rule::kEi, Rule::kUcb, Rule::kThompson}) {
+        // Thompson's rule is meant to pick a long shot now and then, so its median pick is judged.
         const auto best = [&](Goal goal) {
-          return Must(fitted.model->Suggest(candidates, {goal, rule, 3, of.label})).suggestions[0];
+          std::vector<Suggestion> picks(rule == Rule::kThompson ? 5 : 1);
+          for (uint64_t seed = 1; Suggestion & pick : picks) {
+            const SuggestQuery query{
+                .goal = goal, .rule = rule, .count = 3, .label = of.label, .seed = seed++};
+            pick = Must(fitted.model->Suggest(candidates, query)).suggestions[0];
+          }
+          std::ranges::sort(picks, {},
+                            [&](const Suggestion& pick) { return of.probability[pick.row - 1]; });
+          return picks[picks.size() / 2];
         };
         EXPECT_GT(of.probability[best(Goal::kMaximize).row - 1], 0.6);
         EXPECT_LT(of.probability[best(Goal::kMinimize).row - 1], 0.4);

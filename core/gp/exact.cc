@@ -15,17 +15,16 @@ constexpr Index kBlock = kPadding;
 constexpr double kLeastLambda = 1e-9;
 constexpr double kLargestInSingle = 1e4;  // whose rounding is a thousandth
 
-class Exact final : public Process {
+class Exact final : public DenseProcess {
  public:
   Exact(Covariance covariance, Arithmetic arithmetic, Features x, Job& job)
-      : covariance_(std::move(covariance)),
+      : DenseProcess(x),
+        covariance_(std::move(covariance)),
         arithmetic_(arithmetic),
-        x_(x),
         job_(job),
         terms_(covariance_, x),
         trend_(covariance_.TrendTerms(x)),
-        kernel_(x.rows(), Padded(x.rows())),
-        missed_(Vector::Zero(x.rows())) {
+        kernel_(x.rows(), Padded(x.rows())) {
     ForBlocks(job_, x.rows(), kBlock, [&](Index first, Index count) {
       auto block = kernel_.block(first, 0, count, first + kBlock);
       terms_.Correlate(x.middleRows(first, count), block);
@@ -37,22 +36,16 @@ class Exact final : public Process {
   }
 
   const Covariance& covariance() const override { return covariance_; }
-  Features anchors() const override { return x_; }
-  Features x() const override { return x_; }
-  const Vector& missed() const override { return missed_; }
 
   Matrix Times(const Matrix& w) const override {
     return SymmetricTimes(kernel_.leftCols(rows()), w);
   }
-
-  double Roughness(const Matrix& w) const override { return w.cwiseProduct(Times(w)).sum(); }
 
   std::unique_ptr<Posterior> Given(const Vector& lambda) const override {
     return std::make_unique<Conditioned>(*this, lambda);
   }
 
  private:
-  // The weights are alpha, so that f = K alpha.
   class Conditioned final : public Posterior {
    public:
     Conditioned(const Exact& process, const Vector& lambda)
@@ -89,7 +82,7 @@ class Exact final : public Process {
     CovarianceGradient Gradient(const Matrix& w, const Matrix& /*residual*/,
                                 Index free) const override {
       const auto functions = static_cast<double>(free);
-      const Index d = process_.x_.cols();
+      const Index d = process_.x().cols();
       const Matrix inverse = LowerGramTriangle(root_);
       Matrix sums = Matrix::Zero((process_.rows() + kBlock - 1) / kBlock, d + 1);
       ForBlocks(process_.job_, process_.rows(), kBlock, [&](Index first, Index count) {
@@ -100,7 +93,7 @@ class Exact final : public Process {
         // Each pair is counted once, for both of its entries.
         by_rho.rightCols(kBlock).triangularView<Eigen::Upper>().setZero();
         sums.row(first / kBlock) =
-            process_.terms_.PullBack(process_.x_.middleRows(first, count), by_rho);
+            process_.terms_.PullBack(process_.x().middleRows(first, count), by_rho);
       });
       const Covariance& covariance = process_.covariance_;
       const Vector through_kernel = Square(covariance.amplitude) * sums.colwise().sum();
@@ -117,7 +110,7 @@ class Exact final : public Process {
       const Index n = process_.rows();
       const Index t = covariance.trend_terms();
       const Matrix trend = covariance.trend_scale * process_.trend_;
-      Expansion expansion{covariance, process_.x_, process_.arithmetic_, Matrix(w.cols(), t + n),
+      Expansion expansion{covariance, process_.x(), process_.arithmetic_, Matrix(w.cols(), t + n),
                           Matrix::Zero(t + n, t + n)};
       expansion.weights.leftCols(t).noalias() = w.transpose() * trend;
       expansion.weights.rightCols(n) = Square(covariance.amplitude) * w.transpose();
@@ -140,12 +133,10 @@ class Exact final : public Process {
 
   Covariance covariance_;
   Arithmetic arithmetic_;
-  Features x_;
   Job& job_;
   Terms<double> terms_;
   Matrix trend_;
   Matrix kernel_;  // K, in the lower triangle
-  Vector missed_;
 };
 
 }  // namespace

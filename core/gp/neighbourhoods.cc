@@ -36,15 +36,14 @@ void Split(const FloatMatrix& points, std::span<Index> rows, Index parts, Neighb
   Split(points, rows.subspan(cut), parts - (parts / 2), out);
 }
 
-class Local final : public Process {
+class Local final : public DenseProcess {
  public:
   Local(const Covariance& covariance, Features x, const Neighbourhoods& neighbourhoods, Job& job)
-      : x_(x),
+      : DenseProcess(x),
         neighbourhoods_(neighbourhoods),
         job_(job),
         points_(neighbourhoods.size()),
-        parts_(neighbourhoods.size()),
-        missed_(Vector::Zero(x.rows())) {
+        parts_(neighbourhoods.size()) {
     ForEach([&](size_t k) {
       points_[k] = x(neighbourhoods[k], Eigen::indexing::all);
       parts_[k] = ExactProcess(covariance, Arithmetic::kDouble, points_[k], job);
@@ -52,15 +51,10 @@ class Local final : public Process {
   }
 
   const Covariance& covariance() const override { return parts_.front()->covariance(); }
-  Features anchors() const override { return x_; }
-  Features x() const override { return x_; }
-  const Vector& missed() const override { return missed_; }
 
   Matrix Times(const Matrix& w) const override {
     return Assemble(w.cols(), [&](size_t k) { return parts_[k]->Times(Part(w, k)); });
   }
-
-  double Roughness(const Matrix& w) const override { return w.cwiseProduct(Times(w)).sum(); }
 
   std::unique_ptr<Posterior> Given(const Vector& lambda) const override {
     return std::make_unique<Conditioned>(*this, lambda);
@@ -94,7 +88,7 @@ class Local final : public Process {
       process_.ForEach([&](size_t k) {
         gradients[k] = parts_[k]->Gradient(process_.Part(w, k), process_.Part(residual, k), free);
       });
-      CovarianceGradient sum{.lengths = Vector::Zero(process_.x_.cols())};
+      CovarianceGradient sum{.lengths = Vector::Zero(process_.x().cols())};
       for (const auto& [lengths, amplitude, trend_scale, smoothness] : gradients) {
         sum.lengths += lengths;
         sum.amplitude += amplitude;
@@ -133,12 +127,10 @@ class Local final : public Process {
     return all;
   }
 
-  Features x_;
   const Neighbourhoods& neighbourhoods_;
   Job& job_;
   std::vector<FloatMatrix> points_;
   std::vector<std::unique_ptr<Process>> parts_;
-  Vector missed_;
 };
 
 }  // namespace

@@ -61,14 +61,13 @@ OutputWarp CentreFit::WarpAt(const Hyperparameters& hyper, double nudge) const {
 }
 
 CentreFit::Warped CentreFit::WarpTargets(const OutputWarp& warp, Index rows) const {
-  Warped warped{Vector(rows), Vector(rows), Vector::Zero(rows)};
+  Warped warped{Vector(rows), Vector(rows)};
   for (Index i = 0; i < rows; ++i) {
     const double y =
         robust_ ? std::clamp(target_.y[i], target_.tame.low, target_.tame.high) : target_.y[i];
     warped.target[i] = warp(y);
     warped.log_slope[i] = warp.LogSlope(y);
   }
-  if (robust_) warped.rounding = (target_.width * warped.log_slope.array().exp()).square() / 12;
   return warped;
 }
 
@@ -86,7 +85,8 @@ void CentreFit::LayOut(Detail detail, Index rows) {
   layout_rows_ = rows;
 }
 
-void CentreFit::Rebuild(const Hyperparameters& hyper, Index rows) {
+void CentreFit::Rebuild(const Hyperparameters& hyper) {
+  const Index rows = layout_rows_;
   posterior_.reset();
   process_.reset();  // so that two never take memory together
   warp_ = WarpAt(hyper);
@@ -102,7 +102,7 @@ void CentreFit::Rebuild(const Hyperparameters& hyper, Index rows) {
 
 Evidence CentreFit::Refit(const Hyperparameters& hyper) {
   const Index n = layout_rows_;
-  Rebuild(hyper, n);
+  Rebuild(hyper);
   const Observations observations{warped_.target,
                                   (-log_relative_noise_.head(n)).array().exp() / noise_,
                                   set_.weights.head(n).cwiseProduct(trust_.head(n))};
@@ -164,9 +164,11 @@ Rung CentreFit::Solve(Detail detail) {
 }
 
 Rung CentreFit::Solve(const Hyperparameters& hyper) {
-  const Index n = trust_.size();
-  Rebuild(hyper, n);
-  const Vector variance = Noises() + process_->missed() + warped_.rounding;
+  const Index n = layout_rows_;
+  Rebuild(hyper);
+  rounding_.setZero(n);
+  if (robust_) rounding_ = (target_.width * warped_.log_slope.array().exp()).square() / 12;
+  const Vector variance = Noises() + process_->missed() + rounding_;
   posterior_.emplace(*process_, Observations{warped_.target, variance.cwiseInverse(),
                                              set_.weights.head(n).cwiseProduct(trust_)});
   return UpdateResiduals();
@@ -179,7 +181,7 @@ StudentErrors CentreFit::Errors() const {
 Rung CentreFit::UpdateResiduals() {
   const auto [mean, variance] = posterior_->LeaveOneOut();
   const Vector& missed = process_->missed();
-  residuals_ = {mean, variance + missed, (warped_.target - mean).cwiseAbs2() + warped_.rounding};
+  residuals_ = {mean, variance + missed, (warped_.target - mean).cwiseAbs2() + rounding_};
   return {set_.Mean(Errors().scores),
           set_.Mean(missed.cwiseQuotient(Noises() + residuals_.variance))};
 }

@@ -68,12 +68,11 @@ class CentreFit {
   struct Warped {
     Vector target;
     Vector log_slope;
-    Vector rounding;  // the variance that it adds
   };
   Warped WarpTargets(const OutputWarp& warp, Index rows) const;
   OutputWarp WarpAt(const Hyperparameters& hyper, double nudge = 0) const;
   void LayOut(Detail detail, Index rows);
-  void Rebuild(const Hyperparameters& hyper, Index rows);
+  void Rebuild(const Hyperparameters& hyper);
   Vector Noises() const { return noise_ * log_relative_noise_.array().exp(); }
   StudentErrors Errors() const;
   Rung UpdateResiduals();
@@ -91,6 +90,7 @@ class CentreFit {
   OutputWarp warp_;
   double noise_ = 1;
   Warped warped_;
+  Vector rounding_;  // the variance that it adds to each warped target, in the last Solve
   std::unique_ptr<Process> process_;
   std::optional<GaussianPosterior> posterior_;
   Residuals residuals_;

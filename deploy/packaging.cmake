@@ -11,8 +11,9 @@ install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/docs)
 # The core library, for find_package(gpserve).
 set(include_dir ${CMAKE_INSTALL_INCLUDEDIR}/gpserve)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gpserve)
-foreach(header IN ITEMS data/errors data/limits data/nearest_name data/record data/table fit/fit
-                        fit/options fit/summary model/evaluation model/model model/queries)
+file(GLOB api_headers CONFIGURE_DEPENDS core/api/*.h)
+install(FILES ${api_headers} DESTINATION ${include_dir}/core/api)
+foreach(header IN ITEMS data/errors data/nearest_name data/record data/table fit/fit model/model)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES core/${header}.h DESTINATION ${include_dir}/core/${folder})
 endforeach()

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/api/summary.h"
 #include "core/data/categories.h"
 #include "core/data/cells.h"
 #include "core/data/record_reader.h"
 #include "core/data/training_rows.h"
-#include "core/fit/summary.h"
 
 namespace gpserve {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/api/limits.h"
 #include "core/data/errors.h"
-#include "core/data/limits.h"
 
 namespace gpserve {
 namespace {

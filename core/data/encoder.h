@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/api/options.h"
+#include "core/api/queries.h"
 #include "core/data/column_encoding.h"
-#include "core/fit/options.h"
-#include "core/model/queries.h"
 
 namespace gpserve {
 

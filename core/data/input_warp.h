@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
+#include "core/api/options.h"
 #include "core/data/record_reader.h"
 #include "core/data/sample.h"
-#include "core/fit/options.h"
 
 namespace gpserve {
 

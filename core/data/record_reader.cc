@@ -4,7 +4,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "core/data/failure.h"
+#include "core/api/failure.h"
 
 namespace gpserve {
 namespace {

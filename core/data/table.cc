@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "core/api/limits.h"
 #include "core/data/errors.h"
-#include "core/data/limits.h"
 #include "core/data/nearest_name.h"
 
 namespace gpserve {

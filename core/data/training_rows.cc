@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/data/cells.h"
 #include "core/data/errors.h"
-#include "core/data/random.h"
+#include "core/math/random.h"
 
 namespace gpserve {
 namespace {

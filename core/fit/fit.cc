@@ -4,15 +4,15 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "core/api/failure.h"
 #include "core/data/errors.h"
-#include "core/data/failure.h"
-#include "core/fit/classifier_fit.h"
-#include "core/fit/density_fit.h"
-#include "core/fit/landmarks.h"
-#include "core/fit/preparation.h"
 #include "core/math/linear_algebra.h"
-#include "core/model/classifier_model.h"
-#include "core/model/density_model.h"
+#include "core/models/classifier/classifier_fit.h"
+#include "core/models/classifier/classifier_model.h"
+#include "core/models/density/density_fit.h"
+#include "core/models/density/density_model.h"
+#include "core/predict/landmarks.h"
+#include "core/train/preparation.h"
 
 namespace gpserve {
 namespace {
@@ -89,7 +89,7 @@ std::shared_ptr<const Model> FitNumbers(Prepared& prepared, FitContext context) 
   }
   return std::make_shared<DensityModel>(DensityModel::Parts{
       Conclude(fitted.report, fitted.baseline_scores, context, prepared), prepared.summary.target,
-      std::move(fitted.shape), std::move(fitted.shares), fitted.law, fitted.baseline});
+      std::move(fitted.shape), std::move(fitted.shares), fitted.estimator, fitted.baseline});
 }
 
 }  // namespace

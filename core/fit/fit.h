@@ -6,9 +6,9 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "core/api/options.h"
+#include "core/api/summary.h"
 #include "core/data/table.h"
-#include "core/fit/options.h"
-#include "core/fit/summary.h"
 #include "core/model/model.h"
 
 namespace gpserve {

@@ -4,7 +4,7 @@
 
 #include <cblas.h>
 
-#include "core/data/failure.h"
+#include "core/api/failure.h"
 
 // The last arguments are the lengths of Fortran's strings.
 extern "C" {

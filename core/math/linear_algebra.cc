@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "core/data/failure.h"
+#include "core/api/failure.h"
 
 // LAPACK stores by column, so its upper triangle is our lower one. The last arguments are the
 // lengths of Fortran's strings.

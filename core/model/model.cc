@@ -1,9 +1,9 @@
 #include "core/model/model.h"
 
-#include "core/data/failure.h"
+#include "core/api/failure.h"
 #include "core/math/linear_algebra.h"
-#include "core/model/classifier_model.h"
-#include "core/model/density_model.h"
+#include "core/models/classifier/classifier_model.h"
+#include "core/models/density/density_model.h"
 
 namespace gpserve {
 

@@ -3,10 +3,10 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "core/api/evaluation.h"
+#include "core/api/queries.h"
 #include "core/data/record.h"
 #include "core/data/table.h"
-#include "core/model/evaluation.h"
-#include "core/model/queries.h"
 
 namespace gpserve {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/fit/summary.h"
-#include "core/model/evaluation.h"
-#include "core/model/queries.h"
+#include "core/api/evaluation.h"
+#include "core/api/queries.h"
+#include "core/api/summary.h"
 #include "gpserve/v1/gpserve.pb.h"
 #include "server/store/names.h"
 

@@ -3,9 +3,9 @@
 #include <cstddef>
 
 #include "absl/status/statusor.h"
+#include "core/api/options.h"
+#include "core/api/queries.h"
 #include "core/data/table.h"
-#include "core/fit/options.h"
-#include "core/model/queries.h"
 #include "gpserve/v1/gpserve.pb.h"
 
 // From messages to core's types. Decode has already checked the enumerators.

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "core/api/limits.h"
 #include "core/data/errors.h"
-#include "core/data/limits.h"
 #include "server/rpc/replies.h"
 #include "server/rpc/requests.h"
 #include "server/rpc/service.h"

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/data/random.h"
-#include "core/gp/basis_posterior.h"
-#include "core/gp/exact.h"
-#include "core/model/predictor.h"
+#include "core/math/random.h"
+#include "core/process/exact_process.h"
+#include "core/process/predictor.h"
+#include "core/process/sparse_posterior.h"
 
 namespace gpserve {
 namespace {
@@ -39,8 +39,9 @@ class HotLoop : public benchmark::Fixture {
     Random random(1);
     x_ = FloatMatrix::NullaryExpr(kRows, kFeatures,
                                   [&] { return static_cast<float>(random.Normal()); });
-    design_ = Design::Of(Basis(covariance_, x_.topRows(kAnchors), Arithmetic::kSingle), x_, job_);
-    posterior_ = design_->Given(lambda_);
+    process_ =
+        SparseProcess::Of(Basis(covariance_, x_.topRows(kAnchors), Arithmetic::kSingle), x_, job_);
+    posterior_ = process_->Given(lambda_);
   }
 
   template <typename T, typename Work>
@@ -57,17 +58,17 @@ class HotLoop : public benchmark::Fixture {
   const Vector lambda_ = Vector::Ones(kRows);
   Job job_;
   FloatMatrix x_;
-  std::unique_ptr<Design> design_;
+  std::unique_ptr<SparseProcess> process_;
   std::unique_ptr<Posterior> posterior_;
 };
 
 BENCHMARK_F(HotLoop, KernelAndWhitening)(benchmark::State& state) {
   Time<float>(state, kRows * (kTriangle + (kAnchors * kFeatures)),
-              [&] { return Design::Of(design_->basis(), x_, job_); });
+              [&] { return SparseProcess::Of(process_->basis(), x_, job_); });
 }
 
 BENCHMARK_F(HotLoop, Gram)(benchmark::State& state) {
-  Time<float>(state, kRows * kTriangle, [&] { return design_->Gram(lambda_); });
+  Time<float>(state, kRows * kTriangle, [&] { return process_->Gram(lambda_); });
 }
 
 BENCHMARK_F(HotLoop, Variances)(benchmark::State& state) {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <limits>
 
-#include "core/data/failure.h"
-#include "core/data/random.h"
+#include "core/api/failure.h"
 #include "core/math/eigensystem.h"
 #include "core/math/linear_algebra.h"
+#include "core/math/random.h"
 
 namespace gpserve {
 namespace {

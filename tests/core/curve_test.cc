@@ -1,13 +1,13 @@
 // Properties of random curves, against plain numerical integration.
-#include "core/model/curve.h"
+#include "core/distribution/curve.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <vector>
 
-#include "core/data/random.h"
-#include "core/model/histogram.h"
+#include "core/distribution/histogram.h"
+#include "core/math/random.h"
 
 namespace gpserve {
 namespace {

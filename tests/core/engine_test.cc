@@ -5,16 +5,16 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/data/random.h"
-#include "core/fit/kernel_search.h"
-#include "core/gp/class_sites.h"
-#include "core/gp/design.h"
-#include "core/gp/exact.h"
-#include "core/gp/neighbourhoods.h"
-#include "core/gp/regression.h"
-#include "core/gp/tilt_likelihood.h"
+#include "core/inference/expectation_propagation.h"
+#include "core/inference/gaussian_posterior.h"
+#include "core/likelihood/logistic_density.h"
+#include "core/math/random.h"
 #include "core/math/special.h"
-#include "core/model/classifier.h"
+#include "core/models/classifier/classifier.h"
+#include "core/process/exact_process.h"
+#include "core/process/local_process.h"
+#include "core/process/sparse_process.h"
+#include "core/train/trainer.h"
 
 namespace gpserve {
 namespace {
@@ -85,7 +85,7 @@ class WholeGp : public testing::TestWithParam<bool> {
  protected:
   std::unique_ptr<Process> On(const Covariance& prior, Features x) {
     if (GetParam()) return ExactProcess(prior, Arithmetic::kDouble, x, job_);
-    return Design::Of(Basis(prior, x, Arithmetic::kDouble), x, job_);
+    return SparseProcess::Of(Basis(prior, x, Arithmetic::kDouble), x, job_);
   }
 
   Job job_;
@@ -191,8 +191,8 @@ TEST(Regression, RowsBeyondTheDesignGiveTheSameMeanAsIfTheyWereInIt) {
       Vector::Constant(4000, 11), Vector::Ones(4000)};
   const Basis basis({{Family::kMatern, 2.5}, Vector::Constant(2, 0.5)}, x.topRows(30),
                     Arithmetic::kSingle);
-  const auto whole = Design::Of(basis, x, job);
-  const auto head = Design::Of(basis, x.topRows(800), job);
+  const auto whole = SparseProcess::Of(basis, x, job);
+  const auto head = SparseProcess::Of(basis, x.topRows(800), job);
   const Vector exact = GaussianPosterior(*whole, all).fitted().head(800);
   GaussianPosterior posterior(*head,
                               {all.target.head(800), all.lambda.head(800), all.weights.head(800)});
@@ -201,11 +201,11 @@ TEST(Regression, RowsBeyondTheDesignGiveTheSameMeanAsIfTheyWereInIt) {
   EXPECT_LT((posterior.fitted() - exact).norm(), before / 5);
 }
 
-ClassSites Converged(const LabelledRows& rows, const Process& process, Inference inference,
-                     Job& job) {
+ExpectationPropagation Converged(const LabelledRows& rows, const Process& process,
+                                 Inference inference, Job& job) {
   const Index n = process.rows();
-  ClassSites sites(rows, inference, Vector::Zero(rows.link->functions()),
-                   {Matrix::Zero(n, rows.link->functions()), Vector::Ones(n)}, job);
+  ExpectationPropagation sites(rows, inference, Vector::Zero(rows.link->functions()),
+                               {Matrix::Zero(n, rows.link->functions()), Vector::Ones(n)}, job);
   for (int sweep = 0; sweep < 60; ++sweep) sites.Sweep(process, /*with_missed=*/false);
   return sites;
 }
@@ -219,7 +219,7 @@ TEST_P(WholeGp, ExpectationPropagationMatchesBruteForceIntegrationOnThreePoints)
   for (const Link link : {Link::kProbit, Link::kLogit}) {
     const LabelledRows rows{ClassLink::Of(link, 2), Eigen::Vector3i(0, 1, 1), Vector::Ones(3),
                             Vector::Constant(2, 0.5)};
-    const ClassSites sites = Converged(rows, *process, Inference::kEp, job_);
+    const ExpectationPropagation sites = Converged(rows, *process, Inference::kEp, job_);
 
     constexpr int kSide = 49;
     constexpr double kStep = 0.25;
@@ -269,7 +269,7 @@ TEST_P(WholeGp, LaplaceFindsTheModeOfASoftmaxPosterior) {
   const LabelledRows rows{ClassLink::Of(Link::kSoftmax, 3), labels, Vector::Ones(30),
                           Vector::Constant(3, 1.0 / 3)};
   const auto process = On({{Family::kMatern, 2.5}, Vector::Ones(2), 2}, x);
-  const ClassSites sites = Converged(rows, *process, Inference::kLaplace, job_);
+  const ExpectationPropagation sites = Converged(rows, *process, Inference::kLaplace, job_);
 
   // At the mode, f = K (indicators - probabilities).
   const Matrix& f = sites.f();
@@ -340,16 +340,16 @@ TEST(Link, NoProbabilityIsClamped) {
   EXPECT_NEAR(log_probabilities[1], -5000 - std::log(100) - kLogSqrtTwoPi - 1e-4, 1e-6);
 }
 
-TEST(TiltLikelihood, GradientAndCouplingMatchFiniteDifferences) {
+TEST(LogisticDensityLikelihood, GradientAndCouplingMatchFiniteDifferences) {
   Random random(7);
-  const GridDesign design = DesignGrid(Form::kStretched, Base::kStudent, 64, 0, 0);
-  const FloatMatrix cosines = Cosines(design.t, 6);
+  const WarpedGrid process = LayOutGrid(Form::kStretched, Base::kStudent, 64, 0, 0);
+  const FloatMatrix cosines = Cosines(process.t, 6);
   // An exact value, a rounded one, and one behind a wall.
   for (const auto& [observed, allowed] : {std::pair<Span, Span>{{30.2F, 30.2F}, {-1, 64}},
                                           {{25.5F, 29.1F}, {-1, 64}},
                                           {{33, 33.5F}, {31.4F, 64}}}) {
     const GridRows rows{{observed}, {allowed}, Vector::Constant(1, 2)};
-    const TiltLikelihood likelihood(rows, design.grid, cosines, /*pooled=*/false);
+    const LogisticDensityLikelihood likelihood(rows, process.grid, cosines, /*pooled=*/false);
     const FloatMatrix f = (0.3 * RandomMatrix(1, 6, random)).cast<float>();
     FloatMatrix gradient = f;
     likelihood.Differentiate(0, gradient);

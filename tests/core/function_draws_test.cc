@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "core/data/limits.h"
+#include "core/api/limits.h"
 #include "tests/core/synthetic.h"
 
 namespace gpserve {

@@ -5,12 +5,12 @@
 #include <functional>
 #include <vector>
 
-#include "core/fit/latent_start.h"
-#include "core/gp/design.h"
-#include "core/gp/latent_gibbs.h"
-#include "core/gp/latent_leaps.h"
 #include "core/math/linear_algebra.h"
 #include "core/math/special.h"
+#include "core/models/latent_gp/collapsed_moves.h"
+#include "core/models/latent_gp/gibbs.h"
+#include "core/models/latent_gp/start.h"
+#include "core/process/sparse_process.h"
 #include "tests/core/synthetic.h"
 
 namespace gpserve {
@@ -47,7 +47,7 @@ class JointDistribution : public testing::TestWithParam<double> {
     const Basis basis(state.hyper().covariance(), problem_.anchors, Arithmetic::kSingle);
     const Matrix w = state.w * state.scales().asDiagonal();
     const Matrix tilts =
-        Design::Of(basis, problem_.x, job)->Times(w) * problem_.grid.shapes.cast<double>();
+        SparseProcess::Of(basis, problem_.x, job)->Times(w) * problem_.grid.shapes.cast<double>();
     Vector y(kRows);
     for (Index i = 0; i < kRows; ++i) {
       const auto cell = static_cast<Index>(random_.Below(kCells));
@@ -77,11 +77,11 @@ TEST_P(JointDistribution, IsLeftInvariant) {
   constexpr Index kBatches = 40;
   constexpr int kSteps = 200;
   LatentState state(problem_, prior_);
-  LatentLeaps leaps(state);
+  CollapsedMoves collapsed(state);
   const auto advance = [&](bool tune) {
     state.y = Simulate(state);
-    leaps.Leap(state, tune, random_);
-    LatentGibbs(state, random_).Sweep();
+    collapsed.Advance(state, tune, random_);
+    GibbsSampler(state, random_).Sweep();
   };
   for (int step = 0; step < kSteps; ++step) advance(/*tune=*/true);
 

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <vector>
 
-#include "core/fit/method.h"
-#include "core/fit/sampled_classifier.h"
-#include "core/fit/sampled_tilt.h"
-#include "core/gp/tilt_likelihood.h"
-#include "core/math/diagnostics.h"
+#include "core/inference/mcmc/diagnostics.h"
+#include "core/likelihood/logistic_density.h"
+#include "core/models/classifier/sampled_classifier.h"
+#include "core/models/logistic_gp/sampled_logistic_gp.h"
+#include "core/train/method.h"
 #include "tests/core/synthetic.h"
 
 namespace gpserve {
@@ -126,10 +126,11 @@ TEST_P(McmcOnThreePoints, AgreesWithBruteForce) {
 
   Job job;
   Random random(3);
-  const auto design = Design::Of(Basis(hyper.covariance(), set.x, Arithmetic::kSingle), set.x, job);
-  ClassSites sites(rows, Inference::kLaplace, Vector::Zero(functions),
-                   {Matrix::Zero(3, functions), Vector::Ones(3)}, job);
-  sites.Sweep(*design, /*with_missed=*/false);
+  const auto process =
+      SparseProcess::Of(Basis(hyper.covariance(), set.x, Arithmetic::kSingle), set.x, job);
+  ExpectationPropagation sites(rows, Inference::kLaplace, Vector::Zero(functions),
+                               {Matrix::Zero(3, functions), Vector::Ones(3)}, job);
+  sites.Sweep(*process, /*with_missed=*/false);
   const FitOptions options{.link = GetParam()};
   constexpr int kRuns = 20;
   Matrix sampled = Matrix::Zero(3, classes);
@@ -171,13 +172,13 @@ class SmallLogisticGp : public testing::Test {
 
   Job job_;
   Random random_{4};
-  const GridDesign grid_ = DesignGrid(Form::kCompact, Base::kNormal, 32, 0, 0);
+  const WarpedGrid grid_ = LayOutGrid(Form::kCompact, Base::kNormal, 32, 0, 0);
   const FloatMatrix cosines_ = Cosines(grid_.t, kCosines);
   const GridRows rows_{{{9, 9}, {10.5, 10.5}, {20, 23}}, {}, Eigen::Vector3d(2, 2, 1)};
 };
 
 TEST_F(SmallLogisticGp, McmcAgreesWithBruteForce) {
-  const TiltLikelihood likelihood(rows_, grid_.grid, cosines_, /*pooled=*/true);
+  const LogisticDensityLikelihood likelihood(rows_, grid_.grid, cosines_, /*pooled=*/true);
   const auto coefficients = [](const Hyperparameters& at, const Matrix& w) -> Matrix {
     return std::exp(at[Slot::kTrendScale]) * w *
            Spectrum(Kernel::kMatern32, at[Slot::kFrequency], kCosines).sd.asDiagonal();
@@ -192,14 +193,15 @@ TEST_F(SmallLogisticGp, McmcAgreesWithBruteForce) {
 
   // These sites are far off, which must not change the answer.
   const FloatMatrix x(1, 0);
-  const auto design = Design::Of(Basis(hyper.covariance(), {}, Arithmetic::kSingle), x, job_);
+  const auto process =
+      SparseProcess::Of(Basis(hyper.covariance(), {}, Arithmetic::kSingle), x, job_);
   const FitOptions options{.kernel = Kernel::kMatern32};
   Matrix sampled = Matrix::Zero(1, kCosines);
   constexpr int kRuns = 30;
   for (int run = 0; run < kRuns; ++run) {
-    const SampledTilt tilt({hyper, *design, likelihood, Vector::Constant(1, 3),
-                            Matrix::Ones(1, kCosines), Matrix::Identity(kCosines, kCosines)},
-                           1000, {options, job_, random_});
+    const SampledLogisticGp tilt({hyper, *process, likelihood, Vector::Constant(1, 3),
+                                  Matrix::Ones(1, kCosines), Matrix::Identity(kCosines, kCosines)},
+                                 1000, {options, job_, random_});
     const std::vector<Matrix> draws = tilt.PlainDraws();
     for (const Matrix& w : draws) {
       sampled += coefficients(tilt.mean(), w) / static_cast<double>(kRuns * draws.size());
@@ -211,7 +213,7 @@ TEST_F(SmallLogisticGp, McmcAgreesWithBruteForce) {
 
 // A wrong gradient would only slow the chains, so no other test could see it.
 TEST_F(SmallLogisticGp, TransportGivesTheGradientOfItsHeight) {
-  const TiltLikelihood likelihood(rows_, grid_.grid, cosines_, /*pooled=*/false);
+  const LogisticDensityLikelihood likelihood(rows_, grid_.grid, cosines_, /*pooled=*/false);
   Hyperparameters hyper = Prior(2);
   for (const Index slot : {Slot::kScale, Slot::kAmplitude, Slot::kOffsets}) {
     hyper.SetPrior(slot, {0.2, 1});
@@ -226,9 +228,9 @@ TEST_F(SmallLogisticGp, TransportGivesTheGradientOfItsHeight) {
   const Matrix nu = Normals(3, kCosines, random_);
   const Matrix root = Normals(kCosines, kCosines, random_);
   const SamplingProblem problem{x, anchors, hyper, likelihood, outputs, rows_.weights, nu, root};
-  const Transport transport(problem, hyper, job_);
-  const Matrix noise = Normals(transport.noise_rows(), kCosines, random_);
-  const Transport::Point point = transport.At(noise, /*with_hyper=*/true);
+  const Reparameterisation map(problem, hyper, job_);
+  const Matrix noise = Normals(map.noise_rows(), kCosines, random_);
+  const Reparameterisation::Point point = map.At(noise, /*with_hyper=*/true);
 
   constexpr double kNudge = 0.01;
   const auto expect_slope = [&](double slope, const auto& height) {
@@ -240,12 +242,12 @@ TEST_F(SmallLogisticGp, TransportGivesTheGradientOfItsHeight) {
     expect_slope(point.by_hyper[slot], [&](double nudge) {
       Hyperparameters moved = hyper;
       moved.Set(slot, hyper[slot] + nudge);
-      return Transport(problem, moved, job_).At(noise, /*with_hyper=*/false).height;
+      return Reparameterisation(problem, moved, job_).At(noise, /*with_hyper=*/false).height;
     });
   }
   const Matrix direction = Normals(noise.rows(), noise.cols(), random_);
   expect_slope(point.by_noise.cwiseProduct(direction).sum(), [&](double nudge) {
-    return transport.At(noise + (nudge * direction), /*with_hyper=*/false).height;
+    return map.At(noise + (nudge * direction), /*with_hyper=*/false).height;
   });
 }
 

@@ -1,12 +1,12 @@
 // The form that serves, against the exact variance and the truth.
-#include "core/fit/serving_form.h"
+#include "core/train/serving_form.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "core/gp/exact.h"
 #include "core/math/linear_algebra.h"
+#include "core/process/exact_process.h"
 #include "tests/core/synthetic.h"
 
 namespace gpserve {

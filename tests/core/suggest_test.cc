@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/data/limits.h"
+#include "core/api/limits.h"
 #include "core/math/special.h"
 #include "tests/core/synthetic.h"
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/data/random.h"
 #include "core/fit/fit.h"
+#include "core/math/random.h"
 
 // Generated data whose truth is known, for the tests and the benchmarks.
 namespace gpserve::synthetic {

@@ -1,0 +1,110 @@
+#include "core/data/target.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "core/api/limits.h"
+#include "core/data/cells.h"
+#include "core/data/errors.h"
+
+namespace gpserve {
+namespace {
+
+constexpr size_t kMostResponses = 8;
+
+// Counts no further than three.
+size_t DistinctValues(const std::vector<double>& values, const std::vector<bool>& keep) {
+  std::set<double> seen;
+  for (size_t row = 0; row < values.size() && seen.size() < 3; ++row) {
+    if (keep[row] && !std::isnan(values[row])) seen.insert(values[row]);
+  }
+  return seen.size();
+}
+
+absl::Status CheckRange(const Column& column, const std::vector<double>& values,
+                        const FitOptions& options) {
+  for (size_t row = 0; row < values.size(); ++row) {
+    const double y = values[row];
+    if (y < options.lower_bound.value_or(-INFINITY) || y > options.upper_bound.value_or(INFINITY)) {
+      return CellError(
+          column.name, row,
+          FormatNumber(y) + " is outside the stated bounds; correct it, or widen them");
+    }
+    if (options.base == Base::kUniform && options.base_location && options.base_scale > 0 &&
+        std::abs(y - *options.base_location) > options.base_scale) {
+      return CellError(column.name, row,
+                       FormatNumber(y) + " is outside the uniform base; widen the base's scale");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Target> Target::Read(const Column& column, const FitOptions& options,
+                                    const std::vector<bool>& keep) {
+  Target target{
+      .task = options.task, .reason = "the request stated it", .values = {}, .labels = {}};
+  if (target.task == Task::kAuto && column.is_text()) {
+    target.task = Task::kClassify;
+    target.reason = "the target is text";
+  }
+  if (target.task != Task::kClassify || !column.is_text()) {
+    GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
+    target.values = numbers.values();
+  }
+  if (target.task == Task::kAuto) {
+    const bool two = DistinctValues(target.values, keep) == 2;
+    target.task = two ? Task::kClassify : Task::kDensity;
+    target.reason =
+        two ? "the target has only two values"
+            : "the target is numeric; if its numbers are labels, state the task classify";
+  }
+  if (target.task == Task::kClassify) {
+    target.labels = Categories::Learn(column, keep);
+    GPSERVE_RETURN_IF_ERROR(CheckLimit("classes in column " + Quoted(column.name),
+                                       target.labels->size(), limits::kClasses));
+    target.values = target.labels->Codes(column);
+  }
+
+  const size_t distinct = DistinctValues(target.values, keep);
+  if (distinct == 0)
+    return ColumnError(column.name, "no row has a target; send rows that have one");
+  if (distinct == 1) {
+    return ColumnError(column.name,
+                       target.labels
+                           ? "every row has the same class; send rows of two or more classes"
+                           : "the target is constant; send rows with different values");
+  }
+  if (!target.labels) GPSERVE_RETURN_IF_ERROR(CheckRange(column, target.values, options));
+  return target;
+}
+
+Responses Target::ResponsesOf(const TrainingRows& rows) const {
+  std::vector<WeightedValue> seen = rows.Gather(values);
+  if (!labels) {
+    // A squashed value, which one outlier cannot swamp, and its size, which follows the spread.
+    const Sample sample(rows.Gather(values, 20'000));
+    const double median = sample.Quantile(0.5);
+    const double scale = std::max(sample.RobustScale(), 1e-300);
+    Responses responses{.width = 2, .values = {}};
+    for (const WeightedValue& y : seen) {
+      const auto squashed = static_cast<float>(Snap(std::tanh((y.value - median) / scale / 3)));
+      responses.values.insert(responses.values.end(), {squashed, std::abs(squashed)});
+    }
+    return responses;
+  }
+  std::vector<WeightedValue> classes = Sample(seen).values();
+  std::ranges::stable_sort(classes, std::greater(), &WeightedValue::weight);
+  classes.resize(classes.size() == 2 ? 1 : std::min(classes.size(), kMostResponses));
+  Responses responses{.width = classes.size(), .values = {}};
+  for (const WeightedValue& y : seen) {
+    for (const WeightedValue& common : classes)
+      responses.values.push_back(y.value == common.value ? 1 : 0);
+  }
+  return responses;
+}
+
+}  // namespace gpserve

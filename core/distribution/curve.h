@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "core/distribution/continuous.h"
+
+namespace gpserve {
+
+// One end of the range in which a target lies.
+struct Wall {
+  double at = 0;
+  bool hard = false;  // nothing lies beyond a hard wall, and next to nothing beyond a soft one
+};
+
+struct Support {
+  Wall low{-INFINITY};
+  Wall high{INFINITY};
+};
+
+// A density that is linear between knots, and may fall as a power beyond them. Every answer about a
+// row comes from this one form in closed form, so they all agree exactly.
+class Curve final : public Continuous {
+ public:
+  // The knots must not fall; a repeated one is a jump. The heights need not be normalised.
+  Curve(std::vector<double> knots, std::vector<double> heights, bool tails, Support support = {});
+
+  // The curves must have had the same support.
+  static Curve Mix(const Curve& a, const Curve& b, double share_of_b);
+  static Curve Average(std::span<const Curve> curves);
+
+  double LogDensity(double y) const override;
+  double Cdf(double y) const override;
+  double Quantile(double level) const override;
+  MeanAndVariance Moments() const override;
+  double LowerDensityShare(double y) const override { return ShareBelow(Density(y)); }
+
+  // The probability of a value whose density is below this.
+  double ShareBelow(double density) const;
+
+  // The integrals of 1, y - origin and (y - origin)^2 from low to high.
+  struct Integrals {
+    double mass = 0;
+    double first = 0;
+    double second = 0;
+  };
+  Integrals Integrate(double low, double high, double origin) const;
+
+  // The log of the mean density from low to high.
+  double LogMeanDensity(double low, double high) const;
+
+ private:
+  // The density at a distance beyond the last knot is height (1 + distance / reach)^-9.
+  struct Tail {
+    double height = 0;
+    double reach = 1;
+
+    double Mass() const { return height * reach / 8; }
+    double Density(double distance) const;
+    double MassBeyond(double distance) const;
+    double LogDensity(double distance) const;
+    double DistanceWithMassBeyond(double mass) const;
+    double MassBelow(double density) const;
+  };
+
+  Curve() = default;
+
+  double Density(double y) const;
+  // The density at y, which lies between the knots `next - 1` and `next`.
+  double DensityBefore(size_t next, double y) const;
+  size_t NextKnot(double y) const;
+  void Confine(Support support);
+  size_t SplitAt(double y);
+  void Normalise();
+
+  std::vector<double> knots_;
+  std::vector<double> heights_;
+  std::vector<double> cdf_;
+  Tail left_;
+  Tail right_;
+};
+
+}  // namespace gpserve

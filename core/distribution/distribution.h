@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "core/distribution/target_shape.h"
+
+namespace gpserve {
+
+// The distribution of one row's target, in its own units: point masses, and a density for the rest.
+// It borrows all its parts.
+class Distribution {
+ public:
+  // `log_shares` has the log probability of each of the shape's masses and then of the rest. It is
+  // empty if there are no masses.
+  Distribution(const TargetShape& shape, const Continuous& rest,
+               std::span<const double> log_shares);
+
+  Distribution WithRest(const Continuous& rest) const { return {shape_, rest, log_shares_}; }
+
+  // The probability of the index-th mass.
+  double Mass(size_t index) const { return std::exp(log_shares_[index]); }
+
+  // The log of the mass if y is one, else of the density.
+  double LogScore(double y) const;
+  // The density alone.
+  double LogDensity(double y) const;
+
+  double Cdf(double y) const;
+  // The distribution function just below and just above all that would be recorded as y.
+  Interval CdfAround(double y) const;
+  double Quantile(double level) const;
+  MeanAndVariance StandardisedMoments() const;
+
+  // The probability of a less likely value. Densities and masses do not compare, so a mass is
+  // ranked among the other masses and the rest as a whole, and any other value within the rest.
+  double Anomaly(double y) const;
+
+  // Values that cover the density, closer together where it is high.
+  std::vector<double> Grid(size_t points) const;
+
+ private:
+  double RestCdf(double y) const;
+  double RestQuantile(double level) const;
+
+  const TargetShape& shape_;
+  const Continuous& rest_;
+  std::span<const double> log_shares_;
+  double log_rest_;
+  double rest_share_;
+};
+
+}  // namespace gpserve

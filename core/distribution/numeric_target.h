@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/data/sample.h"
+#include "core/distribution/output_warp.h"
+#include "core/distribution/target_shape.h"
+#include "core/math/matrix.h"
+
+namespace gpserve {
+
+// Finds the rounding and the point masses of a target, and standardises what is left. `values` has
+// one entry for each distinct row.
+TargetShape FindShape(const std::vector<WeightedValue>& values, Interval bounds);
+
+// A shape that only standardises, by the mean and the standard deviation.
+TargetShape PlainShape(const std::vector<WeightedValue>& values, Interval bounds);
+
+// The targets that a estimator learns from: standardised, and none of them a point mass.
+struct NumericTarget {
+  NumericTarget(TargetShape target_shape, const std::vector<WeightedValue>& values);
+
+  // The warp with this knee, standardised on the data, and bending their longer tail.
+  OutputWarp Warp(double knee) const;
+
+  // Each value stands for an interval of `width`, which is 0 unless many values are tied.
+  Interval Around(Index row) const { return {y[row] - (width / 2), y[row] + (width / 2)}; }
+
+  TargetShape shape;
+  Vector y;
+  Sample sample;  // of the first rows
+  double width = 0;
+  Interval tame;  // the range of the values that are not gross outliers
+  bool skews_right = true;
+};
+
+}  // namespace gpserve

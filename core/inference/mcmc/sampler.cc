@@ -1,0 +1,219 @@
+#include "core/inference/mcmc/sampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <utility>
+
+#include "core/inference/mcmc/adaptation.h"
+#include "core/inference/mcmc/chain.h"
+#include "core/inference/mcmc/diagnostics.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kChains = 4;
+constexpr Index kVisits = 32;
+constexpr int kSettlingMoves = 10;
+constexpr int kWindows = 4;
+constexpr int kMovesInWindow = 8;
+constexpr Index kMovesBetweenVisits = 6;
+constexpr Index kWatchedValues = 8;
+constexpr double kWantedRHat = 1.04;
+constexpr double kWantedSampleSize = 100;
+constexpr Index kMostMoves = 2000;
+constexpr double kWorkOfLatentStep = 0.4;
+
+// How many steps of the hyperparameters a chain may take: about eight seconds' worth on a thousand
+// rows. It is not counted in seconds, so that a seed gives the same model on any machine.
+double Allowance(const SamplingProblem& problem) {
+  const auto anchors = static_cast<double>(problem.anchors.rows());
+  const auto functions = static_cast<double>(problem.nu.cols());
+  return 2e7 / ((anchors + 50) * (functions + 20 + (anchors / 6)));
+}
+
+// The hyperparameters, the log likelihood, and a few latent values from different rows or
+// functions.
+Vector Watched(const Chain& chain) {
+  const Matrix& f = chain.point().first_f;
+  const Vector& hyper = chain.map().hyper().values();
+  Vector watched(hyper.size() + 1 + kWatchedValues);
+  watched << hyper, chain.point().log_likelihood,
+      Vector::NullaryExpr(kWatchedValues, [&](Index i) { return f(i % f.rows(), i % f.cols()); });
+  return watched;
+}
+
+class Sampler {
+ public:
+  Sampler(const SamplingProblem& problem, Random& random, Job& job)
+      : problem_(problem),
+        random_(random),
+        job_(job),
+        fixed_(problem.mode.FreeSlots().empty()),
+        axes_(problem.mode),
+        traces_(kChains) {
+    // The chains start apart, or their agreement would prove nothing.
+    const uint64_t seed = random.Bits();
+    auto start =
+        fixed_ ? std::make_shared<Reparameterisation>(problem, problem.mode, job) : nullptr;
+    for (uint64_t c = 0; c < kChains; ++c) {
+      if (!fixed_) start = std::make_shared<Reparameterisation>(problem, Scattered(), job);
+      chains_.emplace_back(start, Random(seed, c));
+    }
+  }
+
+  void WarmUp() {
+    const Job::Stage stage(job_, "warming up the chains", 0.35);
+    TuneLatentMoves(fixed_ ? kWindows * kMovesInWindow : kSettlingMoves);
+    if (fixed_) return;
+    for (int window = 0; window < kWindows; ++window) {
+      for (int move = 0; move < kMovesInWindow; ++move) {
+        if (!job_.CanAfford(0)) return;
+        joint_.Adapt(Advance(joint_, &axes_.matrix()));
+        for (const Chain& chain : chains_) {
+          axes_.Observe(chain.map().hyper().values(), chain.point().by_hyper);
+        }
+      }
+      axes_.Adapt();
+      joint_.Reopen();
+    }
+    for (int move = 0; move < kMovesInWindow && job_.CanAfford(0); ++move) {
+      joint_.Adapt(Advance(joint_, &axes_.matrix()));
+    }
+    latent_.Reopen();
+    TuneLatentMoves(kSettlingMoves / 2);
+  }
+
+  Samples Run(Index draws) {
+    const Job::Stage stage(job_, "sampling", 0.95);
+    const Index in_visit = std::max<Index>((draws + kVisits - 1) / kVisits, 2);
+    McmcSummary summary;
+    Index moves = 0;
+    do {
+      // Visits thin out as the chains go on, so the latest ones span most of their length.
+      const Index until = moves + std::max(kMovesBetweenVisits, moves / 6);
+      for (; moves < until && job_.CanAfford(0); ++moves) {
+        Advance(fixed_ ? latent_ : joint_, fixed_ ? nullptr : &axes_.matrix());
+        Watch();
+      }
+      PayVisit(in_visit);
+      if (std::ssize(visits_) < kVisits) continue;
+      summary = Diagnose(Traces());
+      const bool enough =
+          summary.r_hat < kWantedRHat && summary.effective_sample_size > kWantedSampleSize;
+      if (enough || moves > kMostMoves || work_ > Allowance(problem_)) break;
+    } while (job_.CanAfford(0));
+    return {TakeVisits(), Mean(), Diagnose(Traces())};
+  }
+
+ private:
+  Hyperparameters Scattered() {
+    Vector normals(axes_.matrix().cols());
+    for (double& value : normals) value = random_.Normal();
+    const Vector shift = axes_.matrix() * normals;
+    Hyperparameters hyper = problem_.mode;
+    for (Index i = 0; i < hyper.size(); ++i) hyper.Set(i, hyper[i] + shift[i]);
+    return hyper;
+  }
+
+  // The chains make the same move, so that none waits for another. Returns the mean chance of
+  // acceptance.
+  double Advance(const StepSize& pace, const Matrix* axes) {
+    const Chain::Move move = Plan(pace, axes);
+    Vector chances(kChains);
+    job_.For(kChains,
+             [&](Index c) { chances[c] = chains_[static_cast<size_t>(c)].Advance(move, job_); });
+    return chances.mean();
+  }
+
+  Chain::Move Plan(const StepSize& pace, const Matrix* axes) {
+    const auto [step, steps] = pace.Draw(random_);
+    work_ += steps * (axes != nullptr ? 1 : kWorkOfLatentStep);
+    return {step, steps, axes};
+  }
+
+  void TuneLatentMoves(int moves) {
+    for (int move = 0; move < moves && job_.CanAfford(0); ++move) {
+      latent_.Adapt(Advance(latent_, nullptr));
+    }
+  }
+
+  // Keeps draws from each chain at its present hyperparameters.
+  void PayVisit(Index draws) {
+    if (std::ssize(visits_) == kVisits) visits_.erase(visits_.begin(), visits_.begin() + kChains);
+    const size_t first = visits_.size();
+    for (const Chain& chain : chains_) {
+      visits_.push_back({chain.map().hyper(), chain.map().missed(), {}});
+    }
+    for (Index draw = 0; draw < draws && (draw < 2 || job_.CanAfford(0)); ++draw) {
+      Advance(latent_, nullptr);
+      for (size_t c = 0; c < kChains; ++c) visits_[first + c].draws.push_back(chains_[c].point().w);
+      if (fixed_) Watch();
+    }
+  }
+
+  void Watch() {
+    for (size_t c = 0; c < kChains; ++c) {
+      const Vector watched = Watched(chains_[c]);
+      traces_[c].insert(traces_[c].end(), watched.begin(), watched.end());
+    }
+  }
+
+  std::vector<Matrix> Traces() const {
+    const Index width = Watched(chains_.front()).size();
+    std::vector<Matrix> traces;
+    for (const std::vector<double>& trace : traces_) {
+      traces.emplace_back(Eigen::Map<const Matrix>(trace.data(), std::ssize(trace) / width, width));
+    }
+    return traces;
+  }
+
+  Hyperparameters Mean() const {
+    Hyperparameters mean = problem_.mode;
+    if (traces_.front().empty()) return mean;
+    Vector sum = Vector::Zero(mean.size());
+    for (const Matrix& trace : Traces()) sum += trace.leftCols(mean.size()).colwise().mean();
+    for (Index i = 0; i < mean.size(); ++i) mean.Set(i, sum[i] / kChains);
+    return mean;
+  }
+
+  std::vector<Visit> TakeVisits() {
+    if (!fixed_) return std::move(visits_);
+    std::vector<Visit> merged = {{problem_.mode, visits_.front().missed, {}}};
+    for (Visit& visit : visits_) {
+      std::ranges::move(visit.draws, std::back_inserter(merged.front().draws));
+    }
+    return merged;
+  }
+
+  const SamplingProblem& problem_;
+  Random& random_;
+  Job& job_;
+  const bool fixed_;
+  MassMatrix axes_;
+  // Over a quarter of a swing, so that successive draws tend to opposite sides of the mean.
+  StepSize joint_{3};
+  StepSize latent_{2};
+  double work_ = 0;
+  std::vector<Chain> chains_;
+  std::vector<std::vector<double>> traces_;  // of each chain, one watched row after another
+  std::vector<Visit> visits_;                // one of each chain in turn
+};
+
+}  // namespace
+
+Matrix Visit::SideBySide(const Matrix& mixing) const {
+  Matrix all(draws.front().rows(), mixing.cols() * std::ssize(draws));
+  for (Index s = 0; const Matrix& draw : draws) {
+    all.middleCols(mixing.cols() * s++, mixing.cols()) = draw * mixing;
+  }
+  return all;
+}
+
+Samples RunChains(const SamplingProblem& problem, Index draws, Random& random, Job& job) {
+  Sampler sampler(problem, random, job);
+  sampler.WarmUp();
+  return sampler.Run(draws);
+}
+
+}  // namespace gpserve

@@ -1,0 +1,157 @@
+#include "core/models/classifier/classifier.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/data/sample.h"
+#include "core/math/random.h"
+#include "core/math/special.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kBandSamples = 400;
+
+// Calls visit(row, mean, variance, weight) for each draw of each member at each row.
+template <typename Visit>
+void ForEachDraw(const std::vector<Classifier::Member>& members, Features x, Variance kind,
+                 const Visit& visit) {
+  for (const auto& [weight, predictor, prior_mean, temperature] : members) {
+    const auto [values, variance] = predictor->At(x, kind);
+    const Index functions = prior_mean.size();
+    const Index draws = values.cols() / functions;
+    const double prior_variance = Square(predictor->covariance().amplitude);
+    Vector mean(functions);
+    for (Index i = 0; i < x.rows(); ++i) {
+      const double sharpening = Classifier::Sharpening(temperature, variance[i], prior_variance);
+      for (Index draw = 0; draw < draws; ++draw) {
+        mean = values.row(i).segment(draw * functions, functions).transpose() + prior_mean;
+        mean *= sharpening;
+        visit(i, mean, variance[i], weight / static_cast<double>(draws));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Classifier::Classifier(Link link, Vector frequencies, std::vector<Member> members)
+    : link_name_(link),
+      link_(ClassLink::Of(link, frequencies.size())),
+      frequencies_(std::move(frequencies)),
+      members_(std::move(members)) {}
+
+Classifier::Classifier(RecordReader saved, Index dimensions)
+    : Classifier(saved.Choice("link", Link::kSoftmax), ToVector(saved.Array("frequencies")), {}) {
+  RecordReader::Require(classes() >= 2 && frequencies_.minCoeff() > 0, "frequencies");
+  RecordReader::Require(link_name_ == Link::kSoftmax || classes() == 2, "link");
+  const Index functions = link_->functions();
+  double total = 0;
+  for (const RecordReader& member : saved.Children("members")) {
+    members_.push_back({member.Positive("weight"),
+                        Predictor::Load(member.Child("predictor"), dimensions),
+                        ToVector(member.Array("prior_mean", static_cast<size_t>(functions))),
+                        member.Positive("temperature")});
+    const Index outputs = members_.back().predictor->outputs();
+    RecordReader::Require(outputs > 0 && outputs % functions == 0, "weights");
+    total += members_.back().weight;
+  }
+  RecordReader::Require(members_.empty() || std::abs(total - 1) < 1e-6, "weight");
+}
+
+Record Classifier::Save() const {
+  Record record;
+  PutNumber(record, "link", link_name_);
+  record.doubles["frequencies"] = ToStd(frequencies_);
+  for (const Member& member : members_) {
+    Record saved;
+    PutNumber(saved, "weight", member.weight);
+    AddChild(saved, "predictor", member.predictor->Save());
+    saved.doubles["prior_mean"] = ToStd(member.prior_mean);
+    PutNumber(saved, "temperature", member.temperature);
+    AddChild(record, "members", std::move(saved));
+  }
+  return record;
+}
+
+double Classifier::Sharpening(double temperature, double variance, double prior_variance) {
+  return std::lerp(1.0, temperature, std::max(1 - (variance / prior_variance), 0.0));
+}
+
+void Classifier::ForEachLatent(
+    Features x, absl::FunctionRef<void(Index, const Vector&, double, double)> visit) const {
+  ForEachDraw(members_, x, Variance::kExact, visit);
+}
+
+Matrix Classifier::LogProbabilities(const InputBlock& block) const {
+  const auto rows = static_cast<Index>(block.rows());
+  if (members_.empty()) return frequencies_.array().log().transpose().replicate(rows, 1);
+
+  std::vector<size_t> row_of(static_cast<size_t>(block.x.rows()));
+  for (size_t row = 0; row < block.rows(); ++row) {
+    std::fill_n(row_of.begin() + block.start(row), block.count(row), row);
+  }
+  Matrix total = Matrix::Constant(rows, classes(), -INFINITY);
+  Vector one(classes());
+  const auto add = [&](Index i, const Vector& mean, double variance, double weight) {
+    const size_t row = row_of[static_cast<size_t>(i)];
+    const double log_weight = std::log(weight / static_cast<double>(block.count(row)));
+    link_->LogProbabilities(SpanOf(mean), variance, SpanOf(one));
+    auto sums = total.row(static_cast<Index>(row));
+    for (Index c = 0; c < classes(); ++c) sums[c] = LogAdd(sums[c], log_weight + one[c]);
+  };
+  ForEachDraw(members_, block.x, Variance::kEstimated, add);
+  return total.cwiseMin(0);  // rounding can take a sum just past 1
+}
+
+// With two classes the link is monotone, so it takes the ends of the latent interval to the band's.
+Matrix Classifier::BandOfOneGaussian(Features row, double mass) const {
+  Matrix band(2, 2);
+  const auto ends = [&](Index /*row*/, const Vector& mean, double variance, double /*weight*/) {
+    const double reach = std::sqrt(variance) * NormalQuantile((1 + mass) / 2);
+    for (const Index side : {0, 1}) {
+      const double f = mean[0] + (side == 0 ? -reach : reach);
+      link_->LogProbabilities({&f, 1}, 0, SpanOf(band.row(side)));
+    }
+  };
+  ForEachDraw(members_, row, Variance::kExact, ends);
+  std::swap(band(0, 0), band(1, 0));  // the first class falls as f rises
+  return band.unaryExpr([](double log_probability) { return std::exp(log_probability); });
+}
+
+Matrix Classifier::Band(Features completions, double mass) const {
+  if (members_.empty()) return frequencies_.transpose().replicate(2, 1);
+  if (members_.size() == 1 && members_.front().predictor->outputs() == 1 &&
+      completions.rows() == 1) {
+    return BandOfOneGaussian(completions, mass);
+  }
+  std::vector<std::vector<WeightedValue>> samples(static_cast<size_t>(classes()));
+  Random random(0);  // the same noise for each row, so that bands vary smoothly
+  Vector f;
+  Vector log_probabilities(classes());
+  const auto add = [&](Index /*row*/, const Vector& mean, double variance, double weight) {
+    const double count = std::ceil(kBandSamples * weight / static_cast<double>(completions.rows()));
+    for (int s = 0; s < count; ++s) {
+      // One function is stratified, which makes a two-class band all but exact.
+      f = mean.size() == 1 ? Vector::Constant(1, NormalQuantile((s + random.Uniform()) / count))
+                           : Vector(mean.unaryExpr([&](double) { return random.Normal(); }));
+      f = mean + (std::sqrt(variance) * f);
+      link_->LogProbabilities(SpanOf(f), 0, SpanOf(log_probabilities));
+      for (Index c = 0; std::vector<WeightedValue> & of_class : samples) {
+        const double log_probability = log_probabilities[c++];
+        of_class.push_back({std::isnan(log_probability) ? 0 : log_probability, weight / count});
+      }
+    }
+  };
+  ForEachDraw(members_, completions, Variance::kExact, add);
+  Matrix band(2, classes());
+  for (Index c = 0; std::vector<WeightedValue> & of_class : samples) {
+    const Sample sample(std::move(of_class));
+    band(0, c) = std::exp(sample.Quantile((1 - mass) / 2));
+    band(1, c++) = std::exp(sample.Quantile((1 + mass) / 2));
+  }
+  return band;
+}
+
+}  // namespace gpserve

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/likelihood/link.h"
+#include "core/predict/input_space.h"
+#include "core/process/predictor.h"
+
+namespace gpserve {
+
+// From features to class probabilities: a weighted average of GP posteriors under one link.
+class Classifier {
+ public:
+  // The posterior at one value of the hyperparameters. The predictor's outputs are one or more
+  // equally likely draws of the latent functions, one draw after another.
+  struct Member {
+    double weight = 1;
+    std::shared_ptr<const Predictor> predictor;
+    Vector prior_mean;
+    double temperature = 1;  // sharpens the logits where the data have a say
+  };
+
+  // Without members it answers with the frequencies.
+  Classifier(Link link, Vector frequencies, std::vector<Member> members);
+  Classifier(RecordReader saved, Index dimensions);
+  Record Save() const;
+
+  Index classes() const { return frequencies_.size(); }
+  const Vector& frequencies() const { return frequencies_; }
+  Link link_name() const { return link_name_; }
+  const ClassLink& link() const { return *link_; }
+  const std::vector<Member>& members() const { return members_; }
+
+  // Calls visit(row, mean, variance, weight) for each draw of each member at each row.
+  void ForEachLatent(Features x,
+                     absl::FunctionRef<void(Index, const Vector&, double, double)> visit) const;
+
+  // A row for each row of the block.
+  Matrix LogProbabilities(const InputBlock& block) const;
+
+  // The ends of a central credible interval of each probability, as two rows.
+  Matrix Band(Features completions, double mass) const;
+
+  // The factor on the logits: the temperature fades to 1 as the variance returns to the prior's.
+  static double Sharpening(double temperature, double variance, double prior_variance);
+
+ private:
+  Matrix BandOfOneGaussian(Features row, double mass) const;
+
+  Link link_name_;
+  std::shared_ptr<const ClassLink> link_;
+  Vector frequencies_;
+  std::vector<Member> members_;
+};
+
+}  // namespace gpserve

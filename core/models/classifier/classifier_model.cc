@@ -1,0 +1,93 @@
+#include "core/models/classifier/classifier_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/api/failure.h"
+#include "core/data/errors.h"
+#include "core/predict/evaluators.h"
+#include "core/predict/query_checks.h"
+#include "core/predict/suggest.h"
+
+namespace gpserve {
+
+ClassifierModel::ClassifierModel(InputSpace inputs, std::string target, Categories labels,
+                                 Classifier classifier)
+    : inputs_(std::move(inputs)),
+      target_(std::move(target)),
+      labels_(std::move(labels)),
+      classifier_(std::move(classifier)) {}
+
+ClassifierModel::ClassifierModel(RecordReader saved)
+    : inputs_(saved.Child("inputs")),
+      target_(saved.Text("target")),
+      labels_(saved.Child("labels")),
+      classifier_(saved.Child("classifier"), inputs_.dimensions()) {
+  RecordReader::Require(std::cmp_equal(labels_.size(), classifier_.classes()), "labels");
+}
+
+Record ClassifierModel::Save() const {
+  Record record;
+  AddChild(record, "inputs", inputs_.Save());
+  record.texts["target"] = {target_};
+  AddChild(record, "labels", labels_.Save());
+  AddChild(record, "classifier", classifier_.Save());
+  return record;
+}
+
+absl::StatusOr<ClassAnswer> ClassifierModel::PredictProba(const Table& rows,
+                                                          const ClassQuery& query) const {
+  return Guarded([&]() -> absl::StatusOr<ClassAnswer> {
+    const size_t count = RowsAskedAbout(rows, 0);
+    GPSERVE_RETURN_IF_ERROR(CheckQuery(query, count, labels_.size()));
+    ClassAnswer answer;
+    answer.classes.reserve(labels_.size());
+    for (const std::string& label : labels_.labels()) {
+      answer.classes.push_back({.label = label});
+      answer.classes.back().probability.reserve(count);
+      answer.classes.back().log_probability.reserve(count);
+    }
+    const auto add = [&](const InputBlock& block) { AddBlock(block, query.band, answer); };
+    GPSERVE_ASSIGN_OR_RETURN(answer.unseen_categories,
+                             inputs_.ForEachBlock(rows, count, query.first_row, add));
+    return answer;
+  });
+}
+
+void ClassifierModel::AddBlock(const InputBlock& block, double band, ClassAnswer& answer) const {
+  const Matrix log_probabilities = classifier_.LogProbabilities(block);
+  for (size_t i = 0; i < block.rows(); ++i) {
+    const auto row = SpanOf(log_probabilities.row(static_cast<Index>(i)));
+    answer.most_probable.push_back(
+        static_cast<size_t>(std::ranges::max_element(row) - row.begin()));
+    const Matrix ends = band > 0 ? classifier_.Band(block.completions(i), band) : Matrix();
+    for (size_t c = 0; c < row.size(); ++c) {
+      ClassProbabilities& of_class = answer.classes[c];
+      const double probability = std::exp(row[c]);
+      of_class.log_probability.push_back(row[c]);
+      of_class.probability.push_back(probability);
+      if (band == 0) continue;
+      // The mean of a very skewed posterior can lie outside its central interval.
+      of_class.low.push_back(std::min(ends(0, static_cast<Index>(c)), probability));
+      of_class.high.push_back(std::max(ends(1, static_cast<Index>(c)), probability));
+    }
+  }
+  answer.novelty.insert(answer.novelty.end(), block.novelty.begin(), block.novelty.end());
+}
+
+absl::StatusOr<DensityAnswer> ClassifierModel::ConditionalDensity(
+    const Table& /*rows*/, const DensityQuery& /*query*/) const {
+  return absl::FailedPreconditionError(
+      "this model is a classifier; call PredictProba (gpserve predict), or fit it again with the "
+      "task density");
+}
+
+absl::StatusOr<SuggestAnswer> ClassifierModel::Suggest(const Table& candidates,
+                                                       const SuggestQuery& query) const {
+  return SuggestFrom(*this, candidates, query);
+}
+
+std::unique_ptr<Evaluator> ClassifierModel::NewEvaluator() const { return EvaluatorOf(*this); }
+
+}  // namespace gpserve

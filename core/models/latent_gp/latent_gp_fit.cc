@@ -1,0 +1,229 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "core/inference/mcmc/diagnostics.h"
+#include "core/likelihood/logistic_density.h"
+#include "core/math/special.h"
+#include "core/models/density/estimator_fits.h"
+#include "core/models/latent_gp/collapsed_moves.h"
+#include "core/models/latent_gp/gibbs.h"
+#include "core/models/latent_gp/latent_gp.h"
+#include "core/models/latent_gp/start.h"
+#include "core/train/trainer.h"
+
+namespace gpserve {
+namespace {
+
+using Slot = Hyperparameters::Slot;
+
+constexpr Index kChains = 4;
+// A round is one leap and one sweep, and gives one draw.
+constexpr int kClimbSteps = 40;
+constexpr int kTuningRounds = 50;
+constexpr Index kFewestRounds = 100;
+constexpr Index kMostRounds = 1000;
+constexpr double kMostWork = 6e7;  // in one chain: some ten seconds
+constexpr double kGoodRHat = 1.04;
+constexpr Index kWatchedRows = 16;
+constexpr Index kMembers = 64;
+constexpr Index kPlainMembers = 400;
+
+struct Draw {
+  Hyperparameters hyper;
+  FloatMatrix w;
+  Eigen::RowVectorXf log_densities;
+};
+
+// One Markov chain and its draws.
+struct Chain {
+  LatentState state;
+  CollapsedMoves collapsed;
+  Random random;
+  std::vector<Draw> draws = {};
+
+  Vector Round(bool tune) {
+    collapsed.Advance(state, tune, random);
+    return GibbsSampler(state, random).Sweep();
+  }
+
+  void AddDraw() {
+    const Vector log_densities = Round(/*tune=*/false);
+    draws.push_back({state.hyper(), state.w.cast<float>(), log_densities.cast<float>()});
+  }
+
+  // In their first quarter, chains that began together drift apart.
+  std::span<const Draw> kept() const { return std::span(draws).subspan(draws.size() / 4); }
+};
+
+// Places the anchors, and climbs from the pilot's u towards the lengths that suit the data.
+Chain Approach(const TrainingSet& set, LatentStart& start, const Hyperparameters& hyper,
+               FitContext context) {
+  start.problem.anchors = LatentAnchors(set, hyper, context);
+  const LatentState state(start.problem, hyper);
+  Chain chain{state, CollapsedMoves(state), Random(context.random.Bits())};
+  GibbsSampler(chain.state, chain.random).StartFrom(start.u);
+  chain.collapsed.Climb(chain.state, kClimbSteps, chain.random, context.job);
+  return chain;
+}
+
+// The chain from which all the others branch.
+Chain WarmUp(const TrainingSet& set, LatentStart& start, FitContext context) {
+  const Job::Stage stage(context.job, "warming up", 0.3);
+  // The first climb only finds where the anchors belong.
+  const Hyperparameters hyper =
+      set.dimensions() > 1 ? Approach(set, start, start.hyper, context).state.hyper() : start.hyper;
+  Chain chain = Approach(set, start, hyper, context);
+  for (int round = 0; round < kTuningRounds && context.job.CanAfford(0); ++round) {
+    context.job.Checkpoint();
+    chain.Round(/*tune=*/true);
+  }
+  return chain;
+}
+
+// Several chains, run side by side.
+class Run {
+ public:
+  Run(const Chain& trunk, FitContext context)
+      : problem_(trunk.state.problem()), job_(context.job), chains_(kChains, trunk) {
+    const uint64_t seed = context.random.Bits();
+    for (uint64_t stream = 0; Chain & chain : chains_) chain.random = Random(seed, stream++);
+  }
+
+  // Goes on until the chains agree, or the work or the time runs out.
+  McmcSummary Converge() {
+    const Index terms = problem_.anchors.rows() + 1;
+    const auto work =
+        static_cast<double>((problem_.x.rows() + (8 * terms)) * (terms + 64 + problem_.x.cols()));
+    const Index most = std::clamp(static_cast<Index>(kMostWork / work), kFewestRounds, kMostRounds);
+    for (Index goal = kFewestRounds;; goal = std::min(goal + (goal / 3), most)) {
+      const bool in_time = AdvanceTo(goal);
+      const McmcSummary summary = Judge();
+      if (!in_time || goal == most || summary.r_hat < kGoodRHat) return summary;
+    }
+  }
+
+  // The draws after the warm-up, chain by chain.
+  std::vector<const Draw*> Kept() const {
+    std::vector<const Draw*> kept;
+    for (const Chain& chain : chains_) {
+      for (const Draw& draw : chain.kept()) kept.push_back(&draw);
+    }
+    return kept;
+  }
+
+ private:
+  bool AdvanceTo(Index rounds) {
+    while (std::ssize(chains_.front().draws) < rounds) {
+      const double started = job_.Seconds();
+      job_.For(kChains, [&](Index c) { chains_[static_cast<size_t>(c)].AddDraw(); });
+      if (!job_.CanAfford(job_.Seconds() - started)) return false;
+    }
+    return true;
+  }
+
+  // Many arrangements of u give one density, so only densities can be compared: those of a few
+  // rows, and the mean of all.
+  McmcSummary Judge() const {
+    const Index watched = std::min(problem_.x.rows(), kWatchedRows);
+    const Index stride = problem_.x.rows() / watched;
+    std::vector<Matrix> traces;
+    for (const Chain& chain : chains_) {
+      Matrix& trace = traces.emplace_back(std::ssize(chain.kept()), watched + 1);
+      for (Index s = 0; const Draw& draw : chain.kept()) {
+        for (Index i = 0; i < watched; ++i) trace(s, i) = draw.log_densities[i * stride];
+        trace(s++, watched) = draw.log_densities.cast<double>().mean();
+      }
+    }
+    return Diagnose(traces);
+  }
+
+  const LatentProblem& problem_;
+  Job& job_;
+  std::vector<Chain> chains_;
+};
+
+// Leaves a row out by weighting each draw with the inverse of the density that it gives the row.
+// The weights are capped, since one unlucky draw would otherwise decide.
+double HeldOut(const std::vector<const Draw*>& draws, Index row, double weight) {
+  Eigen::ArrayXd log_densities(std::ssize(draws));
+  for (Index s = 0; const Draw* draw : draws) log_densities[s++] = draw->log_densities[row];
+  const double least = log_densities.minCoeff();
+  Eigen::ArrayXd weights = (weight * (least - log_densities)).exp();
+  weights = weights.min(weights.sum() / std::sqrt(static_cast<double>(weights.size())));
+  const Eigen::ArrayXd terms = log_densities + (weights / weights.sum()).log();
+  return LogSumExp(SpanOf(terms));
+}
+
+LatentGp::Member Export(const Draw& draw, const Basis& basis, Features some_rows) {
+  const Vector scales = ShapeScales(draw.hyper, draw.w.cols());
+  const auto coefficients = Predictor::Of(basis.Expand(
+      draw.w.cast<double>() * scales.asDiagonal(), Matrix::Identity(basis.size(), basis.size())));
+  return {coefficients, std::exp(draw.hyper[Slot::kNoise]),
+          coefficients->At(some_rows).variance.mean(), scales.squaredNorm()};
+}
+
+Report Describe(const TrainingSet& set, const Draw& draw, const Basis& basis) {
+  Report report = DescribeKernel(set, basis.covariance(), basis.anchors().rows(),
+                                 static_cast<double>(basis.size()));
+  report.hyperparameters["noise_sd"] = std::exp(draw.hyper[Slot::kNoise] / 2);
+  report.hyperparameters["u_length_scale"] =
+      Spectrum::FrequencyOf(1 / std::sqrt(12.0)) / std::exp(draw.hyper[Slot::kFrequency]);
+  return report;
+}
+
+// The members that serve, and the mean of what they say of themselves.
+FittedEstimator Summarise(const TrainingSet& set, const LatentProblem& problem,
+                          const std::vector<const Draw*>& draws, Job& job) {
+  const size_t count =
+      std::min<size_t>(draws.size(), set.dimensions() > 0 ? kMembers : kPlainMembers);
+  const double share = 1 / static_cast<double>(count);
+  std::vector<LatentGp::Member> members;
+  Report report;
+  std::map<std::string, double> means;
+  for (size_t k = 0; k < count; ++k) {
+    job.Checkpoint();
+    const Draw& draw = *draws[k * draws.size() / count];
+    const Basis basis(draw.hyper.covariance(), problem.anchors, Arithmetic::kSingle);
+    members.push_back(Export(draw, basis, set.First(256)));
+    const Report own = Describe(set, draw, basis);
+    report.Include(own, "", share);
+    for (const auto& [name, value] : own.hyperparameters) means[name] += share * value;
+  }
+  report.hyperparameters = std::move(means);
+  return {std::make_shared<LatentGp>(problem.grid, std::move(members)), std::move(report)};
+}
+
+}  // namespace
+
+FittedEstimator FitLatentGp(const TrainingSet& set, const NumericTarget& target,
+                            FitContext context) {
+  LatentStart start = [&] {
+    const Job::Stage stage(context.job, "finding a start", 0.1);
+    return StartLatent(set, target, context);
+  }();
+  Run run(WarmUp(set, start, context), context);
+  const Job::Stage stage(context.job, "sampling", 0.95);
+  const McmcSummary mcmc = run.Converge();
+  const std::vector<const Draw*> draws = run.Kept();
+
+  FittedEstimator fitted = Summarise(set, start.problem, draws, context.job);
+  Report& report = fitted.report;
+  report.mcmc = mcmc;
+  report.held_out.resize(std::ssize(start.first_copies));
+  for (Index i = 0; const Index row : start.first_copies) {
+    report.held_out[i++] = HeldOut(draws, row, start.problem.weights[row]);
+  }
+  // A sampler gives no evidence, so the sum of the held-out scores stands in for it.
+  report.log_evidence = set.Mean(report.held_out) * set.weights.sum();
+  if (set.rows() > kLatentRows || set.weights.sum() > kLatentRows) {
+    report.warnings.push_back(absl::StrFormat(
+        "family latent learns from a random sample worth %d rows, and this table is worth %.0f; "
+        "family logistic learns from them all",
+        kLatentRows, std::max(set.weights.sum(), static_cast<double>(set.rows()))));
+  }
+  return fitted;
+}
+
+}  // namespace gpserve

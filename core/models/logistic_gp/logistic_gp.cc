@@ -1,0 +1,200 @@
+#include "core/models/logistic_gp/logistic_gp.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/math/random.h"
+#include "core/math/special.h"
+
+namespace gpserve {
+namespace {
+
+Grid ReadGrid(RecordReader saved) {
+  Grid grid{
+      .z = ToVector(saved.Array("knots")), .density = {}, .tails = saved.Count("tails", 1) == 1};
+  grid.density = ToVector(saved.Array("densities", static_cast<size_t>(grid.size())));
+  RecordReader::Require(grid.size() > 0 && grid.size() % kPadding == 0 &&
+                            std::ranges::is_sorted(SpanOf(grid.z)) && grid.density.minCoeff() > 0,
+                        "knots");
+  return grid;
+}
+
+Tilt ReadTilt(RecordReader saved, Index dimensions, Index knots) {
+  Tilt tilt{saved.Positive("weight"), Predictor::Load(saved.Child("coefficients"), dimensions), 0,
+            ReadMatrix<float>(saved, "shapes", knots)};
+  const Index outputs = tilt.coefficients->outputs();
+  tilt.draws = static_cast<Index>(saved.Count("draws", static_cast<size_t>(outputs)));
+  RecordReader::Require(
+      tilt.draws > 0 && outputs % tilt.draws == 0 && outputs / tilt.draws <= tilt.shapes.rows(),
+      "draws");
+  if (tilt.draws == 1) {
+    tilt.directions = Predictor::Load(saved.Child("directions"), dimensions);
+    tilt.explained = ReadMatrix<float>(saved, "explained", tilt.shapes.rows());
+    RecordReader::Require(tilt.explained.rows() == tilt.directions->outputs(), "explained");
+  }
+  return tilt;
+}
+
+// h at the knots, for each row of coefficients.
+FloatMatrix AtKnots(Rows<const float> coefficients, const FloatMatrix& shapes) {
+  FloatMatrix h(coefficients.count, shapes.cols());
+  Simd<float>().Product(coefficients, RowsOf(shapes.topRows(coefficients.width)), MutableRowsOf(h));
+  return h;
+}
+
+}  // namespace
+
+Span AllowedSpan(const Grid& grid, const OutputWarp& warp, const Placement& placement,
+                 Support support) {
+  const double low = warp.Standard(support.low.at, placement);
+  const double high = warp.Standard(support.high.at, placement);
+  // Beyond the outermost knot, a wall cuts no hat.
+  return {low <= grid.z[0] ? -1.0F : static_cast<float>(grid.Position(low)),
+          static_cast<float>(high >= grid.z[grid.size() - 1] ? static_cast<double>(grid.size())
+                                                             : grid.Position(high))};
+}
+
+LogisticGp::LogisticGp(BaseDensity base, Grid grid, std::vector<Tilt> tilts)
+    : base_(std::move(base)),
+      grid_(std::move(grid)),
+      masses_(grid_.Masses()),
+      tilts_(std::move(tilts)) {}
+
+LogisticGp::LogisticGp(RecordReader saved, Index dimensions)
+    : LogisticGp(BaseDensity::Load(saved.Child("base"), dimensions), ReadGrid(saved), {}) {
+  for (const RecordReader& tilt : saved.Children("tilts")) {
+    tilts_.push_back(ReadTilt(tilt, dimensions, grid_.size()));
+  }
+  RecordReader::Require(!tilts_.empty(), "tilts");
+}
+
+Record LogisticGp::Save() const {
+  Record record;
+  AddChild(record, "base", base_.Save());
+  record.doubles["knots"] = ToStd(grid_.z);
+  record.doubles["densities"] = ToStd(grid_.density);
+  PutNumber(record, "tails", grid_.tails);
+  for (const Tilt& tilt : tilts_) {
+    Record saved;
+    PutNumber(saved, "weight", tilt.weight);
+    AddChild(saved, "coefficients", tilt.coefficients->Save());
+    PutNumber(saved, "draws", tilt.draws);
+    saved.floats["shapes"] = ToStd(tilt.shapes);
+    if (tilt.directions) {
+      AddChild(saved, "directions", tilt.directions->Save());
+      saved.floats["explained"] = ToStd(tilt.explained);
+    }
+    AddChild(record, "tilts", std::move(saved));
+  }
+  return record;
+}
+
+Vector LogisticGp::AllowedMasses(const Placement& placement, Support support) const {
+  if (std::isinf(support.low.at) && std::isinf(support.high.at)) return masses_;
+  const Span allowed = AllowedSpan(grid_, base_.warp, placement, support);
+  return Vector::NullaryExpr(masses_.size(),
+                             [&](Index j) { return masses_[j] * HatShare(j, allowed); });
+}
+
+Curve LogisticGp::Place(std::vector<double> heights, const Placement& placement,
+                        Support support) const {
+  Eigen::Map<Vector>(heights.data(), grid_.size()).array() *= grid_.density.array();
+  std::vector<double> knots(heights.size());
+  base_.warp.Restore(SpanOf(grid_.z), placement, knots, heights);
+  return {std::move(knots), std::move(heights), grid_.tails, support};
+}
+
+Curve LogisticGp::CurveOf(std::span<float> h, const Placement& placement, Support support) const {
+  Simd<float>().Softmax(h);
+  return Place({h.begin(), h.end()}, placement, support);
+}
+
+std::vector<Curve> LogisticGp::Curves(Features x, Support support) const {
+  const std::vector<Placement> placements = base_.Place(x, support, Variance::kEstimated);
+  std::vector<FloatMatrix> coefficients;
+  coefficients.reserve(tilts_.size());
+  for (const Tilt& tilt : tilts_) {
+    coefficients.emplace_back(tilt.coefficients->At(x).values.cast<float>());
+  }
+  std::vector<Curve> curves;
+  curves.reserve(placements.size());
+  if (tilts_.size() == 1 && tilts_.front().draws == 1) {
+    FloatMatrix h = AtKnots(RowsOf(coefficients.front()), tilts_.front().shapes);
+    for (Index i = 0; const Placement& placement : placements) {
+      curves.push_back(CurveOf(SpanOf(h.row(i++)), placement, support));
+    }
+    return curves;
+  }
+
+  // Each draw is normalised before they are averaged.
+  for (Index i = 0; const Placement& placement : placements) {
+    const Eigen::RowVectorXf masses = AllowedMasses(placement, support).cast<float>();
+    Eigen::RowVectorXf sum = Eigen::RowVectorXf::Zero(grid_.size());
+    for (size_t k = 0; const Tilt& tilt : tilts_) {
+      const Index width = coefficients[k].cols() / tilt.draws;
+      FloatMatrix h = AtKnots({&coefficients[k++](i, 0), tilt.draws, width, width}, tilt.shapes);
+      const auto weight = static_cast<float>(tilt.weight / static_cast<double>(tilt.draws));
+      for (Index s = 0; s < tilt.draws; ++s) {
+        Simd<float>().Softmax(SpanOf(h.row(s)));
+        sum += (weight / std::max(h.row(s).dot(masses), 1e-30F)) * h.row(s);
+      }
+    }
+    curves.push_back(Place({sum.begin(), sum.end()}, placement, support));
+    ++i;
+  }
+  return curves;
+}
+
+FloatMatrix LogisticGp::DrawCoefficients(const Tilt& tilt, Features row, Index count,
+                                         Random& random) const {
+  const auto [values, variance] = tilt.coefficients->At(row);
+  const Eigen::RowVectorXf stored = values.cast<float>();
+  const Index width = stored.size() / tilt.draws;
+  FloatMatrix drawn = FloatMatrix::Zero(count, tilt.shapes.rows());
+  for (Index s = 0; s < count; ++s) {
+    drawn.row(s).head(width) = stored.segment(s * tilt.draws / count * width, width);
+  }
+
+  Eigen::RowVectorXf open =
+      Eigen::RowVectorXf::Constant(drawn.cols(), static_cast<float>(variance[0]));
+  if (tilt.directions) {
+    open.setConstant(static_cast<float>(tilt.directions->covariance().PriorVariance(SpanOf(row))));
+    open -= tilt.directions->At(row).values.row(0).cwiseAbs2().cast<float>() * tilt.explained;
+  }
+  for (Index k = 0; k < drawn.cols(); ++k) {
+    const float sd = std::sqrt(std::max(open[k], 0.0F));
+    for (Index s = 0; s + 1 < count; s += 2) {
+      const float noise = sd * static_cast<float>(random.Normal());
+      drawn(s, k) += noise;
+      drawn(s + 1, k) -= noise;
+    }
+  }
+  return drawn;
+}
+
+std::vector<Curve> LogisticGp::Draws(Features row, Index count, Support support) const {
+  const Placement placement = base_.Place(row, support, Variance::kExact).front();
+  const double noise_scale = std::sqrt(
+      std::max(Square(placement.scale) - Square(placement.mean_sd), Square(placement.scale / 100)));
+  double total = 0;
+  for (const Tilt& tilt : tilts_) total += tilt.weight;
+
+  Random random(1);
+  std::vector<Curve> curves;
+  double passed = 0;
+  for (const Tilt& tilt : tilts_) {
+    passed += tilt.weight;
+    const Index until = std::lround(passed / total * static_cast<double>(count));
+    const Index own = std::clamp<Index>(until, 0, count) - std::ssize(curves);
+    if (own <= 0) continue;
+    FloatMatrix h = AtKnots(RowsOf(DrawCoefficients(tilt, row, own, random)), tilt.shapes);
+    for (Index s = 0; s < own; ++s) {
+      const double mean = placement.mean + (placement.mean_sd * random.Normal());
+      curves.push_back(CurveOf(SpanOf(h.row(s)), {mean, noise_scale}, support));
+    }
+  }
+  return curves;
+}
+
+}  // namespace gpserve

@@ -1,0 +1,80 @@
+#include "core/models/regression/regression.h"
+
+#include <cmath>
+
+#include "core/math/special.h"
+
+namespace gpserve {
+
+Regression::Regression(RecordReader saved, Index dimensions) {
+  double total = 0;
+  for (const RecordReader& member : saved.Children("members")) {
+    members_.push_back({member.Positive("weight"),
+                        Predictor::Load(member.Child("predictor"), dimensions),
+                        member.Positive("noise")});
+    RecordReader::Require(members_.back().predictor->outputs() == 1, "weights");
+    total += members_.back().weight;
+  }
+  RecordReader::Require(std::abs(total - 1) < 1e-6, "weight");
+}
+
+Record Regression::Save() const {
+  Record record;
+  record.texts["law"] = {kName};
+  for (const Member& member : members_) {
+    Record saved;
+    PutNumber(saved, "weight", member.weight);
+    AddChild(saved, "predictor", member.predictor->Save());
+    PutNumber(saved, "noise", member.noise);
+    AddChild(record, "members", std::move(saved));
+  }
+  return record;
+}
+
+double Regression::Noise() const {
+  double noise = 0;
+  for (const Member& member : members_) noise += member.weight * member.noise;
+  return noise;
+}
+
+std::vector<MeanAndVariance> Regression::Latent(const InputBlock& block, Variance kind) const {
+  std::vector<MeanAndVariance> pooled(block.rows());
+  double earlier = 0;
+  for (const Member& member : members_) {
+    const auto [values, variance] = member.predictor->At(block.x, kind);
+    for (size_t i = 0; i < block.rows(); ++i) {
+      const double weight = member.weight / static_cast<double>(block.count(i));
+      for (Index j = 0; j < block.count(i); ++j) {
+        const double share = weight / (earlier + (weight * static_cast<double>(j + 1)));
+        const double gap = values(block.start(i) + j, 0) - pooled[i].mean;
+        pooled[i].mean += share * gap;
+        pooled[i].variance = ((1 - share) * (pooled[i].variance + (share * gap * gap))) +
+                             (share * variance[block.start(i) + j]);
+      }
+    }
+    earlier += member.weight;
+  }
+  return pooled;
+}
+
+Densities Regression::Predict(const InputBlock& block, const TargetShape& /*shape*/) const {
+  const double noise = Noise();
+  Densities densities;
+  for (const auto& [mean, variance] : Latent(block, Variance::kEstimated)) {
+    densities.push_back(std::make_shared<Normal>(MeanAndVariance{mean, variance + noise}));
+  }
+  return densities;
+}
+
+Densities Regression::Draw(Features row, Index count, const TargetShape& /*shape*/) const {
+  const auto [mean, variance] = Latent(InputBlock::Of(row)).front();
+  Densities densities;
+  for (Index s = 0; s < count; ++s) {
+    const double z = NormalQuantile((static_cast<double>(s) + 0.5) / static_cast<double>(count));
+    densities.push_back(
+        std::make_shared<Normal>(MeanAndVariance{mean + (z * std::sqrt(variance)), Noise()}));
+  }
+  return densities;
+}
+
+}  // namespace gpserve

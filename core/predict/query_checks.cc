@@ -1,0 +1,86 @@
+#include "core/predict/query_checks.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "core/api/limits.h"
+#include "core/data/errors.h"
+
+namespace gpserve {
+namespace {
+
+absl::Status Require(bool holds, const char* otherwise) {
+  return holds ? absl::OkStatus() : absl::InvalidArgumentError(otherwise);
+}
+
+absl::Status CheckBand(double band) {
+  return Require(band >= 0 && band < 1, "band must lie between 0 and 1, such as 0.9");
+}
+
+absl::Status CheckAnswerSize(size_t rows, size_t values_per_row) {
+  if (rows * values_per_row <= limits::kAnswerValues) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrFormat(
+      "an answer of %d values is over the limit of %d; ask about fewer rows at a time",
+      rows * values_per_row, limits::kAnswerValues));
+}
+
+absl::Status CheckValues(const DensityQuery& query, size_t rows) {
+  if (!query.y.empty() && query.y.size() != rows) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("y has %d values but the table has %d rows; give one for each row, or use "
+                        "grid for values that the rows share",
+                        query.y.size(), rows));
+  }
+  const auto wild = std::ranges::find_if(query.y, [](double y) { return std::isinf(y); });
+  if (wild != query.y.end()) {
+    return CellError("y", query.first_row + static_cast<size_t>(wild - query.y.begin()),
+                     "the value is infinite; give a finite number, or leave it missing");
+  }
+  GPSERVE_RETURN_IF_ERROR(
+      Require(std::ranges::all_of(query.grid, [](double y) { return std::isfinite(y); }),
+              "every value of grid must be finite"));
+  return Require(std::ranges::all_of(query.quantiles, [](double p) { return p > 0 && p < 1; }),
+                 "every quantile level must lie strictly between 0 and 1, such as 0.05");
+}
+
+}  // namespace
+
+size_t RowsAskedAbout(const Table& table, size_t values_of_y) {
+  if (table.rows() > 0 || !table.columns().empty()) return table.rows();
+  return std::max<size_t>(values_of_y, 1);
+}
+
+absl::Status CheckQuery(const ClassQuery& query, size_t rows, size_t classes) {
+  GPSERVE_RETURN_IF_ERROR(CheckBand(query.band));
+  return CheckAnswerSize(rows, classes * (query.band > 0 ? 4 : 2));
+}
+
+absl::Status CheckQuery(const DensityQuery& query, size_t rows) {
+  const size_t grid = std::max(query.grid.size(), query.grid_points);
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("grid points", grid, limits::kGridPoints));
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("quantiles", query.quantiles.size(), limits::kQuantiles));
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("samples for each row", query.samples, limits::kSamples));
+  GPSERVE_RETURN_IF_ERROR(
+      CheckLimit("function draws", query.function_draws, limits::kFunctionDraws));
+  if (query.function_draws > 0) {
+    GPSERVE_RETURN_IF_ERROR(CheckLimit("rows in a joint draw", rows, limits::kJointRows));
+  }
+  GPSERVE_RETURN_IF_ERROR(CheckBand(query.band));
+  GPSERVE_RETURN_IF_ERROR(CheckValues(query, rows));
+  GPSERVE_RETURN_IF_ERROR(
+      Require(query.grid.empty() || query.grid_points == 0, "give grid or grid_points, not both"));
+  GPSERVE_RETURN_IF_ERROR(Require(query.grid_points != 1, "grid_points must be at least 2"));
+  GPSERVE_RETURN_IF_ERROR(Require(!query.anomaly || !query.y.empty() || rows == 0,
+                                  "anomaly needs an observed y for each row"));
+  GPSERVE_RETURN_IF_ERROR(
+      Require(query.band == 0 || grid > 0 || !query.y.empty() || rows == 0,
+              "band needs values to be a band at; give y, grid or grid_points"));
+  GPSERVE_RETURN_IF_ERROR(
+      Require(!query.from_prior || query.function_draws > 0, "from_prior needs function_draws"));
+  const size_t points = grid + (query.y.empty() ? 0 : 1);
+  return CheckAnswerSize(rows, 3 + query.quantiles.size() + query.samples + query.function_draws +
+                                   (points * (query.band > 0 ? 6 : 4)));
+}
+
+}  // namespace gpserve

@@ -1,0 +1,70 @@
+#include "core/process/correlation.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/math/special.h"
+#include "core/math/square_root.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kBlock = 256;
+constexpr double kLeastVariance = 1e-14;
+
+Covariance WithoutTrend(Covariance covariance) {
+  covariance.trend = Trend::kNone;
+  return covariance;
+}
+
+}  // namespace
+
+Correlation::Correlation(const Covariance& prior, Features x, const Matrix& added, Matrix explained)
+    : x_(x),
+      kernel_(WithoutTrend(prior), x_),
+      kernel_variance_(prior.dimensions() > 0 ? Square(prior.amplitude) : 0),
+      added_(x.rows(), prior.trend_terms() + added.cols()),
+      explained_(std::move(explained)) {
+  added_.leftCols(prior.trend_terms()) = prior.TrendTerms(x);
+  if (added.size() > 0) added_.rightCols(added.cols()) = added;
+  const Vector beside = added_.rowwise().squaredNorm() - explained_.rowwise().squaredNorm();
+  inverse_sd_ = (beside.array() + kernel_variance_).max(kLeastVariance).rsqrt();
+}
+
+Correlation Correlation::OfPrior(const Covariance& prior, Features x) {
+  return {prior, x, {}, Matrix(x.rows(), 0)};
+}
+
+Correlation Correlation::OfPosterior(const Predictor& predictor, Features x,
+                                     const Matrix& scatter) {
+  Matrix explained = predictor.Explained(x);
+  Covariance prior = predictor.covariance();
+  if (explained.cols() == 0) prior.amplitude = prior.trend_scale = 0;  // all doubt is in the draws
+  return {prior, x, scatter, std::move(explained)};
+}
+
+Matrix Correlation::Block(Index first, Index count) const {
+  Matrix terms(count, kernel_.room());
+  kernel_.Compute(x_.middleRows(first, count), terms);
+  Matrix block = kernel_variance_ * terms.leftCols(size());
+  block.noalias() += added_.middleRows(first, count) * added_.transpose();
+  block.noalias() -= explained_.middleRows(first, count) * explained_.transpose();
+  block = inverse_sd_.segment(first, count).asDiagonal() * block * inverse_sd_.asDiagonal();
+  block.diagonal(first).setOnes();
+  return block.cwiseMax(-1).cwiseMin(1);
+}
+
+Matrix Correlation::Draw(Index count, double resolution, Random& random) const {
+  Matrix all(size(), size());
+  for (Index first = 0; first < size(); first += kBlock) {
+    const Index rows = std::min(kBlock, size() - first);
+    all.middleRows(first, rows) = Block(first, rows);
+  }
+  Matrix root = SquareRoot(std::move(all), resolution);
+  root.rowwise().normalize();
+  Matrix noise(count, root.cols());
+  for (double& value : SpanOf(noise)) value = random.Normal();
+  return noise * root.transpose();
+}
+
+}  // namespace gpserve

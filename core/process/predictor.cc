@@ -1,0 +1,189 @@
+#include "core/process/predictor.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+namespace gpserve {
+namespace {
+
+constexpr Index kBlock = 32;
+// A difference of nearly equal numbers says nothing below this share of them.
+template <typename T>
+constexpr double kLeastVariance = sizeof(T) == sizeof(float) ? 1e-6 : 1e-12;
+
+template <typename T>
+auto& ArraysOf(Record& record) {
+  if constexpr (std::is_same_v<T, float>) {
+    return record.floats;
+  } else {
+    return record.doubles;
+  }
+}
+
+template <typename T>
+class PredictorIn final : public Predictor {
+ public:
+  template <typename M>
+  PredictorIn(Covariance covariance, FloatMatrix anchors, const M& weights, const M& factor)
+      : covariance_(std::move(covariance)),
+        anchors_(std::move(anchors)),
+        terms_(covariance_, anchors_),
+        weights_(PaddedCopy<T>(weights)),
+        factor_(PaddedCopy<T>(factor)) {}
+
+  static std::shared_ptr<const Predictor> Read(RecordReader saved, Covariance covariance) {
+    FloatMatrix anchors = ReadMatrix<float>(saved, "anchors", covariance.dimensions());
+    const Index terms = covariance.trend_terms() + anchors.rows();
+    const size_t rank = saved.Count("rank", static_cast<size_t>(terms));
+    const T* packed = saved.Array<T>("factor", rank * (rank + 1) / 2).data();
+    MatrixOf<T> factor = MatrixOf<T>::Zero(static_cast<Index>(rank), static_cast<Index>(rank));
+    for (Index i = 0; i < factor.rows(); packed += ++i) std::copy_n(packed, i + 1, &factor(i, 0));
+    auto predictor = std::make_shared<PredictorIn>(std::move(covariance), std::move(anchors),
+                                                   ReadMatrix<T>(saved, "weights", terms), factor);
+    if (saved.Has("estimate")) {
+      RecordReader::Require(predictor->anchors_.rows() > 0, "estimate");
+      predictor->Use(VarianceEstimate::Load(saved.Child("estimate"), terms));
+    }
+    return predictor;
+  }
+
+  void Use(VarianceEstimate estimate) override {
+    estimate_weights_ = PaddedCopy<T>(estimate.weights.transpose());
+    estimate_ = std::move(estimate);
+  }
+
+  Record Save() const override {
+    Record record;
+    PutNumber(record, "profile", covariance_.profile.family);
+    PutNumber(record, "smoothness", covariance_.profile.smoothness);
+    record.doubles["inverse_lengths"] = ToStd(covariance_.inverse_lengths);
+    PutNumber(record, "amplitude", covariance_.amplitude);
+    PutNumber(record, "trend", covariance_.trend);
+    PutNumber(record, "trend_scale", covariance_.trend_scale);
+    PutNumber(record, "double_precision", std::is_same_v<T, double>);
+    record.floats["anchors"] = ToStd(anchors_);
+    ArraysOf<T>(record)["weights"] = ToStd(MatrixOf<T>(weights_.leftCols(terms_.size())));
+    PutNumber(record, "rank", factor_.rows());
+    std::vector<T>& packed = ArraysOf<T>(record)["factor"];
+    for (Index i = 0; i < factor_.rows(); ++i) {
+      packed.insert(packed.end(), &factor_(i, 0), &factor_(i, i) + 1);
+    }
+    if (estimate_) AddChild(record, "estimate", estimate_->Save());
+    return record;
+  }
+
+  const Covariance& covariance() const override { return covariance_; }
+  Index outputs() const override { return weights_.rows(); }
+
+  Prediction At(Features x, Variance variance) const override {
+    Prediction prediction{Matrix(x.rows(), outputs()), Vector::Zero(x.rows())};
+    MatrixOf<T> values(std::min(kBlock, x.rows()), outputs());
+    ForEachBlock(x, [&](Index first, View<T> terms) {
+      Simd<T>().Dots(RowsOf(terms), RowsOf(weights_), /*lower=*/false, MutableRowsOf(values));
+      prediction.values.middleRows(first, terms.rows()) =
+          values.topRows(terms.rows()).template cast<double>();
+      if (factor_.rows() == 0) return;
+      WriteVariances(x.middleRows(first, terms.rows()), terms,
+                     estimate_ && variance == Variance::kEstimated ? &*estimate_ : nullptr,
+                     prediction.variance.segment(first, terms.rows()));
+    });
+    return prediction;
+  }
+
+  Matrix Explained(Features x) const override {
+    Matrix all(x.rows(), factor_.rows());
+    ForEachBlock(x, [&](Index first, View<T> terms) {
+      all.middleRows(first, terms.rows()) =
+          TimesFactor(terms).leftCols(all.cols()).template cast<double>();
+    });
+    return all;
+  }
+
+ private:
+  template <typename Visit>
+  void ForEachBlock(Features x, const Visit& visit) const {
+    MatrixOf<T> terms(std::min(kBlock, x.rows()), terms_.room());
+    for (Index first = 0; first < x.rows(); first += kBlock) {
+      const Index count = std::min(kBlock, x.rows() - first);
+      terms_.Compute(x.middleRows(first, count), terms.topRows(count));
+      visit(first, terms.topRows(count));
+    }
+  }
+
+  // Padded, so that each row is added up in the same order.
+  MatrixOf<T> TimesFactor(ConstView<T> terms) const {
+    MatrixOf<T> explained = MatrixOf<T>::Zero(terms.rows(), factor_.cols());
+    Simd<T>().Dots(RowsOf(terms), RowsOf(factor_), /*lower=*/true, MutableRowsOf(explained));
+    return explained;
+  }
+
+  // Overwrites the terms: it moves up the rows that need the exact variance, to do them together.
+  void WriteVariances(Features x, View<T> terms, const VarianceEstimate* estimate,
+                      Eigen::Ref<Vector> variances) const {
+    Eigen::Array<double, Eigen::Dynamic, 1, 0, kBlock> exact_shares;
+    exact_shares.setOnes(x.rows());
+    Index exact = 0;
+    for (Index i = 0; i < x.rows(); ++i) {
+      if (estimate != nullptr) {
+        T weighted = 0;
+        Simd<T>().Dots(RowsOf(terms.row(i)), RowsOf(estimate_weights_), /*lower=*/false,
+                       {&weighted, 1, 1, 1});
+        const Closeness closeness =
+            ClosenessOf<T>(SpanOf(terms.row(i).segment(covariance_.trend_terms(), anchors_.rows())),
+                           estimate->softness);
+        exact_shares[i] = estimate->ExactShare(closeness);
+        variances[i] = std::fmin(estimate->Variance(weighted, closeness),
+                                 covariance_.PriorVariance(SpanOf(x.row(i))));
+      }
+      if (exact_shares[i] > 0) terms.row(exact++) = terms.row(i);
+    }
+    if (exact == 0) return;
+    const MatrixOf<T> explained = TimesFactor(terms.topRows(exact));
+    for (Index i = 0, row = 0; i < x.rows(); ++i) {
+      if (!(exact_shares[i] > 0)) continue;
+      const double prior = covariance_.PriorVariance(SpanOf(x.row(i)));
+      const double left = prior - explained.row(row++).squaredNorm();
+      variances[i] =
+          std::lerp(variances[i], std::max(left, kLeastVariance<T> * prior), exact_shares[i]);
+    }
+  }
+
+  Covariance covariance_;
+  FloatMatrix anchors_;
+  BasisTerms<T> terms_;
+  MatrixOf<T> weights_;
+  MatrixOf<T> factor_;  // lower triangular
+  std::optional<VarianceEstimate> estimate_;
+  MatrixOf<T> estimate_weights_;
+};
+
+}  // namespace
+
+std::shared_ptr<Predictor> Predictor::Of(const Expansion& expansion) {
+  const auto& [covariance, anchors, arithmetic, weights, factor] = expansion;
+  if (arithmetic == Arithmetic::kDouble) {
+    return std::make_shared<PredictorIn<double>>(covariance, anchors, weights, factor);
+  }
+  return std::make_shared<PredictorIn<float>>(covariance, anchors, weights, factor);
+}
+
+std::shared_ptr<const Predictor> Predictor::Load(RecordReader saved, Index dimensions) {
+  Covariance covariance{
+      .profile = {saved.Choice("profile", Profile::Family::kRounded), saved.Number("smoothness")},
+      .inverse_lengths = ToVector(saved.Array("inverse_lengths", static_cast<size_t>(dimensions))),
+      .amplitude = saved.Positive("amplitude"),
+      .trend = saved.Choice("trend", Trend::kLinear),
+      .trend_scale = saved.Positive("trend_scale")};
+  const auto [family, smoothness] = covariance.profile;
+  const bool is_order =
+      smoothness >= Profile::kRoughestOrder && smoothness <= Profile::kSmoothestOrder;
+  RecordReader::Require(family == Profile::Family::kMatern ? is_order : smoothness >= 0,
+                        "smoothness");
+  return saved.Count("double_precision", 1) == 1
+             ? PredictorIn<double>::Read(saved, std::move(covariance))
+             : PredictorIn<float>::Read(saved, std::move(covariance));
+}
+
+}  // namespace gpserve

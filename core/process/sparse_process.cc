@@ -1,0 +1,212 @@
+#include "core/process/sparse_process.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "core/math/linear_algebra.h"
+#include "core/math/special.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kBlock = 256;
+constexpr Index kMostShares = 16;
+
+// A product with a square matrix repacks it at each call, so it wants taller blocks.
+Index TallBlock(Index terms) { return std::clamp<Index>(terms / 2, kBlock, 1024); }
+
+// Adds up add(first, count, sum) over blocks of rows. The rows are dealt into a fixed number of
+// shares, each with a sum of its own, so that the rounding is the same on any number of threads.
+template <typename T, typename Add>
+Matrix SumOverBlocks(Job& job, Index rows, Index block, Index height, Index width, const Add& add) {
+  const Index wanted = std::clamp<Index>(rows / std::max(2 * block, 2 * width), 1, kMostShares);
+  const Index shares = wanted > 1 ? wanted / 2 * 2 : 1;
+  std::vector<MatrixOf<T>> sums(static_cast<size_t>(shares));
+  job.For(shares, [&](Index share) {
+    MatrixOf<T>& sum = sums[static_cast<size_t>(share)];
+    sum.setZero(height, width);
+    const Index end = rows * (share + 1) / shares;
+    for (Index first = rows * share / shares; first < end; first += block) {
+      job.Checkpoint();
+      add(first, std::min(block, end - first), sum);
+    }
+  });
+  Matrix total = sums.front().template cast<double>();
+  for (size_t i = 1; i < sums.size(); ++i) total += sums[i].template cast<double>();
+  return total;
+}
+
+// terms(first, count, scratch) gives a block of some matrix M. Returns the log likelihood at M w.
+template <typename T, typename BlockOfTerms>
+Slope Differentiate(Index rows, const Likelihood& likelihood, const Matrix& w, Job& job,
+                    const BlockOfTerms& terms) {
+  const MatrixOf<T>& weights = w.cast<T>();
+  // The extra row carries the value.
+  const Matrix sums = SumOverBlocks<double>(
+      job, rows, kBlock, w.rows() + 1, w.cols(), [&](Index first, Index count, Matrix& sum) {
+        MatrixOf<T> scratch;
+        const ConstView<T> block = terms(first, count, scratch);
+        FloatMatrix f = MatrixOf<T>(block * weights).template cast<float>();
+        sum(w.rows(), 0) += likelihood.Differentiate(first, f);
+        sum.topRows(w.rows()) +=
+            MatrixOf<T>(block.transpose() * f.cast<T>()).template cast<double>();
+      });
+  return {sums(w.rows(), 0), sums.topRows(w.rows())};
+}
+
+template <typename T>
+class SparseProcessIn final : public SparseProcess {
+ public:
+  SparseProcessIn(Basis basis, Features x, Job& job)
+      : basis_(std::move(basis)),
+        x_(x),
+        job_(job),
+        terms_(basis_.covariance(), basis_.anchors()),
+        psi_(x.rows(), terms_.room()),
+        missed_(x.rows()) {
+    const MatrixOf<T> whiten = basis_.whiten().cast<T>();
+    ForBlocks(job_, x.rows(), TallBlock(size()), [&](Index first, Index count) {
+      terms_.Compute(x.middleRows(first, count), psi_.middleRows(first, count));
+      TimesLowerTranspose<T>(whiten, psi_.block(first, 0, count, size()));
+      for (Index i = first; i < first + count; ++i) {
+        const double prior = basis_.covariance().PriorVariance(SpanOf(x.row(i)));
+        missed_[i] = std::max(prior - psi_.row(i).head(size()).squaredNorm(), 0.0);
+      }
+    });
+  }
+
+  const Basis& basis() const override { return basis_; }
+  Job& job() const override { return job_; }
+  Features x() const override { return x_; }
+  const Vector& missed() const override { return missed_; }
+
+  Matrix Times(const Matrix& w, Index count) const override {
+    const MatrixOf<T>& weights = w.cast<T>();
+    Matrix f(count, w.cols());
+    ForBlocks(job_, count, 4 * kBlock, [&](Index first, Index height) {
+      f.middleRows(first, height) =
+          MatrixOf<T>(Block(first, height) * weights).template cast<double>();
+    });
+    return f;
+  }
+
+  Matrix TransposeTimes(const Matrix& r) const override {
+    return SumOverBlocks<double>(
+        job_, r.rows(), 2 * kBlock, size(), r.cols(), [&](Index first, Index count, Matrix& sum) {
+          const MatrixOf<T> part = r.middleRows(first, count).cast<T>();
+          sum += MatrixOf<T>(Block(first, count).transpose() * part).template cast<double>();
+        });
+  }
+
+  Matrix Gram(const Vector& lambda) const override {
+    // Rows with no say, such as those that a classifier is sure of, cost nothing.
+    const double negligible = 1e-4 * std::min(lambda.mean(), 1.0);
+    const auto add = [&](Index first, Index count, MatrixOf<T>& sum) {
+      MatrixOf<T> scaled(count, size());
+      Index kept = 0;
+      for (Index i = first; i < first + count; ++i) {
+        if (lambda[i] <= negligible) continue;
+        scaled.row(kept++) = static_cast<T>(std::sqrt(lambda[i])) * psi_.row(i).head(size());
+      }
+      AddGram<T>(scaled.topRows(kept), sum);
+    };
+    Matrix gram = SumOverBlocks<T>(job_, lambda.size(), TallBlock(size()), size(), size(), add);
+    Symmetrise(gram);
+    // This much covers the rounding, which could otherwise outweigh the prior in a direction that
+    // the data leave open.
+    gram.diagonal() *= 1 + (8.0 * std::numeric_limits<T>::epsilon());
+    return gram;
+  }
+
+  Vector SquaredNorms(const Matrix& lower) const override {
+    const MatrixOf<T>& factor = lower.cast<T>();
+    Vector norms(rows());
+    ForBlocks(job_, rows(), TallBlock(size()), [&](Index first, Index count) {
+      MatrixOf<T> block = psi_.block(first, 0, count, factor.rows());
+      TimesLowerTranspose<T>(factor, block);
+      norms.segment(first, count) = block.rowwise().squaredNorm().template cast<double>();
+    });
+    return norms;
+  }
+
+  Slope LogLikelihood(const Likelihood& likelihood, const Matrix& w) const override {
+    return Differentiate<T>(
+        rows(), likelihood, w, job_,
+        [&](Index first, Index count, MatrixOf<T>& /*scratch*/) { return Block(first, count); });
+  }
+
+  CovarianceGradient PullBack(const BasisGradient& by) const override {
+    const Covariance& covariance = basis_.covariance();
+    const Index m = basis_.anchors().rows();
+    const Index d = covariance.dimensions();
+    if (m == 0) return {.lengths = Vector::Zero(d), .trend_scale = by.inner.trace()};
+    const Matrix whiten = basis_.whiten().bottomRightCorner(m, m);
+    const MatrixOf<T> by_fit = TimesLower(by.w.bottomRows(m).transpose(), whiten).cast<T>();
+    const MatrixOf<T> by_spread = TimesLower(by.spread.rightCols(m), whiten).cast<T>();
+
+    // Through the correlations of rows with anchors, and then of anchors with each other.
+    Matrix sums = SumOverBlocks<double>(
+        job_, rows(), kBlock, 1, d + 1, [&](Index first, Index count, Matrix& sum) {
+          MatrixOf<T> by_rho = MatrixOf<T>::Zero(count, Padded(m));
+          by_rho.leftCols(m).noalias() = Block(first, count) * by_spread;
+          by_rho.array().colwise() *= -by.lambda.segment(first, count).cast<T>().array();
+          const MatrixOf<T> residual = by.residual.middleRows(first, count).cast<T>();
+          by_rho.leftCols(m).noalias() += residual * by_fit;
+          sum += terms_.PullBack(x_.middleRows(first, count), by_rho);
+        });
+    MatrixOf<T> by_rho = PaddedCopy<T>(
+        LowerTransposeTimes(whiten, TimesLower(by.inner.bottomRightCorner(m, m), whiten)) /
+        (-2 * Square(covariance.amplitude)));
+    sums += terms_.PullBack(basis_.anchors(), by_rho);
+
+    return {.lengths = sums.row(0).head(d),
+            .amplitude = by.inner.diagonal().tail(m).sum(),
+            .trend_scale = by.inner.diagonal().head(size() - m).sum(),
+            .smoothness = sums(0, d)};
+  }
+
+ private:
+  Index size() const { return basis_.size(); }
+  ConstView<T> Block(Index first, Index count) const { return psi_.block(first, 0, count, size()); }
+
+  Basis basis_;
+  Features x_;
+  Job& job_;
+  BasisTerms<T> terms_;
+  MatrixOf<T> psi_;
+  Vector missed_;
+};
+
+template <typename T>
+Slope Streamed(const Basis& basis, Features x, const Likelihood& likelihood, const Matrix& w,
+               Job& job) {
+  const BasisTerms<T> terms(basis.covariance(), basis.anchors());
+  // Whitening the weights instead of the terms saves the product that grows with anchors squared.
+  Slope slope = Differentiate<T>(x.rows(), likelihood, LowerTransposeTimes(basis.whiten(), w), job,
+                                 [&](Index first, Index count, MatrixOf<T>& scratch) {
+                                   scratch.resize(count, terms.room());
+                                   terms.Compute(x.middleRows(first, count), scratch);
+                                   return ConstView<T>(scratch.leftCols(terms.size()));
+                                 });
+  slope.gradient = basis.whiten() * slope.gradient;
+  return slope;
+}
+
+}  // namespace
+
+std::unique_ptr<SparseProcess> SparseProcess::Of(Basis basis, Features x, Job& job) {
+  if (basis.arithmetic() == Arithmetic::kSingle) {
+    return std::make_unique<SparseProcessIn<float>>(std::move(basis), x, job);
+  }
+  return std::make_unique<SparseProcessIn<double>>(std::move(basis), x, job);
+}
+
+Slope StreamedLogLikelihood(const Basis& basis, Features x, const Likelihood& likelihood,
+                            const Matrix& w, Job& job) {
+  return basis.arithmetic() == Arithmetic::kSingle ? Streamed<float>(basis, x, likelihood, w, job)
+                                                   : Streamed<double>(basis, x, likelihood, w, job);
+}
+
+}  // namespace gpserve

@@ -120,6 +120,15 @@ std::string Method(const v1::FitOptions& options) {
   return absl::StrJoin(flags, " ");
 }
 
+std::string Recipe(const v1::ModelInfo& model) {
+  std::string text;
+  for (const auto& [gp, steps] :
+       std::map<std::string, std::string>(model.recipe().begin(), model.recipe().end())) {
+    text += Line(text.empty() ? "Recipe" : "", gp + ": " + steps);
+  }
+  return text;
+}
+
 std::string Values(const v1::ColumnInfo& column) {
   if (column.kind() == v1::COLUMN_KIND_IGNORED) return "";
   if (column.kind() == v1::COLUMN_KIND_CATEGORICAL) {
@@ -185,7 +194,7 @@ std::string Description(const v1::ModelInfo& model) {
   return Headline(model) + Line("Stored", TimeText(model.create_time())) +
          Line("Aliases", absl::StrJoin(model.aliases(), ", ")) + Findings(model) +
          Line("Log evidence", Rounded(model.log_evidence())) +
-         Line("Method", Method(model.options())) +
+         Line("Method", Method(model.options())) + Recipe(model) +
          Line("Learned", List(learned, assignment, learned.size())) + ColumnTable(model);
 }
 

@@ -4,9 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "core/data/table.h"
-
 // Scores on labelled rows. EvaluateResponse in gpserve.proto explains each member.
 namespace gpserve {
 
@@ -37,18 +34,6 @@ struct Evaluation {
   size_t dropped_rows = 0;
   Scores scores;
   Scores baseline;
-};
-
-// Scores any number of rows in constant memory. It must not outlive its model.
-class Evaluator {
- public:
-  virtual ~Evaluator() = default;
-
-  // `rows` has the model's predictors and its target.
-  virtual absl::Status Add(const Table& rows) = 0;
-
-  // Fails if no row had a target.
-  virtual absl::StatusOr<Evaluation> Result() const = 0;
 };
 
 }  // namespace gpserve

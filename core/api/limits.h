@@ -10,6 +10,12 @@ inline constexpr size_t kColumns = 10'000;
 inline constexpr size_t kClasses = 1'000;
 inline constexpr size_t kCategories = 1'000'000;  // in one column
 inline constexpr size_t kAnchors = 4'096;
+// The chains of a classifier or a logistic GP visit every row and anchor thousands of times, and
+// learn how each pair of hyperparameters goes together.
+inline constexpr size_t kSampledRows = 20'000;
+inline constexpr size_t kSampledClasses = 100;
+inline constexpr size_t kSampledFeatures = 500;
+inline constexpr size_t kSampledAnchors = 512;
 inline constexpr size_t kGridPoints = 10'000;
 inline constexpr size_t kQuantiles = 1'000;
 inline constexpr size_t kSamples = 1'000'000;  // for one row

@@ -7,11 +7,15 @@
 #include <string>
 #include <vector>
 
+#include "core/api/kernel_list.h"
+
 // gpserve.proto explains each option. Every enumerator has the number that it has there.
 namespace gpserve {
 
 enum class Task : uint8_t { kAuto, kClassify, kDensity, kRegress };
-enum class Kernel : uint8_t { kAuto, kAdaptive, kSe, kMatern52, kMatern32, kMatern12 };
+#define GPSERVE_ENUMERATOR(name) k##name,
+enum class Kernel : uint8_t { kAuto, GPSERVE_FOR_EACH_KERNEL(GPSERVE_ENUMERATOR) };
+#undef GPSERVE_ENUMERATOR
 enum class Hyper : uint8_t { kAuto, kMode, kQuadrature, kSampled };
 enum class Inference : uint8_t { kAuto, kEp, kLaplace, kMcmc, kExact };
 enum class Inputs : uint8_t { kAuto, kStandard, kPower, kCdf };

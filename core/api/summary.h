@@ -60,6 +60,7 @@ struct FitSummary {
   double baseline_loss = 0;
   double fit_seconds = 0;
   std::map<std::string, double> hyperparameters;
+  std::map<std::string, std::string> recipe;
   std::optional<McmcSummary> mcmc;
   std::optional<double> kept_share;
   std::vector<std::string> warnings;

@@ -33,6 +33,7 @@ InputSpace Conclude(const Report& report, const Vector& baseline_scores, FitCont
   summary.held_out_loss = -set.Mean(report.held_out);
   summary.baseline_loss = -set.Mean(baseline_scores);
   summary.hyperparameters = report.hyperparameters;
+  summary.recipe = report.recipe;
   summary.mcmc = report.mcmc;
   summary.kept_share = report.kept_share;
   summary.warnings.insert(summary.warnings.end(), report.warnings.begin(), report.warnings.end());
@@ -102,7 +103,10 @@ absl::StatusOr<Fitted> Fit(const Table& table, std::string_view target, const Fi
     GPSERVE_ASSIGN_OR_RETURN(Prepared prepared,
                              Prepare(table, target, options, resources.memory_bytes, job));
     Random random(options.seed, /*stream=*/1);
-    const FitContext context{prepared.summary.options, job, random};
+    const Index classes = prepared.target.labels ? std::ssize(prepared.target.labels->labels()) : 0;
+    const Recipe recipe =
+        ChooseRecipe(TableShape::Of(prepared.set, classes), prepared.summary.options);
+    const FitContext context{recipe, job, random};
     std::shared_ptr<const Model> model =
         prepared.target.labels ? FitClasses(prepared, context) : FitNumbers(prepared, context);
     prepared.summary.fit_seconds = job.Seconds();

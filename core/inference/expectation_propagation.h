@@ -1,46 +1,45 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <memory>
 
-#include "core/kernel/hyperparameters.h"
-#include "core/likelihood/link.h"
+#include "core/inference/approximation.h"
 
 namespace gpserve {
 
-// The latent mean and variance of some rows.
-struct Moments {
-  Matrix mean;
-  Vector variance;
-};
-
-// A classifier's Gaussian posterior, by damped parallel expectation propagation. Each copy of a row
-// has the site exp(nu.f - lambda |f|^2 / 2), with one lambda that the classes share. Laplace's
-// method is the same loop with the cavities shrunk to points.
-class ExpectationPropagation {
+// Damped parallel expectation propagation. Each copy of a row has the site exp(nu.f - lambda |f|^2
+// / 2), with one lambda that the functions share. Each fit makes one sweep, and then up to the
+// effort's steps more, until one moves f by less than the tolerance, in units of the link's width.
+class ExpectationPropagation final : public Approximation {
  public:
-  // Starts the sites of the first rows from a guess at their latent values, less the prior mean.
-  ExpectationPropagation(const LabelledRows& rows, Inference inference, const Vector& prior_mean,
-                         const Moments& guess, Job& job);
+  // With the cavities shrunk to points it is Laplace propagation, which ends at Laplace's
+  // approximation.
+  enum class Cavity : uint8_t { kGaussian, kPoint };
+  ExpectationPropagation(const TrainingSet& set, const Likelihood& likelihood, Cavity cavity,
+                         Job& job)
+      : Approximation(set, likelihood, job), points_(cavity == Cavity::kPoint) {}
 
-  // Sets the posterior from the sites, and then improves the sites. `with_missed` adds the variance
-  // that the basis misses. Returns the root mean square change in the latent values that the new
-  // sites call for, in units of the link's width.
-  double Sweep(const Process& process, bool with_missed);
+  Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
+  void Condition(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
+  void TakeRows(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
+  void Settle(Effort effort) override;
+  void Stream() override;
 
-  // These describe the posterior of the last sweep.
-  const Matrix& w() const { return w_; }
+  const Process& process() const override { return *process_; }
+  double LogEvidenceForEachRow() const override { return log_evidence_ / HeldWeight(); }
+  double DegreesOfFreedom() const override { return posterior_->DegreesOfFreedom(); }
+  double SignalToNoise() const override {
+    return Lambda().sum() / HeldWeight() * ColumnVariances(f_).sum();
+  }
+  double MissedNats() const override;
+  // Anchors go where the predictions are wrong.
+  Vector Importance(Index rows) const override;
+
+  Expansion Expand() const { return posterior_->Expand(w_); }
+  // The posterior mean at the rows is the prior mean plus f.
+  const Vector& prior_mean() const { return outputs_.offset; }
   const Matrix& f() const { return f_; }
-  const Posterior& posterior() const { return *posterior_; }
-  const Vector& prior_mean() const { return prior_mean_; }
-  double log_evidence() const { return log_evidence_; }
-  Evidence Gradient(const Process& process) const;
-  // The prediction for each row without one copy of itself, prior mean included.
-  Moments LeaveOneOut(const Process& process) const;
-
-  // Lets all the labelled rows refine the mean, beyond those of the process, which is a
-  // SparseProcess. `held_out` is what LeaveOneOut gave. Only `w` and the posterior hold afterwards.
-  void Extend(const Process& process, Features x, const Moments& held_out);
-
   // The sites of whole rows, weights included.
   Vector Lambda() const { return lambda_.cwiseProduct(weights()); }
   Matrix Nu() const { return weights().asDiagonal() * nu_; }
@@ -51,18 +50,27 @@ class ExpectationPropagation {
     Vector lambda;
     Vector log_normaliser;
   };
-
-  Eigen::VectorBlock<const Vector> weights() const { return rows_->weights.head(lambda_.size()); }
-  double OwnShare(Index row) const { return std::min(rows_->weights[row], 1.0); }
+  Eigen::VectorBlock<const Vector> weights() const {
+    return likelihood_.weights().head(lambda_.size());
+  }
+  double OwnShare(Index row) const { return std::min(likelihood_.weights()[row], 1.0); }
+  // Starts the sites from a guess at the latent values, less the prior mean.
+  void Start(const Marginals& guess, const Vector& prior_mean);
+  void Fit(const Layout& layout, const Hyperparameters& hyper, bool with_missed, Effort effort);
+  // Sets the posterior from the sites, and then improves the sites.
+  void Sweep();
   void MatchMoments(const Vector& missed, Update& update) const;
+  Marginals LeaveOneOut() const override;
 
-  const LabelledRows* rows_;
-  Inference inference_;
-  Job* job_;
+  bool points_;
   Vector lambda_;
   Matrix nu_;
 
-  Vector prior_mean_;
+  std::unique_ptr<Process> process_;
+  Outputs outputs_;
+  bool with_missed_ = false;
+
+  // Of the last sweep.
   Vector factored_lambda_;  // the site precisions that `posterior_` was made from
   Matrix factored_nu_;
   std::unique_ptr<Posterior> posterior_;
@@ -70,6 +78,8 @@ class ExpectationPropagation {
   Matrix f_;
   Vector variance_;
   double log_evidence_ = 0;
+  double change_ = 0;
+  double seconds_ = 0;
 };
 
 }  // namespace gpserve

@@ -6,12 +6,14 @@
 
 namespace gpserve {
 
-Hyperparameters::Hyperparameters(Profile profile, Trend trend, Index dimensions)
-    : profile_(profile),
-      trend_(trend),
-      values_(Vector::Zero(kOffsets + dimensions)),
+Hyperparameters::Hyperparameters(Covariance form)
+    : form_(std::move(form)),
+      values_(Vector::Zero(std::ssize(form_.kernels) * slots_of_a_kernel())),
       priors_(static_cast<size_t>(values_.size())) {
-  if (profile.smoothness > 0) Fix(kSmoothness, std::log(profile.smoothness));
+  for (Index first = 0; const RadialKernel& kernel : form_.kernels) {
+    if (kernel.shape > 0) Fix(first + kShape, std::log(kernel.shape));
+    first += slots_of_a_kernel();
+  }
 }
 
 void Hyperparameters::SetPrior(Index slot, Prior prior) {
@@ -32,17 +34,19 @@ void Hyperparameters::Set(Index slot, double value) {
 }
 
 Covariance Hyperparameters::covariance() const {
-  Profile profile = profile_;
-  if (is_free(kSmoothness)) profile.smoothness = std::exp(values_[kSmoothness]);
-  if (profile.family == Profile::Family::kMatern) {
-    profile.smoothness =
-        std::clamp(profile.smoothness, Profile::kRoughestOrder, Profile::kSmoothestOrder);
+  Covariance covariance = form_;
+  covariance.trend_scale = std::exp(values_[kTrendScale]);
+  for (Index first = 0; RadialKernel & kernel : covariance.kernels) {
+    const auto own = values_.segment(first, slots_of_a_kernel());
+    if (is_free(first + kShape)) {
+      kernel.shape =
+          std::clamp(std::exp(own[kShape]), kernel.family->least_shape, kernel.family->most_shape);
+    }
+    kernel.inverse_lengths.array() *= (-own[kScale] - own.tail(dimensions()).array()).exp();
+    kernel.amplitude = std::exp(own[kAmplitude]);
+    first += slots_of_a_kernel();
   }
-  return {.profile = profile,
-          .inverse_lengths = (-values_[kScale] - values_.tail(dimensions()).array()).exp(),
-          .amplitude = std::exp(values_[kAmplitude]),
-          .trend = trend_,
-          .trend_scale = std::exp(values_[kTrendScale])};
+  return covariance;
 }
 
 double Hyperparameters::LogPrior() const {
@@ -61,80 +65,26 @@ Vector Hyperparameters::LogPriorGradient() const {
   return gradient;
 }
 
-Vector InSlots(const CovarianceGradient& by) {
-  Vector gradient = Vector::Zero(Hyperparameters::kOffsets + by.lengths.size());
-  gradient[Hyperparameters::kScale] = by.lengths.sum();
-  gradient[Hyperparameters::kAmplitude] = by.amplitude;
-  gradient[Hyperparameters::kTrendScale] = by.trend_scale;
-  gradient[Hyperparameters::kSmoothness] = by.smoothness;
-  gradient.tail(by.lengths.size()) = by.lengths;
-  return gradient;
-}
-
-Evidence Learn(Refit refit, Climb climb, Job& job, Hyperparameters& hyper) {
-  const Index moving = climb.offsets ? hyper.size() : Index{Hyperparameters::kOffsets};
-  // The smoothness has to move further than the others to change as much.
-  const auto stride = [](Index slot) { return slot == Hyperparameters::kSmoothness ? 2 : 1; };
-  Vector sizes(moving);
-  for (Index i = 0; i < moving; ++i)
-    sizes[i] = std::min(stride(i) * climb.first_step, hyper.prior(i).spread / 2);
-  Vector last_signs = Vector::Zero(moving);
-
-  for (int step = 0;; ++step) {
-    const double started = job.Seconds();
-    Evidence evidence = refit(hyper);
-    if (step == climb.most_steps || !job.CanAfford(job.Seconds() - started)) return evidence;
-
-    const Vector gradient = evidence.gradient + hyper.LogPriorGradient();
-    Hyperparameters next = hyper;
-    double promise = 0;
-    for (Index i = 0; i < moving; ++i) {
-      const double sign = gradient[i] > 0 ? 1 : -1;
-      const double turn = sign * last_signs[i];
-      if (turn > 0) sizes[i] = std::min(1.2 * sizes[i], stride(i) * climb.longest_step);
-      if (turn < 0) sizes[i] /= 2;
-      next.Set(i, hyper[i] + (sign * sizes[i]));
-      promise += gradient[i] * (next[i] - hyper[i]);
-      // After an overshoot, wait a step to see which way the others have moved the slope.
-      if (turn < 0) next.Set(i, hyper[i]);
-      last_signs[i] = turn < 0 ? 0 : sign;
+Vector InSlots(const Covariance& at, const CovarianceGradient& by) {
+  using Slot = Hyperparameters::Slot;
+  const Index d = at.dimensions();
+  Matrix slots = Matrix::Zero(std::ssize(at.kernels), Slot::kOffsets + d);
+  slots(0, Slot::kTrendScale) = by.trend_scale;
+  for (Index k = 0; const RadialKernel& kernel : at.kernels) {
+    const Index first = k * (d + 2);
+    const Vector lengths = by.correlation.segment(first, d);
+    slots.row(k).tail(d) = lengths;
+    slots(k, Slot::kScale) = lengths.sum();
+    slots(k, Slot::kShape) = by.correlation[first + d];
+    slots(k, Slot::kAmplitude) = at.Share(kernel) * by.amplitude;
+    if (k > 0) {
+      // Raising every amplitude alike leaves the correlation as it is.
+      slots(k, Slot::kAmplitude) += by.correlation[first - 1];
+      slots(0, Slot::kAmplitude) -= by.correlation[first - 1];
     }
-    if (promise < climb.tolerance) return evidence;
-    hyper = std::move(next);
+    ++k;
   }
-}
-
-void Polish(Refit refit, const Vector& information, ModeSearch search, Hyperparameters& hyper) {
-  // In units of the priors' spreads, this is the search for a mode under a standard normal prior.
-  Vector spreads(hyper.size());
-  Matrix standard(hyper.size(), 1);
-  for (Index i = 0; i < hyper.size(); ++i) {
-    spreads[i] = hyper.prior(i).spread;
-    standard(i, 0) = hyper.is_free(i) ? (hyper[i] - hyper.prior(i).centre) / spreads[i] : 0;
-  }
-  const auto unbounded = [&](const Matrix& at, Index i) {
-    return hyper.prior(i).centre + (spreads[i] * at(i, 0));
-  };
-  const auto move_to = [&](const Matrix& at) {
-    for (Index i = 0; i < hyper.size(); ++i) hyper.Set(i, unbounded(at, i));
-  };
-  const auto log_likelihood = [&](const Matrix& at) {
-    move_to(at);
-    Evidence evidence = refit(hyper);
-    // Past a limit, the evidence is replaced by a parabola that leads back.
-    for (Index i = 0; i < hyper.size(); ++i) {
-      const double beyond = unbounded(at, i) - hyper[i];
-      if (beyond == 0) continue;
-      evidence.value += beyond * (evidence.gradient[i] - (information[i] * beyond / 2));
-      evidence.gradient[i] -= information[i] * beyond;
-    }
-    return Slope{evidence.value, evidence.gradient.cwiseProduct(spreads)};
-  };
-  const Vector variances = (1 + (information.array() * spreads.array().square())).inverse();
-  FindMode(
-      log_likelihood, [&](const Matrix& slope) -> Matrix { return variances.asDiagonal() * slope; },
-      search, standard);
-  move_to(standard);
+  return ToVector(SpanOf(slots));
 }
 
 }  // namespace gpserve

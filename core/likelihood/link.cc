@@ -49,7 +49,7 @@ class BinaryLink : public ClassLink {
     out[1 - unlikely] = std::log1p(-std::exp(out[unlikely]));
   }
 
-  Tilted Tilt(Index label, std::span<double> mean, double variance) const override {
+  Predictive Predict(Index label, std::span<double> mean, double variance) const override {
     const double sign = label == 1 ? 1 : -1;
     const double margin = sign * mean[0];
     const double log_probability = LogProbability(margin, variance);
@@ -73,7 +73,7 @@ class BinaryLink : public ClassLink {
     for (int step = 0; step < 50; ++step) {
       double slope = mean;
       const double gap =
-          std::log(frequencies[rare]) - Tilt(rare, {&slope, 1}, variance).log_probability;
+          std::log(frequencies[rare]) - Predict(rare, {&slope, 1}, variance).log_probability;
       mean += gap / slope;
       if (std::abs(gap) < 1e-12) break;
     }
@@ -98,8 +98,8 @@ class LogisticLink final : public BinaryLink {
  public:
   LogisticLink() : BinaryLink(LogisticMixture(), std::numbers::pi / 8) {}
 
-  Tilted Tilt(Index label, std::span<double> mean, double variance) const override {
-    if (variance > 0) return BinaryLink::Tilt(label, mean, variance);
+  Predictive Predict(Index label, std::span<double> mean, double variance) const override {
+    if (variance > 0) return BinaryLink::Predict(label, mean, variance);
     const double sign = label == 1 ? 1 : -1;
     const double log_probability = -LogAdd(0, -sign * mean[0]);
     const double miss = -std::expm1(log_probability);
@@ -125,7 +125,7 @@ class SoftmaxLink final : public ClassLink {
                            [&](double f) { return (f * sharpness) - log_total; });
   }
 
-  Tilted Tilt(Index label, std::span<double> mean, double variance) const override {
+  Predictive Predict(Index label, std::span<double> mean, double variance) const override {
     const double sharpness = Sharpness(variance);
     Eigen::Map<Vector> p(mean.data(), classes_);
     p *= sharpness;
@@ -155,17 +155,26 @@ std::shared_ptr<const ClassLink> ClassLink::Of(Link link, Index classes) {
   return std::make_shared<LogisticLink>();
 }
 
-double ClassLikelihood::Differentiate(Index first, View<float> f) const {
-  double sum = 0;
-  Vector row(f.cols());
-  for (Index i = 0; i < f.rows(); ++i) {
-    const double weight = rows_.weights[first + i];
-    row = f.row(i).transpose().cast<double>() + prior_mean_;
-    sum +=
-        weight * rows_.link->Tilt(rows_.labels[first + i], SpanOf(row), variance_).log_probability;
-    f.row(i) = (weight * row).cast<float>();
+Derivatives ClassLikelihood::At(Index first, Marginals f) const {
+  const Index count = f.variance.size();
+  Derivatives at{Vector(count), std::move(f.mean), Vector(count)};
+  for (Index i = 0; i < count; ++i) {
+    const auto [value, curvature] =
+        link_->Predict(labels_[first + i], SpanOf(at.gradient.row(i)), f.variance[i]);
+    at.value[i] = value;
+    at.curvature[i] = curvature;
   }
-  return sum;
+  return at;
+}
+
+// The prior mean grows with the amplitude, to keep predicting the class frequencies.
+Outputs ClassLikelihood::OutputsAt(const Hyperparameters& hyper) const {
+  const double variance = Square(hyper.covariance().amplitude());
+  const double flat = flattening() * variance;
+  Outputs outputs = Likelihood::OutputsAt(hyper);
+  outputs.offset = PriorMean(variance);
+  outputs.offset_slope = outputs.offset * flat / (1 + flat);
+  return outputs;
 }
 
 }  // namespace gpserve

@@ -25,37 +25,41 @@ class ClassLink {
   virtual void LogProbabilities(std::span<const double> mean, double variance,
                                 std::span<double> out) const = 0;
 
-  struct Tilted {
+  struct Predictive {
     double log_probability = 0;
     double curvature = 0;  // minus the second derivative, averaged over the functions
   };
   // Describes log E p(label | f), and replaces `mean` by the gradient in it.
-  virtual Tilted Tilt(Index label, std::span<double> mean, double variance) const = 0;
+  virtual Predictive Predict(Index label, std::span<double> mean, double variance) const = 0;
 
   // The mean at which a prior with this variance predicts the class frequencies.
   virtual Vector PriorMean(const Vector& frequencies, double variance) const = 0;
 };
 
-// Labelled rows under a link.
-struct LabelledRows {
-  std::shared_ptr<const ClassLink> link;
-  Eigen::VectorXi labels;
-  Vector weights;
-  Vector frequencies;
-};
-
+// Labelled rows under a link. Far from them, it predicts the class frequencies.
 class ClassLikelihood final : public Likelihood {
  public:
-  // `variance` is that of the part of the function which the basis weights leave open.
-  ClassLikelihood(const LabelledRows& rows, Vector prior_mean, double variance = 0)
-      : rows_(rows), prior_mean_(std::move(prior_mean)), variance_(variance) {}
+  ClassLikelihood(Link link, Eigen::VectorXi labels, Vector weights, Vector frequencies)
+      : link_(ClassLink::Of(link, frequencies.size())),
+        labels_(std::move(labels)),
+        weights_(std::move(weights)),
+        frequencies_(std::move(frequencies)) {}
 
-  double Differentiate(Index first, View<float> f) const override;
+  const Vector& weights() const override { return weights_; }
+  Derivatives At(Index first, Marginals f) const override;
+  Index functions() const override { return link_->functions(); }
+  Index free_functions() const override { return frequencies_.size() - 1; }
+  double flattening() const override { return link_->flattening(); }
+  Outputs OutputsAt(const Hyperparameters& hyper) const override;
+
+  Vector PriorMean(double variance) const { return link_->PriorMean(frequencies_, variance); }
+  const Vector& frequencies() const { return frequencies_; }
 
  private:
-  const LabelledRows& rows_;
-  Vector prior_mean_;
-  double variance_;
+  std::shared_ptr<const ClassLink> link_;
+  Eigen::VectorXi labels_;
+  Vector weights_;
+  Vector frequencies_;
 };
 
 }  // namespace gpserve

@@ -2,28 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
+#include <numeric>
+#include <utility>
 
 #include "core/math/linear_algebra.h"
 
 namespace gpserve {
 namespace {
-
-// The Matern order, or 0 for the squared exponential.
-double OrderOf(Kernel kernel) {
-  switch (kernel) {
-    case Kernel::kSe:
-      return 0;
-    case Kernel::kMatern52:
-      return 2.5;
-    case Kernel::kMatern12:
-      return 0.5;
-    case Kernel::kMatern32:
-      return 1.5;
-    default:
-      return 6;
-  }
-}
 
 // Calls visit(knot, share) so that the shares average a function that is linear between knots.
 template <typename Visit>
@@ -43,38 +28,25 @@ void ForKnotsIn(Span span, Index knots, const Visit& visit) {
 
 }  // namespace
 
-FloatMatrix Cosines(const Vector& t, Index frequencies) {
-  return FloatMatrix::NullaryExpr(frequencies, t.size(), [&](Index k, Index j) {
-    const double angle = std::numbers::pi * static_cast<double>(k + 1) * t[j];
-    return static_cast<float>(std::numbers::sqrt2 * std::cos(angle));
-  });
-}
-
-Spectrum::Spectrum(Kernel kernel, double log_frequency, Index frequencies) {
-  const Eigen::ArrayXd q =
-      (Eigen::ArrayXd::LinSpaced(frequencies, 1, static_cast<double>(frequencies)) /
-       std::exp(log_frequency))
-          .square() /
-      std::max(2 * OrderOf(kernel), 1.0);
-  const double order = OrderOf(kernel);
-  const Eigen::ArrayXd log_sd =
-      order == 0 ? (-q / 4).eval() : (-(order + 0.5) / 2 * q.log1p()).eval();
-  sd = (log_sd - log_sd[0]).max(-15).exp().matrix().normalized();
-  slope = order == 0 ? (q / 2).eval() : ((order + 0.5) * q / (1 + q)).eval();
-  slope.array() -= sd.cwiseAbs2().dot(slope);
-}
-
-double Spectrum::FrequencyOf(double length) { return 1 / (std::numbers::pi * length); }
-
-LogisticDensityLikelihood::LogisticDensityLikelihood(const GridRows& rows, const Grid& grid,
-                                                     const FloatMatrix& cosines, bool pooled)
-    : rows_(rows), cosines_(cosines), log_masses_(grid.Masses().array().log().cast<float>()) {
+LogisticDensityLikelihood::LogisticDensityLikelihood(GridRows rows, const WarpedGrid& grid,
+                                                     Index frequencies, SpectralDensity spectrum,
+                                                     bool pooled)
+    : rows_(std::move(rows)),
+      t_(grid.t),
+      cosines_(Cosines(t_, frequencies)),
+      spectrum_(std::move(spectrum)),
+      log_masses_(grid.grid.Masses().array().log().cast<float>()) {
   if (!pooled) return;
-  pooled_.setZero(grid.size());
-  for (Index i = 0; const Span span : rows.observed) {
-    const double weight = rows.weights[i++];
-    ForKnotsIn(span, grid.size(), [&](Index j, double share) { pooled_[j] += weight * share; });
+  pooled_.setZero(t_.size());
+  for (Index i = 0; const Span span : rows_.observed) {
+    const double weight = rows_.weights[i++];
+    ForKnotsIn(span, t_.size(), [&](Index j, double share) { pooled_[j] += weight * share; });
   }
+}
+
+Outputs LogisticDensityLikelihood::OutputsAt(const Hyperparameters& hyper) const {
+  const Spectrum spectrum(spectrum_, hyper[Hyperparameters::kFrequency], functions());
+  return {Vector::Zero(functions()), Vector::Zero(functions()), spectrum.sd, spectrum.slope};
 }
 
 double LogisticDensityLikelihood::Normalise(Index row, std::span<float> h) const {
@@ -94,28 +66,41 @@ double LogisticDensityLikelihood::Normalise(Index row, std::span<float> h) const
   return Simd<float>().Softmax(h);
 }
 
+Derivatives LogisticDensityLikelihood::At(Index first, Marginals f) const {
+  FloatMatrix slopes = f.mean.cast<float>();
+  Vector values = DifferentiateEach(first, slopes);
+  std::adjacent_difference(values.begin(), values.end(), values.begin());
+  const Vector shares = rows_.weights.segment(first, values.size()).cwiseInverse();
+  return {shares.cwiseProduct(values), shares.asDiagonal() * slopes.cast<double>(),
+          Vector::Ones(values.size())};
+}
+
 double LogisticDensityLikelihood::Differentiate(Index first, View<float> f) const {
+  if (pooled_.size() == 0) return DifferentiateEach(first, f)[f.rows() - 1];
   FloatMatrix h = f * cosines_;
-  if (pooled_.size() > 0) {
-    const double seen = pooled_.dot(h.row(0).cast<double>());
-    const double value = seen - (pooled_.sum() * Normalise(0, SpanOf(h)));
-    h = (pooled_ - (pooled_.sum() * h.row(0).cast<double>())).cast<float>();
-    f.noalias() = h * cosines_.transpose();
-    return value;
-  }
+  const double seen = pooled_.dot(h.row(0).cast<double>());
+  const double value = seen - (pooled_.sum() * Normalise(0, SpanOf(h)));
+  h = (pooled_ - (pooled_.sum() * h.row(0).cast<double>())).cast<float>();
+  f.noalias() = h * cosines_.transpose();
+  return value;
+}
+
+Vector LogisticDensityLikelihood::DifferentiateEach(Index first, View<float> f) const {
+  FloatMatrix h = f * cosines_;
+  Vector sums(h.rows());
   double sum = 0;
   for (Index i = 0; i < h.rows(); ++i) {
     const double weight = rows_.weights[first + i];
     const Span observed = rows_.observed[static_cast<size_t>(first + i)];
     auto row = h.row(i);
     ForKnotsIn(observed, h.cols(), [&](Index j, double share) { sum += weight * share * row[j]; });
-    sum -= weight * Normalise(first + i, SpanOf(row));
+    sums[i] = sum -= weight * Normalise(first + i, SpanOf(row));
     row *= static_cast<float>(-weight);
     ForKnotsIn(observed, h.cols(),
                [&](Index j, double share) { row[j] += static_cast<float>(weight * share); });
   }
   f.noalias() = h * cosines_.transpose();
-  return sum;
+  return sums;
 }
 
 Matrix LogisticDensityLikelihood::Coupling(const FloatMatrix& f) const {

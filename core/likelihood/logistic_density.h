@@ -1,26 +1,13 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "core/distribution/grid.h"
+#include "core/kernel/spectrum.h"
 #include "core/likelihood/likelihood.h"
 
 namespace gpserve {
-
-// sqrt(2) cos(pi k t) at each knot, for k from 1 to `frequencies`.
-FloatMatrix Cosines(const Vector& t, Index frequencies);
-
-// The prior standard deviation of each cosine's coefficient, which is the kernel in t.
-struct Spectrum {
-  Spectrum() = default;
-  Spectrum(Kernel kernel, double log_frequency, Index frequencies);
-
-  // The frequency of a kernel with this length scale in t.
-  static double FrequencyOf(double length);
-
-  Vector sd;     // of unit norm
-  Vector slope;  // of log sd in the log frequency
-};
 
 // The targets of a logistic GP, as positions on its grid.
 struct GridRows {
@@ -31,24 +18,33 @@ struct GridRows {
 
 // The likelihood of a logistic GP, as a function of each row's cosine coefficients. The observation
 // is the mean of h over the row's interval, which keeps it concave and keeps ties from growing
-// spikes.
-class LogisticDensityLikelihood final : public Likelihood {
+// spikes. It is evaluated at the mean of f, and all rows share one curvature.
+class LogisticDensityLikelihood : public Likelihood {
  public:
-  // If `pooled`, the rows all have the same h, and appear as one row.
-  LogisticDensityLikelihood(const GridRows& rows, const Grid& grid, const FloatMatrix& cosines,
-                            bool pooled);
+  // If `pooled`, the rows all have the same h, and Differentiate takes them as one row.
+  LogisticDensityLikelihood(GridRows rows, const WarpedGrid& grid, Index frequencies,
+                            SpectralDensity spectrum, bool pooled);
 
-  double Differentiate(Index first, View<float> f) const override;
+  const Vector& weights() const final { return rows_.weights; }
+  Derivatives At(Index first, Marginals f) const final;
+  Index functions() const final { return cosines_.rows(); }
+  Outputs OutputsAt(const Hyperparameters& hyper) const override;
+  Matrix Coupling(const FloatMatrix& f) const final;
+  double Differentiate(Index first, View<float> f) const final;
 
-  // The weighted mean, over the rows of `f`, of minus the Hessian.
-  Matrix Coupling(const FloatMatrix& f) const;
+  const FloatMatrix& cosines() const { return cosines_; }
+  void UseFrequencies(Index count) { cosines_ = Cosines(t_, count); }
 
  private:
   // Turns a row of h into probabilities, and returns the log of the normaliser.
   double Normalise(Index row, std::span<float> h) const;
+  // As Differentiate without pooling, but returns the running sum after each row.
+  Vector DifferentiateEach(Index first, View<float> f) const;
 
-  const GridRows& rows_;
-  const FloatMatrix& cosines_;
+  GridRows rows_;
+  Vector t_;
+  FloatMatrix cosines_;
+  SpectralDensity spectrum_;
   Eigen::RowVectorXf log_masses_;
   Eigen::RowVectorXd pooled_;  // the total weight on each knot
 };

@@ -41,15 +41,15 @@ Matrix Direction(Matrix gradient, Matrix solved, const std::deque<Secant>& secan
 
 }  // namespace
 
-double FindMode(LogLikelihoodAt log_likelihood, absl::FunctionRef<Matrix(const Matrix&)> solve,
-                ModeSearch search, Matrix& w) {
-  const auto log_posterior = [&](const Matrix& at) {
-    Slope slope = log_likelihood(at);
+double FindMode(absl::FunctionRef<Slope(const Matrix& w)> log_likelihood, Slope start,
+                absl::FunctionRef<Matrix(const Matrix&)> solve, ModeSearch search, Matrix& w) {
+  const auto with_prior = [](Slope slope, const Matrix& at) {
     slope.value -= at.squaredNorm() / 2;
     slope.gradient -= at;
     return slope;
   };
-  Slope here = log_posterior(w);
+  const auto log_posterior = [&](const Matrix& at) { return with_prior(log_likelihood(at), at); };
+  Slope here = with_prior(std::move(start), w);
   Matrix solved = solve(here.gradient);
   std::deque<Secant> secants;
   for (int steps = 0; steps < search.most_steps; ++steps) {

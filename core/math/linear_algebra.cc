@@ -14,6 +14,8 @@
 extern "C" {
 void dpotrf_(const char*, const int*, double*, const int*, int*, size_t);
 void dtrtri_(const char*, const char*, const int*, double*, const int*, int*, size_t, size_t);
+void dpstrf_(const char*, const int*, double*, const int*, int*, int*, const double*, double*, int*,
+             size_t);
 void dlauum_(const char*, const int*, double*, const int*, int*, size_t);
 
 // Only builds of OpenBLAS that choose their kernels at run time have these.
@@ -167,6 +169,22 @@ Matrix InverseCholesky(const Matrix& a) {
 Matrix InverseCholesky(Index size, absl::FunctionRef<void(Index, RowView)> write_row, Job& job) {
   return Factor(size, write_row, job,
                 [&](Matrix& factor) { return InverseCholeskyInPlace(factor, job); });
+}
+
+Matrix PivotedCholesky(Matrix a, double tolerance) {
+  const int n = Int(a.rows());
+  if (n == 0) return a;
+  Eigen::VectorXi pivots(n);
+  Vector work(2 * a.rows());
+  int rank = 0;
+  int is_singular = 0;
+  dpstrf_("U", &n, a.data(), &n, pivots.data(), &rank, &tolerance, work.data(), &is_singular, 1);
+  Matrix root = Matrix::Zero(n, rank);
+  for (Index i = 0; const int pivot : pivots) {
+    const Index width = std::min<Index>(i + 1, rank);
+    root.row(pivot - 1).head(width) = a.row(i++).head(width);
+  }
+  return root;
 }
 
 Matrix LowerGramTriangle(Matrix lower) {

@@ -25,6 +25,11 @@ Matrix InverseCholesky(const Matrix& a);
 using RowView = Eigen::Ref<Eigen::RowVectorXd>;
 Matrix InverseCholesky(Index size, absl::FunctionRef<void(Index, RowView)> write_row, Job& job);
 
+// Returns a matrix R with R R^T = a, for a positive semi-definite `a`. It has only as many columns
+// as it takes to leave less than `tolerance` of every diagonal entry, so a singular matrix needs no
+// jitter.
+Matrix PivotedCholesky(Matrix a, double tolerance);
+
 // Returns the lower triangle of lower^T lower.
 Matrix LowerGramTriangle(Matrix lower);
 

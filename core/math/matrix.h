@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "core/math/random.h"
 #include "core/math/simd.h"
 
 namespace gpserve {
@@ -49,6 +50,18 @@ std::vector<typename M::Scalar> ToStd(const M& values) {
 
 inline Vector ToVector(std::span<const double> values) {
   return Eigen::Map<const Vector>(values.data(), std::ssize(values));
+}
+
+template <typename T = double>
+MatrixOf<T> Normals(Index rows, Index columns, Random& random) {
+  MatrixOf<T> normals(rows, columns);
+  for (T& value : SpanOf(normals)) value = static_cast<T>(random.Normal());
+  return normals;
+}
+
+inline Vector ColumnVariances(const Matrix& values) {
+  const Eigen::RowVectorXd mean = values.colwise().mean();
+  return (values.rowwise() - mean).colwise().squaredNorm() / static_cast<double>(values.rows());
 }
 
 // A copy whose rows are padded with `filler` for the vector loops.

@@ -10,6 +10,17 @@
 
 namespace gpserve {
 
+// Scores any number of rows in constant memory. It must not outlive its model.
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+
+  // `rows` has the model's predictors and its target.
+  virtual absl::Status Add(const Table& rows) = 0;
+  // Fails if no row had a target.
+  virtual absl::StatusOr<Evaluation> Result() const = 0;
+};
+
 // A fitted model. It never changes, so any number of threads may ask it at once. A question that
 // does not suit its task is FAILED_PRECONDITION, with the one to ask instead.
 class Model {

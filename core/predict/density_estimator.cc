@@ -2,20 +2,7 @@
 
 #include <utility>
 
-#include "core/models/latent_gp/latent_gp.h"
-#include "core/models/logistic_gp/mixture.h"
-#include "core/models/regression/regression.h"
-
 namespace gpserve {
-
-std::shared_ptr<const DensityEstimator> DensityEstimator::Load(RecordReader saved,
-                                                               Index dimensions) {
-  const std::string& name = saved.Text("law");
-  if (name == Regression::kName) return std::make_shared<Regression>(saved, dimensions);
-  if (name == LatentGp::kName) return std::make_shared<LatentGp>(saved, dimensions);
-  RecordReader::Require(name == LogisticGpMixture::kName, "law");
-  return std::make_shared<LogisticGpMixture>(saved, dimensions);
-}
 
 Densities CurveEstimator::Predict(const InputBlock& block, const TargetShape& shape) const {
   std::vector<Curve> curves = Curves(block.x, shape.support());

@@ -5,15 +5,34 @@
 
 #include "core/distribution/target_shape.h"
 #include "core/predict/input_space.h"
+#include "core/process/predictor.h"
+#include "core/train/report.h"
 
 namespace gpserve {
 
 using Densities = std::vector<std::shared_ptr<const Continuous>>;
 
+// A GP that a standardised target equals, but for Gaussian noise.
+class LatentFunction {
+ public:
+  // The posterior at one value of the hyperparameters.
+  struct Member {
+    double weight = 1;
+    std::shared_ptr<const Predictor> predictor;
+    double noise = 1;  // a variance
+  };
+
+  virtual ~LatentFunction() = default;
+
+  // The function without the noise, for each row of the block.
+  virtual std::vector<MeanAndVariance> Latent(const InputBlock& block, Variance kind) const = 0;
+  virtual double Noise() const = 0;
+  virtual const Member& mode() const = 0;
+};
+
 // From features to the density of the standardised target, point masses apart.
 class DensityEstimator {
  public:
-  static std::shared_ptr<const DensityEstimator> Load(RecordReader saved, Index dimensions);
   virtual ~DensityEstimator() = default;
 
   // The posterior mean density of each row of the block.
@@ -25,6 +44,14 @@ class DensityEstimator {
 
   // The record's text "law" names the class.
   virtual Record Save() const = 0;
+  // Null unless the model has one.
+  virtual const LatentFunction* latent_function() const { return nullptr; }
+};
+
+// Its scores and evidence are of the standardised target.
+struct FittedEstimator {
+  std::shared_ptr<const DensityEstimator> estimator;
+  Report report;
 };
 
 // A estimator whose densities are curves, which can be rounded, bounded and mixed.

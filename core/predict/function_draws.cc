@@ -12,27 +12,27 @@ constexpr double kResolution = 1e-8;
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::vector<double>>> DrawFunctions(const DensityModel::Parts& parts,
-                                                               const Regression& estimator,
+absl::StatusOr<std::vector<std::vector<double>>> DrawFunctions(const LatentFunction& function,
+                                                               const InputSpace& inputs,
+                                                               const TargetShape& shape,
                                                                const Table& rows, size_t count,
                                                                const DensityQuery& query) {
-  GPSERVE_ASSIGN_OR_RETURN(FloatMatrix x, parts.inputs.Encode(rows, query.first_row));
+  GPSERVE_ASSIGN_OR_RETURN(FloatMatrix x, inputs.Encode(rows, query.first_row));
   if (x.cols() == 0) x.resize(static_cast<Index>(count), 0);
-  const Predictor& mode = *estimator.members().front().predictor;
+  const Predictor& mode = *function.mode().predictor;
 
   Vector mean = Vector::Zero(x.rows());
   Vector sd(x.rows());
   const auto describe = [&](const InputBlock& block) {
     for (auto i = static_cast<Index>(block.first);
-         const MeanAndVariance& at : estimator.Latent(block)) {
+         const MeanAndVariance& at : function.Latent(block, Variance::kExact)) {
       if (!query.from_prior) mean[i] = at.mean;
       sd[i] = std::sqrt(query.from_prior ? mode.covariance().PriorVariance(SpanOf(x.row(i)))
                                          : at.variance);
       ++i;
     }
   };
-  GPSERVE_RETURN_IF_ERROR(
-      parts.inputs.ForEachBlock(rows, count, query.first_row, describe).status());
+  GPSERVE_RETURN_IF_ERROR(inputs.ForEachBlock(rows, count, query.first_row, describe).status());
 
   const Correlation correlation = query.from_prior ? Correlation::OfPrior(mode.covariance(), x)
                                                    : Correlation::OfPosterior(mode, x);
@@ -43,7 +43,7 @@ absl::StatusOr<std::vector<std::vector<double>>> DrawFunctions(const DensityMode
   std::vector<std::vector<double>> draws(query.function_draws, std::vector<double>(count));
   for (Index s = 0; std::vector<double> & draw : draws) {
     for (Index i = 0; double& value : draw) {
-      value = parts.shape.Restore(mean[i] + (sd[i] * standard(s, i)));
+      value = shape.Restore(mean[i] + (sd[i] * standard(s, i)));
       ++i;
     }
     ++s;

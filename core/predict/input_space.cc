@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/data/errors.h"
+#include "core/data/record_matrix.h"
 #include "core/math/special.h"
-#include "core/process/predictor.h"
 
 namespace gpserve {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/predict/input_space.h"
-#include "core/train/context.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
 

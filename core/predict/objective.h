@@ -2,8 +2,7 @@
 
 #include <memory>
 
-#include "core/models/classifier/classifier.h"
-#include "core/models/regression/regression.h"
+#include "core/predict/density_estimator.h"
 #include "core/process/correlation.h"
 
 namespace gpserve {
@@ -20,9 +19,8 @@ struct Prospect {
 // regression is its function, and that of a classifier is how far one class leads the others.
 class Objective {
  public:
-  // An objective borrows the parts of the model. A classifier must have members.
-  static std::unique_ptr<Objective> Of(const Regression& estimator, const TargetShape& shape);
-  static std::unique_ptr<Objective> Of(const Classifier& classifier, Index label);
+  // It borrows both.
+  static std::unique_ptr<Objective> Of(const LatentFunction& function, const TargetShape& shape);
   virtual ~Objective() = default;
 
   virtual std::vector<Prospect> Assess(Features x) const = 0;

@@ -1,14 +1,17 @@
 #pragma once
 
-#include "core/models/classifier/classifier_model.h"
-#include "core/models/density/density_model.h"
+#include "absl/status/statusor.h"
+#include "core/predict/objective.h"
 
 namespace gpserve {
 
-// Model::Suggest, for each kind of model.
-absl::StatusOr<SuggestAnswer> SuggestFrom(const ClassifierModel& model, const Table& candidates,
-                                          const SuggestQuery& query);
-absl::StatusOr<SuggestAnswer> SuggestFrom(const DensityModel& model, const Table& candidates,
-                                          const SuggestQuery& query);
+inline bool IsSearch(Goal goal) { return goal == Goal::kMaximize || goal == Goal::kMinimize; }
+
+// The error of a model to which all candidates are alike.
+absl::Status NoPredictors();
+
+// Model::Suggest, for any model that has an objective.
+absl::StatusOr<SuggestAnswer> SuggestFrom(const Objective& objective, const InputSpace& inputs,
+                                          const Table& candidates, const SuggestQuery& asked);
 
 }  // namespace gpserve

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/math/linear_algebra.h"
 #include "core/math/special.h"
-#include "core/math/square_root.h"
 
 namespace gpserve {
 namespace {
@@ -12,35 +12,30 @@ namespace {
 constexpr Index kBlock = 256;
 constexpr double kLeastVariance = 1e-14;
 
-Covariance WithoutTrend(Covariance covariance) {
-  covariance.trend = Trend::kNone;
-  return covariance;
-}
-
 }  // namespace
 
-Correlation::Correlation(const Covariance& prior, Features x, const Matrix& added, Matrix explained)
+Correlation::Correlation(const Covariance& prior, bool prior_counts, Features x,
+                         const Matrix& added, Matrix explained)
     : x_(x),
-      kernel_(WithoutTrend(prior), x_),
-      kernel_variance_(prior.dimensions() > 0 ? Square(prior.amplitude) : 0),
-      added_(x.rows(), prior.trend_terms() + added.cols()),
+      kernel_(prior.Normalised(), x_),
+      kernel_variance_(prior_counts && prior.dimensions() > 0 ? Square(prior.amplitude()) : 0),
+      added_(Matrix::Zero(x.rows(), prior.trend_terms() + added.cols())),
       explained_(std::move(explained)) {
-  added_.leftCols(prior.trend_terms()) = prior.TrendTerms(x);
+  if (prior_counts) added_.leftCols(prior.trend_terms()) = prior.TrendTerms(x);
   if (added.size() > 0) added_.rightCols(added.cols()) = added;
   const Vector beside = added_.rowwise().squaredNorm() - explained_.rowwise().squaredNorm();
   inverse_sd_ = (beside.array() + kernel_variance_).max(kLeastVariance).rsqrt();
 }
 
 Correlation Correlation::OfPrior(const Covariance& prior, Features x) {
-  return {prior, x, {}, Matrix(x.rows(), 0)};
+  return {prior, /*prior_counts=*/true, x, {}, Matrix(x.rows(), 0)};
 }
 
 Correlation Correlation::OfPosterior(const Predictor& predictor, Features x,
                                      const Matrix& scatter) {
   Matrix explained = predictor.Explained(x);
-  Covariance prior = predictor.covariance();
-  if (explained.cols() == 0) prior.amplitude = prior.trend_scale = 0;  // all doubt is in the draws
-  return {prior, x, scatter, std::move(explained)};
+  const bool prior_counts = explained.cols() > 0;  // or else all doubt is in the draws
+  return {predictor.covariance(), prior_counts, x, scatter, std::move(explained)};
 }
 
 Matrix Correlation::Block(Index first, Index count) const {
@@ -60,11 +55,9 @@ Matrix Correlation::Draw(Index count, double resolution, Random& random) const {
     const Index rows = std::min(kBlock, size() - first);
     all.middleRows(first, rows) = Block(first, rows);
   }
-  Matrix root = SquareRoot(std::move(all), resolution);
+  Matrix root = PivotedCholesky(std::move(all), resolution);
   root.rowwise().normalize();
-  Matrix noise(count, root.cols());
-  for (double& value : SpanOf(noise)) value = random.Normal();
-  return noise * root.transpose();
+  return Normals(count, root.cols(), random) * root.transpose();
 }
 
 }  // namespace gpserve

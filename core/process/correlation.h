@@ -26,8 +26,9 @@ class Correlation {
   Matrix Draw(Index count, double resolution, Random& random) const;
 
  private:
-  // The covariance is that of `prior`, plus added added^T, less explained explained^T.
-  Correlation(const Covariance& prior, Features x, const Matrix& added, Matrix explained);
+  // The covariance is that of `prior` if it counts, plus added added^T, less explained explained^T.
+  Correlation(const Covariance& prior, bool prior_counts, Features x, const Matrix& added,
+              Matrix explained);
 
   FloatMatrix x_;
   BasisTerms<double> kernel_;

@@ -28,7 +28,7 @@ class Exact final : public DenseProcess {
     ForBlocks(job_, x.rows(), kBlock, [&](Index first, Index count) {
       auto block = kernel_.block(first, 0, count, first + kBlock);
       terms_.Correlate(x.middleRows(first, count), block);
-      block *= Square(covariance_.amplitude);
+      block *= Square(covariance_.amplitude());
       if (trend_.cols() == 0) return;
       block.leftCols(first + count).noalias() +=
           trend_.middleRows(first, count) * trend_.topRows(first + count).transpose();
@@ -50,7 +50,7 @@ class Exact final : public DenseProcess {
    public:
     Conditioned(const Exact& process, const Vector& lambda)
         : process_(process),
-          lambda_(lambda.cwiseMax(kLeastLambda / Square(process.covariance_.amplitude))) {
+          lambda_(lambda.cwiseMax(kLeastLambda / Square(process.covariance_.amplitude()))) {
       const Eigen::RowVectorXd scale = lambda_.cwiseSqrt();
       const auto write_row = [&](Index i, RowView row) {
         row = scale[i] * process.kernel_.row(i).head(i + 1).cwiseProduct(scale.head(i + 1));
@@ -82,9 +82,10 @@ class Exact final : public DenseProcess {
     CovarianceGradient Gradient(const Matrix& w, const Matrix& /*residual*/,
                                 Index free) const override {
       const auto functions = static_cast<double>(free);
-      const Index d = process_.x().cols();
+      const Covariance& covariance = process_.covariance_;
       const Matrix inverse = LowerGramTriangle(root_);
-      Matrix sums = Matrix::Zero((process_.rows() + kBlock - 1) / kBlock, d + 1);
+      Matrix sums = Matrix::Zero((process_.rows() + kBlock - 1) / kBlock,
+                                 covariance.correlation_parameters());
       ForBlocks(process_.job_, process_.rows(), kBlock, [&](Index first, Index count) {
         const Index end = first + count;
         Matrix by_rho = Matrix::Zero(count, first + kBlock);
@@ -95,15 +96,11 @@ class Exact final : public DenseProcess {
         sums.row(first / kBlock) =
             process_.terms_.PullBack(process_.x().middleRows(first, count), by_rho);
       });
-      const Covariance& covariance = process_.covariance_;
-      const Vector through_kernel = Square(covariance.amplitude) * sums.colwise().sum();
+      const Vector through_kernel = Square(covariance.amplitude()) * sums.colwise().sum();
       const double by_trend = Matrix(process_.trend_.transpose() * w).squaredNorm() -
                               (functions * LowerTimes(root_, process_.trend_).squaredNorm());
-      return {
-          .lengths = through_kernel.head(d),
-          .amplitude = process_.SquaredRkhsNorm(w) - (functions * DegreesOfFreedom()) - by_trend,
-          .trend_scale = by_trend,
-          .smoothness = through_kernel[d]};
+      return {through_kernel,
+              process_.SquaredRkhsNorm(w) - (functions * DegreesOfFreedom()) - by_trend, by_trend};
     }
 
     Expansion Expand(const Matrix& w) const override {
@@ -114,12 +111,12 @@ class Exact final : public DenseProcess {
       Expansion expansion{covariance, process_.x(), process_.arithmetic_, Matrix(w.cols(), t + n),
                           Matrix::Zero(t + n, t + n)};
       expansion.weights.leftCols(t).noalias() = w.transpose() * trend;
-      expansion.weights.rightCols(n) = Square(covariance.amplitude) * w.transpose();
+      expansion.weights.rightCols(n) = Square(covariance.amplitude()) * w.transpose();
       expansion.factor.bottomLeftCorner(n, t) = LowerTimes(root_, trend);
-      expansion.factor.bottomRightCorner(n, n) = Square(covariance.amplitude) * root_;
+      expansion.factor.bottomRightCorner(n, n) = Square(covariance.amplitude()) * root_;
       // Heavy rows that disagree get huge weights, which only double precision can cancel.
       const double largest = std::max(expansion.weights.rowwise().norm().maxCoeff(),
-                                      expansion.factor.norm() / covariance.amplitude);
+                                      expansion.factor.norm() / covariance.amplitude());
       if (largest > kLargestInSingle) expansion.arithmetic = Arithmetic::kDouble;
       return expansion;
     }

@@ -88,12 +88,11 @@ class Local final : public DenseProcess {
       process_.ForEach([&](size_t k) {
         gradients[k] = parts_[k]->Gradient(process_.Part(w, k), process_.Part(residual, k), free);
       });
-      CovarianceGradient sum{.lengths = Vector::Zero(process_.x().cols())};
-      for (const auto& [lengths, amplitude, trend_scale, smoothness] : gradients) {
-        sum.lengths += lengths;
+      CovarianceGradient sum = gradients.front();
+      for (const auto& [correlation, amplitude, trend_scale] : std::span(gradients).subspan(1)) {
+        sum.correlation += correlation;
         sum.amplitude += amplitude;
         sum.trend_scale += trend_scale;
-        sum.smoothness += smoothness;
       }
       return sum;
     }

@@ -63,6 +63,10 @@ class KroneckerPrecision final : public Precision {
 
   // The posterior variance along each pair of a direction of the gram and one of the coupling.
   const Matrix& variances() const { return variances_; }
+  // How many values the data determine in each function.
+  Eigen::RowVectorXd DegreesOfFreedom() const {
+    return (1 - variances_.array()).colwise().sum().matrix() * coupling_.vectors.cwiseAbs2();
+  }
 
  private:
   Matrix Rescale(const Matrix& b, const Matrix& factors) const;

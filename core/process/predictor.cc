@@ -55,13 +55,7 @@ class PredictorIn final : public Predictor {
   }
 
   Record Save() const override {
-    Record record;
-    PutNumber(record, "profile", covariance_.profile.family);
-    PutNumber(record, "smoothness", covariance_.profile.smoothness);
-    record.doubles["inverse_lengths"] = ToStd(covariance_.inverse_lengths);
-    PutNumber(record, "amplitude", covariance_.amplitude);
-    PutNumber(record, "trend", covariance_.trend);
-    PutNumber(record, "trend_scale", covariance_.trend_scale);
+    Record record = covariance_.Save();
     PutNumber(record, "double_precision", std::is_same_v<T, double>);
     record.floats["anchors"] = ToStd(anchors_);
     ArraysOf<T>(record)["weights"] = ToStd(MatrixOf<T>(weights_.leftCols(terms_.size())));
@@ -169,18 +163,14 @@ std::shared_ptr<Predictor> Predictor::Of(const Expansion& expansion) {
   return std::make_shared<PredictorIn<float>>(covariance, anchors, weights, factor);
 }
 
+std::shared_ptr<const Predictor> Predictor::OfDraws(Covariance covariance, FloatMatrix anchors,
+                                                    const Matrix& w) {
+  const Basis basis(std::move(covariance), std::move(anchors), Arithmetic::kSingle);
+  return Of(basis.Expand(w, Matrix::Identity(basis.size(), basis.size())));
+}
+
 std::shared_ptr<const Predictor> Predictor::Load(RecordReader saved, Index dimensions) {
-  Covariance covariance{
-      .profile = {saved.Choice("profile", Profile::Family::kRounded), saved.Number("smoothness")},
-      .inverse_lengths = ToVector(saved.Array("inverse_lengths", static_cast<size_t>(dimensions))),
-      .amplitude = saved.Positive("amplitude"),
-      .trend = saved.Choice("trend", Trend::kLinear),
-      .trend_scale = saved.Positive("trend_scale")};
-  const auto [family, smoothness] = covariance.profile;
-  const bool is_order =
-      smoothness >= Profile::kRoughestOrder && smoothness <= Profile::kSmoothestOrder;
-  RecordReader::Require(family == Profile::Family::kMatern ? is_order : smoothness >= 0,
-                        "smoothness");
+  Covariance covariance = Covariance::Load(saved, dimensions);
   return saved.Count("double_precision", 1) == 1
              ? PredictorIn<double>::Read(saved, std::move(covariance))
              : PredictorIn<float>::Read(saved, std::move(covariance));

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/data/record_reader.h"
+#include "core/data/record_matrix.h"
 #include "core/process/basis.h"
 #include "core/process/variance_estimate.h"
 
@@ -19,6 +19,9 @@ class Predictor {
  public:
   // Without a factor, the variance is 0.
   static std::shared_ptr<Predictor> Of(const Expansion& expansion);
+  // Of weights drawn on these anchors. A draw leaves open only the variance that the basis misses.
+  static std::shared_ptr<const Predictor> OfDraws(Covariance covariance, FloatMatrix anchors,
+                                                  const Matrix& w);
   static std::shared_ptr<const Predictor> Load(RecordReader saved, Index dimensions);
   virtual ~Predictor() = default;
 
@@ -39,13 +42,12 @@ class Predictor {
   virtual Matrix Explained(Features x) const = 0;
 };
 
-// A matrix of known width from a record.
-template <typename T>
-MatrixOf<T> ReadMatrix(RecordReader saved, const std::string& name, Index columns) {
-  const std::vector<T>& values = saved.Array<T>(name);
-  const Index rows = columns > 0 ? std::ssize(values) / columns : 0;
-  RecordReader::Require(rows * columns == std::ssize(values), name);
-  return Eigen::Map<const MatrixOf<T>>(values.data(), rows, columns);
+// Those of a mixture must sum to 1.
+template <typename Member>
+void RequireWholeWeight(const std::vector<Member>& members) {
+  double total = 0;
+  for (const Member& member : members) total += member.weight;
+  RecordReader::Require(std::abs(total - 1) < 1e-6, "weight");
 }
 
 }  // namespace gpserve

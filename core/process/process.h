@@ -2,18 +2,16 @@
 
 #include <memory>
 
+#include "absl/functional/function_ref.h"
+#include "core/api/failure.h"
 #include "core/math/job.h"
 #include "core/process/basis.h"
 
 namespace gpserve {
 
-// The gradient of the evidence with respect to the logarithm of each part of a Covariance.
-struct CovarianceGradient {
-  Vector lengths;
-  double amplitude = 0;
-  double trend_scale = 0;
-  double smoothness = 0;
-};
+// Given the latent values of the rows from `first` on, a column for each function, this replaces
+// them by the gradient of the rows' log likelihood, and returns that.
+using LogLikelihoodOfRows = absl::FunctionRef<double(Index first, View<float> f)>;
 
 // What a site exp(nu.f - lambda |f|^2 / 2) on each row makes of a process. It is made from the
 // lambdas, which is the costly part, and then takes any nu.
@@ -39,6 +37,14 @@ class Posterior {
                                       Index free) const = 0;
 
   virtual Expansion Expand(const Matrix& w) const = 0;
+  // It may leave out the variance.
+  virtual Expansion ExpandMean(const Matrix& w) const { return Expand(w); }
+  // Takes in more rows, which start with the process's own and whose `weight` is `scale` times as
+  // much, and moves `w` to their mode. Only a SparseProcess can hold fewer than all the rows.
+  virtual void Stream(Features /*x*/, LogLikelihoodOfRows /*log_likelihood*/, double /*weight*/,
+                      double /*scale*/, Matrix& /*w*/) {
+    throw Failure(absl::InternalError("a dense process takes no further rows"));
+  }
 };
 
 // A GP at some rows: exact, or through the anchors of a SparseProcess.

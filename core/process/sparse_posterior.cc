@@ -1,48 +1,64 @@
-#include "core/process/sparse_posterior.h"
 
+#include <memory>
 #include <utility>
 
-#include "core/math/lbfgs.h"
+#include "core/process/sparse_process.h"
 
 namespace gpserve {
+namespace {
 
-SparsePosterior::SparsePosterior(const SparseProcess& process, Vector lambda)
-    : process_(process),
-      lambda_(std::move(lambda)),
-      gram_(process.Gram(lambda_)),
-      precision_(gram_, 1, process.job()) {}
+// The posterior of a SparseProcess's weights.
+class SparsePosterior final : public Posterior {
+ public:
+  SparsePosterior(const SparseProcess& process, Vector lambda)
+      : process_(process),
+        lambda_(std::move(lambda)),
+        gram_(process.Gram(lambda_)),
+        precision_(gram_, 1, process.job()) {}
 
-Matrix SparsePosterior::Weights(const Matrix& nu) const {
-  return precision_.Solve(process_.TransposeTimes(nu));
-}
+  Matrix Weights(const Matrix& nu) const override {
+    return precision_.Solve(process_.TransposeTimes(nu));
+  }
+  Vector Variances() const override { return process_.SquaredNorms(precision_.root()); }
+  double LogDeterminant() const override { return precision_.LogDeterminant(); }
+  double DegreesOfFreedom() const override {
+    return static_cast<double>(gram_.rows()) - precision_.root().squaredNorm();
+  }
 
-double SparsePosterior::DegreesOfFreedom() const {
-  return static_cast<double>(gram_.rows()) - precision_.root().squaredNorm();
-}
+  CovarianceGradient Gradient(const Matrix& w, const Matrix& residual, Index free) const override {
+    Precision::Sums sums = precision_.SumOverFunctions();
+    sums.spread *= static_cast<double>(free);
+    sums.explained *= static_cast<double>(free);
+    return SiteGradient(process_, sums, lambda_, w, residual);
+  }
 
-CovarianceGradient SparsePosterior::Gradient(const Matrix& w, const Matrix& residual,
-                                             Index free) const {
-  Precision::Sums sums = precision_.SumOverFunctions();
-  sums.spread *= static_cast<double>(free);
-  sums.explained *= static_cast<double>(free);
-  return SiteGradient(process_, sums, lambda_, w, residual);
-}
+  Expansion Expand(const Matrix& w) const override {
+    Matrix explained = -LowerGramTriangle(precision_.root());
+    explained.diagonal().array() += 1;
+    process_.job().Checkpoint();
+    return process_.basis().Expand(w, ReverseCholesky(explained), process_.job());
+  }
 
-Expansion SparsePosterior::Expand(const Matrix& w) const {
-  Matrix explained = -LowerGramTriangle(precision_.root());
-  explained.diagonal().array() += 1;
-  process_.job().Checkpoint();
-  return process_.basis().Expand(w, ReverseCholesky(explained), process_.job());
-}
+  Expansion ExpandMean(const Matrix& w) const override { return process_.basis().Expand(w); }
 
-void SparsePosterior::Extend(Features x, const Likelihood& likelihood, double weight, double scale,
-                             Matrix& w) {
-  Job& job = process_.job();
-  precision_ = SharedPrecision(scale * gram_, 1, job);
-  const auto log_likelihood = [&](const Matrix& at) {
-    return StreamedLogLikelihood(process_.basis(), x, likelihood, at, job);
-  };
-  FindMode(log_likelihood, precision_, StreamedSearch(weight, job), w);
+  void Stream(Features x, LogLikelihoodOfRows of_rows, double weight, double scale,
+              Matrix& w) override {
+    precision_ = SharedPrecision(scale * gram_, 1, process_.job());
+    FindStreamedMode([&](const Matrix& at) { return process_.Streamed(x, of_rows, at); },
+                     precision_, weight, process_.job(), w);
+  }
+
+ private:
+  const SparseProcess& process_;
+  Vector lambda_;
+  Matrix gram_;
+  SharedPrecision precision_;
+};
+
+}  // namespace
+
+std::unique_ptr<Posterior> SparseProcess::Given(const Vector& lambda) const {
+  return std::make_unique<SparsePosterior>(*this, lambda);
 }
 
 CovarianceGradient SiteGradient(const SparseProcess& process, const Precision::Sums& sums,
@@ -51,8 +67,11 @@ CovarianceGradient SiteGradient(const SparseProcess& process, const Precision::S
   return process.PullBack({residual, w, lambda, sums.spread, inner});
 }
 
-std::unique_ptr<Posterior> SparseProcess::Given(const Vector& lambda) const {
-  return std::make_unique<SparsePosterior>(*this, lambda);
+void FindStreamedMode(absl::FunctionRef<Slope(const Matrix&)> log_likelihood,
+                      const Precision& guess, double weight, Job& job, Matrix& w) {
+  FindMode(
+      log_likelihood, log_likelihood(w), [&](const Matrix& b) { return guess.Solve(b); },
+      {.most_steps = 8, .tolerance = 1e-6 * weight, .job = &job}, w);
 }
 
 }  // namespace gpserve

@@ -40,7 +40,7 @@ Matrix SumOverBlocks(Job& job, Index rows, Index block, Index height, Index widt
 
 // terms(first, count, scratch) gives a block of some matrix M. Returns the log likelihood at M w.
 template <typename T, typename BlockOfTerms>
-Slope Differentiate(Index rows, const Likelihood& likelihood, const Matrix& w, Job& job,
+Slope Differentiate(Index rows, LogLikelihoodOfRows log_likelihood, const Matrix& w, Job& job,
                     const BlockOfTerms& terms) {
   const MatrixOf<T>& weights = w.cast<T>();
   // The extra row carries the value.
@@ -49,7 +49,7 @@ Slope Differentiate(Index rows, const Likelihood& likelihood, const Matrix& w, J
         MatrixOf<T> scratch;
         const ConstView<T> block = terms(first, count, scratch);
         FloatMatrix f = MatrixOf<T>(block * weights).template cast<float>();
-        sum(w.rows(), 0) += likelihood.Differentiate(first, f);
+        sum(w.rows(), 0) += log_likelihood(first, f);
         sum.topRows(w.rows()) +=
             MatrixOf<T>(block.transpose() * f.cast<T>()).template cast<double>();
       });
@@ -131,24 +131,37 @@ class SparseProcessIn final : public SparseProcess {
     return norms;
   }
 
-  Slope LogLikelihood(const Likelihood& likelihood, const Matrix& w) const override {
+  Slope LogLikelihood(LogLikelihoodOfRows log_likelihood, const Matrix& w) const override {
     return Differentiate<T>(
-        rows(), likelihood, w, job_,
+        rows(), log_likelihood, w, job_,
         [&](Index first, Index count, MatrixOf<T>& /*scratch*/) { return Block(first, count); });
+  }
+
+  Slope Streamed(Features x, LogLikelihoodOfRows log_likelihood, const Matrix& w) const override {
+    const auto terms = [&](Index first, Index count, MatrixOf<T>& scratch) {
+      scratch.resize(count, terms_.room());
+      terms_.Compute(x.middleRows(first, count), scratch);
+      return ConstView<T>(scratch.leftCols(size()));
+    };
+    // Whitening the weights instead of the terms saves the product that grows with anchors squared.
+    Slope slope = Differentiate<T>(x.rows(), log_likelihood,
+                                   LowerTransposeTimes(basis_.whiten(), w), job_, terms);
+    slope.gradient = basis_.whiten() * slope.gradient;
+    return slope;
   }
 
   CovarianceGradient PullBack(const BasisGradient& by) const override {
     const Covariance& covariance = basis_.covariance();
     const Index m = basis_.anchors().rows();
-    const Index d = covariance.dimensions();
-    if (m == 0) return {.lengths = Vector::Zero(d), .trend_scale = by.inner.trace()};
+    const Index parameters = covariance.correlation_parameters();
+    if (m == 0) return {Eigen::RowVectorXd::Zero(parameters), 0, by.inner.trace()};
     const Matrix whiten = basis_.whiten().bottomRightCorner(m, m);
     const MatrixOf<T> by_fit = TimesLower(by.w.bottomRows(m).transpose(), whiten).cast<T>();
     const MatrixOf<T> by_spread = TimesLower(by.spread.rightCols(m), whiten).cast<T>();
 
     // Through the correlations of rows with anchors, and then of anchors with each other.
     Matrix sums = SumOverBlocks<double>(
-        job_, rows(), kBlock, 1, d + 1, [&](Index first, Index count, Matrix& sum) {
+        job_, rows(), kBlock, 1, parameters, [&](Index first, Index count, Matrix& sum) {
           MatrixOf<T> by_rho = MatrixOf<T>::Zero(count, Padded(m));
           by_rho.leftCols(m).noalias() = Block(first, count) * by_spread;
           by_rho.array().colwise() *= -by.lambda.segment(first, count).cast<T>().array();
@@ -158,13 +171,10 @@ class SparseProcessIn final : public SparseProcess {
         });
     MatrixOf<T> by_rho = PaddedCopy<T>(
         LowerTransposeTimes(whiten, TimesLower(by.inner.bottomRightCorner(m, m), whiten)) /
-        (-2 * Square(covariance.amplitude)));
+        (-2 * Square(covariance.amplitude())));
     sums += terms_.PullBack(basis_.anchors(), by_rho);
 
-    return {.lengths = sums.row(0).head(d),
-            .amplitude = by.inner.diagonal().tail(m).sum(),
-            .trend_scale = by.inner.diagonal().head(size() - m).sum(),
-            .smoothness = sums(0, d)};
+    return {sums, by.inner.diagonal().tail(m).sum(), by.inner.diagonal().head(size() - m).sum()};
   }
 
  private:
@@ -179,21 +189,6 @@ class SparseProcessIn final : public SparseProcess {
   Vector missed_;
 };
 
-template <typename T>
-Slope Streamed(const Basis& basis, Features x, const Likelihood& likelihood, const Matrix& w,
-               Job& job) {
-  const BasisTerms<T> terms(basis.covariance(), basis.anchors());
-  // Whitening the weights instead of the terms saves the product that grows with anchors squared.
-  Slope slope = Differentiate<T>(x.rows(), likelihood, LowerTransposeTimes(basis.whiten(), w), job,
-                                 [&](Index first, Index count, MatrixOf<T>& scratch) {
-                                   scratch.resize(count, terms.room());
-                                   terms.Compute(x.middleRows(first, count), scratch);
-                                   return ConstView<T>(scratch.leftCols(terms.size()));
-                                 });
-  slope.gradient = basis.whiten() * slope.gradient;
-  return slope;
-}
-
 }  // namespace
 
 std::unique_ptr<SparseProcess> SparseProcess::Of(Basis basis, Features x, Job& job) {
@@ -201,12 +196,6 @@ std::unique_ptr<SparseProcess> SparseProcess::Of(Basis basis, Features x, Job& j
     return std::make_unique<SparseProcessIn<float>>(std::move(basis), x, job);
   }
   return std::make_unique<SparseProcessIn<double>>(std::move(basis), x, job);
-}
-
-Slope StreamedLogLikelihood(const Basis& basis, Features x, const Likelihood& likelihood,
-                            const Matrix& w, Job& job) {
-  return basis.arithmetic() == Arithmetic::kSingle ? Streamed<float>(basis, x, likelihood, w, job)
-                                                   : Streamed<double>(basis, x, likelihood, w, job);
 }
 
 }  // namespace gpserve

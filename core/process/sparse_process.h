@@ -2,7 +2,8 @@
 
 #include <memory>
 
-#include "core/likelihood/likelihood.h"
+#include "core/math/lbfgs.h"
+#include "core/process/precision.h"
 #include "core/process/process.h"
 
 namespace gpserve {
@@ -44,13 +45,22 @@ class SparseProcess : public Process {
   virtual Vector SquaredNorms(const Matrix& lower) const = 0;
 
   // The log likelihood at Psi w, and its gradient in w.
-  virtual Slope LogLikelihood(const Likelihood& likelihood, const Matrix& w) const = 0;
+  virtual Slope LogLikelihood(LogLikelihoodOfRows log_likelihood, const Matrix& w) const = 0;
+  // The same for any rows, in constant memory: it computes their terms afresh.
+  virtual Slope Streamed(Features x, LogLikelihoodOfRows log_likelihood, const Matrix& w) const = 0;
 
   virtual CovarianceGradient PullBack(const BasisGradient& gradient) const = 0;
 };
 
-// As SparseProcess::LogLikelihood, but in constant memory: it computes the terms afresh.
-Slope StreamedLogLikelihood(const Basis& basis, Features x, const Likelihood& likelihood,
-                            const Matrix& w, Job& job);
+// Gaussian sites exp(nu.f - lambda f.coupling.f / 2) stand in for the likelihood of each row.
+// Returns the gradient of their evidence, at the posterior mean `w`. `residual` is the gradient of
+// the log sites at Psi w.
+CovarianceGradient SiteGradient(const SparseProcess& process, const Precision::Sums& sums,
+                                const Vector& lambda, const Matrix& w, const Matrix& residual);
+
+// Moves `w` to the mode that streamed rows of this weight give. Each pass over them costs rows
+// times anchors, not anchors squared, because their precision is only guessed.
+void FindStreamedMode(absl::FunctionRef<Slope(const Matrix&)> log_likelihood,
+                      const Precision& guess, double weight, Job& job, Matrix& w);
 
 }  // namespace gpserve

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <string>
 #include <tuple>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "core/api/limits.h"
@@ -11,8 +12,6 @@
 
 namespace gpserve {
 namespace {
-
-constexpr size_t kRowsToWarpForClasses = 2000;  // with fewer, the warp does a classifier harm
 
 struct Rule {
   bool broken;
@@ -54,7 +53,7 @@ absl::Status CheckTask(const FitOptions& o) {
   });
 }
 
-absl::Status ChooseForClasses(FitOptions& o, ProblemSize problem) {
+absl::Status ChooseForClasses(FitOptions& o, const TableShape& problem) {
   const bool two = problem.classes == 2;
   Default(o.inference, Inference::kEp);
   Default(o.link, two ? Link::kProbit : Link::kSoftmax);
@@ -87,7 +86,7 @@ absl::Status ChooseForLatent(FitOptions& o) {
   });
 }
 
-absl::Status ChooseForLogistic(FitOptions& o, ProblemSize problem) {
+absl::Status ChooseForLogistic(FitOptions& o, const TableShape& problem) {
   const bool placed = o.base_location || o.base_scale > 0;
   Default(o.inference, Inference::kLaplace);
   Default(o.form, Form::kStretched);
@@ -108,12 +107,12 @@ absl::Status ChooseForLogistic(FitOptions& o, ProblemSize problem) {
   });
 }
 
-absl::Status CheckSampledSize(const FitOptions& o, ProblemSize problem) {
-  for (const auto& [what, count, limit] : {std::tuple{"rows", problem.rows, kLargestSampled.rows},
-                                           {"classes", problem.classes, kLargestSampled.classes},
-                                           {"features", problem.features, kLargestSampled.features},
-                                           {"anchors", o.anchors, kMostSampledAnchors}}) {
-    if (count <= limit) continue;
+absl::Status CheckSampledSize(const FitOptions& o, const TableShape& problem) {
+  for (const auto& [what, count, limit] : {std::tuple{"rows", problem.rows, limits::kSampledRows},
+                                           {"classes", problem.classes, limits::kSampledClasses},
+                                           {"features", problem.features, limits::kSampledFeatures},
+                                           {"anchors", o.anchors, limits::kSampledAnchors}}) {
+    if (std::cmp_less_equal(count, limit)) continue;
     return absl::InvalidArgumentError(absl::StrFormat(
         "inference mcmc takes at most %d %s, not %d; use fewer, or leave inference out", limit,
         what, count));
@@ -144,15 +143,7 @@ absl::Status CheckValues(const FitOptions& o) {
   });
 }
 
-Inputs ChooseInputs(const FitOptions& options, size_t rows) {
-  if (options.inputs != Inputs::kAuto) return options.inputs;
-  // A fixed length scale is in standardised units, and a linear mean is linear in them.
-  if (options.length_scale > 0 || options.task == Task::kRegress) return Inputs::kStandard;
-  const bool few = options.task == Task::kClassify && rows < kRowsToWarpForClasses;
-  return few ? Inputs::kStandard : Inputs::kPower;
-}
-
-absl::StatusOr<FitOptions> ChooseMethod(FitOptions options, ProblemSize problem) {
+absl::StatusOr<FitOptions> ChooseMethod(FitOptions options, const TableShape& problem) {
   GPSERVE_RETURN_IF_ERROR(CheckTask(options));
   if (options.task == Task::kDensity) Default(options.family, Family::kLogistic);
   if (options.task == Task::kClassify) {

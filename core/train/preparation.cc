@@ -36,22 +36,7 @@ absl::Status CheckNamedColumns(const Table& table, std::string_view target,
   return absl::OkStatus();
 }
 
-// A generous estimate of the most that a fit holds at once.
-absl::Status CheckMemory(double rows, double features, double functions, const FitOptions& options,
-                         size_t limit) {
-  const double head = std::min<double>(rows, kHeadRows);
-  const double anchors =
-      features == 0 ? 1
-                    : std::min(head, static_cast<double>(options.anchors > 0 ? options.anchors
-                                                                             : kDefaultAnchors));
-  // However few its anchors, a density is first fitted in neighbourhoods.
-  const double terms = options.task == Task::kDensity && features > 0
-                           ? std::max(anchors, 2.0 * kNeighbours)
-                           : anchors;
-  const double per_term = options.task == Task::kClassify ? sizeof(float) : sizeof(double);
-  const double bytes = (rows * ((2 * sizeof(float) * features) + 120)) +
-                       (head * ((per_term * terms) + (10 * sizeof(double) * functions))) +
-                       (16 * sizeof(double) * anchors * (anchors + features + functions));
+absl::Status CheckMemory(double bytes, size_t limit) {
   if (limit == 0 || bytes <= static_cast<double>(limit)) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrFormat(
       "this fit needs about %.0f MiB of memory, over the limit of %d MiB; use fewer rows, columns "
@@ -144,12 +129,10 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
   GPSERVE_RETURN_IF_ERROR(LearnEncoder(table, target, job, prepared));
 
   const size_t classes = prepared.target.labels ? prepared.target.labels->size() : 0;
-  const size_t features = prepared.encoder.width();
-  GPSERVE_ASSIGN_OR_RETURN(
-      summary.options, ChooseMethod(summary.options, {prepared.rows.size(), classes, features}));
-  GPSERVE_RETURN_IF_ERROR(
-      CheckMemory(static_cast<double>(prepared.rows.size()), static_cast<double>(features),
-                  classes > 0 ? static_cast<double>(classes) : 64, summary.options, memory_bytes));
+  const TableShape shape{std::ssize(prepared.rows.index),
+                         static_cast<Index>(prepared.encoder.width()), static_cast<Index>(classes)};
+  GPSERVE_ASSIGN_OR_RETURN(summary.options, ChooseMethod(summary.options, shape));
+  GPSERVE_RETURN_IF_ERROR(CheckMemory(BytesNeeded(shape, summary.options), memory_bytes));
   GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
   return prepared;
 }

@@ -5,7 +5,8 @@
 #include "absl/status/statusor.h"
 #include "core/data/encoder.h"
 #include "core/data/target.h"
-#include "core/train/context.h"
+#include "core/data/training_set.h"
+#include "core/math/job.h"
 
 namespace gpserve {
 

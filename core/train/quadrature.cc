@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/math/eigensystem.h"
 #include "core/math/special.h"
 
 namespace gpserve {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/kernel/hyperparameters.h"
+#include "core/train/optimiser.h"
 
 namespace gpserve {
 

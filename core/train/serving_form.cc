@@ -14,7 +14,6 @@
 namespace gpserve {
 namespace {
 
-constexpr Index kFewAnchors = 256;  // for which the exact variance is cheap
 constexpr Index kAnchorsPerWeight = 8;
 constexpr Index kProbesPerWeight = 6;
 constexpr Index kBlock = 64;
@@ -117,8 +116,8 @@ bool SetReach(const Vector& nearness, const Vector& errors, double tolerance,
 }
 
 std::optional<VarianceEstimate> Estimate(const Expansion& gp, const Predictor& exact,
-                                         const TrainingSet& set, const VarianceUse& use,
-                                         FitContext context) {
+                                         const TrainingSet& set, const Vector& noises,
+                                         double tolerance, FitContext context) {
   const Index smooth = gp.anchors.rows() / kAnchorsPerWeight;
   const Index count = kProbesPerWeight * smooth;
   const FloatMatrix probes = Probes(gp, set, count, context);
@@ -136,8 +135,7 @@ std::optional<VarianceEstimate> Estimate(const Expansion& gp, const Predictor& e
 
   // The features are 1, the closeness, and a basis on the first anchors.
   constexpr Index kLeading = 1 + std::tuple_size_v<Closeness>;
-  const Basis basis({gp.covariance.profile, gp.covariance.inverse_lengths},
-                    gp.anchors.topRows(smooth), gp.arithmetic);
+  const Basis basis(gp.covariance.Normalised(), gp.anchors.topRows(smooth), gp.arithmetic);
   Matrix features = Matrix::Ones(count, kLeading + smooth);
   ForCorrelations(gp, probes, context.job, [&](Index i, RowView correlations) {
     std::ranges::copy(ClosenessOf<double>(SpanOf(correlations), estimate.softness),
@@ -147,12 +145,12 @@ std::optional<VarianceEstimate> Estimate(const Expansion& gp, const Predictor& e
   TimesLowerTranspose<double>(basis.whiten(), features.rightCols(smooth));
 
   // A probe has as much say as its variance has in the sum with the noise.
-  const Eigen::ArrayXd noise = use.noise.head(count);
+  const Eigen::ArrayXd noise = noises.head(count);
   const Eigen::ArrayXd total = variance.array() + noise;
   const auto [coefficients, left_out] =
       Ridge(features, variance.array().log(), (variance.array() / total).max(kLeastSay), kLeading);
   const Vector errors = ((left_out.array().exp() + noise) / total).log();
-  if (!SetReach(features.col(1 + kNearness), errors, use.tolerance, estimate)) return std::nullopt;
+  if (!SetReach(features.col(1 + kNearness), errors, tolerance, estimate)) return std::nullopt;
 
   estimate.intercept = coefficients[0];
   std::copy_n(&coefficients[1], estimate.slopes.size(), estimate.slopes.begin());
@@ -164,10 +162,12 @@ std::optional<VarianceEstimate> Estimate(const Expansion& gp, const Predictor& e
 }  // namespace
 
 std::shared_ptr<const Predictor> ServingForm(const Expansion& expansion, const TrainingSet& set,
-                                             const VarianceUse& use, FitContext context) {
+                                             const Vector& noise, const GpRecipe& recipe,
+                                             FitContext context) {
   std::shared_ptr<Predictor> predictor = Predictor::Of(expansion);
-  if (expansion.anchors.rows() > kFewAnchors && context.options.kernel == Kernel::kAdaptive) {
-    if (auto estimate = Estimate(expansion, *predictor, set, use, context)) {
+  if (expansion.anchors.rows() > recipe.most_exact_variance) {
+    if (auto estimate =
+            Estimate(expansion, *predictor, set, noise, recipe.variance_tolerance, context)) {
       predictor->Use(*std::move(estimate));
     }
   }

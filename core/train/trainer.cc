@@ -2,64 +2,34 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string>
+#include <utility>
 
 #include "core/process/anchors.h"
-#include "core/process/exact_process.h"
-#include "core/process/sparse_process.h"
+#include "core/train/quadrature.h"
 
 namespace gpserve {
-namespace {
 
-constexpr Index kSurveyRows = 5000;
-constexpr Index kExactRows = 400;
-constexpr Index kMostExactRows = 2560;
-constexpr double kExactShare = 0.45;  // of the rows: that many anchors cost as much as the exact GP
-constexpr double kWorthwhileGain = 0.002;  // nats for each row
-constexpr double kPlainGain = 0.02;
-constexpr Index kFewRows = 1100;
-constexpr double kCostOfDoubling = 4;
+using Slot = Hyperparameters::Slot;
 
-}  // namespace
-
-Profile ProfileOf(Kernel kernel, Profile adaptive) {
-  switch (kernel) {
-    case Kernel::kSe:
-      return {Profile::Family::kSquaredExponential};
-    case Kernel::kMatern52:
-      return {Profile::Family::kMatern, 2.5};
-    case Kernel::kMatern32:
-      return {Profile::Family::kMatern, 1.5};
-    case Kernel::kMatern12:
-      return {Profile::Family::kMatern, 0.5};
-    default:
-      return adaptive;
-  }
-}
-
-Hyperparameters KernelPrior(const TrainingSet& set, const FitOptions& options,
-                            KernelBeliefs beliefs) {
-  using Slot = Hyperparameters::Slot;
+Hyperparameters PriorFor(const TrainingSet& set, const Beliefs& beliefs) {
   const Index d = set.dimensions();
-  Hyperparameters hyper(ProfileOf(options.kernel, beliefs.adaptive), beliefs.trend, d);
-  if (options.amplitude > 0) beliefs.amplitude = {.centre = std::log(options.amplitude)};
-  if (beliefs.trend != Trend::kNone) hyper.SetPrior(Slot::kTrendScale, beliefs.amplitude);
+  Hyperparameters hyper({{RadialKernel::Of(beliefs.kernel, d)}, beliefs.trend});
+  hyper.SetPrior(Slot::kTrendScale, beliefs.trend_scale);
+  hyper.SetPrior(Slot::kNoise, beliefs.noise);
+  hyper.SetPrior(Slot::kKnee, beliefs.knee);
+  hyper.SetPrior(Slot::kFrequency, beliefs.frequency);
   if (d == 0) return hyper;
 
   hyper.SetPrior(Slot::kAmplitude, beliefs.amplitude);
-  if (options.kernel == Kernel::kAdaptive) {
-    const bool order = beliefs.adaptive.family == Profile::Family::kMatern;
-    hyper.SetPrior(Slot::kSmoothness,
-                   {std::log(beliefs.adaptive.smoothness), beliefs.smoothness_spread,
-                    order ? std::log(Profile::kRoughestOrder) : -8,
-                    order ? std::log(Profile::kSmoothestOrder) : 6});
+  hyper.SetPrior(Slot::kScale, beliefs.length);
+  if (Prior shape = beliefs.kernel.shape_prior; shape.spread > 0) {
+    shape.centre = std::log(beliefs.kernel.shape);
+    hyper.SetPrior(Slot::kShape, shape);
   }
-  if (options.length_scale > 0) {
-    hyper.Fix(Slot::kScale, std::log(options.length_scale));
-    return hyper;
-  }
-  hyper.SetPrior(Slot::kScale, {std::log(static_cast<double>(d)) / 2, 2, -5, 7});
-  if (d == 1) return hyper;
-  const Features x = set.First(kSurveyRows);
+  if (d == 1 || !hyper.is_free(Slot::kScale)) return hyper;
+
+  const Features x = set.First(kSurveyedRows);
   const Eigen::RowVectorXf ranges = x.colwise().maxCoeff() - x.colwise().minCoeff();
   for (Index j = 0; j < d; ++j) {
     const double stretch = beliefs.widest_range > 0 ? ranges[j] / beliefs.widest_range : 1;
@@ -69,79 +39,146 @@ Hyperparameters KernelPrior(const TrainingSet& set, const FitOptions& options,
   return hyper;
 }
 
-FloatMatrix AnchorsFor(const TrainingSet& set, const Vector& weights, const Hyperparameters& hyper,
-                       Index count, FitContext context) {
-  return PlaceAnchors(set.First(weights.size()), weights, hyper.covariance().inverse_lengths,
-                      std::min(count, context.most_anchors()), context.random, context.job);
+void Trainer::LayOut(Resolution resolution) {
+  const Features x = set_.First(resolution.rows);
+  const Vector metric = hyper_.covariance().Metric();
+  layout_.rows = x.rows();
+  if (resolution.local) {
+    layout_.form = SplitIntoNeighbourhoods(x, metric, resolution.anchors);
+  } else if (x.cols() > 0 && recipe_.IsExact(resolution)) {
+    layout_.form = Layout::AllAtOnce();
+  } else {
+    layout_.form = PlaceAnchors(x, approximation_.Importance(x.rows()), metric,
+                                std::min(resolution.anchors, recipe_.most_anchors), context_.random,
+                                context_.job);
+  }
 }
 
-Layout AnchorsUnlessExact(const TrainingSet& set, const Vector& weights,
-                          const Hyperparameters& hyper, Index count, FitContext context) {
-  const Index rows = weights.size();
-  if (set.dimensions() > 0 &&
-      rows <= (context.options.anchors > 0 ? context.most_anchors() : kMostExactRows) &&
-      static_cast<double>(count) >= kExactShare * static_cast<double>(rows)) {
-    return AllRows();
+bool Trainer::Learn(const Phase& phase) {
+  Job& job = context_.job;
+  if (phase.least_missed > 0 && approximation_.MissedNats() <= phase.least_missed) return false;
+  if (phase.optional && !job.CanAfford(job.Seconds())) return false;
+  const Prior shape = hyper_.prior(Slot::kShape);
+  if (phase.hold_shape) hyper_.Fix(Slot::kShape, shape.centre);
+  LayOut(phase.resolution);
+  if (phase.lbfgs) {
+    LearnByLbfgs(phase.climb);
+  } else {
+    const auto refit = [&](const Hyperparameters& at) {
+      return approximation_.Evaluate(layout_, at, recipe_.learning);
+    };
+    ClimbByRprop(refit, phase.climb, job, hyper_);
   }
-  return AnchorsFor(set, weights, hyper, count, context);
+  if (phase.hold_shape) hyper_.SetPrior(Slot::kShape, shape);
+  return true;
 }
 
-std::unique_ptr<Process> ProcessOn(const Layout& layout, const Covariance& covariance,
-                                   Arithmetic arithmetic, Features x, Job& job) {
-  if (const auto* anchors = std::get_if<FloatMatrix>(&layout)) {
-    return SparseProcess::Of(Basis(covariance, *anchors, arithmetic, job), x, job);
-  }
-  if (const auto* neighbourhoods = std::get_if<Neighbourhoods>(&layout)) {
-    return LocalProcess(covariance, x, *neighbourhoods, job);
-  }
-  return ExactProcess(covariance, arithmetic, x, job);
+void Trainer::LearnByLbfgs(Climb climb) {
+  Evidence start = Evaluate(recipe_.learning);
+  // The kernel is known about as well as the function has degrees of freedom, and the likelihood as
+  // well as there are rows.
+  const double freedom = approximation_.DegreesOfFreedom() + 1;
+  const double weight = Vector(set_.weights.head(layout_.rows)).sum();
+  const Vector relevance = DescribeKernel().relevance;
+  Vector information = Vector::Constant(hyper_.size(), freedom);
+  information[Slot::kScale] = 3 * freedom;
+  information[Slot::kNoise] = weight / 2;
+  information[Slot::kKnee] = 0.1 * weight;
+  information.segment(Slot::kOffsets, relevance.size()) =
+      freedom * (relevance / relevance.sum()).cwiseSqrt();
+  climb.tolerance *= weight;
+  const auto refit = [&](const Hyperparameters& at) {
+    return approximation_.Evaluate(layout_, at, recipe_.learning);
+  };
+  ClimbByLbfgs(refit, std::move(start), information, climb, context_.job, hyper_);
 }
 
-Vector ColumnVariances(const Matrix& values) {
-  const Eigen::RowVectorXd mean = values.colwise().mean();
-  return (values.rowwise() - mean).colwise().squaredNorm() / static_cast<double>(values.rows());
+void Trainer::TakeRows() {
+  layout_.rows = recipe_.held_rows;
+  approximation_.TakeRows(layout_, hyper_, recipe_.growing);
 }
 
-Report DescribeKernel(const TrainingSet& set, const Covariance& covariance, Index anchors,
-                      double signal) {
-  Report report{.relevance = Vector(0), .held_out = {}, .anchors = anchors};
-  if (set.dimensions() == 0) {
-    report.hyperparameters["amplitude"] = covariance.trend_scale;
-    return report;
+void Trainer::Condition(Index anchors, Effort effort, bool local) {
+  LayOut({recipe_.held_rows, anchors, local});
+  Condition(effort);
+}
+
+void Trainer::Grow(Index first) {
+  if (set_.dimensions() == 0) return Condition(0, recipe_.growing);
+  Job& job = context_.job;
+  const Growth& growth = recipe_.growth;
+  const Index most = std::min(recipe_.held_rows, recipe_.most_anchors);
+  const auto within_reach = [&](Index count) { return 2 * count > most ? most : count; };
+  double last_score = growth.from_learning ? HeldOutScore() : -INFINITY;
+  for (Index count = within_reach(first);;) {
+    const double started = job.Seconds();
+    Condition(count, recipe_.growing);
+    if (count == most) return;
+    const double missed = growth.worth_of_missed * approximation_.MissedNats();
+    const double gain = std::min(HeldOutScore() - last_score, missed);
+    if (missed == 0 || gain < growth.least_gain) return;
+    // A fit costs anchors squared.
+    const bool triple = !job.has_budget() && gain > growth.gain_to_triple;
+    if (!triple && !job.CanAfford(4 * (job.Seconds() - started))) return;
+    count = within_reach((triple ? 3 : 2) * count);
+    last_score = HeldOutScore();
   }
-  const Vector variances = ColumnVariances(set.First(kSurveyRows).cast<double>()).array() + 1e-9;
-  report.relevance = covariance.inverse_lengths.cwiseAbs2().cwiseProduct(variances);
-  report.relevance *= std::log1p(std::max(signal, 1e-9)) / report.relevance.sum();
-  report.hyperparameters["amplitude"] = covariance.amplitude;
-  report.hyperparameters["length_scale"] =
-      1 / std::sqrt(covariance.inverse_lengths.cwiseAbs2().mean());
-  if (covariance.profile.family != Profile::Family::kSquaredExponential) {
-    const bool order = covariance.profile.family == Profile::Family::kMatern;
-    report.hyperparameters[order ? "order" : "smoothness"] = covariance.profile.smoothness;
+}
+
+void Trainer::Stream() {
+  if (set_.rows() > layout_.rows) approximation_.Stream();
+}
+
+Report Trainer::Finish(absl::FunctionRef<void(double, Report&)> serve) {
+  const Index first =
+      recipe_.growth.first > 0 ? recipe_.growth.first : 2 * layout_.anchors().rows();
+  for (const Phase& phase : recipe_.refinements) Learn(phase);
+  std::vector<QuadraturePoint> points = {{hyper_}};
+  if (context_.options().hyper == Hyper::kQuadrature) {
+    const Job::Stage stage(context_.job, "averaging over hyperparameters", 0.3);
+    points = QuadratureAround(
+        [&](const Hyperparameters& at) {
+          return approximation_.Evaluate(layout_, at, recipe_.strict);
+        },
+        hyper_);
+  }
+
+  const Job::Stage stage(context_.job, "fitting all rows", 1);
+  TakeRows();
+  Grow(first);
+  approximation_.Settle(recipe_.final);
+  Report report = Describe();
+  for (const QuadraturePoint& point : points) {
+    if (&point != &points.front()) approximation_.Condition(layout_, point.hyper, recipe_.final);
+    Stream();
+    serve(point.weight, report);
   }
   return report;
 }
 
-void GrowAnchors(Index first, Index rows, FitContext context, absl::FunctionRef<Rung(Index)> fit,
-                 double last_score) {
-  const Index most = std::min(rows, context.most_anchors());
-  const auto within_reach = [&](Index count) { return 2 * count > most ? most : count; };
-  // Someone who names a number of anchors gets that many.
-  const bool named = context.options.anchors > 0;
+Report Trainer::DescribeKernel() const {
+  const Process& process = approximation_.process();
+  return Report::OfKernel(set_, process.covariance(), process.anchors().rows(),
+                          approximation_.SignalToNoise());
+}
 
-  for (Index count = rows <= kExactRows ? most : within_reach(first);;) {
-    const double started = context.job.Seconds();
-    const Rung rung = fit(count);
-    const double gain = std::min(rung.held_out - last_score, rung.missed);
-    if (count == most || rung.missed == 0 || (gain < kWorthwhileGain && !named)) return;
+Report Trainer::Describe() const {
+  Report report = DescribeKernel();
+  report.log_evidence = approximation_.LogEvidenceForEachRow() * set_.weights.sum();
+  if (set_.dimensions() > 0) report.recipe[std::string(recipe_.name)] = recipe_.Describe();
+  return report;
+}
 
-    // A fit costs anchors squared, so skip a rung that is plainly not the last, or that few rows
-    // could not tell from the next.
-    const bool leap = !context.job.has_budget() && (named || gain > kPlainGain || rows <= kFewRows);
-    if (!leap && !context.job.CanAfford(kCostOfDoubling * (context.job.Seconds() - started)))
+void Shrink(Index most, const std::vector<Index>& sizes, double bearable_loss,
+            absl::FunctionRef<double(Index)> fit) {
+  const double full = fit(most);
+  for (const Index size : sizes) {
+    if (size >= most) continue;
+    if (fit(size) < full - bearable_loss) {
+      fit(most);
       return;
-    count = within_reach((leap ? 3 : 2) * count);
-    last_score = rung.held_out;
+    }
+    most = size;
   }
 }
 

@@ -1,71 +1,72 @@
 #pragma once
 
-#include <memory>
-#include <variant>
+#include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "core/kernel/hyperparameters.h"
-#include "core/process/local_process.h"
-#include "core/train/context.h"
+#include "core/train/recipe.h"
+#include "core/train/report.h"
 
-// What the fits of all GPs share: the prior on the kernel, and the choice of how many anchors.
 namespace gpserve {
 
-struct KernelBeliefs {
-  Trend trend = Trend::kNone;
-  Hyperparameters::Prior amplitude = {0, 2, -5, 5};
-  // What the adaptive kernel starts from. A function seen through little noise shows its fine
-  // roughness, which only a Matern order can match; for the others the rounded family scores
-  // better.
-  Profile adaptive = {Profile::Family::kRounded, 1};
-  double smoothness_spread = 2;
-  double offset_spread = 2;
-  // If positive, a feature whose range is wider than this starts with a length longer in
-  // proportion.
-  double widest_range = 0;
+// Hyperparameters at the centres of these priors.
+Hyperparameters PriorFor(const TrainingSet& set, const Beliefs& beliefs);
+
+// The training loop of every GP. It lays out the rows, learns the hyperparameters and grows the
+// anchors as a recipe says, whatever the likelihood and its approximation. Its arguments must
+// outlive it.
+class Trainer {
+ public:
+  Trainer(const TrainingSet& set, const GpRecipe& recipe, Approximation& approximation,
+          FitContext context)
+      : set_(set),
+        recipe_(recipe),
+        approximation_(approximation),
+        context_(context),
+        hyper_(PriorFor(set, recipe.beliefs)) {}
+
+  // The recipe's first phases, in this share of what is left of the job's stage.
+  void Learn(double share) {
+    const Job::Stage stage(context_.job, "learning the kernel", share);
+    for (const Phase& phase : recipe_.phases) Learn(phase);
+  }
+  // The rest of the recipe. Calls serve(weight, report) when the approximation is ready to serve
+  // for one value of the hyperparameters: once, or for each point of a quadrature.
+  Report Finish(absl::FunctionRef<void(double, Report&)> serve);
+
+  // These are the steps, for a model that takes turns between GPs or goes on to sample.
+
+  // Returns false if the phase was skipped.
+  bool Learn(const Phase& phase);
+  // Moves on from the rows of the learning to all those that are held.
+  void TakeRows();
+  // Fits the held rows, on a new layout or on the last.
+  void Condition(Index anchors, Effort effort, bool local = false);
+  void Condition(Effort effort) { approximation_.Condition(layout_, hyper_, effort); }
+  Evidence Evaluate(Effort effort) { return approximation_.Evaluate(layout_, hyper_, effort); }
+  // Ends with a fit on as many anchors as pay.
+  void Grow(Index first);
+  void Stream();
+  double HeldOutScore() const { return set_.Mean(approximation_.HeldOutScores()); }
+  Report Describe() const;
+
+  Hyperparameters& hyper() { return hyper_; }
+  const Layout& layout() const { return layout_; }
+
+ private:
+  void LayOut(Resolution resolution);
+  void LearnByLbfgs(Climb climb);
+  Report DescribeKernel() const;
+
+  const TrainingSet& set_;
+  const GpRecipe& recipe_;
+  Approximation& approximation_;
+  FitContext context_;
+  Hyperparameters hyper_;
+  Layout layout_;
 };
 
-// The prior on a kernel, with whatever the options fix.
-Hyperparameters KernelPrior(const TrainingSet& set, const FitOptions& options,
-                            KernelBeliefs beliefs);
-
-// Anchors for the first rows of the set, as many as there are `weights`, within the options' limit.
-FloatMatrix AnchorsFor(const TrainingSet& set, const Vector& weights, const Hyperparameters& hyper,
-                       Index count, FitContext context);
-
-// What a GP is computed on: anchors, neighbourhoods, or all its rows at once, which is exact.
-struct AllRows {};
-using Layout = std::variant<FloatMatrix, Neighbourhoods, AllRows>;
-
-// As AnchorsFor, unless the exact GP on those rows would cost no more.
-Layout AnchorsUnlessExact(const TrainingSet& set, const Vector& weights,
-                          const Hyperparameters& hyper, Index count, FitContext context);
-
-// The layout and the rows must outlive the process.
-std::unique_ptr<Process> ProcessOn(const Layout& layout, const Covariance& covariance,
-                                   Arithmetic arithmetic, Features x, Job& job);
-
-// `signal` is the variance of the fitted function over the rows, as a ratio to what one row can
-// tell apart. It decides how much say this GP has in the relevance of a model with several.
-Report DescribeKernel(const TrainingSet& set, const Covariance& covariance, Index anchors,
-                      double signal);
-
-// The variance of each column of `values`.
-Vector ColumnVariances(const Matrix& values);
-
-// The profile that a kernel names. That of the adaptive one is the caller's.
-Profile ProfileOf(Kernel kernel, Profile adaptive);
-
-// What a fit on some number of anchors achieved.
-struct Rung {
-  double held_out = 0;  // the mean log score
-  // The most that more anchors could add to it, judged by the variance that the basis misses.
-  double missed = 0;
-};
-
-// Calls fit(anchors) with more each time, for as long as that pays and the budget allows.
-// Small sets go straight to the exact GP. `last_score` is that of a smaller fit, if there was one.
-void GrowAnchors(Index first, Index rows, FitContext context, absl::FunctionRef<Rung(Index)> fit,
-                 double last_score = -INFINITY);
+// fit(size) returns a held-out score. This ends with the fit of the smallest size, from `most` down
+// through `sizes`, that loses no more than is bearable.
+void Shrink(Index most, const std::vector<Index>& sizes, double bearable_loss,
+            absl::FunctionRef<double(Index)> fit);
 
 }  // namespace gpserve

@@ -122,6 +122,7 @@ void ToProto(const FitSummary& summary, v1::ModelInfo& out) {
   out.set_baseline_loss(summary.baseline_loss);
   out.set_fit_seconds(summary.fit_seconds);
   CopyMap(summary.hyperparameters, out.mutable_hyperparameters());
+  CopyMap(summary.recipe, out.mutable_recipe());
   if (summary.mcmc) ToProto(*summary.mcmc, *out.mutable_mcmc());
   if (summary.kept_share) out.set_kept_share(*summary.kept_share);
   Copy(summary.warnings, out.mutable_warnings());

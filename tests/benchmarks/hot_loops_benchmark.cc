@@ -8,7 +8,7 @@
 #include "core/math/random.h"
 #include "core/process/exact_process.h"
 #include "core/process/predictor.h"
-#include "core/process/sparse_posterior.h"
+#include "core/process/sparse_process.h"
 
 namespace gpserve {
 namespace {
@@ -54,7 +54,7 @@ class HotLoop : public benchmark::Fixture {
     state.counters["share_of_peak"] = rate / peak;
   }
 
-  const Covariance covariance_{{Profile::Family::kMatern, 2}, Vector::Constant(kFeatures, 0.3)};
+  const Covariance covariance_{{{MaternKernel(2).family, 2, Vector::Constant(kFeatures, 0.3)}}};
   const Vector lambda_ = Vector::Ones(kRows);
   Job job_;
   FloatMatrix x_;

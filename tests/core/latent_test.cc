@@ -9,7 +9,6 @@
 #include "core/math/special.h"
 #include "core/models/latent_gp/collapsed_moves.h"
 #include "core/models/latent_gp/gibbs.h"
-#include "core/models/latent_gp/start.h"
 #include "core/process/sparse_process.h"
 #include "tests/core/synthetic.h"
 
@@ -36,6 +35,7 @@ class JointDistribution : public testing::TestWithParam<double> {
     problem_.y.setZero(kRows);
     problem_.weights.setOnes(kRows);
     problem_.width = GetParam();
+    problem_.spectrum = Matern12Kernel().spectrum;
     problem_.anchors = problem_.x.topRows(2);
     problem_.grid = LatentGrid::Of(Base::kStudent, 0, 1, kCells);
     for (Index slot = 0; slot < prior_.size(); ++slot) prior_.SetPrior(slot, {-0.5, 0.5});
@@ -46,12 +46,12 @@ class JointDistribution : public testing::TestWithParam<double> {
     Job job;
     const Basis basis(state.hyper().covariance(), problem_.anchors, Arithmetic::kSingle);
     const Matrix w = state.w * state.scales().asDiagonal();
-    const Matrix tilts =
+    const Matrix shifts =
         SparseProcess::Of(basis, problem_.x, job)->Times(w) * problem_.grid.shapes.cast<double>();
     Vector y(kRows);
     for (Index i = 0; i < kRows; ++i) {
       const auto cell = static_cast<Index>(random_.Below(kCells));
-      y[i] = problem_.grid.centres[cell] + tilts(i, cell) +
+      y[i] = problem_.grid.centres[cell] + shifts(i, cell) +
              (std::exp(state.hyper()[Slot::kNoise] / 2) * random_.Normal());
       if (random_.Uniform() < kStrayShare)
         y[i] = StudentQuantile(random_.Uniform(), 2) / std::sqrt(2);
@@ -70,7 +70,7 @@ class JointDistribution : public testing::TestWithParam<double> {
 
   Random random_{1};
   LatentProblem problem_;
-  Hyperparameters prior_{{Profile::Family::kRounded, 1}, Trend::kConstant, 2};
+  Hyperparameters prior_{{{RadialKernel::Of(AdaptiveKernel(), 2)}, Trend::kConstant}};
 };
 
 TEST_P(JointDistribution, IsLeftInvariant) {
@@ -183,7 +183,7 @@ TEST(Latent, GivesRoundedValuesTheirProbabilities) {
 TEST(Latent, KeepsToABudgetAndSaysWhatItLeftOut) {
   FitOptions options = kLatent;
   options.time_budget_seconds = 1e-6;
-  const Fitted fitted = FitY(Generate(kLatentRows + 1, 0, synthetic::TwoBumps), options);
+  const Fitted fitted = FitY(Generate(4001, 0, synthetic::TwoBumps), options);
   EXPECT_THAT(
       fitted.summary.warnings,
       testing::IsSupersetOf({testing::HasSubstr("random sample"), testing::HasSubstr("time budget"),

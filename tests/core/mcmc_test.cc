@@ -4,10 +4,11 @@
 #include <cmath>
 #include <vector>
 
+#include "core/api/limits.h"
 #include "core/inference/mcmc/diagnostics.h"
 #include "core/likelihood/logistic_density.h"
-#include "core/models/classifier/sampled_classifier.h"
-#include "core/models/logistic_gp/sampled_logistic_gp.h"
+#include "core/models/classifier/classifier_fit.h"
+#include "core/models/logistic_gp/posterior_export.h"
 #include "core/train/method.h"
 #include "tests/core/synthetic.h"
 
@@ -19,12 +20,6 @@ using synthetic::FitY;
 using synthetic::Generate;
 using synthetic::Must;
 using synthetic::TableOf;
-
-Matrix Normals(Index rows, Index columns, Random& random) {
-  Matrix normals(rows, columns);
-  for (double& value : SpanOf(normals)) value = random.Normal();
-  return normals;
-}
 
 // Four chains of unit variance, in which neighbouring draws have this correlation.
 std::vector<Matrix> Autoregressions(double correlation) {
@@ -98,10 +93,12 @@ TEST_P(McmcOnThreePoints, AgreesWithBruteForce) {
   const bool many = GetParam() == Link::kSoftmax;
   const Index classes = many ? 3 : 2;
   const TrainingSet set{Eigen::Vector3f(-1, 0, 1.5), Eigen::Vector3d(2, 1, 2), {0}};
-  const LabelledRows rows{ClassLink::Of(GetParam(), classes), Eigen::Vector3i(0, 1, many ? 2 : 1),
-                          set.weights, Vector::LinSpaced(classes, 1, 2) / (many ? 4.5 : 3)};
-  const Index functions = rows.link->functions();
-  Hyperparameters hyper({Profile::Family::kSquaredExponential}, Trend::kNone, 1);
+  const Eigen::Vector3i labels(0, 1, many ? 2 : 1);
+  const ClassLikelihood rows(GetParam(), labels, set.weights,
+                             Vector::LinSpaced(classes, 1, 2) / (many ? 4.5 : 3));
+  const auto link = ClassLink::Of(GetParam(), classes);
+  const Index functions = rows.functions();
+  Hyperparameters hyper({{RadialKernel::Of(SeKernel(), 1)}});
   hyper.SetPrior(Slot::kAmplitude, {0.3, 0.7, -3, 1});  // the limit is in the posterior's way
   hyper.SetPrior(Slot::kScale, {0, 0.5, -2, 1});
 
@@ -113,10 +110,10 @@ TEST_P(McmcOnThreePoints, AgreesWithBruteForce) {
       return std::exp(-std::pow((set.x(i) - set.x(j)) / std::exp(at[Slot::kScale]), 2) / 2);
     });
     Matrix f = amplitude * Cholesky(correlation) * Normals(3, functions, random);
-    f.rowwise() += rows.link->PriorMean(rows.frequencies, amplitude * amplitude).transpose();
-    p = Probabilities(*rows.link, f, classes);
+    f.rowwise() += rows.PriorMean(amplitude * amplitude).transpose();
+    p = Probabilities(*link, f, classes);
     double likelihood = 1;
-    for (Index i = 0; i < 3; ++i) likelihood *= std::pow(p(i, rows.labels[i]), set.weights[i]);
+    for (Index i = 0; i < 3; ++i) likelihood *= std::pow(p(i, labels[i]), set.weights[i]);
     log_amplitude += likelihood * at[Slot::kAmplitude];
     total += likelihood;
     return likelihood;
@@ -126,18 +123,17 @@ TEST_P(McmcOnThreePoints, AgreesWithBruteForce) {
 
   Job job;
   Random random(3);
-  const auto process =
-      SparseProcess::Of(Basis(hyper.covariance(), set.x, Arithmetic::kSingle), set.x, job);
-  ExpectationPropagation sites(rows, Inference::kLaplace, Vector::Zero(functions),
-                               {Matrix::Zero(3, functions), Vector::Ones(3)}, job);
-  sites.Sweep(*process, /*with_missed=*/false);
-  const FitOptions options{.link = GetParam()};
+  ExpectationPropagation guide(set, rows, ExpectationPropagation::Cavity::kPoint, job);
+  guide.Evaluate({3, set.x}, hyper, {});
+  const Recipe recipe =
+      ChooseRecipe(TableShape::Of(set, classes),
+                   {.task = Task::kClassify, .kernel = Kernel::kSe, .link = GetParam()});
   constexpr int kRuns = 20;
   Matrix sampled = Matrix::Zero(3, classes);
   double sampled_amplitude = 0;
   for (int run = 0; run < kRuns; ++run) {
     const auto [classifier, report] =
-        SampleClassifier(set, rows, hyper, set.x, sites, {options, job, random});
+        SampleClassifier(rows, guide, hyper, set, {recipe, job, random});
     sampled_amplitude += std::log(report.hyperparameters.at("amplitude")) / kRuns;
     for (const Classifier::Member& member : classifier.members()) {
       const Matrix values = member.predictor->At(set.x).values;
@@ -145,7 +141,7 @@ TEST_P(McmcOnThreePoints, AgreesWithBruteForce) {
       for (Index first = 0; first < values.cols(); first += functions) {
         const Matrix f =
             values.middleCols(first, functions).rowwise() + member.prior_mean.transpose();
-        sampled += member.weight / draws / kRuns * Probabilities(*rows.link, f, classes);
+        sampled += member.weight / draws / kRuns * Probabilities(*link, f, classes);
       }
     }
   }
@@ -164,7 +160,7 @@ class SmallLogisticGp : public testing::Test {
   SmallLogisticGp() { PrepareBlas(); }
 
   static Hyperparameters Prior(Index dimensions) {
-    Hyperparameters hyper({Profile::Family::kMatern, 1.5}, Trend::kConstant, dimensions);
+    Hyperparameters hyper({{RadialKernel::Of(Matern32Kernel(), dimensions)}, Trend::kConstant});
     hyper.SetPrior(Slot::kTrendScale, {0, 0.5, -3, 3});
     hyper.SetPrior(Slot::kFrequency, {0.7, 0.5, -1, 4});
     return hyper;
@@ -173,15 +169,15 @@ class SmallLogisticGp : public testing::Test {
   Job job_;
   Random random_{4};
   const WarpedGrid grid_ = LayOutGrid(Form::kCompact, Base::kNormal, 32, 0, 0);
-  const FloatMatrix cosines_ = Cosines(grid_.t, kCosines);
+  const SpectralDensity spectrum_ = Matern32Kernel().spectrum;
   const GridRows rows_{{{9, 9}, {10.5, 10.5}, {20, 23}}, {}, Eigen::Vector3d(2, 2, 1)};
 };
 
 TEST_F(SmallLogisticGp, McmcAgreesWithBruteForce) {
-  const LogisticDensityLikelihood likelihood(rows_, grid_.grid, cosines_, /*pooled=*/true);
-  const auto coefficients = [](const Hyperparameters& at, const Matrix& w) -> Matrix {
+  const LogisticDensityLikelihood likelihood(rows_, grid_, kCosines, spectrum_, /*pooled=*/true);
+  const auto coefficients = [&](const Hyperparameters& at, const Matrix& w) -> Matrix {
     return std::exp(at[Slot::kTrendScale]) * w *
-           Spectrum(Kernel::kMatern32, at[Slot::kFrequency], kCosines).sd.asDiagonal();
+           Spectrum(spectrum_, at[Slot::kFrequency], kCosines).sd.asDiagonal();
   };
   const Hyperparameters hyper = Prior(0);
   const Matrix exact =
@@ -193,18 +189,20 @@ TEST_F(SmallLogisticGp, McmcAgreesWithBruteForce) {
 
   // These sites are far off, which must not change the answer.
   const FloatMatrix x(1, 0);
-  const auto process =
-      SparseProcess::Of(Basis(hyper.covariance(), {}, Arithmetic::kSingle), x, job_);
-  const FitOptions options{.kernel = Kernel::kMatern32};
+  const SamplingProblem problem{x,
+                                {},
+                                hyper,
+                                likelihood,
+                                Vector::Constant(1, 3),
+                                Matrix::Ones(1, kCosines),
+                                Matrix::Identity(kCosines, kCosines)};
   Matrix sampled = Matrix::Zero(1, kCosines);
   constexpr int kRuns = 30;
   for (int run = 0; run < kRuns; ++run) {
-    const SampledLogisticGp tilt({hyper, *process, likelihood, Vector::Constant(1, 3),
-                                  Matrix::Ones(1, kCosines), Matrix::Identity(kCosines, kCosines)},
-                                 1000, {options, job_, random_});
-    const std::vector<Matrix> draws = tilt.PlainDraws();
+    const Samples samples = RunChains(problem, 1000, random_, job_);
+    const std::vector<Matrix> draws = PlainDraws(samples, likelihood);
     for (const Matrix& w : draws) {
-      sampled += coefficients(tilt.mean(), w) / static_cast<double>(kRuns * draws.size());
+      sampled += coefficients(samples.mean, w) / static_cast<double>(kRuns * draws.size());
     }
   }
   EXPECT_GT(exact.cwiseAbs().maxCoeff(), 0.2);
@@ -213,21 +211,27 @@ TEST_F(SmallLogisticGp, McmcAgreesWithBruteForce) {
 
 // A wrong gradient would only slow the chains, so no other test could see it.
 TEST_F(SmallLogisticGp, TransportGivesTheGradientOfItsHeight) {
-  const LogisticDensityLikelihood likelihood(rows_, grid_.grid, cosines_, /*pooled=*/false);
+  // The amplitude moves the offsets too, as it does a classifier's.
+  struct Shifted final : LogisticDensityLikelihood {
+    using LogisticDensityLikelihood::LogisticDensityLikelihood;
+    Outputs OutputsAt(const Hyperparameters& at) const override {
+      Outputs outputs = LogisticDensityLikelihood::OutputsAt(at);
+      outputs.offset_slope = Vector::LinSpaced(kCosines, -1, 0.5);
+      outputs.offset = at[Slot::kAmplitude] * outputs.offset_slope;
+      return outputs;
+    }
+  };
+  const Shifted likelihood(rows_, grid_, kCosines, spectrum_, /*pooled=*/false);
   Hyperparameters hyper = Prior(2);
   for (const Index slot : {Slot::kScale, Slot::kAmplitude, Slot::kOffsets}) {
     hyper.SetPrior(slot, {0.2, 1});
   }
-  const auto outputs = [](const Hyperparameters& at) {
-    const Spectrum spectrum(Kernel::kMatern32, at[Slot::kFrequency], kCosines);
-    const Vector slope = Vector::LinSpaced(kCosines, -1, 0.5);
-    return Outputs{at[Slot::kAmplitude] * slope, slope, spectrum.sd, spectrum.slope};
-  };
+
   const FloatMatrix x = Normals(3, 2, random_).cast<float>();
   const FloatMatrix anchors = Normals(2, 2, random_).cast<float>();
   const Matrix nu = Normals(3, kCosines, random_);
   const Matrix root = Normals(kCosines, kCosines, random_);
-  const SamplingProblem problem{x, anchors, hyper, likelihood, outputs, rows_.weights, nu, root};
+  const SamplingProblem problem{x, anchors, hyper, likelihood, rows_.weights, nu, root};
   const Reparameterisation map(problem, hyper, job_);
   const Matrix noise = Normals(map.noise_rows(), kCosines, random_);
   const Reparameterisation::Point point = map.At(noise, /*with_hyper=*/true);
@@ -316,7 +320,7 @@ TEST(Mcmc, KeepsTheDrawsWithMonotoneTails) {
 
 TEST(Mcmc, RefusesTooManyRowsByName) {
   const auto refused = ChooseMethod({.task = Task::kClassify, .inference = Inference::kMcmc},
-                                    {.rows = kLargestSampled.rows + 1, .classes = 2});
+                                    {.rows = limits::kSampledRows + 1, .classes = 2});
   EXPECT_THAT(refused.status().ToString(), testing::HasSubstr("mcmc takes at most 20000 rows"));
 }
 

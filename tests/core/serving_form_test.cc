@@ -21,8 +21,8 @@ class ServingForms : public testing::TestWithParam<Arithmetic> {
  protected:
   ServingForms() {
     PrepareBlas();
-    const Covariance prior{
-        {Profile::Family::kMatern, 2.5}, Vector::Constant(kFeatures, 0.3), 1, Trend::kConstant};
+    const Covariance prior{{{Matern52Kernel().family, 2.5, Vector::Constant(kFeatures, 0.3)}},
+                           Trend::kConstant};
     const auto process = ExactProcess(prior, GetParam(), set_.x, job_);
     const auto posterior = process->Given(Vector::Constant(kRows, 1 / kNoise));
     expansion_ = posterior->Expand(posterior->Weights(set_.x.col(0).cast<double>() / kNoise));
@@ -35,9 +35,10 @@ class ServingForms : public testing::TestWithParam<Arithmetic> {
 
   std::shared_ptr<const Predictor> Serve(double tolerance = kTolerance,
                                          Kernel kernel = Kernel::kAdaptive) {
-    const FitOptions options{.kernel = kernel};
-    return ServingForm(expansion_, set_, {Vector::Constant(kRows, kNoise), tolerance},
-                       {options, job_, random_});
+    Recipe recipe = ChooseRecipe(TableShape::Of(set_), {.task = Task::kRegress, .kernel = kernel});
+    recipe.regression.variance_tolerance = tolerance;
+    return ServingForm(expansion_, set_, Vector::Constant(kRows, kNoise), recipe.regression,
+                       {recipe, job_, random_});
   }
 
   // In the logarithm of the variance plus the noise.

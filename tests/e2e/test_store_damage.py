@@ -6,7 +6,7 @@ from support.cases import export, fit, import_file, predict, refused, resealed
 
 
 def newer(data):
-    return resealed(data, lambda file: setattr(file.preamble, "format", 2))
+    return resealed(data, lambda file: setattr(file.preamble, "format", 3))
 
 
 DAMAGE = {

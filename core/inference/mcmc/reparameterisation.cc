@@ -26,7 +26,7 @@ Reparameterisation::Reparameterisation(const SamplingProblem& problem, Hyperpara
                                        Job& job)
     : problem_(problem),
       hyper_(std::move(hyper)),
-      outputs_(problem.outputs(hyper_)),
+      outputs_(problem.likelihood.OutputsAt(hyper_)),
       process_(SparseProcess::Of(Basis(hyper_.covariance(), problem.anchors, Arithmetic::kSingle),
                                  problem.x, job)),
       lambda_(problem.lambda.cwiseMax(kLeastLambda * problem.lambda.mean())),
@@ -39,8 +39,7 @@ Reparameterisation::Reparameterisation(const SamplingProblem& problem, Hyperpara
     precision_ = std::make_unique<SharedPrecision>(gram, root_.cols(), job);
   } else {
     auto coupled = std::make_unique<KroneckerPrecision>(Decompose(gram), root_.transpose() * root_);
-    freedom_ = (1 - coupled->variances().array()).colwise().sum().matrix() *
-               coupled->coupling().vectors.cwiseAbs2();
+    freedom_ = coupled->DegreesOfFreedom();
     precision_ = std::move(coupled);
   }
   mean_ = precision_->Solve(process_->TransposeTimes(nu_) * outputs_.scale.asDiagonal());
@@ -108,7 +107,8 @@ Vector Reparameterisation::HyperGradient(const Workings& at) const {
   // The whitening is triangular, so only this triangle of the transposed product moves it.
   Symmetrise(inner);
 
-  Vector gradient = InSlots(process_->PullBack({residual, weights, lambda_, spread, inner}));
+  Vector gradient = InSlots(process_->covariance(),
+                            process_->PullBack({residual, weights, lambda_, spread, inner}));
   const Vector by_offset =
       at.by_f.colwise().sum() -
       (process_->TransposeTimes(lambda_).transpose() * rooted_step * problem_.root);

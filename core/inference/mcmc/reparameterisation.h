@@ -1,21 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
-#include "core/kernel/hyperparameters.h"
+#include "core/likelihood/likelihood.h"
 #include "core/process/sparse_process.h"
 
 namespace gpserve {
-
-// How the hyperparameters act beyond the kernel: the latent functions are
-// f = offset + Psi w diag(scale).
-struct Outputs {
-  Vector offset;
-  Vector offset_slope;  // in the log amplitude
-  Vector scale;
-  Vector scale_slope;  // of log scale, in the log frequency
-};
 
 // A posterior over the hyperparameters and the basis weights.
 struct SamplingProblem {
@@ -23,7 +13,6 @@ struct SamplingProblem {
   FloatMatrix anchors;
   Hyperparameters mode;
   const Likelihood& likelihood;  // of f
-  std::function<Outputs(const Hyperparameters&)> outputs;
 
   // Gaussian sites exp(nu.f - lambda |root f|^2 / 2) that resemble the likelihood of each row. They
   // decide how fast the chains mix, but not what they converge to.

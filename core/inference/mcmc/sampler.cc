@@ -108,9 +108,7 @@ class Sampler {
 
  private:
   Hyperparameters Scattered() {
-    Vector normals(axes_.matrix().cols());
-    for (double& value : normals) value = random_.Normal();
-    const Vector shift = axes_.matrix() * normals;
+    const Vector shift = axes_.matrix() * Vector(Normals(axes_.matrix().cols(), 1, random_));
     Hyperparameters hyper = problem_.mode;
     for (Index i = 0; i < hyper.size(); ++i) hyper.Set(i, hyper[i] + shift[i]);
     return hyper;
@@ -202,12 +200,23 @@ class Sampler {
 
 }  // namespace
 
-Matrix Visit::SideBySide(const Matrix& mixing) const {
-  Matrix all(draws.front().rows(), mixing.cols() * std::ssize(draws));
-  for (Index s = 0; const Matrix& draw : draws) {
-    all.middleCols(mixing.cols() * s++, mixing.cols()) = draw * mixing;
-  }
+Matrix SideBySide(const std::vector<Matrix>& draws) {
+  const Index width = draws.front().cols();
+  Matrix all(draws.front().rows(), width * std::ssize(draws));
+  for (Index s = 0; const Matrix& draw : draws) all.middleCols(width * s++, width) = draw;
   return all;
+}
+
+SamplingProblem GuidedBy(const Laplace::Sites& sites, const Process& process,
+                         const Hyperparameters& mode, const Likelihood& likelihood) {
+  const Eigensystem coupling = Decompose(sites.coupling);
+  return {process.x(),
+          process.anchors(),
+          mode,
+          likelihood,
+          sites.lambda,
+          sites.nu,
+          coupling.values.cwiseSqrt().asDiagonal() * coupling.vectors};
 }
 
 Samples RunChains(const SamplingProblem& problem, Index draws, Random& random, Job& job) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/api/summary.h"
+#include "core/inference/laplace.h"
 #include "core/inference/mcmc/reparameterisation.h"
 #include "core/math/random.h"
 
@@ -13,16 +14,18 @@ struct Visit {
   Hyperparameters hyper;
   double missed = 0;  // as in Reparameterisation
   std::vector<Matrix> draws;
-
-  // The draws side by side, each times `mixing`.
-  Matrix SideBySide(const Matrix& mixing) const;
 };
+
+Matrix SideBySide(const std::vector<Matrix>& draws);
 
 struct Samples {
   std::vector<Visit> visits;  // equally likely; just one if no hyperparameter is free
   Hyperparameters mean;
   McmcSummary summary;
 };
+
+SamplingProblem GuidedBy(const Laplace::Sites& sites, const Process& process,
+                         const Hyperparameters& mode, const Likelihood& likelihood);
 
 // Runs four chains until they agree, or until a fixed amount of work or the job's time is spent. It
 // keeps about `draws` draws, and at least two in each visit.

@@ -21,7 +21,7 @@ void ForEachDraw(const std::vector<Classifier::Member>& members, Features x, Var
     const auto [values, variance] = predictor->At(x, kind);
     const Index functions = prior_mean.size();
     const Index draws = values.cols() / functions;
-    const double prior_variance = Square(predictor->covariance().amplitude);
+    const double prior_variance = Square(predictor->covariance().amplitude());
     Vector mean(functions);
     for (Index i = 0; i < x.rows(); ++i) {
       const double sharpening = Classifier::Sharpening(temperature, variance[i], prior_variance);
@@ -47,7 +47,7 @@ Classifier::Classifier(RecordReader saved, Index dimensions)
   RecordReader::Require(classes() >= 2 && frequencies_.minCoeff() > 0, "frequencies");
   RecordReader::Require(link_name_ == Link::kSoftmax || classes() == 2, "link");
   const Index functions = link_->functions();
-  double total = 0;
+
   for (const RecordReader& member : saved.Children("members")) {
     members_.push_back({member.Positive("weight"),
                         Predictor::Load(member.Child("predictor"), dimensions),
@@ -55,9 +55,8 @@ Classifier::Classifier(RecordReader saved, Index dimensions)
                         member.Positive("temperature")});
     const Index outputs = members_.back().predictor->outputs();
     RecordReader::Require(outputs > 0 && outputs % functions == 0, "weights");
-    total += members_.back().weight;
   }
-  RecordReader::Require(members_.empty() || std::abs(total - 1) < 1e-6, "weight");
+  if (!members_.empty()) RequireWholeWeight(members_);
 }
 
 Record Classifier::Save() const {

@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "core/likelihood/link.h"
-#include "core/predict/input_space.h"
-#include "core/process/predictor.h"
+#include "core/predict/objective.h"
 
 namespace gpserve {
 
@@ -41,6 +40,9 @@ class Classifier {
 
   // The ends of a central credible interval of each probability, as two rows.
   Matrix Band(Features completions, double mass) const;
+
+  // For experiments about this class. It borrows the classifier, which must have members.
+  std::unique_ptr<Objective> ObjectiveOf(Index label) const;
 
   // The factor on the logits: the temperature fades to 1 as the variance returns to the prior's.
   static double Sharpening(double temperature, double variance, double prior_variance);

@@ -6,11 +6,62 @@
 
 #include "core/api/failure.h"
 #include "core/data/errors.h"
-#include "core/predict/evaluators.h"
+#include "core/data/nearest_name.h"
 #include "core/predict/query_checks.h"
 #include "core/predict/suggest.h"
+#include "core/predict/tally.h"
 
 namespace gpserve {
+namespace {
+
+class ClassEvaluator final : public TallyingEvaluator<ClassTally> {
+ public:
+  explicit ClassEvaluator(const ClassifierModel& model)
+      : model_(model), log_frequencies_(model.classifier().frequencies().array().log()) {}
+
+ private:
+  absl::Status Score(const Table& rows, size_t first_row) override {
+    GPSERVE_ASSIGN_OR_RETURN(const Column* target, rows.Find(model_.target()));
+    const std::vector<double> labels = model_.labels().Codes(*target);
+    if (const auto odd = std::ranges::find(labels, Categories::kUnseen); odd != labels.end()) {
+      const auto row = static_cast<size_t>(odd - labels.begin());
+      const std::string text =
+          target->is_text() ? target->text[row] : FormatNumber(target->numbers[row]);
+      return CellError(target->name, first_row + row,
+                       Quoted(text) +
+                           " is not a class of this model, which gives it no "
+                           "probability; drop the row, or fit again with that class");
+    }
+    const auto score = [&](const InputBlock& block) {
+      const Matrix log_probabilities = model_.classifier().LogProbabilities(block);
+      for (size_t i = 0; i < block.rows(); ++i) {
+        if (!Count(labels[block.first + i])) continue;
+        const auto label = static_cast<size_t>(labels[block.first + i]);
+        model_tally_.Add(SpanOf(log_probabilities.row(static_cast<Index>(i))), label);
+        baseline_tally_.Add(SpanOf(log_frequencies_), label);
+      }
+    };
+    return model_.inputs().ForEachBlock(rows, rows.rows(), first_row, score).status();
+  }
+
+  const ClassifierModel& model_;
+  Vector log_frequencies_;
+};
+
+absl::StatusOr<Index> FindLabel(const Categories& classes, const std::string& label) {
+  const std::vector<std::string>& labels = classes.labels();
+  if (label.empty()) {
+    return absl::InvalidArgumentError(
+        "a classifier maximises or minimises the probability of a class; give its label, such as " +
+        Quoted(labels.back()));
+  }
+  const double code = classes.Codes({.name = {}, .numbers = {}, .text = {label}}).front();
+  if (code >= 0) return static_cast<Index>(code);
+  return absl::InvalidArgumentError("the model has no class " + Quoted(label) +
+                                    DidYouMean(label, {labels.begin(), labels.end()}));
+}
+
+}  // namespace
 
 ClassifierModel::ClassifierModel(InputSpace inputs, std::string target, Categories labels,
                                  Classifier classifier)
@@ -85,9 +136,14 @@ absl::StatusOr<DensityAnswer> ClassifierModel::ConditionalDensity(
 
 absl::StatusOr<SuggestAnswer> ClassifierModel::Suggest(const Table& candidates,
                                                        const SuggestQuery& query) const {
-  return SuggestFrom(*this, candidates, query);
+  if (classifier_.members().empty()) return NoPredictors();
+  GPSERVE_ASSIGN_OR_RETURN(const Index label,
+                           IsSearch(query.goal) ? FindLabel(labels_, query.label) : 0);
+  return SuggestFrom(*classifier_.ObjectiveOf(label), inputs_, candidates, query);
 }
 
-std::unique_ptr<Evaluator> ClassifierModel::NewEvaluator() const { return EvaluatorOf(*this); }
+std::unique_ptr<Evaluator> ClassifierModel::NewEvaluator() const {
+  return std::make_unique<ClassEvaluator>(*this);
+}
 
 }  // namespace gpserve

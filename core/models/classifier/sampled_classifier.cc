@@ -1,22 +1,13 @@
-#include "core/models/classifier/sampled_classifier.h"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "core/inference/mcmc/sampler.h"
 #include "core/math/special.h"
-#include "core/train/method.h"
-#include "core/train/shrink.h"
-#include "core/train/trainer.h"
+#include "core/models/classifier/classifier_fit.h"
 
 namespace gpserve {
 namespace {
-
-constexpr Index kAnchors = 192;  // when each step has to factorise them afresh
-constexpr Index kDraws = 512;
-constexpr Index kFixedDraws = 2048;
-constexpr Index kMostOutputs = 8192;  // draws times functions, which is what a prediction costs
 
 // Orthonormal rows that span what the link can see. Softmax ignores the sum of its functions, so
 // nothing is gained by sampling that.
@@ -30,89 +21,90 @@ Matrix Contrasts(Index functions) {
   return contrasts.rowwise().normalized();
 }
 
+Vector PriorMean(const ClassLikelihood& likelihood, double log_amplitude) {
+  return likelihood.PriorMean(std::exp(2 * log_amplitude));
+}
+
 class ContrastLikelihood final : public Likelihood {
  public:
-  ContrastLikelihood(const LabelledRows& rows, const Matrix& contrasts)
-      : likelihood_(rows, Vector::Zero(contrasts.cols())), contrasts_(contrasts.cast<float>()) {}
+  explicit ContrastLikelihood(const ClassLikelihood& classes)
+      : classes_(classes), contrasts_(Contrasts(classes.functions())) {}
+
+  const Matrix& contrasts() const { return contrasts_; }
+  const Vector& weights() const override { return classes_.weights(); }
+  Index functions() const override { return contrasts_.rows(); }
+
+  Derivatives At(Index first, Marginals f) const override {
+    Derivatives at = classes_.At(first, {f.mean * contrasts_, std::move(f.variance)});
+    at.gradient = at.gradient * contrasts_.transpose();
+    return at;
+  }
 
   double Differentiate(Index first, View<float> f) const override {
-    FloatMatrix functions = f * contrasts_;
-    const double value = likelihood_.Differentiate(first, functions);
-    f.noalias() = functions * contrasts_.transpose();
+    const FloatMatrix contrasts = contrasts_.cast<float>();
+    FloatMatrix functions = f * contrasts;
+    const double value = classes_.Differentiate(first, functions);
+    f.noalias() = functions * contrasts.transpose();
     return value;
   }
 
+  // A trajectory needs the true slope of the prior mean, where EP makes do with an estimate.
+  Outputs OutputsAt(const Hyperparameters& hyper) const override {
+    constexpr double kNudge = 1e-4;
+    const double amplitude = hyper[Hyperparameters::kAmplitude];
+    Outputs outputs = Likelihood::OutputsAt(hyper);
+    outputs.offset = contrasts_ * PriorMean(classes_, amplitude);
+    outputs.offset_slope =
+        ((contrasts_ * PriorMean(classes_, amplitude + kNudge)) - outputs.offset) / kNudge;
+    return outputs;
+  }
+
  private:
-  ClassLikelihood likelihood_;
-  FloatMatrix contrasts_;
+  const ClassLikelihood& classes_;
+  Matrix contrasts_;
 };
 
-Vector PriorMean(const LabelledRows& rows, double log_amplitude) {
-  return rows.link->PriorMean(rows.frequencies, std::exp(2 * log_amplitude));
-}
-
-Classifier::Member MemberOf(const Visit& visit, const LabelledRows& rows, const Matrix& contrasts,
-                            const FloatMatrix& anchors) {
-  const Basis basis(visit.hyper.covariance(), anchors, Arithmetic::kSingle);
-  // A draw leaves open only the variance that the basis misses, which takes far rows back to the
-  // prior. The chains did without it, so the temperature undoes its flattening at a typical row.
-  const double explained = std::max(1 - (visit.missed / Square(basis.covariance().amplitude)), 0.1);
-  const double flattening = std::sqrt(1 + (rows.link->flattening() * visit.missed));
-  return {.predictor = Predictor::Of(basis.Expand(visit.SideBySide(contrasts),
-                                                  Matrix::Identity(basis.size(), basis.size()))),
-          .prior_mean = PriorMean(rows, visit.hyper[Hyperparameters::kAmplitude]),
+Classifier::Member MemberOf(const Visit& visit, const ClassLikelihood& likelihood,
+                            const Matrix& contrasts, const FloatMatrix& anchors) {
+  const Covariance covariance = visit.hyper.covariance();
+  std::vector<Matrix> draws = visit.draws;
+  for (Matrix& draw : draws) draw = draw * contrasts;
+  // The variance that the basis misses takes far rows back to the prior. The chains did without it,
+  // so the temperature undoes its flattening at a typical row.
+  const double explained = std::max(1 - (visit.missed / Square(covariance.amplitude())), 0.1);
+  const double flattening = std::sqrt(1 + (likelihood.flattening() * visit.missed));
+  return {.predictor = Predictor::OfDraws(covariance, anchors, SideBySide(draws)),
+          .prior_mean = PriorMean(likelihood, visit.hyper[Hyperparameters::kAmplitude]),
           .temperature = 1 + ((flattening - 1) / explained)};
 }
 
 }  // namespace
 
-void ChooseSampledAnchors(const Hyperparameters& hyper, Index rows, FitContext context,
-                          absl::FunctionRef<double(Index)> fit) {
-  if (context.options.anchors > 0 || hyper.FreeSlots().empty()) {
-    fit(kMostSampledAnchors);
-  } else if (rows <= kAnchors) {
-    fit(rows);
-  } else {
-    ShrinkForSampling(kAnchors, fit);
-  }
-}
-
-FittedClassifier SampleClassifier(const TrainingSet& set, const LabelledRows& rows,
-                                  const Hyperparameters& mode, const FloatMatrix& anchors,
-                                  const ExpectationPropagation& sites, FitContext context) {
-  const Matrix contrasts = Contrasts(rows.link->functions());
-  const Index functions = contrasts.rows();
-  const ContrastLikelihood likelihood(rows, contrasts);
-  const auto outputs = [&](const Hyperparameters& hyper) {
-    constexpr double kNudge = 1e-4;
-    const double amplitude = hyper[Hyperparameters::kAmplitude];
-    const Vector offset = contrasts * PriorMean(rows, amplitude);
-    return Outputs{offset, ((contrasts * PriorMean(rows, amplitude + kNudge)) - offset) / kNudge,
-                   Vector::Ones(functions), Vector::Zero(functions)};
-  };
-  Matrix nu = sites.Nu() + (sites.Lambda() * sites.prior_mean().transpose());
+FittedClassifier SampleClassifier(const ClassLikelihood& likelihood,
+                                  const ExpectationPropagation& guide, const Hyperparameters& mode,
+                                  const TrainingSet& set, FitContext context) {
+  const ContrastLikelihood sampled(likelihood);
+  const Index functions = sampled.functions();
+  const Matrix nu = guide.Nu() + (guide.Lambda() * guide.prior_mean().transpose());
   const SamplingProblem problem{.x = set.x,
-                                .anchors = anchors,
+                                .anchors = guide.process().anchors(),
                                 .mode = mode,
-                                .likelihood = likelihood,
-                                .outputs = outputs,
-                                .lambda = sites.Lambda(),
-                                .nu = nu * contrasts.transpose(),
+                                .likelihood = sampled,
+                                .lambda = guide.Lambda(),
+                                .nu = nu * sampled.contrasts().transpose(),
                                 .root = Matrix::Identity(functions, functions)};
-  const Index draws =
-      std::min(mode.FreeSlots().empty() ? kFixedDraws : kDraws, kMostOutputs / contrasts.cols());
-  const Samples samples = RunChains(problem, draws, context.random, context.job);
+  const Samples samples =
+      RunChains(problem, context.recipe.sampling.draws, context.random, context.job);
 
   std::vector<Classifier::Member> members;
   for (const Visit& visit : samples.visits) {
-    members.push_back(MemberOf(visit, rows, contrasts, problem.anchors));
+    members.push_back(MemberOf(visit, likelihood, sampled.contrasts(), problem.anchors));
     members.back().weight = 1 / static_cast<double>(samples.visits.size());
   }
-  Report report =
-      DescribeKernel(set, samples.mean.covariance(), anchors.rows(),
-                     static_cast<double>(functions) * sites.posterior().DegreesOfFreedom());
+  Report report = Report::OfKernel(set, samples.mean.covariance(), problem.anchors.rows(),
+                                   static_cast<double>(functions) * guide.DegreesOfFreedom());
   report.mcmc = samples.summary;
-  return {Classifier(context.options.link, rows.frequencies, std::move(members)),
+  return {Classifier(context.options().link, likelihood.frequencies(), std::move(members)),
           std::move(report)};
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/data/training_set.h"
 #include "core/distribution/numeric_target.h"
-#include "core/train/context.h"
 
 namespace gpserve {
 

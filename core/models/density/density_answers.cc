@@ -40,12 +40,12 @@ void DensityAnswers::Add(const InputBlock& block) {
       block, [&](size_t i, const Distribution& distribution) { AddRow(block, i, distribution); });
 }
 
-void DensityAnswers::AddWithLatent(const InputBlock& block, const Regression& estimator) {
+void DensityAnswers::AddWithLatent(const InputBlock& block, const LatentFunction& function) {
   const TargetShape& shape = model_.parts().shape;
-  for (size_t i = 0; const auto& [mean, variance] : estimator.Latent(block)) {
+  for (size_t i = 0; const auto& [mean, variance] : function.Latent(block, Variance::kExact)) {
     answer_.latent_mean.push_back(shape.Restore(mean));
     answer_.latent_sd.push_back(shape.scale * std::sqrt(variance));
-    AddRow(block, i++, Distribution(shape, Normal({mean, variance + estimator.Noise()}), {}));
+    AddRow(block, i++, Distribution(shape, Normal({mean, variance + function.Noise()}), {}));
   }
 }
 

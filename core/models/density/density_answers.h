@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "core/models/density/density_model.h"
-#include "core/models/regression/regression.h"
 
 namespace gpserve {
 
@@ -14,7 +13,7 @@ class DensityAnswers {
 
   void Add(const InputBlock& block);
   // Adds the latent function too. Its variance is the exact one, so all the answers use that.
-  void AddWithLatent(const InputBlock& block, const Regression& estimator);
+  void AddWithLatent(const InputBlock& block, const LatentFunction& function);
 
   DensityAnswer Finish() && { return std::move(answer_); }
 

@@ -5,22 +5,26 @@
 
 #include "core/models/classifier/classifier_fit.h"
 #include "core/models/density/copies.h"
-#include "core/models/density/estimator_fits.h"
+#include "core/models/latent_gp/latent_gp.h"
+#include "core/models/logistic_gp/mixture.h"
+#include "core/models/regression/regression.h"
 
 namespace gpserve {
 namespace {
 
 FittedEstimator FitEstimator(const TrainingSet& set, const NumericTarget& target,
-                             FitContext context) {
-  if (context.options.task == Task::kRegress) return FitRegression(set, target, context);
-  if (context.options.family == Family::kLatent) return FitLatentGp(set, target, context);
+                             const FitOptions& options, FitContext outer) {
+  const Recipe recipe = ChooseRecipe(TableShape::Of(set), options);
+  const FitContext context{recipe, outer.job, outer.random};
+  if (options.task == Task::kRegress) return FitRegression(set, target, context);
+  if (options.family == Family::kLatent) return FitLatentGp(set, target, context);
   return FitLogisticGpMixture(set, target, context);
 }
 
 // The default method of the same task, on the target alone.
 FittedEstimator FitBaseline(const TrainingSet& set, const NumericTarget& target,
                             FitContext context) {
-  const FitOptions options{.task = context.options.task,
+  const FitOptions options{.task = context.options().task,
                            .kernel = Kernel::kAdaptive,
                            .hyper = Hyper::kMode,
                            .inference = Inference::kLaplace,
@@ -28,18 +32,18 @@ FittedEstimator FitBaseline(const TrainingSet& set, const NumericTarget& target,
                            .form = Form::kStretched,
                            .base = Base::kStudent};
   const Job::Stage stage(context.job, "fitting the baseline", 0.02);
-  return FitEstimator({FloatMatrix(set.rows(), 0), set.weights, {}}, target,
-                      {options, context.job, context.random});
+  return FitEstimator({FloatMatrix(set.rows(), 0), set.weights, {}}, target, options, context);
 }
 
 FittedClassifier FitShares(const TrainingSet& set, Eigen::VectorXi labels, Index classes,
                            FitContext context) {
-  FitOptions options = context.options;
+  FitOptions options = context.options();
   options.link = classes == 2 ? Link::kProbit : Link::kSoftmax;
   options.inference = Inference::kEp;
   options.hyper = Hyper::kMode;
   const Job::Stage stage(context.job, "fitting the point masses", 0.25);
-  return FitClassifier(set, std::move(labels), classes, {options, context.job, context.random});
+  const Recipe recipe = ChooseRecipe(TableShape::Of(set, classes), options);
+  return FitClassifier(set, std::move(labels), classes, {recipe, context.job, context.random});
 }
 
 FittedDensity FitSmooth(const TrainingSet& set, const std::vector<WeightedValue>& values,
@@ -53,7 +57,7 @@ FittedDensity FitSmooth(const TrainingSet& set, const std::vector<WeightedValue>
   }
   const bool plain = set.dimensions() == 0;
   FittedEstimator baseline = plain ? FittedEstimator() : FitBaseline(set, target, context);
-  FittedEstimator fitted = FitEstimator(set, target, context);
+  FittedEstimator fitted = FitEstimator(set, target, context.options(), context);
   if (plain) baseline = fitted;
 
   const double log_scale = std::log(target.shape.scale);
@@ -113,7 +117,7 @@ FittedDensity FitWithMasses(const TrainingSet& set, const std::vector<WeightedVa
 
 FittedDensity FitDensity(const TrainingSet& set, const std::vector<WeightedValue>& values,
                          FitContext context) {
-  const FitOptions& options = context.options;
+  const FitOptions& options = context.options();
   const Interval bounds{options.lower_bound.value_or(-INFINITY),
                         options.upper_bound.value_or(INFINITY)};
   const TargetShape shape =

@@ -7,7 +7,7 @@
 #include "core/data/sample.h"
 #include "core/models/classifier/classifier.h"
 #include "core/predict/density_estimator.h"
-#include "core/train/context.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
 

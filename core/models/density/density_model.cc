@@ -6,14 +6,54 @@
 #include "core/api/failure.h"
 #include "core/data/errors.h"
 #include "core/models/density/density_answers.h"
+#include "core/models/latent_gp/latent_gp.h"
+#include "core/models/logistic_gp/mixture.h"
 #include "core/models/regression/regression.h"
-#include "core/predict/evaluators.h"
 #include "core/predict/function_draws.h"
 #include "core/predict/query_checks.h"
 #include "core/predict/suggest.h"
+#include "core/predict/tally.h"
 
 namespace gpserve {
 namespace {
+
+class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
+ public:
+  explicit DensityEvaluator(const DensityModel& model) : model_(model) {}
+
+ private:
+  absl::Status Score(const Table& rows, size_t first_row) override {
+    const DensityModel::Parts& parts = model_.parts();
+    GPSERVE_ASSIGN_OR_RETURN(const Column* target, rows.Find(parts.target));
+    GPSERVE_ASSIGN_OR_RETURN(const Numbers targets, Numbers::Of(*target, first_row));
+
+    const Densities plain = parts.baseline->Predict(InputBlock::Of(FloatMatrix(1, 0)), parts.shape);
+    const Vector log_shares =
+        parts.shares ? Vector(parts.shares->frequencies().array().log()) : Vector();
+    const Distribution baseline(parts.shape, *plain.front(), SpanOf(log_shares));
+    const auto baseline_quantiles = DensityTally::QuantilesOf(baseline);
+
+    const auto score = [&](const InputBlock& block) {
+      model_.ForEachRow(block, [&](size_t i, const Distribution& distribution) {
+        const double y = targets.values()[block.first + i];
+        if (!Count(y)) return;
+        model_tally_.Add(distribution, DensityTally::QuantilesOf(distribution), y);
+        baseline_tally_.Add(baseline, baseline_quantiles, y);
+      });
+    };
+    return parts.inputs.ForEachBlock(rows, rows.rows(), first_row, score).status();
+  }
+
+  const DensityModel& model_;
+};
+
+std::shared_ptr<const DensityEstimator> LoadEstimator(RecordReader saved, Index dimensions) {
+  const std::string& name = saved.Text("law");
+  if (name == Regression::kName) return std::make_shared<Regression>(saved, dimensions);
+  if (name == LatentGp::kName) return std::make_shared<LatentGp>(saved, dimensions);
+  RecordReader::Require(name == LogisticGpMixture::kName, "law");
+  return std::make_shared<LogisticGpMixture>(saved, dimensions);
+}
 
 DensityModel::Parts ReadParts(RecordReader saved) {
   DensityModel::Parts parts{InputSpace(saved.Child("inputs")),
@@ -21,11 +61,10 @@ DensityModel::Parts ReadParts(RecordReader saved) {
                             TargetShape::Load(saved.Child("shape")),
                             std::nullopt,
                             nullptr,
-                            DensityEstimator::Load(saved.Child("baseline"), 0)};
-  parts.estimator = DensityEstimator::Load(saved.Child("law"), parts.inputs.dimensions());
+                            LoadEstimator(saved.Child("baseline"), 0)};
+  parts.estimator = LoadEstimator(saved.Child("law"), parts.inputs.dimensions());
   if (!parts.shape.masses.empty()) {
-    RecordReader::Require(dynamic_cast<const Regression*>(parts.estimator.get()) == nullptr,
-                          "masses");
+    RecordReader::Require(parts.estimator->latent_function() == nullptr, "masses");
     parts.shares.emplace(saved.Child("shares"), parts.inputs.dimensions());
     RecordReader::Require(parts.shares->classes() == std::ssize(parts.shape.masses) + 1, "shares");
   }
@@ -85,23 +124,24 @@ absl::StatusOr<DensityAnswer> DensityModel::Answer(const Table& rows,
                                                    const DensityQuery& query) const {
   const size_t count = RowsAskedAbout(rows, query.y.size());
   GPSERVE_RETURN_IF_ERROR(CheckQuery(query, count));
-  const auto* regression = dynamic_cast<const Regression*>(parts_.estimator.get());
-  if ((query.latent || query.function_draws > 0) && regression == nullptr) {
+  const LatentFunction* function = parts_.estimator->latent_function();
+  if ((query.latent || query.function_draws > 0) && function == nullptr) {
     return absl::FailedPreconditionError(
         "only a regression has a latent function; fit the model with the task regress");
   }
 
   DensityAnswers answers(*this, query, count);
   const auto add = [&](const InputBlock& block) {
-    query.latent ? answers.AddWithLatent(block, *regression) : answers.Add(block);
+    query.latent ? answers.AddWithLatent(block, *function) : answers.Add(block);
   };
   GPSERVE_ASSIGN_OR_RETURN(UnseenCategories unseen,
                            parts_.inputs.ForEachBlock(rows, count, query.first_row, add));
   DensityAnswer answer = std::move(answers).Finish();
   answer.unseen_categories = std::move(unseen);
   if (query.function_draws > 0) {
-    GPSERVE_ASSIGN_OR_RETURN(answer.function_draws,
-                             DrawFunctions(parts_, *regression, rows, count, query));
+    GPSERVE_ASSIGN_OR_RETURN(
+        answer.function_draws,
+        DrawFunctions(*function, parts_.inputs, parts_.shape, rows, count, query));
   }
   return answer;
 }
@@ -115,9 +155,20 @@ absl::StatusOr<ClassAnswer> DensityModel::PredictProba(const Table& /*rows*/,
 
 absl::StatusOr<SuggestAnswer> DensityModel::Suggest(const Table& candidates,
                                                     const SuggestQuery& query) const {
-  return SuggestFrom(*this, candidates, query);
+  const LatentFunction* function = parts_.estimator->latent_function();
+  if (function == nullptr) {
+    return absl::FailedPreconditionError(
+        "Suggest needs a classifier or a regression; fit the model with the task regress");
+  }
+  if (parts_.inputs.dimensions() == 0) return NoPredictors();
+  if (!query.label.empty()) {
+    return absl::InvalidArgumentError("label is only for a classifier; leave it out");
+  }
+  return SuggestFrom(*Objective::Of(*function, parts_.shape), parts_.inputs, candidates, query);
 }
 
-std::unique_ptr<Evaluator> DensityModel::NewEvaluator() const { return EvaluatorOf(*this); }
+std::unique_ptr<Evaluator> DensityModel::NewEvaluator() const {
+  return std::make_unique<DensityEvaluator>(*this);
+}
 
 }  // namespace gpserve

@@ -6,7 +6,7 @@
 
 #include "core/math/special.h"
 #include "core/models/latent_gp/gibbs.h"
-#include "core/process/sparse_posterior.h"
+#include "core/process/sparse_process.h"
 
 namespace gpserve {
 namespace {
@@ -53,13 +53,6 @@ Matrix Whiten(const KroneckerPrecision& precision, const Matrix& draw) {
   const Matrix rotated = Matrix(left * draw) * right.transpose();
   return left.transpose() *
          Matrix(rotated.cwiseQuotient(precision.variances().cwiseSqrt()) * right);
-}
-
-template <typename T>
-MatrixOf<T> Normals(Index rows, Index columns, Random& random) {
-  MatrixOf<T> noise(rows, columns);
-  for (T& value : SpanOf(noise)) value = static_cast<T>(random.Normal());
-  return noise;
 }
 
 // Made-up noisy observations of the coefficients, about as telling as the real data. Under new
@@ -118,7 +111,8 @@ Evidence KernelEvidence(const LatentState& state, const Matrix& information, Job
   const Matrix nu = (problem.weights.cwiseSqrt().asDiagonal() * slopes) + held(state.w);
   const KroneckerPrecision precision = PrecisionOf(state, information);
   const Matrix w = precision.Solve(state.PullBack(nu.cast<float>()));
-  return {.gradient = InSlots(SiteGradient(*process, precision.SumOverFunctions(), problem.weights,
+  return {.gradient = InSlots(process->covariance(),
+                              SiteGradient(*process, precision.SumOverFunctions(), problem.weights,
                                            w, (nu - held(w)) * scales.asDiagonal()))};
 }
 
@@ -140,7 +134,7 @@ CollapsedMoves::CollapsedMoves(const LatentState& state) {
   add_rota({unit(kSpreadSlot), unit(Slot::kFrequency), unit(kSpreadSlot) - unit(Slot::kFrequency)},
            2);
   // The sums follow ridges: a longer kernel needs more amplitude, and more amplitude less spread.
-  add_rota({unit(Slot::kScale), unit(Slot::kAmplitude), unit(Slot::kSmoothness),
+  add_rota({unit(Slot::kScale), unit(Slot::kAmplitude), unit(Slot::kShape),
             unit(Slot::kTrendScale), unit(Slot::kScale) + unit(Slot::kAmplitude),
             unit(Slot::kAmplitude) + unit(Slot::kTrendScale) - unit(kSpreadSlot)},
            2);
@@ -158,7 +152,7 @@ void CollapsedMoves::Advance(LatentState& state, bool tune, Random& random) {
   StepHyperparameters(state, tune, random);
 }
 
-void CollapsedMoves::Climb(LatentState& state, int steps, Random& random, Job& job) {
+void CollapsedMoves::LearnKernel(LatentState& state, Climb climb, Random& random, Job& job) {
   Hyperparameters kernel = state.hyper();
   for (const Index slot : {Index{Slot::kNoise}, Index{Slot::kFrequency}, kSpreadSlot})
     kernel.Fix(slot, 0);
@@ -172,10 +166,7 @@ void CollapsedMoves::Climb(LatentState& state, int steps, Random& random, Job& j
     Advance(state, /*tune=*/true, random);
     return KernelEvidence(state, information_, job);
   };
-  // The slope is noisy, so only the count of steps ends the climb.
-  Learn(refit,
-        {.most_steps = steps, .first_step = 0.15, .longest_step = 0.3, .tolerance = -INFINITY}, job,
-        kernel);
+  ClimbByRprop(refit, climb, job, kernel);
 }
 
 void CollapsedMoves::LearnInformation(const LatentState& state) {

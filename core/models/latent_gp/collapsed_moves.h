@@ -4,6 +4,7 @@
 
 #include "core/math/random.h"
 #include "core/models/latent_gp/state.h"
+#include "core/train/optimiser.h"
 
 namespace gpserve {
 
@@ -19,7 +20,7 @@ class CollapsedMoves {
 
   // Tunes, while it takes the kernel in x up the gradient of an approximate evidence. Metropolis
   // steps on one length at a time would take far longer to get there.
-  void Climb(LatentState& state, int steps, Random& random, Job& job);
+  void LearnKernel(LatentState& state, Climb climb, Random& random, Job& job);
 
  private:
   // A direction in which the hyperparameters step.

@@ -123,13 +123,13 @@ std::vector<LatentGp::Mixture> LatentGp::Mixtures(Features x) const {
   const Index count = std::ssize(members_);
   std::vector<Mixture> mixtures(static_cast<size_t>(x.rows()),
                                 {FloatMatrix(count, grid_.cells()), Vector(count)});
-  FloatMatrix tilts(x.rows(), grid_.cells());
+  FloatMatrix shifts(x.rows(), grid_.cells());
   for (Index s = 0; const auto& [coefficients, noise, usual_missed, gain] : members_) {
     const auto [values, missed] = coefficients->At(x);
     Simd<float>().Product(RowsOf(FloatMatrix(values.cast<float>())), RowsOf(grid_.shapes),
-                          MutableRowsOf(tilts));
+                          MutableRowsOf(shifts));
     for (Index i = 0; Mixture & mixture : mixtures) {
-      mixture.means.row(s) = grid_.centres + tilts.row(i);
+      mixture.means.row(s) = grid_.centres + shifts.row(i);
       mixture.variances[s] = noise + (gain * std::max(missed[i++] - usual_missed, 0.0));
     }
     ++s;

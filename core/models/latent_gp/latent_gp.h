@@ -5,9 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "core/distribution/numeric_target.h"
 #include "core/models/latent_gp/latent_grid.h"
 #include "core/predict/density_estimator.h"
-#include "core/process/predictor.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
 
@@ -47,5 +48,8 @@ class LatentGp final : public CurveEstimator {
   LatentGrid grid_;
   std::vector<Member> members_;
 };
+
+FittedEstimator FitLatentGp(const TrainingSet& set, const NumericTarget& target,
+                            FitContext context);
 
 }  // namespace gpserve

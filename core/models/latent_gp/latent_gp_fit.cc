@@ -4,13 +4,13 @@
 
 #include "absl/strings/str_format.h"
 #include "core/inference/mcmc/diagnostics.h"
-#include "core/likelihood/logistic_density.h"
+#include "core/kernel/spectrum.h"
 #include "core/math/special.h"
-#include "core/models/density/estimator_fits.h"
 #include "core/models/latent_gp/collapsed_moves.h"
 #include "core/models/latent_gp/gibbs.h"
 #include "core/models/latent_gp/latent_gp.h"
 #include "core/models/latent_gp/start.h"
+#include "core/process/anchors.h"
 #include "core/train/trainer.h"
 
 namespace gpserve {
@@ -20,15 +20,13 @@ using Slot = Hyperparameters::Slot;
 
 constexpr Index kChains = 4;
 // A round is one leap and one sweep, and gives one draw.
-constexpr int kClimbSteps = 40;
+
 constexpr int kTuningRounds = 50;
 constexpr Index kFewestRounds = 100;
 constexpr Index kMostRounds = 1000;
 constexpr double kMostWork = 6e7;  // in one chain: some ten seconds
 constexpr double kGoodRHat = 1.04;
 constexpr Index kWatchedRows = 16;
-constexpr Index kMembers = 64;
-constexpr Index kPlainMembers = 400;
 
 struct Draw {
   Hyperparameters hyper;
@@ -57,29 +55,27 @@ struct Chain {
   std::span<const Draw> kept() const { return std::span(draws).subspan(draws.size() / 4); }
 };
 
-// Places the anchors, and climbs from the pilot's u towards the lengths that suit the data.
-Chain Approach(const TrainingSet& set, LatentStart& start, const Hyperparameters& hyper,
-               FitContext context) {
-  start.problem.anchors = LatentAnchors(set, hyper, context);
-  const LatentState state(start.problem, hyper);
-  Chain chain{state, CollapsedMoves(state), Random(context.random.Bits())};
-  GibbsSampler(chain.state, chain.random).StartFrom(start.u);
-  chain.collapsed.Climb(chain.state, kClimbSteps, chain.random, context.job);
-  return chain;
-}
-
-// The chain from which all the others branch.
+// The chain from which all the others branch. Each phase places the anchors, and climbs from the
+// pilot's u towards the lengths that suit the data.
 Chain WarmUp(const TrainingSet& set, LatentStart& start, FitContext context) {
   const Job::Stage stage(context.job, "warming up", 0.3);
-  // The first climb only finds where the anchors belong.
-  const Hyperparameters hyper =
-      set.dimensions() > 1 ? Approach(set, start, start.hyper, context).state.hyper() : start.hyper;
-  Chain chain = Approach(set, start, hyper, context);
+  std::optional<Chain> chain;
+  for (const Phase& phase : context.recipe.latent.gp.phases) {
+    const Hyperparameters hyper = chain ? chain->state.hyper() : start.hyper;
+    const auto [rows, anchors, local] = phase.resolution;
+    start.problem.anchors =
+        PlaceAnchors(set.First(rows), set.weights.head(rows), hyper.covariance().Metric(), anchors,
+                     context.random, context.job);
+    const LatentState state(start.problem, hyper);
+    chain = Chain{state, CollapsedMoves(state), Random(context.random.Bits())};
+    GibbsSampler(chain->state, chain->random).StartFrom(start.u);
+    chain->collapsed.LearnKernel(chain->state, phase.climb, chain->random, context.job);
+  }
   for (int round = 0; round < kTuningRounds && context.job.CanAfford(0); ++round) {
     context.job.Checkpoint();
-    chain.Round(/*tune=*/true);
+    chain->Round(/*tune=*/true);
   }
-  return chain;
+  return *std::move(chain);
 }
 
 // Several chains, run side by side.
@@ -156,17 +152,17 @@ double HeldOut(const std::vector<const Draw*>& draws, Index row, double weight) 
   return LogSumExp(SpanOf(terms));
 }
 
-LatentGp::Member Export(const Draw& draw, const Basis& basis, Features some_rows) {
-  const Vector scales = ShapeScales(draw.hyper, draw.w.cols());
-  const auto coefficients = Predictor::Of(basis.Expand(
-      draw.w.cast<double>() * scales.asDiagonal(), Matrix::Identity(basis.size(), basis.size())));
+LatentGp::Member Export(const Draw& draw, const LatentProblem& problem, Features some_rows) {
+  const Vector scales = problem.ShapeScales(draw.hyper);
+  const auto coefficients = Predictor::OfDraws(draw.hyper.covariance(), problem.anchors,
+                                               draw.w.cast<double>() * scales.asDiagonal());
   return {coefficients, std::exp(draw.hyper[Slot::kNoise]),
           coefficients->At(some_rows).variance.mean(), scales.squaredNorm()};
 }
 
-Report Describe(const TrainingSet& set, const Draw& draw, const Basis& basis) {
-  Report report = DescribeKernel(set, basis.covariance(), basis.anchors().rows(),
-                                 static_cast<double>(basis.size()));
+Report Describe(const TrainingSet& set, const Draw& draw, Index anchors) {
+  Report report =
+      Report::OfKernel(set, draw.hyper.covariance(), anchors, static_cast<double>(draw.w.rows()));
   report.hyperparameters["noise_sd"] = std::exp(draw.hyper[Slot::kNoise] / 2);
   report.hyperparameters["u_length_scale"] =
       Spectrum::FrequencyOf(1 / std::sqrt(12.0)) / std::exp(draw.hyper[Slot::kFrequency]);
@@ -175,19 +171,17 @@ Report Describe(const TrainingSet& set, const Draw& draw, const Basis& basis) {
 
 // The members that serve, and the mean of what they say of themselves.
 FittedEstimator Summarise(const TrainingSet& set, const LatentProblem& problem,
-                          const std::vector<const Draw*>& draws, Job& job) {
-  const size_t count =
-      std::min<size_t>(draws.size(), set.dimensions() > 0 ? kMembers : kPlainMembers);
+                          const std::vector<const Draw*>& draws, FitContext context) {
+  const size_t count = std::min<size_t>(draws.size(), context.recipe.latent.members);
   const double share = 1 / static_cast<double>(count);
   std::vector<LatentGp::Member> members;
   Report report;
   std::map<std::string, double> means;
   for (size_t k = 0; k < count; ++k) {
-    job.Checkpoint();
+    context.job.Checkpoint();
     const Draw& draw = *draws[k * draws.size() / count];
-    const Basis basis(draw.hyper.covariance(), problem.anchors, Arithmetic::kSingle);
-    members.push_back(Export(draw, basis, set.First(256)));
-    const Report own = Describe(set, draw, basis);
+    members.push_back(Export(draw, problem, set.First(256)));
+    const Report own = Describe(set, draw, problem.anchors.rows());
     report.Include(own, "", share);
     for (const auto& [name, value] : own.hyperparameters) means[name] += share * value;
   }
@@ -208,7 +202,7 @@ FittedEstimator FitLatentGp(const TrainingSet& set, const NumericTarget& target,
   const McmcSummary mcmc = run.Converge();
   const std::vector<const Draw*> draws = run.Kept();
 
-  FittedEstimator fitted = Summarise(set, start.problem, draws, context.job);
+  FittedEstimator fitted = Summarise(set, start.problem, draws, context);
   Report& report = fitted.report;
   report.mcmc = mcmc;
   report.held_out.resize(std::ssize(start.first_copies));
@@ -217,11 +211,14 @@ FittedEstimator FitLatentGp(const TrainingSet& set, const NumericTarget& target,
   }
   // A sampler gives no evidence, so the sum of the held-out scores stands in for it.
   report.log_evidence = set.Mean(report.held_out) * set.weights.sum();
-  if (set.rows() > kLatentRows || set.weights.sum() > kLatentRows) {
+  const LatentRecipe& recipe = context.recipe.latent;
+  if (set.dimensions() > 0) report.recipe[std::string(recipe.gp.name)] = recipe.gp.Describe();
+  const double worth = std::max(set.weights.sum(), static_cast<double>(set.rows()));
+  if (worth > static_cast<double>(recipe.most_weight)) {
     report.warnings.push_back(absl::StrFormat(
         "family latent learns from a random sample worth %d rows, and this table is worth %.0f; "
         "family logistic learns from them all",
-        kLatentRows, std::max(set.weights.sum(), static_cast<double>(set.rows()))));
+        recipe.most_weight, worth));
   }
   return fitted;
 }

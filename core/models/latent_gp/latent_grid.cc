@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/distribution/grid.h"
-#include "core/likelihood/logistic_density.h"
+#include "core/kernel/spectrum.h"
 #include "core/math/linear_algebra.h"
 
 namespace gpserve {

@@ -4,24 +4,15 @@
 #include <cmath>
 #include <utility>
 
-#include "core/likelihood/logistic_density.h"
 #include "core/math/special.h"
-#include "core/models/density/estimator_fits.h"
 #include "core/models/logistic_gp/marginal_base.h"
+#include "core/models/logistic_gp/mixture.h"
 #include "core/train/trainer.h"
 
 namespace gpserve {
 namespace {
 
 using Slot = Hyperparameters::Slot;
-
-constexpr Index kCells = 64;
-// A few rows cannot say where each of many cells lies, and the doubt would fill in their gaps.
-constexpr Index kFewCells = 32;
-constexpr double kFewRows = 500;
-constexpr Index kAnchors = 47;  // with the constant, a round number of terms
-constexpr Index kMostAnchors = 255;
-constexpr size_t kPilotAnchors = 128;
 
 struct Pilot {
   Vector relevance;
@@ -31,15 +22,16 @@ struct Pilot {
 
 Pilot RunPilot(const TrainingSet& set, const NumericTarget& target, FitContext context) {
   const FitOptions options{.task = Task::kDensity,
-                           .anchors = kPilotAnchors,
+                           .anchors = static_cast<size_t>(context.recipe.latent.pilot_anchors),
                            .kernel = Kernel::kAdaptive,
                            .hyper = Hyper::kMode,
                            .inference = Inference::kLaplace,
                            .family = Family::kLogistic,
                            .form = Form::kStretched,
                            .base = set.dimensions() > 0 ? Base::kStacked : Base::kStudent};
+  const Recipe recipe = ChooseRecipe(TableShape::Of(set), options);
   const auto [estimator, report] =
-      FitLogisticGpMixture(set, target, {options, context.job, context.random});
+      FitLogisticGpMixture(set, target, {recipe, context.job, context.random});
   // Without predictors, every row has the first one's density.
   const Features x = set.First(set.dimensions() > 0 ? set.rows() : 1);
   Densities densities = estimator->Predict(InputBlock::Of(x), target.shape);
@@ -55,17 +47,9 @@ Pilot RunPilot(const TrainingSet& set, const NumericTarget& target, FitContext c
   return {report.relevance, levels, NormalLogPdf(NormalQuantile(0.75)) - typical};
 }
 
-Hyperparameters Prior(const TrainingSet& set, const NumericTarget& target, const Pilot& pilot,
-                      const FitOptions& options) {
-  Hyperparameters hyper =
-      KernelPrior(set, options, {.trend = Trend::kConstant, .amplitude = {-0.5, 1, -5, 3}});
-  if (options.amplitude == 0 && set.dimensions() > 0) hyper.SetPrior(kSpreadSlot, {-0.5, 1, -5, 3});
-  if (options.length_scale > 0) {
-    const double length = options.length_scale / std::sqrt(12.0);  // as u is uniform
-    hyper.Fix(Slot::kFrequency, std::log(Spectrum::FrequencyOf(length)));
-  } else {
-    hyper.SetPrior(Slot::kFrequency, {0.5, 1, -3, 4});
-  }
+Hyperparameters PriorAfter(const Pilot& pilot, const TrainingSet& set, const NumericTarget& target,
+                           const Beliefs& beliefs) {
+  Hyperparameters hyper = PriorFor(set, beliefs);
   // The data can hardly tell noise from slope in u, so the prior holds the noise near half of the
   // pilot's. Rounding hides any that is much finer than its step.
   const double least = 2 * std::log(std::max(target.width / 4, 1e-3));
@@ -95,25 +79,18 @@ void StartLengths(const TrainingSet& set, const Vector& relevance, Hyperparamete
 
 }  // namespace
 
-FloatMatrix LatentAnchors(const TrainingSet& set, const Hyperparameters& hyper,
-                          FitContext context) {
-  if (set.dimensions() == 0) return {};
-  const Index usual = set.dimensions() == 1 ? kAnchors / 2 : kAnchors;
-  return AnchorsFor(set, set.weights.head(std::min(set.rows(), kLatentRows)), hyper,
-                    context.options.anchors > 0 ? kMostAnchors : usual, context);
-}
-
 LatentStart StartLatent(const TrainingSet& set, const NumericTarget& target, FitContext context) {
-  const Index n = std::min(set.rows(), kLatentRows);
+  const LatentRecipe& recipe = context.recipe.latent;
+  const Index n = recipe.gp.held_rows;
   TrainingSet head{set.First(n), set.weights.head(n), set.column_of_feature};
-  head.weights *= std::min(static_cast<double>(kLatentRows) / head.weights.sum(), 1.0);
+  head.weights *= std::min(static_cast<double>(recipe.most_weight) / head.weights.sum(), 1.0);
   NumericTarget head_target = target;
   head_target.y = target.y.head(n).cwiseMax(target.tame.low).cwiseMin(target.tame.high);
 
   Pilot pilot = RunPilot(head, head_target, context);
   // A level of 0 makes a gross outlier start as a stray.
   pilot.levels = (head_target.y.array() == target.y.head(n).array()).select(pilot.levels, 0);
-  Hyperparameters hyper = Prior(head, target, pilot, context.options);
+  Hyperparameters hyper = PriorAfter(pilot, head, target, recipe.gp.beliefs);
   StartLengths(head, pilot.relevance, hyper);
 
   const Eigen::ArrayXd copies = head.weights.array().ceil().max(1);
@@ -123,15 +100,15 @@ LatentStart StartLatent(const TrainingSet& set, const NumericTarget& target, Fit
     first_copies.push_back(std::ssize(rows));
     rows.insert(rows.end(), static_cast<size_t>(copies[i]), i);
   }
-  const bool coarse = set.dimensions() == 0 && head.weights.sum() < kFewRows;
-  const Placement base = FitMarginalBase(target, context.options).fixed;
+
+  const Placement base = FitMarginalBase(target, context.options()).fixed;
   return {{.x = head.x(rows, Eigen::seqN(0, head.dimensions())),
            .y = target.y(rows),
            .weights = Vector(head.weights.array() / copies)(rows),
            .width = target.width,
            .anchors = {},
-           .grid = LatentGrid::Of(context.options.base, base.mean, base.scale,
-                                  coarse ? kFewCells : kCells)},
+           .grid = LatentGrid::Of(context.options().base, base.mean, base.scale, recipe.cells),
+           .spectrum = recipe.gp.beliefs.spectrum},
           std::move(first_copies),
           hyper,
           pilot.levels(rows)};

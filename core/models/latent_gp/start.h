@@ -2,12 +2,9 @@
 
 #include "core/distribution/numeric_target.h"
 #include "core/models/latent_gp/state.h"
-#include "core/train/context.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
-
-// The latent model learns from at most this many rows, and this much weight.
-inline constexpr Index kLatentRows = 4000;
 
 // The problem that the chains share, as yet without anchors, and a rough place to start.
 struct LatentStart {
@@ -22,8 +19,5 @@ struct LatentStart {
 // A quick logistic GP says which features matter. Its distribution
 // function gives each row a u, so that mu starts out rising in u, and not in a tangle.
 LatentStart StartLatent(const TrainingSet& set, const NumericTarget& target, FitContext context);
-
-// Anchors that suit the lengths in `hyper`.
-FloatMatrix LatentAnchors(const TrainingSet& set, const Hyperparameters& hyper, FitContext context);
 
 }  // namespace gpserve

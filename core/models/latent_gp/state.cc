@@ -4,8 +4,10 @@
 #include <cmath>
 #include <utility>
 
-#include "core/likelihood/logistic_density.h"
+#include "core/kernel/spectrum.h"
+#include "core/math/linear_algebra.h"
 #include "core/math/special.h"
+#include "core/process/basis.h"
 
 namespace gpserve {
 namespace {
@@ -16,11 +18,11 @@ constexpr double kFarthest = 1e6;  // keeps squared errors within single precisi
 
 }  // namespace
 
-Vector ShapeScales(const Hyperparameters& hyper, Index shapes) {
-  const Spectrum spectrum(KernelInU(hyper.covariance().profile), hyper[Slot::kFrequency],
-                          shapes - 1);
-  Vector scales = Vector::Ones(shapes);
-  scales.tail(shapes - 1) = std::exp(hyper[kSpreadSlot]) * spectrum.sd;
+Vector LatentProblem::ShapeScales(const Hyperparameters& hyper) const {
+  const Index varying = grid.shapes.rows() - 1;
+  Vector scales = Vector::Ones(varying + 1);
+  scales.tail(varying) =
+      std::exp(hyper[kSpreadSlot]) * Spectrum(spectrum, hyper[Slot::kFrequency], varying).sd;
   return scales;
 }
 
@@ -80,11 +82,11 @@ double LatentState::ForEachRow(const FloatMatrix& coefficients,
   const auto sharpness = static_cast<float>(-noise_precision() / 2);
   const double log_peak = std::log((1 - kStrayShare) / static_cast<double>(grid.cells())) -
                           (hyper_[Slot::kNoise] / 2) - kLogSqrtTwoPi;
-  const FloatMatrix tilts = coefficients * grid.shapes;
+  const FloatMatrix shifts = coefficients * grid.shapes;
   double log_posterior = hyper_.LogPrior() - (w.squaredNorm() / 2);
   Cells cells;
   for (Index i = 0; i < y.size(); ++i) {
-    cells.errors = static_cast<float>(y[i]) - (grid.centres + tilts.row(i)).transpose().array();
+    cells.errors = static_cast<float>(y[i]) - (grid.centres + shifts.row(i)).transpose().array();
     cells.probabilities = sharpness * cells.errors.square();
     const double stray = StrayDensity(y[i]);
     const double density =

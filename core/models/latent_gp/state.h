@@ -4,6 +4,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/kernel/hyperparameters.h"
+#include "core/math/eigensystem.h"
 #include "core/models/latent_gp/latent_grid.h"
 
 namespace gpserve {
@@ -11,16 +12,6 @@ namespace gpserve {
 // The latent model has no output warp, so that slot holds the prior scale of the shapes that vary
 // with u, relative to the one that does not.
 inline constexpr Index kSpreadSlot = Hyperparameters::kKnee;
-
-// A gap between two modes is a jump in u, so unless a kernel is named it is the roughest.
-constexpr Kernel KernelInU(Profile in_x) {
-  if (in_x.family == Profile::Family::kSquaredExponential) return Kernel::kSe;
-  if (in_x.family == Profile::Family::kRounded || in_x.smoothness < 1) return Kernel::kMatern12;
-  return in_x.smoothness < 2 ? Kernel::kMatern32 : Kernel::kMatern52;
-}
-
-// The prior standard deviation of each shape's coefficient, per unit of the kernel in x.
-Vector ShapeScales(const Hyperparameters& hyper, Index shapes);
 
 // Rows whose target is N(mu(u, x), noise), each with a u of its own.
 struct LatentProblem {
@@ -30,6 +21,10 @@ struct LatentProblem {
   double width = 0;  // each y stands for an interval this wide
   FloatMatrix anchors;
   LatentGrid grid;
+  SpectralDensity spectrum;  // of the kernel in u
+
+  // The prior standard deviation of each shape's coefficient, per unit of the kernel in x.
+  Vector ShapeScales(const Hyperparameters& hyper) const;
 };
 
 // A value of every unknown of the latent-variable model but u. The coefficients of the grid's
@@ -49,7 +44,7 @@ class LatentState {
   const LatentProblem& problem() const { return *problem_; }
   const Frame& frame() const { return *frame_; }
   const Hyperparameters& hyper() const { return hyper_; }
-  Vector scales() const { return ShapeScales(hyper_, w.cols()); }
+  Vector scales() const { return problem_->ShapeScales(hyper_); }
   double noise_precision() const { return std::exp(-hyper_[Hyperparameters::kNoise]); }
 
   // Adds `steps` to the free hyperparameters. If one would pass a limit of its prior, it changes

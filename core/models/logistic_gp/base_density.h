@@ -13,9 +13,9 @@ namespace gpserve {
 struct BaseDensity {
   OutputWarp warp = {};
   Placement fixed = {};
-  // If these are set, the mean is the first's, and the scale is fixed.scale times the root of the
+  // If these are set, the location is the first's, and the scale is fixed.scale times the root of the
   // first's variance plus the noise, which is `noise_level` times exp of the second.
-  std::shared_ptr<const Predictor> centre = {};
+  std::shared_ptr<const Predictor> mean = {};
   std::shared_ptr<const Predictor> log_noise = {};
   double noise_level = 1;
 
@@ -28,7 +28,7 @@ struct BaseDensity {
   double LogDensity(Base family, double y, const Placement& placement) const;
 
   // The placement that these values of the two GPs give. The mean stays within the support.
-  Placement Combine(double mean, double variance, double log_relative_noise, Support support) const;
+  Placement Combine(double centre, double variance, double log_relative_noise, Support support) const;
 };
 
 }  // namespace gpserve

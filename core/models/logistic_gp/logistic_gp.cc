@@ -20,20 +20,21 @@ Grid ReadGrid(RecordReader saved) {
   return grid;
 }
 
-Tilt ReadTilt(RecordReader saved, Index dimensions, Index knots) {
-  Tilt tilt{saved.Positive("weight"), Predictor::Load(saved.Child("coefficients"), dimensions), 0,
-            ReadMatrix<float>(saved, "shapes", knots)};
-  const Index outputs = tilt.coefficients->outputs();
-  tilt.draws = static_cast<Index>(saved.Count("draws", static_cast<size_t>(outputs)));
-  RecordReader::Require(
-      tilt.draws > 0 && outputs % tilt.draws == 0 && outputs / tilt.draws <= tilt.shapes.rows(),
-      "draws");
-  if (tilt.draws == 1) {
-    tilt.directions = Predictor::Load(saved.Child("directions"), dimensions);
-    tilt.explained = ReadMatrix<float>(saved, "explained", tilt.shapes.rows());
-    RecordReader::Require(tilt.explained.rows() == tilt.directions->outputs(), "explained");
+ShapePosterior ReadMember(RecordReader saved, Index dimensions, Index knots) {
+  ShapePosterior member{saved.Positive("weight"),
+                        Predictor::Load(saved.Child("coefficients"), dimensions), 0,
+                        ReadMatrix<float>(saved, "shapes", knots)};
+  const Index outputs = member.coefficients->outputs();
+  member.draws = static_cast<Index>(saved.Count("draws", static_cast<size_t>(outputs)));
+  RecordReader::Require(member.draws > 0 && outputs % member.draws == 0 &&
+                            outputs / member.draws <= member.shapes.rows(),
+                        "draws");
+  if (member.draws == 1) {
+    member.directions = Predictor::Load(saved.Child("directions"), dimensions);
+    member.explained = ReadMatrix<float>(saved, "explained", member.shapes.rows());
+    RecordReader::Require(member.explained.rows() == member.directions->outputs(), "explained");
   }
-  return tilt;
+  return member;
 }
 
 // h at the knots, for each row of coefficients.
@@ -55,18 +56,18 @@ Span AllowedSpan(const Grid& grid, const OutputWarp& warp, const Placement& plac
                                                              : grid.Position(high))};
 }
 
-LogisticGp::LogisticGp(BaseDensity base, Grid grid, std::vector<Tilt> tilts)
+LogisticGp::LogisticGp(BaseDensity base, Grid grid, std::vector<ShapePosterior> members)
     : base_(std::move(base)),
       grid_(std::move(grid)),
       masses_(grid_.Masses()),
-      tilts_(std::move(tilts)) {}
+      members_(std::move(members)) {}
 
 LogisticGp::LogisticGp(RecordReader saved, Index dimensions)
     : LogisticGp(BaseDensity::Load(saved.Child("base"), dimensions), ReadGrid(saved), {}) {
-  for (const RecordReader& tilt : saved.Children("tilts")) {
-    tilts_.push_back(ReadTilt(tilt, dimensions, grid_.size()));
+  for (const RecordReader& member : saved.Children("tilts")) {
+    members_.push_back(ReadMember(member, dimensions, grid_.size()));
   }
-  RecordReader::Require(!tilts_.empty(), "tilts");
+  RecordReader::Require(!members_.empty(), "tilts");
 }
 
 Record LogisticGp::Save() const {
@@ -75,15 +76,15 @@ Record LogisticGp::Save() const {
   record.doubles["knots"] = ToStd(grid_.z);
   record.doubles["densities"] = ToStd(grid_.density);
   PutNumber(record, "tails", grid_.tails);
-  for (const Tilt& tilt : tilts_) {
+  for (const ShapePosterior& member : members_) {
     Record saved;
-    PutNumber(saved, "weight", tilt.weight);
-    AddChild(saved, "coefficients", tilt.coefficients->Save());
-    PutNumber(saved, "draws", tilt.draws);
-    saved.floats["shapes"] = ToStd(tilt.shapes);
-    if (tilt.directions) {
-      AddChild(saved, "directions", tilt.directions->Save());
-      saved.floats["explained"] = ToStd(tilt.explained);
+    PutNumber(saved, "weight", member.weight);
+    AddChild(saved, "coefficients", member.coefficients->Save());
+    PutNumber(saved, "draws", member.draws);
+    saved.floats["shapes"] = ToStd(member.shapes);
+    if (member.directions) {
+      AddChild(saved, "directions", member.directions->Save());
+      saved.floats["explained"] = ToStd(member.explained);
     }
     AddChild(record, "tilts", std::move(saved));
   }
@@ -113,14 +114,14 @@ Curve LogisticGp::CurveOf(std::span<float> h, const Placement& placement, Suppor
 std::vector<Curve> LogisticGp::Curves(Features x, Support support) const {
   const std::vector<Placement> placements = base_.Place(x, support, Variance::kEstimated);
   std::vector<FloatMatrix> coefficients;
-  coefficients.reserve(tilts_.size());
-  for (const Tilt& tilt : tilts_) {
-    coefficients.emplace_back(tilt.coefficients->At(x).values.cast<float>());
+  coefficients.reserve(members_.size());
+  for (const ShapePosterior& member : members_) {
+    coefficients.emplace_back(member.coefficients->At(x).values.cast<float>());
   }
   std::vector<Curve> curves;
   curves.reserve(placements.size());
-  if (tilts_.size() == 1 && tilts_.front().draws == 1) {
-    FloatMatrix h = AtKnots(RowsOf(coefficients.front()), tilts_.front().shapes);
+  if (members_.size() == 1 && members_.front().draws == 1) {
+    FloatMatrix h = AtKnots(RowsOf(coefficients.front()), members_.front().shapes);
     for (Index i = 0; const Placement& placement : placements) {
       curves.push_back(CurveOf(SpanOf(h.row(i++)), placement, support));
     }
@@ -131,11 +132,12 @@ std::vector<Curve> LogisticGp::Curves(Features x, Support support) const {
   for (Index i = 0; const Placement& placement : placements) {
     const Eigen::RowVectorXf masses = AllowedMasses(placement, support).cast<float>();
     Eigen::RowVectorXf sum = Eigen::RowVectorXf::Zero(grid_.size());
-    for (size_t k = 0; const Tilt& tilt : tilts_) {
-      const Index width = coefficients[k].cols() / tilt.draws;
-      FloatMatrix h = AtKnots({&coefficients[k++](i, 0), tilt.draws, width, width}, tilt.shapes);
-      const auto weight = static_cast<float>(tilt.weight / static_cast<double>(tilt.draws));
-      for (Index s = 0; s < tilt.draws; ++s) {
+    for (size_t k = 0; const ShapePosterior& member : members_) {
+      const Index width = coefficients[k].cols() / member.draws;
+      FloatMatrix h =
+          AtKnots({&coefficients[k++](i, 0), member.draws, width, width}, member.shapes);
+      const auto weight = static_cast<float>(member.weight / static_cast<double>(member.draws));
+      for (Index s = 0; s < member.draws; ++s) {
         Simd<float>().Softmax(SpanOf(h.row(s)));
         sum += (weight / std::max(h.row(s).dot(masses), 1e-30F)) * h.row(s);
       }
@@ -146,21 +148,22 @@ std::vector<Curve> LogisticGp::Curves(Features x, Support support) const {
   return curves;
 }
 
-FloatMatrix LogisticGp::DrawCoefficients(const Tilt& tilt, Features row, Index count,
+FloatMatrix LogisticGp::DrawCoefficients(const ShapePosterior& member, Features row, Index count,
                                          Random& random) const {
-  const auto [values, variance] = tilt.coefficients->At(row);
+  const auto [values, variance] = member.coefficients->At(row);
   const Eigen::RowVectorXf stored = values.cast<float>();
-  const Index width = stored.size() / tilt.draws;
-  FloatMatrix drawn = FloatMatrix::Zero(count, tilt.shapes.rows());
+  const Index width = stored.size() / member.draws;
+  FloatMatrix drawn = FloatMatrix::Zero(count, member.shapes.rows());
   for (Index s = 0; s < count; ++s) {
-    drawn.row(s).head(width) = stored.segment(s * tilt.draws / count * width, width);
+    drawn.row(s).head(width) = stored.segment(s * member.draws / count * width, width);
   }
 
   Eigen::RowVectorXf open =
       Eigen::RowVectorXf::Constant(drawn.cols(), static_cast<float>(variance[0]));
-  if (tilt.directions) {
-    open.setConstant(static_cast<float>(tilt.directions->covariance().PriorVariance(SpanOf(row))));
-    open -= tilt.directions->At(row).values.row(0).cwiseAbs2().cast<float>() * tilt.explained;
+  if (member.directions) {
+    open.setConstant(
+        static_cast<float>(member.directions->covariance().PriorVariance(SpanOf(row))));
+    open -= member.directions->At(row).values.row(0).cwiseAbs2().cast<float>() * member.explained;
   }
   for (Index k = 0; k < drawn.cols(); ++k) {
     const float sd = std::sqrt(std::max(open[k], 0.0F));
@@ -178,17 +181,17 @@ std::vector<Curve> LogisticGp::Draws(Features row, Index count, Support support)
   const double noise_scale = std::sqrt(
       std::max(Square(placement.scale) - Square(placement.mean_sd), Square(placement.scale / 100)));
   double total = 0;
-  for (const Tilt& tilt : tilts_) total += tilt.weight;
+  for (const ShapePosterior& member : members_) total += member.weight;
 
   Random random(1);
   std::vector<Curve> curves;
   double passed = 0;
-  for (const Tilt& tilt : tilts_) {
-    passed += tilt.weight;
+  for (const ShapePosterior& member : members_) {
+    passed += member.weight;
     const Index until = std::lround(passed / total * static_cast<double>(count));
     const Index own = std::clamp<Index>(until, 0, count) - std::ssize(curves);
     if (own <= 0) continue;
-    FloatMatrix h = AtKnots(RowsOf(DrawCoefficients(tilt, row, own, random)), tilt.shapes);
+    FloatMatrix h = AtKnots(RowsOf(DrawCoefficients(member, row, own, random)), member.shapes);
     for (Index s = 0; s < own; ++s) {
       const double mean = placement.mean + (placement.mean_sd * random.Normal());
       curves.push_back(CurveOf(SpanOf(h.row(s)), {mean, noise_scale}, support));

@@ -11,7 +11,7 @@ namespace gpserve {
 
 // The posterior of a logistic GP's h at one value of the hyperparameters: at the knots, h is
 // coefficients(x) times `shapes`.
-struct Tilt {
+struct ShapePosterior {
   double weight = 1;
   // Its outputs are `draws` equally likely sets of coefficients of the first shapes, set by set.
   // Its variance is what each set leaves open, because the basis misses it.
@@ -27,7 +27,7 @@ struct Tilt {
 // One logistic GP: p(y|x) is proportional to base(y|x) exp h(x, y).
 class LogisticGp {
  public:
-  LogisticGp(BaseDensity base, Grid grid, std::vector<Tilt> tilts);
+  LogisticGp(BaseDensity base, Grid grid, std::vector<ShapePosterior> members);
   LogisticGp(RecordReader saved, Index dimensions);
   Record Save() const;
 
@@ -43,12 +43,13 @@ class LogisticGp {
  private:
   Vector AllowedMasses(const Placement& placement, Support support) const;
   Curve Place(std::vector<double> heights, const Placement& placement, Support support) const;
-  FloatMatrix DrawCoefficients(const Tilt& tilt, Features row, Index count, Random& random) const;
+  FloatMatrix DrawCoefficients(const ShapePosterior& member, Features row, Index count,
+                               Random& random) const;
 
   BaseDensity base_;
   Grid grid_;
   Vector masses_;
-  std::vector<Tilt> tilts_;
+  std::vector<ShapePosterior> members_;
 };
 
 // The positions on `grid` that the support allows a row.

@@ -3,8 +3,10 @@
 #include <utility>
 #include <vector>
 
+#include "core/distribution/numeric_target.h"
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/predict/density_estimator.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
 
@@ -29,5 +31,8 @@ class LogisticGpMixture final : public CurveEstimator {
   std::vector<LogisticGp> parts_;
   std::vector<double> weights_;
 };
+
+FittedEstimator FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
+                                     FitContext context);
 
 }  // namespace gpserve

@@ -7,100 +7,89 @@
 
 namespace gpserve {
 
-namespace {
-
-constexpr Index kFewRows = 1000;
-
-Index SketchAnchors(const TrainingSet& set) { return set.dimensions() == 1 ? 48 : 96; }
-
-}  // namespace
+using Slot = Hyperparameters::Slot;
 
 RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget& target,
                                      FitContext context)
     : set_(set),
       target_(target),
       context_(context),
-      centre_(set, target, Trend::kConstant, /*robust=*/true, context) {}
-
-Vector RegressionBaseFit::Sketch() {
-  const Index few = SketchAnchors(set_);
-  centre_.Sketch(few);
-  centre_.Solve({.anchors = 2 * few});
-  LearnNoiseAfresh();
-  return HeldOut(Errors(noise_->LeaveOneOut()));
+      likelihood_(target, set.weights, context.recipe.regression.held_rows, /*robust=*/true),
+      mean_(set, likelihood_, context.job),
+      mean_trainer_(set, context.recipe.regression, mean_, context),
+      noise_likelihood_(set.weights) {
+  // A warp must not bend within one rounding step.
+  Prior knee = mean_trainer_.hyper().prior(Slot::kKnee);
+  knee.low = std::max(knee.low, std::log(target.width));
+  mean_trainer_.hyper().SetPrior(Slot::kKnee, knee);
 }
 
-void RegressionBaseFit::LearnNoiseAfresh() {
-  noise_.emplace(set_, centre_, context_);
-  noise_->Learn({.most_steps = 10, .first_step = 0.3, .longest_step = 0.5, .tolerance = 0.3});
-  noise_->Solve();
-}
-
-void RegressionBaseFit::RefitNoise() {
-  noise_->Learn({.most_steps = 5, .tolerance = 0.3});
-  noise_->Solve();
-}
-
-void RegressionBaseFit::HeedNoise() {
-  centre_.SetLogRelativeNoise(noise_->fitted());
-  centre_.Distrust();
-}
-
-// The sketch took what its basis missed for noise, so the noise is learned again.
-void RegressionBaseFit::LearnLocally() {
-  centre_.Polish({.neighbours = kNeighbours}, 15);
-  centre_.Solve({.neighbours = kNeighbours});
-  LearnNoiseAfresh();
-  HeedNoise();
-  if (!context_.job.CanAfford(context_.job.Seconds())) return;
-  if (set_.rows() >= kFewRows) {
-    centre_.Polish({.neighbours = 3 * kNeighbours / 2}, 10, 3 * CentreFit::kLearningRows);
-    return;
+void RegressionBaseFit::FitNoise(bool afresh) {
+  const GpRecipe& recipe = context_.recipe.noise;
+  noise_likelihood_.Observe(likelihood_.SquaredErrors(mean_.HeldOut()), mean_.HeldOut().variance,
+                            likelihood_.noise());
+  if (afresh) {
+    noise_.emplace(set_, noise_likelihood_, recipe.held_rows, NoiseLikelihood::Information(),
+                   context_.job);
+    Hyperparameters& hyper = noise_trainer_.emplace(set_, recipe, *noise_, context_).hyper();
+    // What moves the mean is likely to move the noise.
+    for (Index slot = Slot::kOffsets; slot < hyper.size(); ++slot)
+      hyper.Set(slot, mean_trainer_.hyper()[slot] / 2);
   }
-  // The centre and the noise each shape the other. With few rows, one turn does not settle them.
-  centre_.Polish({.neighbours = kNeighbours}, 10);
-  centre_.Solve({.neighbours = kNeighbours});
-  RefitNoise();
-  HeedNoise();
-  centre_.Polish({.neighbours = kNeighbours}, 5);
+  for (const Phase& phase : afresh ? recipe.phases : recipe.refinements)
+    noise_trainer_->Learn(phase);
+  noise_trainer_->Condition(recipe.most_anchors, recipe.final);
+}
+
+Vector RegressionBaseFit::Sketch(double share) {
+  const Job::Stage stage(context_.job, "learning the kernel", share);
+  const GpRecipe& recipe = context_.recipe.regression;
+  for (const Phase& phase : recipe.phases) mean_trainer_.Learn(phase);
+  mean_trainer_.Condition(2 * recipe.phases.back().resolution.anchors, {});
+  FitNoise(/*afresh=*/true);
+  Vector scores = likelihood_.Errors(mean_.HeldOut(), noise_->HeldOut().mean).scores;
+  for (Index i = 0; i < scores.size(); ++i) scores[i] += likelihood_.warp().LogSlope(target_.y[i]);
+  return scores;
 }
 
 FittedBase RegressionBaseFit::Finish() {
-  LearnLocally();
-  GrowAnchors(2 * SketchAnchors(set_), std::min(set_.rows(), kHeadRows), context_,
-              [&](Index count) { return centre_.Solve({.anchors = count}); });
-  if (set_.rows() > kHeadRows) centre_.Extend(noise_->Export()->At(set_.x).values);
-  RefitNoise();
+  const Job::Stage stage(context_.job, "fitting the mean and the noise", 0.6);
+  const GpRecipe& recipe = context_.recipe.regression;
+  const Resolution local = recipe.refinements.front().resolution;
+  for (size_t turn = 0; turn < recipe.refinements.size(); ++turn) {
+    if (turn > 0) {
+      mean_trainer_.Condition(local.anchors, {}, local.local);
+      // The sketch took what its anchors missed for noise, so the first turn starts that again.
+      FitNoise(/*afresh=*/turn == 1);
+      likelihood_.Heed(noise_->f(), mean_.HeldOut());
+    }
+    if (!mean_trainer_.Learn(recipe.refinements[turn])) break;
+  }
+  mean_trainer_.Grow(recipe.growth.first);
+  if (set_.rows() > recipe.held_rows) {
+    likelihood_.HeedForStreaming(Predictor::Of(noise_->ExpandMean())->At(set_.x).values);
+    mean_trainer_.Stream();
+  }
+  FitNoise(/*afresh=*/false);
   return Export();
 }
 
-StudentErrors RegressionBaseFit::Errors(const Vector& log_noise) const {
-  const auto& [mean, variance, squares] = centre_.residuals();
-  return {squares, (centre_.noise() * log_noise.array().exp()) + variance.array(),
-          set_.weights.head(mean.size())};
-}
-
-Vector RegressionBaseFit::HeldOut(const StudentErrors& errors) const {
-  return Vector::NullaryExpr(errors.scores.size(), [&](Index i) {
-    return errors.scores[i] + centre_.warp().LogSlope(target_.y[i]);
-  });
-}
-
 FittedBase RegressionBaseFit::Export() const {
-  const Vector log_noise = noise_->LeaveOneOut();
-  const StudentErrors errors = Errors(log_noise);
-  const VarianceUse use{centre_.noise() * log_noise.array().exp(), kToleranceOfDensities};
-  FittedBase fitted{{.warp = centre_.warp(),
-                     .fixed = {.scale = std::sqrt(errors.factor)},
-                     .centre = ServingForm(centre_.Expand(), set_, use, context_),
-                     .log_noise = noise_->Export(),
-                     .noise_level = centre_.noise()}};
-  fitted.report.Include(centre_.Describe(), "centre.", 1);
-  fitted.report.Include(noise_->Describe(), "noise.", 1);
-  const CentreFit::Residuals& left_out = centre_.residuals();
+  const Marginals& mean = mean_.HeldOut();
+  const Vector log_noise = noise_->HeldOut().mean;
+  const Vector noises = likelihood_.noise() * log_noise.array().exp();
+  FittedBase fitted{
+      {.warp = likelihood_.warp(),
+       .fixed = {.scale = std::sqrt(likelihood_.Errors(mean, log_noise).factor)},
+       .mean = ServingForm(mean_.Expand(), set_, noises, context_.recipe.regression, context_),
+       .log_noise = Predictor::Of(noise_->ExpandMean()),
+       .noise_level = likelihood_.noise()}};
+  fitted.report.Include(mean_trainer_.Describe(), "centre.", 1);
+  fitted.report.hyperparameters["centre.noise_sd"] = std::sqrt(likelihood_.TypicalNoise());
+  fitted.report.Include(noise_trainer_->Describe(), "noise.", 1);
   for (Index i = 0; i < log_noise.size(); ++i) {
-    fitted.placements.push_back(fitted.base.Combine(left_out.mean[i], left_out.variance[i],
-                                                    log_noise[i], target_.shape.support()));
+    fitted.placements.push_back(fitted.base.Combine(mean.mean(i, 0), mean.variance[i], log_noise[i],
+                                                    target_.shape.support()));
   }
   return fitted;
 }

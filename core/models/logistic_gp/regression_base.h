@@ -3,15 +3,16 @@
 #include <optional>
 #include <vector>
 
+#include "core/inference/exact.h"
 #include "core/models/logistic_gp/base_density.h"
-#include "core/models/logistic_gp/noise_fit.h"
+#include "core/train/trainer.h"
 
 namespace gpserve {
 
 // A base, and where it puts the training rows.
 struct FittedBase {
   BaseDensity base;
-  // Each row of the head is placed without its own target, or the errors would look too small. A
+  // Each row that is held is placed without its own target, or the errors would look too small. A
   // base that ignores the predictors has none.
   std::vector<Placement> placements = {};
   Report report = {};
@@ -21,31 +22,32 @@ struct FittedBase {
   }
 };
 
-// The base whose centre and scale are GPs. A rough fit comes first, so that the caller can see
-// whether the rest is worth its cost.
+// A heteroscedastic GP: one for the mean, and one for the log of the noise, which is fitted to the
+// first's leave-one-out errors. A rough fit comes first, so that the caller can see whether the
+// rest is worth its cost.
 class RegressionBaseFit {
  public:
   RegressionBaseFit(const TrainingSet& set, const NumericTarget& target, FitContext context);
 
   // Returns the held-out scores of the Student-t alone.
-  Vector Sketch();
+  Vector Sketch(double share);
   FittedBase Finish();
 
  private:
-  void LearnNoiseAfresh();
-  void RefitNoise();
-  void HeedNoise();
-
-  void LearnLocally();
-  StudentErrors Errors(const Vector& log_noise) const;
-  Vector HeldOut(const StudentErrors& errors) const;
+  void FitNoise(bool afresh);
   FittedBase Export() const;
 
   const TrainingSet& set_;
   const NumericTarget& target_;
   FitContext context_;
-  CentreFit centre_;
-  std::optional<NoiseFit> noise_;
+
+  GaussianLikelihood likelihood_;
+  ExactInference mean_;
+  Trainer mean_trainer_;
+
+  NoiseLikelihood noise_likelihood_;
+  std::optional<FisherScoring> noise_;
+  std::optional<Trainer> noise_trainer_;
 };
 
 }  // namespace gpserve

@@ -7,15 +7,13 @@
 namespace gpserve {
 
 Regression::Regression(RecordReader saved, Index dimensions) {
-  double total = 0;
   for (const RecordReader& member : saved.Children("members")) {
     members_.push_back({member.Positive("weight"),
                         Predictor::Load(member.Child("predictor"), dimensions),
                         member.Positive("noise")});
     RecordReader::Require(members_.back().predictor->outputs() == 1, "weights");
-    total += members_.back().weight;
   }
-  RecordReader::Require(std::abs(total - 1) < 1e-6, "weight");
+  RequireWholeWeight(members_);
 }
 
 Record Regression::Save() const {
@@ -67,7 +65,7 @@ Densities Regression::Predict(const InputBlock& block, const TargetShape& /*shap
 }
 
 Densities Regression::Draw(Features row, Index count, const TargetShape& /*shape*/) const {
-  const auto [mean, variance] = Latent(InputBlock::Of(row)).front();
+  const auto [mean, variance] = Latent(InputBlock::Of(row), Variance::kExact).front();
   Densities densities;
   for (Index s = 0; s < count; ++s) {
     const double z = NormalQuantile((static_cast<double>(s) + 0.5) / static_cast<double>(count));

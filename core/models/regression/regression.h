@@ -3,22 +3,17 @@
 #include <memory>
 #include <vector>
 
+#include "core/distribution/numeric_target.h"
 #include "core/predict/density_estimator.h"
-#include "core/process/predictor.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
 
 // A GP plus Gaussian noise. An average over several hyperparameter values, or over the completions
 // of a row, is the normal with the mixture's mean and variance.
-class Regression final : public DensityEstimator {
+class Regression final : public DensityEstimator, public LatentFunction {
  public:
   static constexpr const char* kName = "regression";
-
-  struct Member {
-    double weight = 1;
-    std::shared_ptr<const Predictor> predictor;
-    double noise = 1;  // a variance
-  };
 
   // The first member is the one at the posterior mode.
   explicit Regression(std::vector<Member> members) : members_(std::move(members)) {}
@@ -28,16 +23,17 @@ class Regression final : public DensityEstimator {
   Densities Draw(Features row, Index count, const TargetShape& shape) const override;
   Record Save() const override;
 
-  const std::vector<Member>& members() const { return members_; }
+  const LatentFunction* latent_function() const override { return this; }
 
-  // The function without the noise, for each row of the block.
-  std::vector<MeanAndVariance> Latent(const InputBlock& block,
-                                      Variance kind = Variance::kExact) const;
-
-  double Noise() const;
+  std::vector<MeanAndVariance> Latent(const InputBlock& block, Variance kind) const override;
+  double Noise() const override;
+  const Member& mode() const override { return members_.front(); }
 
  private:
   std::vector<Member> members_;
 };
+
+FittedEstimator FitRegression(const TrainingSet& set, const NumericTarget& target,
+                              FitContext context);
 
 }  // namespace gpserve

@@ -1,47 +1,31 @@
 #include <cmath>
+#include <memory>
 #include <utility>
+#include <vector>
 
-#include "core/math/special.h"
-#include "core/models/density/estimator_fits.h"
-#include "core/models/regression/centre_fit.h"
+#include "core/inference/exact.h"
 #include "core/models/regression/regression.h"
-#include "core/train/quadrature.h"
 #include "core/train/serving_form.h"
+#include "core/train/trainer.h"
 
 namespace gpserve {
 
 FittedEstimator FitRegression(const TrainingSet& set, const NumericTarget& target,
                               FitContext context) {
-  const Trend trend = context.options.mean == Mean::kLinear ? Trend::kLinear : Trend::kConstant;
-  CentreFit fit(set, target, trend, /*robust=*/false, context);
-  std::vector<QuadraturePoint> points;
-  {
-    const Job::Stage stage(context.job, "learning the kernel", 0.5);
-    fit.Sketch(96);
-    fit.Polish({.anchors = 96}, 25);
-    if (set.rows() > 96) fit.Polish({.anchors = 384}, 15);
-    points = {{fit.hyper()}};
-    if (context.options.hyper == Hyper::kQuadrature) {
-      points =
-          QuadratureAround([&](const Hyperparameters& at) { return fit.Refit(at); }, fit.hyper());
-    }
-  }
-  const Job::Stage stage(context.job, "fitting all rows", 1);
-  GrowAnchors(512, std::min(set.rows(), kHeadRows), context,
-              [&](Index count) { return fit.Solve({.anchors = count}); });
-  Report report = fit.Describe();
+  const GpRecipe& recipe = context.recipe.regression;
+  GaussianLikelihood likelihood(target, set.weights, recipe.held_rows, /*robust=*/false);
+  ExactInference inference(set, likelihood, context.job);
+  Trainer trainer(set, recipe, inference, context);
+  trainer.Learn(/*share=*/0.5);
 
   std::vector<Regression::Member> members;
-  for (const auto& [hyper, weight] : points) {
-    if (!members.empty()) fit.Solve(hyper);
-    if (set.rows() > kHeadRows) fit.Extend(Vector::Zero(set.rows()));
-    const VarianceUse use{Vector::Constant(set.First(kHeadRows).rows(), fit.noise()),
-                          kToleranceOfDensities};
-    members.push_back({weight, ServingForm(fit.Expand(), set, use, context), fit.noise()});
-    const Eigen::ArrayXd total = fit.residuals().variance.array() + fit.noise();
-    report.MixInScores(
-        -kLogSqrtTwoPi - ((total.log() + (fit.residuals().squares.array() / total)) / 2), weight);
-  }
+  Report report = trainer.Finish([&](double weight, Report& of_all) {
+    members.push_back({weight,
+                       ServingForm(inference.Expand(), set, likelihood.Noises(), recipe, context),
+                       likelihood.noise()});
+    of_all.MixInScores(likelihood.At(0, inference.HeldOut()).value, weight);
+  });
+  report.hyperparameters["noise_sd"] = std::sqrt(members.front().noise);
   return {std::make_shared<Regression>(std::move(members)), std::move(report)};
 }
 

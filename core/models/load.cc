@@ -1,7 +1,6 @@
-#include "core/model/model.h"
-
 #include "core/api/failure.h"
 #include "core/math/linear_algebra.h"
+#include "core/model/model.h"
 #include "core/models/classifier/classifier_model.h"
 #include "core/models/density/density_model.h"
 

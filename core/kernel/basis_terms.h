@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "core/kernel/covariance.h"
+
+namespace gpserve {
+
+// Computes the raw terms of rows: the trend's h(x), then the correlation with each anchor.
+template <typename T>
+class BasisTerms {
+ public:
+  BasisTerms(const Covariance& covariance, Features anchors);
+
+  Index size() const { return trend_terms_ + anchors_; }
+  // The width that `out` needs. What lands beyond size() is finite, but means nothing.
+  Index room() const { return Padded(trend_terms_ + Padded(anchors_)); }
+  void Compute(Features x, View<T> out) const;
+  // The correlations with the first anchors, as many as `out` has columns, which are padded.
+  void Correlate(Features x, View<T> out) const;
+  // Given dE/drho for those correlations, which it overwrites, returns the gradient of E in the
+  // covariance's correlation parameters.
+  Eigen::RowVectorXd PullBack(Features x, MatrixOf<T>& by_rho) const;
+
+ private:
+  // One kernel of the sum, on the features that it does not ignore.
+  struct Summand {
+    Summand(const RadialKernel& kernel, double share_of_sum, Features anchors);
+    MatrixOf<T> Scaled(Features x) const;
+    void Correlate(Features x, View<T> out) const;
+    Eigen::RowVectorXd PullBack(Features x, MatrixOf<T>& by_rho) const;
+
+    const RadialLoops<T>* loops;
+    double shape;
+    T share;
+    std::vector<Index> features;
+    Eigen::Matrix<T, 1, Eigen::Dynamic> inverse_lengths;
+    MatrixOf<T> points;  // the scaled anchors, one in each column, padded
+  };
+
+  Index trend_terms_;
+  Index anchors_;
+  std::vector<Summand> summands_;
+};
+
+}  // namespace gpserve

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/inference/approximation.h"
+#include "core/train/optimiser.h"
+
+namespace gpserve {
+
+// All that a recipe may depend on, beside the options.
+struct TableShape {
+  Index rows = 0;  // distinct ones
+  Index features = 0;
+  Index classes = 0;
+  double weight = 0;  // of all the rows
+
+  static TableShape Of(const TrainingSet& set, Index classes = 0) {
+    return {set.rows(), set.dimensions(), classes, set.weights.sum()};
+  }
+};
+
+// The priors of one GP's hyperparameters. Those left out are fixed at 1.
+struct Beliefs {
+  KernelChoice kernel = {};
+  Trend trend = Trend::kNone;
+  Prior amplitude = {};
+  Prior trend_scale = {};
+  Prior length = {};         // that the features share
+  double offset_spread = 2;  // of each feature's own, unless the shared one is fixed
+  // If positive, a feature whose range is wider than this starts with a length longer in
+  // proportion.
+  double widest_range = 0;
+  Prior noise = {};
+  Prior knee = {};
+  Prior frequency = {};
+  SpectralDensity spectrum = {};  // of the kernel along a density's y or u
+};
+
+// How finely a GP sees the first rows: through so many anchors, or in neighbourhoods of that size.
+struct Resolution {
+  Index rows = 0;
+  Index anchors = 0;
+  bool local = false;
+};
+
+// One round of learning the hyperparameters.
+struct Phase {
+  Resolution resolution;
+  Climb climb = {};
+  bool lbfgs = false;       // or else Rprop; its tolerance is for each row
+  bool hold_shape = false;  // of the kernel
+  bool optional = false;    // skipped unless the budget allows as much time again as has passed
+  double least_missed = 0;  // if positive, skipped unless the anchors miss more nats for each row
+};
+
+// Anchors are added for as long as the held-out score gains enough.
+struct Growth {
+  Index first = 0;             // 0 for twice as many as the first phases had
+  bool from_learning = false;  // whether the first step must already beat the last phase
+  double worth_of_missed = 1;  // the most that more anchors could gain, for each missed nat
+  double least_gain = 0;       // in nats for each row
+  double gain_to_triple = 0;   // or else they double
+};
+
+struct GpRecipe {
+  std::string_view name;
+  Beliefs beliefs = {};
+  std::vector<Phase> phases = {};
+  std::vector<Phase> refinements = {};  // for a GP that turns out to be wanted
+
+  Effort learning = {};
+  Effort strict = {};  // for an evidence that is to be differentiated, and sites that guide chains
+  Effort growing = {};
+  Effort final = {};
+
+  Index held_rows = 0;  // whose basis is kept in memory; any further ones are streamed
+  Index most_anchors = 0;
+  Index most_exact_rows = 0;
+  Index cosines = 0;  // of a logistic GP
+  Growth growth = {};
+  // With more anchors than this, the served variance may be an estimate whose logarithm, noise
+  // included, has this root mean square error.
+  Index most_exact_variance = 0;
+  double variance_tolerance = 0;
+
+  // Whether the exact GP would cost no more.
+  bool IsExact(Resolution resolution) const;
+  // For a person to read.
+  std::string Describe() const;
+};
+
+// When a density on a regression base and one on a marginal base earn their places in a mixture.
+// Gains are in nats for each row.
+struct StackingRecipe {
+  double decisive_gain = 0;    // of the regression base alone, beyond which the other is not tried
+  double gain_from_shape = 0;  // the credit that a bare base gets for what its own shape could add
+  double gain_to_keep = 0;
+  double nats_to_keep = 0;  // in all
+  double even_share = 0;    // a part with more is kept whatever it gains
+};
+
+struct SamplingRecipe {
+  Index anchors = 0;
+  // Unless it is empty, anchors and cosines take these sizes in turn while the score holds up.
+  std::vector<Index> smaller_anchors = {};
+  std::vector<Index> smaller_cosines = {};
+  double bearable_loss = 0;
+  Index draws = 0;
+};
+
+struct LatentRecipe {
+  GpRecipe gp = {};
+  Index most_weight = 0;  // that it learns from, and the most rows
+  Index cells = 0;        // the values of u
+  Index pilot_anchors = 0;
+  Index members = 0;  // the draws that serve
+};
+
+// Everything that a fit decides before it looks at a value. It has a part for each GP that some
+// model may need, and each model takes its own.
+struct Recipe {
+  FitOptions options;  // with each automatic choice of method filled in
+
+  GpRecipe classifier = {};
+  GpRecipe regression = {};  // of the task regress, or for the mean of a regression base
+  GpRecipe noise = {};
+  GpRecipe marginal_shape = {};  // a logistic GP on a base that ignores the predictors
+  GpRecipe residual_shape = {};  // and one on a regression base
+  Index knots = 0;               // at which a logistic GP is evaluated
+  StackingRecipe stacking = {};
+  SamplingRecipe sampling = {};
+  LatentRecipe latent = {};
+};
+
+// The transform of the predictors. It comes first, because what is left of them decides the rest.
+Inputs ChooseInputs(const FitOptions& options, size_t rows);
+// The options have been through ChooseMethod.
+Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options);
+// A generous estimate of the most that a fit holds at once.
+double BytesNeeded(const TableShape& shape, const FitOptions& options);
+
+struct FitContext {
+  const Recipe& recipe;
+  Job& job;
+  Random& random;
+
+  const FitOptions& options() const { return recipe.options; }
+};
+
+}  // namespace gpserve

@@ -1,0 +1,56 @@
+// What tables of each shape are given.
+#include "core/train/recipe.h"
+
+#include <gtest/gtest.h>
+
+#include "core/train/method.h"
+#include "tests/core/synthetic.h"
+
+namespace gpserve {
+namespace {
+
+Recipe RecipeFor(TableShape shape, FitOptions options = {}) {
+  if (options.task == Task::kAuto)
+    options.task = shape.classes > 0 ? Task::kClassify : Task::kDensity;
+  return ChooseRecipe(shape, synthetic::Must(ChooseMethod(options, shape)));
+}
+
+TEST(Recipe, GivesAClassifierMoreAsItsRowsGrow) {
+  for (const auto& [rows, steps] : std::initializer_list<std::pair<Index, const char*>>{
+           {100, "learn on 100 rows exactly; fit 100 rows exactly"},
+           {400, "learn on 400 rows by 96 anchors; fit 400 rows exactly"},
+           {1000,
+            "learn on 1000 rows by 96 anchors; fit 1000 rows by 256 anchors, and up to 1000 while "
+            "that gains"},
+           {1'000'000,
+            "learn on 5000 rows by 128 anchors, then 5000 rows by 384 anchors; fit 50000 rows by "
+            "640 anchors, and up to 2048 while that gains"}}) {
+    EXPECT_EQ(RecipeFor({rows, 5, 2}).classifier.Describe(), steps);
+  }
+}
+
+TEST(Recipe, NeverAsksForMoreRowsThanThereAreOrHoldsMoreThanItLearnsFrom) {
+  Random random(1);
+  for (int round = 0; round < 2000; ++round) {
+    const TableShape shape{static_cast<Index>(std::exp(1 + (15 * random.Uniform()))),
+                           static_cast<Index>(random.Below(40))};
+    const Recipe recipe = RecipeFor(shape, {.anchors = random.Below(2) * random.Below(4000)});
+    for (const GpRecipe* gp : {&recipe.classifier, &recipe.regression, &recipe.noise,
+                               &recipe.marginal_shape, &recipe.residual_shape, &recipe.latent.gp}) {
+      ASSERT_LE(gp->held_rows, shape.rows);
+      for (const Phase& phase : gp->phases) ASSERT_LE(phase.resolution.rows, gp->held_rows);
+      for (const Phase& phase : gp->refinements) ASSERT_LE(phase.resolution.rows, gp->held_rows);
+      if (recipe.options.anchors > 0) {
+        ASSERT_LE(gp->most_anchors, recipe.options.anchors);
+      }
+    }
+  }
+}
+
+TEST(Recipe, IsWhatTheSummarySays) {
+  const Fitted fitted = synthetic::FitY(synthetic::Generate(500, 2, synthetic::TwoClasses));
+  EXPECT_EQ(fitted.summary.recipe.at("classes"), RecipeFor({500, 2, 2}).classifier.Describe());
+}
+
+}  // namespace
+}  // namespace gpserve

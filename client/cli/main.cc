@@ -129,7 +129,7 @@ void AddFit(CLI::App& app, Arguments& args) {
 
   const Binder effort(command, options, "Effort");
   effort("--time-budget", "The best model that this many seconds allow", "time_budget_seconds");
-  effort("--anchors", "The most anchor rows; more are slower and more exact");
+  effort("--anchors", "The number of anchors (inducing points); more are slower and more exact");
   effort("--seed", "Seeds every random choice");
 
   const Binder method(command, options, "The method (all automatic by default)");
@@ -143,7 +143,7 @@ void AddFit(CLI::App& app, Arguments& args) {
   method("--family", "A density's family");
   method("--form", "A logistic GP's form");
   method("--base", "The base density that the GP reshapes");
-  method("--base-location", "The centre of the base, in the target's units");
+  method("--base-location", "The location of the base, in the target's units");
   method("--base-scale", "The scale of the base, in the target's units");
   method("--tails", "What a plain density may do beyond the data");
   method("--mean", "A regression's prior mean");

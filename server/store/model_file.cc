@@ -84,11 +84,11 @@ Record RestoreRecord(const stored::Record& message) {
   return record;
 }
 
-std::string EncodePreamble(const Layout& layout) {
+std::string EncodePreamble(const Layout& layout, uint32_t format = kFormat) {
   stored::ModelFile file;
   stored::Preamble& preamble = *file.mutable_preamble();
   preamble.set_magic(kMagic);
-  preamble.set_format(kFormat);
+  preamble.set_format(format);
   preamble.set_description_size(layout.description.size);
   preamble.set_description_checksum(layout.description.checksum);
   preamble.set_parameters_size(layout.parameters.size);
@@ -113,7 +113,8 @@ absl::StatusOr<Layout> DecodePreamble(const std::string& bytes, size_t file_size
   const Section parameters{description.offset + description.size, preamble.parameters_size(),
                            preamble.parameters_checksum()};
   const Layout layout{description, parameters};
-  if (bytes != EncodePreamble(layout) || std::max(description.size, parameters.size) > INT_MAX) {
+  if (preamble.format() == 0 || bytes != EncodePreamble(layout, preamble.format()) ||
+      std::max(description.size, parameters.size) > INT_MAX) {
     return Damaged("the start of the file is damaged");
   }
   if (const size_t expected = parameters.offset + parameters.size; file_size != expected) {

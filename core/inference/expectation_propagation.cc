@@ -1,7 +1,6 @@
 #include "core/inference/expectation_propagation.h"
 
 #include <cmath>
-#include <utility>
 
 #include "core/process/predictor.h"
 

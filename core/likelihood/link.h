@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "core/api/options.h"
 #include "core/likelihood/likelihood.h"

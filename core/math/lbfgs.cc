@@ -1,7 +1,6 @@
 #include "core/math/lbfgs.h"
 
 #include <algorithm>
-#include <cmath>
 #include <deque>
 #include <utility>
 #include <vector>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <numbers>
 #include <span>
 
 namespace gpserve {

@@ -1,8 +1,6 @@
 #include "core/predict/suggest.h"
 
 #include <algorithm>
-#include <cmath>
-#include <string_view>
 
 #include "absl/strings/str_format.h"
 #include "core/api/failure.h"

@@ -1,7 +1,6 @@
 #include "core/process/basis.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "core/math/linear_algebra.h"

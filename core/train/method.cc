@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <initializer_list>
-#include <string>
 #include <tuple>
 #include <utility>
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-
 #include "absl/status/statusor.h"
 #include "core/train/recipe.h"
 

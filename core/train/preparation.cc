@@ -1,9 +1,7 @@
 #include "core/train/preparation.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
-#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "core/data/errors.h"

@@ -80,7 +80,7 @@ TEST_P(JointDistribution, IsLeftInvariant) {
   CollapsedMoves collapsed(state);
   const auto advance = [&](bool tune) {
     state.y = Simulate(state);
-    collapsed.Advance(state, tune, random_);
+    collapsed.Advance(state, tune, random_, Job::Inline());
     GibbsSampler(state, random_).Sweep();
   };
   for (int step = 0; step < kSteps; ++step) advance(/*tune=*/true);

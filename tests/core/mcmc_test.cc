@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/api/limits.h"
-#include "core/inference/mcmc/diagnostics.h"
+#include "core/inference/mcmc/ensemble.h"
 #include "core/likelihood/logistic_density.h"
 #include "core/models/classifier/classifier_fit.h"
 #include "core/models/logistic_gp/posterior_export.h"

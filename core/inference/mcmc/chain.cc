@@ -7,12 +7,11 @@
 namespace gpserve {
 namespace {
 
-constexpr double kDivergence = 100;  // a rise in energy from which no trajectory comes back
 constexpr int kMostBounces = 100;
 
 // Moves the hyperparameters for `time`, bouncing off the limits of their priors. Returns false if
 // they bounce too often to be worth following.
-bool Drift(const Matrix& axes, double time, Vector& momentum, Hyperparameters& hyper) {
+bool Bounce(const Matrix& axes, double time, Vector& momentum, Hyperparameters& hyper) {
   for (int bounce = 0; bounce < kMostBounces; ++bounce) {
     const Vector velocity = axes * momentum;
     double flight = time;
@@ -35,58 +34,40 @@ bool Drift(const Matrix& axes, double time, Vector& momentum, Hyperparameters& h
 
 }  // namespace
 
-Chain::Chain(std::shared_ptr<const Reparameterisation> start, Random random) : random_(random) {
-  state_.noise = Normals(start->noise_rows(), start->problem().nu.cols());
-  state_.point = start->At(state_.noise, /*with_hyper=*/false);
-  state_.map = std::move(start);
+Chain::Chain(std::shared_ptr<const Reparameterisation> start, Random random, Job& job)
+    : random_(random),
+      job_(&job),
+      map_(std::move(start)),
+      noise_(Normals(map_->noise_rows(), map_->problem().nu.cols(), random_)),
+      point_(map_->At(noise_, /*with_hyper=*/false)) {}
+
+void Chain::Kick(double time, Momentum& momentum) const {
+  momentum.latent += time * point_.by_noise;
+  if (axes_ != nullptr) momentum.hyper += time * (axes_->transpose() * point_.by_hyper);
 }
 
-Matrix Chain::Normals(Index rows, Index columns) {
-  Matrix normals(rows, columns);
-  for (double& value : SpanOf(normals)) value = random_.Normal();
-  return normals;
+bool Chain::Drift(double time, Momentum& momentum) {
+  noise_ += time * momentum.latent;
+  if (axes_ != nullptr) {
+    Hyperparameters hyper = map_->hyper();
+    if (!momentum.hyper.allFinite() || !Bounce(*axes_, time, momentum.hyper, hyper)) return false;
+    map_ = std::make_shared<Reparameterisation>(map_->problem(), std::move(hyper), *job_);
+  }
+  point_ = map_->At(noise_, /*with_hyper=*/axes_ != nullptr);
+  return true;
 }
 
-double Chain::Advance(Move move, Job& job) {
-  const bool joint = move.axes != nullptr;
-  if (joint && state_.point.by_hyper.size() == 0) {
-    state_.point = state_.map->At(state_.noise, /*with_hyper=*/true);
-  }
-  State next = state_;
-  Matrix momentum = Normals(next.noise.rows(), next.noise.cols());
-  Vector hyper_momentum = Normals(joint ? move.axes->cols() : 0, 1);
-  const auto energy = [&] {
-    return ((momentum.squaredNorm() + hyper_momentum.squaredNorm()) / 2) - next.point.height;
-  };
-  // With these for the half step and the step, leapfrog turns a standard normal exactly. So only
-  // the error of the sites limits the step, however many numbers the noise has.
-  const double push = std::tan(move.step / 2);
-  const double flight = std::sin(move.step);
-  const auto kick = [&] {
-    momentum += push * next.point.by_noise;
-    if (joint) hyper_momentum += push * (move.axes->transpose() * next.point.by_hyper);
-  };
-
-  const double start = energy();
-  double rise = 0;
-  for (int step = 0; step < move.steps; ++step) {
-    job.Checkpoint();
-    kick();
-    next.noise += flight * momentum;
-    if (joint) {
-      Hyperparameters hyper = next.map->hyper();
-      if (!hyper_momentum.allFinite() || !Drift(*move.axes, flight, hyper_momentum, hyper)) {
-        return 0;
-      }
-      next.map = std::make_shared<Reparameterisation>(map().problem(), std::move(hyper), job);
-    }
-    next.point = next.map->At(next.noise, joint);
-    kick();
-    rise = energy() - start;
-    if (!(rise < kDivergence)) return 0;
-  }
-  const double chance = std::min(std::exp(-rise), 1.0);
-  if (random_.Uniform() < chance) state_ = std::move(next);
+double Chain::Advance(Trajectory trajectory, const Matrix* axes) {
+  axes_ = axes;
+  if (axes != nullptr && point_.by_hyper.size() == 0)
+    point_ = map_->At(noise_, /*with_hyper=*/true);
+  Momentum momentum{Normals(noise_.rows(), noise_.cols(), random_),
+                    Normals(axes != nullptr ? axes->cols() : 0, 1, random_)};
+  Chain next = *this;
+  const double chance = Leapfrog(next, std::move(momentum), trajectory, *job_);
+  if (chance == 0) return 0;
+  if (next.random_.Uniform() < chance) *this = next;
+  random_ = next.random_;
   return chance;
 }
 

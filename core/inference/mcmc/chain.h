@@ -2,42 +2,35 @@
 
 #include <memory>
 
+#include "core/inference/mcmc/hmc.h"
 #include "core/inference/mcmc/reparameterisation.h"
-#include "core/math/random.h"
 
 namespace gpserve {
 
-// One Markov chain of Hamiltonian moves over the hyperparameters and a Reparameterisation's noise.
-class Chain {
+// One Markov chain over the hyperparameters and a reparameterisation's noise.
+class Chain final : public Particle {
  public:
-  struct Move {
-    double step = 0;
-    int steps = 1;
-    // The velocity of the hyperparameters is this times a standard normal momentum. It has a row
-    // for each slot. Without it they stay where they are.
-    const Matrix* axes = nullptr;
-  };
-
   // Starts from fresh noise.
-  Chain(std::shared_ptr<const Reparameterisation> start, Random random);
+  Chain(std::shared_ptr<const Reparameterisation> start, Random random, Job& job);
 
-  // Proposes the end of one trajectory, and returns the chance that it had of being accepted.
-  double Advance(Move move, Job& job);
+  // Proposes the end of one trajectory, and returns the chance that it had of being accepted. The
+  // velocity of the hyperparameters is `axes` times their momentum; without it they stay.
+  double Advance(Trajectory trajectory, const Matrix* axes);
 
-  const Reparameterisation& map() const { return *state_.map; }
-  const Reparameterisation::Point& point() const { return state_.point; }
+  const Reparameterisation& map() const { return *map_; }
+  const Reparameterisation::Point& point() const { return point_; }
 
  private:
-  struct State {
-    std::shared_ptr<const Reparameterisation> map;
-    Matrix noise;
-    Reparameterisation::Point point;
-  };
-
-  Matrix Normals(Index rows, Index columns);
+  double log_posterior() const override { return point_.height; }
+  void Kick(double time, Momentum& momentum) const override;
+  bool Drift(double time, Momentum& momentum) override;
 
   Random random_;
-  State state_;
+  Job* job_;
+  const Matrix* axes_ = nullptr;
+  std::shared_ptr<const Reparameterisation> map_;
+  Matrix noise_;
+  Reparameterisation::Point point_;
 };
 
 }  // namespace gpserve

@@ -1,36 +1,25 @@
 #include "core/inference/mcmc/sampler.h"
 
 #include <algorithm>
-#include <cmath>
 #include <memory>
 #include <utility>
 
-#include "core/inference/mcmc/adaptation.h"
 #include "core/inference/mcmc/chain.h"
-#include "core/inference/mcmc/diagnostics.h"
+#include "core/inference/mcmc/ensemble.h"
+#include "core/inference/mcmc/hmc.h"
 
 namespace gpserve {
 namespace {
 
-constexpr Index kChains = 4;
 constexpr Index kVisits = 32;
 constexpr int kSettlingMoves = 10;
 constexpr int kWindows = 4;
 constexpr int kMovesInWindow = 8;
-constexpr Index kMovesBetweenVisits = 6;
+constexpr Index kFewestMoves = 49;  // eight stretches, which pay all the visits
 constexpr Index kWatchedValues = 8;
-constexpr double kWantedRHat = 1.04;
-constexpr double kWantedSampleSize = 100;
+
 constexpr Index kMostMoves = 2000;
 constexpr double kWorkOfLatentStep = 0.4;
-
-// How many steps of the hyperparameters a chain may take: about eight seconds' worth on a thousand
-// rows. It is not counted in seconds, so that a seed gives the same model on any machine.
-double Allowance(const SamplingProblem& problem) {
-  const auto anchors = static_cast<double>(problem.anchors.rows());
-  const auto functions = static_cast<double>(problem.nu.cols());
-  return 2e7 / ((anchors + 50) * (functions + 20 + (anchors / 6)));
-}
 
 // The hyperparameters, the log likelihood, and a few latent values from different rows or
 // functions.
@@ -43,12 +32,13 @@ Vector Watched(const Chain& chain) {
   return watched;
 }
 
-class Sampler {
+class Sampler final : public Ensemble {
  public:
-  Sampler(const SamplingProblem& problem, Random& random, Job& job)
+  Sampler(const SamplingProblem& problem, Index draws, Random& random, Job& job)
       : problem_(problem),
         random_(random),
         job_(job),
+        draws_in_visit_(std::max<Index>((draws + kVisits - 1) / kVisits, 2)),
         fixed_(problem.mode.FreeSlots().empty()),
         axes_(problem.mode),
         traces_(kChains) {
@@ -58,7 +48,7 @@ class Sampler {
         fixed_ ? std::make_shared<Reparameterisation>(problem, problem.mode, job) : nullptr;
     for (uint64_t c = 0; c < kChains; ++c) {
       if (!fixed_) start = std::make_shared<Reparameterisation>(problem, Scattered(), job);
-      chains_.emplace_back(start, Random(seed, c));
+      chains_.emplace_back(start, Random(seed, c), job);
     }
   }
 
@@ -84,29 +74,23 @@ class Sampler {
     TuneLatentMoves(kSettlingMoves / 2);
   }
 
-  Samples Run(Index draws) {
-    const Job::Stage stage(job_, "sampling", 0.95);
-    const Index in_visit = std::max<Index>((draws + kVisits - 1) / kVisits, 2);
-    McmcSummary summary;
-    Index moves = 0;
-    do {
-      // Visits thin out as the chains go on, so the latest ones span most of their length.
-      const Index until = moves + std::max(kMovesBetweenVisits, moves / 6);
-      for (; moves < until && job_.CanAfford(0); ++moves) {
-        Advance(fixed_ ? latent_ : joint_, fixed_ ? nullptr : &axes_.matrix());
-        Watch();
-      }
-      PayVisit(in_visit);
-      if (std::ssize(visits_) < kVisits) continue;
-      summary = Diagnose(Traces());
-      const bool enough =
-          summary.r_hat < kWantedRHat && summary.effective_sample_size > kWantedSampleSize;
-      if (enough || moves > kMostMoves || work_ > Allowance(problem_)) break;
-    } while (job_.CanAfford(0));
-    return {TakeVisits(), Mean(), Diagnose(Traces())};
+  Samples Run() {
+    const McmcSummary summary = Converge(kFewestMoves, job_);
+    return {TakeVisits(), Mean(), summary};
   }
 
  private:
+  void Move() override {
+    Advance(fixed_ ? latent_ : joint_, fixed_ ? nullptr : &axes_.matrix());
+    Watch();
+  }
+
+  // About eight seconds' worth on a thousand rows.
+  bool HasWorkedEnough(Index moves) const override {
+    const auto anchors = static_cast<double>(problem_.anchors.rows());
+    const auto functions = static_cast<double>(problem_.nu.cols());
+    return moves > kMostMoves || work_ > 2e7 / ((anchors + 50) * (functions + 20 + (anchors / 6)));
+  }
   Hyperparameters Scattered() {
     const Vector shift = axes_.matrix() * Vector(Normals(axes_.matrix().cols(), 1, random_));
     Hyperparameters hyper = problem_.mode;
@@ -116,18 +100,14 @@ class Sampler {
 
   // The chains make the same move, so that none waits for another. Returns the mean chance of
   // acceptance.
-  double Advance(const StepSize& pace, const Matrix* axes) {
-    const Chain::Move move = Plan(pace, axes);
+  double Advance(const StepSize& size, const Matrix* axes) {
+    const Trajectory trajectory = size.Draw(random_);
+    work_ += trajectory.steps * (axes != nullptr ? 1 : kWorkOfLatentStep);
     Vector chances(kChains);
-    job_.For(kChains,
-             [&](Index c) { chances[c] = chains_[static_cast<size_t>(c)].Advance(move, job_); });
+    job_.For(kChains, [&](Index c) {
+      chances[c] = chains_[static_cast<size_t>(c)].Advance(trajectory, axes);
+    });
     return chances.mean();
-  }
-
-  Chain::Move Plan(const StepSize& pace, const Matrix* axes) {
-    const auto [step, steps] = pace.Draw(random_);
-    work_ += steps * (axes != nullptr ? 1 : kWorkOfLatentStep);
-    return {step, steps, axes};
   }
 
   void TuneLatentMoves(int moves) {
@@ -136,14 +116,16 @@ class Sampler {
     }
   }
 
-  // Keeps draws from each chain at its present hyperparameters.
-  void PayVisit(Index draws) {
+  // Keeps draws from each chain at its present hyperparameters. Visits thin out as the chains go
+  // on,
+  // so the latest ones span most of their length.
+  void Pause() override {
     if (std::ssize(visits_) == kVisits) visits_.erase(visits_.begin(), visits_.begin() + kChains);
     const size_t first = visits_.size();
     for (const Chain& chain : chains_) {
       visits_.push_back({chain.map().hyper(), chain.map().missed(), {}});
     }
-    for (Index draw = 0; draw < draws && (draw < 2 || job_.CanAfford(0)); ++draw) {
+    for (Index draw = 0; draw < draws_in_visit_ && (draw < 2 || job_.CanAfford(0)); ++draw) {
       Advance(latent_, nullptr);
       for (size_t c = 0; c < kChains; ++c) visits_[first + c].draws.push_back(chains_[c].point().w);
       if (fixed_) Watch();
@@ -157,7 +139,7 @@ class Sampler {
     }
   }
 
-  std::vector<Matrix> Traces() const {
+  std::vector<Matrix> Traces() const override {
     const Index width = Watched(chains_.front()).size();
     std::vector<Matrix> traces;
     for (const std::vector<double>& trace : traces_) {
@@ -168,7 +150,7 @@ class Sampler {
 
   Hyperparameters Mean() const {
     Hyperparameters mean = problem_.mode;
-    if (traces_.front().empty()) return mean;
+
     Vector sum = Vector::Zero(mean.size());
     for (const Matrix& trace : Traces()) sum += trace.leftCols(mean.size()).colwise().mean();
     for (Index i = 0; i < mean.size(); ++i) mean.Set(i, sum[i] / kChains);
@@ -187,6 +169,7 @@ class Sampler {
   const SamplingProblem& problem_;
   Random& random_;
   Job& job_;
+  const Index draws_in_visit_;
   const bool fixed_;
   MassMatrix axes_;
   // Over a quarter of a swing, so that successive draws tend to opposite sides of the mean.
@@ -220,9 +203,9 @@ SamplingProblem GuidedBy(const Laplace::Sites& sites, const Process& process,
 }
 
 Samples RunChains(const SamplingProblem& problem, Index draws, Random& random, Job& job) {
-  Sampler sampler(problem, random, job);
+  Sampler sampler(problem, draws, random, job);
   sampler.WarmUp();
-  return sampler.Run(draws);
+  return sampler.Run();
 }
 
 }  // namespace gpserve

@@ -40,14 +40,6 @@ class ContrastLikelihood final : public Likelihood {
     return at;
   }
 
-  double Differentiate(Index first, View<float> f) const override {
-    const FloatMatrix contrasts = contrasts_.cast<float>();
-    FloatMatrix functions = f * contrasts;
-    const double value = classes_.Differentiate(first, functions);
-    f.noalias() = functions * contrasts.transpose();
-    return value;
-  }
-
   // A trajectory needs the true slope of the prior mean, where EP makes do with an estimate.
   Outputs OutputsAt(const Hyperparameters& hyper) const override {
     constexpr double kNudge = 1e-4;

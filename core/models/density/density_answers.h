@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "core/models/density/density_model.h"
 
 namespace gpserve {

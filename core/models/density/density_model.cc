@@ -1,6 +1,5 @@
 #include "core/models/density/density_model.h"
 
-#include <cmath>
 #include <utility>
 
 #include "core/api/failure.h"

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/inference/mcmc/hmc.h"
 #include "core/math/special.h"
 #include "core/models/latent_gp/gibbs.h"
 #include "core/process/sparse_process.h"
@@ -45,6 +46,49 @@ KroneckerPrecision PrecisionOf(const LatentState& state, const Matrix& informati
   const Vector scales = state.scales();
   return {state.frame().gram, scales.asDiagonal() * information * scales.asDiagonal()};
 }
+
+// The weights and the noise, in units of their rough posterior standard deviations.
+class CollapsedParticle final : public Particle {
+ public:
+  CollapsedParticle(LatentState start, const Matrix& information, double noise_information)
+      : state(std::move(start)),
+        precision_(PrecisionOf(state, information)),
+        noise_sd_(1 / std::sqrt(noise_information + 4)),
+        roots_(state.problem().weights.cwiseSqrt()) {
+    Differentiate();
+  }
+
+  double log_posterior() const override { return height_; }
+  void Kick(double time, Momentum& momentum) const override {
+    momentum.latent += time * by_w_;
+    momentum.hyper[0] += time * by_noise_;
+  }
+  bool Drift(double time, Momentum& momentum) override {
+    state.w += time * precision_.Colour(momentum.latent);
+    if (!state.ShiftNoise(time * noise_sd_ * momentum.hyper[0])) return false;
+    Differentiate();
+    return true;
+  }
+
+  LatentState state;
+
+ private:
+  void Differentiate() {
+    const Scores scores(state);
+    height_ = scores.height;
+    by_w_ = precision_.Colour(
+        state.PullBack(roots_.cast<float>().asDiagonal() * scores.by_coefficients) - state.w);
+    by_noise_ =
+        noise_sd_ * (roots_.dot(scores.by_noise) + state.hyper().LogPriorGradient()[Slot::kNoise]);
+  }
+
+  KroneckerPrecision precision_;
+  double noise_sd_;
+  Vector roots_;
+  double height_ = 0;
+  Matrix by_w_;
+  double by_noise_ = 0;
+};
 
 // Undoes Colour.
 Matrix Whiten(const KroneckerPrecision& precision, const Matrix& draw) {
@@ -134,8 +178,8 @@ CollapsedMoves::CollapsedMoves(const LatentState& state) {
   add_rota({unit(kSpreadSlot), unit(Slot::kFrequency), unit(kSpreadSlot) - unit(Slot::kFrequency)},
            2);
   // The sums follow ridges: a longer kernel needs more amplitude, and more amplitude less spread.
-  add_rota({unit(Slot::kScale), unit(Slot::kAmplitude), unit(Slot::kShape),
-            unit(Slot::kTrendScale), unit(Slot::kScale) + unit(Slot::kAmplitude),
+  add_rota({unit(Slot::kScale), unit(Slot::kAmplitude), unit(Slot::kShape), unit(Slot::kTrendScale),
+            unit(Slot::kScale) + unit(Slot::kAmplitude),
             unit(Slot::kAmplitude) + unit(Slot::kTrendScale) - unit(kSpreadSlot)},
            2);
   std::vector<Vector> offsets;
@@ -145,10 +189,16 @@ CollapsedMoves::CollapsedMoves(const LatentState& state) {
   information_.diagonal().setConstant(state.noise_precision() / 4);
 }
 
-void CollapsedMoves::Advance(LatentState& state, bool tune, Random& random) {
+void CollapsedMoves::Advance(LatentState& state, bool tune, Random& random, Job& job) {
   if (tune) LearnInformation(state);
-  const bool accepted = MoveWeights(state, random);
-  if (tune) stride_ *= std::exp(((accepted ? 1 : 0) - kWantedTrajectories) / 4);
+  CollapsedParticle particle(state, information_, noise_information_);
+  // The curvature varies with the noise, so some strides must be short.
+  const Trajectory trajectory{2 * stride_ * random.Uniform(), kLeapfrogs};
+  const double chance =
+      Leapfrog(particle, {Normals(state.w.rows(), state.w.cols(), random), Normals(1, 1, random)},
+               trajectory, job);
+  if (random.Uniform() < chance) state = std::move(particle.state);
+  if (tune) stride_ = std::min(stride_ * std::exp((chance - kWantedTrajectories) / 4), 1.0);
   StepHyperparameters(state, tune, random);
 }
 
@@ -157,13 +207,12 @@ void CollapsedMoves::LearnKernel(LatentState& state, Climb climb, Random& random
   for (const Index slot : {Index{Slot::kNoise}, Index{Slot::kFrequency}, kSpreadSlot})
     kernel.Fix(slot, 0);
   const auto refit = [&](const Hyperparameters& at) {
-    job.Checkpoint();
     const Surrogate surrogate(state, information_, random);
     Vector shift = at.values() - state.hyper().values();
     for (Index slot = 0; slot < at.size(); ++slot) shift[slot] *= at.is_free(slot) ? 1 : 0;
     if (state.Shift(shift)) surrogate.Settle(state);
     GibbsSampler(state, random).Sweep();
-    Advance(state, /*tune=*/true, random);
+    Advance(state, /*tune=*/true, random, job);
     return KernelEvidence(state, information_, job);
   };
   ClimbByRprop(refit, climb, job, kernel);
@@ -176,38 +225,6 @@ void CollapsedMoves::LearnInformation(const LatentState& state) {
   information_ +=
       kForgetting * ((by_coefficients.transpose() * by_coefficients / weight) - information_);
   noise_information_ += kForgetting * (scores.by_noise.squaredNorm() - noise_information_);
-}
-
-bool CollapsedMoves::MoveWeights(LatentState& state, Random& random) const {
-  const KroneckerPrecision precision = PrecisionOf(state, information_);
-  const double noise_sd = 1 / std::sqrt(noise_information_ + 4);
-  const Vector roots = state.problem().weights.cwiseSqrt();
-  // The curvature varies with the noise, so some strides must be short.
-  const double stride = 2 * stride_ * random.Uniform();
-
-  LatentState next = state;
-  Matrix momentum = Normals<double>(next.w.rows(), next.w.cols(), random);
-  double noise_momentum = random.Normal();
-  const auto kinetic = [&] { return (momentum.squaredNorm() + Square(noise_momentum)) / 2; };
-  const auto kick = [&](double time) {
-    const Scores scores(next);
-    const Matrix by_w = next.PullBack(roots.cast<float>().asDiagonal() * scores.by_coefficients);
-    momentum += time * precision.Colour(by_w - next.w);
-    noise_momentum += time * noise_sd *
-                      (roots.dot(scores.by_noise) + next.hyper().LogPriorGradient()[Slot::kNoise]);
-    return scores.height;
-  };
-  double start = -kinetic();
-  start += kick(stride / 2);
-  double height = 0;
-  for (int step = 1; step <= kLeapfrogs; ++step) {
-    next.w += stride * precision.Colour(momentum);
-    if (!next.ShiftNoise(stride * noise_sd * noise_momentum)) return false;
-    height = kick(step < kLeapfrogs ? stride : stride / 2);
-  }
-  if (!Accepts(height - kinetic() - start, random)) return false;
-  state = std::move(next);
-  return true;
 }
 
 void CollapsedMoves::StepHyperparameters(LatentState& state, bool tune, Random& random) {

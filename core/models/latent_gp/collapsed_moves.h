@@ -16,8 +16,7 @@ class CollapsedMoves {
 
   // One Hamiltonian trajectory of w and the noise, and Metropolis steps on a few hyperparameters.
   // Tuning adapts them to the posterior, so it belongs to the warm-up.
-  void Advance(LatentState& state, bool tune, Random& random);
-
+  void Advance(LatentState& state, bool tune, Random& random, Job& job);
   // Tunes, while it takes the kernel in x up the gradient of an approximate evidence. Metropolis
   // steps on one length at a time would take far longer to get there.
   void LearnKernel(LatentState& state, Climb climb, Random& random, Job& job);
@@ -36,8 +35,7 @@ class CollapsedMoves {
   };
 
   void LearnInformation(const LatentState& state);
-  // Returns whether the trajectory was accepted.
-  bool MoveWeights(LatentState& state, Random& random) const;
+
   void StepHyperparameters(LatentState& state, bool tune, Random& random);
 
   std::vector<Rota> rotas_;

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "core/inference/mcmc/diagnostics.h"
+#include "core/inference/mcmc/ensemble.h"
 #include "core/kernel/spectrum.h"
 #include "core/math/special.h"
 #include "core/models/latent_gp/collapsed_moves.h"
@@ -18,14 +18,13 @@ namespace {
 
 using Slot = Hyperparameters::Slot;
 
-constexpr Index kChains = 4;
-// A round is one leap and one sweep, and gives one draw.
+// A round is one collapsed move and one sweep, and gives one draw.
 
 constexpr int kTuningRounds = 50;
 constexpr Index kFewestRounds = 100;
 constexpr Index kMostRounds = 1000;
-constexpr double kMostWork = 6e7;  // in one chain: some ten seconds
-constexpr double kGoodRHat = 1.04;
+constexpr Index kMostWork = 60'000'000;  // in one chain: some ten seconds
+
 constexpr Index kWatchedRows = 16;
 
 struct Draw {
@@ -41,16 +40,10 @@ struct Chain {
   Random random;
   std::vector<Draw> draws = {};
 
-  Vector Round(bool tune) {
-    collapsed.Advance(state, tune, random);
+  Vector Round(bool tune, Job& job) {
+    collapsed.Advance(state, tune, random, job);
     return GibbsSampler(state, random).Sweep();
   }
-
-  void AddDraw() {
-    const Vector log_densities = Round(/*tune=*/false);
-    draws.push_back({state.hyper(), state.w.cast<float>(), log_densities.cast<float>()});
-  }
-
   // In their first quarter, chains that began together drift apart.
   std::span<const Draw> kept() const { return std::span(draws).subspan(draws.size() / 4); }
 };
@@ -72,32 +65,17 @@ Chain WarmUp(const TrainingSet& set, LatentStart& start, FitContext context) {
     chain->collapsed.LearnKernel(chain->state, phase.climb, chain->random, context.job);
   }
   for (int round = 0; round < kTuningRounds && context.job.CanAfford(0); ++round) {
-    context.job.Checkpoint();
-    chain->Round(/*tune=*/true);
+    chain->Round(/*tune=*/true, context.job);
   }
   return *std::move(chain);
 }
 
-// Several chains, run side by side.
-class Run {
+class Run final : public Ensemble {
  public:
   Run(const Chain& trunk, FitContext context)
       : problem_(trunk.state.problem()), job_(context.job), chains_(kChains, trunk) {
     const uint64_t seed = context.random.Bits();
     for (uint64_t stream = 0; Chain & chain : chains_) chain.random = Random(seed, stream++);
-  }
-
-  // Goes on until the chains agree, or the work or the time runs out.
-  McmcSummary Converge() {
-    const Index terms = problem_.anchors.rows() + 1;
-    const auto work =
-        static_cast<double>((problem_.x.rows() + (8 * terms)) * (terms + 64 + problem_.x.cols()));
-    const Index most = std::clamp(static_cast<Index>(kMostWork / work), kFewestRounds, kMostRounds);
-    for (Index goal = kFewestRounds;; goal = std::min(goal + (goal / 3), most)) {
-      const bool in_time = AdvanceTo(goal);
-      const McmcSummary summary = Judge();
-      if (!in_time || goal == most || summary.r_hat < kGoodRHat) return summary;
-    }
   }
 
   // The draws after the warm-up, chain by chain.
@@ -110,18 +88,25 @@ class Run {
   }
 
  private:
-  bool AdvanceTo(Index rounds) {
-    while (std::ssize(chains_.front().draws) < rounds) {
-      const double started = job_.Seconds();
-      job_.For(kChains, [&](Index c) { chains_[static_cast<size_t>(c)].AddDraw(); });
-      if (!job_.CanAfford(job_.Seconds() - started)) return false;
-    }
-    return true;
+  void Move() override {
+    job_.For(kChains, [&](Index c) {
+      Chain& chain = chains_[static_cast<size_t>(c)];
+      const Vector log_densities = chain.Round(/*tune=*/false, job_);
+      chain.draws.push_back(
+          {chain.state.hyper(), chain.state.w.cast<float>(), log_densities.cast<float>()});
+    });
+  }
+
+  bool HasWorkedEnough(Index rounds) const override {
+    const Index terms = problem_.anchors.rows() + 1;
+    const Index work = (problem_.x.rows() + (8 * terms)) * (terms + 64 + problem_.x.cols());
+    // The next stretch is a sixth as long again.
+    return rounds * 7 / 6 > std::min(kMostWork / work, kMostRounds);
   }
 
   // Many arrangements of u give one density, so only densities can be compared: those of a few
   // rows, and the mean of all.
-  McmcSummary Judge() const {
+  std::vector<Matrix> Traces() const override {
     const Index watched = std::min(problem_.x.rows(), kWatchedRows);
     const Index stride = problem_.x.rows() / watched;
     std::vector<Matrix> traces;
@@ -132,7 +117,7 @@ class Run {
         trace(s++, watched) = draw.log_densities.cast<double>().mean();
       }
     }
-    return Diagnose(traces);
+    return traces;
   }
 
   const LatentProblem& problem_;
@@ -198,8 +183,7 @@ FittedEstimator FitLatentGp(const TrainingSet& set, const NumericTarget& target,
     return StartLatent(set, target, context);
   }();
   Run run(WarmUp(set, start, context), context);
-  const Job::Stage stage(context.job, "sampling", 0.95);
-  const McmcSummary mcmc = run.Converge();
+  const McmcSummary mcmc = run.Converge(kFewestRounds, context.job);
   const std::vector<const Draw*> draws = run.Kept();
 
   FittedEstimator fitted = Summarise(set, start.problem, draws, context);

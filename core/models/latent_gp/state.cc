@@ -1,6 +1,5 @@
 #include "core/models/latent_gp/state.h"
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
 

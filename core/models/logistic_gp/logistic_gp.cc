@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "core/math/random.h"
 #include "core/math/special.h"
 
 namespace gpserve {

@@ -4,10 +4,35 @@
 #include <vector>
 
 #include "core/kernel/hyperparameters.h"
-#include "core/math/random.h"
+#include "core/math/job.h"
 
-// What the chains learn together while they warm up.
+// Hamiltonian Monte Carlo, in coordinates where the posterior is about standard normal.
 namespace gpserve {
+
+struct Trajectory {
+  double step = 0;
+  int steps = 1;
+};
+
+struct Momentum {
+  Matrix latent;
+  Vector hyper;
+};
+
+// A point of a posterior that a trajectory can carry along.
+class Particle {
+ public:
+  virtual ~Particle() = default;
+
+  virtual double log_posterior() const = 0;
+  // Adds `time` times the gradient.
+  virtual void Kick(double time, Momentum& momentum) const = 0;
+  // Moves for `time`. Returns false if it cannot.
+  virtual bool Drift(double time, Momentum& momentum) = 0;
+};
+
+// Carries the particle to the end of one trajectory, and returns the chance of accepting that.
+double Leapfrog(Particle& particle, Momentum momentum, Trajectory trajectory, Job& job);
 
 // The length and the number of the steps in a trajectory.
 class StepSize {
@@ -16,7 +41,7 @@ class StepSize {
   explicit StepSize(double duration) : duration_(duration) {}
 
   // Both vary at random, so that no direction swings back to its start every time.
-  std::pair<double, int> Draw(Random& random) const;
+  Trajectory Draw(Random& random) const;
 
   // Takes the last move's chance of acceptance. Each call changes the step less than the last.
   void Adapt(double acceptance);

@@ -1,4 +1,4 @@
-#include "core/inference/mcmc/adaptation.h"
+#include "core/inference/mcmc/hmc.h"
 
 #include <algorithm>
 #include <cmath>
@@ -29,7 +29,28 @@ Matrix LaterCovariance(const std::vector<Vector>& vectors, const Matrix& transfo
 
 }  // namespace
 
-std::pair<double, int> StepSize::Draw(Random& random) const {
+double Leapfrog(Particle& particle, Momentum momentum, Trajectory trajectory, Job& job) {
+  constexpr double kDivergence = 100;  // a rise in energy from which no trajectory comes back
+  const auto energy = [&] {
+    return ((momentum.latent.squaredNorm() + momentum.hyper.squaredNorm()) / 2) -
+           particle.log_posterior();
+  };
+  // With these for the half step and the step, leapfrog turns a standard normal exactly. So only
+  // the error of the coordinates limits the step, however many of them there are.
+  const double push = std::tan(trajectory.step / 2);
+  const double flight = std::sin(trajectory.step);
+  const double start = energy();
+  for (int step = 0; step < trajectory.steps; ++step) {
+    job.Checkpoint();
+    particle.Kick(push, momentum);
+    if (!particle.Drift(flight, momentum)) return 0;
+    particle.Kick(push, momentum);
+    if (!(energy() - start < kDivergence)) return 0;
+  }
+  return std::min(std::exp(start - energy()), 1.0);
+}
+
+Trajectory StepSize::Draw(Random& random) const {
   const double step = step_ * (0.6 + (0.6 * random.Uniform()));
   const double duration = duration_ * (0.5 + random.Uniform());
   return {step, static_cast<int>(std::clamp<double>(std::round(duration / step), 1, kMostSteps))};

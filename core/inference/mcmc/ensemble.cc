@@ -1,4 +1,4 @@
-#include "core/inference/mcmc/diagnostics.h"
+#include "core/inference/mcmc/ensemble.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +9,8 @@ namespace gpserve {
 namespace {
 
 constexpr double kLargestGoodRHat = 1.05;
+constexpr double kWantedRHat = 1.04;
+constexpr double kWantedSampleSize = 100;
 constexpr double kHopelessRHat = 100;  // finite, because the summary is stored and printed
 
 // One quantity, with a row for each half of each chain.
@@ -88,6 +90,23 @@ McmcSummary Diagnose(const std::vector<Matrix>& chains) {
   }
   summary.converged = summary.r_hat < kLargestGoodRHat;
   return summary;
+}
+
+McmcSummary Ensemble::Converge(Index fewest, Job& job) {
+  const Job::Stage stage(job, "sampling", 0.95);
+  for (Index moves = 0;;) {
+    const Index until = moves + std::max<Index>(6, moves / 6);
+    do {
+      Move();
+    } while (++moves < until && job.CanAfford(0));
+    Pause();
+    const bool in_time = job.CanAfford(0);
+    if (moves < fewest && in_time) continue;
+    const McmcSummary summary = Diagnose(Traces());
+    const bool agree =
+        summary.r_hat < kWantedRHat && summary.effective_sample_size > kWantedSampleSize;
+    if (agree || !in_time || HasWorkedEnough(moves)) return summary;
+  }
 }
 
 }  // namespace gpserve

@@ -8,6 +8,8 @@
 
 // Questions to a model and its answers. They mirror the messages of gpserve.proto, which explains
 // each member.
+#include <optional>
+
 namespace gpserve {
 
 using UnseenCategories = std::map<std::string, size_t>;
@@ -106,6 +108,35 @@ struct SuggestAnswer {
   std::vector<Suggestion> suggestions;
   Goal goal = Goal::kAuto;
   Rule rule = Rule::kAuto;
+};
+
+struct CalibrationBin {
+  double low = 0;
+  double high = 0;
+  size_t rows = 0;
+  double predicted = 0;
+  double observed = 0;
+};
+
+struct Coverage {
+  double level = 0;
+  double observed = 0;
+};
+
+struct Scores {
+  double log_loss = 0;
+  std::optional<double> brier;
+  std::optional<double> accuracy;
+  std::vector<CalibrationBin> calibration;
+  std::optional<double> crps;
+  std::vector<Coverage> coverage;
+};
+
+struct Evaluation {
+  size_t rows = 0;
+  size_t dropped_rows = 0;
+  Scores scores;
+  Scores baseline;
 };
 
 }  // namespace gpserve

@@ -102,13 +102,8 @@ class CategoricalEncoding final : public ColumnEncoding {
   }
 
   Record Save() const override {
-    Record record;
-    AddChild(record, "categories", categories_.Save());
-    PutNumber(record, "missing_is_level", missing_is_level_);
-    record.doubles["indicated"] = indicated_;
-    PutNumber(record, "responses", means_.width);
-    record.floats["mean_responses"] = means_.of_level;
-    return record;
+    return RecordOf("categories", categories_, "missing_is_level", missing_is_level_, "indicated",
+                    indicated_, "responses", means_.width, "mean_responses", means_.of_level);
   }
 
  private:

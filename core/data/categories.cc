@@ -68,10 +68,7 @@ Categories::Categories(RecordReader saved)
     : Categories(saved.Texts("labels"), saved.Count("from_numbers", 1) == 1) {}
 
 Record Categories::Save() const {
-  Record record;
-  record.texts["labels"] = labels_;
-  PutNumber(record, "from_numbers", from_numbers_);
-  return record;
+  return RecordOf("labels", labels_, "from_numbers", from_numbers_);
 }
 
 double Categories::CodeOf(double number) const {

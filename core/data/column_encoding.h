@@ -11,7 +11,6 @@
 #include "core/api/summary.h"
 #include "core/data/categories.h"
 #include "core/data/cells.h"
-#include "core/data/record_reader.h"
 #include "core/data/training_rows.h"
 
 namespace gpserve {

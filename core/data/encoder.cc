@@ -131,11 +131,9 @@ Encoder::Encoder(RecordReader saved) {
 
 Record Encoder::Save() const {
   Record record;
-  for (const Predictor& predictor : predictors_) {
-    Record column = predictor.encoding->Save();
-    column.texts["name"] = {predictor.name};
-    AddChild(record, "columns", std::move(column));
-  }
+  for (const Predictor& predictor : predictors_)
+    Put(record.children["columns"].emplace_back(predictor.encoding->Save()), "name",
+        predictor.name);
   return record;
 }
 

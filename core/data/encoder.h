@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/api/options.h"
 #include "core/api/queries.h"
 #include "core/data/column_encoding.h"
 

@@ -1,7 +1,10 @@
 #include "core/data/errors.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
@@ -19,6 +22,23 @@ absl::Status ErrorAt(std::string_view column, const std::string& message) {
   absl::Status status = absl::InvalidArgumentError(message);
   status.SetPayload(kColumnPayload, absl::Cord(std::string(column)));
   return status;
+}
+
+// Enough to tell names apart, and it keeps the comparison of very long ones quick.
+constexpr size_t kComparedLength = 64;
+
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), size_t{0});
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const bool same = absl::ascii_tolower(letter) == absl::ascii_tolower(b[j - 1]);
+      const size_t best = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (same ? 0 : 1)});
+      diagonal = std::exchange(row[j], best);
+    }
+  }
+  return row.back();
 }
 
 }  // namespace
@@ -40,6 +60,12 @@ absl::Status CheckLimit(std::string_view what, size_t count, size_t limit) {
       absl::StrFormat("%d %s is over the limit of %d", count, what, limit));
 }
 
+absl::Status Enforce(std::initializer_list<Requirement> requirements) {
+  const auto* first = std::ranges::find(requirements, true, &Requirement::broken);
+  return first == requirements.end() ? absl::OkStatus()
+                                     : absl::InvalidArgumentError(first->message);
+}
+
 std::optional<Fault> FaultOf(const absl::Status& status) {
   const auto column = status.GetPayload(kColumnPayload);
   if (!column) return std::nullopt;
@@ -52,6 +78,20 @@ std::string Quoted(std::string_view text) {
   while (length > 0 && length < text.size() && ContinuesCharacter(text[length])) --length;
   return '"' + absl::Utf8SafeCHexEscape({text.data(), length}) +
          (length < text.size() ? "...\"" : "\"");
+}
+
+std::string DidYouMean(std::string_view wanted, const std::vector<std::string_view>& names) {
+  wanted = wanted.substr(0, kComparedLength);
+  size_t bar = std::min(wanted.size(), 3 + (wanted.size() / 4));
+  std::string hint;
+  for (const std::string_view name : names) {
+    if (const size_t distance = EditDistance(wanted, name.substr(0, kComparedLength));
+        distance < bar) {
+      bar = distance;
+      hint = "; did you mean " + Quoted(name) + "?";
+    }
+  }
+  return hint;
 }
 
 }  // namespace gpserve

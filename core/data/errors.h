@@ -4,10 +4,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 
 namespace gpserve {
+
+// Returns `; did you mean "<name>"?` for the name that `wanted` is a likely misspelling of, or "".
+std::string DidYouMean(std::string_view wanted, const std::vector<std::string_view>& names);
 
 // The place in a table that an error is about.
 struct Fault {
@@ -23,6 +27,13 @@ absl::Status CellError(std::string_view column, size_t index, std::string_view p
 
 // RESOURCE_EXHAUSTED: `<count> <what> is over the limit of <limit>`. OK within the limit.
 absl::Status CheckLimit(std::string_view what, size_t count, size_t limit);
+
+struct Requirement {
+  bool broken;
+  const char* message;
+};
+// INVALID_ARGUMENT, with the message of the first that is broken.
+absl::Status Enforce(std::initializer_list<Requirement> requirements);
 
 // The place that ColumnError or CellError recorded.
 std::optional<Fault> FaultOf(const absl::Status& status);

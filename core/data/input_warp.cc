@@ -129,17 +129,9 @@ InputWarp::InputWarp(RecordReader saved)
 }
 
 Record InputWarp::Save() const {
-  Record record;
-  PutNumber(record, "centre", centre_);
-  PutNumber(record, "scale", scale_);
-  PutNumber(record, "low", low_);
-  PutNumber(record, "high", high_);
-  PutNumber(record, "heavy_tailed", heavy_tailed_);
-  PutNumber(record, "power", power_);
-  record.doubles["knots"] = knots_;
-  PutNumber(record, "bent_centre", bent_centre_);
-  PutNumber(record, "bent_scale", bent_scale_);
-  return record;
+  return RecordOf("centre", centre_, "scale", scale_, "low", low_, "high", high_, "heavy_tailed",
+                  heavy_tailed_, "power", power_, "knots", knots_, "bent_centre", bent_centre_,
+                  "bent_scale", bent_scale_);
 }
 
 }  // namespace gpserve

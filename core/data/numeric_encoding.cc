@@ -42,12 +42,8 @@ class NumericEncoding final : public ColumnEncoding {
   }
 
   Record Save() const override {
-    Record record;
-    if (warp_) AddChild(record, "warp", warp_->Save());
-    PutNumber(record, "period", period_);
-    PutNumber(record, "median", median_);
-    PutNumber(record, "flags_missing", flags_missing_);
-    return record;
+    return RecordOf("warp", warp_, "period", period_, "median", median_, "flags_missing",
+                    flags_missing_);
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <limits>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "core/data/record.h"
@@ -43,13 +44,33 @@ class RecordReader {
   const Record* record_;
 };
 
-template <typename Number>
-void PutNumber(Record& record, const std::string& name, Number value) {
-  record.doubles[name] = {static_cast<double>(value)};
+// Adds values to a record, each after its name: numbers, texts, arrays and matrices, things that
+// can Save themselves, and lists of those. A null pointer or an empty optional adds nothing.
+template <typename T, typename... Rest>
+void Put(Record& record, const std::string& name, const T& value, const Rest&... rest) {
+  if constexpr (requires { *value; }) {
+    if (value) Put(record, name, *value);
+  } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
+    record.doubles[name] = {static_cast<double>(value)};
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    record.texts[name] = {value};
+  } else if constexpr (requires { value.Save(); }) {
+    record.children[name].push_back(value.Save());
+  } else if constexpr (requires { value.data()->Save(); }) {
+    for (const auto& each : value) Put(record, name, each);
+  } else {
+    using Arrays = std::map<std::string, std::vector<std::remove_cvref_t<decltype(*value.data())>>>;
+    auto& array = std::get<Arrays&>(std::tie(record.doubles, record.floats, record.texts))[name];
+    array.assign(value.data(), value.data() + value.size());
+  }
+  if constexpr (sizeof...(rest) > 0) Put(record, rest...);
 }
 
-inline void AddChild(Record& record, const std::string& name, Record child) {
-  record.children[name].push_back(std::move(child));
+template <typename... NamesAndValues>
+Record RecordOf(const NamesAndValues&... all) {
+  Record record;
+  Put(record, all...);
+  return record;
 }
 
 }  // namespace gpserve

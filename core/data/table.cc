@@ -10,7 +10,6 @@
 #include "absl/strings/str_format.h"
 #include "core/api/limits.h"
 #include "core/data/errors.h"
-#include "core/data/nearest_name.h"
 
 namespace gpserve {
 namespace {

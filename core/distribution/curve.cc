@@ -17,6 +17,18 @@ double EighthPower(double x) { return Square(Square(Square(x))); }
 
 }  // namespace
 
+double Normal::LogDensity(double y) const {
+  return NormalLogPdf((y - mean_) / sd_) - std::log(sd_);
+}
+
+double Normal::Cdf(double y) const { return NormalCdf((y - mean_) / sd_); }
+
+double Normal::Quantile(double level) const { return mean_ + (sd_ * NormalQuantile(level)); }
+
+double Normal::LowerDensityShare(double y) const {
+  return 2 * NormalCdf(-std::abs(y - mean_) / sd_);
+}
+
 double Curve::Tail::Density(double distance) const {
   const double fall = reach / (reach + distance);
   return height * fall * EighthPower(fall);

@@ -5,11 +5,8 @@
 #include "core/math/matrix.h"
 
 namespace gpserve {
-namespace {
 
 constexpr double kCurvedScales = 5;
-
-}  // namespace
 
 OutputWarp OutputWarp::Load(RecordReader saved) {
   const OutputWarp warp{saved.Number("pivot"),
@@ -22,14 +19,8 @@ OutputWarp OutputWarp::Load(RecordReader saved) {
 }
 
 Record OutputWarp::Save() const {
-  Record record;
-  PutNumber(record, "pivot", pivot);
-  PutNumber(record, "knee", knee);
-  PutNumber(record, "centre", centre);
-  PutNumber(record, "scale", scale);
-  PutNumber(record, "low", range.low);
-  PutNumber(record, "high", range.high);
-  return record;
+  return RecordOf("pivot", pivot, "knee", knee, "centre", centre, "scale", scale, "low", range.low,
+                  "high", range.high);
 }
 
 Interval OutputWarp::Curved(const Placement& placement) const {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "core/data/record_reader.h"
-#include "core/distribution/histogram.h"
+#include "core/distribution/target_shape.h"
 
 namespace gpserve {
 

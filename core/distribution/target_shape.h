@@ -2,12 +2,56 @@
 
 #include <cmath>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "core/data/record_reader.h"
-#include "core/distribution/histogram.h"
+#include "core/distribution/curve.h"
 
 namespace gpserve {
+
+struct Interval {
+  double low = 0;
+  double high = 0;
+
+  double width() const { return high - low; }
+  double middle() const { return (low + high) / 2; }
+};
+
+// The values that a rounded target can take.
+struct Lattice {
+  double origin = 0;
+  double step = 0;  // 0 if the target is not rounded
+
+  // The values that round to the same point as y.
+  Interval Cell(double y) const;
+};
+
+// A curve with its probability spread evenly over each rounding interval. An interval that a stated
+// bound cuts keeps all its probability in the part that is left.
+class Histogram final : public Continuous {
+ public:
+  Histogram(Curve curve, Lattice lattice, Interval bounds)
+      : curve_(std::move(curve)), lattice_(lattice), bounds_(bounds) {}
+
+  double LogDensity(double y) const override;
+  double Cdf(double y) const override;
+  double Quantile(double level) const override;
+  MeanAndVariance Moments() const override;
+  double LowerDensityShare(double y) const override;
+
+ private:
+  Interval WithinBounds(Interval cell) const;
+
+  // Calls visit(cell, probability) for the cells that hold nearly all the probability, and returns
+  // their range. That is empty if the cells are so fine that the curve is as good.
+  template <typename Visit>
+  Interval ForCoarseCells(MeanAndVariance smooth, const Visit& visit) const;
+
+  Curve curve_;
+  Lattice lattice_;
+  Interval bounds_;
+};
 
 // What a numeric target is like, whatever the predictors. The members are in its own units.
 struct TargetShape {

@@ -7,11 +7,9 @@
 #include "core/api/failure.h"
 #include "core/data/errors.h"
 #include "core/math/linear_algebra.h"
-#include "core/models/classifier/classifier_fit.h"
-#include "core/models/classifier/classifier_model.h"
-#include "core/models/density/density_fit.h"
+#include "core/models/classifier/classifier.h"
 #include "core/models/density/density_model.h"
-#include "core/predict/landmarks.h"
+#include "core/predict/input_space.h"
 #include "core/train/preparation.h"
 
 namespace gpserve {
@@ -77,8 +75,8 @@ std::shared_ptr<const Model> FitClasses(Prepared& prepared, FitContext context) 
   }
   const Vector baseline = frequencies(codes.head(report.held_out.size())).array().log();
   InputSpace inputs = Conclude(report, baseline, context, prepared);
-  return std::make_shared<ClassifierModel>(std::move(inputs), prepared.summary.target, labels,
-                                           std::move(classifier));
+  return ClassifierModelOf(std::move(inputs), prepared.summary.target, labels,
+                           std::move(classifier));
 }
 
 std::shared_ptr<const Model> FitNumbers(Prepared& prepared, FitContext context) {
@@ -112,6 +110,18 @@ absl::StatusOr<Fitted> Fit(const Table& table, std::string_view target, const Fi
     prepared.summary.fit_seconds = job.Seconds();
     return Fitted{std::move(model), std::move(prepared.summary)};
   });
+}
+
+absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const Record& record) {
+  PrepareBlas();
+  auto model = Guarded([&]() -> absl::StatusOr<std::shared_ptr<const Model>> {
+    const RecordReader saved(record);
+    if (saved.Has("classifier")) return LoadClassifierModel(saved);
+    return std::make_shared<DensityModel>(saved);
+  });
+  // Values that are each valid can still make no density together.
+  if (absl::IsInternal(model.status())) return absl::DataLossError(model.status().message());
+  return model;
 }
 
 }  // namespace gpserve

@@ -5,7 +5,6 @@
 #include "core/process/predictor.h"
 
 namespace gpserve {
-namespace {
 
 constexpr Index kBlock = 256;
 constexpr double kDamping = 0.7;
@@ -13,8 +12,6 @@ constexpr double kMomentum = 0.6;
 constexpr double kLongestMove = 2;  // of any latent value in one step, in units of the link's width
 constexpr double kLeastKept = 1e-3;  // of a precision, when a site is taken out of it
 constexpr int kMostInnerSteps = 12;
-
-}  // namespace
 
 void ExpectationPropagation::Start(const Marginals& guess, const Vector& prior_mean) {
   lambda_.resize(guess.mean.rows());

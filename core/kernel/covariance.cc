@@ -20,15 +20,6 @@ RadialKernel LoadKernel(RecordReader saved, Index dimensions) {
           saved.Positive("amplitude")};
 }
 
-Record SaveKernel(const RadialKernel& kernel) {
-  Record record;
-  PutNumber(record, "profile", kernel.family->stored_number);
-  PutNumber(record, "smoothness", kernel.shape);
-  record.doubles["inverse_lengths"] = ToStd(kernel.inverse_lengths);
-  PutNumber(record, "amplitude", kernel.amplitude);
-  return record;
-}
-
 }  // namespace
 
 const std::vector<KernelChoice>& NamedKernels() {
@@ -55,12 +46,9 @@ Covariance Covariance::Load(RecordReader saved, Index dimensions) {
 }
 
 Record Covariance::Save() const {
-  Record record = SaveKernel(kernels.front());
-  for (const RadialKernel& added : std::span(kernels).subspan(1)) {
-    AddChild(record, "added_kernels", SaveKernel(added));
-  }
-  PutNumber(record, "trend", trend);
-  PutNumber(record, "trend_scale", trend_scale);
+  Record record = kernels.front().Save();
+  Put(record, "added_kernels", std::span(kernels).subspan(1), "trend", trend, "trend_scale",
+      trend_scale);
   return record;
 }
 

@@ -21,6 +21,10 @@ struct RadialKernel {
   static RadialKernel Of(const KernelChoice& choice, Index dimensions) {
     return {choice.family, choice.shape, Vector::Ones(dimensions)};
   }
+  Record Save() const {
+    return RecordOf("profile", family->stored_number, "smoothness", shape, "inverse_lengths",
+                    inverse_lengths, "amplitude", amplitude);
+  }
   // The same kernel, on these features alone.
   RadialKernel On(const std::vector<Index>& features) const;
 };

@@ -5,15 +5,12 @@
 #include "core/math/special.h"
 
 namespace gpserve {
-namespace {
 
 using Slot = Hyperparameters::Slot;
 
 constexpr double kLeastNoiseInSingle = 1e-3;  // as a share of the prior variance
 constexpr double kOutlierSds = 5;
 constexpr double kNoTrust = 1e-6;
-
-}  // namespace
 
 GaussianLikelihood::GaussianLikelihood(const NumericTarget& target, const Vector& weights,
                                        Index held, bool robust)

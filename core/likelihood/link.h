@@ -3,7 +3,6 @@
 #include <memory>
 #include <span>
 
-#include "core/api/options.h"
 #include "core/likelihood/likelihood.h"
 
 namespace gpserve {

@@ -1,10 +1,9 @@
 // LAPACK's ssyevd would take seconds on the largest matrices, on one thread and deaf to a cancel.
 // These are its three steps. LAPACK stores by column, so its columns are our rows.
-#include "core/math/eigensystem.h"
-
 #include <cblas.h>
 
 #include "core/api/failure.h"
+#include "core/math/linear_algebra.h"
 
 // The last arguments are the lengths of Fortran's strings.
 extern "C" {

@@ -5,6 +5,7 @@
 #include "core/math/matrix.h"
 
 // The BLAS and LAPACK routines that Eigen would not call, or not in place.
+
 namespace gpserve {
 
 // Keeps BLAS to the calling thread, and gives it fast kernels on processors newer than it knows.
@@ -58,5 +59,13 @@ void AddGram(ConstView<T> rows, MatrixOf<T>& gram);
 
 // Copies the lower triangle to the upper.
 void Symmetrise(Matrix& a);
+
+struct Eigensystem {
+  Vector values;   // largest first, and none negative
+  Matrix vectors;  // one in each row
+};
+
+// Decomposes a positive semi-definite matrix, in single precision.
+Eigensystem Decompose(const Matrix& a, Job& job = Job::Inline());
 
 }  // namespace gpserve

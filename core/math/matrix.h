@@ -3,7 +3,6 @@
 #include <Eigen/Core>
 #include <span>
 #include <type_traits>
-#include <vector>
 
 #include "core/math/random.h"
 #include "core/math/simd.h"
@@ -41,11 +40,6 @@ auto MutableRowsOf(M&& matrix) {
 template <typename M>
 auto SpanOf(M&& values) {
   return std::span(values.data(), static_cast<size_t>(values.size()));
-}
-
-template <typename M>
-std::vector<typename M::Scalar> ToStd(const M& values) {
-  return {values.data(), values.data() + values.size()};
 }
 
 inline Vector ToVector(std::span<const double> values) {

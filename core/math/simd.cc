@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/math/simd.cc"
@@ -189,14 +190,10 @@ class Loops final : public VectorLoops<T> {
 
 }  // namespace
 
-const VectorLoops<float>* FloatLoops() {
-  static const Loops<float> loops;
-  return &loops;
-}
-
-const VectorLoops<double>* DoubleLoops() {
-  static const Loops<double> loops;
-  return &loops;
+std::tuple<const VectorLoops<float>&, const VectorLoops<double>&> BothLoops() {
+  static const Loops<float> in_single;
+  static const Loops<double> in_double;
+  return {in_single, in_double};
 }
 
 }  // namespace gpserve::HWY_NAMESPACE
@@ -205,20 +202,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace gpserve {
 
-HWY_EXPORT(FloatLoops);
-HWY_EXPORT(DoubleLoops);
+HWY_EXPORT(BothLoops);
 
-template <>
-const VectorLoops<float>& Simd() {
-  static const auto* const loops = HWY_DYNAMIC_DISPATCH(FloatLoops)();
-  return *loops;
+template <typename T>
+const VectorLoops<T>& Simd() {
+  static const auto loops = HWY_DYNAMIC_DISPATCH(BothLoops)();
+  return std::get<const VectorLoops<T>&>(loops);
 }
-
-template <>
-const VectorLoops<double>& Simd() {
-  static const auto* const loops = HWY_DYNAMIC_DISPATCH(DoubleLoops)();
-  return *loops;
-}
+template const VectorLoops<float>& Simd();
+template const VectorLoops<double>& Simd();
 
 }  // namespace gpserve
 #endif

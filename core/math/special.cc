@@ -36,8 +36,6 @@ double StudentLogPdf(double z, double degrees) {
   return std::log(peak) - ((degrees + 1) / 2 * std::log1p(z * z / degrees));
 }
 
-double StudentCdf(double z, double degrees) { return cdf(Student(degrees), z); }
-
 double StudentQuantile(double level, double degrees) { return quantile(Student(degrees), level); }
 
 double LogAdd(double a, double b) {

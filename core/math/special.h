@@ -15,7 +15,7 @@ double NormalLogCdf(double z);
 double NormalQuantile(double level);
 
 double StudentLogPdf(double z, double degrees);
-double StudentCdf(double z, double degrees);
+
 double StudentQuantile(double level, double degrees);
 
 // log(exp(a) + exp(b))

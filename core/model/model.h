@@ -3,7 +3,6 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "core/api/evaluation.h"
 #include "core/api/queries.h"
 #include "core/data/record.h"
 #include "core/data/table.h"

@@ -6,7 +6,7 @@
 #include "core/distribution/target_shape.h"
 #include "core/predict/input_space.h"
 #include "core/process/predictor.h"
-#include "core/train/report.h"
+#include "core/train/trainer.h"
 
 namespace gpserve {
 
@@ -20,6 +20,10 @@ class LatentFunction {
     double weight = 1;
     std::shared_ptr<const Predictor> predictor;
     double noise = 1;  // a variance
+
+    Record Save() const {
+      return RecordOf("weight", weight, "predictor", predictor, "noise", noise);
+    }
   };
 
   virtual ~LatentFunction() = default;

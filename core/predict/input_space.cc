@@ -8,6 +8,7 @@
 #include "core/data/errors.h"
 #include "core/data/record_matrix.h"
 #include "core/math/special.h"
+#include "core/process/layout.h"
 
 namespace gpserve {
 namespace {
@@ -32,6 +33,27 @@ InputSpace Read(RecordReader saved) {
   return {std::move(encoder), std::move(landmarks)};
 }
 
+constexpr Index kDonors = 128;
+constexpr Index kCentres = 128;
+constexpr Index kProbes = 300;
+constexpr double kEvenShare = 0.1;       // so that no feature counts for nothing
+constexpr float kShortestReach = 0.25F;  // in standard deviations
+
+// The distance within which nine rows in ten have a landmark other than themselves.
+float Reach(const FloatMatrix& rows, const FloatMatrix& landmarks) {
+  const FloatMatrix by_feature = PaddedCopy<float>(landmarks.transpose());
+  FloatMatrix distances(rows.rows(), by_feature.cols());
+  Simd<float>().SquaredDistances(RowsOf(rows), RowsOf(by_feature), MutableRowsOf(distances));
+  std::ranges::replace(SpanOf(distances), 0.0F, INFINITY);
+  std::vector<float> nearest;
+  for (Index i = 0; i < rows.rows(); ++i) {
+    nearest.push_back(Simd<float>().Min(SpanOf(distances.row(i).head(landmarks.rows()))));
+  }
+  std::ranges::sort(nearest);
+  const float reach = std::sqrt(nearest[nearest.size() * 9 / 10]);
+  return std::isfinite(reach) ? std::max(reach, kShortestReach) : kShortestReach;
+}
+
 }  // namespace
 
 InputBlock InputBlock::Of(Features x) {
@@ -50,12 +72,8 @@ InputSpace::InputSpace(Encoder encoder, Landmarks landmarks)
 InputSpace::InputSpace(RecordReader saved) : InputSpace(Read(saved)) {}
 
 Record InputSpace::Save() const {
-  Record record;
-  AddChild(record, "encoder", encoder_.Save());
-  record.floats["landmarks"] = ToStd(landmarks_.points);
-  PutNumber(record, "donors", landmarks_.donors);
-  record.floats["scale"] = ToStd(landmarks_.scale);
-  return record;
+  return RecordOf("encoder", encoder_, "landmarks", landmarks_.points, "donors", landmarks_.donors,
+                  "scale", landmarks_.scale);
 }
 
 absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
@@ -131,6 +149,27 @@ void InputSpace::AddNovelty(InputBlock& block) const {
     // This is 0.06 at the reach of the training rows, 0.5 at twice that and 0.94 at four times.
     block.novelty[i] = 1 - (1 / (1 + Square((block.novelty[i] + nearest) / 4)));
   }
+}
+
+Landmarks FindLandmarks(const TrainingSet& set, const Vector& shares, FitContext context) {
+  const Index d = set.dimensions();
+  if (d == 0) return {};
+  const Vector metric =
+      (((1 - kEvenShare) * shares.array()) + (kEvenShare / static_cast<double>(d))).sqrt();
+  Landmarks landmarks{
+      .points = set.First(kDonors + kCentres), .donors = 0, .scale = metric.cast<float>()};
+  landmarks.donors = landmarks.points.rows();
+  if (set.rows() > kDonors + kCentres) {
+    const FloatMatrix centres = PlaceAnchors(set.x, Vector::Ones(set.rows()), metric, kCentres,
+                                             context.random, context.job);
+    landmarks.donors = kDonors;
+    landmarks.points.conservativeResize(kDonors + centres.rows(), d);
+    landmarks.points.bottomRows(centres.rows()) = centres;
+  }
+  const auto scale = landmarks.scale.asDiagonal();
+  landmarks.scale /=
+      Reach(set.x.bottomRows(std::min(set.rows(), kProbes)) * scale, landmarks.points * scale);
+  return landmarks;
 }
 
 }  // namespace gpserve

@@ -5,7 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/data/encoder.h"
-#include "core/math/matrix.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
 
@@ -59,5 +59,9 @@ class InputSpace {
   Landmarks landmarks_;
   FloatMatrix scaled_by_feature_;
 };
+
+// Summarises where the rows lie, in a metric that counts each feature by its share of the
+// relevance.
+Landmarks FindLandmarks(const TrainingSet& set, const Vector& shares, FitContext context);
 
 }  // namespace gpserve

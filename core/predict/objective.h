@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
+#include "absl/status/statusor.h"
 #include "core/predict/density_estimator.h"
 #include "core/process/correlation.h"
 
@@ -36,5 +38,22 @@ class Objective {
   // it is -1.
   virtual double Improvement(double mean, double sd, double best, double direction) const = 0;
 };
+
+// The joint draws that the query asks for, in the target's units, each with a value for each of the
+// `count` rows. Draws from the posterior have the mean and the variance of LatentFunction::Latent.
+absl::StatusOr<std::vector<std::vector<double>>> DrawFunctions(const LatentFunction& function,
+                                                               const InputSpace& inputs,
+                                                               const TargetShape& shape,
+                                                               const Table& rows, size_t count,
+                                                               const DensityQuery& query);
+
+inline bool IsSearch(Goal goal) { return goal == Goal::kMaximize || goal == Goal::kMinimize; }
+
+// The error of a model to which all candidates are alike.
+absl::Status NoPredictors();
+
+// Model::Suggest, for any model that has an objective.
+absl::StatusOr<SuggestAnswer> SuggestFrom(const Objective& objective, const InputSpace& inputs,
+                                          const Table& candidates, const SuggestQuery& asked);
 
 }  // namespace gpserve

@@ -10,12 +10,8 @@
 namespace gpserve {
 namespace {
 
-absl::Status Require(bool holds, const char* otherwise) {
-  return holds ? absl::OkStatus() : absl::InvalidArgumentError(otherwise);
-}
-
 absl::Status CheckBand(double band) {
-  return Require(band >= 0 && band < 1, "band must lie between 0 and 1, such as 0.9");
+  return Enforce({{!(band >= 0 && band < 1), "band must lie between 0 and 1, such as 0.9"}});
 }
 
 absl::Status CheckAnswerSize(size_t rows, size_t values_per_row) {
@@ -37,11 +33,10 @@ absl::Status CheckValues(const DensityQuery& query, size_t rows) {
     return CellError("y", query.first_row + static_cast<size_t>(wild - query.y.begin()),
                      "the value is infinite; give a finite number, or leave it missing");
   }
-  GPSERVE_RETURN_IF_ERROR(
-      Require(std::ranges::all_of(query.grid, [](double y) { return std::isfinite(y); }),
-              "every value of grid must be finite"));
-  return Require(std::ranges::all_of(query.quantiles, [](double p) { return p > 0 && p < 1; }),
-                 "every quantile level must lie strictly between 0 and 1, such as 0.05");
+  return Enforce({{!std::ranges::all_of(query.grid, [](double y) { return std::isfinite(y); }),
+                   "every value of grid must be finite"},
+                  {!std::ranges::all_of(query.quantiles, [](double p) { return p > 0 && p < 1; }),
+                   "every quantile level must lie strictly between 0 and 1, such as 0.05"}});
 }
 
 }  // namespace
@@ -68,16 +63,15 @@ absl::Status CheckQuery(const DensityQuery& query, size_t rows) {
   }
   GPSERVE_RETURN_IF_ERROR(CheckBand(query.band));
   GPSERVE_RETURN_IF_ERROR(CheckValues(query, rows));
-  GPSERVE_RETURN_IF_ERROR(
-      Require(query.grid.empty() || query.grid_points == 0, "give grid or grid_points, not both"));
-  GPSERVE_RETURN_IF_ERROR(Require(query.grid_points != 1, "grid_points must be at least 2"));
-  GPSERVE_RETURN_IF_ERROR(Require(!query.anomaly || !query.y.empty() || rows == 0,
-                                  "anomaly needs an observed y for each row"));
-  GPSERVE_RETURN_IF_ERROR(
-      Require(query.band == 0 || grid > 0 || !query.y.empty() || rows == 0,
-              "band needs values to be a band at; give y, grid or grid_points"));
-  GPSERVE_RETURN_IF_ERROR(
-      Require(!query.from_prior || query.function_draws > 0, "from_prior needs function_draws"));
+  const bool without_y = query.y.empty() && rows > 0;
+  GPSERVE_RETURN_IF_ERROR(Enforce({
+      {!query.grid.empty() && query.grid_points > 0, "give grid or grid_points, not both"},
+      {query.grid_points == 1, "grid_points must be at least 2"},
+      {query.anomaly && without_y, "anomaly needs an observed y for each row"},
+      {query.band > 0 && grid == 0 && without_y,
+       "band needs values to be a band at; give y, grid or grid_points"},
+      {query.from_prior && query.function_draws == 0, "from_prior needs function_draws"},
+  }));
   const size_t points = grid + (query.y.empty() ? 0 : 1);
   return CheckAnswerSize(rows, 3 + query.quantiles.size() + query.samples + query.function_draws +
                                    (points * (query.band > 0 ? 6 : 4)));

@@ -1,8 +1,8 @@
-#include "core/process/anchors.h"
-
 #include <algorithm>
 #include <cmath>
 #include <vector>
+
+#include "core/process/layout.h"
 
 namespace gpserve {
 namespace {
@@ -12,9 +12,7 @@ constexpr int kLloydPasses = 2;
 constexpr Index kBlock = 256;
 
 FloatMatrix PickRows(Features x, const std::vector<Index>& rows) {
-  FloatMatrix picked(std::ssize(rows), x.cols());
-  for (Index i = 0; const Index row : rows) picked.row(i++) = x.row(row);
-  return picked;
+  return x(rows, Eigen::seqN(0, x.cols()));
 }
 
 struct Candidates {

@@ -4,7 +4,6 @@
 
 #include "core/kernel/basis_terms.h"
 #include "core/math/job.h"
-#include "core/math/matrix.h"
 
 namespace gpserve {
 

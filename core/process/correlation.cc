@@ -7,12 +7,9 @@
 #include "core/math/special.h"
 
 namespace gpserve {
-namespace {
 
 constexpr Index kBlock = 256;
 constexpr double kLeastVariance = 1e-14;
-
-}  // namespace
 
 Correlation::Correlation(const Covariance& prior, bool prior_counts, Features x,
                          const Matrix& added, Matrix explained)

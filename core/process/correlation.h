@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/math/random.h"
 #include "core/process/predictor.h"
 
 namespace gpserve {

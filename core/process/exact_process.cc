@@ -1,10 +1,9 @@
-#include "core/process/exact_process.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "core/math/linear_algebra.h"
 #include "core/math/special.h"
+#include "core/process/layout.h"
 
 namespace gpserve {
 namespace {

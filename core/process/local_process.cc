@@ -1,11 +1,10 @@
-#include "core/process/local_process.h"
 
 #include <algorithm>
 #include <numeric>
 #include <span>
 
 #include "core/api/failure.h"
-#include "core/process/exact_process.h"
+#include "core/process/layout.h"
 
 namespace gpserve {
 namespace {

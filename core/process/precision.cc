@@ -16,8 +16,8 @@ Matrix Recompose(const Matrix& vectors, const Vector& weights) {
 
 }  // namespace
 
-SharedPrecision::SharedPrecision(const Matrix& gram, Index free, Job& job)
-    : free_(static_cast<double>(free)) {
+SharedPrecision::SharedPrecision(const Matrix& gram, Index functions, Job& job)
+    : functions_(static_cast<double>(functions)) {
   const auto write_row = [&](Index i, RowView row) {
     row = gram.row(i).head(i + 1);
     row[i] += 1;
@@ -32,15 +32,15 @@ Matrix SharedPrecision::Colour(const Matrix& noise) const {
 }
 
 double SharedPrecision::LogDeterminant() const {
-  return -2 * free_ * root_.diagonal().array().log().sum();
+  return -2 * functions_ * root_.diagonal().array().log().sum();
 }
 
 Precision::Sums SharedPrecision::SumOverFunctions() const {
   Sums sums{.spread = LowerGramTriangle(root_), .explained = {}};
   Symmetrise(sums.spread);
-  sums.spread *= free_;
+  sums.spread *= functions_;
   sums.explained = -sums.spread;
-  sums.explained.diagonal().array() += free_;
+  sums.explained.diagonal().array() += functions_;
   return sums;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/math/eigensystem.h"
 #include "core/math/linear_algebra.h"
 
 namespace gpserve {
@@ -31,8 +30,7 @@ class Precision {
 // The functions are independent and share one precision, I + gram.
 class SharedPrecision final : public Precision {
  public:
-  // `free` functions count towards the evidence: softmax has one fewer than it has classes.
-  SharedPrecision(const Matrix& gram, Index free, Job& job);
+  SharedPrecision(const Matrix& gram, Index functions, Job& job);
 
   Matrix Solve(const Matrix& b) const override;
   Matrix Colour(const Matrix& noise) const override;
@@ -44,7 +42,7 @@ class SharedPrecision final : public Precision {
 
  private:
   Matrix root_;
-  double free_;
+  double functions_;
 };
 
 // The functions are coupled. Two small eigendecompositions diagonalise it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -12,15 +13,6 @@ constexpr Index kBlock = 32;
 // A difference of nearly equal numbers says nothing below this share of them.
 template <typename T>
 constexpr double kLeastVariance = sizeof(T) == sizeof(float) ? 1e-6 : 1e-12;
-
-template <typename T>
-auto& ArraysOf(Record& record) {
-  if constexpr (std::is_same_v<T, float>) {
-    return record.floats;
-  } else {
-    return record.doubles;
-  }
-}
 
 template <typename T>
 class PredictorIn final : public Predictor {
@@ -55,16 +47,13 @@ class PredictorIn final : public Predictor {
   }
 
   Record Save() const override {
-    Record record = covariance_.Save();
-    PutNumber(record, "double_precision", std::is_same_v<T, double>);
-    record.floats["anchors"] = ToStd(anchors_);
-    ArraysOf<T>(record)["weights"] = ToStd(MatrixOf<T>(weights_.leftCols(terms_.size())));
-    PutNumber(record, "rank", factor_.rows());
-    std::vector<T>& packed = ArraysOf<T>(record)["factor"];
-    for (Index i = 0; i < factor_.rows(); ++i) {
+    std::vector<T> packed;
+    for (Index i = 0; i < factor_.rows(); ++i)
       packed.insert(packed.end(), &factor_(i, 0), &factor_(i, i) + 1);
-    }
-    if (estimate_) AddChild(record, "estimate", estimate_->Save());
+    Record record = covariance_.Save();
+    Put(record, "double_precision", std::is_same_v<T, double>, "anchors", anchors_, "weights",
+        MatrixOf<T>(weights_.leftCols(terms_.size())), "rank", factor_.rows(), "factor", packed,
+        "estimate", estimate_);
     return record;
   }
 
@@ -154,6 +143,48 @@ class PredictorIn final : public Predictor {
 };
 
 }  // namespace
+
+template <typename T>
+Closeness ClosenessOf(std::span<const T> correlations, double softness) {
+  const auto [first, second, fourth] = Simd<T>().PowerSums(correlations, static_cast<T>(softness));
+  const Eigen::Map<const Eigen::Array<T, Eigen::Dynamic, 1>> all(correlations.data(),
+                                                                 std::ssize(correlations));
+  Closeness closeness = {std::log(first), std::log(second) / 2, std::log(fourth) / 4,
+                         std::log((std::abs(1.0 - all.maxCoeff()) / softness) + 0.125)};
+  for (size_t i = 0, next = 4; i < 4; ++i) {
+    for (size_t j = 0; j <= i; ++j) closeness[next++] = closeness[i] * closeness[j];
+  }
+  return closeness;
+}
+
+template Closeness ClosenessOf(std::span<const float>, double);
+template Closeness ClosenessOf(std::span<const double>, double);
+
+VarianceEstimate VarianceEstimate::Load(RecordReader saved, Index terms) {
+  VarianceEstimate estimate{.weights = ToVector(saved.Array("weights")),
+                            .softness = saved.Positive("softness"),
+                            .intercept = saved.Number("intercept"),
+                            .near = saved.Number("near"),
+                            .remote = saved.Number("remote")};
+  std::ranges::copy(saved.Array("slopes", estimate.slopes.size()), estimate.slopes.begin());
+  RecordReader::Require(estimate.weights.size() <= terms, "weights");
+  RecordReader::Require(estimate.remote < estimate.near, "remote");
+  return estimate;
+}
+
+Record VarianceEstimate::Save() const {
+  return RecordOf("weights", weights, "softness", softness, "slopes", slopes, "intercept",
+                  intercept, "near", near, "remote", remote);
+}
+
+double VarianceEstimate::Variance(double weighted, const Closeness& closeness) const {
+  return std::exp(
+      std::inner_product(slopes.begin(), slopes.end(), closeness.begin(), intercept + weighted));
+}
+
+double VarianceEstimate::ExactShare(const Closeness& closeness) const {
+  return std::clamp((near - closeness[kNearness]) / (near - remote), 0.0, 1.0);
+}
 
 std::shared_ptr<Predictor> Predictor::Of(const Expansion& expansion) {
   const auto& [covariance, anchors, arithmetic, weights, factor] = expansion;

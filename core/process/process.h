@@ -4,7 +4,6 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/api/failure.h"
-#include "core/math/job.h"
 #include "core/process/basis.h"
 
 namespace gpserve {

@@ -26,10 +26,10 @@ class SparsePosterior final : public Posterior {
   }
 
   CovarianceGradient Gradient(const Matrix& w, const Matrix& residual, Index free) const override {
-    Precision::Sums sums = precision_.SumOverFunctions();
-    sums.spread *= static_cast<double>(free);
-    sums.explained *= static_cast<double>(free);
-    return SiteGradient(process_, sums, lambda_, w, residual);
+    const auto [spread, explained] = precision_.SumOverFunctions();
+    const auto functions = static_cast<double>(free);
+    return SiteGradient(process_, {functions * spread, functions * explained}, lambda_, w,
+                        residual);
   }
 
   Expansion Expand(const Matrix& w) const override {

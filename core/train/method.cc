@@ -1,5 +1,3 @@
-#include "core/train/method.h"
-
 #include <cmath>
 #include <initializer_list>
 #include <tuple>
@@ -8,21 +6,10 @@
 #include "absl/strings/str_format.h"
 #include "core/api/limits.h"
 #include "core/data/errors.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
 namespace {
-
-struct Rule {
-  bool broken;
-  const char* message;
-};
-
-absl::Status Enforce(std::initializer_list<Rule> rules) {
-  for (const Rule& rule : rules) {
-    if (rule.broken) return absl::InvalidArgumentError(rule.message);
-  }
-  return absl::OkStatus();
-}
 
 template <typename Enum>
 void Default(Enum& option, Enum choice) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "core/kernel/hyperparameters.h"
 #include "core/math/job.h"
@@ -26,5 +28,15 @@ void ClimbByRprop(Refit refit, Climb climb, Job& job, Hyperparameters& hyper);
 // `information` is a rough guess at minus its second derivative in each slot.
 void ClimbByLbfgs(Refit refit, Evidence start, const Vector& information, Climb climb, Job& job,
                   Hyperparameters& hyper);
+
+struct QuadraturePoint {
+  Hyperparameters hyper;
+  double weight = 1;
+};
+
+// A few points round the posterior mode of the hyperparameters that all features share: the mode,
+// and two points on each axis of the posterior's curvature. Each weight is corrected by the
+// evidence at its point, and they sum to 1. `refit` must converge and give the full evidence.
+std::vector<QuadraturePoint> QuadratureAround(Refit refit, const Hyperparameters& mode);
 
 }  // namespace gpserve

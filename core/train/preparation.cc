@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/data/errors.h"
-#include "core/train/method.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
 namespace {

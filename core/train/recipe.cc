@@ -1,4 +1,6 @@
 // Every number that says what a table of some shape will get, each with its reason.
+// A prior is {centre, spread, low, high}, a resolution {rows, anchors}, a climb {steps, first step,
+// longest step, tolerance} and an effort {steps, tolerance}.
 
 #include "core/train/recipe.h"
 
@@ -25,68 +27,55 @@ constexpr Index kFewRows = 1000;
 // An exact GP of this many rows costs about what the same number of anchors does.
 constexpr Index kNeighbours = 256;
 
-class Chooser {
- public:
-  Chooser(const TableShape& shape, const FitOptions& options) : shape_(shape), options_(options) {}
-
-  Recipe Whole() const;
-
- private:
-  bool plain() const { return shape_.features == 0; }
-  bool adaptive() const { return options_.kernel == Kernel::kAdaptive; }
-  bool sampled() const { return options_.inference == Inference::kMcmc; }
-  bool anchors_named() const { return options_.anchors > 0; }
-  Index Rows(Index most) const { return std::min(shape_.rows, most); }
-  // One feature needs half the anchors.
-  Index Anchors(Index usual) const { return shape_.features == 1 ? usual / 2 : usual; }
-
+// A table's shape and the options, in the terms that the choices below use.
+struct Case {
+  const TableShape& shape;
+  const FitOptions& options;
+  bool plain = shape.features == 0;
+  bool adaptive = options.kernel == Kernel::kAdaptive;
+  bool sampled = options.inference == Inference::kMcmc;
+  bool anchors_named = options.anchors > 0;
   // Half of the direct form's knots lie outside the data, and without predictors more cost little.
-  Index Knots() const { return plain() && options_.form == Form::kDirect ? 256 : 128; }
+  Index knots = plain && options.form == Form::kDirect ? 256 : 128;
 
-  GpRecipe Common(std::string_view name, Trend trend, Prior amplitude, Index first_anchors) const;
-  GpRecipe Classifier() const;
-  GpRecipe Regression() const;
-  GpRecipe Noise() const;
-  GpRecipe Shape(bool on_regression_base) const;
-  SamplingRecipe Sampling() const;
-  LatentRecipe Latent() const;
-
-  const TableShape& shape_;
-  const FitOptions& options_;
+  Index Rows(Index most) const { return std::min(shape.rows, most); }
+  // One feature needs half the anchors.
+  Index Anchors(Index usual) const { return shape.features == 1 ? usual / 2 : usual; }
 };
 
-GpRecipe Chooser::Common(std::string_view name, Trend trend, Prior amplitude,
-                         Index first_anchors) const {
-  if (options_.amplitude > 0) amplitude = {std::log(options_.amplitude)};
+GpRecipe Common(const Case& c, std::string_view name, Trend trend, Prior amplitude,
+                Index first_anchors) {
+  if (c.options.amplitude > 0) amplitude = {std::log(c.options.amplitude)};
   // Standardised rows are about the root of the number of features apart.
-  Prior length{std::log(static_cast<double>(shape_.features)) / 2, 2, -5, 7};
-  if (options_.length_scale > 0) length = {std::log(options_.length_scale)};
-  const KernelChoice& kernel = KernelNamed(options_.kernel);
+  Prior length{std::log(static_cast<double>(c.shape.features)) / 2, 2, -5, 7};
+  if (c.options.length_scale > 0) length = {std::log(c.options.length_scale)};
+  const KernelChoice& kernel = KernelNamed(c.options.kernel);
   GpRecipe gp{name,
               {kernel, trend, amplitude, trend == Trend::kNone ? Prior() : amplitude, length}};
   gp.beliefs.spectrum = kernel.spectrum;
-  gp.held_rows = Rows(kHeldRows);
-  gp.most_anchors = anchors_named() ? static_cast<Index>(options_.anchors) : kMostAnchors;
-  gp.most_exact_rows = anchors_named() ? gp.most_anchors : 2560;
+  gp.held_rows = c.Rows(kHeldRows);
+
+  gp.most_anchors = c.anchors_named ? static_cast<Index>(c.options.anchors) : kMostAnchors;
+  gp.most_exact_rows = c.anchors_named ? gp.most_anchors : 2560;
   // The smallest tables go straight to the exact GP.
-  gp.growth.first = shape_.rows <= 400 ? shape_.rows : first_anchors;
+  gp.growth.first = c.shape.rows <= 400 ? c.shape.rows : first_anchors;
   // Someone who names a number of anchors gets that many.
-  gp.growth.least_gain = anchors_named() ? -INFINITY : 0.002;
+  gp.growth.least_gain = c.anchors_named ? -INFINITY : 0.002;
   // Skip a size that is plainly not the last, or that few rows could not tell from the next.
-  gp.growth.gain_to_triple = anchors_named() || shape_.rows <= 1100 ? -INFINITY : 0.02;
+  gp.growth.gain_to_triple = c.anchors_named || c.shape.rows <= 1100 ? -INFINITY : 0.02;
   // Up to here the exact variance is cheap. Someone who names the kernel may well compare the
   // answers with another program's.
-  gp.most_exact_variance = adaptive() ? 256 : static_cast<Index>(limits::kAnchors);
+  gp.most_exact_variance = c.adaptive ? 256 : static_cast<Index>(limits::kAnchors);
   gp.variance_tolerance = 0.12;  // costs a density about 0.003 nats for each row
   return gp;
 }
 
-GpRecipe Chooser::Classifier() const {
-  const bool few = shape_.rows <= kFewRows;
-  const auto features = static_cast<double>(shape_.features);
+GpRecipe ForClasses(const Case& c) {
+  const bool few = c.shape.rows <= kFewRows;
+  const auto features = static_cast<double>(c.shape.features);
   // Separable classes would raise the amplitude without end.
-  GpRecipe gp = Common("classes", Trend::kNone, {0.7, 2, -3, std::log(25.0)}, few ? 256 : 640);
-  if (adaptive()) gp.beliefs.kernel.shape = 0.135;
+  GpRecipe gp = Common(c, "classes", Trend::kNone, {0.7, 2, -3, std::log(25.0)}, few ? 256 : 640);
+  if (c.adaptive) gp.beliefs.kernel.shape = 0.135;
   gp.beliefs.offset_spread = 2.5 / std::sqrt(features);
   // Standardising inflates a column that is nearly always the same, like a pixel at the edge of an
   // image. Among a few columns the offsets can undo that; among many the prior has to.
@@ -94,34 +83,36 @@ GpRecipe Chooser::Classifier() const {
 
   // A label says less than a number, so it takes more rows. Chains mix better the nearer their
   // guide is to the mode, and cost far more than finding it.
-  const Index rows = Rows(5000);
-  gp.phases = {sampled() ? Phase{{rows, 128}, {16, 0.2}}
+  const Index rows = c.Rows(5000);
+  gp.phases = {c.sampled ? Phase{{rows, 128}, {16, 0.2}}
                          : Phase{{rows, few ? 96 : 128}, {12, 0.3}}};
   // With many classes the sites lag further behind the steps.
   if (!few)
     gp.phases.push_back({.resolution = {rows, 384},
-                         .climb = {shape_.classes == 2 ? 6 : 14, 0.3},
+                         .climb = {c.shape.classes == 2 ? 6 : 14, 0.3},
                          .optional = true});
   // Learning takes one sweep for each step: the sites settle as the steps shorten. Answers hardly
   // move beyond the final effort, but with a named kernel they may be compared.
   gp.strict = few ? Effort{30, 0.01} : Effort{8, 0.05};
   gp.final = few ? Effort{30, 0.05} : Effort{3, 0.4};
-  if (!adaptive()) gp.final = gp.strict;
+  if (!c.adaptive) gp.final = gp.strict;
   gp.growth.from_learning = !few;
   gp.growth.worth_of_missed = few ? 0.04 : 0.15;
-  if (sampled()) gp.most_exact_rows = 0;  // the chains work on a basis, however few the rows
+  gp.sampled = c.sampled;
+  if (c.sampled) gp.most_exact_rows = 0;  // the chains work on a basis, however few the rows
   gp.variance_tolerance = 0.2;            // moves a latent value by a tenth of itself
   return gp;
 }
 
-GpRecipe Chooser::Regression() const {
-  const bool base = options_.task != Task::kRegress;
-  const Index anchors = base ? Anchors(96) : 96;
-  GpRecipe gp = Common("mean", options_.mean == Mean::kLinear ? Trend::kLinear : Trend::kConstant,
-                       {0, 2, -5, 4}, base ? 2 * anchors : 512);
+GpRecipe ForMean(const Case& c) {
+  const bool base = c.options.task != Task::kRegress;
+  const Index anchors = base ? c.Anchors(96) : 96;
+  GpRecipe gp =
+      Common(c, "mean", c.options.mean == Mean::kLinear ? Trend::kLinear : Trend::kConstant,
+             {0, 2, -5, 4}, base ? 2 * anchors : 512);
   // A function seen through little noise shows its fine roughness, which only a Matern order
   // matches.
-  if (adaptive()) gp.beliefs.kernel = MaternKernel(base ? 2 : 1.5, 0.5);
+  if (c.adaptive) gp.beliefs.kernel = MaternKernel(base ? 2 : 1.5, 0.5);
   gp.beliefs.trend_scale = {};
   gp.beliefs.noise = {-2, 4, base ? -12.0 : -14.0, 6};
   if (base) gp.beliefs.knee = {1, 2, std::log(0.003), 5};
@@ -131,23 +122,23 @@ GpRecipe Chooser::Regression() const {
   };
   // A small basis prefers a smoother kernel than the full one would, and a smooth kernel has more
   // local optima, so the shape waits.
-  const Resolution coarse{Rows(kLearningRows), anchors};
+  const Resolution coarse{c.Rows(kLearningRows), anchors};
   gp.phases = {{coarse, {7, 0.4, 1, 0.5}}, lbfgs(coarse, 12)};
   for (Phase& phase : gp.phases) phase.hold_shape = true;
   if (!base) {
     gp.phases.push_back(lbfgs(coarse, 25));
-    if (shape_.rows > anchors) gp.phases.push_back(lbfgs({coarse.rows, 384}, 15));
+    if (c.shape.rows > anchors) gp.phases.push_back(lbfgs({coarse.rows, 384}, 15));
     return gp;
   }
   // Neighbourhoods see detail that a few anchors would take for noise, but a fit that is held to
   // very few anchors needs the kernel that suits those.
   const auto local = [&](Index rows, Index size) {
-    return Resolution{Rows(rows), size, size <= gp.most_anchors};
+    return Resolution{c.Rows(rows), size, size <= gp.most_anchors};
   };
   const Resolution usual = local(kLearningRows, kNeighbours);
   // The mean and the noise each shape the other. With few rows, one turn does not settle them.
   gp.refinements =
-      shape_.rows < kFewRows
+      c.shape.rows < kFewRows
           ? std::vector{lbfgs(usual, 15), lbfgs(usual, 10), lbfgs(usual, 5)}
           : std::vector{lbfgs(usual, 15), lbfgs(local(3 * kLearningRows, 3 * kNeighbours / 2), 10)};
   gp.refinements[1].optional = true;
@@ -155,110 +146,115 @@ GpRecipe Chooser::Regression() const {
 }
 
 // The noise is seen only through noise, so it is smooth and needs few anchors.
-GpRecipe Chooser::Noise() const {
-  GpRecipe gp = Common("noise", Trend::kConstant, {-0.5, 2, -5, 2}, 0);
+GpRecipe ForNoise(const Case& c) {
+  GpRecipe gp = Common(c, "noise", Trend::kConstant, {-0.5, 2, -5, 2}, 0);
   gp.beliefs.trend_scale = {};
-  const Resolution coarse{Rows(kLearningRows), 64};
+  const Resolution coarse{c.Rows(kLearningRows), 64};
   gp.phases = {{coarse, {10, 0.3, 0.5, 0.3}}};
   gp.refinements = {{coarse, {.most_steps = 5, .tolerance = 0.3}}};
   gp.learning = {1};
   gp.final = {5, 0.05};
-  gp.growth.first = Anchors(256);
+  gp.growth.first = c.Anchors(256);
   gp.most_anchors = std::min(gp.most_anchors, gp.growth.first);
   gp.most_exact_rows = 0;
   return gp;
 }
 
-GpRecipe Chooser::Shape(bool on_regression_base) const {
+GpRecipe ForShape(const Case& c, bool on_regression_base) {
   // A base that ignores x leaves h all the work, and on few rows the evidence alone would smooth
   // narrow modes away.
-  Prior amplitude = plain() ? Prior{0.7, 0.5, -5, 4} : Prior{0.3, 1.5, -5, 4};
-  Prior frequency = plain() ? Prior{std::log(16.0), 0.5, -1, 4} : Prior{std::log(10.0), 0.7, -1, 4};
+  Prior amplitude = c.plain ? Prior{0.7, 0.5, -5, 4} : Prior{0.3, 1.5, -5, 4};
+  Prior frequency = c.plain ? Prior{std::log(16.0), 0.5, -1, 4} : Prior{std::log(10.0), 0.7, -1, 4};
   if (on_regression_base) {  // which is nearly right already
     amplitude = {-0.5, 2, -5, 4};
     frequency = {std::log(5.0), 0.7, -1, 4};
-  } else if (!adaptive() || options_.tails == Tails::kMonotone) {  // the classical vague prior
+  } else if (!c.adaptive || c.options.tails == Tails::kMonotone) {  // the classical vague prior
     amplitude = {0, 2, -5, 4};
     frequency = {std::log(2.0), 1, -1, 4};
   }
   GpRecipe gp =
-      Common(on_regression_base ? "residual shape" : "shape", Trend::kConstant, amplitude, 0);
+      Common(c, on_regression_base ? "residual shape" : "shape", Trend::kConstant, amplitude, 0);
+  gp.sampled = c.sampled;
   gp.beliefs.frequency = frequency;
-  gp.cosines = Knots() / (on_regression_base ? 4 : 2);
+  gp.cosines = c.knots / (on_regression_base ? 4 : 2);
   // Few rows can show only smooth shapes. Many can show edges and spikes, which need a rough
   // kernel.
-  if (adaptive() && !sampled() && shape_.rows > 8000)
+  if (c.adaptive && !c.sampled && c.shape.rows > 8000)
     gp.beliefs.spectrum = Matern32Kernel().spectrum;
 
   // Half the anchors pay for twice the rows. They are placed again in the metric first found.
-  const Resolution coarse{Rows((shape_.features == 1 ? 2 : 1) * kLearningRows), Anchors(96)};
-  gp.phases.assign(plain() ? 1 : 2,
-                   {coarse, plain() ? Climb{20, 0.3, 0.5, 0.05} : Climb{9, 0.3, 0.5, 0.3}});
+  const Resolution coarse{c.Rows((c.shape.features == 1 ? 2 : 1) * kLearningRows), c.Anchors(96)};
+  gp.phases.assign(c.plain ? 1 : 2,
+                   {coarse, c.plain ? Climb{20, 0.3, 0.5, 0.05} : Climb{9, 0.3, 0.5, 0.3}});
   // A few anchors prefer a smoother h than the many that such a fit will end with.
-  if (!sampled() && !plain() && shape_.rows > kLearningRows) {
+  if (!c.sampled && !c.plain && c.shape.rows > kLearningRows) {
     gp.refinements = {{.resolution = {coarse.rows, 384},
                        .climb = {.most_steps = 5, .offsets = false},
                        .optional = true,
                        .least_missed = 0.1}};
   }
   gp.learning =
-      plain() ? Effort{20, 0.1} : Effort{4, 0.1 + (static_cast<double>(coarse.rows) / 2000)};
+      c.plain ? Effort{20, 0.1} : Effort{4, 0.1 + (static_cast<double>(coarse.rows) / 2000)};
   gp.strict = {50, 0.01};
-  gp.growing = gp.final = plain() ? Effort{50, 1e-3} : Effort{50, 0, 1e-4};
+  gp.growing = gp.final = c.plain ? Effort{50, 1e-3} : Effort{50, 0, 1e-4};
   gp.most_exact_rows = 0;  // the Kronecker product needs a basis
   return gp;
 }
 
 // The chains pay for each anchor and cosine thousands of times, so they get no more than they need.
-SamplingRecipe Chooser::Sampling() const {
+SamplingRecipe ForSampling(const Case& c) {
   const std::vector<Index> sizes = {128, 96, 64, 48, 32, 24};
   SamplingRecipe sampling{static_cast<Index>(limits::kSampledAnchors), {}, sizes, 0.005};
-  if (options_.task != Task::kClassify) {
+  if (c.options.task != Task::kClassify) {
     // Most draws fail to have monotone tails, and without predictors a draw costs little.
-    sampling.draws = options_.tails == Tails::kMonotone ? 8000 : 2000;
-    if (!plain()) sampling.draws = 192;
-    if (!anchors_named()) sampling.smaller_anchors = sizes;
+    sampling.draws = c.options.tails == Tails::kMonotone ? 8000 : 2000;
+    if (!c.plain) sampling.draws = 192;
+    if (!c.anchors_named) sampling.smaller_anchors = sizes;
     return sampling;
   }
   // Unless the hyperparameters are fixed, each step has to factorise the anchors afresh.
-  const bool fixed = options_.amplitude > 0 && options_.length_scale > 0 &&
-                     KernelNamed(options_.kernel).shape_prior.spread == 0;
-  if (!fixed && !anchors_named()) {
-    sampling.anchors = Rows(192);
-    if (shape_.rows > sampling.anchors) sampling.smaller_anchors = sizes;
+  const bool fixed = c.options.amplitude > 0 && c.options.length_scale > 0 &&
+                     KernelNamed(c.options.kernel).shape_prior.spread == 0;
+  if (!fixed && !c.anchors_named) {
+    sampling.anchors = c.Rows(192);
+    if (c.shape.rows > sampling.anchors) sampling.smaller_anchors = sizes;
   }
   // A prediction costs draws times functions.
   sampling.draws = std::min<Index>(
-      fixed ? 2048 : 512, 8192 / std::max<Index>(shape_.classes == 2 ? 1 : shape_.classes, 1));
+      fixed ? 2048 : 512, 8192 / std::max<Index>(c.shape.classes == 2 ? 1 : c.shape.classes, 1));
   return sampling;
 }
 
-LatentRecipe Chooser::Latent() const {
+LatentRecipe ForLatent(const Case& c) {
   constexpr Index kRows = 4000;  // each round of each chain visits them all
-  GpRecipe gp = Common("latent", Trend::kConstant, {-0.5, 1, -5, 3}, 0);
+  GpRecipe gp = Common(c, "latent", Trend::kConstant, {-0.5, 1, -5, 3}, 0);
   // The slot of the knee holds the prior scale of what varies with u, relative to what does not.
-  if (options_.amplitude == 0 && !plain()) gp.beliefs.knee = {-0.5, 1, -5, 3};
+  if (c.options.amplitude == 0 && !c.plain) gp.beliefs.knee = {-0.5, 1, -5, 3};
   gp.beliefs.frequency = {0.5, 1, -3, 4};
-  if (options_.length_scale > 0) {  // u is uniform, so its standard deviation is known
+  if (c.options.length_scale > 0) {  // u is uniform, so its standard deviation is known
     gp.beliefs.frequency = {
-        std::log(Spectrum::FrequencyOf(options_.length_scale / std::sqrt(12.0)))};
+        std::log(Spectrum::FrequencyOf(c.options.length_scale / std::sqrt(12.0)))};
   }
   // A gap between two modes is a jump in u, so unless a kernel is named it is the roughest.
-  if (adaptive()) gp.beliefs.spectrum = Matern12Kernel().spectrum;
-  gp.held_rows = Rows(kRows);
+  if (c.adaptive) gp.beliefs.spectrum = Matern12Kernel().spectrum;
+  gp.sampled = true;
+  gp.held_rows = c.Rows(kRows);
   // With the constant, these make round numbers of terms.
   gp.growth.first = gp.most_anchors =
-      std::min(gp.most_anchors, anchors_named() ? 255 : Anchors(47));
+      std::min(gp.most_anchors, c.anchors_named ? 255 : c.Anchors(47));
   gp.most_exact_rows = 0;
   // The slope is noisy, so only the count of steps ends the climb. With several features, the
   // first climb only finds where the anchors belong.
-  gp.phases.assign(shape_.features > 1 ? 2 : 1,
+  gp.phases.assign(c.shape.features > 1 ? 2 : 1,
                    {{gp.held_rows, gp.most_anchors}, {40, 0.15, 0.3, -INFINITY}});
   // A few rows cannot say where each of many cells lies, and the doubt would fill in their gaps.
-  return {gp, kRows, plain() && shape_.weight < 500 ? 32 : 64, 128, plain() ? 400 : 64};
+  return {gp, kRows, c.plain && c.shape.weight < 500 ? 32 : 64, 128, c.plain ? 400 : 64};
 }
 
-Recipe Chooser::Whole() const {
+}  // namespace
+
+Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
+  const Case c{shape, options};
   // A part must earn its place. One with a tiny weight would still swell the mean and the standard
   // deviation of a much sharper partner.
   const StackingRecipe stacking{.decisive_gain = 1.3,
@@ -266,14 +262,8 @@ Recipe Chooser::Whole() const {
                                 .gain_to_keep = 0.003,
                                 .nats_to_keep = 2,
                                 .even_share = 0.2};
-  return {options_,    Classifier(), Regression(), Noise(),    Shape(false),
-          Shape(true), Knots(),      stacking,     Sampling(), Latent()};
-}
-
-}  // namespace
-
-Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
-  return Chooser(shape, options).Whole();
+  return {options,           ForClasses(c), ForMean(c), ForNoise(c),    ForShape(c, false),
+          ForShape(c, true), c.knots,       stacking,   ForSampling(c), ForLatent(c)};
 }
 
 Inputs ChooseInputs(const FitOptions& options, size_t rows) {
@@ -319,12 +309,13 @@ std::string GpRecipe::Describe() const {
       steps.push_back(seen(phase.resolution) + (phase.least_missed > 0 ? " if needed" : ""));
   }
   steps.erase(std::ranges::unique(steps).begin(), steps.end());
+  const std::string learned = "learn on " + absl::StrJoin(steps, ", then ");
+  if (sampled) return absl::StrFormat("%s; sample %d rows by MCMC", learned, held_rows);
   const Index most = std::min(held_rows, most_anchors);
   const Index first = growth.first > 0 ? growth.first : 2 * phases.back().resolution.anchors;
-  const bool grows = 2 * first <= most;
-  return absl::StrFormat("learn on %s; fit %s%s", absl::StrJoin(steps, ", then "),
-                         seen({held_rows, grows ? first : most}),
-                         grows ? absl::StrFormat(", and up to %d while that gains", most) : "");
+  if (2 * first > most) return learned + "; fit " + seen({held_rows, most});
+  return absl::StrFormat("%s; fit %s, and up to %d while that gains", learned,
+                         seen({held_rows, first}), most);
 }
 
 }  // namespace gpserve

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "core/inference/approximation.h"
 #include "core/train/optimiser.h"
 
@@ -80,6 +81,7 @@ struct GpRecipe {
   Index most_exact_rows = 0;
   Index cosines = 0;  // of a logistic GP
   Growth growth = {};
+  bool sampled = false;  // if so, the sampling recipe chooses the anchors, not the growth
   // With more anchors than this, the served variance may be an estimate whose logarithm, noise
   // included, has this root mean square error.
   Index most_exact_variance = 0;
@@ -148,5 +150,12 @@ struct FitContext {
 
   const FitOptions& options() const { return recipe.options; }
 };
+
+// Refuses values that no fit could use.
+absl::Status CheckValues(const FitOptions& options);
+
+// Fills in each automatic choice of method, or refuses by name a combination that makes no sense.
+// The task must be set.
+absl::StatusOr<FitOptions> ChooseMethod(FitOptions options, const TableShape& problem);
 
 }  // namespace gpserve

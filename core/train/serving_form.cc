@@ -1,5 +1,3 @@
-#include "core/train/serving_form.h"
-
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -10,6 +8,7 @@
 
 #include "core/math/linear_algebra.h"
 #include "core/math/special.h"
+#include "core/train/trainer.h"
 
 namespace gpserve {
 namespace {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/api/evaluation.h"
 #include "core/api/queries.h"
 #include "core/api/summary.h"
 #include "gpserve/v1/gpserve.pb.h"

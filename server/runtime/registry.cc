@@ -7,7 +7,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "core/data/errors.h"
-#include "core/data/nearest_name.h"
 #include "google/protobuf/util/time_util.h"
 #include "server/base/failure.h"
 #include "server/base/log.h"

@@ -7,7 +7,6 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "core/data/errors.h"
-#include "core/data/nearest_name.h"
 #include "server/base/failure.h"
 
 namespace gpserve::server {

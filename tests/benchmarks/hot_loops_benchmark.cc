@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "core/math/random.h"
-#include "core/process/exact_process.h"
+#include "core/process/layout.h"
 #include "core/process/predictor.h"
 #include "core/process/sparse_process.h"
 

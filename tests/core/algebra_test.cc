@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "core/api/failure.h"
-#include "core/math/eigensystem.h"
 #include "core/math/linear_algebra.h"
 #include "core/math/random.h"
 

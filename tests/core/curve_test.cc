@@ -6,7 +6,7 @@
 #include <cmath>
 #include <vector>
 
-#include "core/distribution/histogram.h"
+#include "core/distribution/target_shape.h"
 #include "core/math/random.h"
 
 namespace gpserve {

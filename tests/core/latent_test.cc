@@ -8,7 +8,6 @@
 #include "core/math/linear_algebra.h"
 #include "core/math/special.h"
 #include "core/models/latent_gp/collapsed_moves.h"
-#include "core/models/latent_gp/gibbs.h"
 #include "core/process/sparse_process.h"
 #include "tests/core/synthetic.h"
 

@@ -7,9 +7,9 @@
 #include "core/api/limits.h"
 #include "core/inference/mcmc/ensemble.h"
 #include "core/likelihood/logistic_density.h"
-#include "core/models/classifier/classifier_fit.h"
-#include "core/models/logistic_gp/posterior_export.h"
-#include "core/train/method.h"
+#include "core/models/classifier/classifier.h"
+#include "core/models/logistic_gp/logistic_gp_fit.h"
+#include "core/train/recipe.h"
 #include "tests/core/synthetic.h"
 
 namespace gpserve {

@@ -3,7 +3,6 @@
 
 #include <gtest/gtest.h>
 
-#include "core/train/method.h"
 #include "tests/core/synthetic.h"
 
 namespace gpserve {

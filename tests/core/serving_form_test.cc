@@ -1,12 +1,11 @@
 // The form that serves, against the exact variance and the truth.
-#include "core/train/serving_form.h"
-
 #include <gtest/gtest.h>
 
 #include <cmath>
 
 #include "core/math/linear_algebra.h"
-#include "core/process/exact_process.h"
+#include "core/process/layout.h"
+#include "core/train/trainer.h"
 #include "tests/core/synthetic.h"
 
 namespace gpserve {

@@ -1,8 +1,6 @@
-#include "core/inference/mcmc/chain.h"
-
-#include <algorithm>
-#include <cmath>
 #include <utility>
+
+#include "core/inference/mcmc/sampler.h"
 
 namespace gpserve {
 namespace {

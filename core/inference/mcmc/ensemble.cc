@@ -26,7 +26,7 @@ Matrix Halves(const std::vector<Matrix>& chains, Index quantity) {
 
 // Ties share their mean rank.
 Matrix NormalScores(const Matrix& values) {
-  std::vector<double> sorted = ToStd(values);
+  std::vector<double> sorted(values.data(), values.data() + values.size());
   std::ranges::sort(sorted);
   return values.unaryExpr([&](double value) {
     const auto [first, end] = std::ranges::equal_range(sorted, value);

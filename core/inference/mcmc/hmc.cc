@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/math/eigensystem.h"
 #include "core/math/linear_algebra.h"
 
 namespace gpserve {

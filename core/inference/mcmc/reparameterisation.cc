@@ -4,13 +4,10 @@
 #include <utility>
 
 namespace gpserve {
-namespace {
 
 // Of the mean. SparseProcess::Gram skips rows with much less say, and the map must agree with it.
 constexpr double kLeastLambda = 1e-3;
 constexpr Index kFirstRows = 8;
-
-}  // namespace
 
 // With A the precision, w = mean + deviation, where A deviation is the sum of the perturbations.
 struct Reparameterisation::Workings {

@@ -1,12 +1,9 @@
 #include "core/inference/mcmc/sampler.h"
 
 #include <algorithm>
-#include <memory>
 #include <utility>
 
-#include "core/inference/mcmc/chain.h"
 #include "core/inference/mcmc/ensemble.h"
-#include "core/inference/mcmc/hmc.h"
 
 namespace gpserve {
 namespace {

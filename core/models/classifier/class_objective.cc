@@ -78,11 +78,12 @@ class ClassObjective final : public Objective {
   Predictor::Prediction Pool(Features x) const {
     Predictor::Prediction pooled{Matrix::Zero(x.rows(), outputs_), Vector::Zero(x.rows())};
     const auto free = static_cast<double>(functions());
-    classifier_.ForEachLatent(x, [&](Index i, const Vector& mean, double variance, double weight) {
-      const Vector centred = Centred(mean);
-      pooled.values.row(i) += weight * centred.transpose();
-      pooled.variance[i] += weight * (variance + (centred.squaredNorm() / free));
-    });
+    classifier_.ForEachLatent(
+        x, Variance::kExact, [&](Index i, const Vector& mean, double variance, double weight) {
+          const Vector centred = Centred(mean);
+          pooled.values.row(i) += weight * centred.transpose();
+          pooled.variance[i] += weight * (variance + (centred.squaredNorm() / free));
+        });
     pooled.variance =
         (pooled.variance - (pooled.values.rowwise().squaredNorm() / free)).cwiseMax(1e-12);
     return pooled;
@@ -98,7 +99,7 @@ class ClassObjective final : public Objective {
         static_cast<double>(count * outputs_) / static_cast<double>(columns * functions());
     Eigen::VectorX<Index> seen = Eigen::VectorX<Index>::Zero(x.rows());
     classifier_.ForEachLatent(
-        x, [&](Index i, const Vector& mean, double /*variance*/, double weight) {
+        x, Variance::kExact, [&](Index i, const Vector& mean, double /*variance*/, double weight) {
           const Vector deviation = Centred(mean) - means.row(i).transpose();
           const Index draw = seen[i]++;
           for (Index k = draw * columns / count; k < (draw + 1) * columns / count; ++k) {

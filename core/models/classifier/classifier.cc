@@ -5,36 +5,11 @@
 #include <utility>
 
 #include "core/data/sample.h"
-#include "core/math/random.h"
 #include "core/math/special.h"
 
 namespace gpserve {
-namespace {
 
 constexpr Index kBandSamples = 400;
-
-// Calls visit(row, mean, variance, weight) for each draw of each member at each row.
-template <typename Visit>
-void ForEachDraw(const std::vector<Classifier::Member>& members, Features x, Variance kind,
-                 const Visit& visit) {
-  for (const auto& [weight, predictor, prior_mean, temperature] : members) {
-    const auto [values, variance] = predictor->At(x, kind);
-    const Index functions = prior_mean.size();
-    const Index draws = values.cols() / functions;
-    const double prior_variance = Square(predictor->covariance().amplitude());
-    Vector mean(functions);
-    for (Index i = 0; i < x.rows(); ++i) {
-      const double sharpening = Classifier::Sharpening(temperature, variance[i], prior_variance);
-      for (Index draw = 0; draw < draws; ++draw) {
-        mean = values.row(i).segment(draw * functions, functions).transpose() + prior_mean;
-        mean *= sharpening;
-        visit(i, mean, variance[i], weight / static_cast<double>(draws));
-      }
-    }
-  }
-}
-
-}  // namespace
 
 Classifier::Classifier(Link link, Vector frequencies, std::vector<Member> members)
     : link_name_(link),
@@ -59,28 +34,28 @@ Classifier::Classifier(RecordReader saved, Index dimensions)
   if (!members_.empty()) RequireWholeWeight(members_);
 }
 
-Record Classifier::Save() const {
-  Record record;
-  PutNumber(record, "link", link_name_);
-  record.doubles["frequencies"] = ToStd(frequencies_);
-  for (const Member& member : members_) {
-    Record saved;
-    PutNumber(saved, "weight", member.weight);
-    AddChild(saved, "predictor", member.predictor->Save());
-    saved.doubles["prior_mean"] = ToStd(member.prior_mean);
-    PutNumber(saved, "temperature", member.temperature);
-    AddChild(record, "members", std::move(saved));
-  }
-  return record;
-}
-
 double Classifier::Sharpening(double temperature, double variance, double prior_variance) {
   return std::lerp(1.0, temperature, std::max(1 - (variance / prior_variance), 0.0));
 }
 
 void Classifier::ForEachLatent(
-    Features x, absl::FunctionRef<void(Index, const Vector&, double, double)> visit) const {
-  ForEachDraw(members_, x, Variance::kExact, visit);
+    Features x, Variance kind,
+    absl::FunctionRef<void(Index, const Vector&, double, double)> visit) const {
+  for (const auto& [weight, predictor, prior_mean, temperature] : members_) {
+    const auto [values, variance] = predictor->At(x, kind);
+    const Index functions = prior_mean.size();
+    const Index draws = values.cols() / functions;
+    const double prior_variance = Square(predictor->covariance().amplitude());
+    Vector mean(functions);
+    for (Index i = 0; i < x.rows(); ++i) {
+      const double sharpening = Sharpening(temperature, variance[i], prior_variance);
+      for (Index draw = 0; draw < draws; ++draw) {
+        mean = values.row(i).segment(draw * functions, functions).transpose() + prior_mean;
+        mean *= sharpening;
+        visit(i, mean, variance[i], weight / static_cast<double>(draws));
+      }
+    }
+  }
 }
 
 Matrix Classifier::LogProbabilities(const InputBlock& block) const {
@@ -100,7 +75,7 @@ Matrix Classifier::LogProbabilities(const InputBlock& block) const {
     auto sums = total.row(static_cast<Index>(row));
     for (Index c = 0; c < classes(); ++c) sums[c] = LogAdd(sums[c], log_weight + one[c]);
   };
-  ForEachDraw(members_, block.x, Variance::kEstimated, add);
+  ForEachLatent(block.x, Variance::kEstimated, add);
   return total.cwiseMin(0);  // rounding can take a sum just past 1
 }
 
@@ -114,7 +89,7 @@ Matrix Classifier::BandOfOneGaussian(Features row, double mass) const {
       link_->LogProbabilities({&f, 1}, 0, SpanOf(band.row(side)));
     }
   };
-  ForEachDraw(members_, row, Variance::kExact, ends);
+  ForEachLatent(row, Variance::kExact, ends);
   std::swap(band(0, 0), band(1, 0));  // the first class falls as f rises
   return band.unaryExpr([](double log_probability) { return std::exp(log_probability); });
 }
@@ -143,7 +118,7 @@ Matrix Classifier::Band(Features completions, double mass) const {
       }
     }
   };
-  ForEachDraw(members_, completions, Variance::kExact, add);
+  ForEachLatent(completions, Variance::kExact, add);
   Matrix band(2, classes());
   for (Index c = 0; std::vector<WeightedValue> & of_class : samples) {
     const Sample sample(std::move(of_class));

@@ -3,8 +3,11 @@
 #include <memory>
 #include <vector>
 
+#include "core/inference/expectation_propagation.h"
 #include "core/likelihood/link.h"
+#include "core/model/model.h"
 #include "core/predict/objective.h"
+#include "core/train/trainer.h"
 
 namespace gpserve {
 
@@ -18,12 +21,19 @@ class Classifier {
     std::shared_ptr<const Predictor> predictor;
     Vector prior_mean;
     double temperature = 1;  // sharpens the logits where the data have a say
+
+    Record Save() const {
+      return RecordOf("weight", weight, "predictor", predictor, "prior_mean", prior_mean,
+                      "temperature", temperature);
+    }
   };
 
   // Without members it answers with the frequencies.
   Classifier(Link link, Vector frequencies, std::vector<Member> members);
   Classifier(RecordReader saved, Index dimensions);
-  Record Save() const;
+  Record Save() const {
+    return RecordOf("link", link_name_, "frequencies", frequencies_, "members", members_);
+  }
 
   Index classes() const { return frequencies_.size(); }
   const Vector& frequencies() const { return frequencies_; }
@@ -32,7 +42,7 @@ class Classifier {
   const std::vector<Member>& members() const { return members_; }
 
   // Calls visit(row, mean, variance, weight) for each draw of each member at each row.
-  void ForEachLatent(Features x,
+  void ForEachLatent(Features x, Variance kind,
                      absl::FunctionRef<void(Index, const Vector&, double, double)> visit) const;
 
   // A row for each row of the block.
@@ -55,5 +65,25 @@ class Classifier {
   Vector frequencies_;
   std::vector<Member> members_;
 };
+
+struct FittedClassifier {
+  Classifier classifier;
+  Report report;
+};
+
+// `labels` has the class of each row, and every class from 0 to `classes - 1` is among them. The
+// options' link must suit that number of classes.
+FittedClassifier FitClassifier(const TrainingSet& set, Eigen::VectorXi labels, Index classes,
+                               FitContext context);
+
+std::shared_ptr<const Model> ClassifierModelOf(InputSpace inputs, std::string target,
+                                               Categories labels, Classifier classifier);
+std::shared_ptr<const Model> LoadClassifierModel(RecordReader saved);
+
+// Samples a classifier's posterior by MCMC, guided by converged sites of all the rows on anchors.
+// The report has no held-out scores and no evidence, for which the sites do better than draws.
+FittedClassifier SampleClassifier(const ClassLikelihood& likelihood,
+                                  const ExpectationPropagation& guide, const Hyperparameters& mode,
+                                  const TrainingSet& set, FitContext context);
 
 }  // namespace gpserve

@@ -1,9 +1,13 @@
-#include "core/models/density/density_answers.h"
-
 #include <algorithm>
 #include <cmath>
+#include <utility>
+#include <vector>
 
-#include "core/math/random.h"
+#include "core/api/failure.h"
+#include "core/data/errors.h"
+#include "core/models/density/density_model.h"
+#include "core/predict/objective.h"
+#include "core/predict/query_checks.h"
 
 namespace gpserve {
 namespace {
@@ -24,114 +28,147 @@ void AddEnds(double low, double high, DensityValues& values) {
   values.density_high.push_back(std::max(high, values.density.back()));
 }
 
-}  // namespace
+// Gathers what a query asks about each row's distribution, and nothing else.
+class DensityAnswers {
+ public:
+  DensityAnswers(const DensityModel& model, const DensityQuery& query)
+      : model_(model), parts_(model.parts()), query_(query) {}
 
-DensityAnswers::DensityAnswers(const DensityModel& model, const DensityQuery& query, size_t rows)
-    : model_(model), query_(query) {
-  for (const double level : query.quantiles) {
-    answer_.quantiles.push_back({.level = level});
-    answer_.quantiles.back().value.reserve(rows);
-  }
-  for (const double value : model.parts().shape.masses) answer_.masses.push_back({.value = value});
-}
+  absl::StatusOr<DensityAnswer> About(const Table& rows) && {
+    const size_t count = RowsAskedAbout(rows, query_.y.size());
+    GPSERVE_RETURN_IF_ERROR(CheckQuery(query_, count));
+    const LatentFunction* function = parts_.estimator->latent_function();
+    if ((query_.latent || query_.function_draws > 0) && function == nullptr) {
+      return absl::FailedPreconditionError(
+          "only a regression has a latent function; fit the model with the task regress");
+    }
+    for (const double level : query_.quantiles) {
+      answer_.quantiles.push_back({.level = level});
+      answer_.quantiles.back().value.reserve(count);
+    }
+    for (const double value : parts_.shape.masses) answer_.masses.push_back({.value = value});
 
-void DensityAnswers::Add(const InputBlock& block) {
-  model_.ForEachRow(
-      block, [&](size_t i, const Distribution& distribution) { AddRow(block, i, distribution); });
-}
+    const auto add = [&](const InputBlock& block) {
+      if (query_.latent) return AddWithLatent(block, *function);
+      model_.ForEachRow(block, [&](size_t i, const Distribution& each) { AddRow(block, i, each); });
+    };
+    GPSERVE_ASSIGN_OR_RETURN(answer_.unseen_categories,
+                             parts_.inputs.ForEachBlock(rows, count, query_.first_row, add));
+    if (query_.function_draws > 0) {
+      GPSERVE_ASSIGN_OR_RETURN(
+          answer_.function_draws,
+          DrawFunctions(*function, parts_.inputs, parts_.shape, rows, count, query_));
+    }
+    return std::move(answer_);
+  }
 
-void DensityAnswers::AddWithLatent(const InputBlock& block, const LatentFunction& function) {
-  const TargetShape& shape = model_.parts().shape;
-  for (size_t i = 0; const auto& [mean, variance] : function.Latent(block, Variance::kExact)) {
-    answer_.latent_mean.push_back(shape.Restore(mean));
-    answer_.latent_sd.push_back(shape.scale * std::sqrt(variance));
-    AddRow(block, i++, Distribution(shape, Normal({mean, variance + function.Noise()}), {}));
-  }
-}
-
-void DensityAnswers::AddRow(const InputBlock& block, size_t i, const Distribution& distribution) {
-  if (query_.novelty) answer_.novelty.push_back(block.novelty[i]);
-  AddSummaries(block.first + i, distribution);
-  if (query_.band > 0) DrawForBand(block.completions(i));
-  if (!query_.y.empty()) AddObserved(query_.y[block.first + i], distribution, block.completions(i));
-  if (!query_.grid.empty() || query_.grid_points > 0) AddCurve(distribution);
-}
-
-void DensityAnswers::AddSummaries(size_t row, const Distribution& distribution) {
-  if (query_.moments) {
-    const auto [mean, variance] = distribution.StandardisedMoments();
-    answer_.mean.push_back(model_.parts().shape.Restore(mean));
-    answer_.sd.push_back(model_.parts().shape.scale * std::sqrt(variance));
-  }
-  for (Quantile& quantile : answer_.quantiles) {
-    quantile.value.push_back(distribution.Quantile(quantile.level));
-  }
-  for (size_t k = 0; k < answer_.masses.size(); ++k) {
-    answer_.masses[k].probability.push_back(distribution.Mass(k));
-  }
-  if (query_.samples > 0) {
-    Random random(query_.seed, query_.first_row + row);
-    for (double& sample : answer_.samples.emplace_back(query_.samples)) {
-      sample = distribution.Quantile(random.Uniform());
+ private:
+  // The variance of the function is the exact one, so all the answers use that.
+  void AddWithLatent(const InputBlock& block, const LatentFunction& function) {
+    for (size_t i = 0; const auto& [mean, variance] : function.Latent(block, Variance::kExact)) {
+      answer_.latent_mean.push_back(parts_.shape.Restore(mean));
+      answer_.latent_sd.push_back(parts_.shape.scale * std::sqrt(variance));
+      AddRow(block, i++,
+             Distribution(parts_.shape, Normal({mean, variance + function.Noise()}), {}));
     }
   }
-}
 
-void DensityAnswers::AddObserved(double y, const Distribution& distribution, Features completions) {
-  DensityValues& values = answer_.at_y;
-  const bool missing = std::isnan(y);
-  const std::ptrdiff_t mass = model_.parts().shape.MassAt(y);
-  AddPoint(y, missing ? y : distribution.LogScore(y), missing ? y : distribution.Cdf(y), values);
-  values.is_mass.push_back(mass >= 0);
-  if (query_.anomaly) values.anomaly.push_back(missing ? y : distribution.Anomaly(y));
-  if (query_.band == 0) return;
-  if (missing) {
-    AddEnds(y, y, values);
-  } else if (mass >= 0) {
-    const Matrix ends = model_.parts().shares->Band(completions, query_.band);
+  void AddRow(const InputBlock& block, size_t i, const Distribution& distribution) {
+    if (query_.novelty) answer_.novelty.push_back(block.novelty[i]);
+    AddSummaries(block.first + i, distribution);
+    if (query_.band > 0) DrawForBand(block.completions(i));
+    if (!query_.y.empty())
+      AddObserved(query_.y[block.first + i], distribution, block.completions(i));
+    if (query_.grid.empty() && query_.grid_points == 0) return;
+    DensityValues& values = answer_.curves.emplace_back();
+    for (const double y :
+         query_.grid.empty() ? distribution.Grid(query_.grid_points) : query_.grid) {
+      AddPoint(y, distribution.LogDensity(y), distribution.Cdf(y), values);
+      if (query_.band > 0) AddBand(y, distribution, values);
+    }
+  }
+
+  void AddSummaries(size_t row, const Distribution& distribution) {
+    if (query_.moments) {
+      const auto [mean, variance] = distribution.StandardisedMoments();
+      answer_.mean.push_back(parts_.shape.Restore(mean));
+      answer_.sd.push_back(parts_.shape.scale * std::sqrt(variance));
+    }
+    for (auto& [level, value] : answer_.quantiles) value.push_back(distribution.Quantile(level));
+    for (size_t k = 0; PointMass & mass : answer_.masses)
+      mass.probability.push_back(distribution.Mass(k++));
+    if (query_.samples == 0) return;
+    Random random(query_.seed, query_.first_row + row);
+    for (double& sample : answer_.samples.emplace_back(query_.samples))
+      sample = distribution.Quantile(random.Uniform());
+  }
+
+  void AddObserved(double y, const Distribution& distribution, Features completions) {
+    DensityValues& values = answer_.at_y;
+    const bool missing = std::isnan(y);
+    const std::ptrdiff_t mass = parts_.shape.MassAt(y);
+    AddPoint(y, missing ? y : distribution.LogScore(y), missing ? y : distribution.Cdf(y), values);
+    values.is_mass.push_back(mass >= 0);
+    if (query_.anomaly) values.anomaly.push_back(missing ? y : distribution.Anomaly(y));
+    if (query_.band == 0) return;
+    if (missing) return AddEnds(y, y, values);
+    if (mass < 0) return AddBand(y, distribution, values);
+    const Matrix ends = parts_.shares->Band(completions, query_.band);
     AddEnds(ends(0, mass), ends(1, mass), values);
-  } else {
-    AddBand(y, distribution, values);
   }
+
+  void DrawForBand(Features completions) {
+    const bool plain = completions.cols() == 0;
+    if (plain && !draws_.empty()) return;
+    draws_.clear();
+    const Index each = (plain ? kPlainBandDraws : kBandDraws) / completions.rows();
+    for (Index j = 0; j < completions.rows(); ++j) {
+      const Densities more =
+          parts_.estimator->Draw(completions.middleRows(j, 1), each, parts_.shape);
+      draws_.insert(draws_.end(), more.begin(), more.end());
+    }
+  }
+
+  void AddBand(double y, const Distribution& distribution, DensityValues& values) const {
+    std::vector<double> logs;
+    logs.reserve(draws_.size());
+    for (const auto& draw : draws_) {
+      const double log_density = distribution.WithRest(*draw).LogDensity(y);
+      if (!std::isnan(log_density)) logs.push_back(log_density);
+    }
+    const auto quantile = [&](double level) -> double {
+      if (logs.empty()) return NAN;
+      const auto place =
+          logs.begin() + static_cast<Index>(level * static_cast<double>(logs.size() - 1));
+      std::ranges::nth_element(logs, place);
+      return std::exp(*place);
+    };
+    AddEnds(quantile((1 - query_.band) / 2), quantile((1 + query_.band) / 2), values);
+  }
+
+  const DensityModel& model_;
+  const DensityModel::Parts& parts_;
+  const DensityQuery& query_;
+  Densities draws_;  // of the current row
+  DensityAnswer answer_;
+};
+
+bool AsksForNothing(const DensityQuery& query) {
+  return !query.moments && query.quantiles.empty() && query.y.empty() && query.grid.empty() &&
+         query.grid_points == 0 && query.samples == 0 && !query.novelty && !query.latent &&
+         query.function_draws == 0;
 }
 
-void DensityAnswers::AddCurve(const Distribution& distribution) {
-  DensityValues& values = answer_.curves.emplace_back();
-  for (const double y : query_.grid.empty() ? distribution.Grid(query_.grid_points) : query_.grid) {
-    AddPoint(y, distribution.LogDensity(y), distribution.Cdf(y), values);
-    if (query_.band > 0) AddBand(y, distribution, values);
-  }
-}
+}  // namespace
 
-void DensityAnswers::DrawForBand(Features completions) {
-  const bool plain = completions.cols() == 0;
-  if (plain && !draws_.empty()) return;
-  draws_.clear();
-  const Index each = (plain ? kPlainBandDraws : kBandDraws) / completions.rows();
-  for (Index j = 0; j < completions.rows(); ++j) {
-    const Densities more =
-        model_.parts().estimator->Draw(completions.middleRows(j, 1), each, model_.parts().shape);
-    draws_.insert(draws_.end(), more.begin(), more.end());
-  }
-}
-
-void DensityAnswers::AddBand(double y, const Distribution& distribution,
-                             DensityValues& values) const {
-  std::vector<double> log_densities;
-  log_densities.reserve(draws_.size());
-  for (const auto& draw : draws_) {
-    const double log_density = distribution.WithRest(*draw).LogDensity(y);
-    if (!std::isnan(log_density)) log_densities.push_back(log_density);
-  }
-  const auto quantile = [&](double level) -> double {
-    if (log_densities.empty()) return NAN;
-    const auto place =
-        log_densities.begin() +
-        static_cast<std::ptrdiff_t>(level * static_cast<double>(log_densities.size() - 1));
-    std::ranges::nth_element(log_densities, place);
-    return std::exp(*place);
-  };
-  AddEnds(quantile((1 - query_.band) / 2), quantile((1 + query_.band) / 2), values);
+absl::StatusOr<DensityAnswer> DensityModel::ConditionalDensity(const Table& rows,
+                                                               const DensityQuery& query) const {
+  if (!AsksForNothing(query))
+    return Guarded([&] { return DensityAnswers(*this, query).About(rows); });
+  DensityQuery usual = query;
+  usual.moments = usual.novelty = true;
+  usual.quantiles = {0.05, 0.5, 0.95};
+  return ConditionalDensity(rows, usual);
 }
 
 }  // namespace gpserve

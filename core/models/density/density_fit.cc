@@ -1,16 +1,53 @@
-#include "core/models/density/density_fit.h"
-
+#include <algorithm>
 #include <cmath>
 #include <utility>
+#include <vector>
 
-#include "core/models/classifier/classifier_fit.h"
-#include "core/models/density/copies.h"
+#include "core/data/column_encoding.h"
+#include "core/models/classifier/classifier.h"
+#include "core/models/density/density_model.h"
 #include "core/models/latent_gp/latent_gp.h"
-#include "core/models/logistic_gp/mixture.h"
+#include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/regression/regression.h"
 
 namespace gpserve {
 namespace {
+
+constexpr double kHarmlessMeanWeight = 1.1;
+
+// Whether most rows share their predictors with a row that has another target.
+bool PredictorsRepeat(const TrainingSet& set) {
+  Random random(0);
+  const Vector direction = Vector::NullaryExpr(set.dimensions(), [&] { return random.Normal(); });
+  std::vector<double> shadows(static_cast<size_t>(set.rows()));
+  for (Index i = 0; double& shadow : shadows) shadow = set.x.row(i++).cast<double>().dot(direction);
+  std::ranges::sort(shadows);
+  return 2 * std::ranges::unique(shadows).size() >= shadows.size();
+}
+
+// Whether neighbouring values are mostly one or two steps apart. Random ones are far less even.
+bool FillsALattice(const Sample& sample) {
+  std::vector<double> gaps;
+  for (size_t i = 1; i < sample.values().size(); ++i) {
+    gaps.push_back(sample.values()[i].value - sample.values()[i - 1].value);
+  }
+  std::ranges::sort(gaps);
+  return gaps.size() < 4 || gaps[gaps.size() / 2] < 2.5 * gaps[gaps.size() / 10];
+}
+
+bool IsFunctionOfACategory(const TrainingSet& set) {
+  return set.rows() <= set.dimensions() &&
+         (set.x.array() == 0 || set.x.array() == kIndicatorHeight).all();
+}
+
+double DiscountForCopies(const TrainingSet& set, const NumericTarget& target) {
+  const double mean = set.weights.mean();
+  if (mean < kHarmlessMeanWeight || IsFunctionOfACategory(set) ||
+      (FillsALattice(target.sample) && PredictorsRepeat(set))) {
+    return 1;
+  }
+  return 1 / mean;
+}
 
 FittedEstimator FitEstimator(const TrainingSet& set, const NumericTarget& target,
                              const FitOptions& options, FitContext outer) {

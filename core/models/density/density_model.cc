@@ -2,15 +2,11 @@
 
 #include <utility>
 
-#include "core/api/failure.h"
 #include "core/data/errors.h"
-#include "core/models/density/density_answers.h"
 #include "core/models/latent_gp/latent_gp.h"
-#include "core/models/logistic_gp/mixture.h"
+#include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/regression/regression.h"
-#include "core/predict/function_draws.h"
-#include "core/predict/query_checks.h"
-#include "core/predict/suggest.h"
+#include "core/predict/objective.h"
 #include "core/predict/tally.h"
 
 namespace gpserve {
@@ -70,12 +66,6 @@ DensityModel::Parts ReadParts(RecordReader saved) {
   return parts;
 }
 
-bool AsksForNothing(const DensityQuery& query) {
-  return !query.moments && query.quantiles.empty() && query.y.empty() && query.grid.empty() &&
-         query.grid_points == 0 && query.samples == 0 && !query.novelty && !query.latent &&
-         query.function_draws == 0;
-}
-
 }  // namespace
 
 DensityModel::DensityModel(Parts parts) : parts_(std::move(parts)) {
@@ -87,14 +77,8 @@ DensityModel::DensityModel(Parts parts) : parts_(std::move(parts)) {
 DensityModel::DensityModel(RecordReader saved) : DensityModel(ReadParts(saved)) {}
 
 Record DensityModel::Save() const {
-  Record record;
-  AddChild(record, "inputs", parts_.inputs.Save());
-  record.texts["target"] = {parts_.target};
-  AddChild(record, "shape", parts_.shape.Save());
-  if (parts_.shares) AddChild(record, "shares", parts_.shares->Save());
-  AddChild(record, "law", parts_.estimator->Save());
-  AddChild(record, "baseline", parts_.baseline->Save());
-  return record;
+  return RecordOf("inputs", parts_.inputs, "target", parts_.target, "shape", parts_.shape, "shares",
+                  parts_.shares, "baseline", parts_.baseline, "law", parts_.estimator);
 }
 
 void DensityModel::ForEachRow(const InputBlock& block,
@@ -106,43 +90,6 @@ void DensityModel::ForEachRow(const InputBlock& block,
     visit(i, Distribution(parts_.shape, plain_ ? *plain_ : *rest[i],
                           SpanOf(log_shares).subspan(i * classes, classes)));
   }
-}
-
-absl::StatusOr<DensityAnswer> DensityModel::ConditionalDensity(const Table& rows,
-                                                               const DensityQuery& query) const {
-  return Guarded([&] {
-    if (!AsksForNothing(query)) return Answer(rows, query);
-    DensityQuery usual = query;
-    usual.moments = usual.novelty = true;
-    usual.quantiles = {0.05, 0.5, 0.95};
-    return Answer(rows, usual);
-  });
-}
-
-absl::StatusOr<DensityAnswer> DensityModel::Answer(const Table& rows,
-                                                   const DensityQuery& query) const {
-  const size_t count = RowsAskedAbout(rows, query.y.size());
-  GPSERVE_RETURN_IF_ERROR(CheckQuery(query, count));
-  const LatentFunction* function = parts_.estimator->latent_function();
-  if ((query.latent || query.function_draws > 0) && function == nullptr) {
-    return absl::FailedPreconditionError(
-        "only a regression has a latent function; fit the model with the task regress");
-  }
-
-  DensityAnswers answers(*this, query, count);
-  const auto add = [&](const InputBlock& block) {
-    query.latent ? answers.AddWithLatent(block, *function) : answers.Add(block);
-  };
-  GPSERVE_ASSIGN_OR_RETURN(UnseenCategories unseen,
-                           parts_.inputs.ForEachBlock(rows, count, query.first_row, add));
-  DensityAnswer answer = std::move(answers).Finish();
-  answer.unseen_categories = std::move(unseen);
-  if (query.function_draws > 0) {
-    GPSERVE_ASSIGN_OR_RETURN(
-        answer.function_draws,
-        DrawFunctions(*function, parts_.inputs, parts_.shape, rows, count, query));
-  }
-  return answer;
 }
 
 absl::StatusOr<ClassAnswer> DensityModel::PredictProba(const Table& /*rows*/,

@@ -3,11 +3,14 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "core/data/sample.h"
 #include "core/distribution/distribution.h"
 #include "core/model/model.h"
 #include "core/models/classifier/classifier.h"
 #include "core/predict/density_estimator.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
 
@@ -43,10 +46,21 @@ class DensityModel final : public Model {
                   absl::FunctionRef<void(size_t, const Distribution&)> visit) const;
 
  private:
-  absl::StatusOr<DensityAnswer> Answer(const Table& rows, const DensityQuery& query) const;
-
   Parts parts_;
   std::shared_ptr<const Continuous> plain_;  // without predictors, every row has this density
 };
+
+struct FittedDensity {
+  TargetShape shape;
+  std::optional<Classifier> shares;
+  std::shared_ptr<const DensityEstimator> estimator;
+  std::shared_ptr<const DensityEstimator> baseline;
+  Report report;           // in the target's own units
+  Vector baseline_scores;  // of the same rows as the report's held-out scores
+};
+
+// Fits a model of a numeric target, which has one value for each row of the set.
+FittedDensity FitDensity(const TrainingSet& set, const std::vector<WeightedValue>& values,
+                         FitContext context);
 
 }  // namespace gpserve

@@ -6,7 +6,6 @@
 
 #include "core/inference/mcmc/hmc.h"
 #include "core/math/special.h"
-#include "core/models/latent_gp/gibbs.h"
 #include "core/process/sparse_process.h"
 
 namespace gpserve {
@@ -20,8 +19,8 @@ constexpr double kWantedSteps = 0.4;
 constexpr double kForgetting = 0.1;
 
 // The log posterior, and the gradient of each row's log density times the root of its weight.
-struct Scores {
-  explicit Scores(const LatentState& state) : by_noise(state.y.size()) {
+struct RowGradients {
+  explicit RowGradients(const LatentState& state) : by_noise(state.y.size()) {
     const LatentProblem& problem = state.problem();
     const double precision = state.noise_precision();
     FloatMatrix by_mu(state.y.size(), problem.grid.cells());
@@ -74,12 +73,12 @@ class CollapsedParticle final : public Particle {
 
  private:
   void Differentiate() {
-    const Scores scores(state);
-    height_ = scores.height;
+    const RowGradients gradients(state);
+    height_ = gradients.height;
     by_w_ = precision_.Colour(
-        state.PullBack(roots_.cast<float>().asDiagonal() * scores.by_coefficients) - state.w);
-    by_noise_ =
-        noise_sd_ * (roots_.dot(scores.by_noise) + state.hyper().LogPriorGradient()[Slot::kNoise]);
+        state.PullBack(roots_.cast<float>().asDiagonal() * gradients.by_coefficients) - state.w);
+    by_noise_ = noise_sd_ *
+                (roots_.dot(gradients.by_noise) + state.hyper().LogPriorGradient()[Slot::kNoise]);
   }
 
   KroneckerPrecision precision_;
@@ -151,7 +150,7 @@ Evidence KernelEvidence(const LatentState& state, const Matrix& information, Job
   const auto held = [&](const Matrix& w) -> Matrix {
     return problem.weights.asDiagonal() * process->Times(w * scales.asDiagonal() * information);
   };
-  const Matrix slopes = Scores(state).by_coefficients.cast<double>();
+  const Matrix slopes = RowGradients(state).by_coefficients.cast<double>();
   const Matrix nu = (problem.weights.cwiseSqrt().asDiagonal() * slopes) + held(state.w);
   const KroneckerPrecision precision = PrecisionOf(state, information);
   const Matrix w = precision.Solve(state.PullBack(nu.cast<float>()));
@@ -219,12 +218,12 @@ void CollapsedMoves::LearnKernel(LatentState& state, Climb climb, Random& random
 }
 
 void CollapsedMoves::LearnInformation(const LatentState& state) {
-  const Scores scores(state);
+  const RowGradients gradients(state);
   const double weight = state.problem().weights.sum();
-  const Matrix by_coefficients = scores.by_coefficients.cast<double>();
+  const Matrix by_coefficients = gradients.by_coefficients.cast<double>();
   information_ +=
       kForgetting * ((by_coefficients.transpose() * by_coefficients / weight) - information_);
-  noise_information_ += kForgetting * (scores.by_noise.squaredNorm() - noise_information_);
+  noise_information_ += kForgetting * (gradients.by_noise.squaredNorm() - noise_information_);
 }
 
 void CollapsedMoves::StepHyperparameters(LatentState& state, bool tune, Random& random) {

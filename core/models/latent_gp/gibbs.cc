@@ -1,10 +1,9 @@
-#include "core/models/latent_gp/gibbs.h"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "core/math/special.h"
+#include "core/models/latent_gp/collapsed_moves.h"
 
 namespace gpserve {
 

@@ -1,13 +1,17 @@
 #include "core/models/latent_gp/latent_gp.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/api/failure.h"
+#include "core/distribution/grid.h"
+#include "core/kernel/spectrum.h"
+#include "core/math/linear_algebra.h"
 #include "core/math/special.h"
 
 namespace gpserve {
 namespace {
+
+constexpr Index kMostShapes = 32;
 
 constexpr size_t kMostMembers = 1000;
 constexpr Index kMostCells = 256;
@@ -92,6 +96,20 @@ LatentGrid ReadGrid(RecordReader saved) {
 
 }  // namespace
 
+LatentGrid LatentGrid::Of(Base base, double location, double scale, Index cells) {
+  const auto count = static_cast<double>(cells);
+  const Vector u = Vector::LinSpaced(cells, 0.5, count - 0.5) / count;
+  const Eigen::RowVectorXd quantiles =
+      u.unaryExpr([&](double level) { return BaseQuantile(base, level); });
+
+  Matrix shapes(std::min(cells, kMostShapes), cells);
+  shapes.bottomRows(shapes.rows() - 1) = Cosines(u, shapes.rows() - 1).cast<double>();
+  shapes.row(0).setOnes();
+  shapes.row(1) = quantiles;  // in place of the slowest cosine, which it resembles
+  shapes = InverseCholesky(shapes * shapes.transpose() / count) * shapes;
+  return {(location + (scale * quantiles.array())).cast<float>(), shapes.cast<float>()};
+}
+
 LatentGp::LatentGp(RecordReader saved, Index dimensions) : grid_(ReadGrid(saved)) {
   for (const RecordReader& member : saved.Children("members")) {
     members_.push_back({Predictor::Load(member.Child("coefficients"), dimensions),
@@ -104,19 +122,8 @@ LatentGp::LatentGp(RecordReader saved, Index dimensions) : grid_(ReadGrid(saved)
 }
 
 Record LatentGp::Save() const {
-  Record record;
-  record.texts["law"] = {kName};
-  record.floats["centres"] = ToStd(grid_.centres);
-  record.floats["shapes"] = ToStd(grid_.shapes);
-  for (const Member& member : members_) {
-    Record saved;
-    AddChild(saved, "coefficients", member.coefficients->Save());
-    PutNumber(saved, "noise", member.noise);
-    PutNumber(saved, "usual_missed", member.usual_missed);
-    PutNumber(saved, "gain", member.gain);
-    AddChild(record, "members", std::move(saved));
-  }
-  return record;
+  return RecordOf("law", std::string(kName), "centres", grid_.centres, "shapes", grid_.shapes,
+                  "members", members_);
 }
 
 std::vector<LatentGp::Mixture> LatentGp::Mixtures(Features x) const {

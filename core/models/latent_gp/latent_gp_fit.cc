@@ -7,10 +7,9 @@
 #include "core/kernel/spectrum.h"
 #include "core/math/special.h"
 #include "core/models/latent_gp/collapsed_moves.h"
-#include "core/models/latent_gp/gibbs.h"
 #include "core/models/latent_gp/latent_gp.h"
-#include "core/models/latent_gp/start.h"
-#include "core/process/anchors.h"
+#include "core/models/latent_gp/state.h"
+#include "core/process/layout.h"
 #include "core/train/trainer.h"
 
 namespace gpserve {
@@ -19,12 +18,10 @@ namespace {
 using Slot = Hyperparameters::Slot;
 
 // A round is one collapsed move and one sweep, and gives one draw.
-
 constexpr int kTuningRounds = 50;
 constexpr Index kFewestRounds = 100;
 constexpr Index kMostRounds = 1000;
 constexpr Index kMostWork = 60'000'000;  // in one chain: some ten seconds
-
 constexpr Index kWatchedRows = 16;
 
 struct Draw {

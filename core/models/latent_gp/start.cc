@@ -1,12 +1,11 @@
-#include "core/models/latent_gp/start.h"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "core/math/special.h"
-#include "core/models/logistic_gp/marginal_base.h"
-#include "core/models/logistic_gp/mixture.h"
+#include "core/models/latent_gp/state.h"
+#include "core/models/logistic_gp/base_density.h"
+#include "core/models/logistic_gp/logistic_gp.h"
 #include "core/train/trainer.h"
 
 namespace gpserve {

@@ -4,18 +4,14 @@
 #include <utility>
 
 #include "core/kernel/spectrum.h"
-#include "core/math/linear_algebra.h"
 #include "core/math/special.h"
 #include "core/process/basis.h"
 
 namespace gpserve {
-namespace {
 
 using Slot = Hyperparameters::Slot;
 
 constexpr double kFarthest = 1e6;  // keeps squared errors within single precision
-
-}  // namespace
 
 Vector LatentProblem::ShapeScales(const Hyperparameters& hyper) const {
   const Index varying = grid.shapes.rows() - 1;

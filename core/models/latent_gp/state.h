@@ -3,9 +3,11 @@
 #include <memory>
 
 #include "absl/functional/function_ref.h"
+#include "core/distribution/numeric_target.h"
 #include "core/kernel/hyperparameters.h"
-#include "core/math/eigensystem.h"
-#include "core/models/latent_gp/latent_grid.h"
+#include "core/math/linear_algebra.h"
+#include "core/models/latent_gp/latent_gp.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
 
@@ -77,5 +79,19 @@ class LatentState {
   Hyperparameters hyper_;
   std::shared_ptr<const Frame> frame_;
 };
+
+// The problem that the chains share, as yet without anchors, and a rough place to start.
+struct LatentStart {
+  LatentProblem problem;
+  // A row of weight 3 is three rows of the problem, since each has its own u. These are the first
+  // of each row's copies.
+  std::vector<Index> first_copies;
+  Hyperparameters hyper;
+  Vector u;
+};
+
+// A quick logistic GP says which features matter. Its distribution
+// function gives each row a u, so that mu starts out rising in u, and not in a tangle.
+LatentStart StartLatent(const TrainingSet& set, const NumericTarget& target, FitContext context);
 
 }  // namespace gpserve

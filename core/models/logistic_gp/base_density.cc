@@ -4,8 +4,63 @@
 #include <cmath>
 
 #include "core/distribution/grid.h"
+#include "core/math/special.h"
 
 namespace gpserve {
+namespace {
+
+constexpr int kRounds = 20;
+constexpr size_t kMostPoints = 400;
+// A warp puts a steep edge at the smallest value seen, so it needs many rows and a clear gain.
+constexpr double kFewestRowsToWarp = 200;
+constexpr double kGainToWarp = 0.05;
+
+// A few hundred weighted values that stand for the sample.
+std::vector<WeightedValue> Summarise(const Sample& sample) {
+  if (sample.values().size() <= kMostPoints) return sample.values();
+  std::vector<WeightedValue> points(kMostPoints);
+  for (size_t i = 0; i < kMostPoints; ++i) {
+    points[i] = {sample.Quantile((static_cast<double>(i) + 0.5) / kMostPoints), 1};
+  }
+  return points;
+}
+
+struct Candidate {
+  BaseDensity base;
+  double log_score = 0;
+};
+
+// Expectation-maximisation. A normal is the Student-t whose weights are all equal.
+Candidate FitLocationAndScale(const std::vector<WeightedValue>& values, double width,
+                              const OutputWarp& warp, const FitOptions& options,
+                              const TargetShape& shape) {
+  const auto count = std::ssize(values);
+  Eigen::ArrayXd u(count);
+  Eigen::ArrayXd weights(count);
+  Eigen::ArrayXd log_slopes(count);
+  for (Index i = 0; const auto& [value, weight] : values) {
+    u[i] = warp(value);
+    log_slopes[i] = warp.LogSlope(value);
+    weights[i++] = weight;
+  }
+  const Eigen::ArrayXd rounding = (width * log_slopes.exp()).square() / 12;
+  double mean = options.base_location ? shape.Standardise(*options.base_location) : 0;
+  double variance = options.base_scale > 0 ? Square(options.base_scale / shape.scale) : 1;
+  for (int round = 0; round < kRounds; ++round) {
+    const Eigen::ArrayXd squares = (u - mean).square() + rounding;
+    Eigen::ArrayXd trust = weights;
+    if (options.base == Base::kStudent) trust /= kStudentDegrees + (squares / variance);
+    if (!options.base_location) mean = (trust * u).sum() / trust.sum();
+    if (options.base_scale == 0) variance = std::max((trust * squares).sum() / trust.sum(), 1e-12);
+  }
+  const Eigen::ArrayXd scores =
+      log_slopes - (std::log(variance) / 2) -
+      ((kStudentDegrees + 1) / 2 * ((u - mean).square() / (variance * kStudentDegrees)).log1p());
+  return {{.warp = warp, .fixed = {mean, std::sqrt(variance)}},
+          (weights * scores).sum() / weights.sum()};
+}
+
+}  // namespace
 
 BaseDensity BaseDensity::Load(RecordReader saved, Index dimensions) {
   BaseDensity base{.warp = OutputWarp::Load(saved.Child("warp")),
@@ -20,16 +75,8 @@ BaseDensity BaseDensity::Load(RecordReader saved, Index dimensions) {
 }
 
 Record BaseDensity::Save() const {
-  Record record;
-  AddChild(record, "warp", warp.Save());
-  PutNumber(record, "mean", fixed.mean);
-  PutNumber(record, "scale", fixed.scale);
-  if (mean) {
-    AddChild(record, "centre", mean->Save());
-    AddChild(record, "log_noise", log_noise->Save());
-    PutNumber(record, "noise_level", noise_level);
-  }
-  return record;
+  return RecordOf("warp", warp, "mean", fixed.mean, "scale", fixed.scale, "centre", mean,
+                  "log_noise", log_noise, "noise_level", mean ? &noise_level : nullptr);
 }
 
 double BaseDensity::LogDensity(Base family, double y, const Placement& placement) const {
@@ -55,6 +102,45 @@ std::vector<Placement> BaseDensity::Place(Features x, Support support, Variance 
     ++i;
   }
   return placements;
+}
+
+Interval DirectRange(const NumericTarget& target) {
+  const Interval data{target.sample.minimum(), target.sample.maximum()};
+  const Support support = target.shape.support();
+  const bool low_stated = std::isfinite(target.shape.bounds.low);
+  const bool high_stated = std::isfinite(target.shape.bounds.high);
+  return {low_stated ? support.low.at : data.low - (data.width() / 2),
+          high_stated ? support.high.at : data.high + (data.width() / 2)};
+}
+
+BaseDensity FitMarginalBase(const NumericTarget& target, const FitOptions& options) {
+  const TargetShape& shape = target.shape;
+  if (options.base == Base::kUniform) {
+    const Interval range = DirectRange(target);
+    const double mean =
+        options.base_location ? shape.Standardise(*options.base_location) : range.middle();
+    const double reach = std::max(range.high - mean, mean - range.low);
+    return {.fixed = {mean, options.base_scale > 0 ? options.base_scale / shape.scale : reach}};
+  }
+
+  const std::vector<WeightedValue> values = Summarise(target.sample);
+  Candidate best = FitLocationAndScale(values, target.width, {}, options, shape);
+  const bool automatic = options.form == Form::kStretched && options.base == Base::kStudent &&
+                         !options.base_location && options.base_scale == 0;
+  if (!automatic || target.sample.weight() < kFewestRowsToWarp) return best.base;
+
+  const double edge = target.skews_right ? target.sample.Quantile(0.02) - target.tame.low
+                                         : target.tame.high - target.sample.Quantile(0.98);
+  double bar = best.log_score + kGainToWarp;
+  for (double knee = 1; knee > std::max({edge, target.width, 1e-6}); knee /= 3) {
+    const Candidate warped =
+        FitLocationAndScale(values, target.width, target.Warp(knee), options, shape);
+    if (warped.log_score > bar) {
+      best = warped;
+      bar = warped.log_score;
+    }
+  }
+  return best.base;
 }
 
 }  // namespace gpserve

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "core/math/special.h"
 
@@ -70,24 +69,8 @@ LogisticGp::LogisticGp(RecordReader saved, Index dimensions)
 }
 
 Record LogisticGp::Save() const {
-  Record record;
-  AddChild(record, "base", base_.Save());
-  record.doubles["knots"] = ToStd(grid_.z);
-  record.doubles["densities"] = ToStd(grid_.density);
-  PutNumber(record, "tails", grid_.tails);
-  for (const ShapePosterior& member : members_) {
-    Record saved;
-    PutNumber(saved, "weight", member.weight);
-    AddChild(saved, "coefficients", member.coefficients->Save());
-    PutNumber(saved, "draws", member.draws);
-    saved.floats["shapes"] = ToStd(member.shapes);
-    if (member.directions) {
-      AddChild(saved, "directions", member.directions->Save());
-      saved.floats["explained"] = ToStd(member.explained);
-    }
-    AddChild(record, "tilts", std::move(saved));
-  }
-  return record;
+  return RecordOf("base", base_, "knots", grid_.z, "densities", grid_.density, "tails", grid_.tails,
+                  "tilts", members_);
 }
 
 Vector LogisticGp::AllowedMasses(const Placement& placement, Support support) const {

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "core/distribution/grid.h"
-#include "core/math/random.h"
+#include "core/distribution/numeric_target.h"
 #include "core/models/logistic_gp/base_density.h"
+#include "core/predict/density_estimator.h"
+#include "core/train/recipe.h"
 
 namespace gpserve {
 
@@ -22,6 +25,12 @@ struct ShapePosterior {
   // the prior's, less the squares of the directions times `explained`.
   std::shared_ptr<const Predictor> directions = {};
   FloatMatrix explained = {};
+
+  Record Save() const {
+    return RecordOf("weight", weight, "coefficients", coefficients, "draws", draws, "shapes",
+                    shapes, "directions", directions, "explained",
+                    directions ? &explained : nullptr);
+  }
 };
 
 // One logistic GP: p(y|x) is proportional to base(y|x) exp h(x, y).
@@ -55,5 +64,30 @@ class LogisticGp {
 // The positions on `grid` that the support allows a row.
 Span AllowedSpan(const Grid& grid, const OutputWarp& warp, const Placement& placement,
                  Support support);
+
+// A mixture of logistic GPs on different bases.
+class LogisticGpMixture final : public CurveEstimator {
+ public:
+  static constexpr const char* kName = "logistic";
+
+  LogisticGpMixture(std::vector<LogisticGp> parts, std::vector<double> weights)
+      : parts_(std::move(parts)), weights_(std::move(weights)) {}
+  LogisticGpMixture(RecordReader saved, Index dimensions);
+
+  Record Save() const override;
+
+ private:
+  std::vector<Curve> Curves(Features x, Support support) const override;
+  std::vector<Curve> CurveDraws(Features row, Index count, Support support) const override;
+
+  template <typename CurvesOfPart>
+  std::vector<Curve> MixParts(const CurvesOfPart& curves_of) const;
+
+  std::vector<LogisticGp> parts_;
+  std::vector<double> weights_;
+};
+
+FittedEstimator FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
+                                     FitContext context);
 
 }  // namespace gpserve

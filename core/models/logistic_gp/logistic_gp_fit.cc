@@ -5,8 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "core/models/logistic_gp/marginal_base.h"
-#include "core/models/logistic_gp/posterior_export.h"
+#include "core/models/logistic_gp/base_density.h"
 
 namespace gpserve {
 namespace {

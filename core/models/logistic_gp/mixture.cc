@@ -1,8 +1,119 @@
-#include "core/models/logistic_gp/mixture.h"
-
 #include <algorithm>
+#include <cmath>
+
+#include "core/math/special.h"
+#include "core/models/logistic_gp/base_density.h"
+#include "core/models/logistic_gp/logistic_gp.h"
+#include "core/models/logistic_gp/logistic_gp_fit.h"
 
 namespace gpserve {
+namespace {
+
+struct Stack {
+  double share = 0;  // of the second part
+  Vector held_out;
+  double gain_over_first = 0;
+  double gain_over_second = 0;
+};
+
+// The mixture of two parts with the best leave-one-out score.
+Stack Mix(const TrainingSet& set, const StackingRecipe& rules, const Vector& first,
+          const Vector& second) {
+  const Index n = std::min(first.size(), second.size());
+  const Eigen::ArrayXd odds = (second.head(n) - first.head(n)).array().min(30).max(-30).exp();
+  Stack stack{.share = 0.5, .held_out = {}};
+  for (int round = 0; round < 60; ++round) {
+    stack.share = set.Mean(stack.share * odds / ((stack.share * odds) + 1 - stack.share));
+  }
+  stack.share = std::clamp(stack.share, 1e-6, 1 - 1e-6);
+  stack.held_out = (first.head(n).array() + std::log1p(-stack.share))
+                       .binaryExpr(second.head(n).array() + std::log(stack.share), &LogAdd);
+  // No one row, such as a gross outlier, can make the case for a part.
+  const auto gain_over = [&](const Vector& alone) {
+    const double gain = set.Mean((stack.held_out - alone.head(n)).cwiseMin(rules.nats_to_keep));
+    return gain - std::max(rules.gain_to_keep, rules.nats_to_keep / set.weights.head(n).sum());
+  };
+  stack.gain_over_first = gain_over(first);
+  stack.gain_over_second = gain_over(second);
+  return stack;
+}
+
+// What a sketch of the regression base gains over a bare base that ignores x.
+double GainOfSketch(const TrainingSet& set, const NumericTarget& target, const Vector& sketch,
+                    const BaseDensity& marginal) {
+  const Index n = std::min<Index>(sketch.size(), 2000);
+  const Vector gains = Vector::NullaryExpr(n, [&](Index i) {
+    const double y = std::clamp(target.y[i], target.tame.low, target.tame.high);
+    return std::max(sketch[i] - marginal.LogDensity(Base::kStudent, y, marginal.fixed), -5.0);
+  });
+  return set.Mean(gains);
+}
+
+FittedEstimator Alone(FittedLogisticGp fitted) {
+  return {
+      std::make_shared<LogisticGpMixture>(std::vector{std::move(fitted.part)}, std::vector{1.0}),
+      std::move(fitted.report)};
+}
+
+FittedLogisticGp OnRegressionBase(const TrainingSet& set, const NumericTarget& target,
+                                  RegressionBaseFit& base, FitContext context) {
+  LogisticGpFit fit(set, target, base.Finish(), Base::kStudent, context);
+  fit.Learn(/*share=*/0.5);
+  return fit.Finish();
+}
+
+FittedEstimator Stacked(const TrainingSet& set, const NumericTarget& target, FitContext context) {
+  const StackingRecipe& rules = context.recipe.stacking;
+  FitOptions student = context.options();
+  student.base = Base::kStudent;
+  const BaseDensity marginal_base = FitMarginalBase(target, student);
+  std::optional<RegressionBaseFit> base(std::in_place, set, target, context);
+  const Vector sketch = base->Sketch(/*share=*/0.2);
+  // If y is nearly a function of x, a base that ignores x has no chance.
+  if (GainOfSketch(set, target, sketch, marginal_base) > rules.decisive_gain) {
+    return Alone(OnRegressionBase(set, target, *base, context));
+  }
+
+  LogisticGpFit marginal(set, target, {marginal_base}, Base::kStudent, context);
+  marginal.Learn(/*share=*/0.15);
+  const Vector rough = marginal.HeldOutScores();
+  const double lead = set.Mean(rough) - set.Mean(sketch.head(rough.size()));
+  if (Mix(set, rules, rough, sketch).gain_over_first < rules.gain_from_shape / 10 &&
+      lead > rules.gain_from_shape) {
+    return Alone(marginal.Finish());
+  }
+
+  FittedLogisticGp second = [&] {
+    const Job::Stage stage(context.job, "fitting", 0.6);
+    return OnRegressionBase(set, target, *base, context);
+  }();
+  base.reset();
+  Stack stack = Mix(set, rules, rough, second.report.held_out);
+  // Chains cost too much to run on a part that may be dropped.
+  if (stack.gain_over_second < 0 &&
+      (stack.share > 0.9 || context.options().inference == Inference::kMcmc)) {
+    return Alone(std::move(second));
+  }
+
+  FittedLogisticGp first = marginal.Finish();
+  stack = Mix(set, rules, first.report.held_out, second.report.held_out);
+  const bool even = std::min(stack.share, 1 - stack.share) > rules.even_share;
+  if (!even && std::min(stack.gain_over_first, stack.gain_over_second) < 0) {
+    return Alone(std::move(stack.gain_over_first < stack.gain_over_second ? first : second));
+  }
+  Report report{.relevance = {},
+                .held_out = std::move(stack.held_out),
+                .log_evidence = std::max(first.report.log_evidence, second.report.log_evidence)};
+  report.Include(first.report, "marginal.", 1 - stack.share);
+  report.Include(second.report, "regression.", stack.share);
+  report.hyperparameters["regression.weight"] = stack.share;
+  return {std::make_shared<LogisticGpMixture>(
+              std::vector{std::move(first.part), std::move(second.part)},
+              std::vector{1 - stack.share, stack.share}),
+          std::move(report)};
+}
+
+}  // namespace
 
 LogisticGpMixture::LogisticGpMixture(RecordReader saved, Index dimensions) {
   for (const RecordReader& part : saved.Children("parts")) parts_.emplace_back(part, dimensions);
@@ -11,11 +122,7 @@ LogisticGpMixture::LogisticGpMixture(RecordReader saved, Index dimensions) {
 }
 
 Record LogisticGpMixture::Save() const {
-  Record record;
-  record.texts["law"] = {kName};
-  for (const LogisticGp& part : parts_) AddChild(record, "parts", part.Save());
-  record.doubles["weights"] = weights_;
-  return record;
+  return RecordOf("law", std::string(kName), "parts", parts_, "weights", weights_);
 }
 
 template <typename CurvesOfPart>
@@ -38,6 +145,20 @@ std::vector<Curve> LogisticGpMixture::Curves(Features x, Support support) const 
 
 std::vector<Curve> LogisticGpMixture::CurveDraws(Features row, Index count, Support support) const {
   return MixParts([&](const LogisticGp& part) { return part.Draws(row, count, support); });
+}
+
+FittedEstimator FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
+                                     FitContext context) {
+  const Base base = context.options().base;
+  if (base == Base::kStacked) return Stacked(set, target, context);
+  if (base == Base::kRegression) {
+    RegressionBaseFit base_fit(set, target, context);
+    base_fit.Sketch(/*share=*/0.3);
+    return Alone(OnRegressionBase(set, target, base_fit, context));
+  }
+  LogisticGpFit fit(set, target, {FitMarginalBase(target, context.options())}, base, context);
+  fit.Learn(/*share=*/0.4);
+  return Alone(fit.Finish());
 }
 
 }  // namespace gpserve

@@ -1,15 +1,12 @@
-#include "core/models/logistic_gp/posterior_export.h"
-
 #include <algorithm>
 #include <cmath>
 
+#include "core/models/logistic_gp/logistic_gp_fit.h"
+
 namespace gpserve {
-namespace {
 
 constexpr Index kMostDirections = 192;
 constexpr double kNegligibleEffect = 2e-4;
-
-}  // namespace
 
 ShapePosterior ExportMode(const Laplace& laplace, const LogisticDensityLikelihood& likelihood) {
   const KroneckerPrecision& precision = laplace.precision();

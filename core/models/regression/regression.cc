@@ -1,8 +1,12 @@
 #include "core/models/regression/regression.h"
 
 #include <cmath>
+#include <memory>
+#include <utility>
 
+#include "core/inference/exact.h"
 #include "core/math/special.h"
+#include "core/train/trainer.h"
 
 namespace gpserve {
 
@@ -14,19 +18,6 @@ Regression::Regression(RecordReader saved, Index dimensions) {
     RecordReader::Require(members_.back().predictor->outputs() == 1, "weights");
   }
   RequireWholeWeight(members_);
-}
-
-Record Regression::Save() const {
-  Record record;
-  record.texts["law"] = {kName};
-  for (const Member& member : members_) {
-    Record saved;
-    PutNumber(saved, "weight", member.weight);
-    AddChild(saved, "predictor", member.predictor->Save());
-    PutNumber(saved, "noise", member.noise);
-    AddChild(record, "members", std::move(saved));
-  }
-  return record;
 }
 
 double Regression::Noise() const {
@@ -73,6 +64,25 @@ Densities Regression::Draw(Features row, Index count, const TargetShape& /*shape
         std::make_shared<Normal>(MeanAndVariance{mean + (z * std::sqrt(variance)), Noise()}));
   }
   return densities;
+}
+
+FittedEstimator FitRegression(const TrainingSet& set, const NumericTarget& target,
+                              FitContext context) {
+  const GpRecipe& recipe = context.recipe.regression;
+  GaussianLikelihood likelihood(target, set.weights, recipe.held_rows, /*robust=*/false);
+  ExactInference inference(set, likelihood, context.job);
+  Trainer trainer(set, recipe, inference, context);
+  trainer.Learn(/*share=*/0.5);
+
+  std::vector<Regression::Member> members;
+  Report report = trainer.Finish([&](double weight, Report& of_all) {
+    members.push_back({weight,
+                       ServingForm(inference.Expand(), set, likelihood.Noises(), recipe, context),
+                       likelihood.noise()});
+    of_all.MixInScores(likelihood.At(0, inference.HeldOut()).value, weight);
+  });
+  report.hyperparameters["noise_sd"] = std::sqrt(members.front().noise);
+  return {std::make_shared<Regression>(std::move(members)), std::move(report)};
 }
 
 }  // namespace gpserve

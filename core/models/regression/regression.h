@@ -20,7 +20,7 @@ class Regression final : public DensityEstimator, public LatentFunction {
 
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
   Densities Draw(Features row, Index count, const TargetShape& shape) const override;
-  Record Save() const override;
+  Record Save() const override { return RecordOf("law", std::string(kName), "members", members_); }
 
   const LatentFunction* latent_function() const override { return this; }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <ostream>
+#include <set>
 
 #include "tests/core/synthetic.h"
 
@@ -16,7 +17,6 @@ using synthetic::Must;
 using synthetic::Row;
 using synthetic::TableOf;
 
-constexpr size_t kTrainingRows = 100;
 constexpr size_t kAskedRows = 70;  // more than one block
 
 struct Kind {
@@ -24,6 +24,7 @@ struct Kind {
   synthetic::Law law;
   size_t predictors = 2;
   FitOptions options = {};
+  size_t rows = 100;
 };
 
 void PrintTo(const Kind& kind, std::ostream* out) { *out << kind.name; }
@@ -34,7 +35,7 @@ double Counts(Row x, Random& random) {
 double OftenZero(Row x, Random& random) { return std::max(x[0] + (0.5 * random.Normal()), 0.0); }
 double Share(Row x, Random& random) { return 1 / (1 + std::exp(-(2 * x[0]) - random.Normal())); }
 
-std::vector<Kind> Kinds() {
+std::vector<Kind> SmallKinds() {
   using synthetic::Branches, synthetic::ThreeClasses, synthetic::TwoBumps, synthetic::TwoClasses,
       synthetic::Wave;
   constexpr Task kClassify = Task::kClassify;
@@ -84,10 +85,23 @@ std::vector<Kind> Kinds() {
   };
 }
 
+// The small kinds are exact. With more rows they go through anchors, and with more than are held,
+// the rest are streamed.
+std::vector<Kind> KindsWith(size_t rows) {
+  std::vector<Kind> kinds = SmallKinds();
+  std::erase_if(kinds, [](const Kind& kind) {
+    return !std::set<std::string>{"ProbitEp", "LogitLaplace", "SoftmaxEp", "Unimodal",  "Bimodal",
+                                  "Counts",   "PointMass",    "Plain",     "Regression"}
+                .contains(kind.name);
+  });
+  for (Kind& kind : kinds) kind.rows = rows;
+  return kinds;
+}
+
 class Contract : public testing::TestWithParam<Kind> {
  protected:
   void SetUp() override {
-    fitted_ = synthetic::FitY(Generate(kTrainingRows, GetParam().predictors, GetParam().law),
+    fitted_ = synthetic::FitY(Generate(GetParam().rows, GetParam().predictors, GetParam().law),
                               GetParam().options);
     loaded_ = Must(LoadModel(fitted_.model->Save()));
     columns_ = Generate(kAskedRows, GetParam().predictors, GetParam().law, /*seed=*/2);
@@ -207,13 +221,20 @@ TEST_P(Contract, Holds) {
       synthetic::Evaluate(*loaded_, Generate(500, GetParam().predictors, GetParam().law, 3));
   EXPECT_NEAR(summary.held_out_loss, fresh.scores.log_loss, 0.35);
   if (GetParam().predictors == 0) return;
+  if (GetParam().rows > 1000) {
+    EXPECT_LT(summary.options.anchors, GetParam().rows);
+  }
   EXPECT_LT(fresh.scores.log_loss, fresh.baseline.log_loss - 0.1);
   double relevance = 0;
   for (const ColumnSummary& column : summary.columns) relevance += column.relevance;
   EXPECT_NEAR(relevance, 1, 1e-9);
 }
 
-INSTANTIATE_TEST_SUITE_P(EveryKind, Contract, testing::ValuesIn(Kinds()),
+INSTANTIATE_TEST_SUITE_P(Exact, Contract, testing::ValuesIn(SmallKinds()),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Anchored, Contract, testing::ValuesIn(KindsWith(3000)),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Streamed, Contract, testing::ValuesIn(KindsWith(52'000)),
                          testing::PrintToStringParamName());
 
 }  // namespace

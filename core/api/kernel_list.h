@@ -7,4 +7,5 @@
   X(Se)                            \
   X(Matern52)                      \
   X(Matern32)                      \
-  X(Matern12)
+  X(Matern12)                      \
+  X(Rq)

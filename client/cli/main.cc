@@ -123,7 +123,8 @@ void AddFit(CLI::App& app, Arguments& args) {
       ->take_all()
       ->check(Utf8())
       ->each([&](const std::string& text) { ParsePeriod(text, options); });
-  data("--weight", "A column of row weights")->type_name("COLUMN");
+  data("--weight", "A column of relative weights: how much each row matters")->type_name("COLUMN");
+  data("--count", "A column of how many observations each row stands for")->type_name("COLUMN");
   data("--lower-bound", "The target is never below this");
   data("--upper-bound", "The target is never above this");
 

@@ -40,7 +40,7 @@ std::optional<Reading> Stated(const std::string& name, const v1::FitRequest& fit
   }
   if (among(options.ignore())) return Reading::kNothing;
   if (among(options.categorical())) return Reading::kText;
-  if (name == options.weight() || options.periodic().contains(name))
+  if (name == options.weight() || name == options.count() || options.periodic().contains(name))
     return Reading::kNumbersOrDates;
   return std::nullopt;
 }

@@ -74,6 +74,10 @@ std::string Findings(const v1::ModelInfo& model) {
   if (model.dropped_rows() > 0) {
     text += Line("Dropped", Counted(model.dropped_rows(), "row") + " without a target");
   }
+  if (model.copied_rows() > 0) {
+    text += Line("Copies", Counted(model.copied_rows(), "row") +
+                               " left out; if they are real repeats, use --count");
+  }
   if (model.has_mcmc()) {
     const v1::McmcInfo& mcmc = model.mcmc();
     text += Line(

@@ -53,6 +53,7 @@ struct FitOptions {
   double base_scale = 0;
   Tails tails = Tails::kAuto;
   Mean mean = Mean::kAuto;
+  std::string count = {};
 };
 
 }  // namespace gpserve

@@ -51,6 +51,7 @@ struct FitSummary {
   std::string task_reason;
   size_t rows = 0;
   size_t dropped_rows = 0;
+  size_t copied_rows = 0;
   std::vector<ColumnSummary> columns;
   std::vector<ClassSummary> classes;
   double rounding_step = 0;

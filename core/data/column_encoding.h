@@ -12,6 +12,7 @@
 #include "core/data/categories.h"
 #include "core/data/cells.h"
 #include "core/data/training_rows.h"
+#include "core/math/matrix.h"
 
 namespace gpserve {
 
@@ -29,23 +30,29 @@ class ColumnEncoding {
 
   virtual bool is_categorical() const { return false; }
 
-  // Writes NaN for a cell that training says nothing about. Returns how strange the cell is in
-  // itself, as a squared distance in which 1 is the reach of the training rows.
-  virtual double Write(double cell, std::span<float> features) const = 0;
-
-  // For an encoding that has seen the targets, writes what it would have been without this row's.
-  virtual void WriteForTraining(size_t /*training_row*/, double cell,
-                                std::span<float> features) const {
-    Write(cell, features);
-  }
+  // Writes NaN for a cell that training says too little about: one in a state that it never saw, or
+  // whose Trust is no more than `doubt`. Returns how strange the cell is in itself, as a squared
+  // distance in which 1 is the reach of the training rows.
+  virtual double Write(double cell, double doubt, std::span<float> features) const = 0;
 
   virtual Record Save() const = 0;
 };
 
-// A few numbers that describe the target of each training row, such as its rank.
-struct Responses {
-  size_t width = 0;
-  std::vector<float> values;
+// How far a state such as "blank", seen in so many rows, is known by those rows. For the rest it is
+// taken as an unknown value.
+inline double Trust(double rows) { return std::clamp((rows - 2) / 23, 0.0, 1.0); }
+// Less than any trust, for the rows that are learned from.
+inline constexpr double kNoDoubt = -1;
+
+// The level of each training row in a categorical column. A blank is one more, after the others.
+struct Levels {
+  Categories categories;
+  std::vector<Index> of_row;
+  std::vector<double> counts;
+
+  static Levels Of(const Column& column, Categories categories, const TrainingRows& rows);
+  // If not, some have no indicator, and all of them get random effects.
+  bool all_indicated() const;
 };
 
 // Each of these fills in `summary`, and returns null for a column that says nothing.
@@ -55,9 +62,8 @@ std::unique_ptr<ColumnEncoding> LearnNumeric(std::span<const double> column,
 std::unique_ptr<ColumnEncoding> LearnPeriodic(std::span<const double> column,
                                               const TrainingRows& rows, double period,
                                               ColumnSummary& summary);
-std::unique_ptr<ColumnEncoding> LearnCategorical(const Column& column, Categories categories,
-                                                 const TrainingRows& rows,
-                                                 const Responses& responses,
+// `effects` has a row of further features for each level, or is empty.
+std::unique_ptr<ColumnEncoding> LearnCategorical(const Levels& levels, const FloatMatrix& effects,
                                                  ColumnSummary& summary);
 
 std::unique_ptr<ColumnEncoding> LoadNumeric(RecordReader saved);

@@ -23,9 +23,11 @@ class Encoder {
   explicit Encoder(RecordReader saved);
   Record Save() const;
 
-  // Learns how to read one more column, or why to leave it out.
-  absl::StatusOr<ColumnSummary> Learn(const Column& column, const TrainingRows& rows,
-                                      const Responses& responses, const FitOptions& options);
+  // Reads one more column in this way, unless that is null.
+  void Add(std::string name, std::shared_ptr<const ColumnEncoding> encoding);
+  // The encoder of just the columns that have these features.
+  Encoder OfFeatures(const std::vector<Index>& features) const;
+  const std::string& name_of_column(size_t column) const { return predictors_[column].name; }
 
   size_t width() const { return column_of_feature_.size(); }
 
@@ -38,9 +40,7 @@ class Encoder {
   UnseenCategories CountUnseen(const Cells& cells) const;
 
   // As ColumnEncoding::Write, for a whole row.
-  double Write(const Cells& cells, size_t row, std::span<float> features) const;
-  void WriteForTraining(const Cells& cells, const TrainingRows& rows, size_t training_row,
-                        std::span<float> features) const;
+  double Write(const Cells& cells, size_t row, double doubt, std::span<float> features) const;
 
  private:
   struct Predictor {
@@ -49,8 +49,6 @@ class Encoder {
     size_t first_feature = 0;
     size_t width = 0;
   };
-
-  void Add(std::string name, std::unique_ptr<ColumnEncoding> encoding);
 
   std::vector<Predictor> predictors_;
   std::vector<size_t> column_of_feature_;

@@ -11,6 +11,7 @@ constexpr double kFarthestExcess = 1e6;  // keeps single-precision distances fin
 constexpr double kHeavyTailRatio = 2.5;  // of the standard deviation to the robust scale
 constexpr double kTailKnee = 2;          // a heavy tail is logarithmic beyond this many scales
 constexpr double kWildest = 8;           // and counts no further out than this towards the spread
+constexpr double kDecades = 300;         // between the sizes at the two outer deciles
 constexpr int kPowerQuantiles = 200;
 constexpr int kCdfKnots = 32;
 constexpr double kCdfBandwidth = 0.4;
@@ -48,8 +49,29 @@ double BestPower(const std::vector<double>& values) {
 
 }  // namespace
 
-InputWarp::InputWarp(const Sample& sample, std::optional<Inputs> inputs)
-    : centre_(sample.Quantile(0.5)), scale_(sample.RobustScale()) {
+// No scale suits a column whose values are spread over many decades: most of them would be one.
+Sample InputWarp::Unfolded(const Sample& sample, std::optional<Inputs> inputs) {
+  std::vector<WeightedValue> values;
+  for (const auto& [value, weight] : sample.values()) {
+    if (value != 0) values.push_back({std::abs(value), weight});
+  }
+  if (!inputs || values.size() < 4) return sample;
+  const Sample sizes(values);
+  if (sizes.Quantile(0.9) < kDecades * sizes.Quantile(0.1)) return sample;
+  decades_from_ = sizes.Quantile(0.005);
+  values = sample.values();
+  for (WeightedValue& value : values) value.value = Unfold(value.value);
+  return Sample(std::move(values));
+}
+
+double InputWarp::Unfold(double x) const {
+  return decades_from_ > 0 ? std::asinh(std::clamp(x / decades_from_, -1e300, 1e300)) : x;
+}
+
+InputWarp::InputWarp(const Sample& given, std::optional<Inputs> inputs) {
+  const Sample sample = Unfolded(given, inputs);
+  centre_ = sample.Quantile(0.5);
+  scale_ = sample.RobustScale();
   const auto centre_and_spread = [&](const auto& f) {
     const double mean = sample.Mean(f);
     const double variance = sample.Mean([&](double x) { return (f(x) - mean) * (f(x) - mean); });
@@ -103,7 +125,7 @@ double InputWarp::OutsideUnit() const {
 }
 
 double InputWarp::operator()(double x) const {
-  const double z = Standardise(x);
+  const double z = Standardise(Unfold(x));
   if (!knots_.empty()) return Bend(z);
   const double inside = std::clamp(z, low_, high_);
   return std::clamp(((Bend(inside) - bent_centre_) / bent_scale_) + ((z - inside) / OutsideUnit()),
@@ -111,12 +133,13 @@ double InputWarp::operator()(double x) const {
 }
 
 double InputWarp::Excess(double x) const {
-  const double z = Standardise(x);
+  const double z = Standardise(Unfold(x));
   return std::min(std::abs(z - std::clamp(z, low_, high_)) / OutsideUnit(), kFarthestExcess);
 }
 
 InputWarp::InputWarp(RecordReader saved)
-    : centre_(saved.Number("centre")),
+    : decades_from_(saved.Has("decades_from") ? saved.Number("decades_from") : 0),
+      centre_(saved.Number("centre")),
       scale_(saved.Positive("scale")),
       low_(saved.Number("low")),
       high_(saved.Number("high")),
@@ -129,9 +152,9 @@ InputWarp::InputWarp(RecordReader saved)
 }
 
 Record InputWarp::Save() const {
-  return RecordOf("centre", centre_, "scale", scale_, "low", low_, "high", high_, "heavy_tailed",
-                  heavy_tailed_, "power", power_, "knots", knots_, "bent_centre", bent_centre_,
-                  "bent_scale", bent_scale_);
+  return RecordOf("decades_from", decades_from_, "centre", centre_, "scale", scale_, "low", low_,
+                  "high", high_, "heavy_tailed", heavy_tailed_, "power", power_, "knots", knots_,
+                  "bent_centre", bent_centre_, "bent_scale", bent_scale_);
 }
 
 }  // namespace gpserve

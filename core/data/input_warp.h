@@ -13,10 +13,9 @@ namespace gpserve {
 // linearly, so that far stays far; a distribution function alone stays within [-1, 1].
 class InputWarp {
  public:
-  // `sample` must include the column's two extremes, and they must differ. Without `inputs`,
+  // `given` must include the column's two extremes, and they must differ. Without `inputs`,
   // it only centres and scales, however heavy the tails.
-  InputWarp(const Sample& sample, std::optional<Inputs> inputs);
-
+  InputWarp(const Sample& given, std::optional<Inputs> inputs);
   explicit InputWarp(RecordReader saved);
   Record Save() const;
 
@@ -26,10 +25,14 @@ class InputWarp {
   double Excess(double x) const;
 
  private:
+  Sample Unfolded(const Sample& sample, std::optional<Inputs> inputs);
+  double Unfold(double x) const;
   double Standardise(double x) const;
+
   double Bend(double z) const;
   double OutsideUnit() const;
 
+  double decades_from_ = 0;  // if positive, the column is first made logarithmic beyond this size
   double centre_ = 0;
   double scale_ = 1;
   double low_ = 0;  // the training range, standardised

@@ -1,9 +1,14 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <memory>
 #include <numbers>
 #include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "core/data/column_encoding.h"
 #include "core/data/input_warp.h"
 
@@ -11,31 +16,48 @@ namespace gpserve {
 namespace {
 
 constexpr size_t kSampledRows = 20'000;
+constexpr size_t kMostMarkers = 4;
 
-// A warped number, or a point on a circle, and an indicator if training had missing values.
+// The states that a cell may be in, beside having an ordinary value.
+struct States {
+  std::vector<double> markers;  // far, repeated values, such as -9999
+  bool blank = false;
+  std::vector<double> trusts;  // of each marker, and then of a blank
+
+  // The index of the cell's state, or the number of states if it has none.
+  size_t Of(double cell) const {
+    if (std::isnan(cell) && blank) return markers.size();
+    const auto marker = std::ranges::find(markers, cell);
+    return marker == markers.end() ? trusts.size() : static_cast<size_t>(marker - markers.begin());
+  }
+};
+
+// A warped number, or a point on a circle, and an indicator for each state that training saw.
 class NumericEncoding final : public ColumnEncoding {
  public:
-  NumericEncoding(std::optional<InputWarp> warp, double period, double median, bool flags_missing)
-      : warp_(std::move(warp)), period_(period), median_(median), flags_missing_(flags_missing) {}
+  NumericEncoding(std::optional<InputWarp> warp, double period, double median, States states)
+      : warp_(std::move(warp)), period_(period), median_(median), states_(std::move(states)) {}
 
   size_t width() const override {
-    return (warp_ ? 1 : 0) + (period_ > 0 ? 2 : 0) + (flags_missing_ ? 1 : 0);
+    return (warp_ ? 1 : 0) + (period_ > 0 ? 2 : 0) + states_.trusts.size();
   }
 
-  double Write(double cell, std::span<float> features) const override {
-    const bool missing = std::isnan(cell);
-    if (missing && !flags_missing_) {
+  double Write(double cell, double doubt, std::span<float> features) const override {
+    const size_t state = states_.Of(cell);
+    const bool flagged = state < states_.trusts.size();
+    if (flagged ? states_.trusts[state] <= doubt : std::isnan(cell)) {
       std::ranges::fill(features, NAN);
       return 0;
     }
-    if (flags_missing_) features.back() = missing ? kIndicatorHeight : 0;
+    for (size_t k = 0; float& flag : features.last(states_.trusts.size()))
+      flag = k++ == state ? kIndicatorHeight : 0;
     if (period_ > 0) {
       const double angle = 2 * std::numbers::pi * Snap(std::remainder(cell, period_) / period_);
-      features[0] = missing ? 0 : static_cast<float>(std::numbers::sqrt2 * std::cos(angle));
-      features[1] = missing ? 0 : static_cast<float>(std::numbers::sqrt2 * std::sin(angle));
+      features[0] = flagged ? 0 : static_cast<float>(std::numbers::sqrt2 * std::cos(angle));
+      features[1] = flagged ? 0 : static_cast<float>(std::numbers::sqrt2 * std::sin(angle));
     }
     if (!warp_) return 0;
-    const double value = missing ? median_ : cell;
+    const double value = flagged ? median_ : cell;
     features[0] = static_cast<float>((*warp_)(value));
     const double excess = warp_->Excess(value);
     return excess * excess / 4;
@@ -43,44 +65,81 @@ class NumericEncoding final : public ColumnEncoding {
 
   Record Save() const override {
     return RecordOf("warp", warp_, "period", period_, "median", median_, "flags_missing",
-                    flags_missing_);
+                    states_.blank, "markers", states_.markers, "trusts", states_.trusts);
   }
 
  private:
   std::optional<InputWarp> warp_;
   double period_;  // or 0
   double median_;
-  bool flags_missing_;
+  States states_;
 };
 
-// Fills in the summary's figures. Returns a sample that includes both extremes, if there are
-// values.
-std::optional<Sample> Survey(std::span<const double> column, const TrainingRows& rows,
-                             ColumnSummary& summary) {
-  std::vector<WeightedValue> values = rows.Gather(column);
-  double missing = 0;
-  for (size_t i = 0; i < rows.size() && values.size() < rows.size(); ++i) {
-    if (std::isnan(column[rows.index[i]])) missing += rows.weights[i];
-  }
-  summary.missing = static_cast<size_t>(std::ceil(missing));
-  if (values.empty()) {
-    summary.note = "it is empty";
-    return std::nullopt;
-  }
+// A sample that includes both extremes.
+Sample SampleOf(std::vector<WeightedValue> values) {
   if (values.size() > kSampledRows) {
     const auto [low, high] = std::ranges::minmax(values, {}, &WeightedValue::value);
     values.resize(kSampledRows);
     values.insert(values.end(), {low, high});
   }
-  Sample sample(std::move(values));
+  return Sample(std::move(values));
+}
+
+States FindStates(std::span<const double> column, const TrainingRows& rows,
+                  std::pair<double, double> ordinary, ColumnSummary& summary) {
+  double blanks = 0;
+  std::vector<WeightedValue> far;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const double value = column[rows.index[i]];
+    if (std::isnan(value)) blanks += rows.counts[i];
+    if (value < ordinary.first || value > ordinary.second) far.push_back({value, rows.counts[i]});
+  }
+  States states;
+  if (!far.empty()) far = std::vector(Sample(far).values());
+  std::ranges::stable_sort(far, std::greater(), &WeightedValue::weight);
+  for (const auto& [value, count] : std::span(far).first(std::min(far.size(), kMostMarkers))) {
+    if (count < 2) break;
+    states.markers.push_back(value);
+    states.trusts.push_back(Trust(count));
+    absl::StrAppend(&summary.note, summary.note.empty() ? "" : "; ", FormatNumber(value),
+                    " is far from the rest and repeated, so it is a state of its own");
+  }
+  summary.missing = static_cast<size_t>(std::ceil(blanks));
+  states.blank = blanks > 0;
+  if (states.blank) states.trusts.push_back(Trust(blanks));
+  return states;
+}
+
+struct Survey {
+  Sample ordinary;
+  States states;
+};
+
+// Fills in the summary's figures. Returns nothing for a column that says nothing.
+std::optional<Survey> SurveyOf(std::span<const double> column, const TrainingRows& rows,
+                               bool with_markers, ColumnSummary& summary) {
+  std::vector<WeightedValue> values = rows.Gather(column);
+  if (values.empty()) {
+    FindStates(column, rows, {0, 0}, summary);
+    summary.note = "it is empty";
+    return std::nullopt;
+  }
+  Sample sample = SampleOf(values);
+  // A few values, such as doses, may well be decades apart.
+  const double wide_gap = sample.values().size() < 20 ? 20 : 3;
+  States states =
+      FindStates(column, rows, sample.MainRange(with_markers ? wide_gap : INFINITY), summary);
+  if (!states.markers.empty()) {
+    std::erase_if(
+        values, [&](const WeightedValue& v) { return states.Of(v.value) < states.markers.size(); });
+    sample = SampleOf(std::move(values));
+  }
   summary.minimum = sample.minimum();
   summary.median = sample.Quantile(0.5);
   summary.maximum = sample.maximum();
-  if (sample.RobustScale() == 0 && summary.missing == 0) {
-    summary.note = "it is constant";
-    return std::nullopt;
-  }
-  return sample;
+  if (sample.RobustScale() > 0 || states.blank) return Survey{std::move(sample), std::move(states)};
+  summary.note = "it is constant";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -88,30 +147,39 @@ std::optional<Sample> Survey(std::span<const double> column, const TrainingRows&
 std::unique_ptr<ColumnEncoding> LearnNumeric(std::span<const double> column,
                                              const TrainingRows& rows, std::optional<Inputs> inputs,
                                              ColumnSummary& summary) {
-  const std::optional<Sample> sample = Survey(column, rows, summary);
-  if (!sample) return nullptr;
+  std::optional<Survey> survey =
+      SurveyOf(column, rows, /*with_markers=*/inputs.has_value(), summary);
+  if (!survey) return nullptr;
   summary.kind = ColumnKind::kNumeric;
   std::optional<InputWarp> warp;
-  if (sample->RobustScale() > 0) warp.emplace(*sample, inputs);
-  return std::make_unique<NumericEncoding>(std::move(warp), 0, summary.median, summary.missing > 0);
+  if (survey->ordinary.RobustScale() > 0) warp.emplace(survey->ordinary, inputs);
+  return std::make_unique<NumericEncoding>(std::move(warp), 0, summary.median,
+                                           std::move(survey->states));
 }
 
 std::unique_ptr<ColumnEncoding> LearnPeriodic(std::span<const double> column,
                                               const TrainingRows& rows, double period,
                                               ColumnSummary& summary) {
-  if (!Survey(column, rows, summary)) return nullptr;
+  std::optional<Survey> survey = SurveyOf(column, rows, /*with_markers=*/true, summary);
+  if (!survey) return nullptr;
   summary.kind = ColumnKind::kPeriodic;
-  summary.note = "its period is " + FormatNumber(period);
+  summary.note = absl::StrCat("its period is ", FormatNumber(period),
+                              summary.note.empty() ? "" : "; ", summary.note);
   return std::make_unique<NumericEncoding>(std::nullopt, period, summary.median,
-                                           summary.missing > 0);
+                                           std::move(survey->states));
 }
 
 std::unique_ptr<ColumnEncoding> LoadNumeric(RecordReader saved) {
   std::optional<InputWarp> warp;
   if (saved.Has("warp")) warp.emplace(saved.Child("warp"));
+  const size_t blanks = saved.Count("flags_missing", 1);
+  States states{{}, blanks == 1, std::vector<double>(blanks, 1)};
+  if (saved.Has("markers")) {
+    states.markers = saved.Array("markers");
+    states.trusts = saved.Array("trusts", states.markers.size() + blanks);
+  }
   return std::make_unique<NumericEncoding>(std::move(warp), saved.Number("period"),
-                                           saved.Number("median"),
-                                           saved.Count("flags_missing", 1) == 1);
+                                           saved.Number("median"), std::move(states));
 }
 
 }  // namespace gpserve

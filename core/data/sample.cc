@@ -33,6 +33,29 @@ double Sample::RobustScale() const {
   return (maximum() / 2) - (minimum() / 2);
 }
 
+std::pair<double, double> Sample::MainRange(double wide) const {
+  // Halves keep differences finite. Weights do not count, since a marker may be the commonest
+  // value.
+  const auto span = [&](size_t from, size_t to) {
+    return (values_[to].value / 2) - (values_[from].value / 2);
+  };
+  const size_t last = values_.size() - 1;
+  const size_t steps = std::min(std::max<size_t>(last * 3 / 5, 1), last);
+  size_t low = 0;
+  for (size_t i = 1; i + steps <= last; ++i) {
+    if (span(i, i + steps) < span(low, low + steps)) low = i;
+  }
+  for (size_t high = low + steps;;) {
+    if (low > 0 && span(low - 1, low) <= wide * span(low, high)) {
+      --low;
+    } else if (high < last && span(high, high + 1) <= wide * span(low, high)) {
+      ++high;
+    } else {
+      return {values_[low].value, values_[high].value};
+    }
+  }
+}
+
 double Snap(double standardised) { return std::nearbyint(standardised * 0x1p30) * 0x1p-30; }
 
 }  // namespace gpserve

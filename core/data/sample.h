@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 namespace gpserve {
@@ -26,6 +27,10 @@ class Sample {
   // The standard deviation of a normal with the same central 80%, so that wild values do not count.
   // It looks further out while that range is a single value, and is 0 only for a constant.
   double RobustScale() const;
+
+  // The least and the greatest of the values that no wide gap cuts off from the rest. A gap is wide
+  // if it is this many times the range of the rest.
+  std::pair<double, double> MainRange(double wide) const;
 
   // The weighted mean of f(value).
   template <typename F>

@@ -11,8 +11,6 @@
 namespace gpserve {
 namespace {
 
-constexpr size_t kMostResponses = 8;
-
 // Counts no further than three.
 size_t DistinctValues(const std::vector<double>& values, const std::vector<bool>& keep) {
   std::set<double> seen;
@@ -79,31 +77,6 @@ absl::StatusOr<Target> Target::Read(const Column& column, const FitOptions& opti
   }
   if (!target.labels) GPSERVE_RETURN_IF_ERROR(CheckRange(column, target.values, options));
   return target;
-}
-
-Responses Target::ResponsesOf(const TrainingRows& rows) const {
-  std::vector<WeightedValue> seen = rows.Gather(values);
-  if (!labels) {
-    // A squashed value, which one outlier cannot swamp, and its size, which follows the spread.
-    const Sample sample(rows.Gather(values, 20'000));
-    const double median = sample.Quantile(0.5);
-    const double scale = std::max(sample.RobustScale(), 1e-300);
-    Responses responses{.width = 2, .values = {}};
-    for (const WeightedValue& y : seen) {
-      const auto squashed = static_cast<float>(Snap(std::tanh((y.value - median) / scale / 3)));
-      responses.values.insert(responses.values.end(), {squashed, std::abs(squashed)});
-    }
-    return responses;
-  }
-  std::vector<WeightedValue> classes = Sample(seen).values();
-  std::ranges::stable_sort(classes, std::greater(), &WeightedValue::weight);
-  classes.resize(classes.size() == 2 ? 1 : std::min(classes.size(), kMostResponses));
-  Responses responses{.width = classes.size(), .values = {}};
-  for (const WeightedValue& y : seen) {
-    for (const WeightedValue& common : classes)
-      responses.values.push_back(y.value == common.value ? 1 : 0);
-  }
-  return responses;
 }
 
 }  // namespace gpserve

@@ -16,9 +16,6 @@ struct Target {
   static absl::StatusOr<Target> Read(const Column& column, const FitOptions& options,
                                      const std::vector<bool>& keep);
 
-  // What a column with many categories is summarised by.
-  Responses ResponsesOf(const TrainingRows& rows) const;
-
   Task task = Task::kAuto;
   std::string reason;
   std::vector<double> values;        // numbers, or indices into the labels; NaN is missing

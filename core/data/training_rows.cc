@@ -1,12 +1,11 @@
 #include "core/data/training_rows.h"
 
 #include <algorithm>
-#include <bit>
+#include <numeric>
 #include <cmath>
-#include <functional>
+#include <cstdint>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "core/data/cells.h"
 #include "core/data/errors.h"
 #include "core/math/random.h"
@@ -15,49 +14,44 @@ namespace gpserve {
 namespace {
 
 // Above this, single precision can no longer see the prior beside the data.
-constexpr double kMostTotalWeight = 1e9;
+constexpr double kMostTotalCount = 1e9;
 
-// Equal for equal cells: all NaNs are one value, and so are the two zeros.
-uint64_t BitsOf(double value) {
-  return std::isnan(value) ? UINT64_MAX : std::bit_cast<uint64_t>(value + 0.0);
-}
-
-std::vector<uint64_t> HashRows(std::span<const Column* const> predictors,
-                               std::span<const double> target) {
-  std::vector<uint64_t> hashes(target.size());
-  std::ranges::transform(target, hashes.begin(), BitsOf);
-  for (const Column* column : predictors) {
-    for (size_t row = 0; row < hashes.size(); ++row) {
-      hashes[row] = Random::Mix(hashes[row]) + (column->is_text()
-                                                    ? std::hash<std::string>()(column->text[row])
-                                                    : BitsOf(column->numbers[row]));
-    }
-  }
-  return hashes;
-}
-
-absl::StatusOr<std::vector<double>> ReadWeights(const Column* column,
-                                                std::span<const double> target) {
-  if (column == nullptr) return std::vector<double>(target.size(), 1.0);
-  GPSERVE_ASSIGN_OR_RETURN(const Numbers weights, Numbers::Of(*column));
-  double total = 0;
-  bool any_target = false;
+// All ones if no column is named.
+absl::StatusOr<std::vector<double>> ReadAmounts(const Table& table, const std::string& name,
+                                                const std::string& what,
+                                                const std::vector<double>& target) {
+  if (name.empty()) return std::vector<double>(target.size(), 1.0);
+  GPSERVE_ASSIGN_OR_RETURN(const Column* column, table.Find(name));
+  GPSERVE_ASSIGN_OR_RETURN(const Numbers amounts, Numbers::Of(*column));
   for (size_t row = 0; row < target.size(); ++row) {
-    if (std::isnan(target[row])) continue;
-    const double weight = weights.values()[row];
-    if (std::isnan(weight) || weight < 0) {
-      return CellError(column->name, row, "the weight is missing or negative; give 0 or more");
+    if (!std::isnan(target[row]) && !(amounts.values()[row] >= 0)) {
+      return CellError(name, row, "the " + what + " is missing or negative; give 0 or more");
     }
-    any_target = true;
-    total += weight;
   }
-  if (any_target && (total < 1 - 1e-9 || total > kMostTotalWeight)) {
-    return ColumnError(column->name, "the weights sum to " + FormatNumber(total) +
-                                         "; a weight counts rows, so scale them to sum to between "
-                                         "1 and " +
-                                         FormatNumber(kMostTotalWeight));
-  }
-  return weights.values();
+  return amounts.values();
+}
+
+// A weight above 1 would say that the row was seen again, so the largest becomes 1. A few stray
+// weights are trimmed first, or they would leave all the other rows next to nothing.
+void ScaleToOne(const RowIndices& rows, std::vector<double>& weights) {
+  constexpr double kMostTrimmed = 0.02;  // of the total
+  std::vector<double> sorted;
+  for (const uint32_t row : rows) sorted.push_back(weights[row]);
+  std::ranges::sort(sorted);
+  std::vector<double> below(sorted.size());  // in units of the largest, so that the sum is finite
+  std::transform_inclusive_scan(sorted.begin(), sorted.end(), below.begin(), std::plus(),
+                                [&](double w) { return w / sorted.back(); });
+  const double fewest_rows = std::min(20.0, static_cast<double>(rows.size()) / 2);
+  size_t top = sorted.size() - 1;
+  const auto total_if_cut_at = [&](size_t i) {
+    return below[i] + (static_cast<double>(sorted.size() - 1 - i) * sorted[i] / sorted.back());
+  };
+  while (top > 0 && total_if_cut_at(top) < fewest_rows * sorted[top] / sorted.back()) --top;
+  for (const double total = total_if_cut_at(top);
+       top > 0 && total_if_cut_at(top - 1) >= (1 - kMostTrimmed) * total;)
+    --top;
+  for (const uint32_t row : rows)
+    weights[row] = std::max(Snap(std::min(weights[row] / sorted[top], 1.0)), 1e-9);
 }
 
 }  // namespace
@@ -71,40 +65,70 @@ std::vector<WeightedValue> TrainingRows::Gather(std::span<const double> column, 
   return values;
 }
 
-absl::StatusOr<TrainingRows> ChooseTrainingRows(std::span<const Column* const> predictors,
-                                                std::span<const double> target,
-                                                const Column* weight, uint64_t seed) {
-  GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> weights, ReadWeights(weight, target));
-  const std::vector<uint64_t> hashes = HashRows(predictors, target);
-  const auto hash = [&](uint32_t row) { return Random::Mix(hashes[row]); };
-  const auto same = [&](uint32_t a, uint32_t b) {
-    return hashes[a] == hashes[b] && target[a] == target[b] &&
-           std::ranges::all_of(predictors, [&](const Column* column) {
-             return column->is_text() ? column->text[a] == column->text[b]
-                                      : BitsOf(column->numbers[a]) == BitsOf(column->numbers[b]);
-           });
-  };
-  absl::flat_hash_map<uint32_t, uint32_t, decltype(hash), decltype(same)> places(target.size(),
-                                                                                 hash, same);
+absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Columns& predictors,
+                                                const std::vector<double>& target,
+                                                const FitOptions& options) {
+  GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> counts,
+                           ReadAmounts(table, options.count, "count", target));
+  GPSERVE_ASSIGN_OR_RETURN(std::vector<double> weights,
+                           ReadAmounts(table, options.weight, "weight", target));
   TrainingRows rows;
+  RowIndices usable;
+  double total = 0;
   for (uint32_t row = 0; row < target.size(); ++row) {
-    if (std::isnan(target[row])) {
-      ++rows.dropped;
-    } else if (weights[row] > 0) {
-      ++rows.used;
-      const auto [place, fresh] = places.try_emplace(row, static_cast<uint32_t>(rows.size()));
-      if (fresh) {
-        rows.index.push_back(row);
-        rows.weights.push_back(0);
-      }
-      rows.weights[place->second] += weights[row];
+    rows.dropped += std::isnan(target[row]) ? 1 : 0;
+    if (std::isnan(target[row]) || counts[row] == 0 || weights[row] == 0) continue;
+    usable.push_back(row);
+    total += counts[row];
+  }
+  if (total < 1 - 1e-9 || total > kMostTotalCount) {
+    return ColumnError(options.count, "the counts sum to " + FormatNumber(total) +
+                                          ", which is not between 1 and " +
+                                          FormatNumber(kMostTotalCount) +
+                                          "; for relative weights, use weight");
+  }
+  rows.used = usable.size();
+
+  // A copy may have been given a name or a number of its own.
+  const auto is_inferred = [&](const Column* column) {
+    return std::ranges::count(options.categorical, column->name) == 0 &&
+           !options.periodic.contains(column->name);
+  };
+  const auto is_identifier = [&](const Column* column) {
+    return is_inferred(column) && IsIdentifier(*column, usable);
+  };
+  const auto is_counter = [&](const Column* column) {
+    return is_inferred(column) && IsCounter(*column, usable);
+  };
+  const Column targets{.name = {}, .numbers = target};
+  Columns compared = predictors;
+  std::erase_if(compared,
+                [&](const Column* column) { return is_identifier(column) || is_counter(column); });
+  usable = WithoutCopies(compared, targets, usable);
+  rows.copies = rows.used - usable.size();
+  if (!options.weight.empty()) ScaleToOne(usable, weights);
+
+  compared = {&targets};
+  for (const Column* column : predictors) {
+    (is_identifier(column) ? rows.identifiers : compared).push_back(column);
+    if (is_counter(column)) rows.counters.push_back(column);
+  }
+  for (size_t i = 0; const uint32_t group : GroupEqualRows(compared, usable)) {
+    const uint32_t row = usable[i++];
+    if (group == rows.size()) {
+      rows.index.push_back(row);
+      rows.counts.push_back(0);
+      rows.weights.push_back(0);
     }
+    rows.counts[group] += counts[row];
+    rows.weights[group] += counts[row] * weights[row];
   }
 
-  Random random(seed);
+  Random random(options.seed);
   for (size_t i = rows.size(); i > 1; --i) {
     const size_t other = random.Below(i);
     std::swap(rows.index[i - 1], rows.index[other]);
+    std::swap(rows.counts[i - 1], rows.counts[other]);
     std::swap(rows.weights[i - 1], rows.weights[other]);
   }
   return rows;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/data/sample.h"
 #include "core/math/matrix.h"
 
 namespace gpserve {
@@ -12,6 +13,10 @@ struct TrainingSet {
   FloatMatrix x;
   Vector weights;
   std::vector<size_t> column_of_feature;
+  Vector targets = {};  // numbers, or the indices of classes
+  Vector counts = {};   // of the independent observations in each row
+  // For each feature, the length scale of any detail far finer than its range; or else 0.
+  Vector fine_lengths = {};
 
   Index rows() const { return x.rows(); }
   Index dimensions() const { return x.cols(); }
@@ -19,6 +24,27 @@ struct TrainingSet {
   // The weighted mean of a value for each of the first rows.
   double Mean(const Vector& values) const {
     return weights.head(values.size()).dot(values) / weights.head(values.size()).sum();
+  }
+
+  TrainingSet WithRows(const std::vector<Index>& kept) const {
+    return {x(kept, Eigen::seqN(0, dimensions())),
+            weights(kept),
+            column_of_feature,
+            targets(kept),
+            counts(kept),
+            fine_lengths};
+  }
+  TrainingSet WithFeatures(const std::vector<Index>& kept) const {
+    TrainingSet narrow{
+        x(Eigen::seqN(0, rows()), kept), weights, {}, targets, counts, fine_lengths(kept)};
+    for (const Index j : kept)
+      narrow.column_of_feature.push_back(column_of_feature[static_cast<size_t>(j)]);
+    return narrow;
+  }
+  std::vector<WeightedValue> WeightedTargets() const {
+    std::vector<WeightedValue> values(static_cast<size_t>(rows()));
+    for (Index i = 0; WeightedValue & value : values) value = {targets[i], weights[i]}, ++i;
+    return values;
   }
 };
 

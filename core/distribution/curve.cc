@@ -139,6 +139,31 @@ Curve Curve::Average(std::span<const Curve> curves) {
              static_cast<double>(half) / static_cast<double>(curves.size()));
 }
 
+Curve Curve::Moved(double shift, double factor, Support support) const {
+  std::vector<double> knots = knots_;
+  for (double& knot : knots) knot = shift + (factor * knot);
+  return {std::move(knots), heights_, left_.height > 0 || right_.height > 0, support};
+}
+
+// A kernel estimate whose bandwidths are distances to near neighbours, so that clusters stay apart.
+Curve Curve::SmoothAverage(std::span<const Curve> curves, Support support) {
+  constexpr double kQuartilesInSds = 1.349;
+  constexpr double kBandwidth = 0.7;
+  const size_t neighbour = std::min<size_t>(5, curves.size() - 1);
+  std::vector<double> medians;
+  for (const Curve& curve : curves) medians.push_back(curve.Quantile(0.5));
+  std::vector<Curve> widened;
+  for (size_t i = 0; i < curves.size(); ++i) {
+    std::vector<double> gaps = medians;
+    for (double& gap : gaps) gap = std::abs(gap - medians[i]);
+    std::ranges::sort(gaps);
+    const double sd = (curves[i].Quantile(0.75) - curves[i].Quantile(0.25)) / kQuartilesInSds;
+    const double factor = sd > 0 ? std::hypot(1, kBandwidth * gaps[neighbour] / sd) : 1;
+    widened.push_back(curves[i].Moved(medians[i] * (1 - factor), factor, support));
+  }
+  return Average(widened);
+}
+
 size_t Curve::NextKnot(double y) const {
   // The last knot belongs to the cell before it.
   if (y == knots_.back()) return knots_.size() - 1;

@@ -63,6 +63,12 @@ class Curve final : public Continuous {
   // The curves must have had the same support.
   static Curve Mix(const Curve& a, const Curve& b, double share_of_b);
   static Curve Average(std::span<const Curve> curves);
+  // The curves are a sample of many, so each is first widened to fill the gaps between them.
+  static Curve SmoothAverage(std::span<const Curve> curves, Support support);
+
+  // That of shift + factor y.
+  Curve Moved(double shift, double factor, Support support) const;
+  const std::vector<double>& knots() const { return knots_; }
 
   double LogDensity(double y) const override;
   double Cdf(double y) const override;

@@ -88,6 +88,16 @@ std::vector<double> FindPiles(const Sample& sample, const std::vector<WeightedVa
   return masses;
 }
 
+Sample SampleOf(const Vector& y, const std::vector<WeightedValue>& values) {
+  std::vector<WeightedValue> first(std::min(values.size(), kSampledRows));
+  for (size_t i = 0; i < first.size(); ++i) first[i] = {y[static_cast<Index>(i)], values[i].weight};
+  // The extremes are always there, but with no weight to speak of.
+  first.insert(first.end(), {{y.minCoeff(), 1e-9}, {y.maxCoeff(), 1e-9}});
+  return Sample(std::move(first));
+}
+
+}  // namespace
+
 void Standardise(const Sample& sample, bool robust, TargetShape& shape) {
   shape.centre = sample.Quantile(0.5);
   shape.scale = sample.RobustScale();
@@ -98,16 +108,6 @@ void Standardise(const Sample& sample, bool robust, TargetShape& shape) {
   shape.centre = shape.Restore(mean);
   shape.scale *= sd;
 }
-
-Sample SampleOf(const Vector& y, const std::vector<WeightedValue>& values) {
-  std::vector<WeightedValue> first(std::min(values.size(), kSampledRows));
-  for (size_t i = 0; i < first.size(); ++i) first[i] = {y[static_cast<Index>(i)], values[i].weight};
-  // The extremes are always there, but with no weight to speak of.
-  first.insert(first.end(), {{y.minCoeff(), 1e-9}, {y.maxCoeff(), 1e-9}});
-  return Sample(std::move(first));
-}
-
-}  // namespace
 
 TargetShape PlainShape(const std::vector<WeightedValue>& values, Interval bounds) {
   TargetShape shape{.bounds = bounds};

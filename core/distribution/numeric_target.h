@@ -16,6 +16,9 @@ TargetShape FindShape(const std::vector<WeightedValue>& values, Interval bounds)
 // A shape that only standardises, by the mean and the standard deviation.
 TargetShape PlainShape(const std::vector<WeightedValue>& values, Interval bounds);
 
+// Sets the shape's centre and scale to suit these values. If `robust`, a heavy tail does not count.
+void Standardise(const Sample& sample, bool robust, TargetShape& shape);
+
 // The targets that a estimator learns from: standardised, and none of them a point mass.
 struct NumericTarget {
   NumericTarget(TargetShape target_shape, const std::vector<WeightedValue>& values);

@@ -11,25 +11,40 @@
 #include "core/models/density/density_model.h"
 #include "core/predict/input_space.h"
 #include "core/train/preparation.h"
+#include "core/train/validation.h"
 
 namespace gpserve {
 namespace {
 
-// Whether the held-out gain over the baseline is more than chance would give.
-bool BeatsBaseline(const TrainingSet& set, const Vector& gains) {
-  const double mean = set.Mean(gains);
-  const double variance = set.Mean((gains.array() - mean).square());
-  return mean > std::max(2 * std::sqrt(variance / set.weights.head(gains.size()).sum()), 1e-3);
+// Takes the features that were chosen, and says whether the model gives way to the baseline.
+template <typename Fitted>
+bool Judge(const Choice<Fitted>& choice, FitContext context, Prepared& prepared) {
+  prepared.KeepOnly(choice.features, "held-out rows are predicted better without it");
+  FitSummary& summary = prepared.summary;
+  const Vector& scores = choice.fitted.report.held_out;
+  const Vector& baseline = choice.fitted.baseline_scores;
+  const Gain gain(prepared.set, scores, baseline);
+  summary.baseline_loss =
+      -prepared.set.Mean(baseline.head(std::min(scores.size(), baseline.size())));
+  const std::optional<double> least = context.recipe.validation.least_gain;
+  constexpr double kSharedParameters = 2;  // the prior's mean and amplitude
+  const bool gives_way = least && !gain.Exceeds(*least, kSharedParameters);
+  summary.held_out_loss = summary.baseline_loss - (gives_way ? 0 : gain.mean);
+  if ((prepared.classes() > 0 || prepared.set.dimensions() > 0) &&
+      (gives_way || !gain.Exceeds(2, kSharedParameters) || gain.mean < 1e-3)) {
+    summary.warnings.push_back(
+        std::string("on held-out rows the model is no better than a baseline that ignores the "
+                    "predictors, beyond what chance would give") +
+        (gives_way ? ", so it gives the baseline's answers" : ""));
+  }
+  return gives_way;
 }
 
 // Writes what the report says into the summary, and returns the model's view of its inputs.
-InputSpace Conclude(const Report& report, const Vector& baseline_scores, FitContext context,
-                    Prepared& prepared) {
+InputSpace Conclude(const Report& report, FitContext context, Prepared& prepared) {
   const TrainingSet& set = prepared.set;
   FitSummary& summary = prepared.summary;
   summary.log_evidence = report.log_evidence;
-  summary.held_out_loss = -set.Mean(report.held_out);
-  summary.baseline_loss = -set.Mean(baseline_scores);
   summary.hyperparameters = report.hyperparameters;
   summary.recipe = report.recipe;
   summary.mcmc = report.mcmc;
@@ -37,19 +52,7 @@ InputSpace Conclude(const Report& report, const Vector& baseline_scores, FitCont
   summary.warnings.insert(summary.warnings.end(), report.warnings.begin(), report.warnings.end());
 
   const Vector shares = report.relevance / report.relevance.sum();
-  std::vector<ColumnSummary*> used;
-  for (ColumnSummary& column : summary.columns) {
-    if (column.kind != ColumnKind::kIgnored) used.push_back(&column);
-  }
-  for (Index j = 0; const size_t column : set.column_of_feature)
-    used[column]->relevance += shares[j++];
-
-  const bool classify = summary.options.task == Task::kClassify;
-  if ((classify || !used.empty()) && !BeatsBaseline(set, report.held_out - baseline_scores)) {
-    summary.warnings.emplace_back(
-        "on held-out rows the model is no better than a baseline that ignores the predictors, "
-        "beyond what chance would give");
-  }
+  for (Index j = 0; j < set.dimensions(); ++j) prepared.SummaryOfFeature(j).relevance += shares[j];
   if (report.mcmc && !report.mcmc->converged) {
     summary.warnings.push_back(absl::StrFormat(
         "MCMC has not converged: R-hat is %.3f, and should be under 1.05", report.mcmc->r_hat));
@@ -63,32 +66,36 @@ InputSpace Conclude(const Report& report, const Vector& baseline_scores, FitCont
 }
 
 std::shared_ptr<const Model> FitClasses(Prepared& prepared, FitContext context) {
+  const auto fit = [&](const TrainingSet& set) {
+    return FitClassifier(set, prepared.classes(), context.options(), context);
+  };
+  auto choice = FitValidated(prepared.set, prepared.classes(), fit, context);
+  Classifier& classifier = choice.fitted.classifier;
+  if (Judge(choice, context, prepared)) classifier.GiveWayToBaseline();
   const Categories& labels = *prepared.target.labels;
-  const Eigen::VectorXi codes = Eigen::VectorXi::NullaryExpr(prepared.set.rows(), [&](Index i) {
-    return static_cast<int>(prepared.target.values[prepared.rows.index[static_cast<size_t>(i)]]);
-  });
-  auto [classifier, report] =
-      FitClassifier(prepared.set, codes, static_cast<Index>(labels.size()), context);
-  const Vector& frequencies = classifier.frequencies();
   for (Index c = 0; const std::string& label : labels.labels()) {
-    prepared.summary.classes.push_back({label, frequencies[c++]});
+    prepared.summary.classes.push_back({label, classifier.frequencies()[c++]});
   }
-  const Vector baseline = frequencies(codes.head(report.held_out.size())).array().log();
-  InputSpace inputs = Conclude(report, baseline, context, prepared);
-  return ClassifierModelOf(std::move(inputs), prepared.summary.target, labels,
-                           std::move(classifier));
+  return ClassifierModelOf(Conclude(choice.fitted.report, context, prepared),
+                           prepared.summary.target, labels, std::move(classifier));
 }
 
 std::shared_ptr<const Model> FitNumbers(Prepared& prepared, FitContext context) {
-  FittedDensity fitted =
-      FitDensity(prepared.set, prepared.rows.Gather(prepared.target.values), context);
-  prepared.summary.rounding_step = fitted.shape.lattice.step;
-  for (Index k = 0; const double value : fitted.shape.masses) {
+  const TargetShape shape = ShapeOf(prepared.set, context.options());
+  // Counts of a smooth target are not of independent observations, so folds must not part them.
+  if (!context.options().count.empty() && shape.lattice.step == 0) prepared.set.counts.setOnes();
+  auto choice = FitValidated(
+      prepared.set, 0, [&](const TrainingSet& set) { return FitDensity(set, shape, context); },
+      context);
+  FittedDensity& fitted = choice.fitted;
+  if (Judge(choice, context, prepared)) fitted.GiveWayToBaseline();
+  prepared.summary.rounding_step = shape.lattice.step;
+  for (Index k = 0; const double value : shape.masses) {
     prepared.summary.masses.push_back({value, fitted.shares->frequencies()[k++]});
   }
-  return std::make_shared<DensityModel>(DensityModel::Parts{
-      Conclude(fitted.report, fitted.baseline_scores, context, prepared), prepared.summary.target,
-      std::move(fitted.shape), std::move(fitted.shares), fitted.estimator, fitted.baseline});
+  return std::make_shared<DensityModel>(
+      DensityModel::Parts{Conclude(fitted.report, context, prepared), prepared.summary.target,
+                          shape, std::move(fitted.shares), fitted.estimator, fitted.baseline});
 }
 
 }  // namespace
@@ -101,9 +108,8 @@ absl::StatusOr<Fitted> Fit(const Table& table, std::string_view target, const Fi
     GPSERVE_ASSIGN_OR_RETURN(Prepared prepared,
                              Prepare(table, target, options, resources.memory_bytes, job));
     Random random(options.seed, /*stream=*/1);
-    const Index classes = prepared.target.labels ? std::ssize(prepared.target.labels->labels()) : 0;
     const Recipe recipe =
-        ChooseRecipe(TableShape::Of(prepared.set, classes), prepared.summary.options);
+        ChooseRecipe(TableShape::Of(prepared.set, prepared.classes()), prepared.summary.options);
     const FitContext context{recipe, job, random};
     std::shared_ptr<const Model> model =
         prepared.target.labels ? FitClasses(prepared, context) : FitNumbers(prepared, context);

@@ -69,7 +69,7 @@ Evidence ExactInference::Evaluate(const Layout& layout, const Hyperparameters& h
   Use(layout, hyper);
   Solve(gaussian_.Observed());
   Evidence evidence = Gradient();
-  gaussian_.AddWarp(hyper, fitted_, evidence);
+  gaussian_.Complete(hyper, fitted_, evidence);
   return evidence;
 }
 

@@ -111,11 +111,12 @@ void ExpectationPropagation::Settle(Effort effort) {
 
 void ExpectationPropagation::Fit(const Layout& layout, const Hyperparameters& hyper,
                                  bool with_missed, Effort effort) {
+  posterior_.reset();
   process_.reset();  // so that two never take memory together
   process_ = layout.ProcessOf(hyper.covariance(), layout.arithmetic, set_.x, job_);
   outputs_ = likelihood_.OutputsAt(hyper);
   with_missed_ = with_missed;
-  if (!posterior_) {
+  if (lambda_.size() == 0) {
     Hyperparameters unit = hyper;
     unit.Fix(Hyperparameters::kAmplitude, 0);
     Start({Matrix::Zero(layout.rows, likelihood_.functions()), Vector::Ones(layout.rows)},
@@ -179,7 +180,7 @@ double ExpectationPropagation::MissedNats() const {
 }
 
 Vector ExpectationPropagation::Importance(Index rows) const {
-  if (!posterior_) return Approximation::Importance(rows);
+  if (rows != lambda_.size()) return Approximation::Importance(rows);
   const Vector wrong = 1 - HeldOutScores().array().exp();
   return (wrong.array() + (0.2 * wrong.mean()) + 1e-6) * weights().array();
 }

@@ -33,7 +33,8 @@ struct RadialKernel {
 enum class Trend : uint8_t { kNone, kConstant, kLinear };
 
 // A GP's prior: the sum of some kernels, plus trend_scale^2 h(x).h(x'). The sum is handled as one
-// amplitude times one correlation, so nothing above this layer knows how many kernels there are.
+// amplitude times one correlation, so processes and samplers need not know how many kernels there
+// are.
 struct Covariance {
   std::vector<RadialKernel> kernels;  // at least one
   Trend trend = Trend::kNone;

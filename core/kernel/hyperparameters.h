@@ -56,6 +56,10 @@ class Hyperparameters {
 
 // A gradient at this covariance, in the slots of Hyperparameters.
 Vector InSlots(const Covariance& at, const CovarianceGradient& by);
+// The same for something that depends only on the amplitude of the sum.
+inline Vector InSlots(const Covariance& at, double by_amplitude) {
+  return InSlots(at, {Eigen::RowVectorXd::Zero(at.correlation_parameters()), by_amplitude});
+}
 
 // An approximate log marginal likelihood, and its gradient in the slots of Hyperparameters.
 struct Evidence {

@@ -9,6 +9,9 @@ namespace gpserve {
 using Slot = Hyperparameters::Slot;
 
 constexpr double kLeastNoiseInSingle = 1e-3;  // as a share of the prior variance
+// Below this the variance is lost to rounding. As a floor on the noise, it makes the evidence
+// prefer an amplitude small enough to leave room for the real noise.
+constexpr double kLeastNoiseInDouble = 6e-12;
 constexpr double kOutlierSds = 5;
 constexpr double kNoTrust = 1e-6;
 
@@ -48,7 +51,8 @@ GaussianLikelihood::Warped GaussianLikelihood::WarpTargets(const OutputWarp& war
 
 void GaussianLikelihood::Use(const Hyperparameters& hyper, Index rows) {
   if (robust_) warp_ = target_.Warp(std::exp(hyper[Slot::kKnee]));
-  noise_ = std::exp(hyper[Slot::kNoise]);
+  noise_ = std::exp(hyper[Slot::kNoise]) +
+           (kLeastNoiseInDouble * Square(hyper.covariance().amplitude()));
   warped_ = WarpTargets(warp_, rows);
 }
 
@@ -69,8 +73,12 @@ Observations GaussianLikelihood::Observed(const Vector& missed) const {
   return {warped_.target, (Noises() + missed + Rounding()).cwiseInverse(), Trusted()};
 }
 
-void GaussianLikelihood::AddWarp(const Hyperparameters& hyper, const Vector& fitted,
-                                 Evidence& evidence) const {
+void GaussianLikelihood::Complete(const Hyperparameters& hyper, const Vector& fitted,
+                                  Evidence& evidence) const {
+  const double through_floor =
+      evidence.gradient[Slot::kNoise] * (1 - (std::exp(hyper[Slot::kNoise]) / noise_));
+  evidence.gradient[Slot::kNoise] -= through_floor;
+  evidence.gradient += InSlots(hyper.covariance(), 2 * through_floor);
   if (!robust_) return;
   constexpr double kNudge = 1e-5;
   const Observations observed = Observed();

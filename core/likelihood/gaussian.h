@@ -37,8 +37,8 @@ class GaussianLikelihood final : public Likelihood {
   Observations Observed() const;
   // With more variance in each row: `missed`, and that of the target's rounding.
   Observations Observed(const Vector& missed) const;
-  // Adds the warp's Jacobian to the evidence of Observed(), and the gradient in the warp's knee.
-  void AddWarp(const Hyperparameters& hyper, const Vector& fitted, Evidence& evidence) const;
+  // Completes the evidence of Observed(): the warp's Jacobian and knee, and the noise's floor.
+  void Complete(const Hyperparameters& hyper, const Vector& fitted, Evidence& evidence) const;
   // Differentiate, for every row. Beyond a few standard deviations, a robust row pulls no harder.
   std::function<double(Index, View<float>)> OfAllRows(double missed) const;
 

@@ -27,7 +27,7 @@ struct Outputs {
 };
 
 // p(y | f) for the training rows. It knows nothing of how a GP is computed or approximated. One
-// that gives weights() and At() can be fitted by every approximation and by the sampler.
+// that gives weights() and At() can be fitted by EP, by Fisher scoring and by the sampler.
 class Likelihood {
  public:
   virtual ~Likelihood() = default;

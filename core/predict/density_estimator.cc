@@ -53,7 +53,9 @@ Densities CurveEstimator::Predict(const InputBlock& block, const TargetShape& sh
   for (size_t i = 0; i < block.rows(); ++i) {
     const std::span<Curve> own(curves.begin() + block.start(i),
                                static_cast<size_t>(block.count(i)));
-    densities.push_back(shape.Rounded(own.size() == 1 ? std::move(own[0]) : Curve::Average(own)));
+    if (own.size() > 1)
+      own[0] = block.smooth ? Curve::SmoothAverage(own, shape.support()) : Curve::Average(own);
+    densities.push_back(shape.Rounded(std::move(own[0])));
   }
   return densities;
 }

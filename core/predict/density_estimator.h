@@ -52,21 +52,29 @@ class DensityEstimator {
   virtual const LatentFunction* latent_function() const { return nullptr; }
 };
 
-// Its scores and evidence are of the standardised target.
-struct FittedEstimator {
-  std::shared_ptr<const DensityEstimator> estimator;
-  Report report;
-};
-
-// A estimator whose densities are curves, which can be rounded, bounded and mixed.
+// An estimator whose densities are curves, which can be rounded, bounded and mixed.
 class CurveEstimator : public DensityEstimator {
  public:
   Densities Predict(const InputBlock& block, const TargetShape& shape) const final;
   Densities Draw(Features row, Index count, const TargetShape& shape) const final;
 
- private:
+  // The same before rounding, with one for each row of features.
   virtual std::vector<Curve> Curves(Features x, Support support) const = 0;
   virtual std::vector<Curve> CurveDraws(Features row, Index count, Support support) const = 0;
 };
+
+// Its scores and evidence are of the standardised target.
+template <typename Estimator>
+struct FittedAs {
+  std::shared_ptr<const Estimator> estimator;
+  Report report;
+
+  template <typename Wider>
+  operator FittedAs<Wider>() && {  // NOLINT(google-explicit-constructor): as a pointer converts
+    return {std::move(estimator), std::move(report)};
+  }
+};
+using FittedEstimator = FittedAs<DensityEstimator>;
+using FittedCurves = FittedAs<CurveEstimator>;
 
 }  // namespace gpserve

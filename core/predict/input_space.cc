@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <utility>
 
@@ -15,12 +16,15 @@ namespace {
 
 constexpr size_t kBlock = 64;
 constexpr Index kCompletions = 24;
+constexpr double kMostDoubt = 1 - (0.5 / kCompletions);
 
 Landmarks ReadLandmarks(RecordReader saved, size_t dimensions) {
   Landmarks landmarks;
   landmarks.points = ReadMatrix<float>(saved, "landmarks", static_cast<Index>(dimensions));
   landmarks.donors =
       static_cast<Index>(saved.Count("donors", static_cast<size_t>(landmarks.points.rows())));
+  if (saved.Has("sample"))
+    landmarks.sample = ReadMatrix<float>(saved, "sample", static_cast<Index>(dimensions));
   RecordReader::Require(landmarks.donors > 0 || dimensions == 0, "donors");
   landmarks.scale = Eigen::Map<const Eigen::RowVectorXf>(
       saved.Array<float>("scale", dimensions).data(), static_cast<Index>(dimensions));
@@ -35,6 +39,8 @@ InputSpace Read(RecordReader saved) {
 
 constexpr Index kDonors = 128;
 constexpr Index kCentres = 128;
+constexpr Index kSampledRows = 1024;
+constexpr Index kSampledCells = 50'000;
 constexpr Index kProbes = 300;
 constexpr double kEvenShare = 0.1;       // so that no feature counts for nothing
 constexpr float kShortestReach = 0.25F;  // in standard deviations
@@ -66,14 +72,15 @@ InputBlock InputBlock::Of(Features x) {
 InputSpace::InputSpace(Encoder encoder, Landmarks landmarks)
     : encoder_(std::move(encoder)),
       landmarks_(std::move(landmarks)),
+
       scaled_by_feature_(
           PaddedCopy<float>((landmarks_.points * landmarks_.scale.asDiagonal()).transpose())) {}
 
 InputSpace::InputSpace(RecordReader saved) : InputSpace(Read(saved)) {}
 
 Record InputSpace::Save() const {
-  return RecordOf("encoder", encoder_, "landmarks", landmarks_.points, "donors", landmarks_.donors,
-                  "scale", landmarks_.scale);
+  return RecordOf("sample", landmarks_.sample, "encoder", encoder_, "landmarks", landmarks_.points,
+                  "donors", landmarks_.donors, "scale", landmarks_.scale);
 }
 
 absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
@@ -81,17 +88,19 @@ absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
     absl::FunctionRef<void(const InputBlock&)> visit) const {
   GPSERVE_ASSIGN_OR_RETURN(const Encoder::Cells cells, encoder_.Read(table, first_row));
   InputBlock block;
+  block.smooth = landmarks_.sample.rows() > 0;
   for (; block.first < rows; block.first += kBlock) {
     const size_t count = std::min(kBlock, rows - block.first);
     block.x.resize(static_cast<Index>(count), dimensions());
     block.novelty.resize(count);
     for (size_t i = 0; i < count; ++i) {
-      block.novelty[i] = encoder_.Write(
-          cells, block.first + i, {block.x.data() + (i * encoder_.width()), encoder_.width()});
+      block.novelty[i] =
+          encoder_.Write(cells, block.first + i, kMostDoubt,
+                         {block.x.data() + (i * encoder_.width()), encoder_.width()});
     }
     block.starts.resize(count + 1);
     std::iota(block.starts.begin(), block.starts.end(), 0);
-    if (block.x.hasNaN()) Complete(block);
+    if (block.x.hasNaN()) Complete(cells, block);
     if (dimensions() > 0) AddNovelty(block);
     visit(block);
   }
@@ -112,26 +121,46 @@ absl::StatusOr<FloatMatrix> InputSpace::Encode(const Table& table, uint64_t firs
 FloatMatrix InputSpace::CompletionsOf(Features row) const {
   if (!row.hasNaN()) return row;
   const auto unknown = row.row(0).array().isNaN().eval();
-  std::vector<std::pair<float, Index>> donors;
-  for (Index j = 0; j < landmarks_.donors; ++j) {
-    const auto gaps =
-        (landmarks_.points.row(j) - row.row(0)).cwiseProduct(landmarks_.scale).array();
-    const float distance = unknown.select(0.0F, gaps).square().sum();
-    donors.emplace_back(std::isnan(distance) ? INFINITY : distance, j);
+  const bool has_sample = landmarks_.sample.rows() > 0;
+  const Features donors = has_sample ? Features(landmarks_.sample)
+                                     : Features(landmarks_.points.topRows(landmarks_.donors));
+  const Eigen::RowVectorXf known = unknown.select(0.0F, row.row(0));
+  const Eigen::RowVectorXf metric = unknown.select(0.0F, landmarks_.scale);
+  std::vector<std::pair<float, Index>> ranked;
+  for (Index j = 0; j < donors.rows(); ++j) {
+    const float distance = (donors.row(j) - known).cwiseProduct(metric).squaredNorm();
+    ranked.emplace_back(std::isnan(distance) ? INFINITY : distance, j);
   }
-  std::ranges::sort(donors);
-  FloatMatrix completions(std::min(kCompletions, landmarks_.donors), row.cols());
-  for (Index i = 0; i < completions.rows(); ++i) {
-    completions.row(i) =
-        unknown.select(landmarks_.points.row(donors[static_cast<size_t>(i)].second), row.row(0));
+  const Index count = std::min(kCompletions, donors.rows());
+  const Index similar = has_sample ? std::max(count, donors.rows() / 8) : count;
+  std::ranges::partial_sort(ranked, ranked.begin() + similar);
+  ranked.resize(static_cast<size_t>(similar));
+  if (has_sample) {
+    // Evenly spaced along what is unknown, a few stand for many far better than by chance.
+    const Eigen::RowVectorXf along = landmarks_.scale - metric;
+    for (auto& [place, j] : ranked) place = donors.row(j).dot(along.cwiseAbs2());
+    std::ranges::sort(ranked);
+  }
+  FloatMatrix completions(count, row.cols());
+  for (Index i = 0; i < count; ++i) {
+    completions.row(i) = unknown.select(
+        donors.row(ranked[static_cast<size_t>(((2 * i) + 1) * similar / (2 * count))].second),
+        known);
   }
   return completions;
 }
 
-void InputSpace::Complete(InputBlock& block) const {
+void InputSpace::Complete(const Encoder::Cells& cells, InputBlock& block) const {
+  Eigen::RowVectorXf trusted(dimensions());
   FloatMatrix all(block.x.rows() * kCompletions, dimensions());
   for (size_t i = 0; i < block.rows(); ++i) {
-    const FloatMatrix completions = CompletionsOf(block.x.middleRows(static_cast<Index>(i), 1));
+    FloatMatrix completions = CompletionsOf(block.x.middleRows(static_cast<Index>(i), 1));
+    // A state that a few training rows were in gets its share of them, spread evenly.
+    for (Index k = 0; block.smooth && completions.rows() > 1 && k < completions.rows(); ++k) {
+      const double doubt = std::fmod((static_cast<double>(k) + 0.5) * std::numbers::phi, 1.0);
+      encoder_.Write(cells, block.first + i, doubt, SpanOf(trusted));
+      completions.row(k) = trusted.array().isNaN().select(completions.row(k), trusted);
+    }
     all.middleRows(block.starts[i], completions.rows()) = completions;
     block.starts[i + 1] = block.starts[i] + completions.rows();
   }
@@ -159,6 +188,7 @@ Landmarks FindLandmarks(const TrainingSet& set, const Vector& shares, FitContext
   Landmarks landmarks{
       .points = set.First(kDonors + kCentres), .donors = 0, .scale = metric.cast<float>()};
   landmarks.donors = landmarks.points.rows();
+  landmarks.sample = set.First(std::clamp(kSampledCells / d, kDonors, kSampledRows));
   if (set.rows() > kDonors + kCentres) {
     const FloatMatrix centres = PlaceAnchors(set.x, Vector::Ones(set.rows()), metric, kCentres,
                                              context.random, context.job);

@@ -16,6 +16,8 @@ struct InputBlock {
   FloatMatrix x;              // the completions
   std::vector<Index> starts;  // where each row's completions start, and then where the last end
   std::vector<double> novelty;
+  // Whether a row's completions are a sample to smooth, or else are averaged just as they are.
+  bool smooth = false;
 
   // Rows that need no completing.
   static InputBlock Of(Features x);
@@ -31,6 +33,9 @@ struct Landmarks {
   FloatMatrix points;
   Index donors = 0;          // the first this many points are a random sample of the rows
   Eigen::RowVectorXf scale;  // of each feature, so that nearly all rows are within 1 of a point
+  // A larger sample. With it, completions are an even selection of many similar rows, to be
+  // smoothed.
+  FloatMatrix sample = {};
 };
 
 // How a model sees the rows that it is asked about.
@@ -51,12 +56,13 @@ class InputSpace {
   absl::StatusOr<FloatMatrix> Encode(const Table& table, uint64_t first_row) const;
 
  private:
-  void Complete(InputBlock& block) const;
+  void Complete(const Encoder::Cells& cells, InputBlock& block) const;
   FloatMatrix CompletionsOf(Features row) const;
   void AddNovelty(InputBlock& block) const;
 
   Encoder encoder_;
   Landmarks landmarks_;
+
   FloatMatrix scaled_by_feature_;
 };
 

@@ -1,7 +1,6 @@
 #include "core/train/preparation.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/str_format.h"
 #include "core/data/errors.h"
@@ -10,7 +9,8 @@
 namespace gpserve {
 namespace {
 
-constexpr Index kBlock = 4096;
+// Of the range of a regression's other targets.
+constexpr double kGapToAFailure = 10;
 
 absl::Status CheckNamedColumns(const Table& table, std::string_view target,
                                const FitOptions& options) {
@@ -23,12 +23,14 @@ absl::Status CheckNamedColumns(const Table& table, std::string_view target,
     names.push_back(name);
   }
   if (!options.weight.empty()) names.push_back(options.weight);
+  if (!options.count.empty()) names.push_back(options.count);
   for (const std::string& name : names) {
     GPSERVE_RETURN_IF_ERROR(table.Find(name).status());
     if (name == target) {
-      return ColumnError(name,
-                         "it is the target, so it cannot be ignored, categorical, periodic or "
-                         "the weight; to predict it as classes, state the task classify");
+      return ColumnError(
+          name,
+          "it is the target, so it cannot be ignored, categorical, periodic, "
+          "the weight or the count; to predict it as classes, state the task classify");
     }
   }
   return absl::OkStatus();
@@ -45,52 +47,45 @@ absl::Status CheckMemory(double bytes, size_t limit) {
 // Why a column is not a predictor, or nothing if it is one.
 std::string_view ReasonToSkip(const Column& column, const FitOptions& options) {
   if (column.name == options.weight && !options.weight.empty()) return "it holds the weights";
+  if (column.name == options.count && !options.count.empty()) return "it holds the counts";
   return std::ranges::count(options.ignore, column.name) > 0 ? "the request ignores it" : "";
 }
 
-absl::StatusOr<std::vector<bool>> RowsWithWeight(const Table& table, const Column* weight) {
+absl::StatusOr<std::vector<bool>> RowsWithWeight(const Table& table, const FitOptions& options) {
   std::vector<bool> keep(table.rows(), true);
-  if (weight == nullptr) return keep;
-  GPSERVE_ASSIGN_OR_RETURN(const Numbers weights, Numbers::Of(*weight));
-  for (size_t row = 0; row < keep.size(); ++row) keep[row] = weights.values()[row] != 0;
+  for (const std::string& name : {options.weight, options.count}) {
+    if (name.empty()) continue;
+    GPSERVE_ASSIGN_OR_RETURN(const Numbers amounts, Numbers::Of(**table.Find(name)));
+    for (size_t row = 0; row < keep.size(); ++row)
+      keep[row] = keep[row] && amounts.values()[row] != 0;
+  }
   return keep;
 }
 
-absl::Status LearnEncoder(const Table& table, const Column* target, Job& job, Prepared& prepared) {
-  FitSummary& summary = prepared.summary;
-  const bool any_categories = !summary.options.categorical.empty() ||
-                              std::ranges::any_of(table.columns(), [&](const Column& column) {
-                                return column.is_text() && &column != target;
-                              });
-  const Responses responses =
-      any_categories ? prepared.target.ResponsesOf(prepared.rows) : Responses();
-  for (const Column& column : table.columns()) {
-    if (&column == target) continue;
-    job.Checkpoint();
-    if (const std::string_view reason = ReasonToSkip(column, summary.options); !reason.empty()) {
-      summary.columns.push_back({.name = column.name, .note = std::string(reason)});
-      continue;
-    }
-    GPSERVE_ASSIGN_OR_RETURN(
-        summary.columns.emplace_back(),
-        prepared.encoder.Learn(column, prepared.rows, responses, summary.options));
+// Gaussian noise cannot explain a failed trial that was recorded as 1e6, so such a row would leave
+// nothing else to be seen.
+void SetFailuresAside(Prepared& prepared) {
+  TrainingRows& rows = prepared.rows;
+  const Sample sample(rows.Gather(prepared.target.values));
+  const auto [low, high] = sample.MainRange(kGapToAFailure);
+  const double share =
+      sample.Mean([&, low = low, high = high](double y) { return y < low || y > high ? 1 : 0; });
+  if (share == 0 || share > 0.4 || sample.values().size() < 5) return;
+  size_t kept = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const double y = prepared.target.values[rows.index[i]];
+    if (y < low || y > high) continue;
+    rows.index[kept] = rows.index[i];
+    rows.counts[kept] = rows.counts[i];
+    rows.weights[kept++] = rows.weights[i];
   }
-  return absl::OkStatus();
-}
-
-absl::Status Encode(const Table& table, Job& job, Prepared& prepared) {
-  const Encoder& encoder = prepared.encoder;
-  GPSERVE_ASSIGN_OR_RETURN(const Encoder::Cells cells, encoder.Read(table, 0));
-  TrainingSet& set = prepared.set;
-  set = {FloatMatrix(std::ssize(prepared.rows.index), encoder.width()),
-         ToVector(prepared.rows.weights), encoder.column_of_feature()};
-  if (encoder.width() == 0) return absl::OkStatus();
-  ForBlocks(job, set.rows(), kBlock, [&](Index first, Index count) {
-    for (Index i = first; i < first + count; ++i) {
-      encoder.WriteForTraining(cells, prepared.rows, static_cast<size_t>(i), SpanOf(set.x.row(i)));
-    }
-  });
-  return absl::OkStatus();
+  prepared.summary.warnings.push_back(
+      absl::StrFormat("the rows with a target outside %s to %s (%d) are far from all the others, "
+                      "so they are left out as failures; the task density would keep them",
+                      FormatNumber(low), FormatNumber(high), rows.size() - kept));
+  rows.index.resize(kept);
+  rows.counts.resize(kept);
+  rows.weights.resize(kept);
 }
 
 }  // namespace
@@ -104,19 +99,23 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
     return absl::InvalidArgumentError("the table has no rows; send some to learn from");
   GPSERVE_ASSIGN_OR_RETURN(const Column* target, table.Find(target_name));
   GPSERVE_RETURN_IF_ERROR(CheckNamedColumns(table, target_name, options));
-  const Column* weight = options.weight.empty() ? nullptr : *table.Find(options.weight);
 
   Prepared prepared;
-  GPSERVE_ASSIGN_OR_RETURN(const std::vector<bool> keep, RowsWithWeight(table, weight));
+  GPSERVE_ASSIGN_OR_RETURN(const std::vector<bool> keep, RowsWithWeight(table, options));
   GPSERVE_ASSIGN_OR_RETURN(prepared.target, Target::Read(*target, options, keep));
-  std::vector<const Column*> predictors;
-  for (const Column& column : table.columns()) {
-    if (&column != target && ReasonToSkip(column, options).empty()) predictors.push_back(&column);
-  }
-  GPSERVE_ASSIGN_OR_RETURN(
-      prepared.rows, ChooseTrainingRows(predictors, prepared.target.values, weight, options.seed));
-
   FitSummary& summary = prepared.summary;
+  Columns predictors;
+  for (const Column& column : table.columns()) {
+    if (&column == target) continue;
+    summary.columns.push_back(
+        {.name = column.name, .note = std::string(ReasonToSkip(column, options))});
+    if (summary.columns.back().note.empty()) predictors.push_back(&column);
+  }
+  GPSERVE_ASSIGN_OR_RETURN(prepared.rows,
+                           ChooseTrainingRows(table, predictors, prepared.target.values, options));
+  if (prepared.target.task == Task::kRegress) SetFailuresAside(prepared);
+
+  summary.copied_rows = prepared.rows.copies;
   summary.target = target_name;
   summary.task_reason = prepared.target.reason;
   summary.rows = prepared.rows.used;
@@ -124,14 +123,17 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
   summary.options = options;
   summary.options.task = prepared.target.task;
   summary.options.inputs = ChooseInputs(summary.options, prepared.rows.size());
-  GPSERVE_RETURN_IF_ERROR(LearnEncoder(table, target, job, prepared));
+  GPSERVE_ASSIGN_OR_RETURN(ManyLevels many, LearnEncodings(predictors, job, prepared));
 
-  const size_t classes = prepared.target.labels ? prepared.target.labels->size() : 0;
-  const TableShape shape{std::ssize(prepared.rows.index),
-                         static_cast<Index>(prepared.encoder.width()), static_cast<Index>(classes)};
-  GPSERVE_ASSIGN_OR_RETURN(summary.options, ChooseMethod(summary.options, shape));
-  GPSERVE_RETURN_IF_ERROR(CheckMemory(BytesNeeded(shape, summary.options), memory_bytes));
-  GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
+  // A column with many levels has some indicators and some effects.
+  const TableShape most{std::ssize(prepared.rows.index),
+                        static_cast<Index>(prepared.encoder.width() + (25 * many.levels.size())),
+                        prepared.classes()};
+  GPSERVE_RETURN_IF_ERROR(CheckMemory(BytesNeeded(most, summary.options), memory_bytes));
+  GPSERVE_RETURN_IF_ERROR(MakeFeatures(table, std::move(many), job, prepared));
+  GPSERVE_ASSIGN_OR_RETURN(
+      summary.options,
+      ChooseMethod(summary.options, TableShape::Of(prepared.set, prepared.classes())));
   return prepared;
 }
 

@@ -41,6 +41,18 @@ struct Case {
   Index Rows(Index most) const { return std::min(shape.rows, most); }
   // One feature needs half the anchors.
   Index Anchors(Index usual) const { return shape.features == 1 ? usual / 2 : usual; }
+  // Fine detail is seen only with an anchor for each of its length scales.
+  Index Finely(Index anchors) const {
+    return std::max(anchors, static_cast<Index>(std::min(shape.cycles, 512.0)));
+  }
+  // Repeats and copies say nothing more about which features matter.
+  double RowsForEachFeature() const {
+    return std::min(static_cast<double>(shape.rows), shape.weight) /
+           static_cast<double>(shape.features);
+  }
+  bool IsDefault() const {
+    return adaptive && !sampled && options.length_scale == 0 && options.amplitude == 0;
+  }
 };
 
 GpRecipe Common(const Case& c, std::string_view name, Trend trend, Prior amplitude,
@@ -53,7 +65,12 @@ GpRecipe Common(const Case& c, std::string_view name, Trend trend, Prior amplitu
   GpRecipe gp{name,
               {kernel, trend, amplitude, trend == Trend::kNone ? Prior() : amplitude, length}};
   gp.beliefs.spectrum = kernel.spectrum;
+  // With few rows for each feature, free length scales would fit the noise, so they move together.
+  gp.beliefs.offset_spread = std::min(
+      2.0,
+      std::max(c.RowsForEachFeature() / 10, 2 / std::sqrt(static_cast<double>(c.shape.features))));
   gp.held_rows = c.Rows(kHeldRows);
+  gp.streams = c.shape.rows > kHeldRows;
 
   gp.most_anchors = c.anchors_named ? static_cast<Index>(c.options.anchors) : kMostAnchors;
   gp.most_exact_rows = c.anchors_named ? gp.most_anchors : 2560;
@@ -84,11 +101,12 @@ GpRecipe ForClasses(const Case& c) {
   // A label says less than a number, so it takes more rows. Chains mix better the nearer their
   // guide is to the mode, and cost far more than finding it.
   const Index rows = c.Rows(5000);
+  gp.beliefs.fine = true;
   gp.phases = {c.sampled ? Phase{{rows, 128}, {16, 0.2}}
-                         : Phase{{rows, few ? 96 : 128}, {12, 0.3}}};
+                         : Phase{{rows, c.Finely(few ? 96 : 128)}, {12, 0.3}}};
   // With many classes the sites lag further behind the steps.
   if (!few)
-    gp.phases.push_back({.resolution = {rows, 384},
+    gp.phases.push_back({.resolution = {rows, c.Finely(384)},
                          .climb = {c.shape.classes == 2 ? 6 : 14, 0.3},
                          .optional = true});
   // Learning takes one sweep for each step: the sites settle as the steps shorten. Answers hardly
@@ -106,7 +124,7 @@ GpRecipe ForClasses(const Case& c) {
 
 GpRecipe ForMean(const Case& c) {
   const bool base = c.options.task != Task::kRegress;
-  const Index anchors = base ? c.Anchors(96) : 96;
+  const Index anchors = c.Finely(base ? c.Anchors(96) : 96);
   GpRecipe gp =
       Common(c, "mean", c.options.mean == Mean::kLinear ? Trend::kLinear : Trend::kConstant,
              {0, 2, -5, 4}, base ? 2 * anchors : 512);
@@ -114,7 +132,10 @@ GpRecipe ForMean(const Case& c) {
   // matches.
   if (c.adaptive) gp.beliefs.kernel = MaternKernel(base ? 2 : 1.5, 0.5);
   gp.beliefs.trend_scale = {};
-  gp.beliefs.noise = {-2, 4, base ? -12.0 : -14.0, 6};
+  gp.beliefs.fine = true;
+  // Features are in single precision. A regression serves a search, which needs some noise to
+  // condition on.
+  gp.beliefs.noise = {-2, 4, base ? -28.0 : -14.0, 6};
   if (base) gp.beliefs.knee = {1, 2, std::log(0.003), 5};
 
   const auto lbfgs = [](Resolution resolution, int steps) {
@@ -127,7 +148,7 @@ GpRecipe ForMean(const Case& c) {
   for (Phase& phase : gp.phases) phase.hold_shape = true;
   if (!base) {
     gp.phases.push_back(lbfgs(coarse, 25));
-    if (c.shape.rows > anchors) gp.phases.push_back(lbfgs({coarse.rows, 384}, 15));
+    if (c.shape.rows > anchors) gp.phases.push_back(lbfgs({coarse.rows, c.Finely(384)}, 15));
     return gp;
   }
   // Neighbourhoods see detail that a few anchors would take for noise, but a fit that is held to
@@ -152,6 +173,7 @@ GpRecipe ForNoise(const Case& c) {
   const Resolution coarse{c.Rows(kLearningRows), 64};
   gp.phases = {{coarse, {10, 0.3, 0.5, 0.3}}};
   gp.refinements = {{coarse, {.most_steps = 5, .tolerance = 0.3}}};
+  gp.streams = false;
   gp.learning = {1};
   gp.final = {5, 0.05};
   gp.growth.first = c.Anchors(256);
@@ -176,6 +198,7 @@ GpRecipe ForShape(const Case& c, bool on_regression_base) {
       Common(c, on_regression_base ? "residual shape" : "shape", Trend::kConstant, amplitude, 0);
   gp.sampled = c.sampled;
   gp.beliefs.frequency = frequency;
+  gp.streams = gp.streams && !on_regression_base;
   gp.cosines = c.knots / (on_regression_base ? 4 : 2);
   // Few rows can show only smooth shapes. Many can show edges and spikes, which need a rough
   // kernel.
@@ -251,7 +274,40 @@ LatentRecipe ForLatent(const Case& c) {
   return {gp, kRows, c.plain && c.shape.weight < 500 ? 32 : 64, 128, c.plain ? 400 : 64};
 }
 
+ValidationRecipe ForValidation(const Case& c) {
+  // Too few rows can check nothing, and the priors do better alone.
+  if (c.plain || !c.IsDefault() || c.shape.weight < 16) return {};
+  const bool regress = c.options.task == Task::kRegress;
+  // A classifier's length scales are held together by their prior, but a density has three sets.
+  const bool refit =
+      c.RowsForEachFeature() < (c.shape.classes > 0 && c.shape.rows > 100 ? 0 : 40) &&
+      c.shape.weight < 200.0 * static_cast<double>(c.shape.features);
+  // A search must not lose a feature that only its few first trials found idle.
+  const bool screen = c.RowsForEachFeature() < 50 && c.shape.features >= (regress ? 20 : 5);
+  // The more features there are for each row, the more ways to gain by luck, and to lose by it
+  // later.
+  const double least_gain = 1 + std::min(1.5, 2 / c.RowsForEachFeature());
+  // A fold of a small table must leave nearly all of it to learn from.
+  return {refit, screen, c.shape.rows < 100 ? 10 : 5, c.Rows(1000),
+          regress ? std::nullopt : std::optional(least_gain)};
+}
+
+ExpertsRecipe ForExperts(const Case& c) {
+  const FitOptions& o = c.options;
+  const bool usual_base = o.base == (c.plain ? Base::kStudent : Base::kStacked) &&
+                          !o.base_location && o.base_scale == 0;
+  const bool usual = c.IsDefault() && o.family == Family::kLogistic && o.form == Form::kStretched &&
+                     o.tails != Tails::kMonotone && usual_base;
+  return {.most_splits = usual ? 3 : 0,
+          .fewest_rows = 15,
+          .least_gap = 0.5,
+          .crowd = 0.06,
+          .least_gain = 0.01};
+}
+
 }  // namespace
+
+int FoldsForEffects(Index rows) { return rows <= 100'000 ? 10 : 5; }
 
 Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
   const Case c{shape, options};
@@ -263,7 +319,8 @@ Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
                                 .nats_to_keep = 2,
                                 .even_share = 0.2};
   return {options,           ForClasses(c), ForMean(c), ForNoise(c),    ForShape(c, false),
-          ForShape(c, true), c.knots,       stacking,   ForSampling(c), ForLatent(c)};
+          ForShape(c, true), c.knots,       stacking,   ForSampling(c), ForLatent(c),
+          ForValidation(c),  ForExperts(c)};
 }
 
 Inputs ChooseInputs(const FitOptions& options, size_t rows) {
@@ -298,24 +355,29 @@ bool GpRecipe::IsExact(Resolution resolution) const {
 
 std::string GpRecipe::Describe() const {
   const auto seen = [&](Resolution at) {
-    if (at.local) return absl::StrFormat("%d rows in neighbourhoods of %d", at.rows, at.anchors);
-    if (IsExact(at)) return absl::StrFormat("%d rows exactly", at.rows);
+    if (at.local && at.rows > at.anchors)
+      return absl::StrFormat("%d rows in neighbourhoods of %d", at.rows, at.anchors);
+    if (at.local || IsExact(at)) return absl::StrFormat("%d rows exactly", at.rows);
     return absl::StrFormat("%d rows by %d anchors", at.rows,
                            std::min({at.anchors, at.rows, most_anchors}));
   };
   std::vector<std::string> steps;
   for (const auto* list : {&phases, &refinements}) {
-    for (const Phase& phase : *list)
-      steps.push_back(seen(phase.resolution) + (phase.least_missed > 0 ? " if needed" : ""));
+    for (const Phase& phase : *list) {
+      const std::string step = seen(phase.resolution);
+      if (!steps.empty() && steps.back().starts_with(step)) continue;
+      steps.push_back(step + (phase.least_missed > 0 ? " if needed" : "") +
+                      (phase.optional ? " (time allowing)" : ""));
+    }
   }
-  steps.erase(std::ranges::unique(steps).begin(), steps.end());
   const std::string learned = "learn on " + absl::StrJoin(steps, ", then ");
   if (sampled) return absl::StrFormat("%s; sample %d rows by MCMC", learned, held_rows);
   const Index most = std::min(held_rows, most_anchors);
   const Index first = growth.first > 0 ? growth.first : 2 * phases.back().resolution.anchors;
-  if (2 * first > most) return learned + "; fit " + seen({held_rows, most});
-  return absl::StrFormat("%s; fit %s, and up to %d while that gains", learned,
-                         seen({held_rows, first}), most);
+  const bool grows = 2 * first <= most && !IsExact({held_rows, first});
+  return learned + "; fit " + seen({held_rows, grows ? first : most}) +
+         (grows ? absl::StrFormat(", and up to %d while that gains", most) : "") +
+         (streams ? "; stream the other rows" : "");
 }
 
 }  // namespace gpserve

@@ -16,9 +16,15 @@ struct TableShape {
   Index features = 0;
   Index classes = 0;
   double weight = 0;  // of all the rows
+  double cycles = 0;  // how many of its finest length scales span a feature, if it has fine detail
 
   static TableShape Of(const TrainingSet& set, Index classes = 0) {
-    return {set.rows(), set.dimensions(), classes, set.weights.sum()};
+    constexpr double kUsualRange = 4;
+    const double finest =
+        set.fine_lengths.any()
+            ? (set.fine_lengths.array() > 0).select(set.fine_lengths, INFINITY).minCoeff()
+            : INFINITY;
+    return {set.rows(), set.dimensions(), classes, set.weights.sum(), kUsualRange / finest};
   }
 };
 
@@ -33,6 +39,7 @@ struct Beliefs {
   // If positive, a feature whose range is wider than this starts with a length longer in
   // proportion.
   double widest_range = 0;
+  bool fine = false;  // whether a feature with fine detail starts at the length of that
   Prior noise = {};
   Prior knee = {};
   Prior frequency = {};
@@ -77,6 +84,7 @@ struct GpRecipe {
   Effort final = {};
 
   Index held_rows = 0;  // whose basis is kept in memory; any further ones are streamed
+  bool streams = false;
   Index most_anchors = 0;
   Index most_exact_rows = 0;
   Index cosines = 0;  // of a logistic GP
@@ -120,6 +128,27 @@ struct LatentRecipe {
   Index members = 0;  // the draws that serve
 };
 
+// How a fit checks itself. Leave-one-out scores are honest only while the hyperparameters are few
+// beside the rows; beyond that, each fold is fitted afresh.
+struct ValidationRecipe {
+  bool refit = false;   // whether the model of all the features needs folds
+  bool screen = false;  // whether to try a model of the few features that screening finds
+  int folds = 0;
+  Index scored_rows = 0;
+  // A model that gains no more than this many standard errors gives way to the baseline.
+  std::optional<double> least_gain = {};
+};
+
+// A density whose detail is far finer than its spread gets an expert for each cluster of values, or
+// a logarithmic scale towards a bound, if that scores better.
+struct ExpertsRecipe {
+  int most_splits = 0;  // in depth; 0 for no experts at all
+  double fewest_rows = 0;
+  double least_gap = 0;  // between clusters, in the sum of their standard deviations
+  double crowd = 0;      // the share of the values within a hundredth of the spread of a bound
+  double least_gain = 0;
+};
+
 // Everything that a fit decides before it looks at a value. It has a part for each GP that some
 // model may need, and each model takes its own.
 struct Recipe {
@@ -134,10 +163,14 @@ struct Recipe {
   StackingRecipe stacking = {};
   SamplingRecipe sampling = {};
   LatentRecipe latent = {};
+  ValidationRecipe validation = {};
+  ExpertsRecipe experts = {};
 };
 
 // The transform of the predictors. It comes first, because what is left of them decides the rest.
 Inputs ChooseInputs(const FitOptions& options, size_t rows);
+// The folds in which random effects are estimated. They too come before the rest.
+int FoldsForEffects(Index rows);
 // The options have been through ChooseMethod.
 Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options);
 // A generous estimate of the most that a fit holds at once.

@@ -62,7 +62,12 @@ Hyperparameters PriorFor(const TrainingSet& set, const Beliefs& beliefs) {
     shape.centre = std::log(beliefs.kernel.shape);
     hyper.SetPrior(Slot::kShape, shape);
   }
-  if (d == 1 || !hyper.is_free(Slot::kScale)) return hyper;
+  if (!hyper.is_free(Slot::kScale)) return hyper;
+  const auto fine = [&](Index j) {
+    return beliefs.fine && j < set.fine_lengths.size() ? set.fine_lengths[j] : 0;
+  };
+  if (d == 1 && fine(0) > 0) hyper.SetPrior(Slot::kScale, {std::log(fine(0)), 2, -9, 7});
+  if (d == 1) return hyper;
 
   const Features x = set.First(kSurveyedRows);
   const Eigen::RowVectorXf ranges = x.colwise().maxCoeff() - x.colwise().minCoeff();
@@ -70,6 +75,8 @@ Hyperparameters PriorFor(const TrainingSet& set, const Beliefs& beliefs) {
     const double stretch = beliefs.widest_range > 0 ? ranges[j] / beliefs.widest_range : 1;
     hyper.SetPrior(Slot::kOffsets + j,
                    {std::log(std::clamp(stretch, 1.0, 20.0)), beliefs.offset_spread, -7, 7});
+    if (fine(j) > 0)
+      hyper.SetPrior(Slot::kOffsets + j, {std::log(fine(j)) - beliefs.length.centre, 2, -11, 7});
   }
   return hyper;
 }
@@ -165,8 +172,8 @@ void Trainer::Stream() {
 }
 
 Report Trainer::Finish(absl::FunctionRef<void(double, Report&)> serve) {
-  const Index first =
-      recipe_.growth.first > 0 ? recipe_.growth.first : 2 * layout_.anchors().rows();
+  const Index first = recipe_.growth.first > 0 ? recipe_.growth.first
+                                               : 2 * approximation_.process().anchors().rows();
   for (const Phase& phase : recipe_.refinements) Learn(phase);
   std::vector<QuadraturePoint> points = {{hyper_}};
   if (context_.options().hyper == Hyper::kQuadrature) {

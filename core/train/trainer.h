@@ -41,9 +41,9 @@ inline constexpr Index kSurveyedRows = 5000;
 // Hyperparameters at the centres of these priors.
 Hyperparameters PriorFor(const TrainingSet& set, const Beliefs& beliefs);
 
-// The training loop of every GP. It lays out the rows, learns the hyperparameters and grows the
-// anchors as a recipe says, whatever the likelihood and its approximation. Its arguments must
-// outlive it.
+// The training loop of every GP that has an Approximation. It lays out the rows, learns the
+// hyperparameters and grows the anchors as a recipe says, whatever the likelihood and its
+// approximation. Its arguments must outlive it.
 class Trainer {
  public:
   Trainer(const TrainingSet& set, const GpRecipe& recipe, Approximation& approximation,

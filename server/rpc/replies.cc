@@ -19,6 +19,7 @@ void ToProto(const FitOptions& options, v1::FitOptions& out) {
   Copy(options.categorical, out.mutable_categorical());
   CopyMap(options.periodic, out.mutable_periodic());
   out.set_weight(options.weight);
+  out.set_count(options.count);
   if (options.lower_bound) out.set_lower_bound(*options.lower_bound);
   if (options.upper_bound) out.set_upper_bound(*options.upper_bound);
   out.set_seed(options.seed);
@@ -105,6 +106,7 @@ void ToProto(const FitSummary& summary, v1::ModelInfo& out) {
   out.set_task_reason(summary.task_reason);
   out.set_rows(summary.rows);
   out.set_dropped_rows(summary.dropped_rows);
+  out.set_copied_rows(summary.copied_rows);
   for (const ColumnSummary& column : summary.columns) ToProto(column, *out.add_columns());
   for (const ClassSummary& one_class : summary.classes) {
     v1::ClassInfo& added = *out.add_classes();

@@ -50,6 +50,7 @@ FitOptions FromProto(const v1::FitOptions& options) {
       .base_scale = options.base_scale(),
       .tails = static_cast<Tails>(options.tails()),
       .mean = static_cast<Mean>(options.mean()),
+      .count = options.count(),
   };
   if (options.has_lower_bound()) out.lower_bound = options.lower_bound();
   if (options.has_upper_bound()) out.upper_bound = options.upper_bound();

@@ -14,11 +14,11 @@ EVERY_FIT_FLAG = """--task density --ignore a --ignore b --categorical c --perio
     --lower-bound 0 --upper-bound 9.5 --seed 18446744073709551615 --time-budget 2.5 --anchors 64
     --kernel matern52 --length-scale 2 --amplitude 3 --hyper quadrature --inference laplace
     --inputs cdf --link logit --family latent --form direct --base normal --base-location -1
-    --base-scale 4 --tails monotone --mean linear --request-id once""".split()
+    --base-scale 4 --tails monotone --mean linear --count n --request-id once""".split()
 
 
 def test_every_fit_option_has_a_flag(recorder):
-    content = "a,b,c,h,w,y\n1,2,3,4,5,6\n"
+    content = "a,b,c,h,w,n,y\n1,2,3,4,5,1,6\n"
     recorder.cli("fit", "m", *EVERY_FIT_FLAG, "-", "--target", "y", input=content)
     fit = recorder.fits[0][0].fit
     assert (fit.name, fit.target, fit.request_id) == ("m", "y", "once")
@@ -29,6 +29,7 @@ def test_every_fit_option_has_a_flag(recorder):
         categorical=["c"],
         periodic={"h": 24},
         weight="w",
+        count="n",
         lower_bound=0,
         upper_bound=9.5,
         seed=2**64 - 1,

@@ -137,19 +137,24 @@ TEST(Fit, AChangeOfUnitsChangesTheAnswerOnlyByThatChange) {
   }
 }
 
-TEST(Fit, WeightTwoEqualsTheRowTwice) {
-  for (const synthetic::Law& law : {synthetic::Law(TwoClasses), synthetic::Law(Wave)}) {
-    std::vector<Column> weighted = Generate(80, 2, law);
-    std::vector<Column> repeated = weighted;
-    weighted.push_back({"w", std::vector(80, 1.0)});
-    for (size_t row = 0; row < 80; row += 3) {
-      weighted.back().numbers[row] = 2;
-      for (Column& column : repeated) column.numbers.push_back(column.numbers[row]);
-    }
-    const Record twice = FitY(repeated).model->Save();
-    EXPECT_TRUE(FitY(weighted, {.weight = "w"}).model->Save() == twice);
-    EXPECT_FALSE(FitY(weighted, {.ignore = {"w"}}).model->Save() == twice);
+TEST(Fit, ACountOfTwoEqualsARealRepeat) {
+  std::vector<Column> counted = {{"x"}, {"y"}, {"n"}};
+  for (int i = 0; i < 12; ++i) {
+    counted[0].numbers.push_back(i % 6);
+    counted[1].numbers.push_back(i < 6 ? 0 : 1);
+    counted[2].numbers.push_back(i < 6 ? 9 - i : i - 3);
   }
+  std::vector<Column> repeated = {counted[0], counted[1]};
+  for (size_t row = 0; row < 12; ++row) {
+    for (size_t j = 0; j < 2; ++j) {
+      repeated[j].numbers.insert(repeated[j].numbers.end(),
+                                 static_cast<size_t>(counted[2].numbers[row]) - 1,
+                                 counted[j].numbers[row]);
+    }
+  }
+  const Record twice = FitY(repeated).model->Save();
+  EXPECT_TRUE(FitY(counted, {.count = "n"}).model->Save() == twice);
+  EXPECT_FALSE(FitY(counted, {.weight = "n"}).model->Save() == twice);
 }
 
 TEST(Fit, ReportsProgressThatNeverFallsAndCanBeCancelled) {

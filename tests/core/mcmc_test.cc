@@ -132,7 +132,7 @@ TEST_P(McmcOnThreePoints, AgreesWithBruteForce) {
   Matrix sampled = Matrix::Zero(3, classes);
   double sampled_amplitude = 0;
   for (int run = 0; run < kRuns; ++run) {
-    const auto [classifier, report] =
+    const auto [classifier, report, baseline_scores] =
         SampleClassifier(rows, guide, hyper, set, {recipe, job, random});
     sampled_amplitude += std::log(report.hyperparameters.at("amplitude")) / kRuns;
     for (const Classifier::Member& member : classifier.members()) {

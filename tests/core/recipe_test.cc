@@ -22,8 +22,8 @@ TEST(Recipe, GivesAClassifierMoreAsItsRowsGrow) {
             "learn on 1000 rows by 96 anchors; fit 1000 rows by 256 anchors, and up to 1000 while "
             "that gains"},
            {1'000'000,
-            "learn on 5000 rows by 128 anchors, then 5000 rows by 384 anchors; fit 50000 rows by "
-            "640 anchors, and up to 2048 while that gains"}}) {
+            "learn on 5000 rows by 128 anchors, then 5000 rows by 384 anchors (time allowing); fit "
+            "50000 rows by 640 anchors, and up to 2048 while that gains; stream the other rows"}}) {
     EXPECT_EQ(RecipeFor({rows, 5, 2}).classifier.Describe(), steps);
   }
 }
@@ -44,6 +44,16 @@ TEST(Recipe, NeverAsksForMoreRowsThanThereAreOrHoldsMoreThanItLearnsFrom) {
       }
     }
   }
+}
+
+TEST(Recipe, ChecksByFoldsOnlyWhereLeavingOneOutWouldFlatter) {
+  const auto validation = [](Index rows, Index features) {
+    return RecipeFor({rows, features, 0, static_cast<double>(rows)}).validation;
+  };
+  EXPECT_TRUE(validation(200, 500).refit && validation(200, 500).screen);
+  EXPECT_FALSE(validation(5000, 10).refit || validation(5000, 10).screen);
+  EXPECT_TRUE(validation(5000, 10).least_gain.has_value());
+  EXPECT_FALSE(validation(8, 1).least_gain.has_value());
 }
 
 TEST(Recipe, IsWhatTheSummarySays) {

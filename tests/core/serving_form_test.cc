@@ -110,12 +110,18 @@ TEST(ServedAnswers, WidenInAGapAsTheExactOnesDo) {
     std::vector<Column> columns = synthetic::Generate(390, 2, law, seed);
     for (double& x : columns[0].numbers) x += std::copysign(1, x);
     const auto model = synthetic::FitY(columns, {.task = Task::kRegress}).model;
-    const auto served = synthetic::Must(model->ConditionalDensity(rows, {.moments = true}));
-    const auto exact =
-        synthetic::Must(model->ConditionalDensity(rows, {.moments = true, .latent = true}));
+    // Draws of the function always have the exact variance.
+    constexpr Index kDraws = 1000;
+    const auto served = synthetic::Must(model->ConditionalDensity(
+        rows, {.moments = true, .latent = true, .function_draws = kDraws}));
+    const double noise = std::pow(served.sd[0], 2) - std::pow(served.latent_sd[0], 2);
+    EXPECT_NEAR(std::sqrt(noise), 0.05, 0.01);
     for (size_t i = 0; i < rows.rows(); ++i) {
-      EXPECT_NEAR(served.sd[i] / exact.sd[i], 1, 0.2) << grid[0].numbers[i];
-      EXPECT_GT(exact.sd[i], exact.latent_sd[i]);
+      double exact = 0;
+      for (const std::vector<double>& draw : served.function_draws)
+        exact += std::pow(draw[i] - served.latent_mean[i], 2) / kDraws;
+      EXPECT_NEAR(served.sd[i] / std::sqrt(exact + noise), 1, 0.25) << grid[0].numbers[i];
+      EXPECT_NEAR(std::hypot(served.latent_sd[i], std::sqrt(noise)), served.sd[i], 1e-6);
     }
   }
 }
@@ -133,9 +139,9 @@ TEST(ServedAnswers, FollowATableOfCountsHoweverLarge) {
     }
     const Table table = synthetic::TableOf(counts);
     const auto classes =
-        synthetic::Must(synthetic::FitY(counts, {.weight = "w"}).model->PredictProba(table, {}));
+        synthetic::Must(synthetic::FitY(counts, {.count = "w"}).model->PredictProba(table, {}));
     const auto numbers =
-        synthetic::Must(synthetic::FitY(counts, {.task = Task::kDensity, .weight = "w"})
+        synthetic::Must(synthetic::FitY(counts, {.task = Task::kDensity, .count = "w"})
                             .model->ConditionalDensity(table, {.moments = true}));
     for (size_t i = 0; i < table.rows(); ++i) {
       EXPECT_NEAR(classes.classes[1].probability[i], truth(counts[0].numbers[i]), 0.01) << scale;

@@ -145,7 +145,7 @@ TEST(Targets, CopiesOfRowsDoNotPassForAnAbsenceOfNoise) {
     Column weights{"w", std::vector<double>(200)};
     for (double& weight : weights.numbers) weight = 3 * std::ceil(most * random.Uniform());
     columns.push_back(weights);
-    const Fitted fitted = FitY(columns, {.weight = "w"});
+    const Fitted fitted = FitY(columns, {.count = "w"});
     const Scores fresh = Evaluate(*fitted.model, Generate(2000, 1, synthetic::Wave, 2)).scores;
     EXPECT_NEAR(fresh.log_loss, NormalLoss(0.2), 0.1);
     EXPECT_NEAR(fresh.coverage[2].observed, 0.9, 0.05);
@@ -163,7 +163,7 @@ TEST(Targets, AHistogramOfManyMillionsOfRowsIsFollowed) {
       columns[1].numbers.push_back(k + 5);
     }
     const DensityAnswer answer =
-        Must(FitY(columns, {.weight = "w"}).model->ConditionalDensity({}, {.y = {10, 25}}));
+        Must(FitY(columns, {.count = "w"}).model->ConditionalDensity({}, {.y = {10, 25}}));
     EXPECT_NEAR(answer.at_y.log_density[0], std::log(probability(5)), 0.05) << rows;
     EXPECT_NEAR(answer.at_y.log_density[1], std::log(probability(20)), 0.05) << rows;
   }

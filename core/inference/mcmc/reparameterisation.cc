@@ -109,7 +109,7 @@ Vector Reparameterisation::HyperGradient(const Workings& at) const {
   const Vector by_offset =
       at.by_f.colwise().sum() -
       (process_->TransposeTimes(lambda_).transpose() * rooted_step * problem_.root);
-  gradient[Hyperparameters::kAmplitude] += by_offset.dot(outputs_.offset_slope);
+  gradient += InSlots(process_->covariance(), by_offset.dot(outputs_.offset_slope));
   const Vector by_scale = (at.w.cwiseProduct(at.w + (2 * at.step)) + at.deviation.cwiseAbs2() -
                            pull.cwiseProduct(at.prior_noise))
                               .colwise()

@@ -21,6 +21,7 @@ Classifier::Classifier(RecordReader saved, Index dimensions)
     : Classifier(saved.Choice("link", Link::kSoftmax), ToVector(saved.Array("frequencies")), {}) {
   RecordReader::Require(classes() >= 2 && frequencies_.minCoeff() > 0, "frequencies");
   RecordReader::Require(link_name_ == Link::kSoftmax || classes() == 2, "link");
+  unproven_ = saved.Has("unproven") && saved.Count("unproven", 1) == 1;
   const Index functions = link_->functions();
 
   for (const RecordReader& member : saved.Children("members")) {
@@ -60,7 +61,8 @@ void Classifier::ForEachLatent(
 
 Matrix Classifier::LogProbabilities(const InputBlock& block) const {
   const auto rows = static_cast<Index>(block.rows());
-  if (members_.empty()) return frequencies_.array().log().transpose().replicate(rows, 1);
+  if (members_.empty() || unproven_)
+    return frequencies_.array().log().transpose().replicate(rows, 1);
 
   std::vector<size_t> row_of(static_cast<size_t>(block.x.rows()));
   for (size_t row = 0; row < block.rows(); ++row) {

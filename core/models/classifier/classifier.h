@@ -32,8 +32,12 @@ class Classifier {
   Classifier(Link link, Vector frequencies, std::vector<Member> members);
   Classifier(RecordReader saved, Index dimensions);
   Record Save() const {
-    return RecordOf("link", link_name_, "frequencies", frequencies_, "members", members_);
+    return RecordOf("link", link_name_, "frequencies", frequencies_, "members", members_,
+                    "unproven", unproven_);
   }
+
+  // From now on it answers with the frequencies. Its members still guide experiments, and bands.
+  void GiveWayToBaseline() { unproven_ = true; }
 
   Index classes() const { return frequencies_.size(); }
   const Vector& frequencies() const { return frequencies_; }
@@ -64,17 +68,21 @@ class Classifier {
   std::shared_ptr<const ClassLink> link_;
   Vector frequencies_;
   std::vector<Member> members_;
+  bool unproven_ = false;
 };
 
 struct FittedClassifier {
   Classifier classifier;
   Report report;
+  Vector baseline_scores = {};  // held out, of every row
+
+  // The log probability of each row's class.
+  Vector Scores(const TrainingSet& rows) const;
 };
 
-// `labels` has the class of each row, and every class from 0 to `classes - 1` is among them. The
-// options' link must suit that number of classes.
-FittedClassifier FitClassifier(const TrainingSet& set, Eigen::VectorXi labels, Index classes,
-                               FitContext context);
+// The set's targets are classes, from 0 to `classes - 1`, and the options' link must suit so many.
+FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitOptions& options,
+                               FitContext outer);
 
 std::shared_ptr<const Model> ClassifierModelOf(InputSpace inputs, std::string target,
                                                Categories labels, Classifier classifier);

@@ -45,7 +45,7 @@ class ContrastLikelihood final : public Likelihood {
   // A trajectory needs the true slope of the prior mean, where EP makes do with an estimate.
   Outputs OutputsAt(const Hyperparameters& hyper) const override {
     constexpr double kNudge = 1e-4;
-    const double amplitude = hyper[Hyperparameters::kAmplitude];
+    const double amplitude = std::log(hyper.covariance().amplitude());
     Outputs outputs = Likelihood::OutputsAt(hyper);
     outputs.offset = contrasts_ * PriorMean(classes_, amplitude);
     outputs.offset_slope =
@@ -68,7 +68,7 @@ Classifier::Member MemberOf(const Visit& visit, const ClassLikelihood& likelihoo
   const double explained = std::max(1 - (visit.missed / Square(covariance.amplitude())), 0.1);
   const double flattening = std::sqrt(1 + (likelihood.flattening() * visit.missed));
   return {.predictor = Predictor::OfDraws(covariance, anchors, SideBySide(draws)),
-          .prior_mean = PriorMean(likelihood, visit.hyper[Hyperparameters::kAmplitude]),
+          .prior_mean = PriorMean(likelihood, std::log(covariance.amplitude())),
           .temperature = 1 + ((flattening - 1) / explained)};
 }
 
@@ -94,7 +94,7 @@ Calibration Calibrate(const TrainingSet& set, const Likelihood& likelihood,
     const double prior = Square(std::log(temperature) / 0.5) / 2;
     return (prior / set.weights.sum()) - set.Mean(scores(temperature));
   };
-  const double best = boost::math::tools::brent_find_minima(loss, 0.5, 3.0, /*bits=*/8).first;
+  const double best = boost::math::tools::brent_find_minima(loss, 0.5, 8.0, /*bits=*/8).first;
   return {best, scores(best)};
 }
 
@@ -115,6 +115,31 @@ FittedClassifier FitByMcmc(const TrainingSet& set, const ClassLikelihood& likeli
   fitted.report.log_evidence = guide.LogEvidenceForEachRow() * set.weights.sum();
   fitted.report.recipe = trainer.Describe().recipe;
   return fitted;
+}
+
+FittedClassifier FitGp(const TrainingSet& set, const ClassLikelihood& likelihood,
+                       FitContext context) {
+  using Cavity = ExpectationPropagation::Cavity;
+  const FitOptions& options = context.options();
+  const GpRecipe& recipe = context.recipe.classifier;
+  ExpectationPropagation inference(
+      set, likelihood,
+      options.inference == Inference::kLaplace ? Cavity::kPoint : Cavity::kGaussian, context.job);
+  Trainer trainer(set, recipe, inference, context);
+  trainer.Learn(/*share=*/0.4);
+  if (options.inference == Inference::kMcmc)
+    return FitByMcmc(set, likelihood, inference, trainer, context);
+
+  std::vector<Classifier::Member> members;
+  const Vector noise = Vector::Constant(recipe.held_rows, 1 / likelihood.flattening());
+  Report report = trainer.Finish([&](double weight, Report& of_all) {
+    const auto [temperature, scores] = Calibrate(set, likelihood, inference);
+    members.push_back({weight, ServingForm(inference.Expand(), set, noise, recipe, context),
+                       inference.prior_mean(), temperature});
+    of_all.MixInScores(scores, weight);
+  });
+  return {Classifier(options.link, likelihood.frequencies(), std::move(members)),
+          std::move(report)};
 }
 
 }  // namespace
@@ -147,38 +172,37 @@ FittedClassifier SampleClassifier(const ClassLikelihood& likelihood,
           std::move(report)};
 }
 
-FittedClassifier FitClassifier(const TrainingSet& set, Eigen::VectorXi labels, Index classes,
-                               FitContext context) {
-  const FitOptions& options = context.options();
+FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitOptions& options,
+                               FitContext outer) {
+  const Eigen::VectorXi labels = set.targets.cast<int>();
   Vector counts = Vector::Zero(classes);
   for (Index i = 0; i < set.rows(); ++i) counts[labels[i]] += set.weights[i];
+  // A fold may lack a class. Half a row stands in for it, and for a class's only row when that is
+  // left out.
+  const double half_row = set.weights.sum() / set.counts.sum() / 2;
+  counts = (counts.array() > 0).select(counts, half_row);
   const Vector frequencies = counts / counts.sum();
+  const Eigen::ArrayXd own = set.weights.array() / set.counts.array().max(1);
+  const Vector baseline =
+      ((counts(labels).array() - own).max(half_row) / (counts.sum() - own).max(2 * half_row)).log();
   if (set.dimensions() == 0) {
-    const Vector scores = frequencies(labels).array().log();
+    const double evidence = counts.dot(frequencies.array().log().matrix());
     return {Classifier(options.link, frequencies, {}),
-            {.held_out = scores, .log_evidence = set.weights.dot(scores)}};
+            {.held_out = baseline, .log_evidence = evidence},
+            baseline};
   }
+  const Recipe recipe = ChooseRecipe(TableShape::Of(set, classes), options);
+  FittedClassifier fitted =
+      FitGp(set, ClassLikelihood(options.link, labels, set.weights, frequencies),
+            {recipe, outer.job, outer.random});
+  fitted.baseline_scores = baseline;
+  return fitted;
+}
 
-  using Cavity = ExpectationPropagation::Cavity;
-  const GpRecipe& recipe = context.recipe.classifier;
-  const ClassLikelihood likelihood(options.link, std::move(labels), set.weights, frequencies);
-  ExpectationPropagation inference(
-      set, likelihood,
-      options.inference == Inference::kLaplace ? Cavity::kPoint : Cavity::kGaussian, context.job);
-  Trainer trainer(set, recipe, inference, context);
-  trainer.Learn(/*share=*/0.4);
-  if (options.inference == Inference::kMcmc)
-    return FitByMcmc(set, likelihood, inference, trainer, context);
-
-  std::vector<Classifier::Member> members;
-  const Vector noise = Vector::Constant(recipe.held_rows, 1 / likelihood.flattening());
-  Report report = trainer.Finish([&](double weight, Report& of_all) {
-    const auto [temperature, scores] = Calibrate(set, likelihood, inference);
-    members.push_back({weight, ServingForm(inference.Expand(), set, noise, recipe, context),
-                       inference.prior_mean(), temperature});
-    of_all.MixInScores(scores, weight);
-  });
-  return {Classifier(options.link, frequencies, std::move(members)), std::move(report)};
+Vector FittedClassifier::Scores(const TrainingSet& rows) const {
+  const Matrix all = classifier.LogProbabilities(InputBlock::Of(rows.x));
+  return Vector::NullaryExpr(rows.rows(),
+                             [&](Index i) { return all(i, static_cast<Index>(rows.targets[i])); });
 }
 
 }  // namespace gpserve

@@ -49,7 +49,7 @@ class DensityAnswers {
     for (const double value : parts_.shape.masses) answer_.masses.push_back({.value = value});
 
     const auto add = [&](const InputBlock& block) {
-      if (query_.latent) return AddWithLatent(block, *function);
+      if (query_.latent) AddLatent(block, *function);
       model_.ForEachRow(block, [&](size_t i, const Distribution& each) { AddRow(block, i, each); });
     };
     GPSERVE_ASSIGN_OR_RETURN(answer_.unseen_categories,
@@ -63,13 +63,11 @@ class DensityAnswers {
   }
 
  private:
-  // The variance of the function is the exact one, so all the answers use that.
-  void AddWithLatent(const InputBlock& block, const LatentFunction& function) {
-    for (size_t i = 0; const auto& [mean, variance] : function.Latent(block, Variance::kExact)) {
+  void AddLatent(const InputBlock& block, const LatentFunction& function) {
+    // The variance that the distributions use, so that the two differ by the noise alone.
+    for (const auto& [mean, variance] : function.Latent(block, Variance::kEstimated)) {
       answer_.latent_mean.push_back(parts_.shape.Restore(mean));
       answer_.latent_sd.push_back(parts_.shape.scale * std::sqrt(variance));
-      AddRow(block, i++,
-             Distribution(parts_.shape, Normal({mean, variance + function.Noise()}), {}));
     }
   }
 

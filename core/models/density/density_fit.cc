@@ -6,8 +6,8 @@
 #include "core/data/column_encoding.h"
 #include "core/models/classifier/classifier.h"
 #include "core/models/density/density_model.h"
+#include "core/models/density/experts.h"
 #include "core/models/latent_gp/latent_gp.h"
-#include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/regression/regression.h"
 
 namespace gpserve {
@@ -40,6 +40,9 @@ bool IsFunctionOfACategory(const TrainingSet& set) {
          (set.x.array() == 0 || set.x.array() == kIndicatorHeight).all();
 }
 
+// Independent rows with a smooth target never agree exactly. If such rows come with counts above 1,
+// they say which rows matter more, but taken as replicates they would say that there is no noise.
+// Returns the factor that brings them to a mean of 1, or 1 if the rows could have met by chance.
 double DiscountForCopies(const TrainingSet& set, const NumericTarget& target) {
   const double mean = set.weights.mean();
   if (mean < kHarmlessMeanWeight || IsFunctionOfACategory(set) ||
@@ -51,11 +54,11 @@ double DiscountForCopies(const TrainingSet& set, const NumericTarget& target) {
 
 FittedEstimator FitEstimator(const TrainingSet& set, const NumericTarget& target,
                              const FitOptions& options, FitContext outer) {
+  if (options.task == Task::kDensity && options.family != Family::kLatent)
+    return FitWithExperts(set, target.shape, options, outer);
   const Recipe recipe = ChooseRecipe(TableShape::Of(set), options);
-  const FitContext context{recipe, outer.job, outer.random};
-  if (options.task == Task::kRegress) return FitRegression(set, target, context);
-  if (options.family == Family::kLatent) return FitLatentGp(set, target, context);
-  return FitLogisticGpMixture(set, target, context);
+  return (options.task == Task::kRegress ? FitRegression : FitLatentGp)(
+      set, target, {recipe, outer.job, outer.random});
 }
 
 // The default method of the same task, on the target alone.
@@ -69,98 +72,91 @@ FittedEstimator FitBaseline(const TrainingSet& set, const NumericTarget& target,
                            .form = Form::kStretched,
                            .base = Base::kStudent};
   const Job::Stage stage(context.job, "fitting the baseline", 0.02);
-  return FitEstimator({FloatMatrix(set.rows(), 0), set.weights, {}}, target, options, context);
+  return FitEstimator(set.WithFeatures({}), target, options, context);
 }
 
-FittedClassifier FitShares(const TrainingSet& set, Eigen::VectorXi labels, Index classes,
-                           FitContext context) {
-  FitOptions options = context.options();
-  options.link = classes == 2 ? Link::kProbit : Link::kSoftmax;
-  options.inference = Inference::kEp;
-  options.hyper = Hyper::kMode;
-  const Job::Stage stage(context.job, "fitting the point masses", 0.25);
-  const Recipe recipe = ChooseRecipe(TableShape::Of(set, classes), options);
-  return FitClassifier(set, std::move(labels), classes, {recipe, context.job, context.random});
-}
-
-FittedDensity FitSmooth(const TrainingSet& set, const std::vector<WeightedValue>& values,
-                        const TargetShape& shape, FitContext context) {
-  const NumericTarget target(shape, values);
+FittedDensity FitSmooth(const TrainingSet& set, const TargetShape& shape, FitContext context) {
+  const NumericTarget target(shape, set.WeightedTargets());
   if (const double discount = DiscountForCopies(set, target); discount < 1) {
-    std::vector<WeightedValue> discounted = values;
-    for (WeightedValue& value : discounted) value.weight *= discount;
-    return FitSmooth({set.x, discount * set.weights, set.column_of_feature}, discounted, shape,
-                     context);
+    TrainingSet discounted = set;
+    discounted.weights *= discount;
+    discounted.counts *= discount;
+    return FitSmooth(discounted, shape, context);
   }
+  // Screening may have left a fold no features.
   const bool plain = set.dimensions() == 0;
-  FittedEstimator baseline = plain ? FittedEstimator() : FitBaseline(set, target, context);
-  FittedEstimator fitted = FitEstimator(set, target, context.options(), context);
-  if (plain) baseline = fitted;
+  const bool baseline_alone = plain && context.options().base == Base::kStacked;
+  FittedEstimator baseline = plain && !baseline_alone
+                                 ? FitEstimator(set, target, context.options(), context)
+                                 : FitBaseline(set, target, context);
+  FittedEstimator fitted = plain ? baseline : FitEstimator(set, target, context.options(), context);
 
-  const double log_scale = std::log(target.shape.scale);
-  const Index n = std::min(fitted.report.held_out.size(), baseline.report.held_out.size());
-  fitted.report.held_out = Vector(fitted.report.held_out.head(n).array() - log_scale);
+  const double log_scale = std::log(shape.scale);
+  fitted.report.held_out.array() -= log_scale;
   fitted.report.log_evidence -= log_scale * set.weights.sum();
-  return {target.shape,
+  return {shape,
           std::nullopt,
           fitted.estimator,
           baseline.estimator,
           std::move(fitted.report),
-          baseline.report.held_out.head(n).array() - log_scale};
+          baseline.report.held_out.array() - log_scale};
 }
 
 // A classifier shares the probability between the masses and the rest, whose rows alone are smooth.
-FittedDensity FitWithMasses(const TrainingSet& set, const std::vector<WeightedValue>& values,
-                            const TargetShape& shape, FitContext context) {
-  const auto rest_label = static_cast<int>(shape.masses.size());
+FittedDensity FitWithMasses(const TrainingSet& set, const TargetShape& shape, FitContext context) {
   Eigen::VectorXi labels(set.rows());
-  std::vector<WeightedValue> rest_values;
-  TrainingSet rest = set;
-  for (Index i = 0; const WeightedValue& value : values) {
-    const std::ptrdiff_t mass = shape.MassAt(value.value);
-    labels[i] = mass < 0 ? rest_label : static_cast<int>(mass);
-    if (mass < 0) {
-      rest.x.row(std::ssize(rest_values)) = set.x.row(i);
-      rest.weights[std::ssize(rest_values)] = value.weight;
-      rest_values.push_back(value);
-    }
-    ++i;
+  std::vector<Index> rest;
+  for (Index i = 0; i < set.rows(); ++i) {
+    const std::ptrdiff_t mass = shape.MassAt(set.targets[i]);
+    labels[i] = static_cast<int>(mass < 0 ? std::ssize(shape.masses) : mass);
+    if (mass < 0) rest.push_back(i);
   }
-  rest.x.conservativeResize(std::ssize(rest_values), Eigen::NoChange);
-  rest.weights.conservativeResize(std::ssize(rest_values));
-
-  FittedClassifier shares = FitShares(set, labels, rest_label + 1, context);
-  FittedDensity fitted = FitSmooth(rest, rest_values, shape, context);
+  if (rest.empty() || set.targets(rest).minCoeff() == set.targets(rest).maxCoeff()) {
+    throw Failure(absl::FailedPreconditionError("too few values lie beside the point masses"));
+  }
+  FittedClassifier shares = FitGate(set, labels, context);
+  FittedDensity fitted = FitSmooth(set.WithRows(rest), shape, context);
   fitted.report.Include(shares.report, "masses.", 1);
   fitted.report.log_evidence += shares.report.log_evidence;
-
-  // Each row scores its class, and a smooth one its density too, for as many rows as both have.
-  Vector scores = shares.report.held_out;
-  Vector baseline = shares.classifier.frequencies()(labels.head(scores.size())).array().log();
-  Index row = 0;
-  for (Index smooth = 0; row < scores.size(); ++row) {
-    if (labels[row] != rest_label) continue;
-    if (smooth == fitted.baseline_scores.size()) break;
-    scores[row] += fitted.report.held_out[smooth];
-    baseline[row] += fitted.baseline_scores[smooth++];
-  }
-  fitted.report.held_out = scores.head(row);
-  fitted.baseline_scores = baseline.head(row);
+  const auto join = [&](const Vector& of_classes, const Vector& of_rest) {
+    std::vector<const Vector*> within(shape.masses.size());
+    within.push_back(&of_rest);
+    return JoinScores(of_classes, labels, within);
+  };
+  fitted.report.held_out = join(shares.report.held_out, fitted.report.held_out);
+  fitted.baseline_scores = join(shares.baseline_scores, fitted.baseline_scores);
   fitted.shares = std::move(shares.classifier);
   return fitted;
 }
 
 }  // namespace
 
-FittedDensity FitDensity(const TrainingSet& set, const std::vector<WeightedValue>& values,
-                         FitContext context) {
-  const FitOptions& options = context.options();
+TargetShape ShapeOf(const TrainingSet& set, const FitOptions& options) {
   const Interval bounds{options.lower_bound.value_or(-INFINITY),
                         options.upper_bound.value_or(INFINITY)};
-  const TargetShape shape =
-      options.task == Task::kRegress ? PlainShape(values, bounds) : FindShape(values, bounds);
-  return shape.masses.empty() ? FitSmooth(set, values, shape, context)
-                              : FitWithMasses(set, values, shape, context);
+  return (options.task == Task::kRegress ? PlainShape : FindShape)(set.WeightedTargets(), bounds);
+}
+
+FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, FitContext context) {
+  return shape.masses.empty() ? FitSmooth(set, shape, context) : FitWithMasses(set, shape, context);
+}
+
+Vector FittedDensity::Scores(const TrainingSet& rows) const {
+  constexpr double kLeastScore = -1e3;
+  const InputBlock block = InputBlock::Of(rows.x);
+  const Densities rest = estimator->Predict(block, shape);
+  const Matrix log_shares = shares ? shares->LogProbabilities(block) : Matrix(rows.rows(), 0);
+  return Vector::NullaryExpr(rows.rows(), [&](Index i) {
+    const Vector own = log_shares.row(i);
+    return std::max(
+        Distribution(shape, *rest[static_cast<size_t>(i)], SpanOf(own)).LogScore(rows.targets[i]),
+        kLeastScore);
+  });
+}
+
+void FittedDensity::GiveWayToBaseline() {
+  estimator = IgnoringFeatures(baseline);
+  if (shares) shares->GiveWayToBaseline();
 }
 
 }  // namespace gpserve

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "core/data/errors.h"
+#include "core/models/density/experts.h"
 #include "core/models/latent_gp/latent_gp.h"
-#include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/regression/regression.h"
 #include "core/predict/objective.h"
 #include "core/predict/tally.h"
@@ -42,12 +42,33 @@ class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
   const DensityModel& model_;
 };
 
+class Unconditional final : public DensityEstimator {
+ public:
+  static constexpr const char* kName = "baseline";
+
+  explicit Unconditional(std::shared_ptr<const DensityEstimator> baseline)
+      : baseline_(std::move(baseline)) {}
+
+  Densities Predict(const InputBlock& block, const TargetShape& shape) const override {
+    Densities densities = baseline_->Predict(InputBlock::Of(FloatMatrix(1, 0)), shape);
+    densities.resize(block.rows(), densities.front());
+    return densities;
+  }
+  Densities Draw(Features /*row*/, Index count, const TargetShape& shape) const override {
+    return baseline_->Draw(FloatMatrix(1, 0), count, shape);
+  }
+  // The model stores its baseline anyway.
+  Record Save() const override { return RecordOf("law", std::string(kName)); }
+
+ private:
+  std::shared_ptr<const DensityEstimator> baseline_;
+};
+
 std::shared_ptr<const DensityEstimator> LoadEstimator(RecordReader saved, Index dimensions) {
   const std::string& name = saved.Text("law");
   if (name == Regression::kName) return std::make_shared<Regression>(saved, dimensions);
   if (name == LatentGp::kName) return std::make_shared<LatentGp>(saved, dimensions);
-  RecordReader::Require(name == LogisticGpMixture::kName, "law");
-  return std::make_shared<LogisticGpMixture>(saved, dimensions);
+  return Experts::Load(saved, dimensions);
 }
 
 DensityModel::Parts ReadParts(RecordReader saved) {
@@ -57,9 +78,11 @@ DensityModel::Parts ReadParts(RecordReader saved) {
                             std::nullopt,
                             nullptr,
                             LoadEstimator(saved.Child("baseline"), 0)};
-  parts.estimator = LoadEstimator(saved.Child("law"), parts.inputs.dimensions());
+  const RecordReader estimator = saved.Child("law");
+  parts.estimator = estimator.Text("law") == Unconditional::kName
+                        ? IgnoringFeatures(parts.baseline)
+                        : LoadEstimator(estimator, parts.inputs.dimensions());
   if (!parts.shape.masses.empty()) {
-    RecordReader::Require(parts.estimator->latent_function() == nullptr, "masses");
     parts.shares.emplace(saved.Child("shares"), parts.inputs.dimensions());
     RecordReader::Require(parts.shares->classes() == std::ssize(parts.shape.masses) + 1, "shares");
   }
@@ -67,6 +90,11 @@ DensityModel::Parts ReadParts(RecordReader saved) {
 }
 
 }  // namespace
+
+std::shared_ptr<const DensityEstimator> IgnoringFeatures(
+    std::shared_ptr<const DensityEstimator> baseline) {
+  return std::make_shared<Unconditional>(std::move(baseline));
+}
 
 DensityModel::DensityModel(Parts parts) : parts_(std::move(parts)) {
   if (parts_.inputs.dimensions() == 0) {

@@ -56,11 +56,20 @@ struct FittedDensity {
   std::shared_ptr<const DensityEstimator> estimator;
   std::shared_ptr<const DensityEstimator> baseline;
   Report report;           // in the target's own units
-  Vector baseline_scores;  // of the same rows as the report's held-out scores
+  Vector baseline_scores;  // held out, of the first rows
+
+  // The log score of each row's target.
+  Vector Scores(const TrainingSet& rows) const;
+  // From now on it ignores the predictors.
+  void GiveWayToBaseline();
 };
 
-// Fits a model of a numeric target, which has one value for each row of the set.
-FittedDensity FitDensity(const TrainingSet& set, const std::vector<WeightedValue>& values,
-                         FitContext context);
+// An estimator that takes no features, as one that takes any and ignores them.
+std::shared_ptr<const DensityEstimator> IgnoringFeatures(
+    std::shared_ptr<const DensityEstimator> baseline);
+
+// The rounding and the point masses that the set's targets show, if the task has any.
+TargetShape ShapeOf(const TrainingSet& set, const FitOptions& options);
+FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, FitContext context);
 
 }  // namespace gpserve

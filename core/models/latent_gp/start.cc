@@ -82,6 +82,7 @@ LatentStart StartLatent(const TrainingSet& set, const NumericTarget& target, Fit
   const LatentRecipe& recipe = context.recipe.latent;
   const Index n = recipe.gp.held_rows;
   TrainingSet head{set.First(n), set.weights.head(n), set.column_of_feature};
+  head.fine_lengths = set.fine_lengths;
   head.weights *= std::min(static_cast<double>(recipe.most_weight) / head.weights.sum(), 1.0);
   NumericTarget head_target = target;
   head_target.y = target.y.head(n).cwiseMax(target.tame.low).cwiseMin(target.tame.high);

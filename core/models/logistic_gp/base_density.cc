@@ -107,10 +107,13 @@ std::vector<Placement> BaseDensity::Place(Features x, Support support, Variance 
 Interval DirectRange(const NumericTarget& target) {
   const Interval data{target.sample.minimum(), target.sample.maximum()};
   const Support support = target.shape.support();
-  const bool low_stated = std::isfinite(target.shape.bounds.low);
-  const bool high_stated = std::isfinite(target.shape.bounds.high);
-  return {low_stated ? support.low.at : data.low - (data.width() / 2),
-          high_stated ? support.high.at : data.high + (data.width() / 2)};
+  // Out to a far bound, the knots would be too few among the data.
+  const bool low_is_near =
+      std::isfinite(target.shape.bounds.low) && support.low.at >= data.low - data.width();
+  const bool high_is_near =
+      std::isfinite(target.shape.bounds.high) && support.high.at <= data.high + data.width();
+  return {low_is_near ? support.low.at : data.low - (data.width() / 2),
+          high_is_near ? support.high.at : data.high + (data.width() / 2)};
 }
 
 BaseDensity FitMarginalBase(const NumericTarget& target, const FitOptions& options) {

@@ -32,8 +32,8 @@ struct BaseDensity {
                     Support support) const;
 };
 
-// The range of the direct form, standardised: the stated bounds, or else that of the data widened
-// by half on each side.
+// The range of the direct form, standardised: that of the data, widened to a stated bound that is
+// near, or else by half on each side.
 Interval DirectRange(const NumericTarget& target);
 
 // The base that ignores the predictors. The options' base must be Student, normal or uniform.

@@ -87,7 +87,7 @@ class LogisticGpMixture final : public CurveEstimator {
   std::vector<double> weights_;
 };
 
-FittedEstimator FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
+FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
                                      FitContext context);
 
 }  // namespace gpserve

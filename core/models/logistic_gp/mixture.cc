@@ -49,7 +49,7 @@ double GainOfSketch(const TrainingSet& set, const NumericTarget& target, const V
   return set.Mean(gains);
 }
 
-FittedEstimator Alone(FittedLogisticGp fitted) {
+FittedCurves Alone(FittedLogisticGp fitted) {
   return {
       std::make_shared<LogisticGpMixture>(std::vector{std::move(fitted.part)}, std::vector{1.0}),
       std::move(fitted.report)};
@@ -62,7 +62,7 @@ FittedLogisticGp OnRegressionBase(const TrainingSet& set, const NumericTarget& t
   return fit.Finish();
 }
 
-FittedEstimator Stacked(const TrainingSet& set, const NumericTarget& target, FitContext context) {
+FittedCurves Stacked(const TrainingSet& set, const NumericTarget& target, FitContext context) {
   const StackingRecipe& rules = context.recipe.stacking;
   FitOptions student = context.options();
   student.base = Base::kStudent;
@@ -147,7 +147,7 @@ std::vector<Curve> LogisticGpMixture::CurveDraws(Features row, Index count, Supp
   return MixParts([&](const LogisticGp& part) { return part.Draws(row, count, support); });
 }
 
-FittedEstimator FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
+FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
                                      FitContext context) {
   const Base base = context.options().base;
   if (base == Base::kStacked) return Stacked(set, target, context);

@@ -82,8 +82,8 @@ FittedBase RegressionBaseFit::Export() const {
        .mean = ServingForm(mean_.Expand(), set_, noises, context_.recipe.regression, context_),
        .log_noise = Predictor::Of(noise_->ExpandMean()),
        .noise_level = likelihood_.noise()}};
-  fitted.report.Include(mean_trainer_.Describe(), "mean.", 1);
-  fitted.report.hyperparameters["mean.noise_sd"] = std::sqrt(likelihood_.TypicalNoise());
+  fitted.report.Include(mean_trainer_.Describe(), "centre.", 1);
+  fitted.report.hyperparameters["centre.noise_sd"] = std::sqrt(likelihood_.TypicalNoise());
   fitted.report.Include(noise_trainer_->Describe(), "noise.", 1);
   for (Index i = 0; i < log_noise.size(); ++i) {
     fitted.placements.push_back(fitted.base.Combine(mean.mean(i, 0), mean.variance[i], log_noise[i],

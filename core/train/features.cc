@@ -1,0 +1,200 @@
+// From the predictors of a table to the features of a training set.
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/api/limits.h"
+#include "core/data/errors.h"
+#include "core/data/folds.h"
+#include "core/train/additive.h"
+#include "core/train/preparation.h"
+#include "core/train/random_effects.h"
+#include "core/train/recipe.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kBlock = 4096;
+constexpr double kEvidenceOfATrend = 3.3;  // in standard deviations
+
+// Many distinct numbers and the odd word are a numeric column with a typo, not categories.
+absl::Status CheckForStrayWord(const Column& column, const Categories& categories) {
+  constexpr size_t kFewCodes = 20;
+  const auto is_word = [](const std::string& text) { return !text.empty() && !ParseNumber(text); };
+  const auto words = static_cast<size_t>(std::ranges::count_if(categories.labels(), is_word));
+  if (words == 0 || categories.size() <= kFewCodes || words * 10 > categories.size())
+    return absl::OkStatus();
+  const auto stray = std::ranges::find_if(column.text, is_word);
+  return CellError(column.name, static_cast<size_t>(stray - column.text.begin()),
+                   Quoted(*stray) +
+                       " is among numbers; correct it or leave it missing, and send numbers, or "
+                       "declare the column categorical");
+}
+
+absl::Status LearnNumbers(const Column& column, ColumnSummary& summary, Prepared& prepared) {
+  const FitOptions& options = prepared.summary.options;
+  GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
+  const auto period = options.periodic.find(column.name);
+  // A linear mean must be linear in the column itself.
+  const auto inputs = options.mean == Mean::kLinear ? std::nullopt : std::optional(options.inputs);
+  prepared.encoder.Add(column.name,
+                       period != options.periodic.end()
+                           ? LearnPeriodic(numbers.values(), prepared.rows, period->second, summary)
+                           : LearnNumeric(numbers.values(), prepared.rows, inputs, summary));
+  return absl::OkStatus();
+}
+
+absl::Status Encode(const Table& table, Job& job, Prepared& prepared) {
+  const auto& [target, rows, encoder, ignored, summary] = prepared;
+  GPSERVE_ASSIGN_OR_RETURN(const Encoder::Cells cells, encoder.Read(table, 0));
+  TrainingSet& set = prepared.set;
+  set = {FloatMatrix(std::ssize(rows.index), encoder.width()),
+         ToVector(rows.weights),
+         encoder.column_of_feature(),
+         ToVector(target.values)(rows.index),
+         ToVector(rows.counts),
+         Vector::Zero(static_cast<Index>(encoder.width()))};
+  if (encoder.width() == 0) return absl::OkStatus();
+  ForBlocks(job, set.rows(), kBlock, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      prepared.encoder.Write(cells, prepared.rows.index[static_cast<size_t>(i)], kNoDoubt,
+                             SpanOf(set.x.row(i)));
+    }
+  });
+  return absl::OkStatus();
+}
+
+// Splits each row that holds several observations into one for each fold, and returns the folds.
+std::vector<int> SplitByFold(TrainingRows& rows, std::vector<Levels>& columns, Random random) {
+  std::vector<Piece> pieces =
+      DealIntoFolds(ToVector(rows.counts), FoldsForEffects(std::ssize(rows.index)), random);
+  for (size_t i = pieces.size(); i > 1; --i) std::swap(pieces[i - 1], pieces[random.Below(i)]);
+  const auto spread = [&]<typename T>(std::vector<T>& values) {
+    std::vector<T> of_pieces;
+    of_pieces.reserve(pieces.size());
+    for (const Piece& piece : pieces) {
+      of_pieces.push_back(values[static_cast<size_t>(piece.row)]);
+      if constexpr (std::is_floating_point_v<T>) of_pieces.back() *= piece.share;
+    }
+    values = std::move(of_pieces);
+  };
+  spread(rows.index);
+  spread(rows.counts);
+  spread(rows.weights);
+  for (Levels& levels : columns) spread(levels.of_row);
+  std::vector<int> folds(pieces.size());
+  std::ranges::transform(pieces, folds.begin(), &Piece::fold);
+  return folds;
+}
+
+absl::Status EncodeWithEffects(const Table& table, ManyLevels many, Job& job, Prepared& prepared) {
+  const std::vector<int> folds =
+      SplitByFold(prepared.rows, many.levels, Random(prepared.summary.options.seed, /*stream=*/2));
+  GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
+  const std::vector<Effects> effects = FitRandomEffects(
+      prepared.set, ResponsesOf(prepared.set, prepared.classes()), many.levels, folds, job);
+  std::vector<Index> ends;
+  for (size_t c = 0; c < effects.size(); ++c) {
+    ColumnSummary& summary = prepared.summary.columns[many.places[c]];
+    prepared.encoder.Add(summary.name,
+                         LearnCategorical(many.levels[c], effects[c].of_level, summary));
+    ends.push_back(static_cast<Index>(prepared.encoder.width()));
+  }
+  GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
+  for (size_t c = 0; c < effects.size(); ++c) {
+    prepared.set.x.leftCols(ends[c]).rightCols(effects[c].of_row.cols()) = effects[c].of_row;
+  }
+  return absl::OkStatus();
+}
+
+// New rows lie beyond the end of a counter, where a GP knows nothing. So it has to earn its place.
+void LeaveOutIdleCounters(const Matrix& responses, Prepared& prepared) {
+  const TrainingSet& set = prepared.set;
+  if (prepared.rows.counters.empty() || set.dimensions() == 1) return;
+  const Vector evidence = Screen(set, responses).evidence;
+  std::vector<Index> kept;
+  for (Index j = 0; j < set.dimensions(); ++j) {
+    const std::string& name =
+        prepared.encoder.name_of_column(set.column_of_feature[static_cast<size_t>(j)]);
+    const auto counter = std::ranges::find(prepared.rows.counters, name, &Column::name);
+    const bool has_trend = evidence[j] > kEvidenceOfATrend || set.fine_lengths[j] > 0;
+    if (counter == prepared.rows.counters.end() ||
+        (has_trend && !FollowsASort(**counter, prepared.target.values, prepared.classes() > 0,
+                                    prepared.rows.index))) {
+      kept.push_back(j);
+    }
+  }
+  if (!kept.empty()) prepared.KeepOnly(kept, "it only numbers the rows");
+}
+
+}  // namespace
+
+absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, Prepared& prepared) {
+  const FitOptions& options = prepared.summary.options;
+  std::vector<bool> in_training(prepared.target.values.size());
+  for (const uint32_t row : prepared.rows.index) in_training[row] = true;
+  ManyLevels many;
+  size_t place = 0;
+  for (const Column* column : predictors) {
+    job.Checkpoint();
+    while (prepared.summary.columns[place].name != column->name) ++place;
+    ColumnSummary& summary = prepared.summary.columns[place];
+    const bool declared = std::ranges::count(options.categorical, column->name) > 0;
+    if (options.periodic.contains(column->name) || (!declared && !column->is_text())) {
+      GPSERVE_RETURN_IF_ERROR(LearnNumbers(*column, summary, prepared));
+      continue;
+    }
+    Categories categories = Categories::Learn(*column, in_training);
+    if (!declared) GPSERVE_RETURN_IF_ERROR(CheckForStrayWord(*column, categories));
+    if (std::ranges::count(prepared.rows.identifiers, column) > 0) {
+      summary.note = "every value is different, like an identifier";
+      continue;
+    }
+    GPSERVE_RETURN_IF_ERROR(CheckLimit("categories in column " + Quoted(column->name),
+                                       categories.size(), limits::kCategories));
+    Levels levels = Levels::Of(*column, std::move(categories), prepared.rows);
+    if (levels.all_indicated()) {
+      prepared.encoder.Add(column->name, LearnCategorical(levels, {}, summary));
+    } else {
+      many.places.push_back(place);
+      many.levels.push_back(std::move(levels));
+    }
+  }
+  return many;
+}
+
+absl::Status MakeFeatures(const Table& table, ManyLevels many, Job& job, Prepared& prepared) {
+  GPSERVE_RETURN_IF_ERROR(many.levels.empty()
+                              ? Encode(table, job, prepared)
+                              : EncodeWithEffects(table, std::move(many), job, prepared));
+  const Matrix responses = ResponsesOf(prepared.set, prepared.classes());
+  prepared.set.fine_lengths = FindFineLengths(prepared.set, responses);
+  LeaveOutIdleCounters(responses, prepared);
+  return absl::OkStatus();
+}
+
+ColumnSummary& Prepared::SummaryOfFeature(Index feature) {
+  return *std::ranges::find(
+      summary.columns, encoder.name_of_column(set.column_of_feature[static_cast<size_t>(feature)]),
+      &ColumnSummary::name);
+}
+
+void Prepared::KeepOnly(const std::vector<Index>& features, std::string_view reason) {
+  if (std::ssize(features) == set.dimensions()) return;
+  for (Index j = 0; j < set.dimensions(); ++j) {
+    if (std::ranges::binary_search(features, j)) continue;
+    ColumnSummary& column = SummaryOfFeature(j);
+    column.kind = ColumnKind::kIgnored;
+    column.note = reason;
+  }
+  encoder = encoder.OfFeatures(features);
+  set = set.WithFeatures(features);
+  set.column_of_feature = encoder.column_of_feature();
+}
+
+}  // namespace gpserve

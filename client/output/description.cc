@@ -90,13 +90,14 @@ std::string Findings(const v1::ModelInfo& model) {
   return text;
 }
 
-// Columns that are left out for one reason share a line.
-std::string LeftOut(const v1::ModelInfo& model, const std::vector<size_t>& unnamed_columns) {
+// Columns that are left out for one reason share a line, and so do those with one note.
+std::string NotesOnColumns(const v1::ModelInfo& model, const std::vector<size_t>& unnamed_columns) {
   std::map<std::string, std::vector<std::string>> names_by_reason;
+  std::map<std::string, std::vector<std::string>> names_by_note;
   for (const v1::ColumnInfo& column : model.columns()) {
-    if (column.kind() == v1::COLUMN_KIND_IGNORED) {
-      names_by_reason[column.note()].push_back(column.name());
-    }
+    if (column.note().empty()) continue;
+    (column.kind() == v1::COLUMN_KIND_IGNORED ? names_by_reason : names_by_note)[column.note()]
+        .push_back(column.name());
   }
   for (const size_t position : unnamed_columns) {
     names_by_reason[position == 1 ? "an unnamed index" : "no name in the header"].push_back(
@@ -105,6 +106,9 @@ std::string LeftOut(const v1::ModelInfo& model, const std::vector<size_t>& unnam
   std::string text;
   for (const auto& [reason, names] : names_by_reason) {
     text += Line("Left out", List(names, std::identity()) + ": " + reason);
+  }
+  for (const auto& [note, names] : names_by_note) {
+    text += Line("Note", List(names, std::identity()) + ": " + note);
   }
   return text;
 }
@@ -184,7 +188,7 @@ std::string FitSummary(const v1::ModelInfo& model, std::string_view file,
   const char* verb = model.options().task() == v1::TASK_CLASSIFY ? "predict" : "density";
   const std::string arguments = model.name() + ' ' + (file == "-" ? "FILE" : ShellWord(file));
   return Headline(model) + Findings(model) + Line("Relevance", relevance) +
-         LeftOut(model, unnamed_columns) +
+         NotesOnColumns(model, unnamed_columns) +
          Line("Next", fmt::format("gpserve {} {}", verb, arguments)) +
          Line("", "gpserve plot " + arguments);
 }

@@ -14,10 +14,6 @@ using Columns = std::vector<const Column*>;
 // For each row, the number of its group of equal rows. Groups are numbered as they first appear.
 RowIndices GroupEqualRows(const Columns& columns, const RowIndices& rows);
 
-// Leaves out each row that repeats an earlier one more exactly than chance could: it is a copy, and
-// says nothing new. Real repeats, as on discrete predictors, stay.
-RowIndices WithoutCopies(const Columns& predictors, const Column& target, const RowIndices& rows);
-
 // Whether it is text that differs in every row, and most rows have some.
 bool IsIdentifier(const Column& column, const RowIndices& rows);
 // Whether it has whole numbers that differ in every row, and either never turn back or leave few

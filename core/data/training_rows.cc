@@ -1,12 +1,13 @@
 #include "core/data/training_rows.h"
 
 #include <algorithm>
-#include <numeric>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <string>
 
 #include "core/data/cells.h"
+#include "core/data/copies.h"
 #include "core/data/errors.h"
 #include "core/math/random.h"
 
@@ -95,7 +96,8 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
            !options.periodic.contains(column->name);
   };
   const auto is_identifier = [&](const Column* column) {
-    return is_inferred(column) && IsIdentifier(*column, usable);
+    return is_inferred(column) && total < 2 * static_cast<double>(rows.used) &&
+           IsIdentifier(*column, usable);
   };
   const auto is_counter = [&](const Column* column) {
     return is_inferred(column) && IsCounter(*column, usable);
@@ -104,7 +106,8 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
   Columns compared = predictors;
   std::erase_if(compared,
                 [&](const Column* column) { return is_identifier(column) || is_counter(column); });
-  usable = WithoutCopies(compared, targets, usable);
+  // Whoever gives counts has said how often each row was seen.
+  if (options.count.empty()) usable = WithoutCopies(compared, targets, usable);
   rows.copies = rows.used - usable.size();
   if (!options.weight.empty()) ScaleToOne(usable, weights);
 

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "core/api/failure.h"
 #include "core/data/errors.h"
 #include "core/math/linear_algebra.h"
@@ -27,11 +26,13 @@ bool Judge(const Choice<Fitted>& choice, FitContext context, Prepared& prepared)
   summary.baseline_loss =
       -prepared.set.Mean(baseline.head(std::min(scores.size(), baseline.size())));
   const std::optional<double> least = context.recipe.validation.least_gain;
-  constexpr double kSharedParameters = 2;  // the prior's mean and amplitude
-  const bool gives_way = least && !gain.Exceeds(*least, kSharedParameters);
+  // Unless they are fitted anew in folds, the prior's mean and amplitude have seen the held-out
+  // rows.
+  const double shared_parameters = context.recipe.validation.refit ? 0 : 2;
+  const bool gives_way = least && !gain.Exceeds(*least, shared_parameters);
   summary.held_out_loss = summary.baseline_loss - (gives_way ? 0 : gain.mean);
   if ((prepared.classes() > 0 || prepared.set.dimensions() > 0) &&
-      (gives_way || !gain.Exceeds(2, kSharedParameters) || gain.mean < 1e-3)) {
+      (gives_way || !gain.Exceeds(2, shared_parameters) || gain.mean < 1e-3)) {
     summary.warnings.push_back(
         std::string("on held-out rows the model is no better than a baseline that ignores the "
                     "predictors, beyond what chance would give") +
@@ -53,10 +54,6 @@ InputSpace Conclude(const Report& report, FitContext context, Prepared& prepared
 
   const Vector shares = report.relevance / report.relevance.sum();
   for (Index j = 0; j < set.dimensions(); ++j) prepared.SummaryOfFeature(j).relevance += shares[j];
-  if (report.mcmc && !report.mcmc->converged) {
-    summary.warnings.push_back(absl::StrFormat(
-        "MCMC has not converged: R-hat is %.3f, and should be under 1.05", report.mcmc->r_hat));
-  }
   if (context.job.was_cut_short()) {
     summary.warnings.emplace_back("the time budget cut the fit short; more time may score better");
   }

@@ -9,9 +9,6 @@
 namespace gpserve {
 namespace {
 
-// Of the range of a regression's other targets.
-constexpr double kGapToAFailure = 10;
-
 absl::Status CheckNamedColumns(const Table& table, std::string_view target,
                                const FitOptions& options) {
   std::vector<std::string> names = options.ignore;
@@ -62,32 +59,6 @@ absl::StatusOr<std::vector<bool>> RowsWithWeight(const Table& table, const FitOp
   return keep;
 }
 
-// Gaussian noise cannot explain a failed trial that was recorded as 1e6, so such a row would leave
-// nothing else to be seen.
-void SetFailuresAside(Prepared& prepared) {
-  TrainingRows& rows = prepared.rows;
-  const Sample sample(rows.Gather(prepared.target.values));
-  const auto [low, high] = sample.MainRange(kGapToAFailure);
-  const double share =
-      sample.Mean([&, low = low, high = high](double y) { return y < low || y > high ? 1 : 0; });
-  if (share == 0 || share > 0.4 || sample.values().size() < 5) return;
-  size_t kept = 0;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const double y = prepared.target.values[rows.index[i]];
-    if (y < low || y > high) continue;
-    rows.index[kept] = rows.index[i];
-    rows.counts[kept] = rows.counts[i];
-    rows.weights[kept++] = rows.weights[i];
-  }
-  prepared.summary.warnings.push_back(
-      absl::StrFormat("the rows with a target outside %s to %s (%d) are far from all the others, "
-                      "so they are left out as failures; the task density would keep them",
-                      FormatNumber(low), FormatNumber(high), rows.size() - kept));
-  rows.index.resize(kept);
-  rows.counts.resize(kept);
-  rows.weights.resize(kept);
-}
-
 }  // namespace
 
 absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_name,
@@ -113,8 +84,6 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
   }
   GPSERVE_ASSIGN_OR_RETURN(prepared.rows,
                            ChooseTrainingRows(table, predictors, prepared.target.values, options));
-  if (prepared.target.task == Task::kRegress) SetFailuresAside(prepared);
-
   summary.copied_rows = prepared.rows.copies;
   summary.target = target_name;
   summary.task_reason = prepared.target.reason;
@@ -131,6 +100,7 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
                         prepared.classes()};
   GPSERVE_RETURN_IF_ERROR(CheckMemory(BytesNeeded(most, summary.options), memory_bytes));
   GPSERVE_RETURN_IF_ERROR(MakeFeatures(table, std::move(many), job, prepared));
+  if (prepared.target.task == Task::kRegress) TameFailures(prepared);
   GPSERVE_ASSIGN_OR_RETURN(
       summary.options,
       ChooseMethod(summary.options, TableShape::Of(prepared.set, prepared.classes())));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "core/train/additive.h"
 
@@ -91,12 +92,42 @@ class MixedModel {
   double noise_ = 0.5;
 };
 
+// The features whose slope plainly differs between the levels of some column, the plainest first.
+std::vector<Index> FeaturesWithSlopes(const TrainingSet& set, const Vector& left,
+                                      const std::vector<Levels>& columns) {
+  constexpr double kEvidence = 4;  // in standard deviations
+  constexpr size_t kMostSlopes = 2;
+  std::vector<std::pair<double, Index>> found;
+  for (Index j = 0; j < set.dimensions(); ++j) {
+    const Eigen::ArrayXd scores =
+        set.weights.array() * left.array() * set.x.col(j).cast<double>().array();
+    double evidence = 0;
+    for (const Levels& levels : columns) {
+      // Without slopes, the products of scores within a level have a mean of 0.
+      Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(std::ssize(levels.counts));
+      Eigen::ArrayXd squares = sums;
+      for (Index i = 0; const Index level : levels.of_row) {
+        sums[level] += scores[i];
+        squares[level] += scores[i] * scores[i];
+        ++i;
+      }
+      evidence = std::max(evidence, (sums.square() - squares).sum() /
+                                        std::sqrt((2 * squares.square().sum()) + 1e-30));
+    }
+    if (evidence > kEvidence) found.emplace_back(-evidence, j);
+  }
+  std::ranges::sort(found);
+  std::vector<Index> features;
+  for (const auto& [evidence, j] : found | std::views::take(kMostSlopes)) features.push_back(j);
+  return features;
+}
+
 }  // namespace
 
 std::vector<Effects> FitRandomEffects(const TrainingSet& set, const Matrix& responses,
                                       const std::vector<Levels>& columns,
                                       const std::vector<int>& fold_of_row, Job& job) {
-  const Index k = responses.cols();
+  Index k = responses.cols();
   std::vector<MixedModel> models(static_cast<size_t>(k), MixedModel(columns));
   Matrix adjusted = responses;  // less the fixed effects
   Matrix left = responses;      // and less the random ones too
@@ -108,6 +139,20 @@ std::vector<Effects> FitRandomEffects(const TrainingSet& set, const Matrix& resp
       left.col(r) = models[static_cast<size_t>(r)].Fit(adjusted.col(r), set.weights,
                                                        /*learn_variances=*/true);
     });
+  }
+
+  // A random slope in x is a random effect on the response over x, with weights of x^2.
+  Matrix weights = set.weights.replicate(1, k);
+  for (const Index j : FeaturesWithSlopes(set, left.col(0), columns)) {
+    const Eigen::ArrayXd x = set.x.col(j).cast<double>();
+    adjusted.conservativeResize(Eigen::NoChange, k + 1);
+    weights.conservativeResize(Eigen::NoChange, k + 1);
+    adjusted.col(k) = (x == 0).select(0, left.col(0).array() / x);
+    weights.col(k) = set.weights.array() * x.square();
+    const Vector rest =
+        models.emplace_back(columns).Fit(adjusted.col(k), weights.col(k), /*learn_variances=*/true);
+    left.col(0).array() -= x * (adjusted.col(k) - rest).array();
+    ++k;
   }
 
   std::vector<Effects> all;
@@ -124,7 +169,7 @@ std::vector<Effects> FitRandomEffects(const TrainingSet& set, const Matrix& resp
       const auto is_out = [&](Index i) { return fold_of_row[static_cast<size_t>(i)] == fold; };
       model.Fit(
           adjusted.col(r),
-          Vector::NullaryExpr(set.rows(), [&](Index i) { return is_out(i) ? 0 : set.weights[i]; }),
+          Vector::NullaryExpr(set.rows(), [&](Index i) { return is_out(i) ? 0 : weights(i, r); }),
           /*learn_variances=*/false);
       for (size_t c = 0; c < columns.size(); ++c) {
         const auto write = [&](Index feature, const Eigen::VectorXf& values) {

@@ -8,8 +8,8 @@
 
 namespace gpserve {
 
-// Features that describe the levels of one column: each response's effect, in units of the spread
-// between levels, and then the doubt about the first.
+// Features that describe the levels of one column: each response's effect and any slopes of the
+// first, in units of the spread between levels, and then the doubt about the first effect.
 struct Effects {
   FloatMatrix of_level;
   // A row whose level is rare gets what the other folds say, or the GP would learn to trust effects

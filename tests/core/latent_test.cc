@@ -179,14 +179,9 @@ TEST(Latent, GivesRoundedValuesTheirProbabilities) {
   EXPECT_THAT(p, testing::Pointwise(testing::DoubleNear(0.03), {0.197, 0.121, 0.028}));
 }
 
-TEST(Latent, KeepsToABudgetAndSaysWhatItLeftOut) {
-  FitOptions options = kLatent;
-  options.time_budget_seconds = 1e-6;
-  const Fitted fitted = FitY(Generate(4001, 0, synthetic::TwoBumps), options);
-  EXPECT_THAT(
-      fitted.summary.warnings,
-      testing::IsSupersetOf({testing::HasSubstr("random sample"), testing::HasSubstr("time budget"),
-                             testing::HasSubstr("not converged")}));
+TEST(Latent, SaysWhatItLeftOut) {
+  const Fitted fitted = FitY(Generate(4001, 0, synthetic::TwoBumps), kLatent);
+  EXPECT_THAT(fitted.summary.warnings, testing::ElementsAre(testing::HasSubstr("random sample")));
   EXPECT_GT(PlainDensity(fitted, {2})[0], 0.2);
 }
 

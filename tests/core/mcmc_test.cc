@@ -231,7 +231,7 @@ TEST_F(SmallLogisticGp, TransportGivesTheGradientOfItsHeight) {
   const FloatMatrix anchors = Normals(2, 2, random_).cast<float>();
   const Matrix nu = Normals(3, kCosines, random_);
   const Matrix root = Normals(kCosines, kCosines, random_);
-  const SamplingProblem problem{x, anchors, hyper, likelihood, rows_.weights, nu, root};
+  const SamplingProblem problem{x, anchors, hyper, likelihood, rows_.weights, nu, root, 0.7};
   const Reparameterisation map(problem, hyper, job_);
   const Matrix noise = Normals(map.noise_rows(), kCosines, random_);
   const Reparameterisation::Point point = map.At(noise, /*with_hyper=*/true);
@@ -280,12 +280,15 @@ TEST(Mcmc, GivesTheSameModelOnAnyNumberOfThreads) {
             FirstClass(Must(Fit(table, "y", options, {.threads = 3}))));
 }
 
-TEST(Mcmc, StillGivesAModelWhenTimeRunsOutAndSaysSo) {
-  const Fitted fitted = FitY(Generate(60, 2, synthetic::Branches),
-                             {.time_budget_seconds = 1e-9, .inference = Inference::kMcmc});
-  EXPECT_THAT(fitted.summary.warnings, testing::Contains(testing::HasSubstr("has not converged")));
-  const Evaluation scores = synthetic::Evaluate(*fitted.model, Generate(9, 2, synthetic::Branches));
-  EXPECT_TRUE(std::isfinite(scores.scores.log_loss));
+TEST(Mcmc, ChainsThatHaveNotConvergedGiveNoModel) {
+  const Table table = TableOf(Generate(60, 2, synthetic::Branches));
+  for (FitOptions options :
+       {FitOptions{.inference = Inference::kMcmc}, {.family = Family::kLatent}}) {
+    options.time_budget_seconds = 1e-9;
+    const absl::Status status = Fit(table, "y", options, {}).status();
+    EXPECT_TRUE(absl::IsFailedPrecondition(status));
+    EXPECT_THAT(status.message(), testing::HasSubstr("raise the time budget"));
+  }
 }
 
 TEST(Mcmc, ConditionalDensityFindsBothBranchesAfterSaving) {

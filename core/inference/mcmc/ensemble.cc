@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_format.h"
+#include "core/api/failure.h"
 #include "core/math/special.h"
 
 namespace gpserve {
@@ -11,6 +13,7 @@ namespace {
 constexpr double kLargestGoodRHat = 1.05;
 constexpr double kWantedRHat = 1.04;
 constexpr double kWantedSampleSize = 100;
+constexpr double kMostWork = 8;
 constexpr double kHopelessRHat = 100;  // finite, because the summary is stored and printed
 
 // One quantity, with a row for each half of each chain.
@@ -105,7 +108,14 @@ McmcSummary Ensemble::Converge(Index fewest, Job& job) {
     const McmcSummary summary = Diagnose(Traces());
     const bool agree =
         summary.r_hat < kWantedRHat && summary.effective_sample_size > kWantedSampleSize;
-    if (agree || !in_time || HasWorkedEnough(moves)) return summary;
+    if (agree || (summary.converged && (!in_time || Work(moves) > 1))) return summary;
+    if (in_time && Work(moves) < kMostWork) continue;
+    throw Failure(absl::FailedPreconditionError(absl::StrFormat(
+        "the chains have not converged: R-hat is %.3f, and must be under %.2f; %s, or leave the "
+        "inference and the family at "
+        "their defaults, which need no chains",
+        summary.r_hat, kLargestGoodRHat,
+        in_time ? "name a kernel with its length scale and amplitude" : "raise the time budget")));
   }
 }
 

@@ -21,7 +21,8 @@ class Ensemble {
  public:
   virtual ~Ensemble() = default;
 
-  // Goes on for at least `fewest` moves: until the chains agree, or the work or the time runs out.
+  // Goes on for at least `fewest` moves, and until the chains agree. Throws a Failure if the time,
+  // or several times the usual work, runs out first.
   McmcSummary Converge(Index fewest, Job& job);
 
  private:
@@ -30,8 +31,9 @@ class Ensemble {
   virtual void Pause() {}
   // As Diagnose takes them.
   virtual std::vector<Matrix> Traces() const = 0;
-  // Work is not counted in seconds, so that a seed gives the same model on any machine.
-  virtual bool HasWorkedEnough(Index moves) const = 0;
+  // As a share of the usual amount. It is not counted in seconds, so that a seed gives the same
+  // model on any machine.
+  virtual double Work(Index moves) const = 0;
 };
 
 }  // namespace gpserve

@@ -1,6 +1,7 @@
 #include "core/inference/mcmc/reparameterisation.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace gpserve {
@@ -26,8 +27,9 @@ Reparameterisation::Reparameterisation(const SamplingProblem& problem, Hyperpara
       outputs_(problem.likelihood.OutputsAt(hyper_)),
       process_(SparseProcess::Of(Basis(hyper_.covariance(), problem.anchors, Arithmetic::kSingle),
                                  problem.x, job)),
-      lambda_(problem.lambda.cwiseMax(kLeastLambda * problem.lambda.mean())),
-      nu_(problem.nu),
+      lambda_(problem.lambda.cwiseMax(kLeastLambda * problem.lambda.mean()) /
+              std::pow(SiteScale(), 2)),
+      nu_(problem.nu / SiteScale()),
       root_(problem.root * outputs_.scale.asDiagonal()),
       freedom_(Vector::Zero(root_.cols())) {
   nu_.noalias() -= lambda_ * ((problem.root * outputs_.offset).transpose() * problem.root);
@@ -40,6 +42,11 @@ Reparameterisation::Reparameterisation(const SamplingProblem& problem, Hyperpara
     precision_ = std::move(coupled);
   }
   mean_ = precision_->Solve(process_->TransposeTimes(nu_) * outputs_.scale.asDiagonal());
+}
+
+double Reparameterisation::SiteScale() const {
+  return std::pow(hyper_.covariance().amplitude() / problem_.mode.covariance().amplitude(),
+                  problem_.stretch);
 }
 
 Reparameterisation::Point Reparameterisation::At(const Matrix& noise, bool with_hyper) const {
@@ -104,12 +111,16 @@ Vector Reparameterisation::HyperGradient(const Workings& at) const {
   // The whitening is triangular, so only this triangle of the transposed product moves it.
   Symmetrise(inner);
 
-  Vector gradient = InSlots(process_->covariance(),
-                            process_->PullBack({residual, weights, lambda_, spread, inner}));
-  const Vector by_offset =
-      at.by_f.colwise().sum() -
-      (process_->TransposeTimes(lambda_).transpose() * rooted_step * problem_.root);
-  gradient += InSlots(process_->covariance(), by_offset.dot(outputs_.offset_slope));
+  const CovarianceGradient by = process_->PullBack({residual, weights, lambda_, spread, inner});
+  const Vector by_sites_offset =
+      -(rooted_step * problem_.root).transpose() * process_->TransposeTimes(lambda_);
+  const Vector by_offset = at.by_f.colwise().sum().transpose() + by_sites_offset;
+  // Shrinking the sites does to the map what enlarging Psi and the offset would.
+  const double by_shrinking = by.amplitude + by.trend_scale + by_sites_offset.dot(outputs_.offset) -
+                              at.by_f.cwiseProduct(process_->Times(at.w * scale)).sum();
+  Vector gradient = InSlots(process_->covariance(), by) +
+                    InSlots(process_->covariance(), by_offset.dot(outputs_.offset_slope) -
+                                                        (problem_.stretch * by_shrinking));
   const Vector by_scale = (at.w.cwiseProduct(at.w + (2 * at.step)) + at.deviation.cwiseAbs2() -
                            pull.cwiseProduct(at.prior_noise))
                               .colwise()

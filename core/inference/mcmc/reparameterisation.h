@@ -19,6 +19,9 @@ struct SamplingProblem {
   Vector lambda;
   Matrix nu;
   Matrix root;
+  // The sites stretch with this power of the amplitude. It is 0 if the data fix the size of f, and
+  // 1 if they fix only its signs, as when classes separate.
+  double stretch = 0;
 };
 
 // At one value of the hyperparameters, the map from standard normal noise to the posterior that the
@@ -50,6 +53,7 @@ class Reparameterisation {
  private:
   struct Workings;
   Vector HyperGradient(const Workings& at) const;
+  double SiteScale() const;
 
   const SamplingProblem& problem_;
   Hyperparameters hyper_;

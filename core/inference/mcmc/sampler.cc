@@ -15,7 +15,7 @@ constexpr int kMovesInWindow = 8;
 constexpr Index kFewestMoves = 49;  // eight stretches, which pay all the visits
 constexpr Index kWatchedValues = 8;
 
-constexpr Index kMostMoves = 2000;
+constexpr double kUsualMoves = 2000;
 constexpr double kWorkOfLatentStep = 0.4;
 
 // The hyperparameters, the log likelihood, and a few latent values from different rows or
@@ -83,11 +83,13 @@ class Sampler final : public Ensemble {
   }
 
   // About eight seconds' worth on a thousand rows.
-  bool HasWorkedEnough(Index moves) const override {
+  double Work(Index moves) const override {
     const auto anchors = static_cast<double>(problem_.anchors.rows());
     const auto functions = static_cast<double>(problem_.nu.cols());
-    return moves > kMostMoves || work_ > 2e7 / ((anchors + 50) * (functions + 20 + (anchors / 6)));
+    return std::max(static_cast<double>(moves) / kUsualMoves,
+                    work_ * (anchors + 50) * (functions + 20 + (anchors / 6)) / 2e7);
   }
+
   Hyperparameters Scattered() {
     const Vector shift = axes_.matrix() * Vector(Normals(axes_.matrix().cols(), 1, random_));
     Hyperparameters hyper = problem_.mode;
@@ -114,8 +116,7 @@ class Sampler final : public Ensemble {
   }
 
   // Keeps draws from each chain at its present hyperparameters. Visits thin out as the chains go
-  // on,
-  // so the latest ones span most of their length.
+  // on, so the latest ones span most of their length.
   void Pause() override {
     if (std::ssize(visits_) == kVisits) visits_.erase(visits_.begin(), visits_.begin() + kChains);
     const size_t first = visits_.size();

@@ -54,8 +54,7 @@ struct Samples {
 SamplingProblem GuidedBy(const Laplace::Sites& sites, const Process& process,
                          const Hyperparameters& mode, const Likelihood& likelihood);
 
-// Runs four chains until they agree, or until a fixed amount of work or the job's time is spent. It
-// keeps about `draws` draws, and at least two in each visit.
+// Runs four chains until they agree. It keeps about `draws` draws, and at least two in each visit.
 Samples RunChains(const SamplingProblem& problem, Index draws, Random& random, Job& job);
 
 }  // namespace gpserve

@@ -150,13 +150,18 @@ FittedClassifier SampleClassifier(const ClassLikelihood& likelihood,
   const ContrastLikelihood sampled(likelihood);
   const Index functions = sampled.functions();
   const Matrix nu = guide.Nu() + (guide.Lambda() * guide.prior_mean().transpose());
+  // The nearer the classes come to separating, the less the data say about the size of f.
+  const Eigen::ArrayXd frequencies = likelihood.frequencies();
+  const double unexplained =
+      set.Mean(guide.HeldOutScores()) / (frequencies * frequencies.log()).sum();
   const SamplingProblem problem{.x = set.x,
                                 .anchors = guide.process().anchors(),
                                 .mode = mode,
                                 .likelihood = sampled,
                                 .lambda = guide.Lambda(),
                                 .nu = nu * sampled.contrasts().transpose(),
-                                .root = Matrix::Identity(functions, functions)};
+                                .root = Matrix::Identity(functions, functions),
+                                .stretch = std::max(1 - (2.5 * unexplained), 0.0)};
   const Samples samples =
       RunChains(problem, context.recipe.sampling.draws, context.random, context.job);
 

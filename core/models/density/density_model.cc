@@ -83,6 +83,7 @@ DensityModel::Parts ReadParts(RecordReader saved) {
                         ? IgnoringFeatures(parts.baseline)
                         : LoadEstimator(estimator, parts.inputs.dimensions());
   if (!parts.shape.masses.empty()) {
+    RecordReader::Require(parts.estimator->latent_function() == nullptr, "masses");
     parts.shares.emplace(saved.Child("shares"), parts.inputs.dimensions());
     RecordReader::Require(parts.shares->classes() == std::ssize(parts.shape.masses) + 1, "shares");
   }

@@ -20,8 +20,8 @@ using Slot = Hyperparameters::Slot;
 // A round is one collapsed move and one sweep, and gives one draw.
 constexpr int kTuningRounds = 50;
 constexpr Index kFewestRounds = 100;
-constexpr Index kMostRounds = 1000;
-constexpr Index kMostWork = 60'000'000;  // in one chain: some ten seconds
+constexpr double kUsualRounds = 1000;
+constexpr double kUsualWork = 60'000'000;  // in one chain: some ten seconds
 constexpr Index kWatchedRows = 16;
 
 struct Draw {
@@ -94,11 +94,11 @@ class Run final : public Ensemble {
     });
   }
 
-  bool HasWorkedEnough(Index rounds) const override {
+  double Work(Index rounds) const override {
     const Index terms = problem_.anchors.rows() + 1;
     const Index work = (problem_.x.rows() + (8 * terms)) * (terms + 64 + problem_.x.cols());
-    // The next stretch is a sixth as long again.
-    return rounds * 7 / 6 > std::min(kMostWork / work, kMostRounds);
+    return static_cast<double>(rounds) /
+           std::min(kUsualWork / static_cast<double>(work), kUsualRounds);
   }
 
   // Many arrangements of u give one density, so only densities can be compared: those of a few

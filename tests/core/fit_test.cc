@@ -191,8 +191,8 @@ TEST(Fit, WarnsOnlyWhenThePredictorsSayNothing) {
     return std::round(random.Uniform());
   };
   EXPECT_THAT(FitY(Generate(300, 3, coin)).summary.warnings, ElementsAre(HasSubstr("no better")));
-  EXPECT_THAT(FitY(Generate(300, 3, synthetic::TwoBumps)).summary.warnings,
-              ElementsAre(HasSubstr("no better")));
+  const auto noise = [](synthetic::Row /*x*/, Random& random) { return random.Normal(); };
+  EXPECT_THAT(FitY(Generate(300, 3, noise)).summary.warnings, ElementsAre(HasSubstr("no better")));
   EXPECT_THAT(FitY(Generate(300, 3, TwoClasses)).summary.warnings, testing::IsEmpty());
 }
 

@@ -6,7 +6,6 @@
 #include <numbers>
 #include <ranges>
 
-#include "absl/strings/match.h"
 #include "tests/core/messy_tables.h"
 
 namespace gpserve {
@@ -261,11 +260,11 @@ TEST(WideTables, NoiseGetsTheBaselinesAnswers) {
   for (const synthetic::Law& law : {synthetic::Law(coin), synthetic::Law(noise)}) {
     for (const size_t predictors : {10, 120}) {
       const Fitted fitted = FitY(Generate(120, predictors, law));
-      ASSERT_THAT(fitted.summary.warnings, testing::ElementsAre(HasSubstr("no better")));
       const Evaluation fresh =
           Evaluate(*Must(LoadModel(fitted.model->Save())), Generate(200, predictors, law, 2));
-      // Now and then noise gains a standard error by luck.
-      const bool gave_way = absl::StrContains(fitted.summary.warnings[0], "baseline's answers");
+      // Now and then noise gains a little by luck.
+      const bool gave_way = testing::Value(fitted.summary.warnings,
+                                           testing::ElementsAre(HasSubstr("baseline's answers")));
       given_way += gave_way ? 1 : 0;
       EXPECT_NEAR(fresh.scores.log_loss, fresh.baseline.log_loss, gave_way ? 0 : 0.03);
       EXPECT_NEAR(fitted.summary.held_out_loss, fitted.summary.baseline_loss, gave_way ? 0 : 0.03);

@@ -23,6 +23,25 @@ def many_rows(rows=270):
     return table(x=x, kind=kind.tolist(), hour=hour, y=y.tolist()), {"periodic": {"hour": 24}}
 
 
+def messy(rows=120):
+    """What format 2 added."""
+    random = np.random.default_rng(2)
+    x, noise = random.normal(size=(2, rows))
+    level, hour = random.integers(24, size=rows), random.uniform(0, 24, rows)
+    kind = [chr(ord("a") + i) for i in level]
+    marked = np.where(np.arange(rows) % 5 == 0, -9999, x)
+    small = {"anchors": 8}
+    return {
+        "rq": (table(x=x, y=np.sin(2 * x) + noise / 5), {"kernel": "KERNEL_RQ", **small}),
+        "effects": (table(x=x, kind=kind, y=x + np.sin(level) + noise / 5), small),
+        "markers": (table(x=marked, hour=10**hour, y=x + hour / 9 + noise / 5), small),
+        "experts": (table(x=x, y=x + 100 * (level % 2) + noise / 5), small),
+        "crowded": (table(x=x, y=(hour / 24) ** 6), {"lower_bound": 0, **small}),
+        "baseline-density": (table(x=x, y=noise), small),
+        "baseline-classes": (table(x=x, y=np.where(noise > 0, "yes", "no").tolist()), small),
+    }
+
+
 def kinds():
     random, rows = np.random.default_rng(0), 40
     x, noise = random.normal(size=(2, rows))
@@ -55,6 +74,7 @@ def kinds():
         "latent": case("real", family="FAMILY_LATENT"),
         "regression": case("real", task="TASK_REGRESS", mean="MEAN_LINEAR"),
         "probit-estimated-variance": many_rows(),
+        **messy(),
     }
 
 

@@ -11,7 +11,8 @@ namespace gpserve {
 namespace {
 
 absl::Status CheckBand(double band) {
-  return Enforce({{!(band >= 0 && band < 1), "band must lie between 0 and 1, such as 0.9"}});
+  const bool in_range = band >= 0 && band < 1;  // which NaN is not
+  return Enforce({{!in_range, "band must lie between 0 and 1, such as 0.9"}});
 }
 
 absl::Status CheckAnswerSize(size_t rows, size_t values_per_row) {

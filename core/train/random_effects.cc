@@ -122,6 +122,19 @@ std::vector<Index> FeaturesWithSlopes(const TrainingSet& set, const Vector& left
   return features;
 }
 
+// What a fit without one fold says of each level. The fold -1 holds no row, so it is the fit to
+// them all.
+void Write(const Eigen::VectorXf& values, Index feature, const Levels& levels, int fold,
+           const std::vector<int>& fold_of_row, Effects& effects) {
+  if (fold < 0) effects.of_level.col(feature) = values;
+  for (size_t i = 0; i < fold_of_row.size(); ++i) {
+    const Index level = levels.of_row[i];
+    const bool common = levels.counts[static_cast<size_t>(level)] >= kCommonLevel;
+    if (fold == (common ? -1 : fold_of_row[i]))
+      effects.of_row(static_cast<Index>(i), feature) = values[level];
+  }
+}
+
 }  // namespace
 
 std::vector<Effects> FitRandomEffects(const TrainingSet& set, const Matrix& responses,
@@ -163,7 +176,6 @@ std::vector<Effects> FitRandomEffects(const TrainingSet& set, const Matrix& resp
   job.For(k, [&](Index r) {
     MixedModel& model = models[static_cast<size_t>(r)];
     Random blur(static_cast<uint64_t>(r));
-    // The fold -1 holds no row, so it is the fit to them all.
     for (int fold = -1; fold < folds; ++fold) {
       job.Checkpoint();
       const auto is_out = [&](Index i) { return fold_of_row[static_cast<size_t>(i)] == fold; };
@@ -172,16 +184,9 @@ std::vector<Effects> FitRandomEffects(const TrainingSet& set, const Matrix& resp
           Vector::NullaryExpr(set.rows(), [&](Index i) { return is_out(i) ? 0 : weights(i, r); }),
           /*learn_variances=*/false);
       for (size_t c = 0; c < columns.size(); ++c) {
-        const auto write = [&](Index feature, const Eigen::VectorXf& values) {
-          if (fold < 0) all[c].of_level.col(feature) = values;
-          for (Index i = 0; const Index level : columns[c].of_row) {
-            const bool common = columns[c].counts[static_cast<size_t>(level)] >= kCommonLevel;
-            if (common ? fold < 0 : is_out(i)) all[c].of_row(i, feature) = values[level];
-            ++i;
-          }
-        };
-        write(r, model.Standardised(c, fold < 0 ? nullptr : &blur));
-        if (r == 0) write(k, model.Doubt(c));
+        Write(model.Standardised(c, fold < 0 ? nullptr : &blur), r, columns[c], fold, fold_of_row,
+              all[c]);
+        if (r == 0) Write(model.Doubt(c), k, columns[c], fold, fold_of_row, all[c]);
       }
     }
   });

@@ -88,6 +88,6 @@ class LogisticGpMixture final : public CurveEstimator {
 };
 
 FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
-                                     FitContext context);
+                                  FitContext context);
 
 }  // namespace gpserve

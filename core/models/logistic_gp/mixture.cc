@@ -148,7 +148,7 @@ std::vector<Curve> LogisticGpMixture::CurveDraws(Features row, Index count, Supp
 }
 
 FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
-                                     FitContext context) {
+                                  FitContext context) {
   const Base base = context.options().base;
   if (base == Base::kStacked) return Stacked(set, target, context);
   if (base == Base::kRegression) {

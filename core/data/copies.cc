@@ -4,6 +4,9 @@
 #include <cmath>
 #include <cstdint>
 #include <numeric>
+#include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "core/math/random.h"
@@ -156,17 +159,21 @@ class Likeness {
     auto expected = static_cast<double>(rows_);
     int unlike = 0;
     for (size_t j = 0; j < predictors_.size() && unlike <= kMostUnlike; ++j) {
-      const double distance = Distance(*predictors_[j], a, b);
-      const auto closer = std::ranges::upper_bound(distances_[j], distance) - distances_[j].begin();
-      const double chance =
-          std::max(static_cast<double>(closer), 0.1) / static_cast<double>(distances_[j].size());
-      if (distance > 0 && chance > kNear) {
-        ++unlike;
-      } else {
-        expected *= chance;
-      }
+      const std::optional<double> chance = ChanceOfBeingAsNear(j, a, b);
+      unlike += chance ? 0 : 1;
+      expected *= chance.value_or(1);
     }
     return unlike <= kMostUnlike && expected < 0.5;
+  }
+
+  // Whether a row is as near to `a` as `b` is, in each column in which those two are alike.
+  bool IsAsNear(uint32_t row, uint32_t a, uint32_t b) const {
+    for (size_t j = 0; j < predictors_.size(); ++j) {
+      const Column& column = *predictors_[j];
+      if (Distance(column, a, row) > Distance(column, a, b) && ChanceOfBeingAsNear(j, a, b))
+        return false;
+    }
+    return true;
   }
 
  private:
@@ -181,6 +188,15 @@ class Likeness {
     if (std::isnan(first) || std::isnan(second))
       return std::isnan(first) == std::isnan(second) ? 0 : INFINITY;
     return std::abs(first - second);
+  }
+
+  // Nothing if the two cells are not alike.
+  std::optional<double> ChanceOfBeingAsNear(size_t j, uint32_t a, uint32_t b) const {
+    const double distance = Distance(*predictors_[j], a, b);
+    const auto nearer = std::ranges::upper_bound(distances_[j], distance) - distances_[j].begin();
+    const double chance =
+        std::max(static_cast<double>(nearer), 0.1) / static_cast<double>(distances_[j].size());
+    return distance > 0 && chance > kNear ? std::nullopt : std::optional(chance);
   }
 
   const Columns& predictors_;
@@ -200,17 +216,31 @@ RowIndices WithoutNearCopies(const Columns& predictors, const Column& target, co
     return rows;
   const Likeness likeness(predictors, rows);
   RowIndices kept;
-  size_t disagreeing = 0;
+  std::vector<std::pair<uint32_t, uint32_t>> twins;
   for (size_t i = 0; i < rows.size(); ++i) {
     const uint32_t first = ties.first[ties.of_row[i]];
     const bool is_twin = first != rows[i] && ties.sizes[ties.of_row[i]] < 2 * kManyRepeats &&
+                         target.numbers[first] == target.numbers[rows[i]] &&
                          likeness.AreTwins(first, rows[i]);
-    if (!is_twin) kept.push_back(rows[i]);
-    if (is_twin && target.numbers[first] != target.numbers[rows[i]]) ++disagreeing;
+    if (is_twin) {
+      twins.emplace_back(first, rows[i]);
+    } else {
+      kept.push_back(rows[i]);
+    }
   }
-  // Twins with targets of their own are measurements of one subject.
-  const size_t twins = rows.size() - kept.size();
-  return disagreeing == 0 && (&key == &target || twins >= kFewestGroups) ? kept : rows;
+  if (twins.size() < (&key == &target ? 1 : kFewestGroups)) return rows;
+  // If they also have twins with other targets, they are the runs of a design, or measurements of
+  // one subject.
+  constexpr size_t kMostSearched = 20'000;
+  const auto searched = std::span(rows).first(std::min(rows.size(), kMostSearched));
+  twins.resize(std::min(twins.size(), kFewestGroups));
+  const auto has_another_outcome = [&](const auto& pair) {
+    return std::ranges::any_of(searched, [&](uint32_t row) {
+      return target.numbers[row] != target.numbers[pair.first] &&
+             likeness.IsAsNear(row, pair.first, pair.second);
+    });
+  };
+  return 2 * std::ranges::count_if(twins, has_another_outcome) < std::ssize(twins) ? kept : rows;
 }
 
 }  // namespace

@@ -212,6 +212,17 @@ TEST(Copies, AreNotDrawsFromAFewSettingsNorRowsOfAGridNorRowsWithCounts) {
   }
   EXPECT_EQ(FitY(grid, {.task = Task::kRegress}).summary.copied_rows, 0);
 
+  // Related columns make the runs of a design look alike, and its last factor seldom matters.
+  Columns design = {{"x1"}, {"x2"}, {"x3"}, {"x4"}, {"x5"}, {"y"}};
+  for (int shape = 0; shape < 12; ++shape) {
+    for (int turn = 0; turn < 4; ++turn) {
+      for (size_t j = 0; j < 4; ++j) design[j].numbers.push_back(std::pow(shape, j + 1));
+      design[4].numbers.push_back(turn);
+      design[5].numbers.push_back(std::sqrt(shape + 1) + (turn == 3 ? 1e-3 : 0));
+    }
+  }
+  EXPECT_EQ(FitY(design, {.task = Task::kRegress}).summary.copied_rows, 0);
+
   Columns counted = Repeated(Generate(40, 2, synthetic::TwoClasses), [] { return 2; });
   counted.push_back({"n", std::vector(80, 1.0)});
   EXPECT_EQ(FitY(counted, {.count = "n"}).summary.copied_rows, 0);

@@ -44,7 +44,9 @@ def test_the_front_door_needs_only_itself_and_abseil():
 
 
 def test_the_server_uses_core_only_by_its_front_door():
-    used = [pair for pair in includes("server") if pair[1].startswith(("core/", "client/", "Eigen"))]
+    used = [
+        pair for pair in includes("server") if pair[1].startswith(("core/", "client/", "Eigen"))
+    ]
     assert used and [pair for pair in used if not FRONT_DOOR.fullmatch(pair[1])] == []
 
 

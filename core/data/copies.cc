@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/math/random.h"
+#include "core/math/special.h"
 
 namespace gpserve {
 namespace {
@@ -70,20 +71,20 @@ std::vector<double> ChancesOfMatching(const Column& column, const RowIndices& ro
 }
 
 // Whether the rows look drawn at random from a few possible ones, which new rows will then be too.
-// Each is met many times, and the numbers vary at least as Poisson's do.
+// Each is met many times, and the numbers have at least a quarter of Poisson's variance.
 bool DrawnFromAFew(const Groups& equal) {
   const auto groups = static_cast<double>(equal.sizes.size());
   const double mean = static_cast<double>(equal.of_row.size()) / groups;
   double variance = 0;
-  for (const double size : equal.sizes) variance += (size - mean) * (size - mean) / groups;
+  for (const double size : equal.sizes) variance += Square(size - mean) / groups;
   return equal.UsualSize() >= kManyRepeats && variance > mean / 4;
 }
 
 // Repeats would not all come in multiples of one number, unless the whole table was copied.
 RowIndices OneOfEachPrinting(const Groups& equal, const RowIndices& rows) {
+  if (equal.sizes.size() < kFewestGroups) return rows;
   size_t printings = 0;
   for (const double size : equal.sizes) printings = std::gcd(printings, static_cast<size_t>(size));
-  if (equal.sizes.size() < kFewestGroups) return rows;
   std::vector<size_t> seen(equal.sizes.size());
   RowIndices kept;
   for (size_t i = 0; i < rows.size(); ++i) {

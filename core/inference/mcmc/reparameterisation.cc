@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "core/math/special.h"
+
 namespace gpserve {
 
 // Of the mean. SparseProcess::Gram skips rows with much less say, and the map must agree with it.
@@ -16,6 +18,7 @@ struct Reparameterisation::Workings {
   const Matrix& deviation;
   ConstView<double> prior_noise;
   const Matrix& site_noise;
+  const Matrix& gp;    // f less the offset
   const Matrix& by_f;  // the gradient of the log likelihood
   const Matrix& step;  // A^-1 times the gradient of the log posterior in w
 };
@@ -27,8 +30,7 @@ Reparameterisation::Reparameterisation(const SamplingProblem& problem, Hyperpara
       outputs_(problem.likelihood.OutputsAt(hyper_)),
       process_(SparseProcess::Of(Basis(hyper_.covariance(), problem.anchors, Arithmetic::kSingle),
                                  problem.x, job)),
-      lambda_(problem.lambda.cwiseMax(kLeastLambda * problem.lambda.mean()) /
-              std::pow(SiteScale(), 2)),
+      lambda_(problem.lambda.cwiseMax(kLeastLambda * problem.lambda.mean()) / Square(SiteScale())),
       nu_(problem.nu / SiteScale()),
       root_(problem.root * outputs_.scale.asDiagonal()),
       freedom_(Vector::Zero(root_.cols())) {
@@ -60,8 +62,8 @@ Reparameterisation::Point Reparameterisation::At(const Matrix& noise, bool with_
 
   Point point;
   point.w = mean_ + deviation;
-  FloatMatrix f =
-      (process_->Times(point.w * scale).rowwise() + outputs_.offset.transpose()).cast<float>();
+  const Matrix gp = process_->Times(point.w * scale);
+  FloatMatrix f = (gp.rowwise() + outputs_.offset.transpose()).cast<float>();
   point.first_f = f.topRows(std::min(rows, kFirstRows)).cast<double>();
   point.log_likelihood = problem_.likelihood.Differentiate(0, f);
   const Matrix by_f = f.cast<double>();
@@ -80,7 +82,7 @@ Reparameterisation::Point Reparameterisation::At(const Matrix& noise, bool with_
           noise.bottomRows(rows);
   if (with_hyper) {
     point.by_hyper =
-        HyperGradient({point.w, deviation, noise.topRows(terms), site_noise, by_f, step});
+        HyperGradient({point.w, deviation, noise.topRows(terms), site_noise, gp, by_f, step});
   }
   return point;
 }
@@ -117,7 +119,7 @@ Vector Reparameterisation::HyperGradient(const Workings& at) const {
   const Vector by_offset = at.by_f.colwise().sum().transpose() + by_sites_offset;
   // Shrinking the sites does to the map what enlarging Psi and the offset would.
   const double by_shrinking = by.amplitude + by.trend_scale + by_sites_offset.dot(outputs_.offset) -
-                              at.by_f.cwiseProduct(process_->Times(at.w * scale)).sum();
+                              at.by_f.cwiseProduct(at.gp).sum();
   Vector gradient = InSlots(process_->covariance(), by) +
                     InSlots(process_->covariance(), by_offset.dot(outputs_.offset_slope) -
                                                         (problem_.stretch * by_shrinking));

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/data/jitter.h"
 #include "core/math/random.h"
 #include "core/math/special.h"
 
@@ -254,7 +255,7 @@ RowIndices WithoutCopies(const Columns& predictors, const Column& target, const 
     if (!key->is_text() && keys++ < kMostKeys)
       kept = WithoutNearCopies(predictors, target, *key, kept);
   }
-  return kept;
+  return WithoutJitteredCopies(predictors, target, kept);
 }
 
 }  // namespace gpserve

@@ -10,6 +10,23 @@
 namespace gpserve::client {
 namespace {
 
+// Whether a few numbers mix with words that recur, as in "2, 4, more".
+bool AreGrades(const std::deque<Row>& rows, size_t index) {
+  constexpr size_t kMostGrades = 20;
+  std::set<std::string_view> seen;
+  bool a_word_recurs = false;
+  for (const Row& row : rows) {
+    const std::string& cell = row.cells[index];
+    if (IsMissing(cell) || seen.insert(cell).second) {
+      if (seen.size() > kMostGrades) return false;
+    } else if (!ParseNumber(cell) && !ResemblesNumber(cell) && !ParseDate(cell) &&
+               !ResemblesDate(cell)) {
+      a_word_recurs = true;
+    }
+  }
+  return a_word_recurs;
+}
+
 // What most of a column's values are. Those that only resemble numbers or dates count as such, so
 // that they are reported and do not turn into categories.
 Reading Majority(const std::deque<Row>& rows, size_t index) {
@@ -29,7 +46,8 @@ Reading Majority(const std::deque<Row>& rows, size_t index) {
   }
   if (numbers + dates + words == 0) return Reading::kAnything;
   if (words >= numbers + dates) return Reading::kText;
-  return dates > numbers ? Reading::kDates : Reading::kNumbers;
+  if (dates > numbers) return Reading::kDates;
+  return words > 1 && AreGrades(rows, index) ? Reading::kText : Reading::kNumbers;
 }
 
 std::optional<Reading> Stated(const std::string& name, const v1::FitRequest& fit) {

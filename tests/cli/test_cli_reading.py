@@ -133,6 +133,15 @@ def test_one_column_may_have_decimal_commas_and_missing_values(read):
     assert read('y\n1,5\n""\n2,25\n\n3\n') == {"y": [1.5, None, 2.25, 3]}
 
 
+def test_a_few_numbers_with_a_recurring_word_are_categories(read, fit):
+    def file(cells):
+        return "x,y\n" + "".join(f"{cell},{'ab'[row % 2]}\n" for row, cell in enumerate(cells))
+
+    seats = ["2", "4", "more"] * 3
+    assert read(file(seats))["x"] == seats
+    assert '"more" is not a number' in fit(file([*range(30), "more", "more"])).stderr
+
+
 def test_iso_dates_and_times_are_days_since_1970(read):
     days = {
         "1970-01-03": 2,

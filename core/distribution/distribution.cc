@@ -7,6 +7,8 @@
 
 namespace gpserve {
 
+constexpr double kOffAPoint = 0.02;  // in steps
+
 Distribution::Distribution(const TargetShape& shape, const Continuous& rest,
                            std::span<const double> log_shares)
     : shape_(shape),
@@ -26,11 +28,23 @@ double Distribution::LogDensity(double y) const {
 }
 
 double Distribution::RestCdf(double y) const {
+  if (shape_.discrete && y >= shape_.bounds.low && y < shape_.bounds.high && std::isfinite(y)) {
+    // A value that is a point but for the way it was written includes that point.
+    return rest_.Cdf(shape_.Standardise(
+        shape_.lattice.Cell(y - ((0.5 - kOffAPoint) * shape_.lattice.step)).high));
+  }
   if (y <= shape_.bounds.low) return 0;
   return y >= shape_.bounds.high ? 1 : rest_.Cdf(shape_.Standardise(y));
 }
 
 double Distribution::RestQuantile(double level) const {
+  const double y = SpreadQuantile(level);
+  return shape_.discrete
+             ? std::clamp(shape_.lattice.Nearest(y), shape_.bounds.low, shape_.bounds.high)
+             : y;
+}
+
+double Distribution::SpreadQuantile(double level) const {
   const double inside = std::clamp(level, 1e-300, 1 - 0x1p-53);
   return std::clamp(shape_.Restore(rest_.Quantile(inside)), shape_.bounds.low, shape_.bounds.high);
 }
@@ -47,6 +61,7 @@ Interval Distribution::CdfAround(double y) const {
     return {Cdf(y) - Mass(static_cast<size_t>(mass)), Cdf(y)};
   }
   const Interval cell = shape_.lattice.Cell(y);
+  if (shape_.discrete) return {Cdf(cell.low), Cdf(std::max(shape_.lattice.Nearest(y), y))};
   return {Cdf(cell.low), Cdf(cell.high)};
 }
 
@@ -93,7 +108,7 @@ std::vector<double> Distribution::Grid(size_t points) const {
   const size_t steps = std::max<size_t>(points, 64);
   std::vector<double> table(steps + 1);
   for (size_t i = 0; i <= steps; ++i) {
-    table[i] = RestQuantile(
+    table[i] = SpreadQuantile(
         std::lerp(kTail, 1 - kTail, static_cast<double>(i) / static_cast<double>(steps)));
   }
   const auto blend = [&](size_t i) {

@@ -43,6 +43,8 @@ class Distribution {
  private:
   double RestCdf(double y) const;
   double RestQuantile(double level) const;
+  // Before a discrete target is taken to its lattice.
+  double SpreadQuantile(double level) const;
 
   const TargetShape& shape_;
   const Continuous& rest_;

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kSampledRows = 5000;
 constexpr double kTiedShare = 0.05;  // with fewer ties than this, rounding does no harm
 constexpr size_t kMostMasses = 16;
-constexpr size_t kFewestSmoothValues = 10;
+constexpr size_t kFewestSmoothValues = 3;  // beside the masses
 
 // The gaps between neighbouring values, in order of size; or none if few values are tied.
 std::vector<double> GapsIfTied(const Sample& sample) {
@@ -119,12 +119,11 @@ TargetShape FindShape(const std::vector<WeightedValue>& values, Interval bounds)
   const Sample all(values);
   TargetShape shape{
       .lattice = FindLattice(all), .bounds = bounds, .masses = FindPiles(all, values)};
-  // Among a handful of rounded values, a common one is just a likely one.
-  const size_t left = all.values().size() - shape.masses.size();
-  if (left < (shape.lattice.step > 0 ? kFewestSmoothValues : 3)) shape.masses.clear();
+  shape.discrete = shape.lattice.step > 0;
+  if (all.values().size() < shape.masses.size() + kFewestSmoothValues) shape.masses.clear();
 
   const double half_step = shape.lattice.step / 2;
-  if (all.minimum() == 0 && shape.lattice.step == 1) shape.fences.low = -half_step;
+  if (all.minimum() == 0 && shape.discrete) shape.fences.low = -half_step;
   if (shape.MassAt(all.minimum()) >= 0) shape.fences.low = all.minimum() + half_step;
   if (shape.MassAt(all.maximum()) >= 0) shape.fences.high = all.maximum() - half_step;
 

@@ -33,7 +33,17 @@ Interval Lattice::Cell(double y) const {
   return {origin + ((index - 0.5) * step), origin + ((index + 0.5) * step)};
 }
 
+double Lattice::Nearest(double y) const {
+  const double point = origin + (step * std::floor(((y - origin) / step) + 0.5));
+  // Dividing by a power of ten gives 0.3, where three steps of 0.1 give 0.30000000000000004.
+  const double places = std::pow(10, std::clamp(9 - std::ceil(std::log10(step)), 0.0, 22.0));
+  return std::abs(point) * places < 0x1p53 && step * places > 1e6
+             ? (std::round(point * places) / places) + 0.0
+             : point;
+}
+
 Interval Histogram::WithinBounds(Interval cell) const {
+  if (discrete_) return cell;
   return {std::max(cell.low, bounds_.low), std::min(cell.high, bounds_.high)};
 }
 
@@ -78,19 +88,21 @@ Interval Histogram::ForCoarseCells(MeanAndVariance smooth, const Visit& visit) c
 
 MeanAndVariance Histogram::Moments() const {
   const MeanAndVariance smooth = curve_.Moments();
+  const double within = discrete_ ? 0 : 1.0 / 12;  // the variance in a cell of unit width
   double shift = 0;
   double second = smooth.variance;
   const Interval window = ForCoarseCells(smooth, [&](Interval cell, double probability) {
     const Interval kept = WithinBounds(cell);
     if (probability <= 0) return;
     shift += probability * (kept.middle() - smooth.mean);
-    second += probability * (Square(kept.middle() - smooth.mean) + (Square(kept.width()) / 12));
+    second += probability * (Square(kept.middle() - smooth.mean) + (within * Square(kept.width())));
   });
   // Rounding adds a twelfth of the step squared, and so does spreading each point out again.
-  if (window.width() == 0) return {smooth.mean, smooth.variance + (Square(lattice_.step) / 6)};
+  if (window.width() == 0)
+    return {smooth.mean, smooth.variance + ((within + (1.0 / 12)) * Square(lattice_.step))};
   const Curve::Integrals replaced = curve_.Integrate(window.low, window.high, smooth.mean);
   shift -= replaced.first;
-  return {smooth.mean + shift, second - replaced.second - Square(shift)};
+  return {smooth.mean + shift, std::max(second - replaced.second - Square(shift), 0.0)};
 }
 
 double Histogram::LowerDensityShare(double y) const {
@@ -112,8 +124,10 @@ TargetShape TargetShape::Load(RecordReader saved) {
                     {saved.Number("origin"), saved.Number("step")},
                     ReadEnds(saved, "bound"),
                     ReadEnds(saved, "fence"),
-                    saved.Array("masses")};
-  RecordReader::Require(shape.lattice.step >= 0, "step");
+                    saved.Array("masses"),
+                    saved.Has("discrete") && saved.Count("discrete", 1) == 1};
+  RecordReader::Require(shape.lattice.step > 0 || (shape.lattice.step == 0 && !shape.discrete),
+                        "step");
   RecordReader::Require(std::ranges::is_sorted(shape.masses), "masses");
   return shape;
 }
@@ -122,7 +136,7 @@ Record TargetShape::Save() const {
   return RecordOf("centre", centre, "scale", scale, "origin", lattice.origin, "step", lattice.step,
                   "masses", masses, "lower_bound", IfFinite(bounds.low), "upper_bound",
                   IfFinite(bounds.high), "lower_fence", IfFinite(fences.low), "upper_fence",
-                  IfFinite(fences.high));
+                  IfFinite(fences.high), "discrete", discrete);
 }
 
 double TargetShape::Standardise(double y) const {
@@ -151,9 +165,9 @@ Support TargetShape::support() const {
 
 std::shared_ptr<const Continuous> TargetShape::Rounded(Curve curve) const {
   if (lattice.step == 0) return std::make_shared<Curve>(std::move(curve));
-  return std::make_shared<Histogram>(std::move(curve),
-                                     Lattice{Standardise(lattice.origin), lattice.step / scale},
-                                     Interval{Standardise(bounds.low), Standardise(bounds.high)});
+  return std::make_shared<Histogram>(
+      std::move(curve), Lattice{Standardise(lattice.origin), lattice.step / scale},
+      Interval{Standardise(bounds.low), Standardise(bounds.high)}, discrete);
 }
 
 }  // namespace gpserve

@@ -25,14 +25,16 @@ struct Lattice {
 
   // The values that round to the same point as y.
   Interval Cell(double y) const;
+  // That point, as it would be written.
+  double Nearest(double y) const;
 };
 
 // A curve with its probability spread evenly over each rounding interval. An interval that a stated
 // bound cuts keeps all its probability in the part that is left.
 class Histogram final : public Continuous {
  public:
-  Histogram(Curve curve, Lattice lattice, Interval bounds)
-      : curve_(std::move(curve)), lattice_(lattice), bounds_(bounds) {}
+  Histogram(Curve curve, Lattice lattice, Interval bounds, bool discrete)
+      : curve_(std::move(curve)), lattice_(lattice), bounds_(bounds), discrete_(discrete) {}
 
   double LogDensity(double y) const override;
   double Cdf(double y) const override;
@@ -51,6 +53,7 @@ class Histogram final : public Continuous {
   Curve curve_;
   Lattice lattice_;
   Interval bounds_;
+  bool discrete_;  // if so, the moments are those of the points
 };
 
 // What a numeric target is like, whatever the predictors. The members are in its own units.
@@ -61,6 +64,8 @@ struct TargetShape {
   Interval bounds = {-INFINITY, INFINITY};  // as stated
   Interval fences = {-INFINITY, INFINITY};  // where the data end in a pile, or counts end in 0
   std::vector<double> masses = {};          // in order
+  // Whether a rounded target takes the lattice's points alone, or else is spread over their cells.
+  bool discrete = false;
 
   static TargetShape Load(RecordReader saved);
   Record Save() const;

@@ -78,7 +78,7 @@ TEST(Curve, NothingLiesBeyondAHardWallAndLittleBeyondASoftOne) {
 TEST(Histogram, SpreadsEachRoundingIntervalEvenly) {
   Random random(3);
   const Curve curve = RandomCurve(random, {});
-  const Histogram histogram(curve, {0, 1}, {-INFINITY, INFINITY});
+  const Histogram histogram(curve, {0, 1}, {-INFINITY, INFINITY}, /*discrete=*/false);
   EXPECT_NEAR(std::exp(histogram.LogDensity(1.2)), curve.Cdf(1.5) - curve.Cdf(0.5), 1e-12);
   ExpectCoherent(histogram);
 }

@@ -55,6 +55,26 @@ TEST(Targets, CountsGetTheProbabilityOfEachValue) {
   EXPECT_LT(at.density[7], 1e-5);
 }
 
+TEST(Targets, RoundedValuesAreADiscreteDistributionThatATrueBoundLeavesAlone) {
+  const auto tenths = [](Row x, Random& random) {
+    return Poisson(std::exp(0.7 + x[0]), random) / 10;
+  };
+  const DensityQuery query{
+      .moments = true, .quantiles = {0.01, 0.5, 0.9}, .y = {0, 0.1, 0.15, 0.2, 0.3}, .samples = 50};
+  for (const FitOptions& options : {FitOptions(), FitOptions{.lower_bound = 0}}) {
+    const DensityAnswer answer = At(FitY(Generate(2000, 1, tenths), options), 0, query);
+    EXPECT_EQ(answer.quantiles[0].value[0], 0);
+    EXPECT_EQ(answer.quantiles[1].value[0], 0.2);
+    for (const double sample : answer.samples[0]) EXPECT_EQ(sample, std::round(10 * sample) / 10);
+    const DensityValues& at = answer.at_y;
+    EXPECT_NEAR(at.cdf[0], std::exp(-std::exp(0.7)), 0.03);
+    EXPECT_NEAR(at.cdf[0], at.density[0] / 10, 1e-4);
+    EXPECT_EQ(at.cdf[2], at.cdf[1]);
+    EXPECT_NEAR(at.cdf[4] - at.cdf[3], at.density[4] / 10, 1e-9);
+    EXPECT_NEAR(answer.mean[0], std::exp(0.7) / 10, 0.015);
+  }
+}
+
 TEST(Targets, NoSpikeGrowsOnRoundedValues) {
   const auto rounded = [](Row /*x*/, Random& random) {
     return std::round(4 * random.Normal()) / 4;

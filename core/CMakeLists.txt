@@ -13,3 +13,7 @@ target_link_libraries(gpserve_core
   PUBLIC absl::status absl::statusor
   PRIVATE absl::cord absl::strings absl::str_format absl::flat_hash_map absl::flat_hash_set
           Eigen3::Eigen hwy::hwy PkgConfig::OpenBLAS Threads::Threads)
+
+# The loops of boosting are plain ones over bytes and short rows, which the compiler can vectorise.
+set_source_files_properties(trees/booster.cc trees/cut_search.cc trees/tree_loss.cc
+  PROPERTIES COMPILE_OPTIONS -O3)

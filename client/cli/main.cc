@@ -134,6 +134,7 @@ void AddFit(CLI::App& app, Arguments& args) {
   effort("--seed", "Seeds every random choice");
 
   const Binder method(command, options, "The method (all automatic by default)");
+  method("--trees", "Whether boosted trees help the GP");
   method("--kernel", "How smooth the latent function is");
   method("--length-scale", "Fix every length scale, in standardised units");
   method("--amplitude", "Fix the prior standard deviation of the latent function");

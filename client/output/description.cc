@@ -57,6 +57,22 @@ std::string Headline(const v1::ModelInfo& model) {
                      Counted(model.rows(), "row"), model.fit_seconds());
 }
 
+// Each part of a model that has trees reports their number and weight after its own prefix.
+std::string TreesUsed(const v1::ModelInfo& model) {
+  const std::map<std::string, double> values(model.hyperparameters().begin(),
+                                             model.hyperparameters().end());
+  std::vector<std::string> parts;
+  for (const auto& [name, count] : values) {
+    const auto weight = values.find(name + ".weight");
+    if (!name.ends_with("trees") || weight == values.end()) continue;
+    const std::string part =
+        name.substr(0, name.rfind('.') == std::string::npos ? 0 : name.rfind('.'));
+    parts.push_back(fmt::format("{}{}{:.0f}, with {:.0f}% of the weight beside the GP", part,
+                                part.empty() ? "" : ": ", count, 100 * weight->second));
+  }
+  return absl::StrJoin(parts, "; ");
+}
+
 std::string Findings(const v1::ModelInfo& model) {
   std::string text = Line("Task", model.task_reason());
   const std::string baseline =
@@ -64,6 +80,7 @@ std::string Findings(const v1::ModelInfo& model) {
   text +=
       Line("Held-out loss", fmt::format("{:.3f} nats{} (lower is better)", model.held_out_loss(),
                                         ByRelevance(model).empty() ? "" : baseline));
+  text += Line("Trees", TreesUsed(model));
   text += Line("Classes", List(model.classes(), [](const v1::ClassInfo& info) {
                  return Share(info.label(), info.frequency());
                }));

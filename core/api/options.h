@@ -25,6 +25,7 @@ enum class Form : uint8_t { kAuto, kStretched, kCompact, kDirect };
 enum class Base : uint8_t { kAuto, kStacked, kStudent, kNormal, kUniform, kRegression };
 enum class Tails : uint8_t { kAuto, kFree, kMonotone };
 enum class Mean : uint8_t { kAuto, kConstant, kLinear };
+enum class Trees : uint8_t { kAuto, kOn, kOff };
 
 // The default of every member means automatic.
 struct FitOptions {
@@ -54,6 +55,7 @@ struct FitOptions {
   Tails tails = Tails::kAuto;
   Mean mean = Mean::kAuto;
   std::string count = {};
+  Trees trees = Trees::kAuto;
 };
 
 }  // namespace gpserve

@@ -41,6 +41,16 @@ struct TrainingSet {
       narrow.column_of_feature.push_back(column_of_feature[static_cast<size_t>(j)]);
     return narrow;
   }
+  // With a last feature that belongs to no column of the table.
+  TrainingSet WithOneMore(const Vector& feature) const {
+    TrainingSet wide{
+        FloatMatrix(rows(), dimensions() + 1), weights, column_of_feature, targets, counts,
+        Vector::Zero(dimensions() + 1)};
+    wide.x << x, feature.cast<float>();
+    wide.column_of_feature.push_back(SIZE_MAX);
+    wide.fine_lengths.head(fine_lengths.size()) = fine_lengths;
+    return wide;
+  }
   std::vector<WeightedValue> WeightedTargets() const {
     std::vector<WeightedValue> values(static_cast<size_t>(rows()));
     for (Index i = 0; WeightedValue & value : values) value = {targets[i], weights[i]}, ++i;

@@ -36,6 +36,10 @@ struct OutputWarp {
     return knee == 0 ? 0 : -std::log(std::hypot(y - pivot, knee) * scale);
   }
 
+  double Inverse(double u) const {
+    return knee == 0 ? u : pivot + (knee * std::sinh((u * scale) + centre));
+  }
+
   // The number of scales by which y lies above the mean.
   double Standard(double y, const Placement& placement) const;
 

@@ -3,12 +3,14 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "core/api/failure.h"
 #include "core/data/errors.h"
 #include "core/math/linear_algebra.h"
 #include "core/models/classifier/classifier.h"
 #include "core/models/density/density_model.h"
 #include "core/predict/input_space.h"
+#include "core/train/failures.h"
 #include "core/train/preparation.h"
 #include "core/train/validation.h"
 
@@ -77,14 +79,45 @@ std::shared_ptr<const Model> FitClasses(Prepared& prepared, FitContext context) 
                            prepared.summary.target, labels, std::move(classifier));
 }
 
-std::shared_ptr<const Model> FitNumbers(Prepared& prepared, FitContext context) {
+Choice<FittedDensity> ChooseDensity(Prepared& prepared, FitContext context) {
   const TargetShape shape = ShapeOf(prepared.set, context.options());
   // Counts of a smooth target are not of independent observations, so folds must not part them.
   if (!context.options().count.empty() && shape.lattice.step == 0) prepared.set.counts.setOnes();
-  auto choice = FitValidated(
+  return FitValidated(
       prepared.set, 0, [&](const TrainingSet& set) { return FitDensity(set, shape, context); },
       context);
+}
+
+// A gross error hides lesser ones, so they go in a few rounds.
+Choice<FittedDensity> ChooseRegression(Prepared& prepared, FitContext context) {
+  constexpr int kMostRounds = 3;
+  const auto fit = [&](const TrainingSet& train, const TrainingSet& test) {
+    const FittedDensity fitted = FitDensity(train, ShapeOf(train, context.options()), context);
+    return std::pair(fitted.report.held_out, fitted.Scores(test));
+  };
+  const Index rows = prepared.set.rows();
+  Choice<FittedDensity> choice = ChooseDensity(prepared, context);
+  for (int round = 0; round < kMostRounds && context.job.CanAfford(0) &&
+                      LeaveOutAccidents(choice.fitted.report.held_out, fit, prepared);
+       ++round) {
+    choice = ChooseDensity(prepared, context);
+  }
+  if (prepared.set.rows() < rows) {
+    prepared.summary.warnings.push_back(
+        absl::StrCat("lone targets that lie over six standard deviations from what the other rows "
+                     "say are taken as accidents: ",
+                     rows - prepared.set.rows(), " left out; the task density would keep them"));
+  }
+  return choice;
+}
+
+std::shared_ptr<const Model> FitNumbers(Prepared& prepared, FitContext context) {
+  // With a fixed length scale, a misfit may well be the kernel's.
+  const bool robust =
+      context.options().task == Task::kRegress && context.options().length_scale == 0;
+  auto choice = (robust ? ChooseRegression : ChooseDensity)(prepared, context);
   FittedDensity& fitted = choice.fitted;
+  const TargetShape& shape = fitted.shape;
   if (Judge(choice, context, prepared)) fitted.GiveWayToBaseline();
   prepared.summary.rounding_step = shape.lattice.step;
   for (Index k = 0; const double value : shape.masses) {

@@ -42,6 +42,8 @@ class Approximation {
   // Lets the rows beyond the layout refine the mean, in constant memory.
   virtual void Stream() {}
 
+  const Likelihood& likelihood() const { return likelihood_; }
+
   // The rest describe the last fit.
   virtual const Process& process() const = 0;
   virtual double LogEvidenceForEachRow() const = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/distribution/grid.h"
 #include "core/math/special.h"
 
 namespace gpserve {
@@ -35,6 +36,21 @@ Derivatives GaussianLikelihood::At(Index first, Marginals f) const {
   const Eigen::ArrayXd errors = warped_.target.segment(first, n) - f.mean.col(0);
   return {-kLogSqrtTwoPi - ((total.log() + (errors.square() / total)) / 2), errors / total,
           total.inverse()};
+}
+
+Derivatives GaussianLikelihood::Judged(const Marginals& held_out) const {
+  const Index n = held_out.variance.size();
+  const StudentErrors errors = Errors(held_out, log_relative_noise_);
+  const Vector curvature =
+      (kStudentDegrees + 1) / ((kStudentDegrees + errors.ratios) * errors.factor *
+                               (Noises().head(n) + held_out.variance).array());
+  return {errors.scores, curvature.cwiseProduct(warped_.target.head(n) - held_out.mean.col(0)),
+          curvature};
+}
+
+double GaussianLikelihood::Dispersion(const Marginals& held_out) const {
+  return Trusted().dot(SquaredErrors(held_out).cwiseQuotient(Noises() + held_out.variance)) /
+         Trusted().sum();
 }
 
 GaussianLikelihood::Warped GaussianLikelihood::WarpTargets(const OutputWarp& warp,
@@ -108,13 +124,15 @@ std::function<double(Index, View<float>)> GaussianLikelihood::OfAllRows(double m
 }
 
 Vector GaussianLikelihood::SquaredErrors(const Marginals& held_out) const {
-  return (warped_.target - held_out.mean.col(0)).cwiseAbs2() + Rounding();
+  const Index n = held_out.variance.size();
+  return (warped_.target.head(n) - held_out.mean.col(0)).cwiseAbs2() + Rounding().head(n);
 }
 
 StudentErrors GaussianLikelihood::Errors(const Marginals& held_out,
                                          const Vector& log_relative_noise) const {
-  const Vector noises = noise_ * log_relative_noise.head(rows()).array().exp();
-  return {SquaredErrors(held_out), noises + held_out.variance, weights_.head(rows())};
+  const Index n = held_out.variance.size();
+  const Vector noises = noise_ * log_relative_noise.head(n).array().exp();
+  return {SquaredErrors(held_out), noises + held_out.variance, weights_.head(n)};
 }
 
 void GaussianLikelihood::Heed(Vector log_relative_noise, const Marginals& held_out) {

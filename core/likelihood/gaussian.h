@@ -28,9 +28,8 @@ class GaussianLikelihood final : public Likelihood {
   const Vector& weights() const override { return weights_; }
   Derivatives At(Index first, Marginals f) const override;
   // Those of a Student-t, so that a few outliers decide nothing.
-  Vector Scores(const Marginals& held_out) const override {
-    return Errors(held_out, log_relative_noise_).scores;
-  }
+  Derivatives Judged(const Marginals& held_out) const override;
+  double Dispersion(const Marginals& held_out) const override;
 
   // Takes the noise and the warp, and from then on describes this many rows.
   void Use(const Hyperparameters& hyper, Index rows);

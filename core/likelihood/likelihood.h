@@ -49,7 +49,11 @@ class Likelihood {
     return Matrix::Identity(f.cols(), f.cols());
   }
   // What a fit is judged by: the log score of each of the first rows, predicted without itself.
-  virtual Vector Scores(const Marginals& held_out) const { return At(0, held_out).value; }
+  virtual Vector Scores(const Marginals& held_out) const { return Judged(held_out).value; }
+  // The same, with its derivatives.
+  virtual Derivatives Judged(const Marginals& held_out) const { return At(0, held_out); }
+  // If it has a noise, the mean ratio of the squared errors to their predicted variances.
+  virtual double Dispersion(const Marginals& /*held_out*/) const { return 1; }
 
   // Replaces the values of the rows from `first` on by the gradient of their weighted log
   // likelihood, and returns that. It is the inner loop of mode searches and samplers.

@@ -93,6 +93,19 @@ class BinaryLink : public ClassLink {
   double flattening_;
 };
 
+class ProbitLink final : public BinaryLink {
+ public:
+  ProbitLink() : BinaryLink(std::vector<Probit>(1), 1) {}
+
+  Matrix MeansOf(const Matrix& logits, const Vector& variances) const override {
+    const auto probit = [](double logit) {
+      return std::copysign(NormalQuantile(1 / (1 + std::exp(std::min(std::abs(logit), 500.0)))),
+                           logit);
+    };
+    return BinaryLink::MeansOf(logits.unaryExpr(probit), variances);
+  }
+};
+
 // Without any variance the logistic link needs no mixture, and that is all that MCMC asks of it.
 class LogisticLink final : public BinaryLink {
  public:
@@ -151,7 +164,7 @@ class SoftmaxLink final : public ClassLink {
 
 std::shared_ptr<const ClassLink> ClassLink::Of(Link link, Index classes) {
   if (link == Link::kSoftmax) return std::make_shared<SoftmaxLink>(classes);
-  if (link == Link::kProbit) return std::make_shared<BinaryLink>(std::vector<Probit>(1), 1);
+  if (link == Link::kProbit) return std::make_shared<ProbitLink>();
   return std::make_shared<LogisticLink>();
 }
 

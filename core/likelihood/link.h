@@ -30,6 +30,12 @@ class ClassLink {
   // Describes log E p(label | f), and replaces `mean` by the gradient in it.
   virtual Predictive Predict(Index label, std::span<double> mean, double variance) const = 0;
 
+  // Turns log odds, or a logit for each class, into the means that give the same probabilities at
+  // these variances.
+  virtual Matrix MeansOf(const Matrix& logits, const Vector& variances) const {
+    return (1 + (flattening() * variances.array())).sqrt().matrix().asDiagonal() * logits;
+  }
+
   // The mean at which a prior with this variance predicts the class frequencies.
   virtual Vector PriorMean(const Vector& frequencies, double variance) const = 0;
 };
@@ -52,6 +58,7 @@ class ClassLikelihood final : public Likelihood {
 
   Vector PriorMean(double variance) const { return link_->PriorMean(frequencies_, variance); }
   const Vector& frequencies() const { return frequencies_; }
+  const ClassLink& link() const { return *link_; }
 
  private:
   std::shared_ptr<const ClassLink> link_;

@@ -7,6 +7,7 @@
 #include "core/predict/input_space.h"
 #include "core/process/predictor.h"
 #include "core/train/trainer.h"
+#include "core/trees/pool.h"
 
 namespace gpserve {
 
@@ -19,10 +20,11 @@ class LatentFunction {
   struct Member {
     double weight = 1;
     std::shared_ptr<const Predictor> predictor;
-    double noise = 1;  // a variance
+    double noise = 1;               // a variance
+    std::optional<Pool> pool = {};  // with trees
 
     Record Save() const {
-      return RecordOf("weight", weight, "predictor", predictor, "noise", noise);
+      return RecordOf("weight", weight, "predictor", predictor, "noise", noise, "pool", pool);
     }
   };
 

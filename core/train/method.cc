@@ -93,6 +93,25 @@ absl::Status ChooseForLogistic(FitOptions& o, const TableShape& problem) {
   });
 }
 
+// Someone who names a part of the GP's method wants that GP. It comes before those are filled in.
+absl::Status ChooseTrees(FitOptions& o, const TableShape& problem) {
+  const bool averaged = o.inference == Inference::kMcmc || o.family == Family::kLatent ||
+                        (o.hyper != Hyper::kAuto && o.hyper != Hyper::kMode);
+  const bool named = o.kernel != Kernel::kAuto || o.inference != Inference::kAuto ||
+                     o.length_scale > 0 || o.amplitude > 0 || o.mean == Mean::kLinear;
+  const bool fixed_base =
+      (o.base != Base::kAuto && o.base != Base::kStacked && o.base != Base::kRegression) ||
+      (o.form != Form::kAuto && o.form != Form::kStretched) || o.base_location || o.base_scale > 0;
+  Default(o.trees,
+          averaged || named || fixed_base || problem.features == 0 ? Trees::kOff : Trees::kOn);
+  const bool on = o.trees == Trees::kOn;
+  return Enforce({
+      {on && averaged,
+       "trees on is not for inference mcmc, family latent or hyper quadrature; leave trees out"},
+      {on && fixed_base, "trees on needs base stacked or base regression; leave trees out"},
+  });
+}
+
 absl::Status CheckSampledSize(const FitOptions& o, const TableShape& problem) {
   for (const auto& [what, count, limit] : {std::tuple{"rows", problem.rows, limits::kSampledRows},
                                            {"classes", problem.classes, limits::kSampledClasses},
@@ -131,6 +150,7 @@ absl::Status CheckValues(const FitOptions& o) {
 
 absl::StatusOr<FitOptions> ChooseMethod(FitOptions options, const TableShape& problem) {
   GPSERVE_RETURN_IF_ERROR(CheckTask(options));
+  GPSERVE_RETURN_IF_ERROR(ChooseTrees(options, problem));
   if (options.task == Task::kDensity) Default(options.family, Family::kLogistic);
   if (options.task == Task::kClassify) {
     GPSERVE_RETURN_IF_ERROR(ChooseForClasses(options, problem));

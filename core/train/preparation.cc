@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/data/errors.h"
+#include "core/train/failures.h"
 #include "core/train/recipe.h"
 
 namespace gpserve {

@@ -38,9 +38,4 @@ struct ManyLevels {
 absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, Prepared& prepared);
 absl::Status MakeFeatures(const Table& table, ManyLevels many, Job& job, Prepared& prepared);
 
-// Gaussian noise cannot explain a failed trial that was recorded as 1e6, so such a row would leave
-// a regression nothing else to see. This takes it out of the set, or gives it the nearest sound
-// target.
-void TameFailures(Prepared& prepared);
-
 }  // namespace gpserve

@@ -27,6 +27,11 @@ constexpr Index kFewRows = 1000;
 // An exact GP of this many rows costs about what the same number of anchors does.
 constexpr Index kNeighbours = 256;
 
+// Trees learn from no more rows than this, and each member holds a score for each row and class.
+constexpr Index kBoostedRows = 200'000;
+constexpr Index kBoostedScores = 1'000'000;
+constexpr Index kMostBoostedClasses = 128;
+
 // A table's shape and the options, in the terms that the choices below use.
 struct Case {
   const TableShape& shape;
@@ -91,7 +96,12 @@ GpRecipe ForClasses(const Case& c) {
   const bool few = c.shape.rows <= kFewRows;
   const auto features = static_cast<double>(c.shape.features);
   // Separable classes would raise the amplitude without end.
-  GpRecipe gp = Common(c, "classes", Trend::kNone, {0.7, 2, -3, std::log(25.0)}, few ? 256 : 640);
+  // Beside trees, the finest detail seldom has to come from anchors.
+  const bool helped = c.options.trees == Trees::kOn;
+  GpRecipe gp = Common(c, "classes", Trend::kNone, {0.7, 2, -3, std::log(25.0)},
+                       few      ? 256
+                       : helped ? 384
+                                : 640);
   if (c.adaptive) gp.beliefs.kernel.shape = 0.135;
   gp.beliefs.offset_spread = 2.5 / std::sqrt(features);
   // Standardising inflates a column that is nearly always the same, like a pixel at the edge of an
@@ -106,7 +116,7 @@ GpRecipe ForClasses(const Case& c) {
                          : Phase{{rows, c.Finely(few ? 96 : 128)}, {12, 0.3}}};
   // With many classes the sites lag further behind the steps.
   if (!few)
-    gp.phases.push_back({.resolution = {rows, c.Finely(384)},
+    gp.phases.push_back({.resolution = {rows, c.Finely(helped ? 256 : 384)},
                          .climb = {c.shape.classes == 2 ? 6 : 14, 0.3},
                          .optional = true});
   // Learning takes one sweep for each step: the sites settle as the steps shorten. Answers hardly
@@ -274,6 +284,46 @@ LatentRecipe ForLatent(const Case& c) {
   return {gp, kRows, c.plain && c.shape.weight < 500 ? 32 : 64, 128, c.plain ? 400 : 64};
 }
 
+TreesRecipe ForTrees(const Case& c) {
+  // Fewer rows could neither grow trees nor tell whether they help. Each leaf stores every class.
+  if (c.options.trees != Trees::kOn || c.plain || c.shape.weight < 60 || c.shape.rows < 20 ||
+      c.shape.classes > kMostBoostedClasses)
+    return {};
+  const bool classify = c.shape.classes > 0;
+  const bool regress = c.options.task == Task::kRegress;
+  const Index outputs = c.shape.classes > 2 ? c.shape.classes : 1;
+  const Index rows = c.Rows(std::min(kBoostedRows, kBoostedScores / outputs));
+  const auto n = static_cast<double>(rows);
+  const BoostingRecipe boosting{
+      .members = 5,
+      .rows = rows,
+      .bins = std::clamp<Index>(std::lround(2 * std::sqrt(n)), 16, 254),
+      .depth = rows < 4000 || outputs > 8 ? 6 : 7,
+      // What a few rows have not said by then is smooth, and the GP's to find. For many, time and
+      // the model's size set the limit.
+      .most_rounds = std::min({std::clamp<Index>(rows, 200, 1000),
+                               300'000'000 / (rows * (outputs + 2)), 30'000 / outputs}),
+      .least_gain = 1e-5,
+      .rate = 0.1,
+      .ridge = classify ? 1.5 : 3,
+      .jitter = 0.1,
+      // A label says less than a number.
+      .sampled_rows = std::min(0.6 * n, (classify ? 100 : 50) * std::sqrt(n)),
+      .sampled_axes = 2.5};
+  // Smaller tables are screened in folds, which the choice of features has not seen.
+  const bool screen =
+      !regress && c.shape.rows >= 800 && c.RowsForEachFeature() < 50;
+  // Whoever asks for a regression wants a smooth function, unless the data plainly deny it.
+  const double least_errors = regress ? 2 : 0.5;
+  return {.boosting = boosting,
+          .screen = screen,
+          .screened_gain = 0.97,
+          .nats_for_each_feature = 0.3,
+          .least_gain = 0.0003,
+          .least_errors = classify ? 0 : least_errors,
+          .least_share = 0.05};
+}
+
 ValidationRecipe ForValidation(const Case& c) {
   // Too few rows can check nothing, and the priors do better alone.
   if (c.plain || !c.IsDefault() || c.shape.weight < 16) return {};
@@ -288,7 +338,8 @@ ValidationRecipe ForValidation(const Case& c) {
   // later.
   const double least_gain = 1 + std::min(1.5, 2 / c.RowsForEachFeature());
   // A fold of a small table must leave nearly all of it to learn from.
-  return {refit, screen, c.shape.rows < 100 ? 10 : 5, c.Rows(1000),
+  const bool by_trees = ForTrees(c).screen;
+  return {refit && !by_trees, screen && !by_trees, c.shape.rows < 100 ? 10 : 5, c.Rows(1000),
           regress ? std::nullopt : std::optional(least_gain)};
 }
 
@@ -320,7 +371,7 @@ Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
                                 .even_share = 0.2};
   return {options,           ForClasses(c), ForMean(c), ForNoise(c),    ForShape(c, false),
           ForShape(c, true), c.knots,       stacking,   ForSampling(c), ForLatent(c),
-          ForValidation(c),  ForExperts(c)};
+          ForValidation(c),  ForExperts(c), ForTrees(c)};
 }
 
 Inputs ChooseInputs(const FitOptions& options, size_t rows) {
@@ -342,8 +393,18 @@ double BytesNeeded(const TableShape& shape, const FitOptions& options) {
                            ? std::max(anchors, 2.0 * kNeighbours)
                            : anchors;
   const double per_term = options.task == Task::kClassify ? sizeof(float) : sizeof(double);
-  return (static_cast<double>(shape.rows) * ((2 * sizeof(float) * features) + 120)) +
-         (held * ((per_term * terms) + (10 * sizeof(double) * functions))) +
+  // Trees keep a score for each row and class, and a density sets theirs beside a copy of the
+  // features.
+  const double outputs = shape.classes <= kMostBoostedClasses
+                             ? static_cast<double>(std::max<Index>(shape.classes, 1))
+                             : 0;
+  const double for_trees = options.trees == Trees::kOff ? 0 : (6 * features) + (8 * outputs);
+  const double boosting =
+      options.trees == Trees::kOff
+          ? 0
+          : 100 * std::min<double>(kBoostedScores, outputs * static_cast<double>(shape.rows));
+  return (static_cast<double>(shape.rows) * ((2 * sizeof(float) * features) + for_trees + 120)) +
+         boosting + (held * ((per_term * terms) + (10 * sizeof(double) * functions))) +
          (16 * sizeof(double) * anchors * (anchors + features + functions));
 }
 

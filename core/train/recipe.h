@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "core/inference/approximation.h"
 #include "core/train/optimiser.h"
+#include "core/trees/boosting.h"
 
 namespace gpserve {
 
@@ -149,6 +150,18 @@ struct ExpertsRecipe {
   double least_gain = 0;
 };
 
+struct TreesRecipe {
+  BoostingRecipe boosting = {};  // without members, there are no trees
+  bool screen = false;           // whether to try a GP on the few features that hold their gains
+  double screened_gain = 0;      // the share that those must hold
+  double nats_for_each_feature = 0;  // by which a GP's own held-out scores are taken to be too good
+  // To be kept, trees must gain this many nats for each row and this many standard errors, and have
+  // this share of the weight.
+  double least_gain = 0;
+  double least_errors = 0;
+  double least_share = 0;
+};
+
 // Everything that a fit decides before it looks at a value. It has a part for each GP that some
 // model may need, and each model takes its own.
 struct Recipe {
@@ -165,6 +178,7 @@ struct Recipe {
   LatentRecipe latent = {};
   ValidationRecipe validation = {};
   ExpertsRecipe experts = {};
+  TreesRecipe trees = {};
 };
 
 // The transform of the predictors. It comes first, because what is left of them decides the rest.

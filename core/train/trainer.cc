@@ -151,19 +151,20 @@ void Trainer::Grow(Index first) {
   const Growth& growth = recipe_.growth;
   const Index most = std::min(recipe_.held_rows, recipe_.most_anchors);
   const auto within_reach = [&](Index count) { return 2 * count > most ? most : count; };
-  double last_score = growth.from_learning ? HeldOutScore() : -INFINITY;
+  double last_score = growth.from_learning ? judge_() : -INFINITY;
   for (Index count = within_reach(first);;) {
     const double started = job.Seconds();
     Condition(count, recipe_.growing);
     if (count == most) return;
+    const double score = judge_();
     const double missed = growth.worth_of_missed * approximation_.MissedNats();
-    const double gain = std::min(HeldOutScore() - last_score, missed);
+    const double gain = std::min(score - last_score, missed);
     if (missed == 0 || gain < growth.least_gain) return;
     // A fit costs anchors squared.
     const bool triple = !job.has_budget() && gain > growth.gain_to_triple;
     if (!triple && !job.CanAfford(4 * (job.Seconds() - started))) return;
     count = within_reach((triple ? 3 : 2) * count);
-    last_score = HeldOutScore();
+    last_score = score;
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -59,6 +60,10 @@ class Trainer {
     const Job::Stage stage(context_.job, "learning the kernel", share);
     for (const Phase& phase : recipe_.phases) Learn(phase);
   }
+  // If the GP is only a part of its model, anchors must pay in the model's held-out score, which
+  // `judge` gives for the last fit.
+  void JudgeBy(std::function<double()> judge) { judge_ = std::move(judge); }
+
   // The rest of the recipe. Calls serve(weight, report) when the approximation is ready to serve
   // for one value of the hyperparameters: once, or for each point of a quadrature.
   Report Finish(absl::FunctionRef<void(double, Report&)> serve);
@@ -93,6 +98,7 @@ class Trainer {
   FitContext context_;
   Hyperparameters hyper_;
   Layout layout_;
+  std::function<double()> judge_ = [this] { return HeldOutScore(); };
 };
 
 // fit(size) returns a held-out score. This ends with the fit of the smallest size, from `most` down

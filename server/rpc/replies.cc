@@ -39,6 +39,7 @@ void ToProto(const FitOptions& options, v1::FitOptions& out) {
   out.set_base_scale(options.base_scale);
   out.set_tails(static_cast<v1::Tails>(options.tails));
   out.set_mean(static_cast<v1::Mean>(options.mean));
+  out.set_trees(static_cast<v1::Trees>(options.trees));
 }
 
 void ToProto(const ColumnSummary& column, v1::ColumnInfo& out) {

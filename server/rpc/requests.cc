@@ -51,6 +51,7 @@ FitOptions FromProto(const v1::FitOptions& options) {
       .tails = static_cast<Tails>(options.tails()),
       .mean = static_cast<Mean>(options.mean()),
       .count = options.count(),
+      .trees = static_cast<Trees>(options.trees()),
   };
   if (options.has_lower_bound()) out.lower_bound = options.lower_bound();
   if (options.has_upper_bound()) out.upper_bound = options.upper_bound();

@@ -14,7 +14,7 @@ EVERY_FIT_FLAG = """--task density --ignore a --ignore b --categorical c --perio
     --lower-bound 0 --upper-bound 9.5 --seed 18446744073709551615 --time-budget 2.5 --anchors 64
     --kernel matern52 --length-scale 2 --amplitude 3 --hyper quadrature --inference laplace
     --inputs cdf --link logit --family latent --form direct --base normal --base-location -1
-    --base-scale 4 --tails monotone --mean linear --count n --request-id once""".split()
+    --base-scale 4 --tails monotone --mean linear --trees off --count n --request-id once""".split()
 
 
 def test_every_fit_option_has_a_flag(recorder):
@@ -48,6 +48,7 @@ def test_every_fit_option_has_a_flag(recorder):
         base_location=-1,
         base_scale=4,
         tails="TAILS_MONOTONE",
+        trees="TREES_OFF",
         mean="MEAN_LINEAR",
     )
 

@@ -35,6 +35,11 @@ double Counts(Row x, Random& random) {
 double OftenZero(Row x, Random& random) { return std::max(x[0] + (0.5 * random.Normal()), 0.0); }
 double Share(Row x, Random& random) { return 1 / (1 + std::exp(-(2 * x[0]) - random.Normal())); }
 
+double Steps(Row x, Random& random) { return synthetic::Rules(x) + (0.1 * random.Normal()); }
+double StepClasses(Row x, Random& random) {
+  return std::clamp(std::round(Steps(x, random)), 0.0, 2.0);
+}
+
 std::vector<Kind> SmallKinds() {
   using synthetic::Branches, synthetic::ThreeClasses, synthetic::TwoBumps, synthetic::TwoClasses,
       synthetic::Wave;
@@ -52,6 +57,9 @@ std::vector<Kind> SmallKinds() {
       {"SoftmaxEp", ThreeClasses, 2, {.task = kClassify}},
       {"SoftmaxLaplace", ThreeClasses, 2, {.task = kClassify, .inference = kLaplace}},
       {"SoftmaxMcmc", ThreeClasses, 2, {.task = kClassify, .inference = kMcmc}},
+      {"TreesSoftmax", StepClasses, 4, {.task = kClassify}, 300},
+      {"TreesDensity", Steps, 4, {}, 300},
+      {"TreesRegression", Steps, 4, {.task = Task::kRegress}, 300},
       {"Unimodal", Wave},
       {"Bimodal", Branches},
       {"Counts", Counts},
@@ -191,7 +199,7 @@ void Contract::CheckQuantilesAndSamples(size_t row) const {
       Ask(row, {.moments = true, .quantiles = {0.001, 0.2, 0.5, 0.9}, .samples = kSamples});
   for (const auto& [level, value] : answer.quantiles) {
     const DensityValues at = Ask(row, {.y = value}).at_y;
-    const double jump = at.is_mass[0] ? at.density[0] : 0;
+    const double jump = at.density[0] * (at.is_mass[0] ? 1 : fitted_.summary.rounding_step);
     EXPECT_GE(at.cdf[0], level - 1e-8);
     EXPECT_LE(at.cdf[0] - jump, level + 1e-8);
   }

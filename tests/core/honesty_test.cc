@@ -188,6 +188,25 @@ TEST(Copies, AreFoundThoughRoundedOrStampedAnew) {
   EXPECT_EQ(FitY(columns).summary.copied_rows, 150);
 }
 
+TEST(Copies, AreFoundThoughEveryNumberWasJitteredButRepeatedMeasurementsStay) {
+  const auto flip = [](Row /*x*/, Random& random) { return Coin(0, random); };
+  Columns columns = Repeated(Generate(200, 3, flip), [] { return 3; });
+  Random random(5);
+  for (Column& column : columns | std::views::take(3)) {
+    for (double& x : column.numbers) x += 0.002 * random.Normal();
+  }
+  const Fitted fitted = FitY(columns);
+  EXPECT_GT(fitted.summary.copied_rows, 380);
+  ExpectHonest(fitted, Generate(1500, 3, flip, 2), std::numbers::ln2 + 0.02);
+
+  for (double& y : columns[3].numbers) y = Coin(0, random);
+  EXPECT_EQ(FitY(columns).summary.copied_rows, 0);
+
+  Columns line = Generate(600, 2, [](Row x, Random& /*random*/) { return x[0] > 0 ? 1 : 0; });
+  std::ranges::transform(line[0].numbers, line[1].numbers.begin(), [](double x) { return x * x; });
+  EXPECT_EQ(FitY(line).summary.copied_rows, 0);
+}
+
 TEST(Copies, OfAWholeTableAreFoundOnDiscretePredictorsToo) {
   Columns columns = Generate(200, 2, [](Row /*x*/, Random& random) { return Coin(0, random); });
   for (const size_t j : {0, 1}) {
@@ -407,6 +426,19 @@ TEST(Regression, AFailedTrialSpoilsNothing) {
                          .suggestions[0]
                          .row;
   EXPECT_NEAR(candidates[0].numbers[row - 1], -std::numbers::pi / 6, 0.2);
+}
+
+TEST(Regression, LoneWildTargetsOfAnySizeSpoilNothingAndSoundOnesAllStay) {
+  for (const uint64_t seed : {1, 2, 3}) {
+    Columns columns = Generate(60, 1, synthetic::Wave, seed);
+    EXPECT_THAT(FitY(columns, {.task = Task::kRegress}).summary.warnings, testing::IsEmpty());
+    columns[1].numbers[3] = 15.3;
+    columns[1].numbers[9] = -4.1;
+    const Fitted fitted = FitY(columns, {.task = Task::kRegress});
+    EXPECT_THAT(fitted.summary.warnings, testing::ElementsAre(HasSubstr("2 left out")));
+    EXPECT_LT(Evaluate(*fitted.model, Generate(1000, 1, synthetic::Wave, 9)).scores.log_loss,
+              NormalLoss(0.2) + 0.2);
+  }
 }
 
 TEST(Regression, ARegionThatFailsIsAvoidedAndAFarRegimeIsKept) {

@@ -57,4 +57,9 @@ double TwoBumps(Row /*x*/, Random& random) {
   return centre + (0.5 * random.Normal());
 }
 
+double Rules(Row x) {
+  return (x[0] > 0.3 ? 1 : 0) + (std::abs(x[1]) < 0.4 ? 1 : 0) +
+         (x[2] > -0.2 && x[3] < 0.1 ? 1 : 0);
+}
+
 }  // namespace gpserve::synthetic

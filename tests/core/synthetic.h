@@ -39,4 +39,7 @@ double Wave(Row x, Random& random);          // sin(3 x1) plus noise with standa
 double Branches(Row x, Random& random);      // +-(1.5 + x1) plus noise with standard deviation 0.2
 double TwoBumps(Row x, Random& random);      // N(-2, 0.5^2) or N(2, 0.5^2); needs no predictor
 
+// A sum of thresholds on the first four predictors, from 0 to 3, without noise.
+double Rules(Row x);
+
 }  // namespace gpserve::synthetic

@@ -42,6 +42,23 @@ def messy(rows=120):
     }
 
 
+def ruled(rows=150):
+    """Steps, which trees find better than a GP of few anchors."""
+    random = np.random.default_rng(3)
+    x, noise = random.normal(size=(2, rows))
+    hour = random.uniform(0, 24, rows)
+    steps = (x > 0.3) * 1.0 + (hour % 8 > 4) + noise / 4
+    level = np.array(["low", "middle", "high"])[np.digitize(steps, [0.5, 1.5])]
+    small = {"anchors": 4, "seed": 1}
+    return {
+        "trees-probit": (table(x=x, hour=hour, y=1.0 * (steps > 1.5)), small),
+        "trees-softmax": (table(x=x, hour=hour, y=level.tolist()), small),
+        "trees-density": (table(x=x, hour=hour, y=np.exp(steps)), small),
+        "trees-regression": (table(x=x, hour=hour, y=steps), {"task": "TASK_REGRESS", **small}),
+        "discrete": (table(x=x, y=np.round(np.exp(x / 2) + noise / 2) / 2), small),
+        }
+
+
 def kinds():
     random, rows = np.random.default_rng(0), 40
     x, noise = random.normal(size=(2, rows))
@@ -75,6 +92,7 @@ def kinds():
         "regression": case("real", task="TASK_REGRESS", mean="MEAN_LINEAR"),
         "probit-estimated-variance": many_rows(),
         **messy(),
+        **ruled(),
     }
 
 

@@ -24,13 +24,15 @@ Classifier::Classifier(RecordReader saved, Index dimensions)
   unproven_ = saved.Has("unproven") && saved.Count("unproven", 1) == 1;
   const Index functions = link_->functions();
 
+  guide_ = Guide::Of(saved, dimensions, functions);
   for (const RecordReader& member : saved.Children("members")) {
     members_.push_back({member.Positive("weight"),
-                        Predictor::Load(member.Child("predictor"), dimensions),
+                        Predictor::Load(member.Child("predictor"), guide_.HeededOf(dimensions)),
                         ToVector(member.Array("prior_mean", static_cast<size_t>(functions))),
-                        member.Positive("temperature")});
+                        member.Positive("temperature"), Pool::Of(member)});
     const Index outputs = members_.back().predictor->outputs();
     RecordReader::Require(outputs > 0 && outputs % functions == 0, "weights");
+    RecordReader::Require(!members_.back().pool || (guide_.forest && outputs == functions), "pool");
   }
   if (!members_.empty()) RequireWholeWeight(members_);
 }
@@ -42,17 +44,21 @@ double Classifier::Sharpening(double temperature, double variance, double prior_
 void Classifier::ForEachLatent(
     Features x, Variance kind,
     absl::FunctionRef<void(Index, const Vector&, double, double)> visit) const {
-  for (const auto& [weight, predictor, prior_mean, temperature] : members_) {
-    const auto [values, variance] = predictor->At(x, kind);
+  const FloatMatrix heeded = guide_.Heeded(x);
+  for (const auto& [weight, predictor, prior_mean, temperature, pool] : members_) {
+    auto [values, variance] = predictor->At(heeded, kind);
     const Index functions = prior_mean.size();
     const Index draws = values.cols() / functions;
+    values += prior_mean.transpose().replicate(x.rows(), draws);
+    if (pool)
+      pool->Join(link_->MeansOf(guide_.forest->At(x), variance), guide_.forest->Trust(x), values,
+                 variance);
     const double prior_variance = Square(predictor->covariance().amplitude());
     Vector mean(functions);
     for (Index i = 0; i < x.rows(); ++i) {
       const double sharpening = Sharpening(temperature, variance[i], prior_variance);
       for (Index draw = 0; draw < draws; ++draw) {
-        mean = values.row(i).segment(draw * functions, functions).transpose() + prior_mean;
-        mean *= sharpening;
+        mean = values.row(i).segment(draw * functions, functions).transpose() * sharpening;
         visit(i, mean, variance[i], weight / static_cast<double>(draws));
       }
     }

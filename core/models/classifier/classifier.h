@@ -8,6 +8,8 @@
 #include "core/model/model.h"
 #include "core/predict/objective.h"
 #include "core/train/trainer.h"
+#include "core/trees/guide.h"
+#include "core/trees/pool.h"
 
 namespace gpserve {
 
@@ -20,11 +22,12 @@ class Classifier {
     double weight = 1;
     std::shared_ptr<const Predictor> predictor;
     Vector prior_mean;
-    double temperature = 1;  // sharpens the logits where the data have a say
+    double temperature = 1;         // sharpens the logits where the data have a say
+    std::optional<Pool> pool = {};  // with the guide's trees
 
     Record Save() const {
       return RecordOf("weight", weight, "predictor", predictor, "prior_mean", prior_mean,
-                      "temperature", temperature);
+                      "temperature", temperature, "pool", pool);
     }
   };
 
@@ -33,8 +36,12 @@ class Classifier {
   Classifier(RecordReader saved, Index dimensions);
   Record Save() const {
     return RecordOf("link", link_name_, "frequencies", frequencies_, "members", members_,
-                    "unproven", unproven_);
+                    "unproven", unproven_, "guide", guide_);
   }
+
+  // The members must have been fitted to the features that it heeds.
+  void Follow(Guide guide) { guide_ = std::move(guide); }
+  const Guide& guide() const { return guide_; }
 
   // From now on it answers with the frequencies. Its members still guide experiments, and bands.
   void GiveWayToBaseline() { unproven_ = true; }
@@ -68,6 +75,7 @@ class Classifier {
   std::shared_ptr<const ClassLink> link_;
   Vector frequencies_;
   std::vector<Member> members_;
+  Guide guide_;
   bool unproven_ = false;
 };
 

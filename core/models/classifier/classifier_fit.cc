@@ -6,6 +6,8 @@
 #include "core/inference/mcmc/sampler.h"
 #include "core/math/special.h"
 #include "core/models/classifier/classifier.h"
+#include "core/train/guidance.h"
+#include "core/train/pooling.h"
 #include "core/train/trainer.h"
 
 namespace gpserve {
@@ -79,11 +81,11 @@ struct Calibration {
 
 // The shared site precision makes softmax too timid or too bold; one temperature mends that.
 Calibration Calibrate(const TrainingSet& set, const Likelihood& likelihood,
-                      const Approximation& fit) {
-  if (likelihood.functions() == 1) return {1, fit.HeldOutScores()};
-  const double prior_variance = Square(fit.process().covariance().amplitude());
+                      const Marginals& unsharpened, double amplitude) {
+  if (likelihood.functions() == 1) return {1, likelihood.Scores(unsharpened)};
+  const double prior_variance = Square(amplitude);
   const auto scores = [&](double temperature) {
-    Marginals held_out = fit.HeldOut();
+    Marginals held_out = unsharpened;
     for (Index i = 0; i < held_out.variance.size(); ++i) {
       held_out.mean.row(i) *=
           Classifier::Sharpening(temperature, held_out.variance[i], prior_variance);
@@ -111,35 +113,99 @@ FittedClassifier FitByMcmc(const TrainingSet& set, const ClassLikelihood& likeli
   trainer.Evaluate(strict);
   FittedClassifier fitted = SampleClassifier(likelihood, guide, trainer.hyper(), set, context);
   trainer.Condition(strict);
-  fitted.report.held_out = Calibrate(set, likelihood, guide).scores;
+  fitted.report.held_out =
+      Calibrate(set, likelihood, guide.HeldOut(), guide.process().covariance().amplitude()).scores;
   fitted.report.log_evidence = guide.LogEvidenceForEachRow() * set.weights.sum();
   fitted.report.recipe = trainer.Describe().recipe;
   return fitted;
 }
 
-FittedClassifier FitGp(const TrainingSet& set, const ClassLikelihood& likelihood,
-                       FitContext context) {
-  using Cavity = ExpectationPropagation::Cavity;
-  const FitOptions& options = context.options();
-  const GpRecipe& recipe = context.recipe.classifier;
-  ExpectationPropagation inference(
-      set, likelihood,
-      options.inference == Inference::kLaplace ? Cavity::kPoint : Cavity::kGaussian, context.job);
-  Trainer trainer(set, recipe, inference, context);
-  trainer.Learn(/*share=*/0.4);
-  if (options.inference == Inference::kMcmc)
-    return FitByMcmc(set, likelihood, inference, trainer, context);
+// A GP of some of the features, beside any trees.
+class GpFit {
+ public:
+  // It learns the kernel, in this share of the job's stage. With no features named, it heeds them
+  // all.
+  GpFit(const TrainingSet& all, std::vector<Index> heeded, const ClassLikelihood& likelihood,
+        const Boosted& trees, double share, FitContext outer)
+      : heeded_(all, std::move(heeded)),
+        likelihood_(likelihood),
+        trees_(trees),
+        recipe_(
+            ChooseRecipe(TableShape::Of(set(), likelihood.frequencies().size()), outer.options())),
+        context_{recipe_, outer.job, outer.random},
+        inference_(
+            set(), likelihood,
+            recipe_.options.inference == Inference::kLaplace ? Cavity::kPoint : Cavity::kGaussian,
+            outer.job),
+        trainer_(set(), recipe_.classifier, inference_, context_) {
+    trainer_.Learn(share);
+    trainer_.JudgeBy([this] { return Score(); });
+  }
 
-  std::vector<Classifier::Member> members;
-  const Vector noise = Vector::Constant(recipe.held_rows, 1 / likelihood.flattening());
-  Report report = trainer.Finish([&](double weight, Report& of_all) {
-    const auto [temperature, scores] = Calibrate(set, likelihood, inference);
-    members.push_back({weight, ServingForm(inference.Expand(), set, noise, recipe, context),
-                       inference.prior_mean(), temperature});
-    of_all.MixInScores(scores, weight);
-  });
-  return {Classifier(options.link, likelihood.frequencies(), std::move(members)),
-          std::move(report)};
+  double Score() const { return ScoreOf(set(), inference_, PoolWithTrees()); }
+
+  FittedClassifier Finish() {
+    if (recipe_.options.inference == Inference::kMcmc)
+      return FitByMcmc(set(), likelihood_, inference_, trainer_, context_);
+    std::vector<Classifier::Member> members;
+    const Vector noise =
+        Vector::Constant(recipe_.classifier.held_rows, 1 / likelihood_.flattening());
+    std::optional<FittedPool> pooled;
+    Report report = trainer_.Finish([&](double weight, Report& of_all) {
+      pooled = PoolWithTrees();
+      const auto [temperature, scores] = Calibrate(
+          set(), likelihood_, pooled ? pooled->held_out : inference_.HeldOut(), amplitude());
+      members.push_back(
+          {weight, ServingForm(inference_.Expand(), set(), noise, recipe_.classifier, context_),
+           inference_.prior_mean(), temperature});
+      if (pooled) members.back().pool = pooled->pool;
+      of_all.MixInScores(scores, weight);
+    });
+    heeded_.Widen(report);
+    if (pooled) ReportTrees(trees_, pooled->tree_share, recipe_, report);
+    Classifier classifier(recipe_.options.link, likelihood_.frequencies(), std::move(members));
+    classifier.Follow({heeded_.features(), pooled ? trees_.forest : nullptr});
+    return {std::move(classifier), std::move(report)};
+  }
+
+ private:
+  using Cavity = ExpectationPropagation::Cavity;
+
+  const TrainingSet& set() const { return heeded_.set(); }
+  double amplitude() const { return inference_.process().covariance().amplitude(); }
+
+  std::optional<FittedPool> PoolWithTrees() const {
+    if (!trees_.forest) return std::nullopt;
+    const Marginals& alone = inference_.HeldOut();
+    const Matrix scores =
+        likelihood_.link().MeansOf(trees_.held_out.topRows(alone.variance.size()), alone.variance);
+    return FitPool(set(), inference_, scores, recipe_.trees);
+  }
+
+  const Heeded heeded_;
+  const ClassLikelihood& likelihood_;
+  const Boosted& trees_;
+  const Recipe recipe_;
+  FitContext context_;
+  ExpectationPropagation inference_;
+  Trainer trainer_;
+};
+
+// A GP of all the features, or of the few that trees find, whichever does better beside those
+// trees.
+FittedClassifier FitWithTrees(const TrainingSet& set, const ClassLikelihood& likelihood,
+                              FitContext context) {
+  const Boosted trees = GrowTrees(set, set.targets, likelihood.frequencies().size(), context);
+  const std::vector<Index> few = FewFeatures(set, trees, context.recipe);
+  if (few.empty()) return GpFit(set, {}, likelihood, trees, /*share=*/0.4, context).Finish();
+
+  GpFit screened(set, few, likelihood, trees, /*share=*/0.2, context);
+  if (!context.job.CanAfford(0)) return screened.Finish();
+  GpFit all(set, {}, likelihood, trees, /*share=*/0.4, context);
+  // Each feature was chosen with the held-out rows in view.
+  const double optimism = context.recipe.trees.nats_for_each_feature *
+                          static_cast<double>(few.size()) / set.weights.sum();
+  return (screened.Score() - optimism > all.Score() ? screened : all).Finish();
 }
 
 }  // namespace
@@ -198,8 +264,8 @@ FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitO
   }
   const Recipe recipe = ChooseRecipe(TableShape::Of(set, classes), options);
   FittedClassifier fitted =
-      FitGp(set, ClassLikelihood(options.link, labels, set.weights, frequencies),
-            {recipe, outer.job, outer.random});
+      FitWithTrees(set, ClassLikelihood(options.link, labels, set.weights, frequencies),
+                   {recipe, outer.job, outer.random});
   fitted.baseline_scores = baseline;
   return fitted;
 }

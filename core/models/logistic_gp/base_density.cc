@@ -67,6 +67,11 @@ BaseDensity BaseDensity::Load(RecordReader saved, Index dimensions) {
                    .fixed = {saved.Number("mean"), saved.Positive("scale")}};
   if (saved.Has("centre")) {
     base.mean = Predictor::Load(saved.Child("centre"), dimensions);
+    base.pool = Pool::Of(saved);
+    if (base.pool) {
+      base.forest = std::make_shared<Forest>(saved.Child("forest"), dimensions++, /*outputs=*/1);
+      base.tree_warp = OutputWarp::Load(saved.Child("tree_warp"));
+    }
     base.log_noise = Predictor::Load(saved.Child("log_noise"), dimensions);
     base.noise_level = saved.Positive("noise_level");
     RecordReader::Require(base.mean->outputs() == 1 && base.log_noise->outputs() == 1, "weights");
@@ -76,7 +81,17 @@ BaseDensity BaseDensity::Load(RecordReader saved, Index dimensions) {
 
 Record BaseDensity::Save() const {
   return RecordOf("warp", warp, "mean", fixed.mean, "scale", fixed.scale, "centre", mean,
-                  "log_noise", log_noise, "noise_level", mean ? &noise_level : nullptr);
+                  "log_noise", log_noise, "noise_level", mean ? &noise_level : nullptr, "pool",
+                  pool, "forest", forest, "tree_warp", pool ? &tree_warp : nullptr);
+}
+
+FloatMatrix BaseDensity::Guided(Features x) const {
+  if (!forest) return x;
+  return (FloatMatrix(x.rows(), x.cols() + 1) << x, forest->At(x).cast<float>()).finished();
+}
+
+Matrix BaseDensity::Rewarped(const Matrix& tree_scores) const {
+  return tree_scores.unaryExpr([&](double score) { return warp(tree_warp.Inverse(score)); });
 }
 
 double BaseDensity::LogDensity(Base family, double y, const Placement& placement) const {
@@ -92,11 +107,14 @@ Placement BaseDensity::Combine(double centre, double variance, double log_relati
   return {centre, fixed.scale * std::sqrt(noise + variance), fixed.scale * std::sqrt(variance)};
 }
 
-std::vector<Placement> BaseDensity::Place(Features x, Support support, Variance kind) const {
-  std::vector<Placement> placements(static_cast<size_t>(x.rows()), fixed);
+std::vector<Placement> BaseDensity::Place(Features guided, Support support, Variance kind) const {
+  std::vector<Placement> placements(static_cast<size_t>(guided.rows()), fixed);
   if (!mean) return placements;
-  const auto [means, variance] = mean->At(x, kind);
-  const Matrix noises = log_noise->At(x).values;
+  const Features x = guided.leftCols(mean->covariance().dimensions());
+  auto [means, variance] = mean->At(x, kind);
+  if (pool)
+    pool->Join(Rewarped(guided.rightCols(1).cast<double>()), forest->Trust(x), means, variance);
+  const Matrix noises = log_noise->At(guided).values;
   for (Index i = 0; Placement & placement : placements) {
     placement = Combine(means(i, 0), variance[i], noises(i, 0), support);
     ++i;

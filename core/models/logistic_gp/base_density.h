@@ -6,6 +6,8 @@
 #include "core/distribution/numeric_target.h"
 #include "core/distribution/output_warp.h"
 #include "core/process/predictor.h"
+#include "core/trees/forest.h"
+#include "core/trees/pool.h"
 
 namespace gpserve {
 
@@ -18,12 +20,20 @@ struct BaseDensity {
   std::shared_ptr<const Predictor> mean = {};
   std::shared_ptr<const Predictor> log_noise = {};
   double noise_level = 1;
+  // The first may be pooled with trees, which give a centre under a warp of their own.
+  std::optional<Pool> pool = {};
+  std::shared_ptr<const Forest> forest = {};
+  OutputWarp tree_warp = {};
 
   static BaseDensity Load(RecordReader saved, Index dimensions);
   Record Save() const;
 
-  std::vector<Placement> Place(Features x, Support support, Variance kind) const;
+  // What the noise and the shape depend on: the features, and last the score of any trees.
+  FloatMatrix Guided(Features x) const;
+  std::vector<Placement> Place(Features guided, Support support, Variance kind) const;
 
+  // Takes the trees' scores to this base's warp.
+  Matrix Rewarped(const Matrix& tree_scores) const;
   // The log density at y of the base alone, with this family of shapes.
   double LogDensity(Base family, double y, const Placement& placement) const;
 

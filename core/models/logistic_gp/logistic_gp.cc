@@ -63,7 +63,7 @@ LogisticGp::LogisticGp(BaseDensity base, Grid grid, std::vector<ShapePosterior> 
 LogisticGp::LogisticGp(RecordReader saved, Index dimensions)
     : LogisticGp(BaseDensity::Load(saved.Child("base"), dimensions), ReadGrid(saved), {}) {
   for (const RecordReader& member : saved.Children("tilts")) {
-    members_.push_back(ReadMember(member, dimensions, grid_.size()));
+    members_.push_back(ReadMember(member, dimensions + (base_.forest ? 1 : 0), grid_.size()));
   }
   RecordReader::Require(!members_.empty(), "tilts");
 }
@@ -93,7 +93,8 @@ Curve LogisticGp::CurveOf(std::span<float> h, const Placement& placement, Suppor
   return Place({h.begin(), h.end()}, placement, support);
 }
 
-std::vector<Curve> LogisticGp::Curves(Features x, Support support) const {
+std::vector<Curve> LogisticGp::Curves(Features features, Support support) const {
+  const FloatMatrix x = base_.Guided(features);
   const std::vector<Placement> placements = base_.Place(x, support, Variance::kEstimated);
   std::vector<FloatMatrix> coefficients;
   coefficients.reserve(members_.size());
@@ -158,7 +159,8 @@ FloatMatrix LogisticGp::DrawCoefficients(const ShapePosterior& member, Features 
   return drawn;
 }
 
-std::vector<Curve> LogisticGp::Draws(Features row, Index count, Support support) const {
+std::vector<Curve> LogisticGp::Draws(Features features, Index count, Support support) const {
+  const FloatMatrix row = base_.Guided(features);
   const Placement placement = base_.Place(row, support, Variance::kExact).front();
   const double noise_scale = std::sqrt(
       std::max(Square(placement.scale) - Square(placement.mean_sd), Square(placement.scale / 100)));

@@ -9,6 +9,7 @@
 #include "core/models/logistic_gp/base_density.h"
 #include "core/predict/density_estimator.h"
 #include "core/train/recipe.h"
+#include "core/trees/guide.h"
 
 namespace gpserve {
 
@@ -70,8 +71,8 @@ class LogisticGpMixture final : public CurveEstimator {
  public:
   static constexpr const char* kName = "logistic";
 
-  LogisticGpMixture(std::vector<LogisticGp> parts, std::vector<double> weights)
-      : parts_(std::move(parts)), weights_(std::move(weights)) {}
+  LogisticGpMixture(std::vector<LogisticGp> parts, std::vector<double> weights, Guide guide)
+      : parts_(std::move(parts)), weights_(std::move(weights)), guide_(std::move(guide)) {}
   LogisticGpMixture(RecordReader saved, Index dimensions);
 
   Record Save() const override;
@@ -85,6 +86,7 @@ class LogisticGpMixture final : public CurveEstimator {
 
   std::vector<LogisticGp> parts_;
   std::vector<double> weights_;
+  Guide guide_;  // its trees are in the base that uses them
 };
 
 FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,

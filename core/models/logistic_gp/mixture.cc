@@ -5,6 +5,7 @@
 #include "core/models/logistic_gp/base_density.h"
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/logistic_gp/logistic_gp_fit.h"
+#include "core/models/logistic_gp/sketch.h"
 
 namespace gpserve {
 namespace {
@@ -49,45 +50,43 @@ double GainOfSketch(const TrainingSet& set, const NumericTarget& target, const V
   return set.Mean(gains);
 }
 
-FittedCurves Alone(FittedLogisticGp fitted) {
-  return {
-      std::make_shared<LogisticGpMixture>(std::vector{std::move(fitted.part)}, std::vector{1.0}),
-      std::move(fitted.report)};
+struct Parts {
+  std::vector<LogisticGp> parts;
+  std::vector<double> weights;
+  Report report;
+};
+
+Parts Alone(FittedLogisticGp fitted) {
+  return {{std::move(fitted.part)}, {1.0}, std::move(fitted.report)};
 }
 
-FittedLogisticGp OnRegressionBase(const TrainingSet& set, const NumericTarget& target,
-                                  RegressionBaseFit& base, FitContext context) {
-  LogisticGpFit fit(set, target, base.Finish(), Base::kStudent, context);
-  fit.Learn(/*share=*/0.5);
-  return fit.Finish();
-}
-
-FittedCurves Stacked(const TrainingSet& set, const NumericTarget& target, FitContext context) {
+Parts Stacked(Sketch& base, const NumericTarget& target, const BaseDensity& marginal_base) {
+  const TrainingSet& set = base.heeded().set();
+  const FitContext context = base.context();
   const StackingRecipe& rules = context.recipe.stacking;
-  FitOptions student = context.options();
-  student.base = Base::kStudent;
-  const BaseDensity marginal_base = FitMarginalBase(target, student);
-  std::optional<RegressionBaseFit> base(std::in_place, set, target, context);
-  const Vector sketch = base->Sketch(/*share=*/0.2);
+  const Vector& sketch = base.scores();
   // If y is nearly a function of x, a base that ignores x has no chance.
-  if (GainOfSketch(set, target, sketch, marginal_base) > rules.decisive_gain) {
-    return Alone(OnRegressionBase(set, target, *base, context));
-  }
+  if (GainOfSketch(set, target, sketch, marginal_base) > rules.decisive_gain)
+    return Alone(base.Finish());
 
   LogisticGpFit marginal(set, target, {marginal_base}, Base::kStudent, context);
   marginal.Learn(/*share=*/0.15);
+  const auto finish_marginal = [&] {
+    FittedLogisticGp fitted = marginal.Finish();
+    base.heeded().Widen(fitted.report);
+    return fitted;
+  };
   const Vector rough = marginal.HeldOutScores();
   const double lead = set.Mean(rough) - set.Mean(sketch.head(rough.size()));
   if (Mix(set, rules, rough, sketch).gain_over_first < rules.gain_from_shape / 10 &&
       lead > rules.gain_from_shape) {
-    return Alone(marginal.Finish());
+    return Alone(finish_marginal());
   }
 
   FittedLogisticGp second = [&] {
     const Job::Stage stage(context.job, "fitting", 0.6);
-    return OnRegressionBase(set, target, *base, context);
+    return base.Finish();
   }();
-  base.reset();
   Stack stack = Mix(set, rules, rough, second.report.held_out);
   // Chains cost too much to run on a part that may be dropped.
   if (stack.gain_over_second < 0 &&
@@ -95,7 +94,7 @@ FittedCurves Stacked(const TrainingSet& set, const NumericTarget& target, FitCon
     return Alone(std::move(second));
   }
 
-  FittedLogisticGp first = marginal.Finish();
+  FittedLogisticGp first = finish_marginal();
   stack = Mix(set, rules, first.report.held_out, second.report.held_out);
   const bool even = std::min(stack.share, 1 - stack.share) > rules.even_share;
   if (!even && std::min(stack.gain_over_first, stack.gain_over_second) < 0) {
@@ -107,22 +106,23 @@ FittedCurves Stacked(const TrainingSet& set, const NumericTarget& target, FitCon
   report.Include(first.report, "marginal.", 1 - stack.share);
   report.Include(second.report, "regression.", stack.share);
   report.hyperparameters["regression.weight"] = stack.share;
-  return {std::make_shared<LogisticGpMixture>(
-              std::vector{std::move(first.part), std::move(second.part)},
-              std::vector{1 - stack.share, stack.share}),
+  return {{std::move(first.part), std::move(second.part)},
+          {1 - stack.share, stack.share},
           std::move(report)};
 }
 
 }  // namespace
 
-LogisticGpMixture::LogisticGpMixture(RecordReader saved, Index dimensions) {
-  for (const RecordReader& part : saved.Children("parts")) parts_.emplace_back(part, dimensions);
+LogisticGpMixture::LogisticGpMixture(RecordReader saved, Index dimensions)
+    : guide_(Guide::Of(saved, dimensions, 1)) {
+  for (const RecordReader& part : saved.Children("parts"))
+    parts_.emplace_back(part, guide_.HeededOf(dimensions));
   weights_ = saved.Array("weights", parts_.size());
   RecordReader::Require(!parts_.empty() && std::ranges::min(weights_) > 0, "parts");
 }
 
 Record LogisticGpMixture::Save() const {
-  return RecordOf("law", std::string(kName), "parts", parts_, "weights", weights_);
+  return RecordOf("law", std::string(kName), "parts", parts_, "weights", weights_, "guide", guide_);
 }
 
 template <typename CurvesOfPart>
@@ -140,25 +140,35 @@ std::vector<Curve> LogisticGpMixture::MixParts(const CurvesOfPart& curves_of) co
 }
 
 std::vector<Curve> LogisticGpMixture::Curves(Features x, Support support) const {
-  return MixParts([&](const LogisticGp& part) { return part.Curves(x, support); });
+  const FloatMatrix heeded = guide_.Heeded(x);
+  return MixParts([&](const LogisticGp& part) { return part.Curves(heeded, support); });
 }
 
 std::vector<Curve> LogisticGpMixture::CurveDraws(Features row, Index count, Support support) const {
-  return MixParts([&](const LogisticGp& part) { return part.Draws(row, count, support); });
+  const FloatMatrix heeded = guide_.Heeded(row);
+  return MixParts([&](const LogisticGp& part) { return part.Draws(heeded, count, support); });
 }
 
 FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
                                   FitContext context) {
   const Base base = context.options().base;
-  if (base == Base::kStacked) return Stacked(set, target, context);
-  if (base == Base::kRegression) {
-    RegressionBaseFit base_fit(set, target, context);
-    base_fit.Sketch(/*share=*/0.3);
-    return Alone(OnRegressionBase(set, target, base_fit, context));
+  const auto mixture = [](Parts all, Guide guide) {
+    return FittedCurves{std::make_shared<LogisticGpMixture>(
+                            std::move(all.parts), std::move(all.weights), std::move(guide)),
+                        std::move(all.report)};
+  };
+  if (base != Base::kStacked && base != Base::kRegression) {
+    LogisticGpFit fit(set, target, {FitMarginalBase(target, context.options())}, base, context);
+    fit.Learn(/*share=*/0.4);
+    return mixture(Alone(fit.Finish()), {});
   }
-  LogisticGpFit fit(set, target, {FitMarginalBase(target, context.options())}, base, context);
-  fit.Learn(/*share=*/0.4);
-  return Alone(fit.Finish());
+  FitOptions student = context.options();
+  student.base = Base::kStudent;
+  const BaseDensity marginal_base = FitMarginalBase(target, student);
+  Sketch sketch(set, target, marginal_base.warp, context);
+  return mixture(
+      base == Base::kStacked ? Stacked(sketch, target, marginal_base) : Alone(sketch.Finish()),
+      {sketch.heeded().features()});
 }
 
 }  // namespace gpserve

@@ -8,31 +8,37 @@ namespace gpserve {
 using Slot = Hyperparameters::Slot;
 
 RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget& target,
+                                     const Boosted& trees, const OutputWarp& tree_warp,
                                      FitContext context)
     : set_(set),
       target_(target),
-      context_(context),
-      likelihood_(target, set.weights, context.recipe.regression.held_rows, /*robust=*/true),
+      trees_(trees),
+      tree_warp_(tree_warp),
+      recipe_(ChooseRecipe(TableShape::Of(set), context.options())),
+      context_{recipe_, context.job, context.random},
+      likelihood_(target, set.weights, recipe_.regression.held_rows, /*robust=*/true),
       mean_(set, likelihood_, context.job),
-      mean_trainer_(set, context.recipe.regression, mean_, context),
+      mean_trainer_(set, recipe_.regression, mean_, context_),
       noise_likelihood_(set.weights) {
   // A warp must not bend within one rounding step.
   Prior knee = mean_trainer_.hyper().prior(Slot::kKnee);
   knee.low = std::max(knee.low, std::log(target.width));
   mean_trainer_.hyper().SetPrior(Slot::kKnee, knee);
+  mean_trainer_.JudgeBy([this] { return ScoreOf(set_, mean_, PoolWithTrees()); });
 }
 
-void RegressionBaseFit::FitNoise(bool afresh) {
-  const GpRecipe& recipe = context_.recipe.noise;
-  noise_likelihood_.Observe(likelihood_.SquaredErrors(mean_.HeldOut()), mean_.HeldOut().variance,
-                            likelihood_.noise());
+void RegressionBaseFit::FitNoise(const TrainingSet& set, const Marginals& mean, double noise,
+                                 bool afresh) {
+  const GpRecipe& recipe = recipe_.noise;
+  noise_likelihood_.Observe(likelihood_.SquaredErrors(mean), mean.variance, noise);
   if (afresh) {
-    noise_.emplace(set_, noise_likelihood_, recipe.held_rows, NoiseLikelihood::Information(),
+    noise_.emplace(set, noise_likelihood_, recipe.held_rows, NoiseLikelihood::Information(),
                    context_.job);
-    Hyperparameters& hyper = noise_trainer_.emplace(set_, recipe, *noise_, context_).hyper();
+    Hyperparameters& hyper = noise_trainer_.emplace(set, recipe, *noise_, context_).hyper();
     // What moves the mean is likely to move the noise.
-    for (Index slot = Slot::kOffsets; slot < hyper.size(); ++slot)
-      hyper.Set(slot, mean_trainer_.hyper()[slot] / 2);
+    const Hyperparameters& of_mean = mean_trainer_.hyper();
+    for (Index slot = Slot::kOffsets; slot < of_mean.size(); ++slot)
+      hyper.Set(slot, of_mean[slot] / 2);
   }
   for (const Phase& phase : afresh ? recipe.phases : recipe.refinements)
     noise_trainer_->Learn(phase);
@@ -44,10 +50,20 @@ Vector RegressionBaseFit::Sketch(double share) {
   const GpRecipe& recipe = context_.recipe.regression;
   for (const Phase& phase : recipe.phases) mean_trainer_.Learn(phase);
   mean_trainer_.Condition(2 * recipe.phases.back().resolution.anchors, {});
-  FitNoise(/*afresh=*/true);
-  Vector scores = likelihood_.Errors(mean_.HeldOut(), noise_->HeldOut().mean).scores;
+  FitOwnNoise(/*afresh=*/true);
+  const std::optional<FittedPool> pooled = PoolWithTrees();
+  Vector scores =
+      likelihood_.Errors(pooled ? pooled->held_out : mean_.HeldOut(), noise_->HeldOut().mean)
+          .scores;
   for (Index i = 0; i < scores.size(); ++i) scores[i] += likelihood_.warp().LogSlope(target_.y[i]);
   return scores;
+}
+
+std::optional<FittedPool> RegressionBaseFit::PoolWithTrees() const {
+  if (!trees_.forest) return std::nullopt;
+  const BaseDensity warps{.warp = likelihood_.warp(), .tree_warp = tree_warp_};
+  return FitPool(set_, mean_, warps.Rewarped(trees_.held_out.topRows(mean_.process().rows())),
+                 recipe_.trees);
 }
 
 FittedBase RegressionBaseFit::Finish() {
@@ -58,7 +74,7 @@ FittedBase RegressionBaseFit::Finish() {
     if (turn > 0) {
       mean_trainer_.Condition(local.anchors, {}, local.local);
       // The sketch took what its anchors missed for noise, so the first turn starts that again.
-      FitNoise(/*afresh=*/turn == 1);
+      FitOwnNoise(/*afresh=*/turn == 1);
       likelihood_.Heed(noise_->f(), mean_.HeldOut());
     }
     if (!mean_trainer_.Learn(recipe.refinements[turn])) break;
@@ -68,21 +84,37 @@ FittedBase RegressionBaseFit::Finish() {
     likelihood_.HeedForStreaming(Predictor::Of(noise_->ExpandMean())->At(set_.x).values);
     mean_trainer_.Stream();
   }
-  FitNoise(/*afresh=*/false);
-  return Export();
+  const std::optional<FittedPool> pooled = PoolWithTrees();
+  if (!pooled) {
+    FitOwnNoise(/*afresh=*/false);
+    return Export(mean_.HeldOut(), likelihood_.noise());
+  }
+  guided_ = std::make_shared<TrainingSet>(set_.WithOneMore(trees_.held_out.col(0)));
+  const double noise = pooled->pool.variance_factor * likelihood_.noise();
+  FitNoise(*guided_, pooled->held_out, noise, /*afresh=*/true);
+  FittedBase fitted = Export(pooled->held_out, noise);
+  fitted.base.pool = pooled->pool;
+  fitted.base.forest = trees_.forest;
+  fitted.base.tree_warp = tree_warp_;
+  fitted.tree_share = pooled->tree_share;
+  return fitted;
 }
 
-FittedBase RegressionBaseFit::Export() const {
-  const Marginals& mean = mean_.HeldOut();
+FittedBase RegressionBaseFit::Export(const Marginals& mean, double noise) const {
   const Vector log_noise = noise_->HeldOut().mean;
   const Vector noises = likelihood_.noise() * log_noise.array().exp();
+  const double factor =
+      likelihood_.Errors(mean, log_noise.array() + std::log(noise / likelihood_.noise())).factor;
   FittedBase fitted{
       {.warp = likelihood_.warp(),
-       .fixed = {.scale = std::sqrt(likelihood_.Errors(mean, log_noise).factor)},
-       .mean = ServingForm(mean_.Expand(), set_, noises, context_.recipe.regression, context_),
+       .fixed = {.scale = std::sqrt(factor)},
+       .mean = ServingForm(mean_.Expand(), set_, noises, recipe_.regression, context_),
        .log_noise = Predictor::Of(noise_->ExpandMean()),
-       .noise_level = likelihood_.noise()}};
-  fitted.report.Include(mean_trainer_.Describe(), "centre.", 1);
+       .noise_level = noise}};
+  fitted.guided = guided_;
+  Report centre = mean_trainer_.Describe();
+  if (guided_) centre.relevance.conservativeResizeLike(Vector::Zero(guided_->dimensions()));
+  fitted.report.Include(centre, "centre.", 1);
   fitted.report.hyperparameters["centre.noise_sd"] = std::sqrt(likelihood_.TypicalNoise());
   fitted.report.Include(noise_trainer_->Describe(), "noise.", 1);
   for (Index i = 0; i < log_noise.size(); ++i) {

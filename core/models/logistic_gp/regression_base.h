@@ -5,6 +5,8 @@
 
 #include "core/inference/exact.h"
 #include "core/models/logistic_gp/base_density.h"
+#include "core/train/guidance.h"
+#include "core/train/pooling.h"
 #include "core/train/trainer.h"
 
 namespace gpserve {
@@ -16,6 +18,10 @@ struct FittedBase {
   // base that ignores the predictors has none.
   std::vector<Placement> placements = {};
   Report report = {};
+  // With trees, the rows as the noise saw them and the shape must: with their held-out score as a
+  // last feature.
+  std::shared_ptr<const TrainingSet> guided = {};
+  double tree_share = 0;
 
   const Placement& placement(Index row) const {
     return placements.empty() ? base.fixed : placements[static_cast<size_t>(row)];
@@ -27,19 +33,27 @@ struct FittedBase {
 // rest is worth its cost.
 class RegressionBaseFit {
  public:
-  RegressionBaseFit(const TrainingSet& set, const NumericTarget& target, FitContext context);
+  RegressionBaseFit(const TrainingSet& set, const NumericTarget& target, const Boosted& trees,
+                    const OutputWarp& tree_warp, FitContext context);
 
   // Returns the held-out scores of the Student-t alone.
   Vector Sketch(double share);
+
   FittedBase Finish();
 
  private:
-  void FitNoise(bool afresh);
-  FittedBase Export() const;
+  void FitNoise(const TrainingSet& set, const Marginals& mean, double noise, bool afresh);
+  void FitOwnNoise(bool afresh) { FitNoise(set_, mean_.HeldOut(), likelihood_.noise(), afresh); }
+  std::optional<FittedPool> PoolWithTrees() const;
+  FittedBase Export(const Marginals& mean, double noise) const;
 
   const TrainingSet& set_;
   const NumericTarget& target_;
+  const Boosted& trees_;
+  OutputWarp tree_warp_;
+  const Recipe recipe_;
   FitContext context_;
+  std::shared_ptr<const TrainingSet> guided_;
 
   GaussianLikelihood likelihood_;
   ExactInference mean_;

@@ -6,15 +6,19 @@
 
 #include "core/inference/exact.h"
 #include "core/math/special.h"
+#include "core/train/guidance.h"
+#include "core/train/pooling.h"
 #include "core/train/trainer.h"
 
 namespace gpserve {
 
-Regression::Regression(RecordReader saved, Index dimensions) {
+Regression::Regression(RecordReader saved, Index dimensions)
+    : guide_(Guide::Of(saved, dimensions, 1)) {
   for (const RecordReader& member : saved.Children("members")) {
     members_.push_back({member.Positive("weight"),
                         Predictor::Load(member.Child("predictor"), dimensions),
-                        member.Positive("noise")});
+                        member.Positive("noise"), Pool::Of(member)});
+    RecordReader::Require(!members_.back().pool || guide_.forest, "pool");
     RecordReader::Require(members_.back().predictor->outputs() == 1, "weights");
   }
   RequireWholeWeight(members_);
@@ -30,7 +34,10 @@ std::vector<MeanAndVariance> Regression::Latent(const InputBlock& block, Varianc
   std::vector<MeanAndVariance> pooled(block.rows());
   double earlier = 0;
   for (const Member& member : members_) {
-    const auto [values, variance] = member.predictor->At(block.x, kind);
+    auto [values, variance] = member.predictor->At(block.x, kind);
+    if (member.pool)
+      member.pool->Join(guide_.forest->At(block.x), guide_.forest->Trust(block.x), values,
+                        variance);
     for (size_t i = 0; i < block.rows(); ++i) {
       const double weight = member.weight / static_cast<double>(block.count(i));
       for (Index j = 0; j < block.count(i); ++j) {
@@ -71,18 +78,33 @@ FittedEstimator FitRegression(const TrainingSet& set, const NumericTarget& targe
   const GpRecipe& recipe = context.recipe.regression;
   GaussianLikelihood likelihood(target, set.weights, recipe.held_rows, /*robust=*/false);
   ExactInference inference(set, likelihood, context.job);
+  const Boosted trees = GrowTrees(set, target.y, 0, context);
   Trainer trainer(set, recipe, inference, context);
   trainer.Learn(/*share=*/0.5);
 
   std::vector<Regression::Member> members;
+  std::optional<FittedPool> pooled;
   Report report = trainer.Finish([&](double weight, Report& of_all) {
-    members.push_back({weight,
-                       ServingForm(inference.Expand(), set, likelihood.Noises(), recipe, context),
-                       likelihood.noise()});
-    of_all.MixInScores(likelihood.At(0, inference.HeldOut()).value, weight);
+    Regression::Member& member = members.emplace_back(
+        weight, ServingForm(inference.Expand(), set, likelihood.Noises(), recipe, context),
+        likelihood.noise());
+    Marginals held_out = inference.HeldOut();
+    if (trees.forest)
+      pooled =
+          FitPool(set, inference, trees.held_out.topRows(recipe.held_rows), context.recipe.trees);
+    if (pooled) {
+      member.pool = pooled->pool;
+      member.noise *= pooled->pool.variance_factor;
+      held_out = pooled->held_out;
+      held_out.variance.array() += member.noise - likelihood.noise();
+    }
+    of_all.MixInScores(likelihood.At(0, held_out).value, weight);
   });
   report.hyperparameters["noise_sd"] = std::sqrt(members.front().noise);
-  return {std::make_shared<Regression>(std::move(members)), std::move(report)};
+  if (pooled) ReportTrees(trees, pooled->tree_share, context.recipe, report);
+  return {std::make_shared<Regression>(std::move(members),
+                                       Guide{.forest = pooled ? trees.forest : nullptr}),
+          std::move(report)};
 }
 
 }  // namespace gpserve

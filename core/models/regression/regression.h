@@ -5,6 +5,7 @@
 #include "core/distribution/numeric_target.h"
 #include "core/predict/density_estimator.h"
 #include "core/train/recipe.h"
+#include "core/trees/guide.h"
 
 namespace gpserve {
 
@@ -15,12 +16,15 @@ class Regression final : public DensityEstimator, public LatentFunction {
   static constexpr const char* kName = "regression";
 
   // The first member is the one at the posterior mode.
-  explicit Regression(std::vector<Member> members) : members_(std::move(members)) {}
+  Regression(std::vector<Member> members, Guide guide)
+      : members_(std::move(members)), guide_(std::move(guide)) {}
   Regression(RecordReader saved, Index dimensions);
 
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
   Densities Draw(Features row, Index count, const TargetShape& shape) const override;
-  Record Save() const override { return RecordOf("law", std::string(kName), "members", members_); }
+  Record Save() const override {
+    return RecordOf("law", std::string(kName), "members", members_, "guide", guide_);
+  }
 
   const LatentFunction* latent_function() const override { return this; }
 
@@ -30,6 +34,7 @@ class Regression final : public DensityEstimator, public LatentFunction {
 
  private:
   std::vector<Member> members_;
+  Guide guide_;  // its GP heeds all the features
 };
 
 FittedEstimator FitRegression(const TrainingSet& set, const NumericTarget& target,

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "core/models/logistic_gp/logistic_gp_fit.h"
+
+namespace gpserve {
+
+// A first look at a numeric target, through trees and a rough regression base. It settles which
+// features the rest of the fit heeds.
+class Sketch {
+ public:
+  // The trees learn the target under `warp`. The set and the target must outlive it.
+  Sketch(const TrainingSet& set, const NumericTarget& target, const OutputWarp& warp,
+         FitContext context);
+
+  const Heeded& heeded() const { return best_->heeded; }
+  FitContext context() const { return {recipe_, outer_.job, outer_.random}; }
+  // Held out, of the rough base.
+  const Vector& scores() const { return best_->scores; }
+
+  // Finishes the base, and fits a logistic GP on it. It can be called once.
+  FittedLogisticGp Finish();
+
+ private:
+  struct Candidate {
+    Heeded heeded;
+    std::unique_ptr<RegressionBaseFit> base = {};
+    Vector scores = {};
+  };
+
+  const NumericTarget& target_;
+  FitContext outer_;
+  Boosted trees_;
+  std::unique_ptr<Candidate> best_;
+  Recipe recipe_;
+};
+
+}  // namespace gpserve

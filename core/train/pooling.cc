@@ -1,0 +1,107 @@
+#include "core/train/pooling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "Eigen/LU"
+#include "core/math/lbfgs.h"
+#include "core/math/special.h"
+#include "core/train/validation.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kWeighingRows = 20'000;
+// Under the prior, the logs of the weights are normal about those of an even blend.
+constexpr double kWeightSpread = 0.7;
+constexpr double kInterceptSpread = 0.2;
+
+// The trees have been tried on all the rows, so they keep their say as far out as those lie.
+Pool ReachOf(const Approximation& gp) {
+  Vector variances = gp.HeldOut().variance;
+  const auto furthest = SpanOf(variances).begin() + (variances.size() * 999 / 1000);
+  std::ranges::nth_element(SpanOf(variances), furthest);
+  const double near = std::max(1.2 * *furthest, 1e-300);
+  return {
+      .near = near,
+      .remote = std::clamp(Square(gp.process().covariance().amplitude()), 1.5 * near, 10 * near)};
+}
+
+// The nats by which the GP's held-out scores are too good, because its length scales have seen
+// every row. However many those are, they can claim only a part of the loss.
+double OptimismOf(const TrainingSet& set, const Approximation& gp, const TreesRecipe& recipe) {
+  const double loss = gp.likelihood().flattening() > 0 ? -set.Mean(gp.HeldOutScores()) : 0.5;
+  const double weight = set.weights.head(gp.HeldOutScores().size()).sum();
+  return recipe.nats_for_each_feature *
+         std::min(static_cast<double>(set.dimensions()), 0.2 * loss * weight);
+}
+
+Marginals Joined(const Pool& pool, const Matrix& tree_scores, Marginals gp) {
+  pool.Join(tree_scores, Vector::Ones(gp.variance.size()), gp.mean, gp.variance);
+  return gp;
+}
+
+// The posterior mode of the weights. The GP's optimism grows with its own.
+Pool Weigh(const TrainingSet& set, const Approximation& gp, const Matrix& tree_scores,
+           double optimism) {
+  const Index n = std::min(tree_scores.rows(), kWeighingRows);
+  const Marginals own{gp.HeldOut().mean.topRows(n), gp.HeldOut().variance.head(n)};
+  const Matrix trees = tree_scores.topRows(n);
+  Pool pool = ReachOf(gp);
+  const Vector says = set.weights.head(n).cwiseProduct(
+      own.variance.unaryExpr([&](double variance) { return pool.Say(variance); }));
+
+  const auto move_to = [&](const Matrix& at) {
+    pool.gp_weight = std::exp(kWeightSpread * at(0, 0)) / 2;
+    pool.tree_weight = std::exp(kWeightSpread * at(1, 0)) / 2;
+    pool.intercept = kInterceptSpread * at(2, 0);
+  };
+  Eigen::Matrix3d precision;  // guessed from the spread of the rows' slopes
+  const auto log_likelihood = [&](const Matrix& at) {
+    move_to(at);
+    const Derivatives by = gp.likelihood().Judged(Joined(pool, trees, own));
+    Matrix slopes(n, 3);
+    slopes << kWeightSpread * pool.gp_weight * by.gradient.cwiseProduct(own.mean).rowwise().sum(),
+        kWeightSpread * pool.tree_weight * by.gradient.cwiseProduct(trees).rowwise().sum(),
+        kInterceptSpread * by.gradient.rowwise().sum();
+    const Matrix weighted = says.asDiagonal() * slopes;
+    precision = Matrix::Identity(3, 3) + Matrix(slopes.transpose() * weighted);
+    const double penalty = optimism * pool.gp_weight;
+    precision(0, 0) += Square(kWeightSpread) * penalty;
+    Slope slope{set.weights.head(n).dot(by.value) - penalty, weighted.colwise().sum().transpose()};
+    slope.gradient(0, 0) -= kWeightSpread * penalty;
+    return slope;
+  };
+  Matrix at = Matrix::Zero(3, 1);
+  FindMode(
+      log_likelihood, log_likelihood(at),
+      [&](const Matrix& slope) -> Matrix { return precision.inverse() * slope; },
+      {.most_steps = 30, .tolerance = 0.02, .longest_step = 1}, at);
+  move_to(at);
+  return pool;
+}
+
+}  // namespace
+
+std::optional<FittedPool> FitPool(const TrainingSet& set, const Approximation& gp,
+                                  const Matrix& tree_scores, const TreesRecipe& recipe) {
+  const double optimism = OptimismOf(set, gp, recipe);
+  Pool pool = Weigh(set, gp, tree_scores, optimism);
+  const double share = pool.tree_weight / (pool.tree_weight + pool.gp_weight);
+  const Marginals joined = Joined(pool, tree_scores, gp.HeldOut());
+  const Gain seen(set, gp.likelihood().Scores(joined), gp.HeldOutScores());
+  const double gain = seen.mean + (optimism * (1 - pool.gp_weight) / seen.observations);
+  const bool earned = gain > std::max(recipe.least_gain, recipe.least_errors * seen.error) &&
+                      share > recipe.least_share;
+  if (!earned) return std::nullopt;
+  pool.variance_factor = std::clamp(
+      gp.likelihood().Dispersion(joined) / gp.likelihood().Dispersion(gp.HeldOut()), 1e-6, 1.0);
+  return FittedPool{pool, Joined(pool, tree_scores, gp.HeldOut()), share, seen.mean};
+}
+
+double ScoreOf(const TrainingSet& set, const Approximation& gp,
+               const std::optional<FittedPool>& pooled) {
+  return set.Mean(gp.HeldOutScores()) + (pooled ? pooled->gain : 0);
+}
+
+}  // namespace gpserve

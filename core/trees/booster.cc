@@ -1,0 +1,164 @@
+#include "core/trees/booster.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+
+#include "core/math/special.h"
+
+namespace gpserve {
+namespace {
+
+// However little a row pulls, or an axis has gained, it has this much of the mean one's chance.
+constexpr float kEvenShare = 0.4F;
+constexpr double kMostSampledAxes = 0.8;
+constexpr double kMemory = 0.95;  // of an axis's gains, from one tree to the next
+
+// The sums of each leaf's derivatives, over the rows from `first` up to `end`.
+void AddToLeaves(const FloatMatrix& derivatives, const std::vector<uint8_t>& leaf_of_row,
+                 Index first, Index end, FloatMatrix& sums) {
+  const auto add = [&](auto width) {
+    for (Index i = first; i < end; ++i) {
+      float* sum = sums.data() + (leaf_of_row[static_cast<size_t>(i)] * Index{width});
+      const float* own = derivatives.data() + (i * width);
+      for (Index k = 0; k < width; ++k) sum[k] += own[k];
+    }
+  };
+  sums.cols() == 2 ? add(std::integral_constant<Index, 2>()) : add(sums.cols());
+}
+
+// The sums of the nodes of a level, from those of the leaves.
+FloatMatrix OfNodes(const FloatMatrix& of_leaves, Index nodes) {
+  FloatMatrix sums = of_leaves.topRows(nodes);
+  for (Index first = nodes; first < of_leaves.rows(); first += nodes)
+    sums += of_leaves.middleRows(first, nodes);
+  return sums;
+}
+
+}  // namespace
+
+Booster::Booster(const BinnedRows& binned, const TreeLoss& loss, const BoostingRecipe& recipe,
+                 Fold held_out, Random random)
+    : binned_(binned),
+      loss_(loss),
+      recipe_(recipe),
+      held_out_(held_out),
+      random_(random),
+      search_(binned, static_cast<float>(recipe.ridge), recipe.jitter),
+      scores_(loss.Start().replicate(binned.by_row.rows(), 1)),
+      recent_gains_(Vector::Zero(std::ssize(binned.axes))),
+      held_out_gains_(recent_gains_) {}
+
+// A tree's cuts are chosen for one class, though its leaves serve them all. Classes that pull
+// harder get more trees.
+Index Booster::ChooseOutput() {
+  constexpr Index kAsked = 16;
+  if (loss_.outputs() == 1) return 0;
+  const Index learned = derivatives_.rows() - held_out_.count;
+  Eigen::RowVectorXf pulls = Eigen::RowVectorXf::Zero(loss_.outputs());
+  for (Index k = 0; k < kAsked; ++k) {
+    const auto row = static_cast<Index>(random_.Below(static_cast<size_t>(learned)));
+    pulls += derivatives_.row(row < held_out_.first ? row : row + held_out_.count)
+                 .head(pulls.size())
+                 .cwiseAbs();
+  }
+  Index output = 0;
+  pulls.unaryExpr([&](float pull) { return pull / -std::log(random_.Uniform()); })
+      .maxCoeff(&output);
+  return output;
+}
+
+// A row is the likelier to be drawn the harder it pulls, and then counts for that much less.
+void Booster::SampleRows(Index output) {
+  Eigen::ArrayXf chances = derivatives_.col(output).cwiseAbs();
+  chances += (kEvenShare * chances.mean()) + 1e-20F;
+  chances.segment(held_out_.first, held_out_.count).setZero();
+  chances = (chances * (static_cast<float>(recipe_.sampled_rows) / chances.sum())).min(1);
+
+  sample_.rows.resize(static_cast<size_t>(chances.size()));
+  size_t taken = 0;
+  uint64_t bits = 0;
+  for (int32_t row = 0; row < chances.size(); ++row) {
+    bits = row % 4 == 0 ? random_.Bits() : bits >> 16U;  // enough for four rows
+    sample_.rows[taken] = row;
+    taken += static_cast<float>(bits & 0xFFFFU) + 0.5F < 0x1p16F * chances[row] ? 1 : 0;
+  }
+  sample_.rows.resize(taken);
+  sample_.pulls.resize(taken);
+  std::ranges::transform(sample_.rows, sample_.pulls.begin(), [&](int32_t row) {
+    return Pull{derivatives_(row, output) / chances[row],
+                derivatives_(row, loss_.outputs() + output) / chances[row]};
+  });
+}
+
+// Axes that have gained lately are the likelier to be drawn, so a few useful ones among hundreds
+// meet in one tree.
+void Booster::SampleAxes() {
+  const auto axes = static_cast<double>(recent_gains_.size());
+  const double wanted = std::min(recipe_.sampled_axes * std::sqrt(axes), kMostSampledAxes * axes);
+  const Eigen::ArrayXd merits = recent_gains_.array() + (kEvenShare * recent_gains_.mean()) + 1e-30;
+  // The smallest of exponential waiting times are a sample without replacement.
+  std::vector<std::pair<double, Index>> waits;
+  for (Index axis = 0; axis < merits.size(); ++axis)
+    waits.emplace_back(-std::log(random_.Uniform()) / merits[axis], axis);
+  const auto last = waits.begin() + static_cast<Index>(std::ceil(wanted));
+  std::ranges::nth_element(waits, last - 1);
+  sample_.axes.clear();
+  std::transform(waits.begin(), last, std::back_inserter(sample_.axes),
+                 [](const auto& wait) { return wait.second; });
+  std::ranges::sort(sample_.axes);
+}
+
+// One Newton step from each node to its children, on all the rows that it learns from.
+FloatMatrix Booster::FitLeaves(const std::vector<CutSearch::Found>& cuts) {
+  const Index k = loss_.outputs();
+  const Index end = held_out_.first + held_out_.count;
+  FloatMatrix learned = FloatMatrix::Zero(Index{1} << cuts.size(), 2 * k);
+  FloatMatrix held = learned;
+  AddToLeaves(derivatives_, search_.leaf_of_row(), 0, held_out_.first, learned);
+  AddToLeaves(derivatives_, search_.leaf_of_row(), held_out_.first, end, held);
+  AddToLeaves(derivatives_, search_.leaf_of_row(), end, derivatives_.rows(), learned);
+
+  const auto rate = static_cast<float>(recipe_.rate);
+  FloatMatrix values = FloatMatrix::Zero(1, k);
+  double gain = 0;
+  for (size_t level = 0; level <= cuts.size(); ++level) {
+    if (level > 0) values = values.replicate(2, 1).eval();
+    const FloatMatrix sums = OfNodes(learned, values.rows());
+    const auto curvatures = sums.rightCols(k).array();
+    values.array() += (sums.leftCols(k).array() - (curvatures * values.array())) /
+                      (curvatures + static_cast<float>(recipe_.ridge));
+
+    const FloatMatrix of_held = OfNodes(held, values.rows());
+    const double before = std::exchange(
+        gain, rate * (values.array() * (of_held.leftCols(k).array() -
+                                        (rate / 2 * of_held.rightCols(k).array() * values.array())))
+                         .sum());
+    if (level > 0) held_out_gains_[cuts[level - 1].axis] += gain - before;
+  }
+  return rate * values;
+}
+
+void Booster::AddTree() {
+  loss_.Differentiate(scores_, derivatives_);
+  SampleRows(ChooseOutput());
+  SampleAxes();
+  const std::vector<CutSearch::Found> cuts = search_.Grow(sample_, recipe_.depth, random_);
+  Tree tree{{}, FitLeaves(cuts)};
+  recent_gains_ *= kMemory;
+  for (const auto& [cut, axis, gain] : cuts) {
+    tree.cuts.push_back(cut);
+    recent_gains_[axis] += std::max(gain, 0.0);
+  }
+  const auto add = [&](auto outputs) {
+    for (float* score = scores_.data(); const uint8_t leaf : search_.leaf_of_row()) {
+      for (Index k = 0; k < outputs; ++k)
+        *score++ += tree.leaves.data()[(leaf * Index{outputs}) + k];
+    }
+  };
+  loss_.outputs() == 1 ? add(std::integral_constant<Index, 1>()) : add(loss_.outputs());
+  trees_.push_back(std::move(tree));
+}
+
+}  // namespace gpserve

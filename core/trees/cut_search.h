@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "core/trees/bins.h"
+
+namespace gpserve {
+
+// The gradient of a log likelihood in one output, and minus its second derivative.
+struct Pull {
+  float gradient = 0;
+  float curvature = 0;
+
+  void operator+=(Pull other) {
+    gradient += other.gradient;
+    curvature += other.curvature;
+  }
+};
+
+// The rows and the axes that one tree chooses its cuts from.
+struct TreeSample {
+  std::vector<int32_t> rows;
+  std::vector<Pull> pulls;  // of each of those
+  std::vector<Index> axes;
+};
+
+// Chooses the cuts of symmetric trees, level by level, from histograms. It keeps its memory from
+// tree to tree.
+class CutSearch {
+ public:
+  struct Found {
+    Cut cut;
+    Index axis = 0;
+    double gain = 0;
+  };
+
+  // Each node's value is shrunk towards its parent's, as if by `ridge` more curvature. Each axis's
+  // gains are multiplied by a lognormal of spread `jitter`, so that trees differ.
+  CutSearch(const BinnedRows& binned, float ridge, double jitter)
+      : binned_(binned),
+        ridge_(ridge),
+        jitter_(jitter),
+        leaf_of_row_(static_cast<size_t>(binned.by_row.rows())) {}
+
+  std::vector<Found> Grow(const TreeSample& sample, Index depth, Random& random);
+  // In the last tree, of every row.
+  const std::vector<uint8_t>& leaf_of_row() const { return leaf_of_row_; }
+
+ private:
+  using Plane = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+  void Count(const TreeSample& sample, Index nodes, Index into);
+  void CountChildren(const TreeSample& sample, Index nodes);
+  void AddGains(Index node, Index nodes);
+  // The place of its axis in the sample, and the cut's on that axis.
+  std::pair<size_t, Index> BestCut(Random& random) const;
+  void Route(Index axis, Index cut, Index nodes);
+
+  const BinnedRows& binned_;
+  float ridge_;
+  double jitter_;
+  std::vector<uint8_t> leaf_of_row_;
+
+  // Each sampled axis has a cell for all the rows, and then one for those that pass each cut.
+  std::vector<Index> first_cells_;
+  std::vector<int32_t> picked_;  // places in the sample
+  std::vector<Pull> histogram_;
+  // Sums, with a row for each node and a column for each cell.
+  Plane gradients_;
+  Plane curvatures_;
+  Eigen::ArrayXf values_;  // of each node
+  Eigen::ArrayXf gains_;   // of each cell
+};
+
+}  // namespace gpserve

@@ -24,7 +24,8 @@ bool Judge(const Choice<Fitted>& choice, FitContext context, Prepared& prepared)
   FitSummary& summary = prepared.summary;
   const Vector& scores = choice.fitted.report.held_out;
   const Vector& baseline = choice.fitted.baseline_scores;
-  const Gain gain(prepared.set, scores, baseline);
+  Gain gain(prepared.set, scores, baseline);
+  gain.mean -= context.recipe.validation.optimism / gain.observations;
   summary.baseline_loss =
       -prepared.set.Mean(baseline.head(std::min(scores.size(), baseline.size())));
   const std::optional<double> least = context.recipe.validation.least_gain;

@@ -294,15 +294,18 @@ TreesRecipe ForTrees(const Case& c) {
   const Index outputs = c.shape.classes > 2 ? c.shape.classes : 1;
   const Index rows = c.Rows(std::min(kBoostedRows, kBoostedScores / outputs));
   const auto n = static_cast<double>(rows);
+  // Few labels are too precious for a member to go without a fifth of them.
+  const int members = classify && rows < 4000 ? 10 : 5;
   const BoostingRecipe boosting{
-      .members = 5,
+      .members = members,
       .rows = rows,
       .bins = std::clamp<Index>(std::lround(2 * std::sqrt(n)), 16, 254),
-      .depth = rows < 4000 || outputs > 8 ? 6 : 7,
+      .depth = 5 + (rows >= 1000 ? 1 : 0) + (rows >= 4000 && outputs <= 8 ? 1 : 0),
       // What a few rows have not said by then is smooth, and the GP's to find. For many, time and
       // the model's size set the limit.
-      .most_rounds = std::min({std::clamp<Index>(rows, 200, 1000),
-                               300'000'000 / (rows * (outputs + 2)), 30'000 / outputs}),
+      .most_rounds =
+          std::min({std::clamp<Index>(rows, 200, 5000 / members),
+                    300'000'000 / (rows * (outputs + 2)), 150'000 / (members * outputs)}),
       .least_gain = 1e-5,
       .rate = 0.1,
       .ridge = classify ? 1.5 : 3,
@@ -311,8 +314,8 @@ TreesRecipe ForTrees(const Case& c) {
       .sampled_rows = std::min(0.6 * n, (classify ? 100 : 50) * std::sqrt(n)),
       .sampled_axes = 2.5};
   // Smaller tables are screened in folds, which the choice of features has not seen.
-  const bool screen =
-      !regress && c.shape.rows >= 800 && c.RowsForEachFeature() < 50;
+  const bool screen = !regress && c.RowsForEachFeature() < 50 &&
+                      (c.shape.rows >= 800 || (c.shape.rows >= 200 && c.RowsForEachFeature() >= 8));
   // Whoever asks for a regression wants a smooth function, unless the data plainly deny it.
   const double least_errors = regress ? 2 : 0.5;
   return {.boosting = boosting,
@@ -337,10 +340,17 @@ ValidationRecipe ForValidation(const Case& c) {
   // The more features there are for each row, the more ways to gain by luck, and to lose by it
   // later.
   const double least_gain = 1 + std::min(1.5, 2 / c.RowsForEachFeature());
+  // Trees spare a density its folds. It is then charged for the five or so hyperparameters of each
+  // of its three GPs, and for the features that they can use.
+  const double optimism = 15 + (0.3 * std::min(static_cast<double>(c.shape.features), 30.0));
   // A fold of a small table must leave nearly all of it to learn from.
   const bool by_trees = ForTrees(c).screen;
-  return {refit && !by_trees, screen && !by_trees, c.shape.rows < 100 ? 10 : 5, c.Rows(1000),
-          regress ? std::nullopt : std::optional(least_gain)};
+  return {refit && !by_trees,
+          screen && !by_trees,
+          c.shape.rows < 100 ? 10 : 5,
+          c.Rows(1000),
+          regress ? std::nullopt : std::optional(least_gain),
+          by_trees && refit ? optimism : 0};
 }
 
 ExpertsRecipe ForExperts(const Case& c) {

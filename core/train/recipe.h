@@ -138,6 +138,7 @@ struct ValidationRecipe {
   Index scored_rows = 0;
   // A model that gains no more than this many standard errors gives way to the baseline.
   std::optional<double> least_gain = {};
+  double optimism = 0;  // the nats in all by which the held-out scores are taken to be too good
 };
 
 // A density whose detail is far finer than its spread gets an expert for each cluster of values, or

@@ -1,6 +1,7 @@
 #include "client/input/training_reader.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -10,21 +11,20 @@
 namespace gpserve::client {
 namespace {
 
-// Whether a few numbers mix with words that recur, as in "2, 4, more".
+// Whether a few numbers mix with a word that is too common for a slip, as in "2, 4, more".
 bool AreGrades(const std::deque<Row>& rows, size_t index) {
   constexpr size_t kMostGrades = 20;
-  std::set<std::string_view> seen;
-  bool a_word_recurs = false;
+  const size_t common = std::max<size_t>(3, rows.size() / 50);
+  std::map<std::string, size_t> counts;
   for (const Row& row : rows) {
-    const std::string& cell = row.cells[index];
-    if (IsMissing(cell) || seen.insert(cell).second) {
-      if (seen.size() > kMostGrades) return false;
-    } else if (!ParseNumber(cell) && !ResemblesNumber(cell) && !ParseDate(cell) &&
-               !ResemblesDate(cell)) {
-      a_word_recurs = true;
-    }
+    if (!IsMissing(row.cells[index])) ++counts[row.cells[index]];
+    if (counts.size() > kMostGrades) return false;
   }
-  return a_word_recurs;
+  return std::ranges::any_of(counts, [&](const auto& entry) {
+    const auto& [cell, count] = entry;
+    return count >= common && !ParseNumber(cell) && !ResemblesNumber(cell) && !ParseDate(cell) &&
+           !ResemblesDate(cell);
+  });
 }
 
 // What most of a column's values are. Those that only resemble numbers or dates count as such, so

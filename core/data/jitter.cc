@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -16,12 +18,14 @@ constexpr size_t kFewestRows = 40;
 constexpr size_t kMostRows = 200'000;
 constexpr size_t kSurveyed = 2000;
 constexpr size_t kMostMeasures = 16;
-constexpr Index kWindow = 24;  // the rows on each side, along one direction, that are compared
-constexpr size_t kLargestClump = 16;
+constexpr Index kWindow = 40;  // the rows on each side, along one direction, that are compared
+constexpr size_t kLargestClump = 32;
 constexpr float kIsolation =
     10;  // how many times further than its own rows a clump's neighbours lie
 // Even along a line, chance puts only about a tenth of the rows in clumps.
 constexpr double kLeastClumped = 0.2;
+constexpr double kFewestClumped = 15;
+constexpr double kJitterOfATarget = 0.02;  // of its spread, at most
 
 // The spread of a column of numbers that seldom tie; or else 0.
 double SpreadOfMeasure(const Column& column, const RowIndices& rows) {
@@ -70,7 +74,7 @@ std::vector<Index> ClumpOf(const FloatMatrix& sorted, Index row) {
        other < std::min(row + kWindow + 1, sorted.rows()); ++other) {
     if (other != row) near.emplace_back((sorted.row(row) - sorted.row(other)).squaredNorm(), other);
   }
-  std::ranges::sort(near);
+  std::ranges::partial_sort(near, near.begin() + kLargestClump);
   std::vector<Index> clump;
   for (size_t k = 0; k + 1 < kLargestClump; ++k) {
     clump.push_back(near[k].second);
@@ -78,6 +82,19 @@ std::vector<Index> ClumpOf(const FloatMatrix& sorted, Index row) {
       return clump;
   }
   return {};
+}
+
+// Whether many of the rows lie in clumps, or many of those of one class. It looks at a sample.
+bool AreClumped(const FloatMatrix& sorted, const std::vector<double>& classes) {
+  std::map<double, std::pair<double, double>> clumped_of_seen;
+  for (size_t i = 0; i < classes.size(); i += 1 + (classes.size() / kSurveyed)) {
+    auto& [clumped, seen] = clumped_of_seen[classes[i]];
+    clumped += ClumpOf(sorted, static_cast<Index>(i)).empty() ? 0 : 1;
+    ++seen;
+  }
+  return std::ranges::any_of(clumped_of_seen | std::views::values, [](const auto& counts) {
+    return counts.first >= std::max(kFewestClumped, kLeastClumped * counts.second);
+  });
 }
 
 }  // namespace
@@ -94,28 +111,35 @@ RowIndices WithoutJitteredCopies(const Columns& predictors, const Column& target
   std::ranges::stable_sort(order, {}, [&](size_t i) { return shadows[static_cast<Index>(i)]; });
   const FloatMatrix sorted = measures(order, Eigen::seqN(0, measures.cols()));
 
-  // A few hundred rows tell whether there are clumps enough.
-  const Index stride = 1 + (sorted.rows() / 500);
-  Index clumped = 0;
-  for (Index i = 0; i < sorted.rows(); i += stride)
-    clumped += ClumpOf(sorted, i).empty() ? 0 : stride;
-  if (static_cast<double>(clumped) < kLeastClumped * static_cast<double>(rows.size())) return rows;
+  // A target that seldom repeats has no classes, and one that never does may have been jittered
+  // too.
+  constexpr size_t kMostClasses = 20;
+  const bool has_classes = std::ranges::max(GroupEqualRows({&target}, rows)) < kMostClasses;
+  std::vector<double> classes(rows.size());
+  std::ranges::transform(order, classes.begin(),
+                         [&](size_t i) { return has_classes ? target.numbers[rows[i]] : 0; });
+  if (!AreClumped(sorted, classes)) return rows;
+  const double tolerance = kJitterOfATarget * SpreadOfMeasure(target, rows);
+  const auto agree = [&](size_t a, size_t b) {
+    return std::abs(target.numbers[rows[a]] - target.numbers[rows[b]]) <= tolerance;
+  };
 
   const RowIndices cells = GroupEqualRows(exact, rows);
   std::vector<bool> is_copy(rows.size());
-  size_t agreeing = 0;
-  size_t differing = 0;
+  double differing = 0;
+  double by_chance = 0;
   for (Index i = 0; const size_t own : order) {
     for (const Index place : ClumpOf(sorted, i++)) {
       const size_t other = order[static_cast<size_t>(place)];
       if (other > own || cells[other] != cells[own]) continue;
-      const bool agree = target.numbers[rows[other]] == target.numbers[rows[own]];
-      ++(agree ? agreeing : differing);
-      is_copy[own] = is_copy[own] || agree;
+      is_copy[own] = is_copy[own] || agree(own, other);
+      differing += agree(own, other) ? 0 : 1;
+      by_chance += agree(own, random.Below(rows.size())) ? 0 : 1;
     }
   }
-  // If clumps often hold different targets, they are repeated measurements.
-  if (20 * differing > agreeing) return rows;
+  // Targets that differ within clumps, not far less often than between any rows, are repeated
+  // measurements.
+  if (10 * (differing + 1) > by_chance) return rows;
   RowIndices kept;
   for (size_t i = 0; i < rows.size(); ++i) {
     if (!is_copy[i]) kept.push_back(rows[i]);

@@ -39,9 +39,14 @@ double Distribution::RestCdf(double y) const {
 
 double Distribution::RestQuantile(double level) const {
   const double y = SpreadQuantile(level);
-  return shape_.discrete
-             ? std::clamp(shape_.lattice.Nearest(y), shape_.bounds.low, shape_.bounds.high)
-             : y;
+  if (!shape_.discrete) return y;
+  const auto& [low, high] = shape_.bounds;
+  const Lattice& lattice = shape_.lattice;
+  const double point = lattice.Nearest(y);
+  const double slack = kOffAPoint * lattice.step;
+  const double inward =
+      (point < low - slack ? lattice.step : 0) - (point > high + slack ? lattice.step : 0);
+  return std::clamp(inward == 0 ? point : lattice.Nearest(point + inward), low, high);
 }
 
 double Distribution::SpreadQuantile(double level) const {

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "core/api/failure.h"
 #include "core/data/errors.h"
 #include "core/math/linear_algebra.h"
@@ -89,27 +88,15 @@ Choice<FittedDensity> ChooseDensity(Prepared& prepared, FitContext context) {
       context);
 }
 
-// A gross error hides lesser ones, so they go in a few rounds.
 Choice<FittedDensity> ChooseRegression(Prepared& prepared, FitContext context) {
-  constexpr int kMostRounds = 3;
   const auto fit = [&](const TrainingSet& train, const TrainingSet& test) {
     const FittedDensity fitted = FitDensity(train, ShapeOf(train, context.options()), context);
     return std::pair(fitted.report.held_out, fitted.Scores(test));
   };
-  const Index rows = prepared.set.rows();
   Choice<FittedDensity> choice = ChooseDensity(prepared, context);
-  for (int round = 0; round < kMostRounds && context.job.CanAfford(0) &&
-                      LeaveOutAccidents(choice.fitted.report.held_out, fit, prepared);
-       ++round) {
-    choice = ChooseDensity(prepared, context);
-  }
-  if (prepared.set.rows() < rows) {
-    prepared.summary.warnings.push_back(
-        absl::StrCat("lone targets that lie over six standard deviations from what the other rows "
-                     "say are taken as accidents: ",
-                     rows - prepared.set.rows(), " left out; the task density would keep them"));
-  }
-  return choice;
+  if (!context.job.CanAfford(0) || !LeaveOutAccidents(choice.fitted.report.held_out, fit, prepared))
+    return choice;
+  return ChooseDensity(prepared, context);
 }
 
 std::shared_ptr<const Model> FitNumbers(Prepared& prepared, FitContext context) {

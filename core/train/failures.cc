@@ -34,58 +34,7 @@ float Nearest(const TrainingSet& set, Index row, const std::vector<Index>& among
   return nearest;
 }
 
-double Median(Vector values) {
-  std::ranges::nth_element(SpanOf(values), SpanOf(values).begin() + (values.size() / 2));
-  return values[values.size() / 2];
-}
-
-// The rows that score worse than the worst of so many normal errors should, unless their nearest
-// neighbour does too.
-std::vector<Index> Suspects(const TrainingSet& set, const Vector& scores) {
-  constexpr double kMostShare = 0.1;
-  constexpr double kLeastHarm = 0.1;  // in nats for each row
-  const auto rows = static_cast<double>(scores.size());
-  const Vector surprises = Median(scores) - scores.array();
-  std::vector<Index> odd;
-  std::vector<Index> sound;
-  for (Index i = 0; i < scores.size(); ++i)
-    (surprises[i] > std::log(rows) + 1 ? odd : sound).push_back(i);
-  if (static_cast<double>(odd.size()) > kMostShare * rows ||
-      surprises(odd).sum() < kLeastHarm * rows)
-    return {};
-  std::vector<Index> lone;
-  std::ranges::copy_if(
-      odd | std::views::take(kMostNeighbours), std::back_inserter(lone),
-      [&](Index row) { return Nearest(set, row, sound) <= Nearest(set, row, odd); });
-  return lone;
-}
-
 }  // namespace
-
-bool LeaveOutAccidents(const Vector& scores, FitAndScoreBoth fit, Prepared& prepared) {
-  constexpr double kImpossible = 18;  // nats, or six standard deviations
-  constexpr double kLeastGain = 0.1;  // for each of the other rows
-  TrainingSet& set = prepared.set;
-  const std::vector<Index> suspects = Suspects(set, scores);
-  if (suspects.empty()) return false;
-  const auto without = [&](const std::vector<Index>& left_out) {
-    std::vector<Index> rest;
-    std::ranges::set_difference(std::views::iota(Index{0}, set.rows()), left_out,
-                                std::back_inserter(rest));
-    return rest;
-  };
-  std::vector<Index> rest = without(suspects);
-  if (set.targets(rest).minCoeff() == set.targets(rest).maxCoeff()) return false;
-  const auto [of_rest, of_suspects] = fit(set.WithRows(rest), set.WithRows(suspects));
-  if (Median(of_rest) < Median(scores) + kLeastGain) return false;
-
-  std::vector<Index> accidents;
-  for (Index k = 0; const Index row : suspects) {
-    if (of_suspects[k++] < Median(of_rest) - kImpossible) accidents.push_back(row);
-  }
-  set = set.WithRows(without(accidents));
-  return !accidents.empty();
-}
 
 void TameFailures(Prepared& prepared) {
   TrainingSet& set = prepared.set;

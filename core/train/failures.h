@@ -19,8 +19,9 @@ void TameFailures(Prepared& prepared);
 using FitAndScoreBoth =
     absl::FunctionRef<std::pair<Vector, Vector>(const TrainingSet&, const TrainingSet&)>;
 
-// Takes out of the set any lone rows that a fit to the rest finds all but impossible, and that
-// spoil the fit whose held-out scores are given. Returns whether there were any.
+// Takes out of the set any lone rows that spoil the fit whose held-out scores are given, if a fit
+// to the rest finds them all but impossible and everything else ordinary. Returns whether there
+// were any.
 bool LeaveOutAccidents(const Vector& scores, FitAndScoreBoth fit, Prepared& prepared);
 
 }  // namespace gpserve

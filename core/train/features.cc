@@ -22,11 +22,15 @@ namespace {
 constexpr Index kBlock = 4096;
 constexpr double kEvidenceOfATrend = 3.3;  // in standard deviations
 
-// Many distinct numbers and the odd word are a numeric column with a typo, not categories.
-absl::Status CheckForStrayWord(const Column& column, const Categories& categories) {
+// Many distinct numbers and the odd word are a numeric column with a typo, not categories. A few
+// are categories, which the summary points out.
+absl::Status CheckForStrayWord(const Column& column, const Categories& categories,
+                               ColumnSummary& summary) {
   constexpr size_t kFewCodes = 20;
   const auto is_word = [](const std::string& text) { return !text.empty() && !ParseNumber(text); };
   const auto words = static_cast<size_t>(std::ranges::count_if(categories.labels(), is_word));
+  if (words > 0 && 2 * words < categories.size())
+    summary.note = "it has words among its numbers, so each value is a category";
   if (words == 0 || categories.size() <= kFewCodes || words * 10 > categories.size())
     return absl::OkStatus();
   const auto stray = std::ranges::find_if(column.text, is_word);
@@ -150,7 +154,7 @@ absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, P
       continue;
     }
     Categories categories = Categories::Learn(*column, in_training);
-    if (!declared) GPSERVE_RETURN_IF_ERROR(CheckForStrayWord(*column, categories));
+    if (!declared) GPSERVE_RETURN_IF_ERROR(CheckForStrayWord(*column, categories, summary));
     if (std::ranges::count(prepared.rows.identifiers, column) > 0) {
       summary.note = "every value is different, like an identifier";
       continue;

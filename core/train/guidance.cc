@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <numeric>
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "core/train/additive.h"
 namespace gpserve {
 
 Boosted GrowTrees(const TrainingSet& set, const Vector& targets, Index classes,
@@ -19,24 +19,27 @@ Boosted GrowTrees(const TrainingSet& set, const Vector& targets, Index classes,
   return Boost(set, targets, classes, recipe, random, context.job);
 }
 
-std::vector<Index> FewFeatures(const TrainingSet& set, const Boosted& trees, const Recipe& recipe) {
-  if (!recipe.trees.screen || !trees.forest) return {};
-  std::vector<Index> features(static_cast<size_t>(set.dimensions()));
-  std::iota(features.begin(), features.end(), 0);
-  std::ranges::stable_sort(features, std::greater(), [&](Index j) { return trees.gains[j]; });
-  // What a useless feature gains by chance is about what the worst one loses.
-  const double total = trees.gains.cwiseMax(0).sum();
-  const double chance = -std::min(trees.gains.minCoeff(), 0.0);
-  size_t kept = 0;
-  for (double found = 0; kept < features.size() && found < recipe.trees.screened_gain * total &&
-                         trees.gains[features[kept]] > chance;)
-    found += trees.gains[features[kept++]];
-  features.resize(2 * kept > features.size() ? 0 : kept);
+std::vector<Index> FewFeatures(const TrainingSet& set, Index classes, const Boosted& trees,
+                               const Recipe& recipe) {
+  if (!recipe.trees.screen) return {};
+  std::vector<Index> features = Screen(set, ResponsesOf(set, classes)).features;
+  if (trees.forest) {
+    Vector gains = trees.gains;
+    // What a useless feature gains by chance is about what the worst one loses.
+    const double chance = -std::min(gains.minCoeff(), 0.0);
+    double wanted = recipe.trees.screened_gain * gains.cwiseMax(0).sum();
+    for (Index best = 0; wanted > 0 && gains.maxCoeff(&best) > chance;) {
+      features.push_back(best);
+      wanted -= std::exchange(gains[best], 0);
+    }
+  }
   std::ranges::sort(features);
+  features.erase(std::ranges::unique(features).begin(), features.end());
+  if (2 * std::ssize(features) > set.dimensions()) features.clear();
   return features;
 }
 
-void Heeded::Widen(Report& report) const {
+void NarrowedSet::Widen(Report& report) const {
   if (!narrow_) return;
   const Vector own = std::exchange(report.relevance, Vector::Zero(whole_.dimensions()));
   report.relevance(features_) = own;

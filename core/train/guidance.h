@@ -12,14 +12,16 @@ namespace gpserve {
 // The trees that the recipe asks for, if any. The arguments are those of Boost.
 Boosted GrowTrees(const TrainingSet& set, const Vector& targets, Index classes, FitContext context);
 
-// The few features in which the trees found nearly all their gain. It is empty if they are not few,
-// or if a GP has rows enough to find them itself.
-std::vector<Index> FewFeatures(const TrainingSet& set, const Boosted& trees, const Recipe& recipe);
+// The features in which the trees found nearly all their gain, and those that forward selection
+// finds, which also looks at a number's spread. It is empty if they are not few, or if a GP has
+// rows enough to find them itself.
+std::vector<Index> FewFeatures(const TrainingSet& set, Index classes, const Boosted& trees,
+                               const Recipe& recipe);
 
 // A set with only some of its features, or with all if none are named. The whole must outlive it.
-class Heeded {
+class NarrowedSet {
  public:
-  Heeded(const TrainingSet& whole, std::vector<Index> features)
+  NarrowedSet(const TrainingSet& whole, std::vector<Index> features)
       : whole_(whole), features_(std::move(features)) {
     if (!features_.empty()) narrow_ = whole.WithFeatures(features_);
   }

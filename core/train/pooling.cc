@@ -12,9 +12,19 @@ namespace gpserve {
 namespace {
 
 constexpr Index kWeighingRows = 20'000;
-// Under the prior, the logs of the weights are normal about those of an even blend.
-constexpr double kWeightSpread = 0.7;
 constexpr double kInterceptSpread = 0.2;
+
+// A weight as a function of a standard normal, whose prior favours an even blend.
+// It has a limit, or scores that some leak has flattered would be sharpened without end.
+struct Weight {
+  Weight(double standard, double most)
+      : value(most / (1 + (((2 * most) - 1) * std::exp(-kSpread * standard)))),
+        slope(kSpread * value * (1 - (value / most))) {}
+
+  static constexpr double kSpread = 1.4;
+  double value;
+  double slope;
+};
 
 // The trees have been tried on all the rows, so they keep their say as far out as those lie.
 Pool ReachOf(const Approximation& gp) {
@@ -52,24 +62,27 @@ Pool Weigh(const TrainingSet& set, const Approximation& gp, const Matrix& tree_s
       own.variance.unaryExpr([&](double variance) { return pool.Say(variance); }));
 
   const auto move_to = [&](const Matrix& at) {
-    pool.gp_weight = std::exp(kWeightSpread * at(0, 0)) / 2;
-    pool.tree_weight = std::exp(kWeightSpread * at(1, 0)) / 2;
+    const Weight of_gp(at(0, 0), /*most=*/1.1);
+    const Weight of_trees(at(1, 0), /*most=*/1.5);  // which stop short of a sharp rule
+    pool.gp_weight = of_gp.value;
+    pool.tree_weight = of_trees.value;
     pool.intercept = kInterceptSpread * at(2, 0);
+    return std::pair(of_gp.slope, of_trees.slope);
   };
   Eigen::Matrix3d precision;  // guessed from the spread of the rows' slopes
   const auto log_likelihood = [&](const Matrix& at) {
-    move_to(at);
+    const auto [gp_slope, tree_slope] = move_to(at);
     const Derivatives by = gp.likelihood().Judged(Joined(pool, trees, own));
     Matrix slopes(n, 3);
-    slopes << kWeightSpread * pool.gp_weight * by.gradient.cwiseProduct(own.mean).rowwise().sum(),
-        kWeightSpread * pool.tree_weight * by.gradient.cwiseProduct(trees).rowwise().sum(),
+    slopes << gp_slope * by.gradient.cwiseProduct(own.mean).rowwise().sum(),
+        tree_slope * by.gradient.cwiseProduct(trees).rowwise().sum(),
         kInterceptSpread * by.gradient.rowwise().sum();
     const Matrix weighted = says.asDiagonal() * slopes;
     precision = Matrix::Identity(3, 3) + Matrix(slopes.transpose() * weighted);
-    const double penalty = optimism * pool.gp_weight;
-    precision(0, 0) += Square(kWeightSpread) * penalty;
-    Slope slope{set.weights.head(n).dot(by.value) - penalty, weighted.colwise().sum().transpose()};
-    slope.gradient(0, 0) -= kWeightSpread * penalty;
+    precision(0, 0) += optimism * gp_slope;
+    Slope slope{set.weights.head(n).dot(by.value) - (optimism * pool.gp_weight),
+                weighted.colwise().sum().transpose()};
+    slope.gradient(0, 0) -= optimism * gp_slope;
     return slope;
   };
   Matrix at = Matrix::Zero(3, 1);
@@ -90,12 +103,17 @@ std::optional<FittedPool> FitPool(const TrainingSet& set, const Approximation& g
   const double share = pool.tree_weight / (pool.tree_weight + pool.gp_weight);
   const Marginals joined = Joined(pool, tree_scores, gp.HeldOut());
   const Gain seen(set, gp.likelihood().Scores(joined), gp.HeldOutScores());
-  const double gain = seen.mean + (optimism * (1 - pool.gp_weight) / seen.observations);
-  const bool earned = gain > std::max(recipe.least_gain, recipe.least_errors * seen.error) &&
+  const double fair_gain = seen.mean + (optimism * (1 - pool.gp_weight) / seen.observations);
+  const bool earned = fair_gain > std::max(recipe.least_gain, recipe.least_errors * seen.error) &&
                       share > recipe.least_share;
   if (!earned) return std::nullopt;
-  pool.variance_factor = std::clamp(
-      gp.likelihood().Dispersion(joined) / gp.likelihood().Dispersion(gp.HeldOut()), 1e-6, 1.0);
+  // A link turns disagreement into a middling probability. A number needs the variance of a
+  // mixture.
+  if (gp.likelihood().flattening() == 0) pool.disagreement = share * (1 - share);
+  pool.variance_factor =
+      std::clamp(gp.likelihood().Dispersion(Joined(pool, tree_scores, gp.HeldOut())) /
+                     gp.likelihood().Dispersion(gp.HeldOut()),
+                 1e-6, 1.0);
   return FittedPool{pool, Joined(pool, tree_scores, gp.HeldOut()), share, seen.mean};
 }
 

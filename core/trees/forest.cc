@@ -59,16 +59,14 @@ Record Forest::Save() const {
                   "high", range_.high, "scale", range_.scale);
 }
 
-Vector Forest::Trust(Features x) const {
-  // In widths of the range.
-  constexpr double kNear = 0.5;
-  constexpr double kRemote = 2;
+Vector Forest::InRange(Features x) const {
+  constexpr double kRemote = 0.1;  // in widths of the range
   return Vector::NullaryExpr(x.rows(), [&](Index i) {
     const double outside = (range_.low - x.row(i))
                                .cwiseMax(x.row(i) - range_.high)
                                .cwiseProduct(range_.scale)
                                .maxCoeff();
-    return outside < kRemote ? std::min((kRemote - outside) / (kRemote - kNear), 1.0) : 0;
+    return outside < kRemote ? std::min(1 - (outside / kRemote), 1.0) : 0;
   });
 }
 
@@ -85,13 +83,15 @@ Matrix Forest::At(Features x) const {
     for (Index i = 0; i < x.rows(); ++i) {
       Descend(x.row(i).data(), RowsOf(features_.middleCols(first, Padded(count))),
               RowsOf(thresholds_.middleCols(first, Padded(count))), reached.data());
-      if (outputs() == 1) {
-        sums(i, 0) += Eigen::VectorXf::NullaryExpr(count, [&](Index t) {
-                        return leaves_.data()[leaf(t)];
-                      }).sum();
-      } else {
-        for (Index t = 0; t < count; ++t) sums.row(i) += leaves_.row(leaf(t));
-      }
+      // Outputs are added up four at a time, or else singly, so that the sums stay in registers.
+      const auto add = [&]<int kWidth>(Index output) {
+        Eigen::Matrix<float, 1, kWidth> sum = Eigen::Matrix<float, 1, kWidth>::Zero();
+        for (Index t = 0; t < count; ++t) sum += leaves_.block<1, kWidth>(leaf(t), output);
+        sums.block<1, kWidth>(i, output) += sum;
+      };
+      Index output = 0;
+      for (; output + 4 <= outputs(); output += 4) add.operator()<4>(output);
+      for (; output < outputs(); ++output) add.operator()<1>(output);
     }
   }
   return sums.cast<double>();

@@ -47,8 +47,8 @@ class Forest {
   Index trees() const { return leaves_.rows() >> features_.rows(); }
   Index outputs() const { return leaves_.cols(); }
   Matrix At(Features x) const;
-  // For each row: 1 in and near the range, falling to 0 far outside it.
-  Vector Trust(Features x) const;
+  // For each row: 1 within the range, falling to 0 a little outside it.
+  Vector InRange(Features x) const;
 
  private:
   // A row for each level and a column for each tree, padded, so that many trees descend at once.

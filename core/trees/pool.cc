@@ -8,16 +8,19 @@ namespace gpserve {
 std::optional<Pool> Pool::Of(RecordReader saved) {
   if (!saved.Has("pool")) return std::nullopt;
   const RecordReader own = saved.Child("pool");
-  const Pool pool{own.Number("gp_weight"), own.Number("tree_weight"),
-                  own.Number("intercept"), own.Positive("variance_factor"),
-                  own.Positive("near"),    own.Positive("remote")};
+  const Pool pool{own.Number("gp_weight"),         own.Number("tree_weight"),
+                  own.Number("intercept"),         own.Number("disagreement"),
+                  own.Positive("variance_factor"), own.Positive("near"),
+                  own.Positive("remote")};
   RecordReader::Require(pool.remote > 1.01 * pool.near, "remote");
+  RecordReader::Require(pool.disagreement >= 0, "disagreement");
   return pool;
 }
 
 Record Pool::Save() const {
   return RecordOf("gp_weight", gp_weight, "tree_weight", tree_weight, "intercept", intercept,
-                  "variance_factor", variance_factor, "near", near, "remote", remote);
+                  "disagreement", disagreement, "variance_factor", variance_factor, "near", near,
+                  "remote", remote);
 }
 
 double Pool::Say(double variance) const {
@@ -25,13 +28,21 @@ double Pool::Say(double variance) const {
                           : std::max(std::log(remote / variance) / std::log(remote / near), 0.0);
 }
 
-void Pool::Join(const Matrix& tree_scores, const Vector& trust, Matrix& values,
+void Pool::Join(const Matrix& tree_scores, const Vector& in_range, Matrix& values,
                 Vector& variances) const {
+  // Nothing has tried the trees outside their range, so there all that they change is soon in
+  // doubt.
+  constexpr double kOnsetOfDoubt = 10;
   for (Index i = 0; i < values.rows(); ++i) {
-    const double say = trust[i] * Say(variances[i]);
+    const double say = in_range[i] * Say(variances[i]);
     auto row = values.row(i).array();
-    row += say * (((gp_weight - 1) * row) + (tree_weight * tree_scores.row(i).array()) + intercept);
-    variances[i] *= std::lerp(1.0, variance_factor, say);
+    const auto trees = tree_scores.row(i).array();
+    const auto change = say * (((gp_weight - 1) * row) + (tree_weight * trees) + intercept);
+    const double pooled =
+        variance_factor * (variances[i] + (disagreement * (trees - row).square().mean()));
+    variances[i] = std::lerp(variances[i], pooled, say) +
+                   (std::min(kOnsetOfDoubt * (1 - in_range[i]), 1.0) * change.square().mean());
+    row += change;
   }
 }
 

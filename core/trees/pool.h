@@ -13,6 +13,8 @@ struct Pool {
   double gp_weight = 1;
   double tree_weight = 0;
   double intercept = 0;
+  double disagreement =
+      0;  // the share of the squared gap between the two that is added to the variance
   double variance_factor = 1;
   // The variances up to which the trees have their whole say, and from which they have none.
   double near = 0;
@@ -22,9 +24,10 @@ struct Pool {
   static std::optional<Pool> Of(RecordReader saved);
   Record Save() const;
 
+  // That of the trees, from 0 to 1, at a row within their range.
   double Say(double variance) const;
-  // Each has a row for each row of data. `trust` is the forest's in itself.
-  void Join(const Matrix& tree_scores, const Vector& trust, Matrix& values,
+  // Each has a row for each row of data. `in_range` is as Forest::InRange.
+  void Join(const Matrix& tree_scores, const Vector& in_range, Matrix& values,
             Vector& variances) const;
 };
 

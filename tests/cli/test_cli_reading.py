@@ -139,7 +139,8 @@ def test_a_few_numbers_with_a_recurring_word_are_categories(read, fit):
 
     seats = ["2", "4", "more"] * 3
     assert read(file(seats))["x"] == seats
-    assert '"more" is not a number' in fit(file([*range(30), "more", "more"])).stderr
+    for cells in [[*range(30), *["more"] * 3], [*[1, 2] * 200, *["more"] * 3]]:
+        assert '"more" is not a number' in fit(file(cells)).stderr
 
 
 def test_iso_dates_and_times_are_days_since_1970(read):

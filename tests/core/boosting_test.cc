@@ -51,7 +51,7 @@ Index LeafOf(const std::vector<Cut>& cuts, const FloatMatrix& x, Index row) {
 TEST(Forest, AddsUpTheLeavesThatWalkingEachTreeReaches) {
   Random random(1);
   const FloatMatrix x = RandomSet(20, random).x;
-  for (const auto& [count, outputs] : {std::pair{1, 1}, {33, 3}, {300, 1}}) {
+  for (const auto& [count, outputs] : {std::pair{1, 1}, {33, 6}, {300, 1}}) {
     std::vector<Tree> trees(static_cast<size_t>(count));
     Matrix expected = Matrix::Zero(x.rows(), outputs);
     for (Tree& tree : trees) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 #include <ranges>
+#include <tuple>
 
 #include "tests/core/messy_tables.h"
 
@@ -199,8 +200,10 @@ TEST(Copies, AreFoundThoughEveryNumberWasJitteredButRepeatedMeasurementsStay) {
   EXPECT_GT(fitted.summary.copied_rows, 380);
   ExpectHonest(fitted, Generate(1500, 3, flip, 2), std::numbers::ln2 + 0.02);
 
-  for (double& y : columns[3].numbers) y = Coin(0, random);
-  EXPECT_EQ(FitY(columns).summary.copied_rows, 0);
+  for (const double logit : {0, -4}) {
+    for (double& y : columns[3].numbers) y = Coin(logit, random);
+    EXPECT_EQ(FitY(columns).summary.copied_rows, 0);
+  }
 
   Columns line = Generate(600, 2, [](Row x, Random& /*random*/) { return x[0] > 0 ? 1 : 0; });
   std::ranges::transform(line[0].numbers, line[1].numbers.begin(), [](double x) { return x * x; });
@@ -432,12 +435,30 @@ TEST(Regression, LoneWildTargetsOfAnySizeSpoilNothingAndSoundOnesAllStay) {
   for (const uint64_t seed : {1, 2, 3}) {
     Columns columns = Generate(60, 1, synthetic::Wave, seed);
     EXPECT_THAT(FitY(columns, {.task = Task::kRegress}).summary.warnings, testing::IsEmpty());
-    columns[1].numbers[3] = 15.3;
-    columns[1].numbers[9] = -4.1;
+    for (const auto& [row, x, y] : {std::tuple{3U, -0.5, 15.3}, {9U, 0.4, -4.1}}) {
+      columns[0].numbers[row] = x;
+      columns[1].numbers[row] = y;
+    }
     const Fitted fitted = FitY(columns, {.task = Task::kRegress});
     EXPECT_THAT(fitted.summary.warnings, testing::ElementsAre(HasSubstr("2 left out")));
     EXPECT_LT(Evaluate(*fitted.model, Generate(1000, 1, synthetic::Wave, 9)).scores.log_loss,
               NormalLoss(0.2) + 0.2);
+  }
+}
+
+TEST(Regression, KeepsAPeakWithFlanksASteepEdgeAndAHeavyTail) {
+  const auto peak = [](Row x, Random& random) {
+    return (3 * std::exp(-400 * x[0] * x[0])) + (0.02 * random.Normal());
+  };
+  const auto edge = [](Row x, Random& random) {
+    return (1 / (x[0] + 1.01)) + (0.05 * random.Normal());
+  };
+  const auto heavy = [](Row x, Random& random) { return x[0] + std::exp(1.2 * random.Normal()); };
+  for (const synthetic::Law& law : std::vector<synthetic::Law>{peak, edge, heavy}) {
+    for (const uint64_t seed : {1, 2, 3}) {
+      EXPECT_THAT(FitY(Generate(200, 1, law, seed), {.task = Task::kRegress}).summary.warnings,
+                  testing::Each(testing::Not(HasSubstr("accidents"))));
+    }
   }
 }
 

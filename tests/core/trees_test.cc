@@ -1,7 +1,9 @@
 // What trees do for a whole model, and what they must leave alone.
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "tests/core/synthetic.h"
 
@@ -70,6 +72,32 @@ TEST(Trees, FindTwoColumnsThatMatterOnlyTogetherAmongMany) {
   const Fitted fitted = FitY(Generate(1000, 60, either));
   EXPECT_LT(Evaluate(*fitted.model, Generate(2000, 60, either, 2)).scores.log_loss, 0.42);
   EXPECT_GT(fitted.summary.columns[7].relevance + fitted.summary.columns[31].relevance, 0.8);
+}
+
+TEST(Trees, SeeEveryColumnOfADensityWhoseGpHeedsAFew) {
+  const auto law = [](Row x, Random& random) { return Steps(x.subspan(25), random); };
+  const Fitted fitted = FitY(Generate(900, 30, law));
+  EXPECT_GT(WeightOfTrees(fitted), 0.3);
+  EXPECT_TRUE(std::ranges::any_of(fitted.summary.hyperparameters, [](const auto& entry) {
+    return entry.first.ends_with("features_heeded");
+  }));
+  EXPECT_LT(
+      Evaluate(*Must(LoadModel(fitted.model->Save())), Generate(1000, 30, law, 2)).scores.log_loss,
+      -0.4);
+}
+
+TEST(Trees, DoNotFlattenATrendBeyondTheDataInConfidence) {
+  const auto law = [](Row x, Random& random) {
+    return (8 * x[0]) + (x[1] > 0.4 ? 2 : 0) + (0.3 * random.Normal());
+  };
+  std::vector<Column> later = Generate(500, 2, law, 2);
+  for (size_t i = 0; i < 500; ++i) {
+    const double x = 1.2 + (0.2 * later[0].numbers[i]);
+    later[2].numbers[i] += 8 * (x - std::exchange(later[0].numbers[i], x));
+  }
+  const Fitted fitted = FitY(Generate(800, 2, law));
+  EXPECT_GT(WeightOfTrees(fitted), 0.1);
+  EXPECT_GT(Evaluate(*fitted.model, later).scores.coverage[2].observed, 0.8);
 }
 
 TEST(Trees, HaveNoSayFarFromTheData) {

@@ -51,7 +51,7 @@ void Classifier::ForEachLatent(
     const Index draws = values.cols() / functions;
     values += prior_mean.transpose().replicate(x.rows(), draws);
     if (pool)
-      pool->Join(link_->MeansOf(guide_.forest->At(x), variance), guide_.forest->Trust(x), values,
+      pool->Join(link_->MeansOf(guide_.forest->At(x), variance), guide_.forest->InRange(x), values,
                  variance);
     const double prior_variance = Square(predictor->covariance().amplitude());
     Vector mean(functions);

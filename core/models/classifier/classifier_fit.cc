@@ -182,7 +182,7 @@ class GpFit {
     return FitPool(set(), inference_, scores, recipe_.trees);
   }
 
-  const Heeded heeded_;
+  const NarrowedSet heeded_;
   const ClassLikelihood& likelihood_;
   const Boosted& trees_;
   const Recipe recipe_;
@@ -195,14 +195,16 @@ class GpFit {
 // trees.
 FittedClassifier FitWithTrees(const TrainingSet& set, const ClassLikelihood& likelihood,
                               FitContext context) {
-  const Boosted trees = GrowTrees(set, set.targets, likelihood.frequencies().size(), context);
-  const std::vector<Index> few = FewFeatures(set, trees, context.recipe);
+  const Index classes = likelihood.frequencies().size();
+  const Boosted trees = GrowTrees(set, set.targets, classes, context);
+  const std::vector<Index> few = FewFeatures(set, classes, trees, context.recipe);
   if (few.empty()) return GpFit(set, {}, likelihood, trees, /*share=*/0.4, context).Finish();
 
   GpFit screened(set, few, likelihood, trees, /*share=*/0.2, context);
   if (!context.job.CanAfford(0)) return screened.Finish();
   GpFit all(set, {}, likelihood, trees, /*share=*/0.4, context);
-  // Each feature was chosen with the held-out rows in view.
+  // Each feature was chosen with the held-out rows in view, whereas a classifier's prior holds many
+  // length scales together.
   const double optimism = context.recipe.trees.nats_for_each_feature *
                           static_cast<double>(few.size()) / set.weights.sum();
   return (screened.Score() - optimism > all.Score() ? screened : all).Finish();

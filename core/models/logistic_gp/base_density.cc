@@ -62,17 +62,21 @@ Candidate FitLocationAndScale(const std::vector<WeightedValue>& values, double w
 
 }  // namespace
 
+GuidedRows::GuidedRows(const Guide& guide, Features all) : x(guide.Heeded(all)) {
+  if (!guide.forest) return;
+  x.conservativeResize(Eigen::NoChange, x.cols() + 1);
+  x.rightCols(1) = guide.forest->At(all).cast<float>();
+  in_range = guide.forest->InRange(all);
+}
+
 BaseDensity BaseDensity::Load(RecordReader saved, Index dimensions) {
   BaseDensity base{.warp = OutputWarp::Load(saved.Child("warp")),
                    .fixed = {saved.Number("mean"), saved.Positive("scale")}};
   if (saved.Has("centre")) {
     base.mean = Predictor::Load(saved.Child("centre"), dimensions);
     base.pool = Pool::Of(saved);
-    if (base.pool) {
-      base.forest = std::make_shared<Forest>(saved.Child("forest"), dimensions++, /*outputs=*/1);
-      base.tree_warp = OutputWarp::Load(saved.Child("tree_warp"));
-    }
-    base.log_noise = Predictor::Load(saved.Child("log_noise"), dimensions);
+    if (base.pool) base.tree_warp = OutputWarp::Load(saved.Child("tree_warp"));
+    base.log_noise = Predictor::Load(saved.Child("log_noise"), base.Widened(dimensions));
     base.noise_level = saved.Positive("noise_level");
     RecordReader::Require(base.mean->outputs() == 1 && base.log_noise->outputs() == 1, "weights");
   }
@@ -82,12 +86,7 @@ BaseDensity BaseDensity::Load(RecordReader saved, Index dimensions) {
 Record BaseDensity::Save() const {
   return RecordOf("warp", warp, "mean", fixed.mean, "scale", fixed.scale, "centre", mean,
                   "log_noise", log_noise, "noise_level", mean ? &noise_level : nullptr, "pool",
-                  pool, "forest", forest, "tree_warp", pool ? &tree_warp : nullptr);
-}
-
-FloatMatrix BaseDensity::Guided(Features x) const {
-  if (!forest) return x;
-  return (FloatMatrix(x.rows(), x.cols() + 1) << x, forest->At(x).cast<float>()).finished();
+                  pool, "tree_warp", pool ? &tree_warp : nullptr);
 }
 
 Matrix BaseDensity::Rewarped(const Matrix& tree_scores) const {
@@ -107,14 +106,14 @@ Placement BaseDensity::Combine(double centre, double variance, double log_relati
   return {centre, fixed.scale * std::sqrt(noise + variance), fixed.scale * std::sqrt(variance)};
 }
 
-std::vector<Placement> BaseDensity::Place(Features guided, Support support, Variance kind) const {
-  std::vector<Placement> placements(static_cast<size_t>(guided.rows()), fixed);
+std::vector<Placement> BaseDensity::Place(const GuidedRows& rows, Support support,
+                                          Variance kind) const {
+  std::vector<Placement> placements(static_cast<size_t>(rows.x.rows()), fixed);
   if (!mean) return placements;
-  const Features x = guided.leftCols(mean->covariance().dimensions());
-  auto [means, variance] = mean->At(x, kind);
+  auto [means, variance] = mean->At(rows.For(*mean), kind);
   if (pool)
-    pool->Join(Rewarped(guided.rightCols(1).cast<double>()), forest->Trust(x), means, variance);
-  const Matrix noises = log_noise->At(guided).values;
+    pool->Join(Rewarped(rows.x.rightCols(1).cast<double>()), rows.in_range, means, variance);
+  const Matrix noises = log_noise->At(rows.For(*log_noise)).values;
   for (Index i = 0; Placement & placement : placements) {
     placement = Combine(means(i, 0), variance[i], noises(i, 0), support);
     ++i;

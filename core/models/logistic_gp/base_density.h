@@ -6,10 +6,21 @@
 #include "core/distribution/numeric_target.h"
 #include "core/distribution/output_warp.h"
 #include "core/process/predictor.h"
-#include "core/trees/forest.h"
+#include "core/trees/guide.h"
 #include "core/trees/pool.h"
 
 namespace gpserve {
+
+// Some rows as a logistic GP sees them.
+struct GuidedRows {
+  GuidedRows(const Guide& guide, Features all);
+
+  // Each GP takes as many of the first features as it was fitted to.
+  Features For(const Predictor& gp) const { return x.leftCols(gp.covariance().dimensions()); }
+
+  FloatMatrix x;    // the features that are heeded, and last the score of any trees
+  Vector in_range;  // as Forest::InRange, with trees
+};
 
 // Says where the base of a logistic GP sits for each row: in one place, or where two GPs put it.
 struct BaseDensity {
@@ -20,17 +31,18 @@ struct BaseDensity {
   std::shared_ptr<const Predictor> mean = {};
   std::shared_ptr<const Predictor> log_noise = {};
   double noise_level = 1;
-  // The first may be pooled with trees, which give a centre under a warp of their own.
+  // The first may be pooled with trees, which give a centre under a warp of their own. The noise
+  // and the shape then take that as one more feature.
   std::optional<Pool> pool = {};
-  std::shared_ptr<const Forest> forest = {};
+
   OutputWarp tree_warp = {};
 
   static BaseDensity Load(RecordReader saved, Index dimensions);
   Record Save() const;
 
-  // What the noise and the shape depend on: the features, and last the score of any trees.
-  FloatMatrix Guided(Features x) const;
-  std::vector<Placement> Place(Features guided, Support support, Variance kind) const;
+  // The number of features that the noise and the shape take, if the mean takes so many.
+  Index Widened(Index dimensions) const { return dimensions + (pool ? 1 : 0); }
+  std::vector<Placement> Place(const GuidedRows& rows, Support support, Variance kind) const;
 
   // Takes the trees' scores to this base's warp.
   Matrix Rewarped(const Matrix& tree_scores) const;

@@ -63,7 +63,7 @@ LogisticGp::LogisticGp(BaseDensity base, Grid grid, std::vector<ShapePosterior> 
 LogisticGp::LogisticGp(RecordReader saved, Index dimensions)
     : LogisticGp(BaseDensity::Load(saved.Child("base"), dimensions), ReadGrid(saved), {}) {
   for (const RecordReader& member : saved.Children("tilts")) {
-    members_.push_back(ReadMember(member, dimensions + (base_.forest ? 1 : 0), grid_.size()));
+    members_.push_back(ReadMember(member, base_.Widened(dimensions), grid_.size()));
   }
   RecordReader::Require(!members_.empty(), "tilts");
 }
@@ -93,13 +93,13 @@ Curve LogisticGp::CurveOf(std::span<float> h, const Placement& placement, Suppor
   return Place({h.begin(), h.end()}, placement, support);
 }
 
-std::vector<Curve> LogisticGp::Curves(Features features, Support support) const {
-  const FloatMatrix x = base_.Guided(features);
-  const std::vector<Placement> placements = base_.Place(x, support, Variance::kEstimated);
+std::vector<Curve> LogisticGp::Curves(const GuidedRows& rows, Support support) const {
+  const std::vector<Placement> placements = base_.Place(rows, support, Variance::kEstimated);
   std::vector<FloatMatrix> coefficients;
   coefficients.reserve(members_.size());
   for (const ShapePosterior& member : members_) {
-    coefficients.emplace_back(member.coefficients->At(x).values.cast<float>());
+    coefficients.emplace_back(
+        member.coefficients->At(rows.For(*member.coefficients)).values.cast<float>());
   }
   std::vector<Curve> curves;
   curves.reserve(placements.size());
@@ -159,8 +159,7 @@ FloatMatrix LogisticGp::DrawCoefficients(const ShapePosterior& member, Features 
   return drawn;
 }
 
-std::vector<Curve> LogisticGp::Draws(Features features, Index count, Support support) const {
-  const FloatMatrix row = base_.Guided(features);
+std::vector<Curve> LogisticGp::Draws(const GuidedRows& row, Index count, Support support) const {
   const Placement placement = base_.Place(row, support, Variance::kExact).front();
   const double noise_scale = std::sqrt(
       std::max(Square(placement.scale) - Square(placement.mean_sd), Square(placement.scale / 100)));
@@ -175,7 +174,9 @@ std::vector<Curve> LogisticGp::Draws(Features features, Index count, Support sup
     const Index until = std::lround(passed / total * static_cast<double>(count));
     const Index own = std::clamp<Index>(until, 0, count) - std::ssize(curves);
     if (own <= 0) continue;
-    FloatMatrix h = AtKnots(RowsOf(DrawCoefficients(member, row, own, random)), member.shapes);
+    FloatMatrix h =
+        AtKnots(RowsOf(DrawCoefficients(member, row.For(*member.coefficients), own, random)),
+                member.shapes);
     for (Index s = 0; s < own; ++s) {
       const double mean = placement.mean + (placement.mean_sd * random.Normal());
       curves.push_back(CurveOf(SpanOf(h.row(s)), {mean, noise_scale}, support));

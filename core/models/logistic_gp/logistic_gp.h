@@ -41,11 +41,13 @@ class LogisticGp {
   LogisticGp(RecordReader saved, Index dimensions);
   Record Save() const;
 
+  bool needs_trees() const { return base_.pool.has_value(); }
+
   // The posterior mean density of each row.
-  std::vector<Curve> Curves(Features x, Support support) const;
+  std::vector<Curve> Curves(const GuidedRows& rows, Support support) const;
 
   // Exactly `count` densities from the posterior, at one row.
-  std::vector<Curve> Draws(Features row, Index count, Support support) const;
+  std::vector<Curve> Draws(const GuidedRows& row, Index count, Support support) const;
 
   // The density that one h gives. Overwrites `h`.
   Curve CurveOf(std::span<float> h, const Placement& placement, Support support) const;
@@ -86,7 +88,7 @@ class LogisticGpMixture final : public CurveEstimator {
 
   std::vector<LogisticGp> parts_;
   std::vector<double> weights_;
-  Guide guide_;  // its trees are in the base that uses them
+  Guide guide_;
 };
 
 FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,

@@ -3,9 +3,9 @@
 
 #include "core/math/special.h"
 #include "core/models/logistic_gp/base_density.h"
+#include "core/models/logistic_gp/first_look.h"
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/logistic_gp/logistic_gp_fit.h"
-#include "core/models/logistic_gp/sketch.h"
 
 namespace gpserve {
 namespace {
@@ -60,7 +60,7 @@ Parts Alone(FittedLogisticGp fitted) {
   return {{std::move(fitted.part)}, {1.0}, std::move(fitted.report)};
 }
 
-Parts Stacked(Sketch& base, const NumericTarget& target, const BaseDensity& marginal_base) {
+Parts Stacked(FirstLook& base, const NumericTarget& target, const BaseDensity& marginal_base) {
   const TrainingSet& set = base.heeded().set();
   const FitContext context = base.context();
   const StackingRecipe& rules = context.recipe.stacking;
@@ -117,6 +117,8 @@ LogisticGpMixture::LogisticGpMixture(RecordReader saved, Index dimensions)
     : guide_(Guide::Of(saved, dimensions, 1)) {
   for (const RecordReader& part : saved.Children("parts"))
     parts_.emplace_back(part, guide_.HeededOf(dimensions));
+  RecordReader::Require(guide_.forest || std::ranges::none_of(parts_, &LogisticGp::needs_trees),
+                        "forest");
   weights_ = saved.Array("weights", parts_.size());
   RecordReader::Require(!parts_.empty() && std::ranges::min(weights_) > 0, "parts");
 }
@@ -140,13 +142,13 @@ std::vector<Curve> LogisticGpMixture::MixParts(const CurvesOfPart& curves_of) co
 }
 
 std::vector<Curve> LogisticGpMixture::Curves(Features x, Support support) const {
-  const FloatMatrix heeded = guide_.Heeded(x);
-  return MixParts([&](const LogisticGp& part) { return part.Curves(heeded, support); });
+  const GuidedRows guided(guide_, x);
+  return MixParts([&](const LogisticGp& part) { return part.Curves(guided, support); });
 }
 
 std::vector<Curve> LogisticGpMixture::CurveDraws(Features row, Index count, Support support) const {
-  const FloatMatrix heeded = guide_.Heeded(row);
-  return MixParts([&](const LogisticGp& part) { return part.Draws(heeded, count, support); });
+  const GuidedRows guided(guide_, row);
+  return MixParts([&](const LogisticGp& part) { return part.Draws(guided, count, support); });
 }
 
 FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
@@ -165,10 +167,10 @@ FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& t
   FitOptions student = context.options();
   student.base = Base::kStudent;
   const BaseDensity marginal_base = FitMarginalBase(target, student);
-  Sketch sketch(set, target, marginal_base.warp, context);
-  return mixture(
-      base == Base::kStacked ? Stacked(sketch, target, marginal_base) : Alone(sketch.Finish()),
-      {sketch.heeded().features()});
+  FirstLook look(set, target, marginal_base.warp, context);
+  Parts all = base == Base::kStacked ? Stacked(look, target, marginal_base) : Alone(look.Finish());
+  const bool pooled = std::ranges::any_of(all.parts, &LogisticGp::needs_trees);
+  return mixture(std::move(all), look.guide(pooled));
 }
 
 }  // namespace gpserve

@@ -94,7 +94,7 @@ FittedBase RegressionBaseFit::Finish() {
   FitNoise(*guided_, pooled->held_out, noise, /*afresh=*/true);
   FittedBase fitted = Export(pooled->held_out, noise);
   fitted.base.pool = pooled->pool;
-  fitted.base.forest = trees_.forest;
+
   fitted.base.tree_warp = tree_warp_;
   fitted.tree_share = pooled->tree_share;
   return fitted;

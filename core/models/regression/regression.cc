@@ -36,7 +36,7 @@ std::vector<MeanAndVariance> Regression::Latent(const InputBlock& block, Varianc
   for (const Member& member : members_) {
     auto [values, variance] = member.predictor->At(block.x, kind);
     if (member.pool)
-      member.pool->Join(guide_.forest->At(block.x), guide_.forest->Trust(block.x), values,
+      member.pool->Join(guide_.forest->At(block.x), guide_.forest->InRange(block.x), values,
                         variance);
     for (size_t i = 0; i < block.rows(); ++i) {
       const double weight = member.weight / static_cast<double>(block.count(i));

@@ -1,4 +1,4 @@
-#include "core/models/logistic_gp/sketch.h"
+#include "core/models/logistic_gp/first_look.h"
 
 #include <utility>
 #include <vector>
@@ -7,24 +7,24 @@
 
 namespace gpserve {
 
-Sketch::Sketch(const TrainingSet& set, const NumericTarget& target, const OutputWarp& warp,
-               FitContext context)
+FirstLook::FirstLook(const TrainingSet& set, const NumericTarget& target, const OutputWarp& warp,
+                     FitContext context)
     : target_(target),
       outer_(context),
       trees_(GrowTrees(
           set, target.y.cwiseMax(target.tame.low).cwiseMin(target.tame.high).unaryExpr(warp), 0,
           context)) {
   const auto sketch = [&](const std::vector<Index>& features) {
-    auto candidate = std::make_unique<Candidate>(Candidate{Heeded(set, features)});
+    auto candidate = std::make_unique<Candidate>(Candidate{NarrowedSet(set, features)});
     candidate->base =
         std::make_unique<RegressionBaseFit>(candidate->heeded.set(), target, trees_, warp, context);
     candidate->scores = candidate->base->Sketch(/*share=*/0.2);
     return candidate;
   };
-  const std::vector<Index> few = FewFeatures(set, trees_, context.recipe);
+  const std::vector<Index> few = FewFeatures(set, 0, trees_, context.recipe);
   best_ = sketch(few);
   if (!few.empty() && context.job.CanAfford(0)) {
-    // Each further length scale was learned with the held-out rows in view.
+    // Each further length scale was learned with the held-out rows in view, under a wide prior.
     const double optimism = context.recipe.trees.nats_for_each_feature *
                             static_cast<double>(set.dimensions() - std::ssize(few));
     if (auto all = sketch({}); Gain(set, all->scores, best_->scores).Exceeds(0, optimism))
@@ -33,7 +33,7 @@ Sketch::Sketch(const TrainingSet& set, const NumericTarget& target, const Output
   recipe_ = ChooseRecipe(TableShape::Of(heeded().set()), context.options());
 }
 
-FittedLogisticGp Sketch::Finish() {
+FittedLogisticGp FirstLook::Finish() {
   FittedBase base = std::exchange(best_->base, nullptr)->Finish();
   const TrainingSet& set = base.guided ? *base.guided : heeded().set();
   const double tree_share = base.tree_share;

@@ -8,23 +8,26 @@ namespace gpserve {
 
 // A first look at a numeric target, through trees and a rough regression base. It settles which
 // features the rest of the fit heeds.
-class Sketch {
+class FirstLook {
  public:
   // The trees learn the target under `warp`. The set and the target must outlive it.
-  Sketch(const TrainingSet& set, const NumericTarget& target, const OutputWarp& warp,
-         FitContext context);
+  FirstLook(const TrainingSet& set, const NumericTarget& target, const OutputWarp& warp,
+            FitContext context);
 
-  const Heeded& heeded() const { return best_->heeded; }
+  const NarrowedSet& heeded() const { return best_->heeded; }
   FitContext context() const { return {recipe_, outer_.job, outer_.random}; }
   // Held out, of the rough base.
   const Vector& scores() const { return best_->scores; }
+
+  // It has the trees if Finish pooled them, and its part was kept.
+  Guide guide(bool pooled) const { return {heeded().features(), pooled ? trees_.forest : nullptr}; }
 
   // Finishes the base, and fits a logistic GP on it. It can be called once.
   FittedLogisticGp Finish();
 
  private:
   struct Candidate {
-    Heeded heeded;
+    NarrowedSet heeded;
     std::unique_ptr<RegressionBaseFit> base = {};
     Vector scores = {};
   };

@@ -54,6 +54,8 @@ class GaussianLikelihood final : public Likelihood {
   double TypicalNoise() const { return noise_ * std::exp(log_relative_noise_.mean()); }
   // Whether single precision would add to the noise, under a prior of this variance.
   bool NeedsDoublePrecision(double variance) const;
+  // The variance that rounding adds to each row.
+  Vector Rounding() const;
   // Rounding included.
   Vector SquaredErrors(const Marginals& held_out) const;
   StudentErrors Errors(const Marginals& held_out, const Vector& log_relative_noise) const;
@@ -66,7 +68,6 @@ class GaussianLikelihood final : public Likelihood {
   Index rows() const { return warped_.target.size(); }
   Warped WarpTargets(const OutputWarp& warp, Index rows) const;
   Vector Trusted() const { return weights_.head(rows()).cwiseProduct(trust_.head(rows())); }
-  Vector Rounding() const;
 
   const NumericTarget& target_;
   const Vector& weights_;

@@ -102,7 +102,8 @@ FittedBase RegressionBaseFit::Finish() {
 
 FittedBase RegressionBaseFit::Export(const Marginals& mean, double noise) const {
   const Vector log_noise = noise_->HeldOut().mean;
-  const Vector noises = likelihood_.noise() * log_noise.array().exp();
+  const Vector noises =
+      (likelihood_.noise() * log_noise.array().exp()) + likelihood_.Rounding().array();
   const double factor =
       likelihood_.Errors(mean, log_noise.array() + std::log(noise / likelihood_.noise())).factor;
   FittedBase fitted{

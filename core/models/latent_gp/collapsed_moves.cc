@@ -13,7 +13,8 @@ namespace {
 
 using Slot = Hyperparameters::Slot;
 
-constexpr int kLeapfrogs = 28;
+// The hyperparameters are the slow part, so short trajectories leave more of the time to them.
+constexpr int kLeapfrogs = 12;
 constexpr double kWantedTrajectories = 0.7;  // the shares that tuning tries to have accepted
 constexpr double kWantedSteps = 0.4;
 constexpr double kForgetting = 0.1;

@@ -18,7 +18,7 @@ namespace {
 using Slot = Hyperparameters::Slot;
 
 // A round is one collapsed move and one sweep, and gives one draw.
-constexpr int kTuningRounds = 50;
+constexpr int kTuningRounds = 200;
 constexpr Index kFewestRounds = 100;
 constexpr double kUsualRounds = 1000;
 constexpr double kUsualWork = 60'000'000;  // in one chain: some ten seconds

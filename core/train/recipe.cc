@@ -316,14 +316,16 @@ TreesRecipe ForTrees(const Case& c) {
   // Smaller tables are screened in folds, which the choice of features has not seen.
   const bool screen = !regress && c.RowsForEachFeature() < 50 &&
                       (c.shape.rows >= 800 || (c.shape.rows >= 200 && c.RowsForEachFeature() >= 8));
-  // Whoever asks for a regression wants a smooth function, unless the data plainly deny it.
-  const double least_errors = regress ? 2 : 0.5;
+  // Whoever asks for a regression wants a smooth function, and along one feature a GP sees nearly
+  // all that trees can. Elsewhere any gain will do, since one member's scores understate the mean
+  // of them all.
+  const double least_errors = regress || (!classify && c.shape.features == 1) ? 2 : 0;
   return {.boosting = boosting,
           .screen = screen,
           .screened_gain = 0.97,
           .nats_for_each_feature = 0.3,
           .least_gain = 0.0003,
-          .least_errors = classify ? 0 : least_errors,
+          .least_errors = least_errors,
           .least_share = 0.05};
 }
 

@@ -56,7 +56,7 @@ def ruled(rows=150):
         "trees-density": (table(x=x, hour=hour, y=np.exp(steps)), small),
         "trees-regression": (table(x=x, hour=hour, y=steps), {"task": "TASK_REGRESS", **small}),
         "discrete": (table(x=x, y=np.round(np.exp(x / 2) + noise / 2) / 2), small),
-        }
+    }
 
 
 def kinds():

@@ -73,8 +73,11 @@ double ToNumber(const std::string& text, std::string_view form) {
 
 void ParsePeriod(const std::string& text, v1::FitOptions& options) {
   const size_t equals = text.rfind('=');
-  (*options.mutable_periodic())[text.substr(0, equals)] =
-      ToNumber(text.substr(equals + 1), "--periodic COLUMN=PERIOD");
+  v1::Cycle cycle;
+  cycle.set_column(text.substr(0, equals));
+  cycle.set_period(ToNumber(text.substr(equals + 1), "--periodic COLUMN=PERIOD"));
+  if (!options.mutable_periodic()->insert({cycle.column(), cycle.period()}).second)
+    *options.add_cycles() = cycle;
 }
 
 void ParseGrid(const std::string& text, v1::ConditionalDensityRequest& request) {
@@ -99,7 +102,9 @@ void AddFit(CLI::App& app, Arguments& args) {
   CLI::App& command = AddCommand(
       app, "fit", "Fit a model to a CSV file, as the latest version of a name",
       {"crash mcycle.csv --target accel", "digits digits.csv --target digit --task classify",
-       "rides bikes.csv --target count --periodic hour=24 --lower-bound 0 --ignore id,note"},
+       "rides bikes.csv --target count --periodic hour=24 --ignore id,note",
+       "claims policies.csv --target claims --exposure years",
+       "sales days.csv --target sold --time date"},
       [&] { Fit(args.common, args.question.source, args.fit); });
   AddModel(command, *args.fit.mutable_name(), "The name to store the model under");
   AddRows(command, args.question.source, "A CSV file, or - for standard input")
@@ -117,12 +122,17 @@ void AddFit(CLI::App& app, Arguments& args) {
   data("--categorical", "Columns of categories that look like numbers or ids")
       ->type_name("COLUMNS");
   command.add_option("--periodic")
-      ->description("A column that wraps round, such as hour=24")
+      ->description("A cycle of a column, such as hour=24 or date=7; may be repeated")
       ->type_name("COLUMN=PERIOD")
       ->group("The data")
       ->take_all()
       ->check(Utf8())
       ->each([&](const std::string& text) { ParsePeriod(text, options); });
+  data("--time", "A column of times: the model is for later rows")->type_name("COLUMN");
+  data("--group", "A column that says which rows belong together")->type_name("COLUMN");
+  data("--exposure", "A column to which the target's mean is proportional")->type_name("COLUMN");
+  data("--censored", "A column that is 1 or true where the true target is higher")
+      ->type_name("COLUMN");
   data("--weight", "A column of relative weights: how much each row matters")->type_name("COLUMN");
   data("--count", "A column of how many observations each row stands for")->type_name("COLUMN");
   data("--lower-bound", "The target is never below this");
@@ -220,22 +230,24 @@ void AddSuggest(CLI::App& app, Arguments& args) {
 }
 
 void AddPlot(CLI::App& app, Arguments& args) {
-  CLI::App& command =
-      AddCommand(app, "plot", "Draw a model, in the terminal or to a PNG or SVG file",
-                 {"crash mcycle.csv -o crash.png", "crash times=20",
-                  "penguins penguins.csv --x bill_length_mm --y bill_depth_mm -o map.svg",
-                  "digits held_out.csv --kind calibration"},
-                 [&] { Plot(args.common, args.question, args.plot); });
+  CLI::App& command = AddCommand(
+      app, "plot", "Draw a model, in the terminal or to a PNG or SVG file",
+      {"crash mcycle.csv -o crash.png", "crash times=20",
+       "penguins penguins.csv --x bill_length_mm --y bill_depth_mm -o map.svg",
+       "digits held_out.csv --kind calibration", "sales days.csv --range 2024-01-01:2025-06-30"},
+      [&] { Plot(args.common, args.question, args.plot); });
   AddModel(command, args.question.model);
   AddRows(command, args.question.source,
           "Rows to lay over the picture, and COLUMN=VALUE to hold a predictor");
   PlotOptions& plot = args.plot;
   command.add_option("-o,--output", plot.output, "A .png or .svg file")->type_name("FILE");
   command.add_option("--kind", plot.kind, "Default: what suits the model and the axes")
-      ->type_name("density|fan|heat|map|curves|calibration");
+      ->type_name("density|survival|fan|heat|map|curves|calibration");
   command.add_option("--x", plot.x, "The predictor to vary. Default: the most relevant")
       ->type_name("COLUMN");
   command.add_option("--y", plot.y, "A map's second predictor")->type_name("COLUMN");
+  command.add_option("--range", plot.range, "What the x axis spans. Default: the data")
+      ->type_name("FROM:TO");
   command.add_option("--label", plot.label, "Show only this class's probability")
       ->type_name("CLASS");
   command.add_option("--band", plot.band, "The credible band's mass, or 0. Default: 0.9")

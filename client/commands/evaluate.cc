@@ -15,6 +15,8 @@ Sheet ScoreSheet(const v1::Scores& model, const v1::Scores& baseline) {
   if (model.has_brier()) scores.push_back({"brier", model.brier(), baseline.brier()});
   if (model.has_accuracy()) scores.push_back({"accuracy", model.accuracy(), baseline.accuracy()});
   if (model.has_crps()) scores.push_back({"crps", model.crps(), baseline.crps()});
+  if (model.has_concordance())
+    scores.push_back({"concordance", model.concordance(), baseline.concordance()});
   for (int i = 0; i < model.coverage_size(); ++i) {
     scores.push_back({fmt::format("coverage_{:g}", 100 * model.coverage(i).level()),
                       model.coverage(i).observed(), baseline.coverage().at(i).observed()});

@@ -41,6 +41,7 @@ void Fit(const Common& common, const Source& source, v1::FitRequest fit) {
   RowReader reader(path, {fit.target()});
   ResolveColumnNames(reader, *fit.mutable_options());
   TrainingReader batches(reader, fit, source.decimal_comma);
+  fit.mutable_options()->mutable_dates()->Assign(batches.dates().begin(), batches.dates().end());
   const v1::ModelInfo model = Upload(common.endpoint, fit, reader, batches);
   Print(common.json() ? DescriptionJson(model)
                       : FitSummary(model, path, batches.unnamed_columns()));

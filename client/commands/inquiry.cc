@@ -25,7 +25,10 @@ Inquiry::Inquiry(const Endpoint& endpoint, const Question& question)
       decimal_comma_(question.source.decimal_comma) {}
 
 BatchReader Inquiry::Batches(bool with_target) {
-  std::vector<ColumnPlan> plans = PredictorPlans(model_);
+  std::vector<ColumnPlan> plans = PredictorPlans(model_, reader_);
+  if (const std::string& marks = model_.options().censored();
+      with_target && !marks.empty() && reader_.Has(marks))
+    plans.push_back({marks, Reading::kText});
   if (with_target) plans.push_back(TargetPlan(model_));
   for (const std::string& name : keep_) plans.push_back({name, Reading::kVerbatim});
   return {reader_, plans, decimal_comma_};

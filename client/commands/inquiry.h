@@ -32,7 +32,8 @@ class Inquiry {
   bool is_classifier() const { return model_.options().task() == v1::TASK_CLASSIFY; }
   bool has_target() const { return reader_.Has(model_.target()); }
 
-  // Batches hold the predictors, then the target if it is wanted, then the columns to keep.
+  // Batches hold the predictors; then, if the target is wanted, any marks of censoring and the
+  // target; then the columns to keep.
   BatchReader Batches(bool with_target);
 
   // Takes the columns to keep off the end of a batch.

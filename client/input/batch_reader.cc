@@ -20,10 +20,11 @@ Reading Settle(Reading open, std::string_view first_value) {
 
 }  // namespace
 
-std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model) {
+std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowReader& rows) {
   std::vector<ColumnPlan> plans;
   for (const v1::ColumnInfo& column : model.columns()) {
     if (column.kind() == v1::COLUMN_KIND_IGNORED) continue;
+    if (column.name() == model.options().group() && !rows.Has(column.name())) continue;
     const bool text = column.kind() == v1::COLUMN_KIND_CATEGORICAL;
     plans.push_back({column.name(), text ? Reading::kText : Reading::kNumbersOrDates});
   }

@@ -27,8 +27,9 @@ struct ColumnPlan {
   Reading reading;
 };
 
-// How to read the predictors that a model uses, as the types that it learned.
-std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model);
+// How to read the predictors that a model uses, as the types that it learned. The rows may lack the
+// column of groups, and are then all of new ones.
+std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowReader& rows);
 ColumnPlan TargetPlan(const v1::ModelInfo& model);
 
 // The names that the header of a file for this model may have.

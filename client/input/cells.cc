@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstdlib>
 #include <string>
 
@@ -54,8 +55,16 @@ std::optional<double> ParseNumber(std::string_view cell) {
   return ParseWithPoint(with_point);
 }
 
+bool IsTimeOfDay(std::string_view cell) { return cell.size() >= 5 && cell[2] == ':'; }
+
+std::string FormatDate(double days) {
+  const absl::Time time = absl::UnixEpoch() + absl::Seconds(std::round(days * 86'400));
+  return absl::FormatTime(days == std::floor(days) ? "%Y-%m-%d" : "%Y-%m-%d %H:%M:%S", time,
+                          absl::UTCTimeZone());
+}
+
 std::optional<double> ParseDate(std::string_view cell) {
-  const bool time_only = cell.size() >= 5 && cell[2] == ':';
+  const bool time_only = IsTimeOfDay(cell);
   if (!time_only && (cell.size() < 10 || cell[4] != '-' || cell[7] != '-')) return std::nullopt;
   const std::string text = (time_only ? "1970-01-01T" : "") + std::string(cell);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 // What the text of one cell means.
@@ -14,6 +15,12 @@ std::optional<double> ParseNumber(std::string_view cell);
 
 // An ISO 8601 date, time of day or both, in days since 1970. Without a zone it is UTC.
 std::optional<double> ParseDate(std::string_view cell);
+
+// Such days as ISO 8601, to the second, and without a time at midnight.
+std::string FormatDate(double days);
+
+// Whether a cell that ParseDate reads has no date.
+bool IsTimeOfDay(std::string_view cell);
 
 // Whether a person would read a number, as in $1,234.50 or 12%.
 bool ResemblesNumber(std::string_view cell);

@@ -50,6 +50,13 @@ Reading Majority(const std::deque<Row>& rows, size_t index) {
   return words > 1 && AreGrades(rows, index) ? Reading::kText : Reading::kNumbers;
 }
 
+bool HoldsDates(const std::deque<Row>& rows, size_t index, Reading reading) {
+  const auto first =
+      std::ranges::find_if(rows, [&](const Row& row) { return !IsMissing(row.cells[index]); });
+  return (reading == Reading::kDates || reading == Reading::kNumbersOrDates) &&
+         first != rows.end() && ParseDate(first->cells[index]) && !IsTimeOfDay(first->cells[index]);
+}
+
 std::optional<Reading> Stated(const std::string& name, const v1::FitRequest& fit) {
   const v1::FitOptions& options = fit.options();
   const auto among = [&](const auto& names) { return std::ranges::count(names, name) > 0; };
@@ -57,8 +64,11 @@ std::optional<Reading> Stated(const std::string& name, const v1::FitRequest& fit
     return options.task() == v1::TASK_CLASSIFY ? Reading::kText : Reading::kNumbersOrDates;
   }
   if (among(options.ignore())) return Reading::kNothing;
-  if (among(options.categorical())) return Reading::kText;
-  if (name == options.weight() || name == options.count() || options.periodic().contains(name))
+  if (among(options.categorical()) || name == options.group() || name == options.censored())
+    return Reading::kText;
+  if (name == options.weight() || name == options.count() || name == options.time() ||
+      name == options.exposure() || options.periodic().contains(name) ||
+      (name == fit.target() && !(options.exposure() + options.censored()).empty()))
     return Reading::kNumbersOrDates;
   return std::nullopt;
 }
@@ -79,6 +89,7 @@ TrainingReader::TrainingReader(RowReader& reader, const v1::FitRequest& fit, boo
     if (index == target) continue;
     if (!reader.header()[index].empty()) {
       plans.push_back(plan(index));
+      if (HoldsDates(sample, index, plans.back().reading)) dates_.push_back(plans.back().name);
     } else if (Majority(sample, index) != Reading::kAnything) {
       unnamed_columns_.push_back(index + 1);
     }

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
+#include "client/input/cells.h"
 #include "client/messages.h"
 #include "client/output/json.h"
 #include "client/output/sheet.h"
@@ -73,13 +74,49 @@ std::string TreesUsed(const v1::ModelInfo& model) {
   return absl::StrJoin(parts, "; ");
 }
 
-std::string Findings(const v1::ModelInfo& model) {
-  std::string text = Line("Task", model.task_reason());
+std::string Losses(const v1::ModelInfo& model) {
+  std::string rows = model.options().time().empty() ? "" : " on later rows";
+  if (model.has_known_group_loss()) rows = " for a new group";
   const std::string baseline =
       fmt::format(", against {:.3f} for a baseline", model.baseline_loss());
-  text +=
-      Line("Held-out loss", fmt::format("{:.3f} nats{} (lower is better)", model.held_out_loss(),
-                                        ByRelevance(model).empty() ? "" : baseline));
+  return Line("Held-out loss",
+              fmt::format("{:.3f} nats{}{} (lower is better)", model.held_out_loss(), rows,
+                          ByRelevance(model).empty() ? "" : baseline)) +
+         Line("", model.has_known_group_loss()
+                      ? fmt::format("{:.3f} nats for a known group", model.known_group_loss())
+                      : "");
+}
+
+std::string CycleText(const v1::ModelInfo& model, const v1::Cycle& cycle) {
+  const std::map<std::string, std::string> calendar = {
+      {"1", "day"}, {"7", "week"}, {"365.2", "year"}};
+  std::string period = Rounded(cycle.period());
+  if (IsDate(model, cycle.column()))
+    period = calendar.contains(period) ? calendar.at(period) : period + " days";
+  return fmt::format("{} every {}", cycle.column(), period);
+}
+
+std::string Structure(const v1::ModelInfo& model) {
+  const v1::FitOptions& options = model.options();
+  const auto if_named = [](const std::string& column, const std::string& text) {
+    return column.empty() ? "" : text;
+  };
+  const std::string columns = absl::StrJoin(model.group_columns(), ", ");
+  return Line("Time", if_named(model.time_column(),
+                               model.time_column() + ", whose trend is carried forward")) +
+         Line("Cycles", List(model.cycles(),
+                             [&](const v1::Cycle& cycle) { return CycleText(model, cycle); })) +
+         Line("Groups",
+              if_named(columns, fmt::format("{}, {} {}", model.groups(),
+                                            options.group().empty() ? "of rows that share" : "by",
+                                            columns))) +
+         Line("Exposure",
+              if_named(options.exposure(), "the mean is proportional to " + options.exposure())) +
+         Line("Censored", if_named(options.censored(), Counted(model.censored_rows(), "row")));
+}
+
+std::string Findings(const v1::ModelInfo& model) {
+  std::string text = Line("Task", model.task_reason()) + Losses(model) + Structure(model);
   text += Line("Trees", TreesUsed(model));
   text += Line("Classes", List(model.classes(), [](const v1::ClassInfo& info) {
                  return Share(info.label(), info.frequency());
@@ -112,7 +149,11 @@ std::string NotesOnColumns(const v1::ModelInfo& model, const std::vector<size_t>
   std::map<std::string, std::vector<std::string>> names_by_reason;
   std::map<std::string, std::vector<std::string>> names_by_note;
   for (const v1::ColumnInfo& column : model.columns()) {
-    if (column.note().empty()) continue;
+    // These have lines of their own.
+    const auto& options = model.options();
+    if (column.note().empty() || column.name() == options.group() ||
+        column.name() == options.exposure() || column.name() == options.censored())
+      continue;
     (column.kind() == v1::COLUMN_KIND_IGNORED ? names_by_reason : names_by_note)[column.note()]
         .push_back(column.name());
   }
@@ -154,13 +195,15 @@ std::string Recipe(const v1::ModelInfo& model) {
   return text;
 }
 
-std::string Values(const v1::ColumnInfo& column) {
+std::string Values(const v1::ModelInfo& model, const v1::ColumnInfo& column) {
   if (column.kind() == v1::COLUMN_KIND_IGNORED) return "";
+  if (column.name() == model.options().group()) return Counted(column.categories(), "group");
   if (column.kind() == v1::COLUMN_KIND_CATEGORICAL) {
     return fmt::format("{} kinds, most often {}", column.categories(), column.most_common());
   }
-  return fmt::format("{} to {}, median {}", Rounded(column.minimum()), Rounded(column.maximum()),
-                     Rounded(column.median()));
+  const auto text = IsDate(model, column.name()) ? FormatDate : Rounded;
+  return fmt::format("{} to {}, median {}", text(column.minimum()), text(column.maximum()),
+                     text(column.median()));
 }
 
 std::string ColumnTable(const v1::ModelInfo& model) {
@@ -175,7 +218,7 @@ std::string ColumnTable(const v1::ModelInfo& model) {
   sheet.Add("relevance", columns,
             [&](const Column& c) { return used(c, std::round(1000 * c.relevance()) / 1000); });
   sheet.Add("missing", columns, [&](const Column& c) { return used(c, c.missing()); });
-  sheet.Add("values", columns, Values);
+  sheet.Add("values", columns, [&](const Column& c) { return Values(model, c); });
   sheet.Add("note", columns, [](const Column& c) { return c.note(); });
   return columns.empty() ? "" : '\n' + sheet.Render(Format::kAligned, true);
 }
@@ -197,9 +240,18 @@ std::vector<const v1::ColumnInfo*> ByRelevance(const v1::ModelInfo& model) {
   return columns;
 }
 
+bool IsDate(const v1::ModelInfo& model, const std::string& column) {
+  return std::ranges::count(model.options().dates(), column) > 0;
+}
+
 std::string FitSummary(const v1::ModelInfo& model, std::string_view file,
                        const std::vector<size_t>& unnamed_columns) {
-  const std::string relevance = List(ByRelevance(model), [](const v1::ColumnInfo* column) {
+  std::vector<const v1::ColumnInfo*> predictors = ByRelevance(model);
+  std::erase_if(predictors, [&](const v1::ColumnInfo* column) {
+    return column->name() == model.options().group() ||
+           column->name() == model.options().exposure();
+  });
+  const std::string relevance = List(predictors, [](const v1::ColumnInfo* column) {
     return Share(column->name(), column->relevance());
   });
   const char* verb = model.options().task() == v1::TASK_CLASSIFY ? "predict" : "density";

@@ -21,6 +21,8 @@ std::string TimeText(const google::protobuf::Timestamp& time);
 // The predictors that a model uses, most relevant first.
 std::vector<const v1::ColumnInfo*> ByRelevance(const v1::ModelInfo& model);
 
+bool IsDate(const v1::ModelInfo& model, const std::string& column);
+
 // What a fit found, in a few lines, ending with the commands to run next.
 std::string FitSummary(const v1::ModelInfo& model, std::string_view file,
                        const std::vector<size_t>& unnamed_columns);

@@ -63,7 +63,8 @@ std::string Event(const Scene& scene, const PlotOptions& options) {
 }  // namespace
 
 void DrawCurves(Scene& scene, const PlotOptions& options, Figure& figure) {
-  const Axis axis = scene.AxisOf(options.x, kCurvePoints);
+  const Axis axis = scene.AxisOf(options.x, kCurvePoints, options.range);
+  axis.LayAlongX(figure);
   v1::PredictProbaRequest asked;
   asked.set_band(figure.in_characters() ? 0 : options.band);
   const v1::PredictProbaResponse answer = scene.Ask(asked, {axis});
@@ -79,7 +80,7 @@ void DrawCurves(Scene& scene, const PlotOptions& options, Figure& figure) {
                "lines linewidth 2.5 linecolor " + colour, each.label());
   }
   figure.Label(scene.Title(Event(scene, options), {axis}), axis.column, "probability");
-  figure.Span("x", axis.values);
+
   figure.Span("y", {0, 1});
 }
 
@@ -88,7 +89,9 @@ void DrawMap(Scene& scene, const PlotOptions& options, Figure& figure) {
   const size_t side = std::clamp<size_t>(
       std::sqrt(kMapCells / static_cast<double>(model.columns_size() + model.classes_size())), 12,
       kMapSide);
-  const std::vector<Axis> axes = {scene.AxisOf(options.x, side), scene.AxisOf(options.y, side)};
+  const std::vector<Axis> axes = {scene.AxisOf(options.x, side, options.range),
+                                  scene.AxisOf(options.y, side)};
+  axes[0].LayAlongX(figure);
   const v1::PredictProbaResponse answer = scene.Ask(v1::PredictProbaRequest(), axes);
   Numbers x;
   Numbers y;
@@ -128,7 +131,7 @@ void DrawMap(Scene& scene, const PlotOptions& options, Figure& figure) {
     }
   }
   figure.Label(scene.Title(Event(scene, options), axes), options.x, options.y);
-  figure.Span("x", axes[0].values);
+
   figure.Span("y", axes[1].values);
 }
 

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "client/output/sheet.h"
+#include "client/plot/layers.h"
 #include "client/plot/pictures.h"
 
 namespace gpserve::client {
@@ -10,7 +12,9 @@ namespace {
 
 constexpr size_t kCurvePoints = 400;
 constexpr size_t kHeatPoints = 200;
-constexpr std::string_view kLine = "lines linewidth 2.5 linecolor rgb '#08519c'";
+constexpr size_t kTimePoints = 1500;  // which may have many cycles
+constexpr double kMostBars = 80;
+constexpr std::string_view kMass = "linewidth 3 linecolor rgb '#d95f02'";
 constexpr std::string_view kDots = "points pointtype 7 pointsize 0.55 linecolor rgb '#50202020'";
 
 // From the widest to the narrowest, with its colour.
@@ -32,34 +36,88 @@ Numbers TargetGrid(Scene& scene, const std::vector<Axis>& axes, size_t points) {
   return EvenlySpaced(low - margin, high + margin, points);
 }
 
-void AddBand(const Numbers& x, const Numbers& low, const Numbers& high, std::string_view colour,
-             const std::string& title, Figure& figure) {
-  if (!figure.in_characters()) {
-    return figure.Add({x, low, high}, fmt::format("filledcurves fillcolor rgb '{}'", colour),
-                      title);
-  }
-  figure.Add({x, low}, "points pointtype '.'", title);
-  figure.Add({x, high}, "points pointtype '.'");
+// A rounded target with few values gets a bar for each. Empty if it has more.
+Numbers BarsWithin(Scene& scene, const Numbers& range) {
+  const double step = scene.model().rounding_step();
+  if (step == 0 || range.back() - range.front() > kMostBars * step) return {};
+  v1::ConditionalDensityRequest asked;
+  asked.add_quantiles(0.5);
+  const double median = scene.Ask(asked, {}).quantiles().at(0).value().at(0);
+  Numbers points;
+  for (auto k = static_cast<int>(std::ceil((range.front() - median) / step));
+       median + (k * step) <= range.back(); ++k)
+    points.push_back(median + (k * step));
+  return points;
 }
 
-void AddLine(const Numbers& x, const Numbers& y, const std::string& title, Figure& figure) {
-  figure.Add({x, y}, figure.in_characters() ? "lines linetype 1" : kLine, title);
+// The jump of the distribution function at each point is its probability, whether or not it is a
+// mass.
+void DrawBars(const Numbers& points, Scene& scene, Figure& figure) {
+  const double step = scene.model().rounding_step();
+  const std::string& target = scene.model().target();
+  v1::ConditionalDensityRequest asked;
+  asked.add_grid(points.front() - (step / 2));
+  for (const double point : points) asked.add_grid(point + (step / 2));
+  const v1::ConditionalDensityResponse answer = scene.Ask(asked, {});
+  const auto& cdf = answer.curves().at(0).cdf();
+  Numbers probabilities(points.size());
+  std::transform(cdf.begin() + 1, cdf.end(), cdf.begin(), probabilities.begin(), std::minus());
+  figure.Set(fmt::format("boxwidth {:.16e}", 0.8 * step));
+  figure.Add({points, probabilities},
+             figure.in_characters() ? "impulses"
+                                    : "boxes fillstyle solid noborder fillcolor rgb '#7db8dc'",
+             "probability");
+
+  const Numbers observed = ToNumbers(scene.Observed(target).numbers());
+  const auto known =
+      static_cast<double>(std::ranges::count_if(observed, [](double y) { return !std::isnan(y); }));
+  Numbers shares;
+  for (const double point : points)
+    shares.push_back(static_cast<double>(std::ranges::count_if(
+                         observed, [&](double y) { return std::abs(y - point) < step / 2; })) /
+                     known);
+  if (known > 0)
+    figure.Add({points, shares},
+               figure.in_characters() ? "points pointtype 'o'"
+                                      : "points pointtype 7 linecolor rgb '#202020'",
+               "share of all the file's rows");
+  figure.Label(scene.Title(target, {}), target, "probability");
+  figure.Span("x", {points.front() - (0.6 * step), points.back() + (0.6 * step)});
+  if (step >= 1)
+    figure.Set(
+        fmt::format("xtics {:.16e}", step * std::ceil(static_cast<double>(points.size()) / 16)));
+  figure.Set("yrange [0:]");
+}
+
+Axis AxisAlongX(const Scene& scene, const PlotOptions& options, size_t points, Figure& figure) {
+  Axis axis = scene.AxisOf(options.x, points, options.range);
+  axis.LayAlongX(figure);
+  return axis;
 }
 
 // Lays the file's rows over a picture of the target along one predictor, and labels it.
 void FinishAlong(const Axis& axis, Scene& scene, Figure& figure) {
+  for (const v1::PointMassInfo& mass : scene.model().masses()) {
+    figure.Add({{axis.values.front(), axis.values.back()}, Numbers(2, mass.value())},
+               fmt::format("lines {}", kMass), "mass at " + Rounded(mass.value()));
+  }
   const std::string& target = scene.model().target();
   figure.Add({ToNumbers(scene.Observed(axis.column).numbers()),
               ToNumbers(scene.Observed(target).numbers())},
              figure.in_characters() ? "points pointtype 'o'" : kDots, "data");
   figure.Label(scene.Title(target, {axis}), axis.column, target);
-  figure.Span("x", axis.values);
 }
 
 }  // namespace
 
 void DrawDensity(Scene& scene, const PlotOptions& options, Figure& figure) {
-  const Numbers y = TargetGrid(scene, {}, kCurvePoints);
+  Numbers y = TargetGrid(scene, {}, kCurvePoints);
+  if (!options.range.empty()) {
+    const auto [from, to] = ParseRange(options.range);
+    y = EvenlySpaced(from, to, kCurvePoints);
+  }
+  if (const Numbers bars = BarsWithin(scene, y); !bars.empty())
+    return DrawBars(bars, scene, figure);
   v1::ConditionalDensityRequest asked;
   asked.mutable_grid()->Assign(y.begin(), y.end());
   asked.set_band(options.band);
@@ -73,8 +131,11 @@ void DrawDensity(Scene& scene, const PlotOptions& options, Figure& figure) {
 
   const double peak = std::ranges::max(curve.density());
   for (const v1::PointMass& mass : answer.masses()) {
+    // A probability is no density, so it has an axis of its own.
+    figure.Set("y2range [0:1]");
+    figure.Set("y2tics");
     figure.Add(
-        {{mass.value()}, {peak}}, "impulses linewidth 3",
+        {{mass.value()}, {mass.probability().at(0)}}, fmt::format("impulses {} axes x1y2", kMass),
         fmt::format("mass of {:.2f} at {}", mass.probability().at(0), Rounded(mass.value())));
   }
   const std::string& target = scene.model().target();
@@ -88,7 +149,9 @@ void DrawDensity(Scene& scene, const PlotOptions& options, Figure& figure) {
 }
 
 void DrawFan(Scene& scene, const PlotOptions& options, Figure& figure) {
-  const Axis axis = scene.AxisOf(options.x, kCurvePoints);
+  const Axis axis =
+      AxisAlongX(scene, options,
+                 options.x == scene.model().time_column() ? kTimePoints : kCurvePoints, figure);
   v1::ConditionalDensityRequest asked;
   for (const auto& [mass, colour] : kFan) {
     for (const double side : {-1, 1}) asked.add_quantiles((1 + (side * mass)) / 2);
@@ -108,7 +171,7 @@ void DrawFan(Scene& scene, const PlotOptions& options, Figure& figure) {
 }
 
 void DrawHeat(Scene& scene, const PlotOptions& options, Figure& figure) {
-  const Axis axis = scene.AxisOf(options.x, kHeatPoints);
+  const Axis axis = AxisAlongX(scene, options, kHeatPoints, figure);
   const Numbers y = TargetGrid(scene, {axis}, kHeatPoints);
   v1::ConditionalDensityRequest asked;
   asked.mutable_grid()->Assign(y.begin(), y.end());

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
@@ -75,7 +76,24 @@ void Figure::Set(std::string_view setting) { script_ += fmt::format("set {}\n", 
 
 void Figure::Span(std::string_view axis, const Numbers& values) {
   // With an exponent, gnuplot does not take a large number for an integer that overflows.
-  Set(fmt::format("{}range [{:.16e}:{:.16e}]", axis, values.front(), values.back()));
+  const double unit = axis == "x" ? x_unit_ : 1;
+  Set(fmt::format("{}range [{:.16e}:{:.16e}]", axis, unit * values.front(), unit * values.back()));
+}
+
+void Figure::UseDates(double span) {
+  // Up to a span of so many days: a format, and the seconds between tics, which gnuplot rounds to
+  // the calendar.
+  constexpr double kDay = 86'400;
+  constexpr double kMonth = 30.4375;
+  constexpr double kYear = 365.25;
+  const auto every = [&](double days) { return kDay * days * std::ceil(span / days / 7); };
+  x_unit_ = kDay;
+  const auto [format, step] = span > 4 * kYear    ? std::pair("%Y", every(kYear))
+                              : span > 4 * kMonth ? std::pair("%Y-%m", every(kMonth))
+                              : span > 3          ? std::pair("%Y-%m-%d", every(1))
+                                                  : std::pair("%m-%d %H:%M", every(1.0 / 96));
+  Set(fmt::format("xtics time {:.16e} format '{}'", step, format));
+  script_ += "unset mxtics\n";
 }
 
 void Figure::Add(const std::vector<Numbers>& columns, std::string_view style,
@@ -83,7 +101,8 @@ void Figure::Add(const std::vector<Numbers>& columns, std::string_view style,
   if (columns.front().empty()) return;
   for (size_t row = 0; row < columns.front().size(); ++row) {
     for (const Numbers& column : columns) {
-      fmt::format_to(std::back_inserter(data_), "{} ", column.at(row));
+      fmt::format_to(std::back_inserter(data_), "{} ",
+                     column.at(row) * (&column == &columns.front() ? x_unit_ : 1));
     }
     data_.back() = '\n';
   }

@@ -21,6 +21,9 @@ class Figure {
   // Makes axis "x" or "y" run from the first value to the last.
   void Span(std::string_view axis, const Numbers& values);
 
+  // From now on, x is in days since 1970 and is shown as dates, which span so many days.
+  void UseDates(double span);
+
   // Adds a layer on top of the earlier ones. `style` is what follows "with".
   void Add(const std::vector<Numbers>& columns, std::string_view style,
            std::string_view title = "");
@@ -34,6 +37,7 @@ class Figure {
  private:
   std::string path_;
   std::string script_;
+  double x_unit_ = 1;  // in gnuplot's
   std::vector<std::string> layers_;
   std::string data_;  // the numbers of each layer, in order
 };

@@ -12,6 +12,7 @@ struct PlotOptions {
   std::string kind;
   std::string x;
   std::string y;
+  std::string range;
   std::string label;
   double band = 0.9;
   std::string output;
@@ -19,6 +20,7 @@ struct PlotOptions {
 
 // For densities and regressions.
 void DrawDensity(Scene& scene, const PlotOptions& options, Figure& figure);
+void DrawSurvival(Scene& scene, const PlotOptions& options, Figure& figure);
 void DrawFan(Scene& scene, const PlotOptions& options, Figure& figure);
 void DrawHeat(Scene& scene, const PlotOptions& options, Figure& figure);
 

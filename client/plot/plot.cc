@@ -16,7 +16,8 @@ struct Kind {
 };
 
 // Without --kind, the first that suits the model and has the right number of axes is drawn.
-constexpr std::array<Kind, 6> kKinds = {{{"density", DrawDensity, 0, false, true},
+constexpr std::array<Kind, 7> kKinds = {{{"density", DrawDensity, 0, false, true},
+                                         {"survival", DrawSurvival, 0, false, true},
                                          {"fan", DrawFan, 1, false, true},
                                          {"heat", DrawHeat, 1, false, true},
                                          {"map", DrawMap, 2, true, false},
@@ -94,6 +95,8 @@ void DrawCalibration(Scene& scene, const PlotOptions& /*options*/, Figure& figur
 void Plot(const Common& common, const Question& question, PlotOptions options) {
   Figure figure(options.output);
   Scene scene(common.endpoint, question);
+  if (options.kind.empty() && options.x.empty() && !scene.model().options().censored().empty())
+    options.kind = "survival";
   const Kind& kind = ChooseKind(scene, options);
   ChooseAxes(scene, kind, options);
   kind.draw(scene, options, figure);

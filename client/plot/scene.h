@@ -14,7 +14,14 @@ namespace gpserve::client {
 struct Axis {
   std::string column;
   Numbers values;
+  bool dates = false;
+
+  // Makes it the figure's x axis, before any layer is added.
+  void LayAlongX(Figure& figure) const;
 };
+
+// The ends of FROM:TO, which may be numbers or dates.
+std::pair<double, double> ParseRange(const std::string& text);
 
 // What a picture is drawn from: a model, the values at which its predictors are held, and perhaps
 // the rows of a file to lay over it.
@@ -26,11 +33,11 @@ class Scene {
   const v1::ModelInfo& model() const { return inquiry_.model(); }
   bool is_classifier() const { return inquiry_.is_classifier(); }
 
-  // The numeric predictors that were not typed, most relevant first.
+  // The numeric predictors that were not typed: any time, and then the most relevant.
   const std::vector<std::string>& free_columns() const { return free_columns_; }
 
-  // Spans the training range of a numeric predictor.
-  Axis AxisOf(const std::string& column, size_t points) const;
+  // Spans FROM:TO, or else the training range of a numeric predictor.
+  Axis AxisOf(const std::string& column, size_t points, const std::string& range = "") const;
 
   // Asks about every combination of the axes' values, the first axis varying fastest.
   template <typename Request>
@@ -44,6 +51,10 @@ class Scene {
 
   // A column of the file's first rows. It is empty without a file.
   const v1::Column& Observed(const std::string& column);
+
+  // Asks about the first of those rows. There must be some.
+  v1::ConditionalDensityResponse AskOfObserved(const v1::ConditionalDensityRequest& asked,
+                                               size_t most);
 
   v1::EvaluateResponse Evaluate();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -26,6 +27,11 @@ enum class Base : uint8_t { kAuto, kStacked, kStudent, kNormal, kUniform, kRegre
 enum class Tails : uint8_t { kAuto, kFree, kMonotone };
 enum class Mean : uint8_t { kAuto, kConstant, kLinear };
 enum class Trees : uint8_t { kAuto, kOn, kOff };
+
+struct Cycle {
+  std::string column;
+  double period = 0;
+};
 
 // The default of every member means automatic.
 struct FitOptions {
@@ -56,6 +62,22 @@ struct FitOptions {
   Mean mean = Mean::kAuto;
   std::string count = {};
   Trees trees = Trees::kAuto;
+  std::vector<Cycle> cycles = {};
+  std::vector<std::string> dates = {};
+  std::string time = {};
+  std::string group = {};
+  std::string exposure = {};
+  std::string censored = {};
+
+  // All that `periodic` and `cycles` give a column.
+  std::vector<double> PeriodsOf(const std::string& column) const {
+    std::vector<double> periods;
+    if (periodic.contains(column)) periods.push_back(periodic.at(column));
+    for (const auto& [name, period] : cycles) {
+      if (name == column && std::ranges::count(periods, period) == 0) periods.push_back(period);
+    }
+    return periods;
+  }
 };
 
 }  // namespace gpserve

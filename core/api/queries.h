@@ -130,6 +130,7 @@ struct Scores {
   std::vector<CalibrationBin> calibration;
   std::optional<double> crps;
   std::vector<Coverage> coverage;
+  std::optional<double> concordance;
 };
 
 struct Evaluation {

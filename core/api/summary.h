@@ -65,6 +65,12 @@ struct FitSummary {
   std::optional<McmcSummary> mcmc;
   std::optional<double> kept_share;
   std::vector<std::string> warnings;
+  std::string time_column;
+  std::vector<Cycle> cycles;
+  size_t groups = 0;
+  std::vector<std::string> group_columns;
+  std::optional<double> known_group_loss;
+  size_t censored_rows = 0;
 };
 
 }  // namespace gpserve

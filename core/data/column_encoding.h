@@ -59,12 +59,14 @@ struct Levels {
 std::unique_ptr<ColumnEncoding> LearnNumeric(std::span<const double> column,
                                              const TrainingRows& rows, std::optional<Inputs> inputs,
                                              ColumnSummary& summary);
-std::unique_ptr<ColumnEncoding> LearnPeriodic(std::span<const double> column,
-                                              const TrainingRows& rows, double period,
-                                              ColumnSummary& summary);
+
 // `effects` has a row of further features for each level, or is empty.
 std::unique_ptr<ColumnEncoding> LearnCategorical(const Levels& levels, const FloatMatrix& effects,
                                                  ColumnSummary& summary);
+
+// The phase of a column that says something.
+std::unique_ptr<ColumnEncoding> LearnPeriodic(std::span<const double> column,
+                                              const TrainingRows& rows, double period);
 
 std::unique_ptr<ColumnEncoding> LoadNumeric(RecordReader saved);
 std::unique_ptr<ColumnEncoding> LoadCategorical(RecordReader saved);

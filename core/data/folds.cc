@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/container/flat_hash_map.h"
+
 namespace gpserve {
 
 std::vector<Piece> DealIntoFolds(const Vector& counts, int folds, Random& random) {
@@ -24,6 +26,17 @@ std::vector<Piece> DealIntoFolds(const Vector& counts, int folds, Random& random
     for (int fold = 0; fold < folds; ++fold) {
       if (dealt[fold] > 0) pieces.push_back({row, fold, dealt[fold] / dealt.sum()});
     }
+  }
+  return pieces;
+}
+
+std::vector<Piece> DealUnitsIntoFolds(std::span<const Occasion> occasions, int folds) {
+  absl::flat_hash_map<Index, int> fold_of_unit;
+  std::vector<Piece> pieces;
+  for (const Occasion& occasion : occasions) {
+    const auto next = static_cast<int>(std::ssize(fold_of_unit) % folds);
+    pieces.push_back(
+        {std::ssize(pieces), fold_of_unit.try_emplace(occasion.unit, next).first->second});
   }
   return pieces;
 }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/data/occasion.h"
 #include "core/math/matrix.h"
 
 namespace gpserve {
@@ -17,5 +18,8 @@ struct Piece {
 // which fall into folds by chance: kept together, a row would be scored by rows that lack just its
 // own target. Copies of a row are one observation, so they never score each other.
 std::vector<Piece> DealIntoFolds(const Vector& counts, int folds, Random& random);
+
+// Keeps the rows of each unit in one fold. With fewer units than folds, the last folds are empty.
+std::vector<Piece> DealUnitsIntoFolds(std::span<const Occasion> occasions, int folds);
 
 }  // namespace gpserve

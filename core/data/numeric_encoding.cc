@@ -158,13 +158,11 @@ std::unique_ptr<ColumnEncoding> LearnNumeric(std::span<const double> column,
 }
 
 std::unique_ptr<ColumnEncoding> LearnPeriodic(std::span<const double> column,
-                                              const TrainingRows& rows, double period,
-                                              ColumnSummary& summary) {
+                                              const TrainingRows& rows, double period) {
+  ColumnSummary summary;
   std::optional<Survey> survey = SurveyOf(column, rows, /*with_markers=*/true, summary);
   if (!survey) return nullptr;
-  summary.kind = ColumnKind::kPeriodic;
-  summary.note = absl::StrCat("its period is ", FormatNumber(period),
-                              summary.note.empty() ? "" : "; ", summary.note);
+
   return std::make_unique<NumericEncoding>(std::nullopt, period, summary.median,
                                            std::move(survey->states));
 }

@@ -29,6 +29,11 @@ absl::Status CheckRange(const Column& column, const std::vector<double>& values,
           column.name, row,
           FormatNumber(y) + " is outside the stated bounds; correct it, or widen them");
     }
+    if (y < 0 && !options.exposure.empty())
+      return CellError(
+          column.name, row,
+          FormatNumber(y) +
+              " is negative, and a target with an exposure is a count or an amount; correct it");
     if (options.base == Base::kUniform && options.base_location && options.base_scale > 0 &&
         std::abs(y - *options.base_location) > options.base_scale) {
       return CellError(column.name, row,
@@ -44,6 +49,11 @@ absl::StatusOr<Target> Target::Read(const Column& column, const FitOptions& opti
                                     const std::vector<bool>& keep) {
   Target target{
       .task = options.task, .reason = "the request stated it", .values = {}, .labels = {}};
+  if (target.task == Task::kAuto && !(options.exposure.empty() && options.censored.empty())) {
+    target.task = Task::kDensity;
+    target.reason =
+        options.exposure.empty() ? "the target is censored" : "the target has an exposure";
+  }
   if (target.task == Task::kAuto && column.is_text()) {
     target.task = Task::kClassify;
     target.reason = "the target is text";

@@ -92,8 +92,9 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
 
   // A copy may have been given a name or a number of its own.
   const auto is_inferred = [&](const Column* column) {
-    return std::ranges::count(options.categorical, column->name) == 0 &&
-           !options.periodic.contains(column->name);
+    const std::string& name = column->name;
+    return std::ranges::count(options.categorical, name) == 0 && options.PeriodsOf(name).empty() &&
+           name != options.time && name != options.group && name != options.exposure;
   };
   const auto is_identifier = [&](const Column* column) {
     return is_inferred(column) && total < 2 * static_cast<double>(rows.used) &&
@@ -104,8 +105,11 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
   };
   const Column targets{.name = {}, .numbers = target};
   Columns compared = predictors;
-  std::erase_if(compared,
-                [&](const Column* column) { return is_identifier(column) || is_counter(column); });
+  // Dates that run on day by day are no row numbers.
+  std::erase_if(compared, [&](const Column* column) {
+    return is_identifier(column) ||
+           (is_counter(column) && std::ranges::count(options.dates, column->name) == 0);
+  });
   // Whoever gives counts has said how often each row was seen.
   if (options.count.empty()) usable = WithoutCopies(compared, targets, usable);
   rows.copies = rows.used - usable.size();

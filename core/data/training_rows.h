@@ -28,6 +28,8 @@ struct TrainingRows {
 };
 
 // `target` is NaN where it is missing. The options name the columns of weights and of counts.
+//
+// `predictors` also has any other columns that tell rows apart.
 absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Columns& predictors,
                                                 const std::vector<double>& target,
                                                 const FitOptions& options);

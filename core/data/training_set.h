@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "core/data/sample.h"
+#include "core/data/structure.h"
 #include "core/math/matrix.h"
 
 namespace gpserve {
@@ -17,6 +19,7 @@ struct TrainingSet {
   Vector counts = {};   // of the independent observations in each row
   // For each feature, the length scale of any detail far finer than its range; or else 0.
   Vector fine_lengths = {};
+  Structure structure = {};
 
   Index rows() const { return x.rows(); }
   Index dimensions() const { return x.cols(); }
@@ -32,11 +35,18 @@ struct TrainingSet {
             column_of_feature,
             targets(kept),
             counts(kept),
-            fine_lengths};
+            fine_lengths,
+            structure.WithRows(kept)};
+  }
+  TrainingSet FirstRows(Index count) const {
+    std::vector<Index> kept(static_cast<size_t>(std::min(count, rows())));
+    std::iota(kept.begin(), kept.end(), 0);
+    return WithRows(kept);
   }
   TrainingSet WithFeatures(const std::vector<Index>& kept) const {
     TrainingSet narrow{
-        x(Eigen::seqN(0, rows()), kept), weights, {}, targets, counts, fine_lengths(kept)};
+        x(Eigen::seqN(0, rows()), kept), weights, {}, targets, counts, fine_lengths(kept),
+        structure.WithFeatures(kept)};
     for (const Index j : kept)
       narrow.column_of_feature.push_back(column_of_feature[static_cast<size_t>(j)]);
     return narrow;
@@ -44,18 +54,32 @@ struct TrainingSet {
   // With a last feature that belongs to no column of the table.
   TrainingSet WithOneMore(const Vector& feature) const {
     TrainingSet wide{
-        FloatMatrix(rows(), dimensions() + 1), weights, column_of_feature, targets, counts,
-        Vector::Zero(dimensions() + 1)};
+        FloatMatrix(rows(), dimensions() + 1), weights,  column_of_feature, targets, counts,
+        Vector::Zero(dimensions() + 1),        structure};
     wide.x << x, feature.cast<float>();
     wide.column_of_feature.push_back(SIZE_MAX);
     wide.fine_lengths.head(fine_lengths.size()) = fine_lengths;
     return wide;
   }
-  std::vector<WeightedValue> WeightedTargets() const {
-    std::vector<WeightedValue> values(static_cast<size_t>(rows()));
-    for (Index i = 0; WeightedValue & value : values) value = {targets[i], weights[i]}, ++i;
-    return values;
+  // The targets alone, as if the rows were independent.
+  TrainingSet Bare() const {
+    return {FloatMatrix(rows(), 0), weights, {}, targets, counts, {}, structure.Untied()};
   }
+  // The features whose role is none of these.
+  std::vector<Index> FeaturesExcept(std::initializer_list<Role> roles) const {
+    std::vector<Index> features;
+    for (Index j = 0; j < dimensions(); ++j) {
+      if (std::ranges::count(roles, structure.OfFeature(j)) == 0) features.push_back(j);
+    }
+    return features;
+  }
+  // Takes a value for each row.
+  std::vector<WeightedValue> Weighted(const Vector& values) const {
+    std::vector<WeightedValue> all(static_cast<size_t>(rows()));
+    for (Index i = 0; WeightedValue & each : all) each = {values[i], weights[i]}, ++i;
+    return all;
+  }
+  std::vector<WeightedValue> WeightedTargets() const { return Weighted(targets); }
 };
 
 }  // namespace gpserve

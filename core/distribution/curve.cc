@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/api/failure.h"
+#include "core/math/simd.h"
 #include "core/math/special.h"
 
 namespace gpserve {
@@ -16,6 +17,15 @@ constexpr double kLeak = 1e-6;
 double EighthPower(double x) { return Square(Square(Square(x))); }
 
 }  // namespace
+
+MeanAndVariance MixtureOf(std::span<const MeanAndVariance> parts) {
+  const auto count = static_cast<double>(parts.size());
+  MeanAndVariance whole;
+  for (const MeanAndVariance& part : parts) whole.mean += part.mean / count;
+  for (const auto& [mean, variance] : parts)
+    whole.variance += (variance + Square(mean - whole.mean)) / count;
+  return whole;
+}
 
 double Normal::LogDensity(double y) const {
   return NormalLogPdf((y - mean_) / sd_) - std::log(sd_);
@@ -61,7 +71,7 @@ Curve::Curve(std::vector<double> knots, std::vector<double> heights, bool tails,
   Confine(support);
 }
 
-void Curve::Normalise() {
+double Curve::Normalise() {
   cdf_.resize(knots_.size());
   double sum = cdf_[0] = left_.Mass();
   for (size_t j = 1; j < knots_.size(); ++j) {
@@ -77,6 +87,22 @@ void Curve::Normalise() {
   }
   left_.height *= scale;
   right_.height *= scale;
+  return 1 / scale;
+}
+
+double Curve::Apply(const Tilt& tilt) {
+  std::vector<double> factors(knots_.size());
+  std::ranges::transform(knots_, factors.begin(), [&](double y) { return tilt.LogFactor(y); });
+  Simd<double>().Exp(factors);
+  std::ranges::transform(heights_, factors, heights_.begin(), std::multiplies());
+  left_.height *= factors.front();
+  right_.height *= factors.back();
+  return Normalise();
+}
+
+Continuous::Tilted Curve::Times(const Tilt& tilt) const {
+  auto curve = std::make_shared<Curve>(*this);
+  return {curve, curve->Apply(tilt)};
 }
 
 // Puts a jump of no height at y, and returns the index of its right side.

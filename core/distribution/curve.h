@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,22 @@ namespace gpserve {
 struct MeanAndVariance {
   double mean = 0;
   double variance = 0;
+};
+
+// The moments of an even mixture.
+MeanAndVariance MixtureOf(std::span<const MeanAndVariance> parts);
+
+// A factor on a density that moves its mean, with next to no change to its shape. Its logarithm is
+// `strength` times the number of standard deviations above the mean, which levels off far out.
+struct Tilt {
+  double mean = 0;
+  double sd = 1;
+  double strength = 0;
+
+  double LogFactor(double y) const {
+    constexpr double kFar = 8;
+    return strength * (y - mean) / (sd + (std::abs(y - mean) / kFar));
+  }
 };
 
 // A distribution with a density, on the standardised target.
@@ -24,6 +41,12 @@ class Continuous {
 
   // The probability of a value whose density is lower than that of y.
   virtual double LowerDensityShare(double y) const = 0;
+
+  struct Tilted {
+    std::shared_ptr<const Continuous> density;  // null if this kind cannot be tilted
+    double mass = 1;                            // that it had before it was normalised
+  };
+  virtual Tilted Times(const Tilt& /*tilt*/) const { return {}; }
 };
 
 class Normal final : public Continuous {
@@ -69,6 +92,13 @@ class Curve final : public Continuous {
   // That of shift + factor y.
   Curve Moved(double shift, double factor, Support support) const;
   const std::vector<double>& knots() const { return knots_; }
+  const std::vector<double>& heights() const { return heights_; }
+  // The distribution function at the knots.
+  const std::vector<double>& levels() const { return cdf_; }
+
+  // Multiplies it by the tilt and normalises it. Returns the mass that it had in between.
+  double Apply(const Tilt& tilt);
+  Tilted Times(const Tilt& tilt) const override;
 
   double LogDensity(double y) const override;
   double Cdf(double y) const override;
@@ -112,7 +142,8 @@ class Curve final : public Continuous {
   size_t NextKnot(double y) const;
   void Confine(Support support);
   size_t SplitAt(double y);
-  void Normalise();
+  // Returns the mass that it had.
+  double Normalise();
 
   std::vector<double> knots_;
   std::vector<double> heights_;

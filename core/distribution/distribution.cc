@@ -22,6 +22,15 @@ double Distribution::LogScore(double y) const {
   return mass < 0 ? LogDensity(y) : log_shares_[static_cast<size_t>(mass)];
 }
 
+double Distribution::LogScore(double y, bool censored) const {
+  return censored ? std::log(std::max(1 - Cdf(y), 0x1p-53)) : LogScore(y);
+}
+
+double Distribution::Probability(double y) const {
+  if (shape_.MassAt(y) >= 0) return std::exp(LogScore(y));
+  return shape_.discrete ? shape_.lattice.step * std::exp(LogDensity(y)) : 0;
+}
+
 double Distribution::LogDensity(double y) const {
   if (y < shape_.bounds.low || y > shape_.bounds.high) return -INFINITY;
   return log_rest_ + rest_.LogDensity(shape_.Standardise(y)) - std::log(shape_.scale);

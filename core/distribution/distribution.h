@@ -17,13 +17,21 @@ class Distribution {
   Distribution(const TargetShape& shape, const Continuous& rest,
                std::span<const double> log_shares);
 
+  const TargetShape& shape() const { return shape_; }
+  const Continuous& rest() const { return rest_; }
+  std::span<const double> log_shares() const { return log_shares_; }
   Distribution WithRest(const Continuous& rest) const { return {shape_, rest, log_shares_}; }
 
   // The probability of the index-th mass.
   double Mass(size_t index) const { return std::exp(log_shares_[index]); }
 
+  // That of a mass or of a point of the lattice, and else 0.
+  double Probability(double y) const;
+
   // The log of the mass if y is one, else of the density.
   double LogScore(double y) const;
+  // The same for a row that may be censored: its target is then only known to be above y.
+  double LogScore(double y, bool censored) const;
   // The density alone.
   double LogDensity(double y) const;
 
@@ -32,6 +40,7 @@ class Distribution {
   Interval CdfAround(double y) const;
   double Quantile(double level) const;
   MeanAndVariance StandardisedMoments() const;
+  double Mean() const { return shape_.Restore(StandardisedMoments().mean); }
 
   // The probability of a less likely value. Densities and masses do not compare, so a mass is
   // ranked among the other masses and the rest as a whole, and any other value within the rest.

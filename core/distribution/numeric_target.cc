@@ -88,6 +88,22 @@ std::vector<double> FindPiles(const Sample& sample, const std::vector<WeightedVa
   return masses;
 }
 
+// Whether values that are all positive thin out towards 0 as a normal's would, so that a few more
+// might well have passed it.
+bool RunsUpAgainstZero(const Sample& sample) {
+  const double median = sample.Quantile(0.5);
+  const double below = median - sample.Quantile(0.02);
+  const double expected = sample.weight() * NormalCdf(-median / sample.RobustScale());
+  return expected > 0.02 && expected < 4 && below > 0.75 * (sample.Quantile(0.98) - median);
+}
+
+// Where an amount ends, if the values look like amounts.
+double FenceAtZero(const Sample& sample, const Lattice& lattice) {
+  if (sample.minimum() < 0 || (sample.minimum() > 0 && RunsUpAgainstZero(sample))) return -INFINITY;
+  if (lattice.step == 0) return 0;
+  return lattice.Nearest(0) < 0 ? lattice.Cell(0).high : lattice.Cell(0).low;
+}
+
 Sample SampleOf(const Vector& y, const std::vector<WeightedValue>& values) {
   std::vector<WeightedValue> first(std::min(values.size(), kSampledRows));
   for (size_t i = 0; i < first.size(); ++i) first[i] = {y[static_cast<Index>(i)], values[i].weight};
@@ -115,15 +131,18 @@ TargetShape PlainShape(const std::vector<WeightedValue>& values, Interval bounds
   return shape;
 }
 
-TargetShape FindShape(const std::vector<WeightedValue>& values, Interval bounds) {
+TargetShape FindShape(const std::vector<WeightedValue>& values, Interval bounds, Piles piles) {
   const Sample all(values);
   TargetShape shape{
       .lattice = FindLattice(all), .bounds = bounds, .masses = FindPiles(all, values)};
   shape.discrete = shape.lattice.step > 0;
+  std::erase_if(shape.masses, [&](double mass) {
+    return piles == Piles::kNone || (piles == Piles::kZero && mass != 0);
+  });
   if (all.values().size() < shape.masses.size() + kFewestSmoothValues) shape.masses.clear();
 
   const double half_step = shape.lattice.step / 2;
-  if (all.minimum() == 0 && shape.discrete) shape.fences.low = -half_step;
+  shape.fences.low = FenceAtZero(all, shape.lattice);
   if (shape.MassAt(all.minimum()) >= 0) shape.fences.low = all.minimum() + half_step;
   if (shape.MassAt(all.maximum()) >= 0) shape.fences.high = all.maximum() - half_step;
 

@@ -9,9 +9,13 @@
 
 namespace gpserve {
 
+// The values that may be point masses.
+enum class Piles : uint8_t { kAny, kZero, kNone };
+
 // Finds the rounding and the point masses of a target, and standardises what is left. `values` has
 // one entry for each distinct row.
-TargetShape FindShape(const std::vector<WeightedValue>& values, Interval bounds);
+TargetShape FindShape(const std::vector<WeightedValue>& values, Interval bounds,
+                      Piles piles = Piles::kAny);
 
 // A shape that only standardises, by the mean and the standard deviation.
 TargetShape PlainShape(const std::vector<WeightedValue>& values, Interval bounds);

@@ -118,6 +118,11 @@ double Histogram::LowerDensityShare(double y) const {
   return coarse ? std::max(1 - likelier, 0.0) : curve_.ShareBelow(density);
 }
 
+Continuous::Tilted Histogram::Times(const Tilt& tilt) const {
+  auto histogram = std::make_shared<Histogram>(*this);
+  return {histogram, histogram->curve_.Apply(tilt)};
+}
+
 TargetShape TargetShape::Load(RecordReader saved) {
   TargetShape shape{saved.Number("centre"),
                     saved.Positive("scale"),
@@ -142,6 +147,16 @@ Record TargetShape::Save() const {
 double TargetShape::Standardise(double y) const {
   if (std::isinf(y)) return y;
   return std::clamp(((y / 2) - (centre / 2)) / scale * 2, -kFarthest, kFarthest);
+}
+
+TargetShape TargetShape::Scaled(double factor) const {
+  TargetShape scaled = *this;
+  for (double* value :
+       {&scaled.centre, &scaled.scale, &scaled.lattice.origin, &scaled.lattice.step,
+        &scaled.bounds.low, &scaled.bounds.high, &scaled.fences.low, &scaled.fences.high})
+    *value *= factor;
+  for (double& mass : scaled.masses) mass *= factor;
+  return scaled;
 }
 
 std::ptrdiff_t TargetShape::MassAt(double y) const {

@@ -41,6 +41,7 @@ class Histogram final : public Continuous {
   double Quantile(double level) const override;
   MeanAndVariance Moments() const override;
   double LowerDensityShare(double y) const override;
+  Tilted Times(const Tilt& tilt) const override;
 
  private:
   Interval WithinBounds(Interval cell) const;
@@ -72,6 +73,9 @@ struct TargetShape {
 
   double Standardise(double y) const;
   double Restore(double standardised) const { return centre + (scale * standardised); }
+
+  // That of a target so many times larger. It has the same standardised values.
+  TargetShape Scaled(double factor) const;
 
   // The index of the mass at y, or -1.
   std::ptrdiff_t MassAt(double y) const;

@@ -39,7 +39,8 @@ LogisticDensityLikelihood::LogisticDensityLikelihood(GridRows rows, const Warped
   if (!pooled) return;
   pooled_.setZero(t_.size());
   for (Index i = 0; const Span span : rows_.observed) {
-    const double weight = rows_.weights[i++];
+    const double weight = IsCensored(i) ? 0 : rows_.weights[i];
+    ++i;
     ForKnotsIn(span, t_.size(), [&](Index j, double share) { pooled_[j] += weight * share; });
   }
 }
@@ -66,6 +67,17 @@ double LogisticDensityLikelihood::Normalise(Index row, std::span<float> h) const
   return Simd<float>().Softmax(h);
 }
 
+double LogisticDensityLikelihood::AddCensored(Index row, const Eigen::RowVectorXf& p,
+                                              Eigen::Ref<Eigen::RowVectorXf> sums) const {
+  const Span span = rows_.observed[static_cast<size_t>(row)];
+  Eigen::RowVectorXf within = p;
+  for (Index j = 0; j < p.size() && static_cast<float>(j) < span.low + 1; ++j)
+    within[j] *= static_cast<float>(HatShare(j, span));
+  const double probability = within.sum() + 1e-30;
+  sums += static_cast<float>(rows_.weights[row] / probability) * within;
+  return rows_.weights[row] * std::log(probability);
+}
+
 Derivatives LogisticDensityLikelihood::At(Index first, Marginals f) const {
   FloatMatrix slopes = f.mean.cast<float>();
   Vector values = DifferentiateEach(first, slopes);
@@ -79,8 +91,14 @@ double LogisticDensityLikelihood::Differentiate(Index first, View<float> f) cons
   if (pooled_.size() == 0) return DifferentiateEach(first, f)[f.rows() - 1];
   FloatMatrix h = f * cosines_;
   const double seen = pooled_.dot(h.row(0).cast<double>());
-  const double value = seen - (pooled_.sum() * Normalise(0, SpanOf(h)));
-  h = (pooled_ - (pooled_.sum() * h.row(0).cast<double>())).cast<float>();
+  double value = seen - (pooled_.sum() * Normalise(0, SpanOf(h)));
+  const Eigen::RowVectorXf p = h;
+  h = (pooled_ - (pooled_.sum() * p.cast<double>())).cast<float>();
+  for (Index i = 0; i < std::ssize(rows_.censored); ++i) {
+    if (!IsCensored(i)) continue;
+    value += AddCensored(i, p, h.row(0));
+    h -= static_cast<float>(rows_.weights[i]) * p;
+  }
   f.noalias() = h * cosines_.transpose();
   return value;
 }
@@ -93,6 +111,13 @@ Vector LogisticDensityLikelihood::DifferentiateEach(Index first, View<float> f) 
     const double weight = rows_.weights[first + i];
     const Span observed = rows_.observed[static_cast<size_t>(first + i)];
     auto row = h.row(i);
+    if (IsCensored(first + i)) {
+      Normalise(first + i, SpanOf(row));
+      const Eigen::RowVectorXf p = row;
+      row *= static_cast<float>(-weight);
+      sums[i] = sum += AddCensored(first + i, p, row);
+      continue;
+    }
     ForKnotsIn(observed, h.cols(), [&](Index j, double share) { sum += weight * share * row[j]; });
     sums[i] = sum -= weight * Normalise(first + i, SpanOf(row));
     row *= static_cast<float>(-weight);

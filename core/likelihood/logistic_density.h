@@ -14,6 +14,8 @@ struct GridRows {
   std::vector<Span> observed;
   std::vector<Span> allowed;  // empty if the target has no walls
   Vector weights;
+  // For each row, whether its target is just known to lie somewhere in its span; or empty.
+  std::vector<bool> censored = {};
 };
 
 // The likelihood of a logistic GP, as a function of each row's cosine coefficients. The observation
@@ -38,6 +40,12 @@ class LogisticDensityLikelihood : public Likelihood {
  private:
   // Turns a row of h into probabilities, and returns the log of the normaliser.
   double Normalise(Index row, std::span<float> h) const;
+  bool IsCensored(Index row) const {
+    return !rows_.censored.empty() && rows_.censored[static_cast<size_t>(row)];
+  }
+  // Adds the weighted probabilities within a censored row's span, and returns its weighted score.
+  double AddCensored(Index row, const Eigen::RowVectorXf& p,
+                     Eigen::Ref<Eigen::RowVectorXf> sums) const;
   // As Differentiate without pooling, but returns the running sum after each row.
   Vector DifferentiateEach(Index first, View<float> f) const;
 

@@ -30,6 +30,11 @@ double NormalQuantile(double level) {
   return -std::numbers::sqrt2 * boost::math::erfc_inv(2 * level, Policy());
 }
 
+double LogGamma(double x) {
+  int sign = 0;  // std::lgamma would write this to a global
+  return lgamma_r(x, &sign);
+}
+
 double StudentLogPdf(double z, double degrees) {
   const double peak = boost::math::tgamma_delta_ratio((degrees + 1) / 2, -0.5, Policy()) /
                       std::sqrt(degrees * std::numbers::pi);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
 
 namespace gpserve {
@@ -13,6 +14,12 @@ double NormalCdf(double z);
 // Accurate however far into the lower tail.
 double NormalLogCdf(double z);
 double NormalQuantile(double level);
+// The index-th of so many evenly spread values of a standard normal.
+inline double NormalScore(std::ptrdiff_t index, std::ptrdiff_t count) {
+  return NormalQuantile((static_cast<double>(index) + 0.5) / static_cast<double>(count));
+}
+
+double LogGamma(double x);
 
 double StudentLogPdf(double z, double degrees);
 

@@ -46,8 +46,8 @@ class RegressionObjective final : public Objective {
 
 }  // namespace
 
-Densities CurveEstimator::Predict(const InputBlock& block, const TargetShape& shape) const {
-  std::vector<Curve> curves = Curves(block.x, shape.support());
+Densities DensitiesOf(std::vector<Curve> curves, const InputBlock& block,
+                      const TargetShape& shape) {
   Densities densities;
   densities.reserve(block.rows());
   for (size_t i = 0; i < block.rows(); ++i) {
@@ -60,7 +60,12 @@ Densities CurveEstimator::Predict(const InputBlock& block, const TargetShape& sh
   return densities;
 }
 
-Densities CurveEstimator::Draw(Features row, Index count, const TargetShape& shape) const {
+Densities CurveEstimator::Predict(const InputBlock& block, const TargetShape& shape) const {
+  return DensitiesOf(Curves(block.x, shape.support()), block, shape);
+}
+
+Densities CurveEstimator::Draw(Features row, const Occasion& /*occasion*/, Index count,
+                               const TargetShape& shape) const {
   Densities densities;
   for (Curve& curve : CurveDraws(row, count, shape.support())) {
     densities.push_back(shape.Rounded(std::move(curve)));

@@ -46,19 +46,29 @@ class DensityEstimator {
 
   // About `count` equally likely densities from the posterior, at one row of features. They are the
   // same each time, and vary smoothly from row to row.
-  virtual Densities Draw(Features row, Index count, const TargetShape& shape) const = 0;
+  virtual Densities Draw(Features row, const Occasion& occasion, Index count,
+                         const TargetShape& shape) const = 0;
 
   // The record's text "law" names the class.
   virtual Record Save() const = 0;
-  // Null unless the model has one.
+  // Of a regression, the function without the noise, for each row of the block; and else nothing.
+  virtual std::vector<MeanAndVariance> Latent(const InputBlock& /*block*/,
+                                              Variance /*kind*/) const {
+    return {};
+  }
+  // Null unless that function is a GP.
   virtual const LatentFunction* latent_function() const { return nullptr; }
 };
+
+// From a curve for each completion of a block, to a density for each row.
+Densities DensitiesOf(std::vector<Curve> curves, const InputBlock& block, const TargetShape& shape);
 
 // An estimator whose densities are curves, which can be rounded, bounded and mixed.
 class CurveEstimator : public DensityEstimator {
  public:
   Densities Predict(const InputBlock& block, const TargetShape& shape) const final;
-  Densities Draw(Features row, Index count, const TargetShape& shape) const final;
+  Densities Draw(Features row, const Occasion& occasion, Index count,
+                 const TargetShape& shape) const final;
 
   // The same before rounding, with one for each row of features.
   virtual std::vector<Curve> Curves(Features x, Support support) const = 0;

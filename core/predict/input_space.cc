@@ -34,7 +34,9 @@ Landmarks ReadLandmarks(RecordReader saved, size_t dimensions) {
 InputSpace Read(RecordReader saved) {
   Encoder encoder(saved.Child("encoder"));
   Landmarks landmarks = ReadLandmarks(saved, encoder.width());
-  return {std::move(encoder), std::move(landmarks)};
+  return {
+      std::move(encoder), std::move(landmarks),
+      saved.Has("occasions") ? OccasionReader::Load(saved.Child("occasions")) : OccasionReader()};
 }
 
 constexpr Index kDonors = 128;
@@ -69,10 +71,38 @@ InputBlock InputBlock::Of(Features x) {
   return block;
 }
 
-InputSpace::InputSpace(Encoder encoder, Landmarks landmarks)
+InputBlock InputBlock::Of(const TrainingSet& set) {
+  InputBlock block = Of(set.x);
+  block.occasions = set.structure.occasions;
+  return block;
+}
+
+InputBlock InputBlock::Rows(size_t from, size_t count) const {
+  const Index begin = start(from);
+  const Index end = start(from + count);
+  InputBlock part{.first = first + from,
+                  .x = x.middleRows(begin, end - begin),
+                  .starts = {},
+                  .novelty = {},
+                  .smooth = smooth};
+  for (size_t row = from; row <= from + count; ++row) part.starts.push_back(start(row) - begin);
+  if (!occasions.empty()) part.occasions.assign(occasions.begin() + begin, occasions.begin() + end);
+  return part;
+}
+
+void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const Occasion&)> side,
+                absl::FunctionRef<void(size_t, const InputBlock&)> visit) {
+  for (size_t first = 0, end = 1; end <= block.rows(); ++end) {
+    if (end < block.rows() && side(block.occasion(end)) == side(block.occasion(first))) continue;
+    end - first == block.rows() ? visit(0, block) : visit(first, block.Rows(first, end - first));
+    first = end;
+  }
+}
+
+InputSpace::InputSpace(Encoder encoder, Landmarks landmarks, OccasionReader occasions)
     : encoder_(std::move(encoder)),
       landmarks_(std::move(landmarks)),
-
+      occasions_(std::move(occasions)),
       scaled_by_feature_(
           PaddedCopy<float>((landmarks_.points * landmarks_.scale.asDiagonal()).transpose())) {}
 
@@ -80,13 +110,17 @@ InputSpace::InputSpace(RecordReader saved) : InputSpace(Read(saved)) {}
 
 Record InputSpace::Save() const {
   return RecordOf("sample", landmarks_.sample, "encoder", encoder_, "landmarks", landmarks_.points,
-                  "donors", landmarks_.donors, "scale", landmarks_.scale);
+                  "donors", landmarks_.donors, "scale", landmarks_.scale, "occasions",
+                  occasions_.empty() ? nullptr : &occasions_);
 }
 
 absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
     const Table& table, size_t rows, uint64_t first_row,
     absl::FunctionRef<void(const InputBlock&)> visit) const {
   GPSERVE_ASSIGN_OR_RETURN(const Encoder::Cells cells, encoder_.Read(table, first_row));
+  GPSERVE_ASSIGN_OR_RETURN(std::vector<Occasion> occasions, occasions_.Read(table, first_row));
+  // A table without columns names no group.
+  if (!occasions_.empty()) occasions.resize(rows, {.familiar = false});
   InputBlock block;
   block.smooth = landmarks_.sample.rows() > 0;
   for (; block.first < rows; block.first += kBlock) {
@@ -102,6 +136,9 @@ absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
     std::iota(block.starts.begin(), block.starts.end(), 0);
     if (block.x.hasNaN()) Complete(cells, block);
     if (dimensions() > 0) AddNovelty(block);
+    block.occasions.clear();
+    for (size_t i = 0; i < count && !occasions.empty(); ++i)
+      block.occasions.resize(static_cast<size_t>(block.starts[i + 1]), occasions[block.first + i]);
     visit(block);
   }
   return encoder_.CountUnseen(cells);

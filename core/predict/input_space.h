@@ -18,15 +18,24 @@ struct InputBlock {
   std::vector<double> novelty;
   // Whether a row's completions are a sample to smooth, or else are averaged just as they are.
   bool smooth = false;
+  std::vector<Occasion> occasions = {};  // of the completions, or none at all
 
   // Rows that need no completing.
   static InputBlock Of(Features x);
+  static InputBlock Of(const TrainingSet& set);
+  InputBlock Rows(size_t from, size_t count) const;
 
   size_t rows() const { return starts.size() - 1; }
   Index start(size_t row) const { return starts[row]; }
   Index count(size_t row) const { return starts[row + 1] - starts[row]; }
+  const Occasion& occasion(size_t row) const { return OccasionAt(occasions, start(row)); }
   Features completions(size_t row) const { return x.middleRows(start(row), count(row)); }
 };
+
+// Splits a block into the longest runs of rows to which `side` gives one answer, and visits those
+// in order with the index of their first row.
+void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const Occasion&)> side,
+                absl::FunctionRef<void(size_t, const InputBlock&)> visit);
 
 // Where the training rows lie.
 struct Landmarks {
@@ -41,11 +50,13 @@ struct Landmarks {
 // How a model sees the rows that it is asked about.
 class InputSpace {
  public:
-  InputSpace(Encoder encoder, Landmarks landmarks);
+  InputSpace(Encoder encoder, Landmarks landmarks, OccasionReader occasions);
   explicit InputSpace(RecordReader saved);
   Record Save() const;
 
   Index dimensions() const { return static_cast<Index>(encoder_.width()); }
+
+  const OccasionReader& occasions() const { return occasions_; }
 
   // Checks the whole table first. Errors count rows from `first_row`.
   absl::StatusOr<UnseenCategories> ForEachBlock(
@@ -62,6 +73,7 @@ class InputSpace {
 
   Encoder encoder_;
   Landmarks landmarks_;
+  OccasionReader occasions_;
 
   FloatMatrix scaled_by_feature_;
 };

@@ -51,13 +51,18 @@ DensityTally::Quantiles DensityTally::QuantilesOf(const Distribution& distributi
   return quantiles;
 }
 
-void DensityTally::Add(const Distribution& distribution, const Quantiles& quantiles, double y) {
-  log_loss_ -= distribution.LogScore(y);
-  for (size_t i = 0; i < quantiles.size(); ++i) {
+void DensityTally::Add(const Distribution& distribution, const Quantiles& quantiles, double y,
+                       bool censored) {
+  constexpr size_t kMostRanked = 1'000'000;
+  log_loss_ -= distribution.LogScore(y, censored);
+  if (durations_ && durations_->size() < kMostRanked)
+    durations_->push_back({y, censored, distribution.Quantile(0.5)});
+  if (censored) crps_.reset();
+  for (size_t i = 0; crps_ && i < quantiles.size(); ++i) {
     const double pinball = (y - quantiles[i]) * (CrpsLevel(i) - (y < quantiles[i] ? 1 : 0));
-    crps_ += 2 * pinball / static_cast<double>(quantiles.size());
+    *crps_ += 2 * pinball / static_cast<double>(quantiles.size());
   }
-  const Interval rank = distribution.CdfAround(y);
+  const Interval rank = censored ? Interval{distribution.Cdf(y), 1} : distribution.CdfAround(y);
   for (auto& [level, observed] : coverage_) {
     const double inside =
         std::min(rank.high, (1 + level) / 2) - std::max(rank.low, (1 - level) / 2);
@@ -68,7 +73,8 @@ void DensityTally::Add(const Distribution& distribution, const Quantiles& quanti
 Scores DensityTally::Means(double rows) const {
   Scores scores;
   scores.log_loss = log_loss_ / rows;
-  scores.crps = crps_ / rows;
+  if (crps_) scores.crps = *crps_ / rows;
+  if (durations_) scores.concordance = Concordance(*durations_);
   for (const auto& [level, observed] : coverage_)
     scores.coverage.push_back({level, observed / rows});
   return scores;

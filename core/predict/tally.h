@@ -6,6 +6,7 @@
 #include "core/api/failure.h"
 #include "core/distribution/distribution.h"
 #include "core/model/model.h"
+#include "core/predict/concordance.h"
 
 namespace gpserve {
 
@@ -28,12 +29,15 @@ class DensityTally {
   using Quantiles = std::array<double, 100>;
   static Quantiles QuantilesOf(const Distribution& distribution);
 
-  void Add(const Distribution& distribution, const Quantiles& quantiles, double y);
+  // From now on it keeps the first rows, for their concordance.
+  void RankDurations() { durations_.emplace(); }
+  void Add(const Distribution& distribution, const Quantiles& quantiles, double y, bool censored);
   Scores Means(double rows) const;
 
  private:
   double log_loss_ = 0;
-  double crps_ = 0;
+  std::optional<double> crps_ = 0;  // until a row is censored
+  std::optional<std::vector<RankedDuration>> durations_;
   std::array<Coverage, 4> coverage_ = {{{0.5}, {0.8}, {0.9}, {0.95}}};
 };
 

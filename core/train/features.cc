@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -40,36 +41,56 @@ absl::Status CheckForStrayWord(const Column& column, const Categories& categorie
                        "declare the column categorical");
 }
 
+// Over a turn or so a column is just a phase. Over more, it is a time with a trend too.
+bool KeepsItsTrend(const std::string& name, const ColumnSummary& summary,
+                   const FitOptions& options) {
+  const double turns =
+      (summary.maximum - summary.minimum) / std::ranges::min(options.PeriodsOf(name));
+  return name == options.time || turns > (std::ranges::count(options.dates, name) > 0 ? 1 : 2);
+}
+
 absl::Status LearnNumbers(const Column& column, ColumnSummary& summary, Prepared& prepared) {
   const FitOptions& options = prepared.summary.options;
   GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
-  const auto period = options.periodic.find(column.name);
   // A linear mean must be linear in the column itself.
   const auto inputs = options.mean == Mean::kLinear ? std::nullopt : std::optional(options.inputs);
-  prepared.encoder.Add(column.name,
-                       period != options.periodic.end()
-                           ? LearnPeriodic(numbers.values(), prepared.rows, period->second, summary)
-                           : LearnNumeric(numbers.values(), prepared.rows, inputs, summary));
+  auto trend = LearnNumeric(numbers.values(), prepared.rows, inputs, summary);
+  const std::vector<double> periods = options.PeriodsOf(column.name);
+  if (trend == nullptr) return absl::OkStatus();
+  if (periods.empty() || KeepsItsTrend(column.name, summary, options)) {
+    prepared.encoder.Add(column.name, std::move(trend));
+    if (!periods.empty()) prepared.trending.push_back(column.name);
+  }
+  for (const double period : periods) {
+    prepared.encoder.Add(column.name, LearnPeriodic(numbers.values(), prepared.rows, period));
+    prepared.summary.cycles.push_back({column.name, period});
+    summary.kind = ColumnKind::kPeriodic;
+  }
   return absl::OkStatus();
 }
 
-absl::Status Encode(const Table& table, Job& job, Prepared& prepared) {
-  const auto& [target, rows, encoder, ignored, summary] = prepared;
+absl::StatusOr<FloatMatrix> FeaturesOf(const Table& table, const Encoder& encoder,
+                                       const RowIndices& rows, Job& job) {
   GPSERVE_ASSIGN_OR_RETURN(const Encoder::Cells cells, encoder.Read(table, 0));
-  TrainingSet& set = prepared.set;
-  set = {FloatMatrix(std::ssize(rows.index), encoder.width()),
-         ToVector(rows.weights),
-         encoder.column_of_feature(),
-         ToVector(target.values)(rows.index),
-         ToVector(rows.counts),
-         Vector::Zero(static_cast<Index>(encoder.width()))};
-  if (encoder.width() == 0) return absl::OkStatus();
-  ForBlocks(job, set.rows(), kBlock, [&](Index first, Index count) {
-    for (Index i = first; i < first + count; ++i) {
-      prepared.encoder.Write(cells, prepared.rows.index[static_cast<size_t>(i)], kNoDoubt,
-                             SpanOf(set.x.row(i)));
-    }
+  FloatMatrix x(rows.size(), encoder.width());
+  ForBlocks(job, x.cols() > 0 ? x.rows() : 0, kBlock, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i)
+      encoder.Write(cells, rows[static_cast<size_t>(i)], kNoDoubt, SpanOf(x.row(i)));
   });
+  return x;
+}
+
+absl::Status Encode(const Table& table, Job& job, Prepared& prepared) {
+  const TrainingRows& rows = prepared.rows;
+  const Encoder& encoder = prepared.encoder;
+  prepared.set = {};  // so that two never take memory together
+  GPSERVE_ASSIGN_OR_RETURN(FloatMatrix x, FeaturesOf(table, encoder, rows.index, job));
+  prepared.set = {std::move(x),
+                  ToVector(rows.weights),
+                  encoder.column_of_feature(),
+                  ToVector(prepared.target.values)(rows.index),
+                  ToVector(rows.counts),
+                  Vector::Zero(static_cast<Index>(encoder.width()))};
   return absl::OkStatus();
 }
 
@@ -116,18 +137,20 @@ absl::Status EncodeWithEffects(const Table& table, ManyLevels many, Job& job, Pr
   return absl::OkStatus();
 }
 
+}  // namespace
+
 // New rows lie beyond the end of a counter, where a GP knows nothing. So it has to earn its place.
-void LeaveOutIdleCounters(const Matrix& responses, Prepared& prepared) {
+void LeaveOutIdleCounters(Prepared& prepared) {
   const TrainingSet& set = prepared.set;
   if (prepared.rows.counters.empty() || set.dimensions() == 1) return;
-  const Vector evidence = Screen(set, responses).evidence;
+  const Vector evidence = Screen(set, ResponsesOf(set, prepared.classes())).evidence;
   std::vector<Index> kept;
   for (Index j = 0; j < set.dimensions(); ++j) {
-    const std::string& name =
-        prepared.encoder.name_of_column(set.column_of_feature[static_cast<size_t>(j)]);
+    const std::string& name = prepared.NameOfFeature(j);
     const auto counter = std::ranges::find(prepared.rows.counters, name, &Column::name);
     const bool has_trend = evidence[j] > kEvidenceOfATrend || set.fine_lengths[j] > 0;
-    if (counter == prepared.rows.counters.end() ||
+    if (counter == prepared.rows.counters.end() || name == prepared.occasions.time ||
+        std::ranges::count(prepared.summary.cycles, name, &Cycle::column) > 0 ||
         (has_trend && !FollowsASort(**counter, prepared.target.values, prepared.classes() > 0,
                                     prepared.rows.index))) {
       kept.push_back(j);
@@ -136,7 +159,21 @@ void LeaveOutIdleCounters(const Matrix& responses, Prepared& prepared) {
   if (!kept.empty()) prepared.KeepOnly(kept, "it only numbers the rows");
 }
 
-}  // namespace
+absl::Status AddCycle(const Table& table, const Cycle& cycle, Job& job, Prepared& prepared) {
+  GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(**table.Find(cycle.column)));
+  const std::shared_ptr<const ColumnEncoding> encoding =
+      LearnPeriodic(numbers.values(), prepared.rows, cycle.period);
+  Encoder alone;
+  alone.Add(cycle.column, encoding);
+  GPSERVE_ASSIGN_OR_RETURN(const FloatMatrix phases,
+                           FeaturesOf(table, alone, prepared.rows.index, job));
+  for (const auto phase : phases.colwise())
+    prepared.set = prepared.set.WithOneMore(phase.cast<double>());
+  prepared.encoder.Add(cycle.column, encoding);
+  prepared.set.column_of_feature = prepared.encoder.column_of_feature();
+  prepared.summary.cycles.push_back(cycle);
+  return absl::OkStatus();
+}
 
 absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, Prepared& prepared) {
   const FitOptions& options = prepared.summary.options;
@@ -149,7 +186,8 @@ absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, P
     while (prepared.summary.columns[place].name != column->name) ++place;
     ColumnSummary& summary = prepared.summary.columns[place];
     const bool declared = std::ranges::count(options.categorical, column->name) > 0;
-    if (options.periodic.contains(column->name) || (!declared && !column->is_text())) {
+    if (column->name == options.time || !options.PeriodsOf(column->name).empty() ||
+        (!declared && !column->is_text())) {
       GPSERVE_RETURN_IF_ERROR(LearnNumbers(*column, summary, prepared));
       continue;
     }
@@ -176,23 +214,27 @@ absl::Status MakeFeatures(const Table& table, ManyLevels many, Job& job, Prepare
   GPSERVE_RETURN_IF_ERROR(many.levels.empty()
                               ? Encode(table, job, prepared)
                               : EncodeWithEffects(table, std::move(many), job, prepared));
-  const Matrix responses = ResponsesOf(prepared.set, prepared.classes());
-  prepared.set.fine_lengths = FindFineLengths(prepared.set, responses);
-  LeaveOutIdleCounters(responses, prepared);
+  prepared.set.fine_lengths =
+      FindFineLengths(prepared.set, ResponsesOf(prepared.set, prepared.classes()));
   return absl::OkStatus();
 }
 
-ColumnSummary& Prepared::SummaryOfFeature(Index feature) {
-  return *std::ranges::find(
-      summary.columns, encoder.name_of_column(set.column_of_feature[static_cast<size_t>(feature)]),
-      &ColumnSummary::name);
+const std::string& Prepared::NameOfFeature(Index feature) const {
+  return encoder.name_of_column(set.column_of_feature[static_cast<size_t>(feature)]);
+}
+
+ColumnSummary& Prepared::SummaryOf(const std::string& name) {
+  return *std::ranges::find(summary.columns, name, &ColumnSummary::name);
 }
 
 void Prepared::KeepOnly(const std::vector<Index>& features, std::string_view reason) {
   if (std::ssize(features) == set.dimensions()) return;
+  // A column may have a trend and cycles, and stays while any of them does.
+  std::set<std::string> kept;
+  for (const Index j : features) kept.insert(NameOfFeature(j));
   for (Index j = 0; j < set.dimensions(); ++j) {
-    if (std::ranges::binary_search(features, j)) continue;
-    ColumnSummary& column = SummaryOfFeature(j);
+    if (kept.contains(NameOfFeature(j))) continue;
+    ColumnSummary& column = SummaryOf(NameOfFeature(j));
     column.kind = ColumnKind::kIgnored;
     column.note = reason;
   }

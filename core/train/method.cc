@@ -32,10 +32,33 @@ absl::Status CheckTask(const FitOptions& o) {
       {!density && o.tails != Tails::kAuto, "tails is only for the task density"},
       {!density && (o.lower_bound || o.upper_bound), "bounds are only for the task density"},
       {o.task != Task::kRegress && o.mean != Mean::kAuto, "mean is only for the task regress"},
+      {!density && !o.exposure.empty(), "exposure is only for the task density"},
+      {!density && !o.censored.empty(), "censored is only for the task density"},
       {!classify && o.inference == Inference::kEp,
        "inference ep is only for the task classify; leave inference out"},
       {o.task != Task::kRegress && o.inference == Inference::kExact,
        "inference exact is only for the task regress; leave inference out"},
+  });
+}
+
+bool NamesAShapeOrAnAverage(const FitOptions& o) {
+  return o.inference == Inference::kMcmc || o.family == Family::kLatent || o.hyper > Hyper::kMode ||
+         o.form != Form::kAuto || o.base != Base::kAuto || o.base_location || o.base_scale > 0 ||
+         o.tails == Tails::kMonotone;
+}
+
+absl::Status CheckStructure(const FitOptions& o) {
+  const bool exposed = !o.exposure.empty();
+  const bool structured = exposed || !o.time.empty() || !o.group.empty() || !o.censored.empty();
+  return Enforce({
+      {structured && NamesAShapeOrAnAverage(o),
+       "time, group, exposure and censored need the default family, form, base, tails and hyper, "
+       "and no mcmc; leave those out"},
+      {exposed && !o.censored.empty(),
+       "a censored target cannot have an exposure; leave one of them out"},
+      {exposed && (o.upper_bound || o.lower_bound > 0),
+       "a mean that is proportional to the exposure allows no bound but a lower one of 0; leave "
+       "the bounds out"},
   });
 }
 
@@ -129,7 +152,11 @@ absl::Status CheckSampledSize(const FitOptions& o, const TableShape& problem) {
 
 absl::Status CheckValues(const FitOptions& o) {
   GPSERVE_RETURN_IF_ERROR(CheckLimit("anchors", o.anchors, limits::kAnchors));
-  for (const auto& [column, period] : o.periodic) {
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("cycles", o.cycles.size(), limits::kCycles));
+  GPSERVE_RETURN_IF_ERROR(CheckStructure(o));
+  std::vector<Cycle> cycles = o.cycles;
+  for (const auto& [column, period] : o.periodic) cycles.push_back({column, period});
+  for (const auto& [column, period] : cycles) {
     if (!std::isfinite(period) || period <= 0) {
       return ColumnError(column, "its period must be a positive number, such as 24");
     }
@@ -146,6 +173,12 @@ absl::Status CheckValues(const FitOptions& o) {
       {!std::isfinite(o.base_location.value_or(0)), "base location must be a finite number"},
       {!(o.time_budget_seconds >= 0), "the time budget must be a positive number of seconds"},
   });
+}
+
+bool LeavesMethodOpen(const FitOptions& o) {
+  return !NamesAShapeOrAnAverage(o) && o.kernel <= Kernel::kAdaptive &&
+         o.inference == Inference::kAuto && o.length_scale == 0 && o.amplitude == 0 &&
+         o.mean == Mean::kAuto;
 }
 
 absl::StatusOr<FitOptions> ChooseMethod(FitOptions options, const TableShape& problem) {

@@ -10,25 +10,46 @@
 namespace gpserve {
 namespace {
 
+// The columns that have one part to play, and the name of each part.
+std::vector<std::pair<std::string, std::string>> PartsOf(const FitOptions& o) {
+  std::vector<std::pair<std::string, std::string>> parts = {
+      {o.weight, "weights"}, {o.count, "counts"},       {o.time, "times"},
+      {o.group, "groups"},   {o.exposure, "exposures"}, {o.censored, "marks of censoring"}};
+  std::erase_if(parts, [](const auto& part) { return part.first.empty(); });
+  return parts;
+}
+
 absl::Status CheckNamedColumns(const Table& table, std::string_view target,
                                const FitOptions& options) {
-  std::vector<std::string> names = options.ignore;
-  names.insert(names.end(), options.categorical.begin(), options.categorical.end());
-  for (const auto& [name, period] : options.periodic) {
-    if (std::ranges::count(options.categorical, name) > 0) {
-      return ColumnError(name, "it is declared both periodic and categorical; choose one");
-    }
-    names.push_back(name);
+  std::vector<std::string> numeric = options.dates;
+  for (const auto& [name, period] : options.periodic) numeric.push_back(name);
+  for (const auto& [name, period] : options.cycles) numeric.push_back(name);
+  if (!options.time.empty()) numeric.push_back(options.time);
+  for (const std::string& name : numeric) {
+    if (std::ranges::count(options.categorical, name) > 0)
+      return ColumnError(name,
+                         "it is declared both categorical and periodic or a time; choose one");
   }
-  if (!options.weight.empty()) names.push_back(options.weight);
-  if (!options.count.empty()) names.push_back(options.count);
+  std::vector<std::string> names = numeric;
+  names.insert(names.end(), options.ignore.begin(), options.ignore.end());
+  names.insert(names.end(), options.categorical.begin(), options.categorical.end());
+  const auto parts = PartsOf(options);
+  for (const auto& [name, part] : parts) {
+    names.push_back(name);
+    if (part == "weights" || part == "counts") continue;
+    const auto clashes = [&](const auto& other) {
+      return other.first == name && other.second != part && other.second != "weights";
+    };
+    if (std::ranges::any_of(parts, clashes) || std::ranges::count(options.ignore, name) > 0)
+      return ColumnError(
+          name, "it holds the " + part + ", so it cannot be ignored or have another part too");
+  }
   for (const std::string& name : names) {
     GPSERVE_RETURN_IF_ERROR(table.Find(name).status());
     if (name == target) {
-      return ColumnError(
-          name,
-          "it is the target, so it cannot be ignored, categorical, periodic, "
-          "the weight or the count; to predict it as classes, state the task classify");
+      return ColumnError(name,
+                         "it is the target, so it cannot be ignored, categorical or periodic, or "
+                         "have another part; to predict it as classes, state the task classify");
     }
   }
   return absl::OkStatus();
@@ -43,9 +64,10 @@ absl::Status CheckMemory(double bytes, size_t limit) {
 }
 
 // Why a column is not a predictor, or nothing if it is one.
-std::string_view ReasonToSkip(const Column& column, const FitOptions& options) {
-  if (column.name == options.weight && !options.weight.empty()) return "it holds the weights";
-  if (column.name == options.count && !options.count.empty()) return "it holds the counts";
+std::string ReasonToSkip(const Column& column, const FitOptions& options) {
+  for (const auto& [name, part] : PartsOf(options)) {
+    if (name == column.name && name != options.time) return "it holds the " + part;
+  }
   return std::ranges::count(options.ignore, column.name) > 0 ? "the request ignores it" : "";
 }
 
@@ -77,14 +99,19 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
   GPSERVE_ASSIGN_OR_RETURN(prepared.target, Target::Read(*target, options, keep));
   FitSummary& summary = prepared.summary;
   Columns predictors;
+  Columns distinctive;  // that tell rows apart
   for (const Column& column : table.columns()) {
     if (&column == target) continue;
-    summary.columns.push_back(
-        {.name = column.name, .note = std::string(ReasonToSkip(column, options))});
-    if (summary.columns.back().note.empty()) predictors.push_back(&column);
+    summary.columns.push_back({.name = column.name, .note = ReasonToSkip(column, options)});
+    const bool predictor = summary.columns.back().note.empty();
+    if (predictor) predictors.push_back(&column);
+    if (predictor || column.name == options.group || column.name == options.exposure ||
+        column.name == options.censored)
+      distinctive.push_back(&column);
   }
   GPSERVE_ASSIGN_OR_RETURN(prepared.rows,
-                           ChooseTrainingRows(table, predictors, prepared.target.values, options));
+                           ChooseTrainingRows(table, distinctive, prepared.target.values, options));
+  prepared.method_is_open = LeavesMethodOpen(options);
   summary.copied_rows = prepared.rows.copies;
   summary.target = target_name;
   summary.task_reason = prepared.target.reason;
@@ -101,6 +128,8 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
                         prepared.classes()};
   GPSERVE_RETURN_IF_ERROR(CheckMemory(BytesNeeded(most, summary.options), memory_bytes));
   GPSERVE_RETURN_IF_ERROR(MakeFeatures(table, std::move(many), job, prepared));
+  GPSERVE_RETURN_IF_ERROR(FindStructure(table, predictors, job, prepared));
+  LeaveOutIdleCounters(prepared);
   if (prepared.target.task == Task::kRegress) TameFailures(prepared);
   GPSERVE_ASSIGN_OR_RETURN(
       summary.options,

@@ -16,11 +16,15 @@ struct Prepared {
   Target target;
   TrainingRows rows;
   Encoder encoder;
+  OccasionReader occasions;
   TrainingSet set;
-  FitSummary summary;  // all that is known before fitting, with the method chosen
+  std::vector<std::string> trending;  // the periodic columns that keep their trend
+  bool method_is_open = false;        // as LeavesMethodOpen
+  FitSummary summary;                 // all that is known before fitting, with the method chosen
 
   Index classes() const { return target.labels ? std::ssize(target.labels->labels()) : 0; }
-  ColumnSummary& SummaryOfFeature(Index feature);
+  const std::string& NameOfFeature(Index feature) const;
+  ColumnSummary& SummaryOf(const std::string& name);
   // Leaves out every column but those whose features these are, in order, and says why.
   void KeepOnly(const std::vector<Index>& features, std::string_view reason);
 };
@@ -29,13 +33,22 @@ struct Prepared {
 absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target,
                                  const FitOptions& options, size_t memory_bytes, Job& job);
 
-// Two steps of that, in core/train/features.cc. The first learns the encoder, and returns the
-// columns that are to get random effects. The second fills in the set.
+// The steps of that, in order.
+
+// In core/train/features.cc. The first learns the encoder, and returns the columns that are to get
+// random effects. The second fills in the set.
 struct ManyLevels {
   std::vector<size_t> places;  // among the summary's columns
   std::vector<Levels> levels;
 };
 absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, Prepared& prepared);
 absl::Status MakeFeatures(const Table& table, ManyLevels many, Job& job, Prepared& prepared);
+// In core/train/ties.cc. It gives the set its structure: what the options state, and the times and
+// the units that the rows show. Each cycle that it finds gets features, by AddCycle.
+absl::Status FindStructure(const Table& table, const Columns& predictors, Job& job,
+                           Prepared& prepared);
+absl::Status AddCycle(const Table& table, const Cycle& cycle, Job& job, Prepared& prepared);
+// In core/train/features.cc again.
+void LeaveOutIdleCounters(Prepared& prepared);
 
 }  // namespace gpserve

@@ -92,36 +92,6 @@ class MixedModel {
   double noise_ = 0.5;
 };
 
-// The features whose slope plainly differs between the levels of some column, the plainest first.
-std::vector<Index> FeaturesWithSlopes(const TrainingSet& set, const Vector& left,
-                                      const std::vector<Levels>& columns) {
-  constexpr double kEvidence = 4;  // in standard deviations
-  constexpr size_t kMostSlopes = 2;
-  std::vector<std::pair<double, Index>> found;
-  for (Index j = 0; j < set.dimensions(); ++j) {
-    const Eigen::ArrayXd scores =
-        set.weights.array() * left.array() * set.x.col(j).cast<double>().array();
-    double evidence = 0;
-    for (const Levels& levels : columns) {
-      // Without slopes, the products of scores within a level have a mean of 0.
-      Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(std::ssize(levels.counts));
-      Eigen::ArrayXd squares = sums;
-      for (Index i = 0; const Index level : levels.of_row) {
-        sums[level] += scores[i];
-        squares[level] += scores[i] * scores[i];
-        ++i;
-      }
-      evidence = std::max(evidence, (sums.square() - squares).sum() /
-                                        std::sqrt((2 * squares.square().sum()) + 1e-30));
-    }
-    if (evidence > kEvidence) found.emplace_back(-evidence, j);
-  }
-  std::ranges::sort(found);
-  std::vector<Index> features;
-  for (const auto& [evidence, j] : found | std::views::take(kMostSlopes)) features.push_back(j);
-  return features;
-}
-
 // What a fit without one fold says of each level. The fold -1 holds no row, so it is the fit to
 // them all.
 void Write(const Eigen::VectorXf& values, Index feature, const Levels& levels, int fold,
@@ -136,6 +106,35 @@ void Write(const Eigen::VectorXf& values, Index feature, const Levels& levels, i
 }
 
 }  // namespace
+
+std::vector<Index> FeaturesWithSlopes(const TrainingSet& set, const Vector& left,
+                                      const std::vector<const std::vector<Index>*>& columns) {
+  constexpr double kEvidence = 4;  // in standard deviations
+  constexpr size_t kMostSlopes = 2;
+  std::vector<std::pair<double, Index>> found;
+  for (Index j = 0; j < set.dimensions(); ++j) {
+    const Eigen::ArrayXd scores =
+        set.weights.array() * left.array() * set.x.col(j).cast<double>().array();
+    double evidence = 0;
+    for (const std::vector<Index>* levels : columns) {
+      // Without slopes, the products of scores within a level have a mean of 0.
+      Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(std::ranges::max(*levels) + 1);
+      Eigen::ArrayXd squares = sums;
+      for (Index i = 0; const Index level : *levels) {
+        sums[level] += scores[i];
+        squares[level] += scores[i] * scores[i];
+        ++i;
+      }
+      evidence = std::max(evidence, (sums.square() - squares).sum() /
+                                        std::sqrt((2 * squares.square().sum()) + 1e-30));
+    }
+    if (evidence > kEvidence) found.emplace_back(-evidence, j);
+  }
+  std::ranges::sort(found);
+  std::vector<Index> features;
+  for (const auto& [evidence, j] : found | std::views::take(kMostSlopes)) features.push_back(j);
+  return features;
+}
 
 std::vector<Effects> FitRandomEffects(const TrainingSet& set, const Matrix& responses,
                                       const std::vector<Levels>& columns,
@@ -156,7 +155,10 @@ std::vector<Effects> FitRandomEffects(const TrainingSet& set, const Matrix& resp
 
   // A random slope in x is a random effect on the response over x, with weights of x^2.
   Matrix weights = set.weights.replicate(1, k);
-  for (const Index j : FeaturesWithSlopes(set, left.col(0), columns)) {
+  std::vector<const std::vector<Index>*> levels_of_rows(columns.size());
+  std::ranges::transform(columns, levels_of_rows.begin(),
+                         [](const Levels& levels) { return &levels.of_row; });
+  for (const Index j : FeaturesWithSlopes(set, left.col(0), levels_of_rows)) {
     const Eigen::ArrayXd x = set.x.col(j).cast<double>();
     adjusted.conservativeResize(Eigen::NoChange, k + 1);
     weights.conservativeResize(Eigen::NoChange, k + 1);

@@ -17,6 +17,11 @@ struct Effects {
   FloatMatrix of_row;
 };
 
+// Up to two features whose slope in `left` plainly differs between the levels of some column, the
+// plainest first. A column is given as each row's level.
+std::vector<Index> FeaturesWithSlopes(const TrainingSet& set, const Vector& left,
+                                      const std::vector<const std::vector<Index>*>& columns);
+
 // A linear mixed model of the responses, with crossed random effects N(0, s^2) and one learned s
 // for each column and response. The set's features enter as fixed polynomials.
 std::vector<Effects> FitRandomEffects(const TrainingSet& set, const Matrix& responses,

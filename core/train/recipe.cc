@@ -55,6 +55,11 @@ struct Case {
     return std::min(static_cast<double>(shape.rows), shape.weight) /
            static_cast<double>(shape.features);
   }
+  // A density's three GPs each have five or so hyperparameters, and one for each feature that they
+  // can use. Those have seen the rows that are left out.
+  double Optimism() const {
+    return 15 + (0.3 * std::min(static_cast<double>(shape.features), 30.0));
+  }
   bool IsDefault() const {
     return adaptive && !sampled && options.length_scale == 0 && options.amplitude == 0;
   }
@@ -338,21 +343,40 @@ ValidationRecipe ForValidation(const Case& c) {
       c.RowsForEachFeature() < (c.shape.classes > 0 && c.shape.rows > 100 ? 0 : 40) &&
       c.shape.weight < 200.0 * static_cast<double>(c.shape.features);
   // A search must not lose a feature that only its few first trials found idle.
-  const bool screen = c.RowsForEachFeature() < 50 && c.shape.features >= (regress ? 20 : 5);
+  // Nor may tied rows, which flatter the features that tell them apart.
+  const bool screen =
+      c.RowsForEachFeature() < 50 && c.shape.features >= (regress ? 20 : 5) && !c.shape.tied;
   // The more features there are for each row, the more ways to gain by luck, and to lose by it
   // later.
   const double least_gain = 1 + std::min(1.5, 2 / c.RowsForEachFeature());
-  // Trees spare a density its folds. It is then charged for the five or so hyperparameters of each
-  // of its three GPs, and for the features that they can use.
-  const double optimism = 15 + (0.3 * std::min(static_cast<double>(c.shape.features), 30.0));
+
   // A fold of a small table must leave nearly all of it to learn from.
+  // Trees spare a density its folds, and it is then charged for that.
   const bool by_trees = ForTrees(c).screen;
   return {refit && !by_trees,
           screen && !by_trees,
           c.shape.rows < 100 ? 10 : 5,
           c.Rows(1000),
           regress ? std::nullopt : std::optional(least_gain),
-          by_trees && refit ? optimism : 0};
+          by_trees && refit ? c.Optimism() : 0};
+}
+
+StructureRecipe ForStructure(const Case& c) {
+  // Each row holds a few hundred values of the terms.
+  StructureRecipe structure{.held_rows = c.Rows(c.shape.features > 8 ? 100'000 : 200'000),
+                            .sweeps = 12,
+                            .least_freedom = 0.02,
+                            .optimism = c.Optimism(),
+                            .least_errors = 1,
+                            .trials = c.shape.rows > 5000 ? 2 : 5};
+  // A number gets its trees from the GP of its residuals. Each class's score is one more feature.
+  if (c.shape.classes > 0 && c.shape.classes <= 12) {
+    structure.boosting = ForTrees(c).boosting;
+    structure.boosting.members = std::min(structure.boosting.members, 5);
+    structure.boosting.rows = std::min(structure.boosting.rows, structure.held_rows);
+    structure.boosting.by_unit = c.shape.units > 0;
+  }
+  return structure;
 }
 
 ExpertsRecipe ForExperts(const Case& c) {
@@ -381,9 +405,9 @@ Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
                                 .gain_to_keep = 0.003,
                                 .nats_to_keep = 2,
                                 .even_share = 0.2};
-  return {options,           ForClasses(c), ForMean(c), ForNoise(c),    ForShape(c, false),
-          ForShape(c, true), c.knots,       stacking,   ForSampling(c), ForLatent(c),
-          ForValidation(c),  ForExperts(c), ForTrees(c)};
+  return {options,           ForClasses(c), ForMean(c),  ForNoise(c),    ForShape(c, false),
+          ForShape(c, true), c.knots,       stacking,    ForSampling(c), ForLatent(c),
+          ForValidation(c),  ForExperts(c), ForTrees(c), ForStructure(c)};
 }
 
 Inputs ChooseInputs(const FitOptions& options, size_t rows) {

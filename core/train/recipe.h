@@ -18,6 +18,8 @@ struct TableShape {
   Index classes = 0;
   double weight = 0;  // of all the rows
   double cycles = 0;  // how many of its finest length scales span a feature, if it has fine detail
+  Index units = 0;
+  bool tied = false;  // whether its rows are, by time or by unit
 
   static TableShape Of(const TrainingSet& set, Index classes = 0) {
     constexpr double kUsualRange = 4;
@@ -25,7 +27,13 @@ struct TableShape {
         set.fine_lengths.any()
             ? (set.fine_lengths.array() > 0).select(set.fine_lengths, INFINITY).minCoeff()
             : INFINITY;
-    return {set.rows(), set.dimensions(), classes, set.weights.sum(), kUsualRange / finest};
+    return {set.rows(),
+            set.dimensions(),
+            classes,
+            set.weights.sum(),
+            kUsualRange / finest,
+            set.structure.units,
+            set.structure.ties_rows()};
   }
 };
 
@@ -163,6 +171,18 @@ struct TreesRecipe {
   double least_share = 0;
 };
 
+struct StructureRecipe {
+  Index held_rows = 0;  // it learns from no others
+  int sweeps = 0;
+  double least_freedom = 0;      // of a term that is kept
+  BoostingRecipe boosting = {};  // without members, there are no trees
+  // What it takes for a GP of the features to stay beside it: these nats in all, and then this many
+  // standard errors.
+  double optimism = 0;
+  double least_errors = 0;
+  int trials = 0;  // the fits that validate it
+};
+
 // Everything that a fit decides before it looks at a value. It has a part for each GP that some
 // model may need, and each model takes its own.
 struct Recipe {
@@ -180,6 +200,7 @@ struct Recipe {
   ValidationRecipe validation = {};
   ExpertsRecipe experts = {};
   TreesRecipe trees = {};
+  StructureRecipe structure = {};
 };
 
 // The transform of the predictors. It comes first, because what is left of them decides the rest.
@@ -191,6 +212,9 @@ Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options);
 // A generous estimate of the most that a fit holds at once.
 double BytesNeeded(const TableShape& shape, const FitOptions& options);
 
+// What gives a model its latent values: GPs and trees, or a structural model.
+enum class Engine : uint8_t { kGp, kStructural };
+
 struct FitContext {
   const Recipe& recipe;
   Job& job;
@@ -201,6 +225,9 @@ struct FitContext {
 
 // Refuses values that no fit could use.
 absl::Status CheckValues(const FitOptions& options);
+
+// Whether the options leave the method to the fit, so that it may look for times and units.
+bool LeavesMethodOpen(const FitOptions& options);
 
 // Fills in each automatic choice of method, or refuses by name a combination that makes no sense.
 // The task must be set.

@@ -72,7 +72,12 @@ std::vector<Tree> MeanOf(std::vector<Booster>& members, Index rounds,
 
 Boosted Boost(const TrainingSet& set, const Vector& targets, Index classes,
               const BoostingRecipe& recipe, Random& random, Job& job) {
-  std::vector<Piece> pieces = DealIntoFolds(set.counts.head(recipe.rows), recipe.members, random);
+  std::vector<Piece> pieces =
+      recipe.by_unit
+          ? DealUnitsIntoFolds(
+                std::span(set.structure.occasions).first(static_cast<size_t>(recipe.rows)),
+                recipe.members)
+          : DealIntoFolds(set.counts.head(recipe.rows), recipe.members, random);
   std::ranges::stable_sort(pieces, {}, &Piece::fold);
   std::vector<Index> rows;
   Vector weights(pieces.size());
@@ -82,6 +87,7 @@ Boosted Boost(const TrainingSet& set, const Vector& targets, Index classes,
     rows.push_back(row);
     ++folds[static_cast<size_t>(fold)].count;
   }
+  if (folds.back().count == 0) return {};
   for (size_t m = 1; m < folds.size(); ++m)
     folds[m].first = folds[m - 1].first + folds[m - 1].count;
 

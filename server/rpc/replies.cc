@@ -13,6 +13,11 @@ void CopyMap(const Entries& entries, Field* field) {
   for (const auto& [key, value] : entries) (*field)[key] = value;
 }
 
+void ToProto(const Cycle& cycle, v1::Cycle& out) {
+  out.set_column(cycle.column);
+  out.set_period(cycle.period);
+}
+
 void ToProto(const FitOptions& options, v1::FitOptions& out) {
   out.set_task(static_cast<v1::Task>(options.task));
   Copy(options.ignore, out.mutable_ignore());
@@ -40,6 +45,12 @@ void ToProto(const FitOptions& options, v1::FitOptions& out) {
   out.set_tails(static_cast<v1::Tails>(options.tails));
   out.set_mean(static_cast<v1::Mean>(options.mean));
   out.set_trees(static_cast<v1::Trees>(options.trees));
+  for (const Cycle& cycle : options.cycles) ToProto(cycle, *out.add_cycles());
+  Copy(options.dates, out.mutable_dates());
+  out.set_time(options.time);
+  out.set_group(options.group);
+  out.set_exposure(options.exposure);
+  out.set_censored(options.censored);
 }
 
 void ToProto(const ColumnSummary& column, v1::ColumnInfo& out) {
@@ -79,6 +90,7 @@ void ToProto(const Scores& scores, v1::Scores& out) {
   if (scores.brier) out.set_brier(*scores.brier);
   if (scores.accuracy) out.set_accuracy(*scores.accuracy);
   if (scores.crps) out.set_crps(*scores.crps);
+  if (scores.concordance) out.set_concordance(*scores.concordance);
   for (const CalibrationBin& bin : scores.calibration) {
     v1::CalibrationBin& added = *out.add_calibration();
     added.set_low(bin.low);
@@ -129,6 +141,12 @@ void ToProto(const FitSummary& summary, v1::ModelInfo& out) {
   if (summary.mcmc) ToProto(*summary.mcmc, *out.mutable_mcmc());
   if (summary.kept_share) out.set_kept_share(*summary.kept_share);
   Copy(summary.warnings, out.mutable_warnings());
+  out.set_time_column(summary.time_column);
+  for (const Cycle& cycle : summary.cycles) ToProto(cycle, *out.add_cycles());
+  out.set_groups(summary.groups);
+  Copy(summary.group_columns, out.mutable_group_columns());
+  if (summary.known_group_loss) out.set_known_group_loss(*summary.known_group_loss);
+  out.set_censored_rows(summary.censored_rows);
 }
 
 void ToProto(const ClassAnswer& answer, v1::PredictProbaResponse& out) {

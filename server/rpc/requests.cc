@@ -52,7 +52,14 @@ FitOptions FromProto(const v1::FitOptions& options) {
       .mean = static_cast<Mean>(options.mean()),
       .count = options.count(),
       .trees = static_cast<Trees>(options.trees()),
+      .dates = ToVector(options.dates()),
+      .time = options.time(),
+      .group = options.group(),
+      .exposure = options.exposure(),
+      .censored = options.censored(),
   };
+  for (const v1::Cycle& cycle : options.cycles())
+    out.cycles.push_back({cycle.column(), cycle.period()});
   if (options.has_lower_bound()) out.lower_bound = options.lower_bound();
   if (options.has_upper_bound()) out.upper_bound = options.upper_bound();
   if (options.has_base_location()) out.base_location = options.base_location();

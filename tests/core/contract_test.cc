@@ -25,6 +25,15 @@ struct Kind {
   size_t predictors = 2;
   FitOptions options = {};
   size_t rows = 100;
+  // Makes the second predictor into the column that the options name.
+  void (*recast)(double& x2, double& y) = nullptr;
+
+  std::vector<Column> Rows(size_t count, uint64_t seed) const {
+    std::vector<Column> columns = Generate(count, predictors, law, seed);
+    for (size_t i = 0; recast != nullptr && i < count; ++i)
+      recast(columns[1].numbers[i], columns.back().numbers[i]);
+    return columns;
+  }
 };
 
 void PrintTo(const Kind& kind, std::ostream* out) { *out << kind.name; }
@@ -39,6 +48,31 @@ double Steps(Row x, Random& random) { return synthetic::Rules(x) + (0.1 * random
 double StepClasses(Row x, Random& random) {
   return std::clamp(std::round(Steps(x, random)), 0.0, 2.0);
 }
+
+double LevelOfGroup(double x2) { return 0.5 * std::sin(40 * std::round(8 * x2)); }
+void ToGroup(double& x2, double& /*y*/) { x2 = std::round(8 * x2); }
+void ToExposure(double& x2, double& /*y*/) { x2 = std::exp(x2); }
+void ToCensoring(double& x2, double& y) {
+  const double watched = 3 * std::exp(x2);
+  x2 = y > watched ? 1 : 0;
+  y = std::min(y, watched);
+}
+
+double Grouped(Row x, Random& random) {
+  return (2 * x[0]) + LevelOfGroup(x[1]) + (0.3 * random.Normal());
+}
+double GroupedClasses(Row x, Random& random) {
+  return std::clamp(std::round(Grouped(x, random)), -1.0, 1.0);
+}
+double Seasonal(Row x, Random& random) {
+  return x[0] + x[1] + std::sin(30 * x[1]) + (0.2 * random.Normal());
+}
+double SeasonalClasses(Row x, Random& random) { return Seasonal(x, random) + x[0] > 0 ? 1 : 0; }
+double Claims(Row x, Random& random) {
+  return synthetic::Poisson(std::exp((1.5 * x[0]) + x[1]), random);
+}
+double Losses(Row x, Random& random) { return Claims(x, random) * std::exp(0.3 * random.Normal()); }
+double Duration(Row x, Random& random) { return std::exp((1.5 * x[0]) + (0.5 * random.Normal())); }
 
 std::vector<Kind> SmallKinds() {
   using synthetic::Branches, synthetic::ThreeClasses, synthetic::TwoBumps, synthetic::TwoClasses,
@@ -60,6 +94,14 @@ std::vector<Kind> SmallKinds() {
       {"TreesSoftmax", StepClasses, 4, {.task = kClassify}, 300},
       {"TreesDensity", Steps, 4, {}, 300},
       {"TreesRegression", Steps, 4, {.task = Task::kRegress}, 300},
+      {"Groups", Grouped, 2, {.group = "x2"}, 200, ToGroup},
+      {"GroupsSoftmax", GroupedClasses, 2, {.task = kClassify, .group = "x2"}, 200, ToGroup},
+      {"GroupsRegression", Grouped, 2, {.task = Task::kRegress, .group = "x2"}, 200, ToGroup},
+      {"Time", Seasonal, 2, {.time = "x2"}, 300},
+      {"TimeProbit", SeasonalClasses, 2, {.time = "x2"}, 400},
+      {"ExposedCounts", Claims, 2, {.exposure = "x2"}, 200, ToExposure},
+      {"ExposedAmounts", Losses, 2, {.exposure = "x2"}, 200, ToExposure},
+      {"Censored", Duration, 2, {.censored = "x2"}, 200, ToCensoring},
       {"Unimodal", Wave},
       {"Bimodal", Branches},
       {"Counts", Counts},
@@ -98,8 +140,9 @@ std::vector<Kind> SmallKinds() {
 std::vector<Kind> KindsWith(size_t rows) {
   std::vector<Kind> kinds = SmallKinds();
   std::erase_if(kinds, [](const Kind& kind) {
-    return !std::set<std::string>{"ProbitEp", "LogitLaplace", "SoftmaxEp", "Unimodal",  "Bimodal",
-                                  "Counts",   "PointMass",    "Plain",     "Regression"}
+    return !std::set<std::string>{"ProbitEp",   "LogitLaplace", "SoftmaxEp",     "Unimodal",
+                                  "Bimodal",    "Counts",       "PointMass",     "Plain",
+                                  "Regression", "Groups",       "ExposedCounts", "Censored"}
                 .contains(kind.name);
   });
   for (Kind& kind : kinds) kind.rows = rows;
@@ -109,10 +152,9 @@ std::vector<Kind> KindsWith(size_t rows) {
 class Contract : public testing::TestWithParam<Kind> {
  protected:
   void SetUp() override {
-    fitted_ = synthetic::FitY(Generate(GetParam().rows, GetParam().predictors, GetParam().law),
-                              GetParam().options);
+    fitted_ = synthetic::FitY(GetParam().Rows(GetParam().rows, /*seed=*/1), GetParam().options);
     loaded_ = Must(LoadModel(fitted_.model->Save()));
-    columns_ = Generate(kAskedRows, GetParam().predictors, GetParam().law, /*seed=*/2);
+    columns_ = GetParam().Rows(kAskedRows, /*seed=*/2);
     // One row has a gap, which takes another path.
     if (GetParam().predictors > 0) columns_.front().numbers[3] = NAN;
   }
@@ -225,9 +267,9 @@ TEST_P(Contract, Holds) {
     }
   }
 
-  const Evaluation fresh =
-      synthetic::Evaluate(*loaded_, Generate(500, GetParam().predictors, GetParam().law, 3));
-  EXPECT_NEAR(summary.held_out_loss, fresh.scores.log_loss, 0.35);
+  const Evaluation fresh = synthetic::Evaluate(*loaded_, GetParam().Rows(500, /*seed=*/3));
+  EXPECT_NEAR(summary.known_group_loss.value_or(summary.held_out_loss), fresh.scores.log_loss,
+              0.35);
   if (GetParam().predictors == 0) return;
   if (GetParam().rows > 1000) {
     EXPECT_LT(summary.options.anchors, GetParam().rows);

@@ -285,7 +285,8 @@ TEST(Classifier, TheBandOfOneGaussianIsThatOfItsDraws) {
     const Classifier one(link, frequencies, {{1, predictor, Vector::Ones(1)}});
     const Classifier drawn(link, frequencies, {half, half});
     for (Index i = 0; i < x.rows(); ++i) {
-      const Matrix gaps = one.Band(x.middleRows(i, 1), 0.8) - drawn.Band(x.middleRows(i, 1), 0.8);
+      const InputBlock row = InputBlock::Of(x.middleRows(i, 1));
+      const Matrix gaps = one.Band(row, 0.8) - drawn.Band(row, 0.8);
       EXPECT_LT(gaps.cwiseAbs().maxCoeff(), 0.01);
     }
   }

@@ -35,6 +35,21 @@ Evaluation Evaluate(const Model& model, std::vector<Column> columns) {
   return Must(added.ok() ? evaluator->Result() : added);
 }
 
+double Poisson(double rate, Random& random) {
+  double count = 0;
+  for (double time = -std::log(random.Uniform()); time < rate; ++count)
+    time -= std::log(random.Uniform());
+  return count;
+}
+
+double NormalLoss(double sd) {
+  return std::log(sd * std::sqrt(2 * std::numbers::pi * std::numbers::e));
+}
+
+double Coverage90(const Model& model, std::vector<Column> columns) {
+  return Evaluate(model, std::move(columns)).scores.coverage.at(2).observed;
+}
+
 double TwoClassesTruth(Row x) { return 1 / (1 + std::exp(-(3 * std::sin(3 * x[0])) - (2 * x[1]))); }
 
 double TwoClasses(Row x, Random& random) { return random.Uniform() < TwoClassesTruth(x) ? 1 : 0; }

@@ -31,6 +31,12 @@ Table TableOf(std::vector<Column> columns);
 Fitted FitY(std::vector<Column> columns, const FitOptions& options = {});
 Evaluation Evaluate(const Model& model, std::vector<Column> columns);
 
+double Poisson(double rate, Random& random);
+// The entropy of a normal, which is the best possible loss on one.
+double NormalLoss(double sd);
+// The share of the targets, which are the last column, that lie within the 90% intervals.
+double Coverage90(const Model& model, std::vector<Column> columns);
+
 // Some laws. Each uses the first one or two predictors; any others are noise.
 double TwoClasses(Row x, Random& random);  // 1 with probability TwoClassesTruth
 double TwoClassesTruth(Row x);

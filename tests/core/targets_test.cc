@@ -15,27 +15,18 @@ using synthetic::Evaluate;
 using synthetic::FitY;
 using synthetic::Generate;
 using synthetic::Must;
+using synthetic::NormalLoss;
+using synthetic::Poisson;
 using synthetic::Row;
 using synthetic::TableOf;
 using testing::ElementsAre;
 using testing::Field;
 
-// The entropy of a normal, which is the best possible loss on one.
-double NormalLoss(double sd) {
-  return std::log(sd * std::sqrt(2 * std::numbers::pi * std::numbers::e));
-}
 double NormalCdf(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
 
 DensityAnswer At(const Fitted& fitted, double x, const DensityQuery& query) {
   const size_t rows = std::max<size_t>(query.y.size(), 1);
   return Must(fitted.model->ConditionalDensity(TableOf({{"x1", std::vector(rows, x)}}), query));
-}
-
-double Poisson(double rate, Random& random) {
-  double count = 0;
-  for (double time = -std::log(random.Uniform()); time < rate; ++count)
-    time -= std::log(random.Uniform());
-  return count;
 }
 
 TEST(Targets, CountsGetTheProbabilityOfEachValue) {
@@ -248,7 +239,7 @@ TEST(Evaluate, ScoresAClassifierBesideItsBaseline) {
   EXPECT_NEAR(evaluation.baseline.log_loss, std::numbers::ln2, 0.01);
   ASSERT_EQ(evaluation.scores.calibration.size(), 10);
   for (const CalibrationBin& bin : evaluation.scores.calibration)
-    EXPECT_NEAR(bin.observed, bin.predicted, 0.1);
+    EXPECT_NEAR(bin.observed, bin.predicted, 0.02 + (1.5 / std::sqrt(bin.rows)));
 }
 
 }  // namespace

@@ -64,13 +64,23 @@ class Client:
     def fit(
         self, name: str, rows: Any, target: str, request_id: str = "", **options: Any
     ) -> pb.ModelInfo:
-        """Fits a new version of `name`. Columns of dtype category are declared categorical."""
+        """Fits a new version of `name`. Columns of dtype category are declared categorical.
+
+        `periodic` gives each column a period, or a list of them.
+        """
         frame = tables.as_frame(rows)
+        periodic = options.pop("periodic", None) or {}
         chosen = _message(pb.FitOptions, options)
+        for column, periods in periodic.items():
+            chosen.periodic[column], *others = np.atleast_1d(periods).tolist()
+            chosen.cycles.extend(pb.Cycle(column=column, period=period) for period in others)
         declared = set(frame.select_dtypes("category")) - {target, *chosen.categorical}
         chosen.categorical.extend(sorted(declared - set(chosen.ignore)))
         text = {name for name in frame if not tables.holds_numbers(frame[name])}
         text |= {*chosen.categorical, *([target] if chosen.task == pb.TASK_CLASSIFY else [])}
+        text |= {chosen.group}
+        dates = {name for name in frame if frame[name].dtype.kind == "M"}
+        chosen.dates.extend(sorted(dates - text - {target, *chosen.dates}))
         columns = tables.encode(frame, frame, text)
 
         def messages() -> Iterable[pb.FitStreamRequest]:
@@ -156,11 +166,14 @@ class _Question:
         self.model = f"{info.name}@{info.version}"
         self.frame = tables.as_frame(rows)
         used = [each.name for each in info.columns if each.kind != pb.COLUMN_KIND_IGNORED]
-        used += [info.target] if with_target else []
+        marks = info.options.censored
+        used += [info.target, *([marks] if marks else [])] if with_target else []
+        if info.options.group in used and info.options.group not in self.frame:
+            used.remove(info.options.group)  # Every row is then of a new group.
         if absent := [name for name in used if name not in self.frame]:
             raise ValueError(f"{self.model} needs a column named {absent[0]!r}")
         text = {each.name for each in info.columns if each.kind == pb.COLUMN_KIND_CATEGORICAL}
-        text |= {info.target} if info.classes else set()
+        text |= {marks, *([info.target] if info.classes else [])}
         self._columns = tables.encode(self.frame, used, text)
 
     def batches(self, answer_width: int = 0) -> Iterable[range]:

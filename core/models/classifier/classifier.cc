@@ -35,15 +35,17 @@ Classifier::Classifier(RecordReader saved, Index dimensions)
     RecordReader::Require(!members_.back().pool || (guide_.forest && outputs == functions), "pool");
   }
   if (!members_.empty()) RequireWholeWeight(members_);
+  if (!saved.Has("structural")) return;
+  const RecordReader own = saved.Child("structural");
+  Use({StructuralModel::Load(own.Child("model"), dimensions, functions),
+       own.Positive("temperature"), Scope::Load(own.Child("scope"))});
 }
 
 double Classifier::Sharpening(double temperature, double variance, double prior_variance) {
   return std::lerp(1.0, temperature, std::max(1 - (variance / prior_variance), 0.0));
 }
 
-void Classifier::ForEachLatent(
-    Features x, Variance kind,
-    absl::FunctionRef<void(Index, const Vector&, double, double)> visit) const {
+void Classifier::ForEachLatent(Features x, Variance kind, LatentVisitor visit) const {
   const FloatMatrix heeded = guide_.Heeded(x);
   for (const auto& [weight, predictor, prior_mean, temperature, pool] : members_) {
     auto [values, variance] = predictor->At(heeded, kind);
@@ -65,9 +67,28 @@ void Classifier::ForEachLatent(
   }
 }
 
+void Classifier::ForEachServedLatent(const InputBlock& block, Variance kind,
+                                     LatentVisitor visit) const {
+  if (!IsStructural(block.occasion(0))) return ForEachLatent(block.x, kind, visit);
+  const auto [mean, variance] = structural_->model.At(block.x, block.occasions);
+  for (Index i = 0; i < mean.rows(); ++i)
+    visit(i, structural_->temperature * mean.row(i), variance[i], 1);
+}
+
 Matrix Classifier::LogProbabilities(const InputBlock& block) const {
+  Matrix all(block.rows(), classes());
+  ForEachRun(
+      block, [&](const Occasion& occasion) { return IsStructural(occasion); },
+      [&](size_t first, const InputBlock& run) {
+        all.middleRows(static_cast<Index>(first), static_cast<Index>(run.rows())) =
+            LogProbabilitiesOfRun(run);
+      });
+  return all;
+}
+
+Matrix Classifier::LogProbabilitiesOfRun(const InputBlock& block) const {
   const auto rows = static_cast<Index>(block.rows());
-  if (members_.empty() || unproven_)
+  if ((members_.empty() || unproven_) && !IsStructural(block.occasion(0)))
     return frequencies_.array().log().transpose().replicate(rows, 1);
 
   std::vector<size_t> row_of(static_cast<size_t>(block.x.rows()));
@@ -83,12 +104,12 @@ Matrix Classifier::LogProbabilities(const InputBlock& block) const {
     auto sums = total.row(static_cast<Index>(row));
     for (Index c = 0; c < classes(); ++c) sums[c] = LogAdd(sums[c], log_weight + one[c]);
   };
-  ForEachLatent(block.x, Variance::kEstimated, add);
+  ForEachServedLatent(block, Variance::kEstimated, add);
   return total.cwiseMin(0);  // rounding can take a sum just past 1
 }
 
 // With two classes the link is monotone, so it takes the ends of the latent interval to the band's.
-Matrix Classifier::BandOfOneGaussian(Features row, double mass) const {
+Matrix Classifier::BandOfOneGaussian(const InputBlock& row, double mass) const {
   Matrix band(2, 2);
   const auto ends = [&](Index /*row*/, const Vector& mean, double variance, double /*weight*/) {
     const double reach = std::sqrt(variance) * NormalQuantile((1 + mass) / 2);
@@ -97,23 +118,24 @@ Matrix Classifier::BandOfOneGaussian(Features row, double mass) const {
       link_->LogProbabilities({&f, 1}, 0, SpanOf(band.row(side)));
     }
   };
-  ForEachLatent(row, Variance::kExact, ends);
+  ForEachServedLatent(row, Variance::kExact, ends);
   std::swap(band(0, 0), band(1, 0));  // the first class falls as f rises
   return band.unaryExpr([](double log_probability) { return std::exp(log_probability); });
 }
 
-Matrix Classifier::Band(Features completions, double mass) const {
-  if (members_.empty()) return frequencies_.transpose().replicate(2, 1);
-  if (members_.size() == 1 && members_.front().predictor->outputs() == 1 &&
-      completions.rows() == 1) {
-    return BandOfOneGaussian(completions, mass);
-  }
+Matrix Classifier::Band(const InputBlock& row, double mass) const {
+  const bool structural = IsStructural(row.occasion(0));
+  if (members_.empty() && !structural) return frequencies_.transpose().replicate(2, 1);
+  const bool one_gaussian =
+      structural ? classes() == 2
+                 : members_.size() == 1 && members_.front().predictor->outputs() == 1;
+  if (one_gaussian && row.x.rows() == 1) return BandOfOneGaussian(row, mass);
   std::vector<std::vector<WeightedValue>> samples(static_cast<size_t>(classes()));
   Random random(0);  // the same noise for each row, so that bands vary smoothly
   Vector f;
   Vector log_probabilities(classes());
   const auto add = [&](Index /*row*/, const Vector& mean, double variance, double weight) {
-    const double count = std::ceil(kBandSamples * weight / static_cast<double>(completions.rows()));
+    const double count = std::ceil(kBandSamples * weight / static_cast<double>(row.x.rows()));
     for (int s = 0; s < count; ++s) {
       // One function is stratified, which makes a two-class band all but exact.
       f = mean.size() == 1 ? Vector::Constant(1, NormalQuantile((s + random.Uniform()) / count))
@@ -126,7 +148,7 @@ Matrix Classifier::Band(Features completions, double mass) const {
       }
     }
   };
-  ForEachLatent(completions, Variance::kExact, add);
+  ForEachServedLatent(row, Variance::kExact, add);
   Matrix band(2, classes());
   for (Index c = 0; std::vector<WeightedValue> & of_class : samples) {
     const Sample sample(std::move(of_class));

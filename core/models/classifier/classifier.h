@@ -7,6 +7,7 @@
 #include "core/likelihood/link.h"
 #include "core/model/model.h"
 #include "core/predict/objective.h"
+#include "core/structure/structural_model.h"
 #include "core/train/trainer.h"
 #include "core/trees/guide.h"
 #include "core/trees/pool.h"
@@ -31,17 +32,35 @@ class Classifier {
     }
   };
 
+  // A structural model, which answers in place of the members for the rows in its scope.
+  struct Structural {
+    StructuralModel model;
+    double temperature = 1;
+    Scope scope = {};
+
+    Record Save() const {
+      return RecordOf("model", model, "temperature", temperature, "scope", scope);
+    }
+  };
+
   // Without members it answers with the frequencies.
   Classifier(Link link, Vector frequencies, std::vector<Member> members);
   Classifier(RecordReader saved, Index dimensions);
   Record Save() const {
     return RecordOf("link", link_name_, "frequencies", frequencies_, "members", members_,
-                    "unproven", unproven_, "guide", guide_);
+                    "unproven", unproven_, "guide", guide_, "structural", structural_);
   }
 
   // The members must have been fitted to the features that it heeds.
   void Follow(Guide guide) { guide_ = std::move(guide); }
   const Guide& guide() const { return guide_; }
+  void Use(Structural structural) {
+    structural_ = std::make_shared<Structural>(std::move(structural));
+  }
+  // Takes the structural model of another classifier of the same rows.
+  void Borrow(const Classifier& other, Scope scope) {
+    Use({other.structural_->model, other.structural_->temperature, scope});
+  }
 
   // From now on it answers with the frequencies. Its members still guide experiments, and bands.
   void GiveWayToBaseline() { unproven_ = true; }
@@ -53,14 +72,14 @@ class Classifier {
   const std::vector<Member>& members() const { return members_; }
 
   // Calls visit(row, mean, variance, weight) for each draw of each member at each row.
-  void ForEachLatent(Features x, Variance kind,
-                     absl::FunctionRef<void(Index, const Vector&, double, double)> visit) const;
+  using LatentVisitor = absl::FunctionRef<void(Index, const Vector&, double, double)>;
+  void ForEachLatent(Features x, Variance kind, LatentVisitor visit) const;
 
   // A row for each row of the block.
   Matrix LogProbabilities(const InputBlock& block) const;
 
-  // The ends of a central credible interval of each probability, as two rows.
-  Matrix Band(Features completions, double mass) const;
+  // The ends of a central credible interval of each probability of one row, as two rows.
+  Matrix Band(const InputBlock& row, double mass) const;
 
   // For experiments about this class. It borrows the classifier, which must have members.
   std::unique_ptr<Objective> ObjectiveOf(Index label) const;
@@ -69,7 +88,13 @@ class Classifier {
   static double Sharpening(double temperature, double variance, double prior_variance);
 
  private:
-  Matrix BandOfOneGaussian(Features row, double mass) const;
+  bool IsStructural(const Occasion& occasion) const {
+    return structural_ && structural_->scope.Has(occasion);
+  }
+  // These take rows that are all in the structural model's scope, or all out of it.
+  void ForEachServedLatent(const InputBlock& block, Variance kind, LatentVisitor visit) const;
+  Matrix LogProbabilitiesOfRun(const InputBlock& block) const;
+  Matrix BandOfOneGaussian(const InputBlock& row, double mass) const;
 
   Link link_name_;
   std::shared_ptr<const ClassLink> link_;
@@ -77,6 +102,7 @@ class Classifier {
   std::vector<Member> members_;
   Guide guide_;
   bool unproven_ = false;
+  std::shared_ptr<const Structural> structural_;
 };
 
 struct FittedClassifier {
@@ -90,7 +116,7 @@ struct FittedClassifier {
 
 // The set's targets are classes, from 0 to `classes - 1`, and the options' link must suit so many.
 FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitOptions& options,
-                               FitContext outer);
+                               FitContext outer, Engine engine = Engine::kGp);
 
 std::shared_ptr<const Model> ClassifierModelOf(InputSpace inputs, std::string target,
                                                Categories labels, Classifier classifier);

@@ -6,6 +6,7 @@
 #include "core/inference/mcmc/sampler.h"
 #include "core/math/special.h"
 #include "core/models/classifier/classifier.h"
+#include "core/structure/structural_fit.h"
 #include "core/train/guidance.h"
 #include "core/train/pooling.h"
 #include "core/train/trainer.h"
@@ -210,6 +211,17 @@ FittedClassifier FitWithTrees(const TrainingSet& set, const ClassLikelihood& lik
   return (screened.Score() - optimism > all.Score() ? screened : all).Finish();
 }
 
+FittedClassifier FitStructurally(const TrainingSet& set, const ClassLikelihood& likelihood,
+                                 FitContext context) {
+  auto [model, held_out, report] =
+      FitStructure({set, likelihood, likelihood.frequencies().size()}, context);
+  auto [temperature, scores] = Calibrate(set, likelihood, held_out, /*amplitude=*/INFINITY);
+  report.held_out = std::move(scores);
+  Classifier classifier(context.options().link, likelihood.frequencies(), {});
+  classifier.Use({std::move(model), temperature});
+  return {std::move(classifier), std::move(report)};
+}
+
 }  // namespace
 
 FittedClassifier SampleClassifier(const ClassLikelihood& likelihood,
@@ -246,7 +258,7 @@ FittedClassifier SampleClassifier(const ClassLikelihood& likelihood,
 }
 
 FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitOptions& options,
-                               FitContext outer) {
+                               FitContext outer, Engine engine) {
   const Eigen::VectorXi labels = set.targets.cast<int>();
   Vector counts = Vector::Zero(classes);
   for (Index i = 0; i < set.rows(); ++i) counts[labels[i]] += set.weights[i];
@@ -258,22 +270,22 @@ FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitO
   const Eigen::ArrayXd own = set.weights.array() / set.counts.array().max(1);
   const Vector baseline =
       ((counts(labels).array() - own).max(half_row) / (counts.sum() - own).max(2 * half_row)).log();
-  if (set.dimensions() == 0) {
+  if (set.dimensions() == 0 && engine == Engine::kGp) {
     const double evidence = counts.dot(frequencies.array().log().matrix());
     return {Classifier(options.link, frequencies, {}),
             {.held_out = baseline, .log_evidence = evidence},
             baseline};
   }
   const Recipe recipe = ChooseRecipe(TableShape::Of(set, classes), options);
-  FittedClassifier fitted =
-      FitWithTrees(set, ClassLikelihood(options.link, labels, set.weights, frequencies),
-                   {recipe, outer.job, outer.random});
+  FittedClassifier fitted = (engine == Engine::kGp ? FitWithTrees : FitStructurally)(
+      set, ClassLikelihood(options.link, labels, set.weights, frequencies),
+      {recipe, outer.job, outer.random});
   fitted.baseline_scores = baseline;
   return fitted;
 }
 
 Vector FittedClassifier::Scores(const TrainingSet& rows) const {
-  const Matrix all = classifier.LogProbabilities(InputBlock::Of(rows.x));
+  const Matrix all = classifier.LogProbabilities(InputBlock::Of(rows));
   return Vector::NullaryExpr(rows.rows(),
                              [&](Index i) { return all(i, static_cast<Index>(rows.targets[i])); });
 }

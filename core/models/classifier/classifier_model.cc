@@ -119,7 +119,7 @@ class ClassifierModel final : public Model, Parts {
     for (size_t i = 0; i < block.rows(); ++i) {
       const auto row = SpanOf(log_probabilities.row(static_cast<Index>(i)));
       answer.most_probable.push_back(std::ranges::max_element(row) - row.begin());
-      const Matrix ends = band > 0 ? classifier.Band(block.completions(i), band) : Matrix();
+      const Matrix ends = band > 0 ? classifier.Band(block.Rows(i, 1), band) : Matrix();
       for (size_t c = 0; c < row.size(); ++c) {
         ClassProbabilities& of_class = answer.classes[c];
         const double probability = std::exp(row[c]);

@@ -28,17 +28,43 @@ void AddEnds(double low, double high, DensityValues& values) {
   values.density_high.push_back(std::max(high, values.density.back()));
 }
 
+// A regression's function as it is served: each row's by its own law, with the GP's correlations.
+class ServedFunction final : public LatentFunction {
+ public:
+  ServedFunction(const DensityModel& model, const LatentFunction& gp) : model_(model), gp_(gp) {}
+
+  std::vector<MeanAndVariance> Latent(const InputBlock& block, Variance kind) const override {
+    std::vector<MeanAndVariance> all;
+    ForEachRun(
+        block, [&](const Occasion& occasion) { return model_.IsStructural(occasion); },
+        [&](size_t /*first*/, const InputBlock& run) {
+          std::ranges::copy(model_.LawOf(run.occasion(0)).estimator->Latent(run, kind),
+                            std::back_inserter(all));
+        });
+    return all;
+  }
+  double Noise() const override { return gp_.Noise(); }
+  const Member& mode() const override { return gp_.mode(); }
+
+ private:
+  const DensityModel& model_;
+  const LatentFunction& gp_;
+};
+
 // Gathers what a query asks about each row's distribution, and nothing else.
 class DensityAnswers {
  public:
   DensityAnswers(const DensityModel& model, const DensityQuery& query)
-      : model_(model), parts_(model.parts()), query_(query) {}
+      : model_(model), shape_(model.parts().law.shape), query_(query) {}
 
   absl::StatusOr<DensityAnswer> About(const Table& rows) && {
     const size_t count = RowsAskedAbout(rows, query_.y.size());
     GPSERVE_RETURN_IF_ERROR(CheckQuery(query_, count));
-    const LatentFunction* function = parts_.estimator->latent_function();
-    if ((query_.latent || query_.function_draws > 0) && function == nullptr) {
+    const InputSpace& inputs = model_.parts().inputs;
+    std::optional<ServedFunction> function;
+    if (const LatentFunction* gp = model_.parts().law.estimator->latent_function())
+      function.emplace(model_, *gp);
+    if ((query_.latent || query_.function_draws > 0) && !function) {
       return absl::FailedPreconditionError(
           "only a regression has a latent function; fit the model with the task regress");
     }
@@ -46,18 +72,17 @@ class DensityAnswers {
       answer_.quantiles.push_back({.level = level});
       answer_.quantiles.back().value.reserve(count);
     }
-    for (const double value : parts_.shape.masses) answer_.masses.push_back({.value = value});
+    for (const double value : shape_.masses) answer_.masses.push_back({.value = value});
 
     const auto add = [&](const InputBlock& block) {
       if (query_.latent) AddLatent(block, *function);
       model_.ForEachRow(block, [&](size_t i, const Distribution& each) { AddRow(block, i, each); });
     };
     GPSERVE_ASSIGN_OR_RETURN(answer_.unseen_categories,
-                             parts_.inputs.ForEachBlock(rows, count, query_.first_row, add));
+                             inputs.ForEachBlock(rows, count, query_.first_row, add));
     if (query_.function_draws > 0) {
-      GPSERVE_ASSIGN_OR_RETURN(
-          answer_.function_draws,
-          DrawFunctions(*function, parts_.inputs, parts_.shape, rows, count, query_));
+      GPSERVE_ASSIGN_OR_RETURN(answer_.function_draws,
+                               DrawFunctions(*function, inputs, shape_, rows, count, query_));
     }
     return std::move(answer_);
   }
@@ -66,17 +91,16 @@ class DensityAnswers {
   void AddLatent(const InputBlock& block, const LatentFunction& function) {
     // The variance that the distributions use, so that the two differ by the noise alone.
     for (const auto& [mean, variance] : function.Latent(block, Variance::kEstimated)) {
-      answer_.latent_mean.push_back(parts_.shape.Restore(mean));
-      answer_.latent_sd.push_back(parts_.shape.scale * std::sqrt(variance));
+      answer_.latent_mean.push_back(shape_.Restore(mean));
+      answer_.latent_sd.push_back(shape_.scale * std::sqrt(variance));
     }
   }
 
   void AddRow(const InputBlock& block, size_t i, const Distribution& distribution) {
     if (query_.novelty) answer_.novelty.push_back(block.novelty[i]);
     AddSummaries(block.first + i, distribution);
-    if (query_.band > 0) DrawForBand(block.completions(i));
-    if (!query_.y.empty())
-      AddObserved(query_.y[block.first + i], distribution, block.completions(i));
+    if (query_.band > 0) DrawForBand(block.Rows(i, 1));
+    if (!query_.y.empty()) AddObserved(query_.y[block.first + i], distribution);
     if (query_.grid.empty() && query_.grid_points == 0) return;
     DensityValues& values = answer_.curves.emplace_back();
     for (const double y :
@@ -89,42 +113,38 @@ class DensityAnswers {
   void AddSummaries(size_t row, const Distribution& distribution) {
     if (query_.moments) {
       const auto [mean, variance] = distribution.StandardisedMoments();
-      answer_.mean.push_back(parts_.shape.Restore(mean));
-      answer_.sd.push_back(parts_.shape.scale * std::sqrt(variance));
+      answer_.mean.push_back(distribution.shape().Restore(mean));
+      answer_.sd.push_back(distribution.shape().scale * std::sqrt(variance));
     }
     for (auto& [level, value] : answer_.quantiles) value.push_back(distribution.Quantile(level));
-    for (size_t k = 0; PointMass & mass : answer_.masses)
-      mass.probability.push_back(distribution.Mass(k++));
+    for (auto& [value, probability] : answer_.masses)
+      probability.push_back(distribution.Probability(value));
     if (query_.samples == 0) return;
     Random random(query_.seed, query_.first_row + row);
     for (double& sample : answer_.samples.emplace_back(query_.samples))
       sample = distribution.Quantile(random.Uniform());
   }
 
-  void AddObserved(double y, const Distribution& distribution, Features completions) {
+  void AddObserved(double y, const Distribution& distribution) {
     DensityValues& values = answer_.at_y;
     const bool missing = std::isnan(y);
-    const std::ptrdiff_t mass = parts_.shape.MassAt(y);
+    const std::ptrdiff_t mass = distribution.shape().MassAt(y);
     AddPoint(y, missing ? y : distribution.LogScore(y), missing ? y : distribution.Cdf(y), values);
-    values.is_mass.push_back(mass >= 0);
+    // A law of counts gives a mass its probability as it does any other value.
+    values.is_mass.push_back(mass >= 0 || (distribution.shape().discrete && shape_.MassAt(y) >= 0));
     if (query_.anomaly) values.anomaly.push_back(missing ? y : distribution.Anomaly(y));
     if (query_.band == 0) return;
     if (missing) return AddEnds(y, y, values);
     if (mass < 0) return AddBand(y, distribution, values);
-    const Matrix ends = parts_.shares->Band(completions, query_.band);
+    const Matrix ends = model_.LawOf(row_.occasion(0)).BandOfMasses(row_, query_.band);
     AddEnds(ends(0, mass), ends(1, mass), values);
   }
 
-  void DrawForBand(Features completions) {
-    const bool plain = completions.cols() == 0;
+  void DrawForBand(InputBlock row) {
+    row_ = std::move(row);
+    const bool plain = row_.x.cols() == 0 && row_.occasions.empty();
     if (plain && !draws_.empty()) return;
-    draws_.clear();
-    const Index each = (plain ? kPlainBandDraws : kBandDraws) / completions.rows();
-    for (Index j = 0; j < completions.rows(); ++j) {
-      const Densities more =
-          parts_.estimator->Draw(completions.middleRows(j, 1), each, parts_.shape);
-      draws_.insert(draws_.end(), more.begin(), more.end());
-    }
+    draws_ = model_.LawOf(row_.occasion(0)).Draws(row_, plain ? kPlainBandDraws : kBandDraws);
   }
 
   void AddBand(double y, const Distribution& distribution, DensityValues& values) const {
@@ -145,9 +165,11 @@ class DensityAnswers {
   }
 
   const DensityModel& model_;
-  const DensityModel::Parts& parts_;
+  const TargetShape& shape_;
   const DensityQuery& query_;
-  Densities draws_;  // of the current row
+  // The current row and its draws, if a band is wanted.
+  InputBlock row_;
+  Densities draws_;
   DensityAnswer answer_;
 };
 

@@ -1,3 +1,5 @@
+#include "core/models/density/density_fit.h"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -5,10 +7,11 @@
 
 #include "core/data/column_encoding.h"
 #include "core/models/classifier/classifier.h"
-#include "core/models/density/density_model.h"
-#include "core/models/density/experts.h"
+#include "core/models/experts/experts.h"
 #include "core/models/latent_gp/latent_gp.h"
 #include "core/models/regression/regression.h"
+#include "core/models/structural/located.h"
+#include "core/models/structural/structural_regression.h"
 
 namespace gpserve {
 namespace {
@@ -53,12 +56,16 @@ double DiscountForCopies(const TrainingSet& set, const NumericTarget& target) {
 }
 
 FittedEstimator FitEstimator(const TrainingSet& set, const NumericTarget& target,
-                             const FitOptions& options, FitContext outer) {
-  if (options.task == Task::kDensity && options.family != Family::kLatent)
-    return FitWithExperts(set, target.shape, options, outer);
+                             const FitOptions& options, FitContext outer, Engine engine) {
+  const bool regress = options.task == Task::kRegress;
   const Recipe recipe = ChooseRecipe(TableShape::Of(set), options);
-  return (options.task == Task::kRegress ? FitRegression : FitLatentGp)(
-      set, target, {recipe, outer.job, outer.random});
+  const FitContext context{recipe, outer.job, outer.random};
+  // A GP's mean cannot learn from censored rows.
+  if (engine == Engine::kStructural || set.structure.censored)
+    return (regress ? FitStructuralRegression : FitLocated)(set, target, context);
+  if (!regress && options.family != Family::kLatent)
+    return FitWithExperts(set, target.shape, options, outer);
+  return (regress ? FitRegression : FitLatentGp)(set, target, context);
 }
 
 // The default method of the same task, on the target alone.
@@ -72,38 +79,45 @@ FittedEstimator FitBaseline(const TrainingSet& set, const NumericTarget& target,
                            .form = Form::kStretched,
                            .base = Base::kStudent};
   const Job::Stage stage(context.job, "fitting the baseline", 0.02);
-  return FitEstimator(set.WithFeatures({}), target, options, context);
+  return FitEstimator(set.Bare(), target, options, context, Engine::kGp);
 }
 
-FittedDensity FitSmooth(const TrainingSet& set, const TargetShape& shape, FitContext context) {
+// The score of a censored row is a probability, which has no units.
+Vector InOwnUnits(const TrainingSet& set, const TargetShape& shape, Vector scores) {
+  for (Index i = 0; i < scores.size(); ++i)
+    scores[i] -= set.structure.OfRow(i).censored ? 0 : std::log(shape.scale);
+  return scores;
+}
+
+FittedDensity FitSmooth(const TrainingSet& set, const TargetShape& shape, FitContext context,
+                        Engine engine) {
   const NumericTarget target(shape, set.WeightedTargets());
   if (const double discount = DiscountForCopies(set, target); discount < 1) {
     TrainingSet discounted = set;
     discounted.weights *= discount;
     discounted.counts *= discount;
-    return FitSmooth(discounted, shape, context);
+    return FitSmooth(discounted, shape, context, engine);
   }
   // Screening may have left a fold no features.
-  const bool plain = set.dimensions() == 0;
+  const bool plain = set.dimensions() == 0 && engine == Engine::kGp;
   const bool baseline_alone = plain && context.options().base == Base::kStacked;
   FittedEstimator baseline = plain && !baseline_alone
-                                 ? FitEstimator(set, target, context.options(), context)
+                                 ? FitEstimator(set, target, context.options(), context, engine)
                                  : FitBaseline(set, target, context);
-  FittedEstimator fitted = plain ? baseline : FitEstimator(set, target, context.options(), context);
+  FittedEstimator fitted =
+      plain ? baseline : FitEstimator(set, target, context.options(), context, engine);
 
-  const double log_scale = std::log(shape.scale);
-  fitted.report.held_out.array() -= log_scale;
-  fitted.report.log_evidence -= log_scale * set.weights.sum();
-  return {shape,
-          std::nullopt,
-          fitted.estimator,
+  fitted.report.held_out = InOwnUnits(set, shape, fitted.report.held_out);
+  fitted.report.log_evidence += set.weights.dot(InOwnUnits(set, shape, Vector::Zero(set.rows())));
+  return {{shape, std::nullopt, fitted.estimator},
           baseline.estimator,
           std::move(fitted.report),
-          baseline.report.held_out.array() - log_scale};
+          InOwnUnits(set, shape, baseline.report.held_out)};
 }
 
 // A classifier shares the probability between the masses and the rest, whose rows alone are smooth.
-FittedDensity FitWithMasses(const TrainingSet& set, const TargetShape& shape, FitContext context) {
+FittedDensity FitWithMasses(const TrainingSet& set, const TargetShape& shape, FitContext context,
+                            Engine engine) {
   Eigen::VectorXi labels(set.rows());
   std::vector<Index> rest;
   for (Index i = 0; i < set.rows(); ++i) {
@@ -114,8 +128,8 @@ FittedDensity FitWithMasses(const TrainingSet& set, const TargetShape& shape, Fi
   if (rest.empty() || set.targets(rest).minCoeff() == set.targets(rest).maxCoeff()) {
     throw Failure(absl::FailedPreconditionError("too few values lie beside the point masses"));
   }
-  FittedClassifier shares = FitGate(set, labels, context);
-  FittedDensity fitted = FitSmooth(set.WithRows(rest), shape, context);
+  FittedClassifier shares = FitGate(set, labels, context, engine);
+  FittedDensity fitted = FitSmooth(set.WithRows(rest), shape, context, engine);
   fitted.report.Include(shares.report, "masses.", 1);
   fitted.report.log_evidence += shares.report.log_evidence;
   const auto join = [&](const Vector& of_classes, const Vector& of_rest) {
@@ -125,7 +139,7 @@ FittedDensity FitWithMasses(const TrainingSet& set, const TargetShape& shape, Fi
   };
   fitted.report.held_out = join(shares.report.held_out, fitted.report.held_out);
   fitted.baseline_scores = join(shares.baseline_scores, fitted.baseline_scores);
-  fitted.shares = std::move(shares.classifier);
+  fitted.law.shares = std::move(shares.classifier);
   return fitted;
 }
 
@@ -134,29 +148,28 @@ FittedDensity FitWithMasses(const TrainingSet& set, const TargetShape& shape, Fi
 TargetShape ShapeOf(const TrainingSet& set, const FitOptions& options) {
   const Interval bounds{options.lower_bound.value_or(-INFINITY),
                         options.upper_bound.value_or(INFINITY)};
-  return (options.task == Task::kRegress ? PlainShape : FindShape)(set.WeightedTargets(), bounds);
+  if (options.task == Task::kRegress) return PlainShape(set.WeightedTargets(), bounds);
+  // A pile of censored rows is where the watching stopped. No value but 0 is the same at any
+  // exposure.
+  if (set.structure.censored) return FindShape(set.WeightedTargets(), bounds, Piles::kNone);
+  return FindShape(set.WeightedTargets(), bounds,
+                   set.structure.exposed ? Piles::kZero : Piles::kAny);
 }
 
-FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, FitContext context) {
-  return shape.masses.empty() ? FitSmooth(set, shape, context) : FitWithMasses(set, shape, context);
+FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, FitContext context,
+                         Engine engine) {
+  return (shape.masses.empty() ? FitSmooth : FitWithMasses)(set, shape, context, engine);
 }
 
-Vector FittedDensity::Scores(const TrainingSet& rows) const {
-  constexpr double kLeastScore = -1e3;
-  const InputBlock block = InputBlock::Of(rows.x);
-  const Densities rest = estimator->Predict(block, shape);
-  const Matrix log_shares = shares ? shares->LogProbabilities(block) : Matrix(rows.rows(), 0);
-  return Vector::NullaryExpr(rows.rows(), [&](Index i) {
-    const Vector own = log_shares.row(i);
-    return std::max(
-        Distribution(shape, *rest[static_cast<size_t>(i)], SpanOf(own)).LogScore(rows.targets[i]),
-        kLeastScore);
-  });
+FittedDensity FitBareDensity(const TrainingSet& set, const TargetShape& shape, FitContext context) {
+  FittedDensity fitted = FitDensity(set.Bare(), shape, context);
+  fitted.GiveWayToBaseline();
+  return fitted;
 }
 
 void FittedDensity::GiveWayToBaseline() {
-  estimator = IgnoringFeatures(baseline);
-  if (shares) shares->GiveWayToBaseline();
+  law.estimator = IgnoringFeatures(baseline);
+  if (law.shares) law.shares->GiveWayToBaseline();
 }
 
 }  // namespace gpserve

@@ -5,29 +5,25 @@
 #include <string>
 #include <vector>
 
-#include "core/data/sample.h"
-#include "core/distribution/distribution.h"
 #include "core/model/model.h"
-#include "core/models/classifier/classifier.h"
-#include "core/predict/density_estimator.h"
-#include "core/train/recipe.h"
+#include "core/models/density/law.h"
 
 namespace gpserve {
 
-// A model of a numeric target. If the target has point masses, a classifier shares each row's
-// probability between them and the rest, and the estimator describes the rest.
+// A model of a numeric target.
 class DensityModel final : public Model {
  public:
   struct Parts {
     InputSpace inputs;
     std::string target;
-    TargetShape shape;
-    std::optional<Classifier> shares;
-    std::shared_ptr<const DensityEstimator> estimator;
-    std::shared_ptr<const DensityEstimator> baseline;  // takes no features
+    Law law;
+    std::shared_ptr<const DensityEstimator> baseline;  // of that law's shape; it takes no features
+    // That of a structural model, for the rows in its scope.
+    std::optional<Law> structural = {};
+    Scope scope = {};
   };
 
-  explicit DensityModel(Parts parts);
+  explicit DensityModel(Parts parts) : parts_(std::move(parts)) {}
   explicit DensityModel(RecordReader saved);
 
   absl::StatusOr<ClassAnswer> PredictProba(const Table& rows,
@@ -40,36 +36,22 @@ class DensityModel final : public Model {
   Record Save() const override;
 
   const Parts& parts() const { return parts_; }
+  bool IsStructural(const Occasion& occasion) const {
+    return parts_.structural && parts_.scope.Has(occasion);
+  }
+  const Law& LawOf(const Occasion& occasion) const {
+    return IsStructural(occasion) ? *parts_.structural : parts_.law;
+  }
 
   // Calls visit(index in the block, distribution) for each row.
-  void ForEachRow(const InputBlock& block,
-                  absl::FunctionRef<void(size_t, const Distribution&)> visit) const;
+  void ForEachRow(const InputBlock& block, Law::Visitor visit) const;
 
  private:
+  // Without predictors, every row has one density.
+  Law Ready() const;
+
   Parts parts_;
-  std::shared_ptr<const Continuous> plain_;  // without predictors, every row has this density
+  Law ready_ = Ready();
 };
-
-struct FittedDensity {
-  TargetShape shape;
-  std::optional<Classifier> shares;
-  std::shared_ptr<const DensityEstimator> estimator;
-  std::shared_ptr<const DensityEstimator> baseline;
-  Report report;           // in the target's own units
-  Vector baseline_scores;  // held out, of the first rows
-
-  // The log score of each row's target.
-  Vector Scores(const TrainingSet& rows) const;
-  // From now on it ignores the predictors.
-  void GiveWayToBaseline();
-};
-
-// An estimator that takes no features, as one that takes any and ignores them.
-std::shared_ptr<const DensityEstimator> IgnoringFeatures(
-    std::shared_ptr<const DensityEstimator> baseline);
-
-// The rounding and the point masses that the set's targets show, if the task has any.
-TargetShape ShapeOf(const TrainingSet& set, const FitOptions& options);
-FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, FitContext context);
 
 }  // namespace gpserve

@@ -60,7 +60,9 @@ Vector LogisticGpFit::ServedLikelihood::Scores(const Marginals& held_out) const 
     for (Index i = first; i < first + count; ++i) {
       const Curve curve = served.CurveOf(SpanOf(h.row(i)), fit_.base_.placement(i), support);
       const double y = std::clamp(target.y[i], support.low.at, support.high.at);
-      scores[i] = std::max(target.shape.Rounded(curve)->LogDensity(y), -1e3);
+      scores[i] = fit_.set_.structure.OfRow(i).censored
+                      ? std::log(std::max(1 - curve.Cdf(y), 1e-16))
+                      : std::max(target.shape.Rounded(curve)->LogDensity(y), -1e3);
     }
   });
   return scores;
@@ -109,6 +111,11 @@ GridRows LogisticGpFit::PlaceRows() const {
       if (walled) rows.allowed[row] = AllowedSpan(grid_.grid, warp, base_.placement(i), support);
     }
   });
+  for (Index i = 0; set_.structure.censored && i < n; ++i) {
+    rows.censored.push_back(set_.structure.OfRow(i).censored);
+    if (rows.censored.back())
+      rows.observed[static_cast<size_t>(i)].high = static_cast<float>(grid_.grid.size());
+  }
   if (context_.options().form == Form::kStretched) SetStraysAside(grid_.grid, rows);
   return rows;
 }

@@ -62,13 +62,16 @@ Densities Regression::Predict(const InputBlock& block, const TargetShape& /*shap
   return densities;
 }
 
-Densities Regression::Draw(Features row, Index count, const TargetShape& /*shape*/) const {
-  const auto [mean, variance] = Latent(InputBlock::Of(row), Variance::kExact).front();
+Densities Regression::Draw(Features row, const Occasion& /*occasion*/, Index count,
+                           const TargetShape& /*shape*/) const {
+  return NormalDraws(Latent(InputBlock::Of(row), Variance::kExact).front(), Noise(), count);
+}
+
+Densities NormalDraws(MeanAndVariance function, double noise, Index count) {
   Densities densities;
   for (Index s = 0; s < count; ++s) {
-    const double z = NormalQuantile((static_cast<double>(s) + 0.5) / static_cast<double>(count));
-    densities.push_back(
-        std::make_shared<Normal>(MeanAndVariance{mean + (z * std::sqrt(variance)), Noise()}));
+    const double mean = function.mean + (NormalScore(s, count) * std::sqrt(function.variance));
+    densities.push_back(std::make_shared<Normal>(MeanAndVariance{mean, noise}));
   }
   return densities;
 }

@@ -21,7 +21,8 @@ class Regression final : public DensityEstimator, public LatentFunction {
   Regression(RecordReader saved, Index dimensions);
 
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
-  Densities Draw(Features row, Index count, const TargetShape& shape) const override;
+  Densities Draw(Features row, const Occasion& occasion, Index count,
+                 const TargetShape& shape) const override;
   Record Save() const override {
     return RecordOf("law", std::string(kName), "members", members_, "guide", guide_);
   }
@@ -36,6 +37,9 @@ class Regression final : public DensityEstimator, public LatentFunction {
   std::vector<Member> members_;
   Guide guide_;  // its GP heeds all the features
 };
+
+// Evenly spread draws of a normal function, each with this noise.
+Densities NormalDraws(MeanAndVariance function, double noise, Index count);
 
 FittedEstimator FitRegression(const TrainingSet& set, const NumericTarget& target,
                               FitContext context);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/math/special.h"
-#include "core/models/density/experts.h"
+#include "core/models/experts/experts.h"
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/train/validation.h"
 
@@ -153,7 +153,8 @@ FittedCurves FitWithExperts(const TrainingSet& set, const TargetShape& shape,
   return better ? *std::move(finer) : whole;
 }
 
-FittedClassifier FitGate(TrainingSet set, const Eigen::VectorXi& labels, FitContext context) {
+FittedClassifier FitGate(TrainingSet set, const Eigen::VectorXi& labels, FitContext context,
+                         Engine engine) {
   const Index classes = labels.maxCoeff() + 1;
   FitOptions options = context.options();
   options.link = classes == 2 ? Link::kProbit : Link::kSoftmax;
@@ -161,7 +162,7 @@ FittedClassifier FitGate(TrainingSet set, const Eigen::VectorXi& labels, FitCont
   options.hyper = Hyper::kMode;
   set.targets = labels.cast<double>();
   const Job::Stage stage(context.job, "fitting the shares of the parts", 0.25);
-  return FitClassifier(set, classes, options, context);
+  return FitClassifier(set, classes, options, context, engine);
 }
 
 Vector JoinScores(const Vector& of_classes, const Eigen::VectorXi& labels,

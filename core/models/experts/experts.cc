@@ -1,4 +1,4 @@
-#include "core/models/density/experts.h"
+#include "core/models/experts/experts.h"
 
 #include <algorithm>
 #include <array>

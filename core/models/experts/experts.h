@@ -59,7 +59,8 @@ FittedCurves FitWithExperts(const TrainingSet& set, const TargetShape& shape,
                             const FitOptions& options, FitContext outer, int depth = 0);
 
 // A classifier of the rows, by the default method.
-FittedClassifier FitGate(TrainingSet set, const Eigen::VectorXi& labels, FitContext context);
+FittedClassifier FitGate(TrainingSet set, const Eigen::VectorXi& labels, FitContext context,
+                         Engine engine = Engine::kGp);
 
 // Each row's score for its class plus its score within that class, for as many rows as have both.
 // `within` has the scores of each class's rows in turn, or none for a class that is a single value.

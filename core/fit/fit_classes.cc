@@ -1,0 +1,49 @@
+#include <utility>
+
+#include "core/fit/tasks.h"
+#include "core/fit/verdict.h"
+#include "core/models/classifier/classifier.h"
+#include "core/train/validation.h"
+
+namespace gpserve {
+
+std::shared_ptr<const Model> FitClasses(Prepared& prepared, FitContext context) {
+  const TrainingSet& set = prepared.set;
+  const auto fit = [&](const TrainingSet& on, Engine engine = Engine::kGp) {
+    return FitClassifier(on, prepared.classes(), context.options(), context, engine);
+  };
+  auto [gp, features] = [&] {
+    const Job::Stage stage(context.job, "fitting", set.structure.ties_rows() ? 0.25 : 1);
+    return FitValidated(set, prepared.classes(), fit, context);
+  }();
+  prepared.KeepOnly(features, kScreenedOut);
+  Verdict verdict =
+      Verdict::OfGp(set, gp.report.held_out, gp.baseline_scores, context.recipe.validation);
+  if (verdict.gives_way) gp.classifier.GiveWayToBaseline();
+
+  if (set.structure.ties_rows()) {
+    const bool gp_competes = !verdict.gives_way && Contest::CanTryGp(set);
+    const auto rivals = [&](const TrainingSet& train, const TrainingSet& test) {
+      Matrix scores(test.rows(), gp_competes ? 3 : 2);
+      scores.col(Contest::kBaseline) = fit(train.Bare()).Scores(test);
+      scores.col(Contest::kStructural) = fit(train, Engine::kStructural).Scores(test);
+      if (gp_competes) scores.col(Contest::kGp) = fit(train).Scores(test);
+      return scores;
+    };
+    const FittedClassifier structural = fit(set, Engine::kStructural);
+    const Scope scope =
+        Contest{set, structural.report, &gp.report, gp.baseline_scores, rivals}.Decide(verdict,
+                                                                                       context);
+    gp.classifier.Borrow(structural.classifier, scope);
+    gp.report = Together(set, gp.report, structural.report, scope);
+  }
+
+  verdict.Tell(/*has_predictors=*/true, prepared.summary);
+  const Categories& labels = *prepared.target.labels;
+  for (Index c = 0; const std::string& label : labels.labels())
+    prepared.summary.classes.push_back({label, gp.classifier.frequencies()[c++]});
+  return ClassifierModelOf(Conclude(gp.report, context, prepared), prepared.summary.target, labels,
+                           std::move(gp.classifier));
+}
+
+}  // namespace gpserve

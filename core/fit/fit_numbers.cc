@@ -1,0 +1,121 @@
+#include <optional>
+#include <utility>
+
+#include "core/fit/tasks.h"
+#include "core/fit/verdict.h"
+#include "core/models/density/density_fit.h"
+#include "core/models/density/density_model.h"
+#include "core/train/failures.h"
+#include "core/train/validation.h"
+
+namespace gpserve {
+namespace {
+
+TargetShape SettleShape(TrainingSet& set, const FitOptions& options) {
+  TargetShape shape = ShapeOf(set, options);
+  // Counts of a smooth target are not of independent observations, so folds must not part them.
+  if (!options.count.empty() && shape.lattice.step == 0) set.counts.setOnes();
+  return shape;
+}
+
+Choice<FittedDensity> ChooseDensity(Prepared& prepared, FitContext context) {
+  const TargetShape shape = SettleShape(prepared.set, context.options());
+  return FitValidated(
+      prepared.set, 0, [&](const TrainingSet& set) { return FitDensity(set, shape, context); },
+      context);
+}
+
+Choice<FittedDensity> ChooseRegression(Prepared& prepared, FitContext context) {
+  const auto fit = [&](const TrainingSet& train, const TrainingSet& test) {
+    const FittedDensity fitted = FitDensity(train, ShapeOf(train, context.options()), context);
+    return std::pair(fitted.report.held_out, fitted.Scores(test));
+  };
+  Choice<FittedDensity> choice = ChooseDensity(prepared, context);
+  if (!context.job.CanAfford(0) || !LeaveOutAccidents(choice.fitted.report.held_out, fit, prepared))
+    return choice;
+  return ChooseDensity(prepared, context);
+}
+
+FittedDensity FitGp(Prepared& prepared, FitContext context) {
+  // With a fixed length scale, a misfit may well be the kernel's.
+  const bool robust =
+      context.options().task == Task::kRegress && context.options().length_scale == 0;
+  const Job::Stage stage(context.job, "fitting", prepared.set.structure.ties_rows() ? 0.25 : 0.9);
+  auto [fitted, features] = (robust ? ChooseRegression : ChooseDensity)(prepared, context);
+  prepared.KeepOnly(features, kScreenedOut);
+  return std::move(fitted);
+}
+
+struct Described {
+  Description description;
+  FittedDensity fitted;
+};
+
+// The description that held-out rows favour, if any suits the set.
+std::optional<Described> Describe(const TrainingSet& set, const TargetShape& shape,
+                                  FitContext context) {
+  std::optional<Described> best;
+  for (const Description description : DescriptionsOf(set, shape, context.options())) {
+    const Job::Stage stage(context.job, "fitting the structure", 0.25);
+    FittedDensity fitted = FitStructuralDensity(set, shape, description, context);
+    if (!best || Gain(set, fitted.report.held_out, best->fitted.report.held_out).Exceeds(0))
+      best = {description, std::move(fitted)};
+  }
+  return best;
+}
+
+void TellShape(const Law& law, const Law& served, FitSummary& summary) {
+  summary.rounding_step = served.shape.lattice.step;
+  for (Index k = 0; const double value : law.shape.masses)
+    summary.masses.push_back({value, law.shares->frequencies()[k++]});
+}
+
+}  // namespace
+
+std::shared_ptr<const Model> FitNumbers(Prepared& prepared, FitContext context) {
+  const TrainingSet& set = prepared.set;
+  const FitOptions& options = context.options();
+  const bool density = options.task == Task::kDensity;
+  // A regression keeps its GP for Suggest and for its draws.
+  const bool with_gp =
+      !set.structure.exposed && !set.structure.censored && (options.time.empty() || !density);
+  FittedDensity gp = with_gp ? FitGp(prepared, context)
+                             : FitBareDensity(set, SettleShape(prepared.set, options), context);
+  const TargetShape shape = gp.law.shape;
+  Verdict verdict =
+      Verdict::OfGp(set, gp.report.held_out, gp.baseline_scores, context.recipe.validation);
+  if (verdict.gives_way) gp.GiveWayToBaseline();
+
+  std::optional<Law> structural;
+  Scope scope{false, false};
+  const bool wanted = !with_gp || set.structure.ties_rows() ||
+                      (prepared.method_is_open && context.recipe.validation.least_gain);
+  if (auto best = wanted ? Describe(set, shape, context) : std::nullopt) {
+    const bool gp_competes = with_gp && !verdict.gives_way && set.structure.units > 0 &&
+                             !set.structure.timed && Contest::CanTryGp(set);
+    const auto rivals = [&](const TrainingSet& train, const TrainingSet& test) {
+      Matrix scores(test.rows(), gp_competes ? 3 : 2);
+      scores.col(Contest::kBaseline) = FitBareDensity(train, shape, context).Scores(test);
+      scores.col(Contest::kStructural) =
+          FitStructuralDensity(train, shape, best->description, context).Scores(test);
+      if (gp_competes) scores.col(Contest::kGp) = FitDensity(train, shape, context).Scores(test);
+      return scores;
+    };
+    scope = Contest{set, best->fitted.report, with_gp ? &gp.report : nullptr, gp.baseline_scores,
+                    rivals}
+                .Decide(verdict, context);
+    gp.report = Together(set, gp.report, best->fitted.report, scope);
+    if (scope.familiar || scope.unfamiliar) structural = std::move(best->fitted.law);
+  }
+
+  if (density && scope.familiar && scope.unfamiliar) gp.GiveWayToBaseline();
+  Law& served = scope.familiar ? *structural : gp.law;
+  if (density && prepared.method_is_open) served.CorrectMeans(set, context.job);
+  verdict.Tell(/*has_predictors=*/set.dimensions() > 0, prepared.summary);
+  TellShape(gp.law, served, prepared.summary);
+  return std::make_shared<DensityModel>(
+      DensityModel::Parts{Conclude(gp.report, context, prepared), prepared.summary.target,
+                          std::move(gp.law), gp.baseline, std::move(structural), scope});
+}
+
+}  // namespace gpserve

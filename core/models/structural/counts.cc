@@ -1,0 +1,91 @@
+#include "core/models/structural/counts.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/likelihood/counts.h"
+#include "core/math/special.h"
+#include "core/structure/structural_fit.h"
+#include "core/train/totals.h"
+
+namespace gpserve {
+namespace {
+
+// A density whose moments are known better than its curve gives them.
+class WithMoments final : public Continuous {
+ public:
+  WithMoments(std::shared_ptr<const Continuous> density, MeanAndVariance moments)
+      : density_(std::move(density)), moments_(moments) {}
+
+  double LogDensity(double y) const override { return density_->LogDensity(y); }
+  double Cdf(double y) const override { return density_->Cdf(y); }
+  double Quantile(double level) const override { return density_->Quantile(level); }
+  MeanAndVariance Moments() const override { return moments_; }
+  double LowerDensityShare(double y) const override { return density_->LowerDensityShare(y); }
+  Tilted Times(const Tilt& tilt) const override { return density_->Times(tilt); }
+
+ private:
+  std::shared_ptr<const Continuous> density_;
+  MeanAndVariance moments_;
+};
+
+}  // namespace
+
+Densities Counts::Predict(const InputBlock& block, const TargetShape& shape) const {
+  const Marginals f = model_.At(block.x, block.occasions);
+  Densities densities;
+  for (size_t row = 0; row < block.rows(); ++row) {
+    const double offset = log_rate_ + std::log(block.occasion(row).exposure);
+    std::vector<Curve> curves;
+    std::vector<MeanAndVariance> moments;
+    for (Index i = block.start(row); i < block.start(row + 1); ++i) {
+      const MeanAndVariance log_mean{offset + f.mean(i, 0), f.variance[i]};
+      curves.push_back(spread_.CurveOf(log_mean, shape));
+      moments.push_back(spread_.Moments(log_mean));
+    }
+    Curve curve = curves.size() == 1 ? std::move(curves.front()) : Curve::Average(curves);
+    const bool cut =
+        shape.bounds.low > 0 || shape.Restore(curve.knots().back()) > shape.bounds.high;
+    densities.push_back(shape.Rounded(std::move(curve)));
+    const auto [mean, variance] = MixtureOf(moments);
+    if (!cut)
+      densities.back() = std::make_shared<WithMoments>(
+          densities.back(),
+          MeanAndVariance{shape.Standardise(mean), variance / Square(shape.scale)});
+  }
+  return densities;
+}
+
+Densities Counts::Draw(Features row, const Occasion& occasion, Index count,
+                       const TargetShape& shape) const {
+  const Marginals f = model_.At(row, {&occasion, 1});
+  const double log_mean = log_rate_ + std::log(occasion.exposure) + f.mean(0, 0);
+  Densities densities;
+  for (Index s = 0; s < count; ++s)
+    densities.push_back(shape.Rounded(spread_.CurveOf(
+        {log_mean + (std::sqrt(f.variance[0]) * NormalScore(s, count)), 0}, shape)));
+  return densities;
+}
+
+FittedEstimator FitCounts(const TrainingSet& set, FitContext context) {
+  CountLikelihood likelihood(set);
+  auto [model, held_out, report] = FitStructure(
+      {set, likelihood, 0, [&](const Marginals& each) { likelihood.Adapt(each); }}, context);
+  const CountSpread& spread = likelihood.spread();
+  report.hyperparameters.insert({{"dispersion.linear", spread.linear},
+                                 {"dispersion.quadratic", spread.quadratic},
+                                 {"extra_zeros", spread.zeros}});
+
+  const TrainingSet held = set.FirstRows(held_out.variance.size());
+  const Marginals f = model.At(held.x, held.structure.occasions);
+  const Vector means = Vector::NullaryExpr(held.rows(), [&](Index i) {
+    return spread
+        .Moments({likelihood.log_rate() + std::log(held.structure.OfRow(i).exposure) + f.mean(i, 0),
+                  f.variance[i]})
+        .mean;
+  });
+  const double log_rate = likelihood.log_rate() + std::log(Totals(held, means).Correction());
+  return {std::make_shared<Counts>(std::move(model), log_rate, spread), std::move(report)};
+}
+
+}  // namespace gpserve

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <utility>
+
+#include "core/distribution/count_spread.h"
+#include "core/predict/density_estimator.h"
+#include "core/structure/structural_model.h"
+
+namespace gpserve {
+
+// Counts whose log mean is that of their exposure, plus a log rate, plus a structural model.
+class Counts final : public DensityEstimator {
+ public:
+  static constexpr const char* kName = "counts";
+
+  Counts(StructuralModel model, double log_rate, CountSpread spread)
+      : model_(std::move(model)), log_rate_(log_rate), spread_(spread) {}
+  Counts(RecordReader saved, Index dimensions)
+      : Counts(StructuralModel::Load(saved.Child("model"), dimensions, 1), saved.Number("log_rate"),
+               CountSpread::Load(saved.Child("spread"))) {}
+
+  Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
+  Densities Draw(Features row, const Occasion& occasion, Index count,
+                 const TargetShape& shape) const override;
+  Record Save() const override {
+    return RecordOf("law", std::string(kName), "model", model_, "log_rate", log_rate_, "spread",
+                    spread_);
+  }
+
+ private:
+  StructuralModel model_;
+  double log_rate_;
+  CountSpread spread_;
+};
+
+// The targets must be whole numbers from 0 up. The report is in their own units.
+FittedEstimator FitCounts(const TrainingSet& set, FitContext context);
+
+}  // namespace gpserve

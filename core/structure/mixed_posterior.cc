@@ -1,0 +1,227 @@
+#include "core/structure/mixed_posterior.h"
+
+#include <Eigen/Cholesky>
+#include <Eigen/LU>
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/math/linear_algebra.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kBlock = 512;
+constexpr double kLeastVariance = 1e-12;
+
+// How the variances of one kind of term are learned.
+struct Shrinkage {
+  double kinship;  // the made-up weights by which each is drawn to the usual one of its kind
+  double bar;      // the mean squared z-score below which a term dwindles away
+};
+constexpr std::array<Shrinkage, 4> kShrinkage = {{{}, {1, 1}, {0.3, 1.3}, {0.3, 3}}};
+
+}  // namespace
+
+MixedPosterior::MixedPosterior(const TrainingSet& set, StructuralModel& model, Job& job)
+    : set_(set), model_(model), job_(job), values_(set.rows(), model.terms.width()) {
+  ForBlocks(job, set.rows(), kBlock, [&](Index first, Index count) {
+    values_.middleRows(first, count) = model.terms.At(set.x.middleRows(first, count));
+  });
+  for (Index i = 0; model.effects && i < set.rows(); ++i)
+    loadings_.push_back(model.effects->LoadingsAt(model.terms, set.x, i));
+}
+
+// The lower triangle. The parts are the same whatever the number of threads.
+Matrix MixedPosterior::Gram(const Matrix& rows, const Vector& weights) const {
+  const Index parts = std::clamp<Index>(rows.rows() / (4 * kBlock), 1, 8);
+  std::vector<Matrix> grams(static_cast<size_t>(parts), Matrix::Zero(rows.cols(), rows.cols()));
+  job_.For(parts, [&](Index part) {
+    for (Index first = part * kBlock; first < rows.rows(); first += parts * kBlock) {
+      job_.Checkpoint();
+      const Index count = std::min(kBlock, rows.rows() - first);
+      const Matrix scaled =
+          weights.segment(first, count).cwiseSqrt().asDiagonal() * rows.middleRows(first, count);
+      AddGram<double>(scaled, grams[static_cast<size_t>(part)]);
+    }
+  });
+  for (size_t part = 1; part < grams.size(); ++part) grams.front() += grams[part];
+  return grams.front();
+}
+
+void MixedPosterior::EliminateUnits(const Vector& lambda, const Matrix& nu, Matrix& precision,
+                                    Matrix& pull) {
+  UnitEffects& effects = *model_.effects;
+  const Index units = set_.structure.units;
+  const Index size = effects.size();
+  unit_precisions_.assign(static_cast<size_t>(units), Covariance::Zero());
+  unit_pulls_.setZero(units * size, nu.cols());
+  couplings_.setZero(units * size, values_.cols());
+  for (Index i = 0; const UnitEffects::Loadings& loadings : loadings_) {
+    const Index unit = set_.structure.OfRow(i).unit;
+    unit_precisions_[static_cast<size_t>(unit)] += lambda[i] * loadings * loadings.transpose();
+    for (Index k = 0; k < size; ++k) {
+      unit_pulls_.row((unit * size) + k) += loadings[k] * nu.row(i);
+      couplings_.row((unit * size) + k) += loadings[k] * lambda[i] * values_.row(i);
+    }
+    ++i;
+  }
+
+  const Covariance prior_precision = effects.prior.inverse();
+  effects.covariances.resize(units, Covariance::SizeAtCompileTime);
+  effects.means.resizeLike(unit_pulls_);
+  Matrix scaled(couplings_.rows(), couplings_.cols());
+  for (Index unit = 0; unit < units; ++unit) {
+    const Covariance covariance =
+        (unit_precisions_[static_cast<size_t>(unit)] + prior_precision).inverse();
+    effects.covariances.row(unit) = covariance.reshaped();
+    const Covariance root = covariance.llt().matrixU();
+    scaled.middleRows(unit * size, size) =
+        root.topLeftCorner(size, size).lazyProduct(couplings_.middleRows(unit * size, size));
+    effects.means.middleRows(unit * size, size) =
+        covariance.topLeftCorner(size, size).lazyProduct(unit_pulls_.middleRows(unit * size, size));
+  }
+  precision -= Gram(scaled, Vector::Ones(scaled.rows()));
+  pull -= couplings_.transpose() * effects.means;
+}
+
+Marginals MixedPosterior::Solve(const Vector& lambda, const Matrix& nu) {
+  Matrix precision = Gram(values_, lambda);
+  Matrix pull = values_.transpose() * nu;
+  // A share of each diagonal entry keeps rounding from outweighing a vague prior.
+  precision.diagonal() *= 1 + 1e-12;
+  if (model_.effects) EliminateUnits(lambda, nu, precision, pull);
+  for (Index k = 0; const Term& term : model_.terms.all()) {
+    precision.diagonal().segment(k, term.width).array() += 1 / term.variance;
+    k += term.width;
+  }
+  Symmetrise(precision);
+  model_.root = InverseCholesky(precision);
+  model_.weights = LowerTransposeTimes(model_.root, LowerTimes(model_.root, pull));
+  return AtRows();
+}
+
+Marginals MixedPosterior::AtRows() {
+  Marginals f{values_ * model_.weights, Vector(set_.rows())};
+  const Index size = model_.effects ? model_.effects->size() : 0;
+  if (model_.effects) {
+    whitened_couplings_ = couplings_;
+    TimesLowerTranspose<double>(model_.root, whitened_couplings_);
+    unit_pulls_ -= couplings_ * model_.weights;
+    for (Index unit = 0; unit < set_.structure.units; ++unit) {
+      model_.effects->means.middleRows(unit * size, size) =
+          model_.effects->covariance(unit)
+              .topLeftCorner(size, size)
+              .lazyProduct(unit_pulls_.middleRows(unit * size, size));
+    }
+  }
+  Vector shares_left(set_.rows());
+  ForBlocks(job_, set_.rows(), kBlock, [&](Index first, Index count) {
+    Matrix whitened = values_.middleRows(first, count);
+    TimesLowerTranspose<double>(model_.root, whitened);
+    f.variance.segment(first, count) = whitened.rowwise().squaredNorm();
+    for (Index i = first; model_.effects && i < first + count; ++i) {
+      const Index unit = set_.structure.OfRow(i).unit;
+      const UnitEffects::Loadings& loadings = loadings_[static_cast<size_t>(i)];
+      const UnitEffects::Loadings spread = model_.effects->covariance(unit) * loadings;
+      f.mean.row(i) += loadings.head(size).transpose().lazyProduct(model_.effects->mean(unit));
+      const double left =
+          (whitened.row(i - first) - spread.head(size).transpose().lazyProduct(
+                                         whitened_couplings_.middleRows(unit * size, size)))
+              .squaredNorm();
+      shares_left[i] = left / f.variance[i];
+      f.variance[i] = left + loadings.dot(spread);
+    }
+  });
+  if (model_.effects) model_.effects->share_left = std::clamp(shares_left.mean(), 1e-12, 1.0);
+  return f;
+}
+
+Vector MixedPosterior::DegreesOfFreedom() const {
+  const Vector variances = model_.root.colwise().squaredNorm();
+  Vector freedom(model_.terms.all().size());
+  for (Index t = 0, k = 0; const Term& term : model_.terms.all()) {
+    freedom[t++] = std::max(
+        static_cast<double>(term.width) - (variances.segment(k, term.width).sum() / term.variance),
+        0.0);
+    k += term.width;
+  }
+  return freedom;
+}
+
+Matrix MixedPosterior::MeanOf(absl::FunctionRef<bool(const Term&)> chosen) const {
+  Matrix weights = model_.weights;
+  for (Index k = 0; const Term& term : model_.terms.all()) {
+    if (!chosen(term)) weights.middleRows(k, term.width).setZero();
+    k += term.width;
+  }
+  return values_ * weights;
+}
+
+// MacKay's fixed point, with each variance drawn to the geometric mean of its kind.
+void MixedPosterior::LearnTermVariances() {
+  std::vector<Term>& terms = model_.terms.all();
+  std::array<double, kShrinkage.size()> logs = {};
+  std::array<double, kShrinkage.size()> counts = {};
+  for (const Term& term : terms) {
+    logs[static_cast<size_t>(term.kind)] += std::log(term.variance);
+    ++counts[static_cast<size_t>(term.kind)];
+  }
+  const Vector freedom = DegreesOfFreedom();
+  for (Index t = 0, k = 0; Term & term : terms) {
+    const auto kind = static_cast<size_t>(term.kind);
+    const auto [kinship, bar] = kShrinkage[kind];
+    const double squares = model_.weights.middleRows(k, term.width).squaredNorm() /
+                           static_cast<double>(model_.weights.cols());
+    if (term.kind != Term::Kind::kConstant) {
+      // Terms that are all but gone have no say in each other's fate.
+      const double tie = kinship * std::min(freedom[t] + 1e-9, 1.0);
+      term.variance = std::clamp(
+          (squares + (tie * std::exp(logs[kind] / counts[kind]))) / ((bar * freedom[t]) + tie),
+          kLeastVariance, 1e4);
+    }
+    k += term.width;
+    ++t;
+  }
+}
+
+// Expectation-maximisation of the restricted likelihood. Its steps are short, but cheap.
+void MixedPosterior::LearnUnitCovariance() {
+  constexpr int kSteps = 12;
+  UnitEffects& effects = *model_.effects;
+  const Index size = effects.size();
+  std::vector<std::pair<Covariance, Covariance>>
+      units;  // the precision, and the second moment of the pull
+  for (Index unit = 0; const Covariance& precision : unit_precisions_) {
+    const auto pull = unit_pulls_.middleRows(unit * size, size);
+    const auto doubt = whitened_couplings_.middleRows(unit++ * size, size);
+    if (precision(0, 0) == 0) continue;
+    units.emplace_back(precision, Covariance::Zero()).second.topLeftCorner(size, size) =
+        (pull.lazyProduct(pull.transpose()) / static_cast<double>(pull.cols())) +
+        doubt.lazyProduct(doubt.transpose());
+  }
+  // Dividing by one fewer keeps the variance from 0, which a few units can never prove.
+  const auto count = static_cast<double>(units.size());
+  const double divisor = count - std::min(count / 8, 1.0);
+  for (int step = 0; step < kSteps; ++step) {
+    job_.Checkpoint();
+    const Covariance prior_precision = effects.prior.inverse();
+    Covariance sum = Covariance::Zero();
+    for (const auto& [precision, moment] : units) {
+      const Covariance covariance = (precision + prior_precision).inverse();
+      sum += covariance + (covariance * moment * covariance);
+    }
+    sum.diagonal() = (sum.diagonal() * (1 + 1e-6)).array() + kLeastVariance;
+    // The constant's prior is all that bounds the variance of a lone unit.
+    const double cut = std::min(25 * divisor / sum(0, 0), 1.0);
+    effects.prior.topLeftCorner(size, size) =
+        cut * (sum + sum.transpose()).topLeftCorner(size, size) / (2 * divisor);
+  }
+}
+
+void MixedPosterior::LearnVariances() {
+  LearnTermVariances();
+  if (model_.effects) LearnUnitCovariance();
+}
+
+}  // namespace gpserve

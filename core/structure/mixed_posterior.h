@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/structure/structural_model.h"
+
+namespace gpserve {
+
+// The Gaussian posterior of a model's terms and unit effects, given a Gaussian site at each row.
+// The effects are eliminated unit by unit, so the cost is linear in the rows and in the units.
+class MixedPosterior {
+ public:
+  // It works on `model`, which must outlive it and keep its terms. So must the others.
+  MixedPosterior(const TrainingSet& set, StructuralModel& model, Job& job);
+
+  // The site of a row is exp(nu.f - lambda |f|^2 / 2). Sets the model's weights and effects, and
+  // returns the posterior at the rows.
+  Marginals Solve(const Vector& lambda, const Matrix& nu);
+
+  // Moves the prior variances towards the most evident, given the last posterior.
+  void LearnVariances();
+  // For each term, how many of its weights the data determine.
+  Vector DegreesOfFreedom() const;
+  // The part of the last posterior's mean that these terms give.
+  Matrix MeanOf(absl::FunctionRef<bool(const Term&)> chosen) const;
+
+ private:
+  using Covariance = UnitEffects::Covariance;
+  Matrix Gram(const Matrix& rows, const Vector& weights) const;
+  void EliminateUnits(const Vector& lambda, const Matrix& nu, Matrix& precision, Matrix& pull);
+  Marginals AtRows();
+  void LearnTermVariances();
+  void LearnUnitCovariance();
+
+  const TrainingSet& set_;
+  StructuralModel& model_;
+  Job& job_;
+  Matrix values_;  // of the terms at the rows
+  std::vector<UnitEffects::Loadings> loadings_;
+
+  // What the sites say of each unit's effects: their precision, and, with a row for each effect,
+  // their pull and their coupling with the weights.
+  std::vector<Covariance> unit_precisions_;
+  Matrix unit_pulls_;
+  Matrix couplings_;
+  Matrix whitened_couplings_;
+};
+
+}  // namespace gpserve

@@ -1,0 +1,244 @@
+#include "core/structure/structural_fit.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "core/math/special.h"
+#include "core/structure/mixed_posterior.h"
+#include "core/train/additive.h"
+#include "core/train/random_effects.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kBlock = 2048;
+
+// The features that the terms may use: first any of the time, then those that screening finds.
+std::vector<Index> ByPromise(const TrainingSet& set, Index classes) {
+  std::vector<Index> features = set.FeaturesExcept({Role::kUnitEffect});
+  Vector promise = Screen(set, ResponsesOf(set, classes)).evidence;
+  for (const Index j : features) {
+    const Role role = set.structure.OfFeature(j);
+    if (role == Role::kTrend || role == Role::kCycle) promise[j] = INFINITY;
+  }
+  std::ranges::stable_sort(features, std::greater(), [&](Index j) { return promise[j]; });
+  return features;
+}
+
+// Trees would know a unit by its own features, and can say nothing of later times. So they see
+// neither.
+Boosted GrowBlindTrees(const TrainingSet& set, Index classes, FitContext context) {
+  const BoostingRecipe& recipe = context.recipe.structure.boosting;
+  if (recipe.members == 0) return {};
+  TrainingSet blind = set;
+  blind.x.setZero();
+  for (const Index j : set.FeaturesExcept({Role::kTrend, Role::kOfUnit, Role::kUnitEffect}))
+    blind.x.col(j) = set.x.col(j);
+  Random random(context.options().seed, /*stream=*/3);
+  return Boost(blind, set.targets, classes, recipe, random, context.job);
+}
+
+class StructuralFit {
+ public:
+  StructuralFit(const StructuralProblem& problem, const TrainingSet& set,
+                std::shared_ptr<const Forest> forest, FitContext context)
+      : problem_(problem),
+        set_(set),
+        context_(context),
+        model_{std::move(forest), Terms(set, ByPromise(set, problem.classes))},
+        of_series_{Matrix::Zero(set.rows(), problem.likelihood.functions()),
+                   Vector::Zero(set.rows())},
+        cavities_{of_series_.mean, Vector::Ones(set.rows())},
+        lambda_(Vector::Zero(set.rows())),
+        nu_(of_series_.mean) {
+    if (set.structure.units > 0) model_.effects.emplace().prior *= 0.3;
+  }
+
+  FittedStructure Fit() && {
+    const StructureRecipe& recipe = context_.recipe.structure;
+    UpdateSites(/*damping=*/0);
+    if (model_.effects) {
+      Propagate(recipe.sweeps / 2);
+      model_.effects->slopes = FindSlopes();
+      model_.effects->prior.bottomRightCorner<2, 2>().setIdentity() *=
+          model_.effects->prior(0, 0) / 3;
+    }
+    Propagate(recipe.sweeps);
+    const double series_evidence = set_.structure.timed ? FitTime() : 0;
+    DropIdleTerms();
+    Propagate(recipe.sweeps / 2);
+
+    Marginals held_out = HeldOut();
+    Report report = Describe();
+    report.held_out = problem_.likelihood.Scores(held_out);
+    report.log_evidence =
+        set_.structure.timed ? series_evidence : set_.weights.dot(report.held_out);
+    return {std::move(model_), std::move(held_out), std::move(report)};
+  }
+
+ private:
+  Marginals HeldOut() const {
+    return {cavities_.mean + of_series_.mean, cavities_.variance + of_series_.variance};
+  }
+
+  // Each site is of one copy of its row.
+  void UpdateSites(double damping) {
+    const Marginals held_out = HeldOut();
+    ForBlocks(context_.job, set_.rows(), kBlock, [&](Index first, Index count) {
+      const Derivatives at = problem_.likelihood.At(
+          first, {held_out.mean.middleRows(first, count), held_out.variance.segment(first, count)});
+      for (Index i = first; i < first + count; ++i) {
+        const double curvature = std::max(at.curvature[i - first], 1e-9);
+        const double lambda = curvature / std::max(1 - (curvature * cavities_.variance[i]), 1e-9);
+        lambda_[i] = std::lerp(lambda, lambda_[i], damping);
+        nu_.row(i) = (damping * nu_.row(i)) +
+                     ((1 - damping) * lambda *
+                      (cavities_.mean.row(i) + (at.gradient.row(i - first) / curvature)));
+      }
+    });
+  }
+
+  void Propagate(int sweeps) {
+    // Classes that nearly separate would make undamped sites swing.
+    const double damping = problem_.classes > 0 ? 0.4 : 0;
+    MixedPosterior& posterior = posterior_.emplace(set_, model_, context_.job);
+    const Eigen::ArrayXd own = set_.weights.cwiseMin(1);
+    for (int sweep = 1;; ++sweep) {
+      fitted_ =
+          posterior.Solve(lambda_.cwiseProduct(set_.weights), set_.weights.asDiagonal() * nu_);
+      const Vector growth =
+          (1 - (own * lambda_.array() * fitted_.variance.array())).max(1e-6).inverse();
+      cavities_ = {
+          growth.asDiagonal() *
+              (fitted_.mean - ((own * fitted_.variance.array()).matrix().asDiagonal() * nu_)),
+          growth.cwiseProduct(fitted_.variance)};
+      problem_.adapt(HeldOut());
+      if (sweep == sweeps || (sweep > 2 && !context_.job.CanAfford(0))) return;
+      posterior.LearnVariances();
+      UpdateSites(damping);
+    }
+  }
+
+  std::vector<Index> FindSlopes() const {
+    // A slope is told from an intercept by how a feature varies within the unit.
+    TrainingSet within = set_;
+    std::vector<Index> units;
+    for (const Occasion& occasion : set_.structure.occasions) units.push_back(occasion.unit);
+    FloatMatrix sums = FloatMatrix::Zero(set_.structure.units, set_.dimensions());
+    Eigen::VectorXf sizes = Eigen::VectorXf::Zero(set_.structure.units);
+    for (Index i = 0; const Index unit : units) sums.row(unit) += set_.x.row(i++), ++sizes[unit];
+    for (Index i = 0; const Index unit : units) within.x.row(i++) -= sums.row(unit) / sizes[unit];
+    for (Index j = 0; j < set_.dimensions(); ++j) {
+      if (within.x.col(j).cwiseAbs().maxCoeff() < 1e-3F ||
+          set_.structure.OfFeature(j) == Role::kUnitEffect)
+        within.x.col(j).setZero();
+    }
+    const Vector pulls = nu_.col(0) - lambda_.cwiseProduct(fitted_.mean.col(0));
+    return FeaturesWithSlopes(within, pulls, {&units});
+  }
+
+  bool IsOfTime(const Term& term) const {
+    const Role role = set_.structure.OfFeature(term.feature);
+    if (term.kind == Term::Kind::kProduct) {
+      const auto is_time = [](Role each) { return each == Role::kTrend || each == Role::kCycle; };
+      return is_time(role) && is_time(set_.structure.OfFeature(term.partner));
+    }
+    return term.kind != Term::Kind::kConstant && (role == Role::kTrend || role == Role::kCycle);
+  }
+
+  // Returns the evidence of the series.
+  double FitTime() {
+    const Matrix of_time = posterior_->MeanOf([&](const Term& term) { return IsOfTime(term); });
+    const Readings readings{
+        Vector::NullaryExpr(set_.rows(), [&](Index i) { return set_.structure.OfRow(i).time; }),
+        (lambda_.cwiseInverse().asDiagonal() * nu_) - fitted_.mean + of_time, lambda_,
+        set_.weights};
+    FittedSeries fitted =
+        FitSeries(readings, set_.structure.periods, /*averaged=*/!problem_.sketch, context_.job);
+    model_.series = std::move(fitted.series);
+    of_series_ = {std::move(fitted.held_out), std::move(fitted.held_out_variance)};
+    time_signal_ = ColumnVariances(of_series_.mean).sum();
+    cavities_.mean = fitted_.mean - of_time;
+    cavities_.variance.setZero();
+    problem_.adapt(HeldOut());
+    UpdateSites(/*damping=*/0);
+    return fitted.log_evidence;
+  }
+
+  void DropIdleTerms() {
+    const Vector freedom = posterior_->DegreesOfFreedom();
+    std::vector<Term> kept;
+    for (Index t = 0; const Term& term : model_.terms.all()) {
+      const bool idle = freedom[t++] < context_.recipe.structure.least_freedom &&
+                        term.kind != Term::Kind::kConstant;
+      if (!idle && !IsOfTime(term)) kept.push_back(term);
+    }
+    model_.terms.all() = std::move(kept);
+  }
+
+  Report Describe() const {
+    Report report{.relevance = Vector::Constant(set_.dimensions(), 1e-12)};
+    const std::vector<Index> timeless = set_.FeaturesExcept({Role::kTrend, Role::kCycle});
+    const Matrix values = model_.terms.At(set_.First(kSurveyedRows));
+    for (Index k = 0; const Term& term : model_.terms.all()) {
+      const double signal = ColumnVariances(values.middleCols(k, term.width) *
+                                            model_.weights.middleRows(k, term.width))
+                                .sum();
+      k += term.width;
+      if (term.kind == Term::Kind::kConstant) continue;
+      report.relevance[term.feature] += signal / 2;
+      report.relevance[term.kind == Term::Kind::kProduct ? term.partner : term.feature] +=
+          signal / 2;
+    }
+    for (Index j = 0; j < set_.dimensions(); ++j) {
+      if (!std::ranges::binary_search(timeless, j))
+        report.relevance[j] +=
+            time_signal_ / static_cast<double>(set_.dimensions() - std::ssize(timeless));
+    }
+    const double signal = report.relevance.sum();
+    if (signal > 0) report.relevance *= std::log1p(signal * set_.Mean(lambda_)) / signal;
+    if (model_.effects) report.hyperparameters["group_sd"] = std::sqrt(model_.effects->prior(0, 0));
+    if (model_.series)
+      report.hyperparameters["forecast_widening"] = std::sqrt(model_.series->widening);
+    report.recipe["structure"] = absl::StrFormat(
+        "fit %d terms%s%s to %d rows", model_.terms.all().size(), model_.series ? ", a series" : "",
+        model_.effects ? ", group effects" : "", set_.rows());
+    return report;
+  }
+
+  const StructuralProblem& problem_;
+  const TrainingSet& set_;
+  FitContext context_;
+  StructuralModel model_;
+  std::optional<MixedPosterior> posterior_;
+  double time_signal_ = 0;
+
+  // What the other rows say of each row's series, and of the rest of its latent values.
+  Marginals of_series_;
+  Marginals cavities_;
+  Marginals fitted_;
+  Vector lambda_;
+  Matrix nu_;
+};
+
+}  // namespace
+
+FittedStructure FitStructure(const StructuralProblem& problem, FitContext outer) {
+  const Recipe recipe = ChooseRecipe(TableShape::Of(problem.set, problem.classes), outer.options());
+  const FitContext context{recipe, outer.job, outer.random};
+  TrainingSet set = problem.set.FirstRows(recipe.structure.held_rows);
+
+  const Boosted trees = GrowBlindTrees(set, problem.classes, context);
+  for (const auto scores : trees.held_out.colwise()) set = set.WithOneMore(scores);
+
+  FittedStructure fitted = StructuralFit(problem, set, trees.forest, context).Fit();
+  Vector& relevance = fitted.report.relevance;
+  if (const Vector gains = trees.gains.cwiseMax(0); gains.sum() > 0)
+    relevance.head(gains.size()) +=
+        relevance.tail(trees.held_out.cols()).sum() / gains.sum() * gains;
+  relevance.conservativeResize(problem.set.dimensions());
+  return fitted;
+}
+
+}  // namespace gpserve

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+
+#include "core/structure/structural_model.h"
+#include "core/train/trainer.h"
+
+namespace gpserve {
+
+struct StructuralProblem {
+  const TrainingSet& set;
+  const Likelihood& likelihood;  // whose latent values are of about unit size
+  Index classes = 0;
+  // Lets the likelihood learn its own parameters from what the other rows say of each.
+  std::function<void(const Marginals&)> adapt = [](const Marginals&) {};
+  bool sketch = false;  // whether it is only to be compared with others
+};
+
+struct FittedStructure {
+  StructuralModel model;
+  Marginals held_out;  // of the first rows, each without itself
+  Report report;       // its evidence is that of the series, or else the sum of the held-out scores
+};
+
+// By expectation propagation. The terms and the unit effects are fitted together, with rough terms
+// of the time. A series then takes the place of those, and the rest is fitted again around it.
+FittedStructure FitStructure(const StructuralProblem& problem, FitContext context);
+
+}  // namespace gpserve

@@ -1,0 +1,90 @@
+#include "core/structure/structural_model.h"
+
+#include <algorithm>
+
+#include "core/data/record_matrix.h"
+#include "core/math/special.h"
+
+namespace gpserve {
+
+UnitEffects UnitEffects::Load(RecordReader saved, Index dimensions, Index functions) {
+  UnitEffects effects;
+  for (const double slope : saved.Array("slopes")) {
+    RecordReader::Require(
+        slope >= 0 && slope < static_cast<double>(dimensions) && effects.size() < kMost, "slopes");
+    effects.slopes.push_back(static_cast<Index>(slope));
+  }
+  effects.prior = Covariance(saved.Array("prior", kMost * kMost).data());
+  effects.means = ReadMatrix<double>(saved, "means", functions);
+  effects.covariances = ReadMatrix<double>(saved, "covariances", kMost * kMost);
+  effects.share_left = saved.Positive("share_left");
+  RecordReader::Require(effects.means.rows() == effects.size() * effects.covariances.rows() &&
+                            effects.prior(0, 0) > 0,
+                        "means");
+  return effects;
+}
+
+UnitEffects::Loadings UnitEffects::LoadingsAt(const Terms& terms, Features x, Index row) const {
+  Loadings loadings(1, 0, 0);
+  for (Index k = 1; const Index feature : slopes) loadings[k++] = terms.Line(x, row, feature);
+  return loadings;
+}
+
+StructuralModel StructuralModel::Load(RecordReader saved, Index dimensions, Index functions) {
+  std::shared_ptr<const Forest> forest;
+  if (saved.Has("forest")) {
+    forest = std::make_shared<Forest>(saved.Child("forest"), dimensions, functions);
+    dimensions += functions;
+  }
+  StructuralModel model{std::move(forest), Terms(saved.Child("terms"), dimensions)};
+  const Index width = model.terms.width();
+  model.weights = ReadMatrix<double>(saved, "weights", functions);
+  model.root = ReadMatrix<double>(saved, "root", width);
+  RecordReader::Require(width > 0 && model.weights.rows() == width && model.root.rows() == width,
+                        "weights");
+  if (saved.Has("effects"))
+    model.effects = UnitEffects::Load(saved.Child("effects"), dimensions, functions);
+  if (saved.Has("series")) model.series = Series::Load(saved.Child("series"), functions);
+  return model;
+}
+
+Marginals StructuralModel::At(Features features, std::span<const Occasion> occasions) const {
+  FloatMatrix x = features;
+  if (forest) {
+    x.conservativeResize(Eigen::NoChange, x.cols() + weights.cols());
+    x.rightCols(weights.cols()) = forest->At(features).cast<float>();
+  }
+  const Matrix values = terms.At(x);
+  Marginals f{Matrix(x.rows(), weights.cols()), Vector::Zero(x.rows())};
+  Eigen::RowVectorXd row;
+  Eigen::RowVectorXd of_time(weights.cols());
+  // Each row is worked out alone, so that it gets the same bits in any batch.
+  for (Index i = 0; i < x.rows(); ++i) {
+    const Occasion& occasion = OccasionAt(occasions, i);
+    row = values.row(i);
+    f.mean.row(i) = row.lazyProduct(weights);
+    double& variance = f.variance[i];
+    for (Index k = 0; k < row.size(); ++k)
+      variance += Square(root.row(k).head(k + 1).dot(row.head(k + 1)));
+    if (effects) {
+      const UnitEffects::Loadings loadings = effects->LoadingsAt(terms, x, i);
+      UnitEffects::Covariance covariance = effects->prior;
+      if (occasion.unit >= 0 && occasion.unit < effects->covariances.rows()) {
+        covariance = effects->covariance(occasion.unit);
+        f.mean.row(i) +=
+            loadings.head(effects->size()).transpose().lazyProduct(effects->mean(occasion.unit));
+        variance *= std::lerp(effects->share_left, 1.0,
+                              std::min(Square(covariance(0, 0) / effects->prior(0, 0)), 1.0));
+      }
+      variance += std::max(loadings.dot(covariance * loadings), 0.0);
+    }
+    if (series) {
+      variance += series->At(occasion.time, of_time);
+      f.mean.row(i) += of_time;
+    }
+    variance = std::max(variance + terms.VarianceBeyond(x, i), 1e-30);
+  }
+  return f;
+}
+
+}  // namespace gpserve

@@ -1,0 +1,83 @@
+#include "core/time/series.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/data/record_matrix.h"
+
+namespace gpserve {
+namespace {
+
+constexpr double kFarthest = 1e12;  // in steps, whose cube is still finite
+
+}  // namespace
+
+Series Series::Load(RecordReader saved, Index functions) {
+  Series series{saved.Number("origin"), saved.Positive("step"),
+                Dynamics::Load(saved.Child("dynamics"))};
+  const Index states = series.dynamics.states();
+  series.last = {ReadMatrix<double>(saved, "last_mean", functions),
+                 ReadMatrix<double>(saved, "last_covariance", states)};
+  series.widening = saved.Positive("widening");
+  series.knots = saved.Array("knots");
+  series.states = ReadMatrix<double>(saved, "states", states * functions);
+  series.variances = ToVector(saved.Array("variances", series.knots.size()));
+  series.usual = ToVector(saved.Array("usual", static_cast<size_t>(functions)));
+  series.usual_variance = saved.Positive("usual_variance");
+  RecordReader::Require(
+      series.last.mean.rows() == states && series.last.covariance.rows() == states, "last_mean");
+  RecordReader::Require(!series.knots.empty() && std::ranges::is_sorted(series.knots) &&
+                            series.states.rows() == std::ssize(series.knots) &&
+                            series.variances.minCoeff() >= 0,
+                        "knots");
+  return series;
+}
+
+Record Series::Save() const {
+  return RecordOf("origin", origin, "step", step, "dynamics", dynamics, "last_mean", last.mean,
+                  "last_covariance", last.covariance, "widening", widening, "knots", knots,
+                  "states", states, "variances", variances, "usual", usual, "usual_variance",
+                  usual_variance);
+}
+
+double Series::Ahead(double steps, Eigen::Ref<Eigen::RowVectorXd> mean) const {
+  const Vector loadings = dynamics.Loadings(knots.back() + steps);
+  const double next =
+      last.Forecast(dynamics, dynamics.PassageOf(std::min(steps, 1.0)), loadings, mean);
+  const double variance = last.Forecast(dynamics, dynamics.PassageOf(steps), loadings, mean);
+  return variance + ((widening - 1) * std::max(variance - next, 0.0));
+}
+
+double Series::At(double time, Eigen::Ref<Eigen::RowVectorXd> mean) const {
+  if (std::isnan(time)) {
+    mean = usual;
+    return usual_variance;
+  }
+  const double at = std::clamp((time - origin) / step, -kFarthest, kFarthest);
+  if (at >= knots.back()) return Ahead(at - knots.back(), mean);
+
+  const auto value_of = [&](const Vector& weights, Index knot) -> Eigen::RowVectorXd {
+    return weights.transpose().lazyProduct(
+        Eigen::Map<const Matrix>(states.row(knot).data(), dynamics.states(), mean.size()));
+  };
+  Vector loadings = dynamics.Loadings(at);
+  const auto next = static_cast<size_t>(std::ranges::upper_bound(knots, at) - knots.begin());
+  const auto after = static_cast<Index>(next);
+  if (next == 0) {
+    // The past is like the future, with the slopes reversed.
+    const double variance = Ahead(knots.front() - at, mean);
+    dynamics.PassageOf(knots.front() - at).CarryBack(loadings);
+    loadings.segment<2>(Dynamics::kSlope) *= -1;
+    mean = value_of(loadings, 0);
+    return variance;
+  }
+  const double gap = knots[next] - knots[next - 1];
+  const double along = (at - knots[next - 1]) / gap;
+  mean = ((1 - along) * value_of(loadings, after - 1)) + (along * value_of(loadings, after));
+  // A bridge between the knots has the variance of a walk of this length.
+  const Dynamics::Passage bridge = dynamics.PassageOf(gap * along * (1 - along));
+  return std::lerp(variances[after - 1], variances[after], along) +
+         loadings.dot(dynamics.NoiseTimes(bridge, loadings).col(0));
+}
+
+}  // namespace gpserve

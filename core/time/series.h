@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "core/math/job.h"
+#include "core/time/kalman.h"
+
+namespace gpserve {
+
+// The posterior of some functions of time, between the readings and beyond them.
+struct Series {
+  static Series Load(RecordReader saved, Index functions);
+  Record Save() const;
+
+  // Writes each function's mean, and returns their variance. A time of NaN is any time.
+  double At(double time, Eigen::Ref<Eigen::RowVectorXd> mean) const;
+
+  double origin = 0;
+  double step = 1;
+  Dynamics dynamics = {};
+  Belief last = {};
+  // The factor on all that a forecast's variance gains after its first step.
+  double widening = 1;
+  // At some times, in steps: the states as in Kalman::Smoothed, and the variance of the value.
+  std::vector<double> knots = {};
+  Matrix states = {};
+  Vector variances = {};
+  // Of the value at a time drawn from the readings'.
+  Eigen::RowVectorXd usual = {};
+  double usual_variance = 0;
+
+ private:
+  double Ahead(double steps, Eigen::Ref<Eigen::RowVectorXd> mean) const;
+};
+
+struct FittedSeries {
+  Series series;
+  // For each reading, what the others say of it.
+  Matrix held_out;
+  Vector held_out_variance;
+  double log_evidence = 0;
+};
+
+// The periods are in the units of the times. If `averaged`, forecasts average over the posterior of
+// the variances, and else they take its mode.
+FittedSeries FitSeries(const Readings& readings, const std::vector<double>& periods, bool averaged,
+                       Job& job);
+
+// A quick estimate of the nats by which such a series explains the readings better than a constant.
+double EvidenceOfSeries(const Timeline& timeline, const std::vector<double>& periods, Job& job);
+
+}  // namespace gpserve

@@ -1,0 +1,132 @@
+// Counts, amounts and exposures, generated so that the truth is known.
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/data/errors.h"
+#include "tests/core/synthetic.h"
+
+namespace gpserve {
+namespace {
+
+using synthetic::FitY;
+using synthetic::Generate;
+using synthetic::Must;
+using synthetic::Poisson;
+using synthetic::Row;
+using synthetic::TableOf;
+
+double RareCounts(Row x, Random& random) { return Poisson(0.06 * std::exp(x[0]), random); }
+double SeldomAClaim(Row x, Random& random) {
+  return random.Uniform() < 0.25 + (0.2 * x[0]) ? std::exp(x[1] + (1.3 * random.Normal())) : 0;
+}
+double Skewed(Row x, Random& random) {
+  return std::exp((x[0] > 0 ? 1 : 0) + x[1] + (0.8 * random.Normal()));
+}
+double Waits(Row x, Random& random) { return -std::exp(2 * x[0]) * std::log(random.Uniform()); }
+
+TEST(Amounts, TotalsAgreeInAllAndInEachFifthByPredictedMean) {
+  constexpr size_t kRows = 4000;
+  for (const auto law : {RareCounts, SeldomAClaim, Skewed, Waits}) {
+    const std::vector<Column> columns = Generate(kRows, 2, law);
+    const DensityAnswer answer = Must(FitY(columns).model->ConditionalDensity(
+        TableOf(columns), {.moments = true, .quantiles = {1e-4}}));
+    EXPECT_GE(std::ranges::min(answer.quantiles[0].value), 0);
+    std::vector<size_t> order(kRows);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](size_t i) { return answer.mean[i]; });
+    for (size_t part = 0; part <= 5; ++part) {
+      double observed = 0;
+      double error = 0;
+      double squares = 0;
+      for (const size_t i :
+           part < 5 ? std::span(order).subspan(part * kRows / 5, kRows / 5) : order) {
+        observed += columns.back().numbers[i];
+        error += answer.mean[i] - columns.back().numbers[i];
+        squares += std::pow(answer.mean[i] - columns.back().numbers[i], 2);
+      }
+      EXPECT_LT(std::abs(error), std::max(0.02 * observed, std::sqrt(squares))) << part;
+    }
+  }
+}
+
+TEST(Amounts, ATrueBoundChangesNoCount) {
+  const std::vector<Column> columns = Generate(3000, 1, RareCounts);
+  const auto means = [&](const FitOptions& options) {
+    return Must(FitY(columns, options)
+                    .model->ConditionalDensity(TableOf({{"x1", {-1, 0, 1}}}), {.moments = true}))
+        .mean;
+  };
+  EXPECT_THAT(means({.lower_bound = 0, .upper_bound = 1000}),
+              testing::Pointwise(testing::DoubleNear(1e-6), means({})));
+}
+
+TEST(Amounts, ANormalTailMayPassZero) {
+  std::vector<Column> columns =
+      Generate(150, 0, [](Row, Random& random) { return std::abs(3 + random.Normal()); });
+  EXPECT_LT(Must(FitY(columns).model->ConditionalDensity({}, {.quantiles = {1e-5}}))
+                .quantiles[0]
+                .value[0],
+            0);
+}
+
+// The rate is exp(x1) / 2 a year.
+std::vector<Column> Policies(size_t rows, double spread_of_a_claim, uint64_t seed = 1) {
+  std::vector<Column> columns = Generate(
+      rows, 2,
+      [&](Row x, Random& random) {
+        double total = 0;
+        for (auto claims = static_cast<int>(Poisson(std::exp(x[0] + (2 * x[1])) / 2, random));
+             claims > 0; --claims)
+          total += std::exp(spread_of_a_claim * (random.Normal() - (spread_of_a_claim / 2)));
+        return total;
+      },
+      seed);
+  columns[1].name = "years";
+  for (double& years : columns[1].numbers) years = std::exp(2 * years);
+  return columns;
+}
+
+TEST(Exposure, MeansAreProportionalAndShortExposuresSeldomClaim) {
+  for (const double spread_of_a_claim : {0.0, 0.7}) {
+    const Fitted fitted = FitY(Policies(3000, spread_of_a_claim), {.exposure = "years"});
+    const std::vector<double> years = {1, 0.2, 4, 1000};
+    const DensityAnswer answer = Must(fitted.model->ConditionalDensity(
+        TableOf({{"x1", {0, 0, 0, 0}}, {"years", years}}), {.moments = true, .y = {0, 0, 0, 0}}));
+    EXPECT_NEAR(answer.mean[0], 0.5, 0.06);
+    for (size_t i = 0; i < years.size(); ++i) {
+      EXPECT_NEAR(answer.mean[i] / years[i], answer.mean[0], 1e-9);
+      EXPECT_NEAR(answer.at_y.cdf[i], std::exp(-years[i] / 2), 0.05);
+    }
+  }
+}
+
+TEST(Exposure, CountsLoseNextToNothingToTheTruth) {
+  const std::vector<Column> fresh = Policies(10'000, 0, /*seed=*/2);
+  double truth = 0;
+  for (size_t i = 0; const double count : fresh[2].numbers) {
+    const double mean = fresh[1].numbers[i] * std::exp(fresh[0].numbers[i]) / 2;
+    truth += (mean - (count * std::log(mean)) + std::log(std::tgamma(count + 1))) / 10'000;
+    ++i;
+  }
+  EXPECT_NEAR(synthetic::Evaluate(*FitY(Policies(2000, 0), {.exposure = "years"}).model, fresh)
+                  .scores.log_loss,
+              truth, 0.005);
+}
+
+TEST(Exposure, ABadValueNamesItsRow) {
+  const Fitted fitted = FitY(Policies(100, 0), {.exposure = "years"});
+  for (const double bad : {0.0, -1.0, std::nan("")}) {
+    std::vector<Column> columns = Policies(100, 0);
+    columns[1].numbers[41] = bad;
+    for (const absl::Status& status :
+         {Fit(TableOf(columns), "y", {.exposure = "years"}).status(),
+          fitted.model->ConditionalDensity(TableOf(columns), {}).status()})
+      EXPECT_THAT(FaultOf(status), testing::Optional(testing::FieldsAre("years", 42)));
+  }
+}
+
+}  // namespace
+}  // namespace gpserve

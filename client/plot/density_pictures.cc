@@ -41,12 +41,14 @@ Numbers BarsWithin(Scene& scene, const Numbers& range) {
   const double step = scene.model().rounding_step();
   if (step == 0 || range.back() - range.front() > kMostBars * step) return {};
   v1::ConditionalDensityRequest asked;
-  asked.add_quantiles(0.5);
-  const double median = scene.Ask(asked, {}).quantiles().at(0).value().at(0);
+  asked.add_quantiles(1e-5);
+  const double lowest = scene.Ask(asked, {}).quantiles().at(0).value().at(0);
+  // A count has no bars below 0.
+  const double from = lowest >= 0 ? std::max(range.front(), 0.0) : range.front();
+  const double first = lowest + (step * std::ceil((from - lowest) / step));
   Numbers points;
-  for (auto k = static_cast<int>(std::ceil((range.front() - median) / step));
-       median + (k * step) <= range.back(); ++k)
-    points.push_back(median + (k * step));
+  for (int k = 0; first + (k * step) <= range.back() && k <= kMostBars; ++k)
+    points.push_back(first + (k * step));
   return points;
 }
 
@@ -72,10 +74,11 @@ void DrawBars(const Numbers& points, Scene& scene, Figure& figure) {
   const auto known =
       static_cast<double>(std::ranges::count_if(observed, [](double y) { return !std::isnan(y); }));
   Numbers shares;
-  for (const double point : points)
-    shares.push_back(static_cast<double>(std::ranges::count_if(
-                         observed, [&](double y) { return std::abs(y - point) < step / 2; })) /
-                     known);
+  for (const double point : points) {
+    const auto rows =
+        std::ranges::count_if(observed, [&](double y) { return std::abs(y - point) < step / 2; });
+    shares.push_back(rows > 0 ? static_cast<double>(rows) / known : NAN);
+  }
   if (known > 0)
     figure.Add({points, shares},
                figure.in_characters() ? "points pointtype 'o'"

@@ -1,29 +1,50 @@
 #include "core/data/units.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
-#include "core/math/special.h"
+#include "core/math/random.h"
 
 namespace gpserve {
 namespace {
 
-constexpr size_t kSearchedRows = 20'000;
+constexpr size_t kSearchedRows = 10'000;
 constexpr size_t kMostCandidates = 12;
 constexpr double kFewestValues = 7;  // in effect, for a column to count as continuous
+// Of the rows. A few repeats among lone rows do a GP no harm.
+constexpr double kLeastAccompanied = 0.6;
 
-// The chance that two different rows agree in all these columns.
-double Agreement(const Columns& columns, const RowIndices& rows) {
-  std::vector<double> sizes(rows.size());
-  for (const uint32_t group : GroupEqualRows(columns, rows)) ++sizes[group];
-  double pairs = 0;
-  for (const double size : sizes) pairs += size * (size - 1);
-  return pairs / static_cast<double>(rows.size() * (rows.size() - 1));
+// How rows agree in all of some columns.
+struct Agreement {
+  Agreement(const Columns& columns, const RowIndices& rows) {
+    std::vector<double> sizes(rows.size());
+    for (const uint32_t group : GroupEqualRows(columns, rows)) ++sizes[group];
+    const auto count = static_cast<double>(rows.size());
+    for (const double size : sizes) {
+      chance += size * (size - 1) / (count * count);
+      accompanied += size > 1 ? size / count : 0;
+    }
+  }
+
+  double chance = 0;       // that two rows agree
+  double accompanied = 0;  // the share of the rows that agree with some other
+};
+
+// A sample in which each row is joined by all that share its value of `column`.
+RowIndices SampleByValue(const Column& column, const RowIndices& rows) {
+  const size_t one_in = 1 + (rows.size() / (2 * kSearchedRows));
+  RowIndices sample = rows;
+  std::erase_if(sample, [&](uint32_t row) {
+    return Random::Mix(std::bit_cast<uint64_t>(column.numbers[row]) + 1) % one_in != 0;
+  });
+  sample.resize(std::min(sample.size(), 4 * kSearchedRows));
+  return sample;
 }
 
 // Whether one column follows from the other smoothly, as a dose's square does: in order of one, the
-// other moves in small steps.
+// other seldom turns back.
 bool IsAFunction(const Column& of, const Column& other, const RowIndices& rows) {
   std::vector<std::pair<double, double>> points;
   for (const uint32_t row : rows) {
@@ -42,51 +63,62 @@ bool IsAFunction(const Column& of, const Column& other, const RowIndices& rows) 
   return 4 * turns < points.size();
 }
 
-}  // namespace
-
-Columns ColumnsSharedByUnits(const Columns& predictors, const RowIndices& all_rows) {
-  const RowIndices rows(all_rows.begin(), all_rows.begin() + static_cast<std::ptrdiff_t>(std::min(
-                                                                 all_rows.size(), kSearchedRows)));
-  if (static_cast<double>(rows.size()) < 2 * kFewestValues) return {};
-  // Less agreement than this would leave most rows of the table on their own.
-  const double least = 0.3 / static_cast<double>(all_rows.size());
-  std::vector<std::pair<double, const Column*>> candidates;
+// The numeric columns that have many values and repeat them, the finest first.
+Columns CandidatesAmong(const Columns& predictors, const RowIndices& rows) {
+  const RowIndices first(rows.begin(), rows.begin() + static_cast<std::ptrdiff_t>(
+                                                          std::min(rows.size(), kSearchedRows)));
+  std::vector<std::pair<double, const Column*>> ranked;
   for (const Column* column : predictors) {
-    if (column->is_text()) continue;
-    const double agreement = Agreement({column}, rows);
-    if (agreement > least && agreement < 1 / kFewestValues)
-      candidates.emplace_back(agreement, column);
+    const double chance = column->is_text() ? 1 : Agreement({column}, first).chance;
+    if (chance * static_cast<double>(rows.size()) > kLeastAccompanied && chance < 1 / kFewestValues)
+      ranked.emplace_back(chance, column);
   }
-  std::ranges::stable_sort(candidates, {}, &std::pair<double, const Column*>::first);
-  candidates.resize(std::min(candidates.size(), kMostCandidates));
+  std::ranges::stable_sort(ranked, {}, &std::pair<double, const Column*>::first);
+  Columns candidates;
+  for (size_t i = 0; i < std::min(ranked.size(), kMostCandidates); ++i)
+    candidates.push_back(ranked[i].second);
+  return candidates;
+}
 
-  // A pair starts a unit if agreeing in both is far likelier than it would be for independent
-  // columns.
-  Columns shared;
-  double together = least;
-  double best = 0;
-  for (size_t i = 0; i < candidates.size(); ++i) {
-    for (size_t j = i + 1; j < candidates.size(); ++j) {
-      const auto& [first_agreement, first] = candidates[i];
-      const auto& [second_agreement, second] = candidates[j];
-      const double both = Agreement({first, second}, rows);
-      const double excess = both / (first_agreement * second_agreement);
-      if (both <= least || excess <= std::max(best, 3.0) || IsAFunction(*first, *second, rows) ||
-          IsAFunction(*second, *first, rows))
+// The pair in which most rows have company, and agreeing in both is furthest beyond chance.
+Columns BestPair(const Columns& candidates, const RowIndices& all_rows) {
+  Columns pair;
+  double best = 3;
+  for (auto first = candidates.begin(); first != candidates.end(); ++first) {
+    const RowIndices rows = SampleByValue(**first, all_rows);
+    const Agreement alone({*first}, rows);
+    for (auto second = first + 1;
+         second != candidates.end() && alone.accompanied > kLeastAccompanied; ++second) {
+      const Agreement both({*first, *second}, rows);
+      if (both.accompanied < kLeastAccompanied) continue;
+      const double excess = both.chance / (alone.chance * Agreement({*second}, rows).chance);
+      if (excess <= best || IsAFunction(**first, **second, rows) ||
+          IsAFunction(**second, **first, rows))
         continue;
-      shared = {first, second};
-      together = both;
+      pair = {*first, *second};
       best = excess;
     }
   }
+  return pair;
+}
+
+}  // namespace
+
+Columns ColumnsSharedByUnits(const Columns& predictors, const RowIndices& all_rows) {
+  Columns shared = BestPair(CandidatesAmong(predictors, all_rows), all_rows);
+  if (shared.empty()) return {};
+  const RowIndices rows = SampleByValue(*shared.front(), all_rows);
+  Agreement together(shared, rows);
   // A further column of the unit parts only rows that met by chance.
-  for (const Column* column : shared.empty() ? Columns() : predictors) {
+  for (const Column* column : predictors) {
     if (column->is_text() || std::ranges::count(shared, column) > 0 ||
         shared.size() == kMostCandidates)
       continue;
     shared.push_back(column);
-    const double with = Agreement(shared, rows);
-    if (with > together * std::max(0.4, std::sqrt(Agreement({column}, rows)))) {
+    const Agreement with(shared, rows);
+    if (with.accompanied > 0.95 * together.accompanied &&
+        with.chance >
+            together.chance * std::max(0.4, std::sqrt(Agreement({column}, rows).chance))) {
       together = with;
     } else {
       shared.pop_back();

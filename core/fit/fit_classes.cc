@@ -22,13 +22,10 @@ std::shared_ptr<const Model> FitClasses(Prepared& prepared, FitContext context) 
   if (verdict.gives_way) gp.classifier.GiveWayToBaseline();
 
   if (set.structure.ties_rows()) {
-    const bool gp_competes = !verdict.gives_way && Contest::CanTryGp(set);
-    const auto rivals = [&](const TrainingSet& train, const TrainingSet& test) {
-      Matrix scores(test.rows(), gp_competes ? 3 : 2);
-      scores.col(Contest::kBaseline) = fit(train.Bare()).Scores(test);
-      scores.col(Contest::kStructural) = fit(train, Engine::kStructural).Scores(test);
-      if (gp_competes) scores.col(Contest::kGp) = fit(train).Scores(test);
-      return scores;
+    const auto rivals = [&](Contest::Rival rival, const TrainingSet& train,
+                            const TrainingSet& test) {
+      if (rival == Contest::kBaseline) return fit(train.Bare()).Scores(test);
+      return fit(train, rival == Contest::kGp ? Engine::kGp : Engine::kStructural).Scores(test);
     };
     const FittedClassifier structural = fit(set, Engine::kStructural);
     const Scope scope =

@@ -91,15 +91,11 @@ std::shared_ptr<const Model> FitNumbers(Prepared& prepared, FitContext context) 
   const bool wanted = !with_gp || set.structure.ties_rows() ||
                       (prepared.method_is_open && context.recipe.validation.least_gain);
   if (auto best = wanted ? Describe(set, shape, context) : std::nullopt) {
-    const bool gp_competes = with_gp && !verdict.gives_way && set.structure.units > 0 &&
-                             !set.structure.timed && Contest::CanTryGp(set);
-    const auto rivals = [&](const TrainingSet& train, const TrainingSet& test) {
-      Matrix scores(test.rows(), gp_competes ? 3 : 2);
-      scores.col(Contest::kBaseline) = FitBareDensity(train, shape, context).Scores(test);
-      scores.col(Contest::kStructural) =
-          FitStructuralDensity(train, shape, best->description, context).Scores(test);
-      if (gp_competes) scores.col(Contest::kGp) = FitDensity(train, shape, context).Scores(test);
-      return scores;
+    const auto rivals = [&](Contest::Rival rival, const TrainingSet& train,
+                            const TrainingSet& test) {
+      if (rival == Contest::kBaseline) return FitBareDensity(train, shape, context).Scores(test);
+      if (rival == Contest::kGp) return FitDensity(train, shape, context).Scores(test);
+      return FitStructuralDensity(train, shape, best->description, context).Scores(test);
     };
     scope = Contest{set, best->fitted.report, with_gp ? &gp.report : nullptr, gp.baseline_scores,
                     rivals}

@@ -60,11 +60,22 @@ Scope Contest::Decide(Verdict& verdict, FitContext context) const {
 
   const bool apart = forward || set.structure.units > 0;
   if (!apart && (!scope.familiar || set.structure.timed || set.rows() >= kManyRows)) return scope;
-  const std::optional<Trial> trial = TryApart(set, fit_and_score, context);
+  // A GP is worth trying if it has won the rows like those that it saw. The trial must be fair:
+  // only a forward one tests later times, and no feature may hold what the held-out units' targets
+  // said.
+  const bool tries_gp = apart && !scope.familiar && !verdict.gives_way &&
+                        (forward || !set.structure.timed) &&
+                        std::ranges::count(set.structure.roles, Role::kUnitEffect) == 0;
+  const auto rivals = [&](const TrainingSet& train, const TrainingSet& test) {
+    Matrix scores(test.rows(), tries_gp ? kGp + 1 : kGp);
+    for (Index k = 0; k < scores.cols(); ++k)
+      scores.col(k) = fit_and_score(static_cast<Rival>(k), train, test);
+    return scores;
+  };
+  const std::optional<Trial> trial = TryApart(set, rivals, context);
   if (!trial) return scope;
   const auto& [rows, scores] = *trial;
-  // Only a forward trial tests what a GP makes of later times.
-  if (apart && scores.cols() > kGp && (forward || !set.structure.timed))
+  if (tries_gp)
     scope.unfamiliar = !Gain(rows, scores.col(kGp), scores.col(kStructural)).Exceeds(errors);
   const double familiar_loss = verdict.loss;
   verdict =

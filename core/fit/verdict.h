@@ -29,20 +29,15 @@ struct Verdict {
 
 // A GP and a structural model of one set, which are to share the answers between them.
 struct Contest {
-  // The columns of a trial's scores.
   enum Rival : uint8_t { kBaseline, kStructural, kGp };
+  // Fits a rival to the first set, and returns the log scores of the second.
+  using FitAndScoreRival = absl::FunctionRef<Vector(Rival, const TrainingSet&, const TrainingSet&)>;
 
   const TrainingSet& set;
   const Report& structural;
   const Report* gp;  // null if it cannot answer
   const Vector& baseline_scores;
-  FitAndScoreRivals fit_and_score;
-
-  // Whether a trial would be fair to a GP's rivals: it is not, if the features hold what the
-  // held-out units' own targets said.
-  static bool CanTryGp(const TrainingSet& set) {
-    return std::ranges::count(set.structure.roles, Role::kUnitEffect) == 0;
-  }
+  FitAndScoreRival fit_and_score;
 
   // Each kind of row goes to the model that does better on held-out rows of that kind. `verdict` is
   // the GP's, and becomes that of the two together.

@@ -49,27 +49,21 @@ Matrix MixedPosterior::Gram(const Matrix& rows, const Vector& weights) const {
   return grams.front();
 }
 
-void MixedPosterior::EliminateUnits(const Vector& lambda, const Matrix& nu, Matrix& precision,
-                                    Matrix& pull) {
+Matrix MixedPosterior::EliminateUnits(const Vector& lambda) {
   UnitEffects& effects = *model_.effects;
   const Index units = set_.structure.units;
   const Index size = effects.size();
   unit_precisions_.assign(static_cast<size_t>(units), Covariance::Zero());
-  unit_pulls_.setZero(units * size, nu.cols());
   couplings_.setZero(units * size, values_.cols());
   for (Index i = 0; const UnitEffects::Loadings& loadings : loadings_) {
     const Index unit = set_.structure.OfRow(i).unit;
     unit_precisions_[static_cast<size_t>(unit)] += lambda[i] * loadings * loadings.transpose();
-    for (Index k = 0; k < size; ++k) {
-      unit_pulls_.row((unit * size) + k) += loadings[k] * nu.row(i);
-      couplings_.row((unit * size) + k) += loadings[k] * lambda[i] * values_.row(i);
-    }
+    couplings_.middleRows(unit * size, size) +=
+        (lambda[i] * loadings.head(size)).lazyProduct(values_.row(i));
     ++i;
   }
-
   const Covariance prior_precision = effects.prior.inverse();
   effects.covariances.resize(units, Covariance::SizeAtCompileTime);
-  effects.means.resizeLike(unit_pulls_);
   Matrix scaled(couplings_.rows(), couplings_.cols());
   for (Index unit = 0; unit < units; ++unit) {
     const Covariance covariance =
@@ -78,63 +72,90 @@ void MixedPosterior::EliminateUnits(const Vector& lambda, const Matrix& nu, Matr
     const Covariance root = covariance.llt().matrixU();
     scaled.middleRows(unit * size, size) =
         root.topLeftCorner(size, size).lazyProduct(couplings_.middleRows(unit * size, size));
-    effects.means.middleRows(unit * size, size) =
-        covariance.topLeftCorner(size, size).lazyProduct(unit_pulls_.middleRows(unit * size, size));
   }
-  precision -= Gram(scaled, Vector::Ones(scaled.rows()));
-  pull -= couplings_.transpose() * effects.means;
+  return Gram(scaled, Vector::Ones(scaled.rows()));
 }
 
-Marginals MixedPosterior::Solve(const Vector& lambda, const Matrix& nu) {
+Vector MixedPosterior::Factorise(const Vector& lambda) {
   Matrix precision = Gram(values_, lambda);
-  Matrix pull = values_.transpose() * nu;
   // A share of each diagonal entry keeps rounding from outweighing a vague prior.
   precision.diagonal() *= 1 + 1e-12;
-  if (model_.effects) EliminateUnits(lambda, nu, precision, pull);
+  if (model_.effects) precision -= EliminateUnits(lambda);
   for (Index k = 0; const Term& term : model_.terms.all()) {
     precision.diagonal().segment(k, term.width).array() += 1 / term.variance;
     k += term.width;
   }
   Symmetrise(precision);
   model_.root = InverseCholesky(precision);
-  model_.weights = LowerTransposeTimes(model_.root, LowerTimes(model_.root, pull));
-  return AtRows();
+  return Variances();
 }
 
-Marginals MixedPosterior::AtRows() {
-  Marginals f{values_ * model_.weights, Vector(set_.rows())};
-  const Index size = model_.effects ? model_.effects->size() : 0;
-  if (model_.effects) {
+Vector MixedPosterior::Variances() {
+  std::optional<UnitEffects>& effects = model_.effects;
+  if (effects) {
     whitened_couplings_ = couplings_;
     TimesLowerTranspose<double>(model_.root, whitened_couplings_);
-    unit_pulls_ -= couplings_ * model_.weights;
-    for (Index unit = 0; unit < set_.structure.units; ++unit) {
-      model_.effects->means.middleRows(unit * size, size) =
-          model_.effects->covariance(unit)
-              .topLeftCorner(size, size)
-              .lazyProduct(unit_pulls_.middleRows(unit * size, size));
-    }
   }
+  Vector variances(set_.rows());
   Vector shares_left(set_.rows());
   ForBlocks(job_, set_.rows(), kBlock, [&](Index first, Index count) {
     Matrix whitened = values_.middleRows(first, count);
     TimesLowerTranspose<double>(model_.root, whitened);
-    f.variance.segment(first, count) = whitened.rowwise().squaredNorm();
-    for (Index i = first; model_.effects && i < first + count; ++i) {
+    variances.segment(first, count) = whitened.rowwise().squaredNorm();
+    for (Index i = first; effects && i < first + count; ++i) {
       const Index unit = set_.structure.OfRow(i).unit;
+      const Index size = effects->size();
       const UnitEffects::Loadings& loadings = loadings_[static_cast<size_t>(i)];
-      const UnitEffects::Loadings spread = model_.effects->covariance(unit) * loadings;
-      f.mean.row(i) += loadings.head(size).transpose().lazyProduct(model_.effects->mean(unit));
+      const UnitEffects::Loadings spread = effects->covariance(unit) * loadings;
       const double left =
           (whitened.row(i - first) - spread.head(size).transpose().lazyProduct(
                                          whitened_couplings_.middleRows(unit * size, size)))
               .squaredNorm();
-      shares_left[i] = left / f.variance[i];
-      f.variance[i] = left + loadings.dot(spread);
+      shares_left[i] = left / variances[i];
+      variances[i] = left + loadings.dot(spread);
     }
   });
-  if (model_.effects) model_.effects->share_left = std::clamp(shares_left.mean(), 1e-12, 1.0);
-  return f;
+  if (effects) effects->share_left = std::clamp(shares_left.mean(), 1e-12, 1.0);
+  return variances;
+}
+
+void MixedPosterior::SolveUnits() {
+  UnitEffects& effects = *model_.effects;
+  const Index size = effects.size();
+  effects.means.resizeLike(unit_pulls_);
+  for (Index unit = 0; unit < set_.structure.units; ++unit) {
+    effects.means.middleRows(unit * size, size) =
+        effects.covariance(unit)
+            .topLeftCorner(size, size)
+            .lazyProduct(unit_pulls_.middleRows(unit * size, size));
+  }
+}
+
+Matrix MixedPosterior::Solve(const Matrix& nu) {
+  const std::optional<UnitEffects>& effects = model_.effects;
+  Matrix pull = values_.transpose() * nu;
+  if (effects) {
+    unit_pulls_.setZero(couplings_.rows(), nu.cols());
+    for (Index i = 0; const UnitEffects::Loadings& loadings : loadings_) {
+      unit_pulls_.middleRows(set_.structure.OfRow(i).unit * effects->size(), effects->size()) +=
+          loadings.head(effects->size()).lazyProduct(nu.row(i));
+      ++i;
+    }
+    SolveUnits();
+    pull -= couplings_.transpose() * effects->means;
+  }
+  model_.weights = LowerTransposeTimes(model_.root, LowerTimes(model_.root, pull));
+  Matrix means = values_ * model_.weights;
+  if (!effects) return means;
+  unit_pulls_ -= couplings_ * model_.weights;
+  SolveUnits();
+  for (Index i = 0; const UnitEffects::Loadings& loadings : loadings_) {
+    means.row(i) += loadings.head(effects->size())
+                        .transpose()
+                        .lazyProduct(effects->mean(set_.structure.OfRow(i).unit));
+    ++i;
+  }
+  return means;
 }
 
 Vector MixedPosterior::DegreesOfFreedom() const {

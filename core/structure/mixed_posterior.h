@@ -14,9 +14,11 @@ class MixedPosterior {
   // It works on `model`, which must outlive it and keep its terms. So must the others.
   MixedPosterior(const TrainingSet& set, StructuralModel& model, Job& job);
 
-  // The site of a row is exp(nu.f - lambda |f|^2 / 2). Sets the model's weights and effects, and
-  // returns the posterior at the rows.
-  Marginals Solve(const Vector& lambda, const Matrix& nu);
+  // The site of a row is exp(nu.f - lambda |f|^2 / 2). These set the model's covariances and then
+  // its means, and return those of the rows. The second is far cheaper, and may be called many
+  // times.
+  Vector Factorise(const Vector& lambda);
+  Matrix Solve(const Matrix& nu);
 
   // Moves the prior variances towards the most evident, given the last posterior.
   void LearnVariances();
@@ -28,8 +30,10 @@ class MixedPosterior {
  private:
   using Covariance = UnitEffects::Covariance;
   Matrix Gram(const Matrix& rows, const Vector& weights) const;
-  void EliminateUnits(const Vector& lambda, const Matrix& nu, Matrix& precision, Matrix& pull);
-  Marginals AtRows();
+  // Returns what they take from the precision of the weights.
+  Matrix EliminateUnits(const Vector& lambda);
+  Vector Variances();
+  void SolveUnits();
   void LearnTermVariances();
   void LearnUnitCovariance();
 

@@ -49,7 +49,7 @@ class StructuralFit {
         model_{std::move(forest), Terms(set, ByPromise(set, problem.classes))},
         of_series_{Matrix::Zero(set.rows(), problem.likelihood.functions()),
                    Vector::Zero(set.rows())},
-        cavities_{of_series_.mean, Vector::Ones(set.rows())},
+        cavities_{problem.start.transpose().replicate(set.rows(), 1), Vector::Ones(set.rows())},
         lambda_(Vector::Zero(set.rows())),
         nu_(of_series_.mean) {
     if (set.structure.units > 0) model_.effects.emplace().prior *= 0.3;
@@ -57,7 +57,7 @@ class StructuralFit {
 
   FittedStructure Fit() && {
     const StructureRecipe& recipe = context_.recipe.structure;
-    UpdateSites(/*damping=*/0);
+    MatchSites();
     if (model_.effects) {
       Propagate(recipe.sweeps / 2);
       model_.effects->slopes = FindSlopes();
@@ -82,41 +82,80 @@ class StructuralFit {
     return {cavities_.mean + of_series_.mean, cavities_.variance + of_series_.variance};
   }
 
-  // Each site is of one copy of its row.
-  void UpdateSites(double damping) {
+  Derivatives Tilted() const {
     const Marginals held_out = HeldOut();
+    Derivatives all{{}, Matrix(nu_.rows(), nu_.cols()), Vector(nu_.rows())};
     ForBlocks(context_.job, set_.rows(), kBlock, [&](Index first, Index count) {
       const Derivatives at = problem_.likelihood.At(
           first, {held_out.mean.middleRows(first, count), held_out.variance.segment(first, count)});
-      for (Index i = first; i < first + count; ++i) {
-        const double curvature = std::max(at.curvature[i - first], 1e-9);
-        const double lambda = curvature / std::max(1 - (curvature * cavities_.variance[i]), 1e-9);
-        lambda_[i] = std::lerp(lambda, lambda_[i], damping);
-        nu_.row(i) = (damping * nu_.row(i)) +
-                     ((1 - damping) * lambda *
-                      (cavities_.mean.row(i) + (at.gradient.row(i - first) / curvature)));
-      }
+      all.gradient.middleRows(first, count) = at.gradient;
+      all.curvature.segment(first, count) = at.curvature.cwiseMax(1e-9);
     });
+    return all;
+  }
+
+  // The sites that match a tilted distribution. Each is of one copy of its row.
+  Vector LambdaFor(const Derivatives& tilted) const {
+    return tilted.curvature.array() /
+           (1 - (tilted.curvature.array() * cavities_.variance.array())).max(1e-9);
+  }
+  Matrix NuFor(const Derivatives& tilted) const {
+    return (lambda_.asDiagonal() * cavities_.mean) +
+           ((1 + (lambda_.array() * cavities_.variance.array())).matrix().asDiagonal() *
+            tilted.gradient);
+  }
+
+  void MatchSites() {
+    const Derivatives tilted = Tilted();
+    lambda_ = LambdaFor(tilted);
+    nu_ = NuFor(tilted);
+    // Softmax's first step would be far too long for its likely classes.
+    if (nu_.cols() > 1) nu_ = lambda_.asDiagonal() * cavities_.mean;
+  }
+
+  void Solve() {
+    fitted_.mean = posterior_->Solve(set_.weights.asDiagonal() * nu_);
+    const Vector own = set_.weights.cwiseMin(1).cwiseProduct(fitted_.variance);
+    const Vector growth = (1 - (own.array() * lambda_.array())).max(1e-6).inverse();
+    cavities_ = {growth.asDiagonal() * (fitted_.mean - (own.asDiagonal() * nu_)),
+                 growth.cwiseProduct(fitted_.variance)};
+  }
+
+  // Classes share one precision, which understates the curvature of the likely ones, and classes
+  // that nearly separate have hardly any. So their means take short steps, with momentum.
+  void SettleClasses() {
+    constexpr double kMomentum = 0.5;
+    constexpr double kLongestMove = 3;
+    const auto classes = static_cast<double>(problem_.classes);
+    Matrix velocity = Matrix::Zero(nu_.rows(), nu_.cols());
+    for (int step = 0; step < std::min(2 * std::sqrt(classes), 12.0); ++step) {
+      velocity = (kMomentum * velocity) + (std::min(0.5, 2 / classes) * (NuFor(Tilted()) - nu_));
+      velocity *= std::min(
+          kLongestMove /
+              posterior_->Solve(set_.weights.asDiagonal() * velocity).cwiseAbs().maxCoeff(),
+          1.0);
+      nu_ += velocity;
+      Solve();
+    }
   }
 
   void Propagate(int sweeps) {
-    // Classes that nearly separate would make undamped sites swing.
-    const double damping = problem_.classes > 0 ? 0.4 : 0;
-    MixedPosterior& posterior = posterior_.emplace(set_, model_, context_.job);
-    const Eigen::ArrayXd own = set_.weights.cwiseMin(1);
+    posterior_.emplace(set_, model_, context_.job);
     for (int sweep = 1;; ++sweep) {
-      fitted_ =
-          posterior.Solve(lambda_.cwiseProduct(set_.weights), set_.weights.asDiagonal() * nu_);
-      const Vector growth =
-          (1 - (own * lambda_.array() * fitted_.variance.array())).max(1e-6).inverse();
-      cavities_ = {
-          growth.asDiagonal() *
-              (fitted_.mean - ((own * fitted_.variance.array()).matrix().asDiagonal() * nu_)),
-          growth.cwiseProduct(fitted_.variance)};
+      fitted_.variance = posterior_->Factorise(lambda_.cwiseProduct(set_.weights));
+      Solve();
+      if (problem_.classes > 0) SettleClasses();
       problem_.adapt(HeldOut());
       if (sweep == sweeps || (sweep > 2 && !context_.job.CanAfford(0))) return;
-      posterior.LearnVariances();
-      UpdateSites(damping);
+      posterior_->LearnVariances();
+      if (problem_.classes == 0) {
+        MatchSites();
+        continue;
+      }
+      // Changing nu along with lambda leaves the mean where it is.
+      const Vector change = 0.7 * (LambdaFor(Tilted()) - lambda_);
+      lambda_ += change;
+      nu_ += change.asDiagonal() * fitted_.mean;
     }
   }
 
@@ -162,7 +201,7 @@ class StructuralFit {
     cavities_.mean = fitted_.mean - of_time;
     cavities_.variance.setZero();
     problem_.adapt(HeldOut());
-    UpdateSites(/*damping=*/0);
+    MatchSites();
     return fitted.log_evidence;
   }
 

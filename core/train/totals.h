@@ -21,10 +21,10 @@ struct Totals {
     variance += error * error / std::max(set.counts[row], 1.0);
   }
 
-  // The least factor on the predictions that brings their total well within what is promised: 2% of
+  // The least factor on the predictions that brings their total within what is promised: 2% of
   // the observed one, or its standard error. To match it exactly would be to fit its noise.
   double Correction() const {
-    const double slack = 0.6 * std::max(0.02 * observed, std::sqrt(variance));
+    const double slack = 0.8 * std::max(0.02 * observed, std::sqrt(variance));
     return observed > 0 && predicted > 0
                ? std::clamp(predicted, observed - slack, observed + slack) / predicted
                : 1;

@@ -67,7 +67,9 @@ double GroupedClasses(Row x, Random& random) {
 double Seasonal(Row x, Random& random) {
   return x[0] + x[1] + std::sin(30 * x[1]) + (0.2 * random.Normal());
 }
-double SeasonalClasses(Row x, Random& random) { return Seasonal(x, random) + x[0] > 0 ? 1 : 0; }
+double SeasonalClasses(Row x, Random& random) {
+  return Seasonal(x, random) + x[0] + random.Normal() > 0 ? 1 : 0;
+}
 double Claims(Row x, Random& random) {
   return synthetic::Poisson(std::exp((1.5 * x[0]) + x[1]), random);
 }

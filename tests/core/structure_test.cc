@@ -41,8 +41,9 @@ TEST_P(Structural, EliminatingUnitsGivesTheDensePosterior) {
   UnitEffects& effects = model.effects.emplace(UnitEffects{.slopes = {1}});
   effects.prior.topLeftCorner<2, 2>() << 0.8, -0.3, -0.3, 0.5;
   const Vector lambda = Normals(kRows, 1, random_).array().exp();
-  const Marginals f =
-      MixedPosterior(set, model, Job::Inline()).Solve(lambda, lambda.cwiseProduct(set.targets));
+  MixedPosterior posterior(set, model, Job::Inline());
+  const Vector variances = posterior.Factorise(lambda);
+  const Marginals f{posterior.Solve(lambda.cwiseProduct(set.targets)), variances};
 
   Eigen::MatrixXd roots = model.terms.At(set.x);
   for (Index k = 0; const Term& term : model.terms.all()) {

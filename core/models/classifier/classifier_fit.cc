@@ -213,8 +213,11 @@ FittedClassifier FitWithTrees(const TrainingSet& set, const ClassLikelihood& lik
 
 FittedClassifier FitStructurally(const TrainingSet& set, const ClassLikelihood& likelihood,
                                  FitContext context) {
-  auto [model, held_out, report] =
-      FitStructure({set, likelihood, likelihood.frequencies().size()}, context);
+  auto [model, held_out, report] = FitStructure({.set = set,
+                                                 .likelihood = likelihood,
+                                                 .classes = likelihood.frequencies().size(),
+                                                 .start = likelihood.PriorMean(1)},
+                                                context);
   auto [temperature, scores] = Calibrate(set, likelihood, held_out, /*amplitude=*/INFINITY);
   report.held_out = std::move(scores);
   Classifier classifier(context.options().link, likelihood.frequencies(), {});

@@ -13,8 +13,7 @@ namespace {
 
 constexpr size_t kParts = 5;
 
-// The changes whose effect on each row's mean is measured. Between them it is taken to be linear.
-constexpr std::array kProbes = {-4.0, -1.2, -0.3, 0.0, 0.3, 1.2, 4.0};
+constexpr std::array kProbes = {-1.5, -0.2, 0.0, 0.2, 1.5};
 
 // The value at x of the broken line through some points, which is flat beyond them.
 double Interpolate(std::span<const double> xs, std::span<const double> ys, double x) {
@@ -25,7 +24,7 @@ double Interpolate(std::span<const double> xs, std::span<const double> ys, doubl
 
 void Tilted(const Distribution& distribution, MeanAndVariance moments, double change,
             MeanCorrection::Visitor visit) {
-  constexpr double kStrongest = 1.5;
+  constexpr double kStrongest = 0.6;
   const TargetShape& shape = distribution.shape();
   const double sd = std::sqrt(moments.variance);
   if (change == 0 || !(sd > 0)) return visit(distribution);
@@ -45,57 +44,65 @@ void Tilted(const Distribution& distribution, MeanAndVariance moments, double ch
   visit(Distribution(shape, *rest, log_shares));
 }
 
-// The totals of each fifth of the rows, in the given order, and then of them all.
-std::array<Totals, kParts + 1> TotalsByPart(const TrainingSet& set, const std::vector<Index>& order,
-                                            const Vector& means) {
-  std::array<Totals, kParts + 1> totals;
-  for (size_t rank = 0; const Index row : order) {
-    totals[kParts * rank++ / order.size()].Add(set, row, means[row]);
-    totals.back().Add(set, row, means[row]);
-  }
-  return totals;
+std::vector<Index> OrderOf(const Vector& means) {
+  std::vector<Index> order(static_cast<size_t>(means.size()));
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](Index row) { return means[row]; });
+  return order;
 }
 
-bool Agree(const std::array<Totals, kParts + 1>& totals) {
-  return std::ranges::all_of(totals, [](const Totals& each) { return each.Correction() == 1; });
+// The log of the factor that the predictions of each fifth of the rows, in this order, still need.
+Eigen::ArrayXd Shortfalls(const TrainingSet& set, const std::vector<Index>& order,
+                          const Vector& means) {
+  std::array<Totals, kParts> parts;
+  for (size_t rank = 0; const Index row : order)
+    parts[kParts * rank++ / order.size()].Add(set, row, means[row]);
+  // A model that gives all rows one mean has no fifths.
+  const bool flat = means[order.front()] == means[order.back()];
+  const double of_all = Totals(set, means).Correction();
+  return Eigen::ArrayXd::NullaryExpr(kParts, [&](Index k) {
+    return std::log(of_all * (flat ? 1 : parts[static_cast<size_t>(k)].Correction()));
+  });
 }
 
 }  // namespace
 
 MeanCorrection MeanCorrection::Fit(const TrainingSet& set, Predictions predictions) {
-  Vector means(set.rows());
-  predictions([&](Index row, const Distribution& each) { means[row] = each.Mean(); });
-  std::vector<Index> order(static_cast<size_t>(set.rows()));
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](Index row) { return means[row]; });
-  // A model that gives all rows one mean has no fifths.
-  const bool flat = means[order.front()] == means[order.back()];
-  const auto totals_of = [&](const Vector& predicted) {
-    auto totals = TotalsByPart(set, order, predicted);
-    if (flat) totals.fill(totals.back());
-    return totals;
-  };
-  if (order.size() < 4 * kParts || Agree(totals_of(means))) return {};
+  constexpr int kPasses = 3;
+  constexpr int kSteps = 12;
+  Vector plain(set.rows());
+  predictions([&](Index row, const Distribution& each) { plain[row] = each.Mean(); });
+  std::vector<Index> order = OrderOf(plain);
+  if (order.size() < 4 * kParts || (Shortfalls(set, order, plain) == 0).all()) return {};
 
-  Matrix probed(set.rows(), kProbes.size());
-  predictions([&](Index row, const Distribution& each) {
-    const MeanAndVariance moments = each.StandardisedMoments();
-    for (Index k = 0; const double change : kProbes)
-      Tilted(each, moments, change,
-             [&](const Distribution& tilted) { probed(row, k++) = tilted.Mean(); });
-  });
   MeanCorrection correction{{}, std::vector<double>(kParts)};
   for (size_t part = 0; part < kParts; ++part)
-    correction.means.push_back(means[order[((2 * part) + 1) * order.size() / (2 * kParts)]]);
-  for (int round = 0; round < 40; ++round) {
-    const auto totals = totals_of(Vector::NullaryExpr(set.rows(), [&](Index row) {
-      return Interpolate(kProbes, SpanOf(probed.row(row)),
-                         Interpolate(correction.means, correction.changes, means[row]));
-    }));
-    for (size_t part = 0; double& change : correction.changes) {
-      const double wanted = std::log(totals[part++].Correction() * totals.back().Correction());
-      change = std::clamp(change + (0.7 * wanted), kProbes.front(), kProbes.back());
+    correction.means.push_back(plain[order[((2 * part) + 1) * order.size() / (2 * kParts)]]);
+  const auto change_of = [&](Index row) {
+    return Interpolate(correction.means, correction.changes, plain[row]);
+  };
+  Eigen::Map<Eigen::ArrayXd> changes(correction.changes.data(), kParts);
+  for (int pass = 0; pass < kPasses; ++pass) {
+    // Each pass measures every row's mean at a few changes near its own, and interpolates between.
+    const Vector before = Vector::NullaryExpr(set.rows(), change_of);
+    Matrix probed(set.rows(), kProbes.size());
+    predictions([&](Index row, const Distribution& each) {
+      const MeanAndVariance moments = each.StandardisedMoments();
+      for (Index k = 0; const double probe : kProbes)
+        Tilted(each, moments, before[row] + probe,
+               [&](const Distribution& tilted) { probed(row, k++) = tilted.Mean(); });
+    });
+    const Eigen::ArrayXd start = changes;
+    for (int step = 0; step < kSteps; ++step) {
+      const Vector means = Vector::NullaryExpr(set.rows(), [&](Index row) {
+        return Interpolate(kProbes, SpanOf(probed.row(row)), change_of(row) - before[row]);
+      });
+      if (step % 4 == 0) order = OrderOf(means);
+      changes = (changes + Shortfalls(set, order, means))
+                    .max(start + kProbes.front())
+                    .min(start + kProbes.back());
     }
+    if ((changes - start).abs().maxCoeff() < 0.05) break;
   }
   return correction;
 }

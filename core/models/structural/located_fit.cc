@@ -8,6 +8,7 @@
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/structural/located.h"
 #include "core/structure/structural_fit.h"
+#include "core/train/guidance.h"
 #include "core/train/validation.h"
 
 namespace gpserve {
@@ -52,7 +53,8 @@ Attempt Try(const TrainingSet& set, const Vector& y, const NumericTarget& target
       y.cwiseMax(target.tame.low - target.width).cwiseMin(target.tame.high + target.width);
   CensoredGaussianLikelihood likelihood(set, tame.unaryExpr(warp));
   FittedStructure fitted = FitStructure(
-      {set, likelihood, 0, [&](const Marginals& held_out) { likelihood.Adapt(held_out); }, sketch},
+      {set, likelihood, 0, [&](const Marginals& held_out) { likelihood.Adapt(held_out); },
+       Vector::Zero(1), sketch},
       context);
   for (Index i = 0; i < fitted.held_out.variance.size(); ++i)
     fitted.report.log_evidence +=
@@ -89,8 +91,9 @@ Vector Unrounded(const TrainingSet& set, const NumericTarget& target, Random ran
   return y;
 }
 
-// A logistic GP on a Student-t base, which is expected to be nearly right already.
-FittedCurves FitGentleShape(const TrainingSet& set, FitContext context) {
+// A logistic GP on a Student-t base. That is expected to be nearly right already, unless the rows
+// are durations, whose hazard may have any shape.
+FittedCurves FitShape(const TrainingSet& set, FitContext context) {
   FitOptions options = context.options();
   options.base = Base::kStudent;
   if (set.structure.censored) {  // whose values are too low to fit the base to
@@ -98,14 +101,24 @@ FittedCurves FitGentleShape(const TrainingSet& set, FitContext context) {
     options.base_scale = 0.9;
   }
   Recipe recipe = ChooseRecipe(TableShape::Of(set), options);
-  recipe.marginal_shape = recipe.residual_shape;
+  if (!set.structure.censored || set.dimensions() > 0)
+    recipe.marginal_shape = recipe.residual_shape;
   return FitLogisticGpMixture(set, NumericTarget({}, set.WeightedTargets()),
                               {recipe, context.job, context.random});
 }
 
+// Whether screening, which also looks at their spread, or else trees find anything in the
+// residuals.
+bool ShowAPattern(const TrainingSet& set, FitContext outer) {
+  if (set.structure.censored || !Screen(set, ResponsesOf(set, 0)).features.empty()) return true;
+  const Recipe recipe = ChooseRecipe(TableShape::Of(set), outer.options());
+  const Boosted trees = GrowTrees(set, set.targets, 0, {recipe, outer.job, outer.random});
+  return trees.gains.sum() * set.weights.sum() > recipe.structure.optimism / 2;
+}
+
 // The residuals take features only if those plainly help.
 std::pair<Residual, Report> FitResidual(const TrainingSet& residuals, FitContext context) {
-  FittedCurves plain = FitGentleShape(residuals.Bare(), context);
+  FittedCurves plain = FitShape(residuals.Bare(), context);
   Residual residual{plain.estimator};
   plain.report.relevance.setZero(residuals.dimensions());
   // A feature that could name the units would let it learn each one's own errors.
@@ -118,9 +131,10 @@ std::pair<Residual, Report> FitResidual(const TrainingSet& residuals, FitContext
   const Job::Stage stage(context.job, "fitting the residuals", 1);
   TrainingSet set = residuals.WithFeatures(heeded);
   set.structure = set.structure.Untied();
+  if (!ShowAPattern(set, context)) return {residual, plain.report};
   FitOptions options = context.options();
   options.base = Base::kStacked;
-  FittedCurves shaped = set.structure.censored ? FitGentleShape(set, context)
+  FittedCurves shaped = set.structure.censored ? FitShape(set, context)
                                                : FitWithExperts(set, {}, options, context);
   if (!Gain(set, shaped.report.held_out, plain.report.held_out)
            .Exceeds(recipe.least_errors, recipe.optimism))

@@ -213,9 +213,8 @@ RowIndices WithoutNearCopies(const Columns& predictors, const Column& target, co
   if (ties.first.size() == rows.size() || ties.UsualSize() >= kManyRepeats) return rows;
   // A tie in the target is evidence beside that of the predictors. One in a predictor is part of
   // it.
-  if (static_cast<double>(rows.size()) * Resolution(key, ties) >
-      (&key == &target ? 1 : kPlausibleRepeats))
-    return rows;
+  const double chance_ties = static_cast<double>(rows.size()) * Resolution(key, ties);
+  if (chance_ties > (&key == &target ? 1 : kPlausibleRepeats)) return rows;
   const Likeness likeness(predictors, rows);
   RowIndices kept;
   std::vector<std::pair<uint32_t, uint32_t>> twins;
@@ -230,7 +229,9 @@ RowIndices WithoutNearCopies(const Columns& predictors, const Column& target, co
       kept.push_back(rows[i]);
     }
   }
-  if (twins.size() < (&key == &target ? 1 : kFewestGroups)) return rows;
+  // Where ties come by chance, so do a few twins.
+  const size_t fewest = chance_ties > kPlausibleRepeats ? 3 + (rows.size() / 50) : 1;
+  if (twins.size() < (&key == &target ? fewest : kFewestGroups)) return rows;
   // If they also have twins with other targets, they are the runs of a design, or measurements of
   // one subject.
   constexpr size_t kMostSearched = 20'000;

@@ -14,11 +14,12 @@ EVERY_FIT_FLAG = """--task density --ignore a --ignore b --categorical c --perio
     --lower-bound 0 --upper-bound 9.5 --seed 18446744073709551615 --time-budget 2.5 --anchors 64
     --kernel matern52 --length-scale 2 --amplitude 3 --hyper quadrature --inference laplace
     --inputs cdf --link logit --family latent --form direct --base normal --base-location -1
-    --base-scale 4 --tails monotone --mean linear --trees off --count n --request-id once""".split()
+    --base-scale 4 --tails monotone --mean linear --trees off --count n --request-id once
+    --periodic h=168 --time t --group g --exposure e --censored k""".split()
 
 
 def test_every_fit_option_has_a_flag(recorder):
-    content = "a,b,c,h,w,n,y\n1,2,3,4,5,1,6\n"
+    content = "a,b,c,h,w,n,t,g,e,k,y\n1,2,3,4,5,1,2024-01-31,7,8,0,6\n"
     recorder.cli("fit", "m", *EVERY_FIT_FLAG, "-", "--target", "y", input=content)
     fit = recorder.fits[0][0].fit
     assert (fit.name, fit.target, fit.request_id) == ("m", "y", "once")
@@ -28,6 +29,12 @@ def test_every_fit_option_has_a_flag(recorder):
         ignore=["a", "b"],
         categorical=["c"],
         periodic={"h": 24},
+        cycles=[{"column": "h", "period": 168}],
+        dates=["t"],
+        time="t",
+        group="g",
+        exposure="e",
+        censored="k",
         weight="w",
         count="n",
         lower_bound=0,

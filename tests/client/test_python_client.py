@@ -141,3 +141,28 @@ def test_the_manuals_python_runs(monkeypatch):
     names = {}
     exec("".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
     assert names["scores"].min() > 0.9
+
+
+def test_dates_and_several_periods_reach_the_fit(client):
+    months = pd.read_csv(EXAMPLES / "airline.csv", parse_dates=["month"])
+    found = client.fit("airline", months, "passengers", time="month")
+    assert [round(cycle.period) for cycle in found.cycles] == [365]
+    assert 622 < client.density(found, {"month": pd.to_datetime(["1961-07-01"])})["mean"][0] < 750
+    stated = client.fit("airline", months, "passengers", periodic={"month": [365.25, 1000]})
+    assert [cycle.period for cycle in stated.cycles] == [365.25, 1000]
+
+
+def test_groups_exposures_and_censoring_reach_the_fit(client):
+    sleep = client.fit("sleep", pd.read_csv(EXAMPLES / "sleep.csv"), "Reaction", group="Subject")
+    spreads = client.density(sleep, {"Days": [9, 9], "Subject": [308, None]})["sd"]
+    assert spreads[0] < spreads[1] == client.density(sleep, {"Days": [9]})["sd"][0]
+
+    policies = pd.read_csv(EXAMPLES / "insurance.csv")
+    claims = client.fit("claims", policies, "Claims", exposure="Holders")
+    doubled = client.density(claims, policies.assign(Holders=2 * policies.Holders))["mean"]
+    assert doubled.sum() == pytest.approx(2 * policies.Claims.sum(), rel=0.02)
+
+    patients = pd.read_csv(EXAMPLES / "gbsg2.csv").assign(cens=lambda rows: rows.cens == 0)
+    relapse = client.fit("relapse", patients, "time", censored="cens")
+    assert relapse.censored_rows == 387
+    assert client.evaluate(relapse, patients).scores.concordance > 0.68

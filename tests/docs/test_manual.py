@@ -14,7 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     ("page", "outputs"),
     [
         ("README.md", ["crash.png"]),
-        ("docs/tutorial.md", ["answers.csv", "heat.png", "map.png", "galaxies.png"]),
+        ("docs/tutorial.md", ["answers.csv", "heat.png", "map.png", "airline.png", "survival.png"]),
     ],
 )
 def test_the_commands_of_a_page_run(server, tmp_path, page, outputs):

@@ -77,6 +77,7 @@ def test_a_regression_gives_its_function_and_suggests_rows(server):
     "options",
     [
         {"ignore": ["id"], "categorical": ["kind"], "periodic": {"hour": 24}, "weight": "w"},
+        {"time": "id", "dates": ["id"], "group": "kind", "cycles": [{"column": "id", "period": 7}]},
         {"lower_bound": -20, "upper_bound": 20, "seed": 7, "time_budget_seconds": 100},
         {"kernel": "KERNEL_MATERN32", "length_scale": 2, "amplitude": 3, "anchors": 20},
         {"form": "FORM_COMPACT", "base": "BASE_NORMAL", "base_location": 1, "base_scale": 4},

@@ -59,6 +59,33 @@ def ruled(rows=150):
     }
 
 
+def tied(rows=90):
+    """Structural models. In these, the hour is a time or an exposure, and the kind a group."""
+    random = np.random.default_rng(4)
+    x, noise = random.normal(size=(2, rows))
+    hour, level = np.arange(1, rows + 1) / 4, random.integers(9, size=rows)
+    signal = x + np.sin(level) + hour / 9 + np.sin(hour * np.pi / 2) + noise / 4
+    claims = random.poisson(hour * np.exp(x / 2) / 9)
+    small = {"anchors": 4}
+    by_kind = {"x": x, "kind": [chr(ord("a") + i) for i in level], "hour": hour}
+    both = {"group": "kind", "time": "hour", "periodic": {"hour": 4}, **small}
+    classes = np.array(["low", "middle", "high"])[np.digitize(signal, [0.5, 2])].tolist()
+    exposed = {"exposure": "hour", **small}
+    lasted = np.exp(x / 2 + noise / 2)
+    return {
+        "tied-density": (table(**by_kind, y=np.exp(signal / 2)), both),
+        "tied-softmax": (table(**by_kind, y=classes), both),
+        "tied-regression": (table(**by_kind, y=signal), {"task": "TASK_REGRESS", **both}),
+        "exposed-counts": (table(x=x, hour=hour, y=1.0 * claims), exposed),
+        "exposed-amounts": (table(x=x, hour=hour, y=claims * lasted), exposed),
+        "censored": (
+            table(x=x, alive=1.0 * (lasted > 2), y=np.minimum(lasted, 2)),
+            {"censored": "alive", **small},
+        ),
+        "corrected-mean": (table(x=x, y=np.exp(x + 1.5 * noise)), small),
+    }
+
+
 def kinds():
     random, rows = np.random.default_rng(0), 40
     x, noise = random.normal(size=(2, rows))
@@ -93,6 +120,7 @@ def kinds():
         "probit-estimated-variance": many_rows(),
         **messy(),
         **ruled(),
+        **tied(),
     }
 
 

@@ -10,6 +10,7 @@ inline constexpr size_t kColumns = 10'000;
 inline constexpr size_t kClasses = 1'000;
 inline constexpr size_t kCategories = 1'000'000;  // in one column
 inline constexpr size_t kGroups = 10'000'000;
+inline constexpr double kExposure = 1e30;  // and its reciprocal
 inline constexpr size_t kAnchors = 4'096;
 inline constexpr size_t kCycles = 16;  // in the option of that name
 // The chains of a classifier or a logistic GP visit every row and anchor thousands of times, and

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "absl/strings/numbers.h"
+#include "core/api/limits.h"
 #include "core/data/cells.h"
 #include "core/data/errors.h"
 
@@ -16,6 +17,18 @@ absl::StatusOr<Numbers> NumbersNamed(const Table& table, const std::string& name
   return Numbers::Of(*column, first_row);
 }
 
+// The same for a number and for text that spells it. It is stored, so it must never change.
+uint64_t HashAt(const Column& column, size_t row) {
+  const std::optional<double> number =
+      column.is_text() ? ParseNumber(column.text[row]) : column.numbers[row];
+  if (number) return std::isnan(*number) ? 1 : std::bit_cast<uint64_t>(*number + 0.0) + 2;
+  uint64_t hash = 1;
+  for (const unsigned char byte : column.text[row]) hash = Random::Mix(hash + byte);
+  return hash;
+}
+
+}  // namespace
+
 std::optional<bool> FlagAt(const Column& column, size_t row) {
   bool flag = false;
   if (column.is_text() && absl::SimpleAtob(column.text[row], &flag)) return flag;
@@ -23,8 +36,6 @@ std::optional<bool> FlagAt(const Column& column, size_t row) {
       column.is_text() ? ParseNumber(column.text[row]).value_or(NAN) : column.numbers[row];
   return number == 0 || number == 1 ? std::optional(number == 1) : std::nullopt;
 }
-
-}  // namespace
 
 OccasionReader OccasionReader::Load(RecordReader saved) {
   OccasionReader reader{saved.Text("time"),        saved.Number("first_time"),
@@ -40,7 +51,7 @@ Record OccasionReader::Save() const {
                   "shared", shared, "units", units, "exposure", exposure, "censored", censored);
 }
 
-absl::StatusOr<Column> OccasionReader::UnitKeys(const Table& table, uint64_t first_row) const {
+absl::StatusOr<Column> OccasionReader::UnitKeys(const Table& table) const {
   Column keys{.name = {}, .numbers = std::vector<double>(table.rows(), NAN)};
   if (!group.empty()) {
     // Without the column, every row is of a new group.
@@ -49,12 +60,9 @@ absl::StatusOr<Column> OccasionReader::UnitKeys(const Table& table, uint64_t fir
   }
   std::vector<uint64_t> hashes(table.rows());
   for (const std::string& name : shared) {
-    GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, NumbersNamed(table, name, first_row));
-    for (size_t row = 0; const double value : numbers.values()) {
-      hashes[row] = Random::Mix(hashes[row] +
-                                (std::isnan(value) ? 1 : std::bit_cast<uint64_t>(value + 0.0) + 2));
-      ++row;
-    }
+    GPSERVE_ASSIGN_OR_RETURN(const Column* column, table.Find(name));
+    for (size_t row = 0; row < hashes.size(); ++row)
+      hashes[row] = Random::Mix(hashes[row] + HashAt(*column, row));
   }
   std::ranges::transform(hashes, keys.numbers.begin(),
                          [](uint64_t hash) { return static_cast<double>(hash >> 15U); });
@@ -72,7 +80,7 @@ absl::StatusOr<std::vector<Occasion>> OccasionReader::Read(const Table& table,
     }
   }
   if (units) {
-    GPSERVE_ASSIGN_OR_RETURN(const Column keys, UnitKeys(table, first_row));
+    GPSERVE_ASSIGN_OR_RETURN(const Column keys, UnitKeys(table));
     for (size_t row = 0; const double code : units->Codes(keys)) {
       Occasion& occasion = occasions[row++];
       occasion.unit = code >= 0 ? static_cast<Index>(code) : Occasion::kNewUnit;
@@ -83,9 +91,11 @@ absl::StatusOr<std::vector<Occasion>> OccasionReader::Read(const Table& table,
     GPSERVE_ASSIGN_OR_RETURN(const Numbers exposures, NumbersNamed(table, exposure, first_row));
     for (size_t row = 0; row < occasions.size(); ++row) {
       occasions[row].exposure = exposures.values()[row];
-      if (!(occasions[row].exposure > 0))
-        return CellError(exposure, first_row + row,
-                         "the exposure is missing, 0 or negative; give a positive number");
+      if (!(occasions[row].exposure >= 1 / limits::kExposure &&
+            occasions[row].exposure <= limits::kExposure))
+        return CellError(
+            exposure, first_row + row,
+            "the exposure is missing or out of range; give a positive number, from 1e-30 to 1e30");
     }
   }
   return occasions;

@@ -32,6 +32,9 @@ inline const Occasion& OccasionAt(std::span<const Occasion> occasions, Index row
   return occasions.empty() ? kUsual : occasions[static_cast<size_t>(row)];
 }
 
+// What a cell says of censoring, if it is 0, 1, true or false.
+std::optional<bool> FlagAt(const Column& column, size_t row);
+
 // Reads the occasions of a table's rows. A name is empty if there is no such column.
 struct OccasionReader {
   static OccasionReader Load(RecordReader saved);
@@ -47,12 +50,12 @@ struct OccasionReader {
   absl::Status ReadCensoring(const Table& table, const std::vector<double>& targets,
                              uint64_t first_row, std::vector<Occasion>& occasions) const;
   // A column that is equal for the rows of one unit.
-  absl::StatusOr<Column> UnitKeys(const Table& table, uint64_t first_row) const;
+  absl::StatusOr<Column> UnitKeys(const Table& table) const;
 
   std::string time = {};
   double first_time = 0;
   double last_time = 0;
-  // A unit is a value of the first, or else the values of the numeric columns in the second.
+  // A unit is a value of the first, or else the values of the columns in the second.
   std::string group = {};
   std::vector<std::string> shared = {};
   std::optional<Categories> units = {};

@@ -27,17 +27,23 @@ struct Structure {
   std::vector<Occasion> occasions = {};  // of each row
   std::vector<Role> roles = {};          // of each feature
 
+  // Whether the units are the series of a panel, such as its shops, of which no new ones are
+  // expected.
+  bool panel = false;
+
   bool ties_rows() const { return timed || units > 0; }
+  bool empty() const { return !ties_rows() && !exposed && !censored; }
+  bool expects_new_units() const { return units > 0 && !panel; }
   const Occasion& OfRow(Index row) const { return OccasionAt(occasions, row); }
   Role OfFeature(Index feature) const {
     return feature < std::ssize(roles) ? roles[static_cast<size_t>(feature)] : Role::kPlain;
   }
 
   Structure WithRows(const std::vector<Index>& kept) const {
-    return {timed, periods, units, exposed, censored, Chosen(occasions, kept), roles};
+    return {timed, periods, units, exposed, censored, Chosen(occasions, kept), roles, panel};
   }
   Structure WithFeatures(const std::vector<Index>& kept) const {
-    Structure narrow{timed, periods, units, exposed, censored, occasions};
+    Structure narrow{timed, periods, units, exposed, censored, occasions, {}, panel};
     for (const Index j : kept) narrow.roles.push_back(OfFeature(j));
     return narrow;
   }

@@ -9,6 +9,7 @@
 #include "core/data/cells.h"
 #include "core/data/copies.h"
 #include "core/data/errors.h"
+#include "core/data/occasion.h"
 #include "core/math/random.h"
 
 namespace gpserve {
@@ -53,6 +54,16 @@ void ScaleToOne(const RowIndices& rows, std::vector<double>& weights) {
     --top;
   for (const uint32_t row : rows)
     weights[row] = std::max(Snap(std::min(weights[row] / sorted[top], 1.0)), 1e-9);
+}
+
+// Censored rows tie wherever the watching stopped for them all, so only the others can show copies.
+// To drop a few of either kind alone would bias the survival.
+bool MayHaveCopies(const Table& table, const std::string& censored, const Columns& predictors,
+                   const Column& target, RowIndices rows) {
+  if (censored.empty()) return true;
+  const Column& marks = **table.Find(censored);
+  std::erase_if(rows, [&](uint32_t row) { return FlagAt(marks, row).value_or(true); });
+  return !rows.empty() && 10 * WithoutCopies(predictors, target, rows).size() < 9 * rows.size();
 }
 
 }  // namespace
@@ -111,7 +122,8 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
            (is_counter(column) && std::ranges::count(options.dates, column->name) == 0);
   });
   // Whoever gives counts has said how often each row was seen.
-  if (options.count.empty()) usable = WithoutCopies(compared, targets, usable);
+  if (options.count.empty() && MayHaveCopies(table, options.censored, compared, targets, usable))
+    usable = WithoutCopies(compared, targets, usable);
   rows.copies = rows.used - usable.size();
   if (!options.weight.empty()) ScaleToOne(usable, weights);
 

@@ -43,6 +43,20 @@ struct TrainingSet {
     std::iota(kept.begin(), kept.end(), 0);
     return WithRows(kept);
   }
+  // With each row that stands for several observations dealt out into several, and shuffled.
+  TrainingSet Unmerged(Random& random) const {
+    constexpr double kRoom = 20'000;  // for the rows that this adds
+    const double finest = std::max((counts.sum() - static_cast<double>(rows())) / kRoom, 1.0);
+    const Eigen::ArrayXd parts = (1 + ((counts.array() - 1) / finest)).floor().max(1);
+    std::vector<Index> dealt;
+    for (Index i = 0; i < rows(); ++i) dealt.insert(dealt.end(), static_cast<size_t>(parts[i]), i);
+    if (std::ssize(dealt) == rows()) return *this;
+    for (size_t i = dealt.size(); i > 1; --i) std::swap(dealt[i - 1], dealt[random.Below(i)]);
+    TrainingSet set = WithRows(dealt);
+    set.weights.array() /= parts(dealt);
+    set.counts.array() /= parts(dealt);
+    return set;
+  }
   TrainingSet WithFeatures(const std::vector<Index>& kept) const {
     TrainingSet narrow{
         x(Eigen::seqN(0, rows()), kept), weights, {}, targets, counts, fine_lengths(kept),

@@ -104,6 +104,31 @@ Columns BestPair(const Columns& candidates, const RowIndices& all_rows) {
 
 }  // namespace
 
+Columns ColumnsOfAPanel(const Column& time, const Columns& categories, const RowIndices& rows) {
+  constexpr size_t kMostKeys = 3;
+  constexpr size_t kFewestRows = 8;  // of a series, on average
+  const RowIndices sample = SampleByValue(time, rows);
+  Columns keys = {&time};
+  Agreement left(keys, sample);
+  while (left.accompanied > 0.02) {
+    if (keys.size() > kMostKeys || categories.empty() ||
+        (keys.size() == 1 && left.accompanied < kLeastAccompanied))
+      return {};
+    keys.push_back(nullptr);
+    const auto chance_with = [&](const Column* column) {
+      return keys.back() = column, Agreement(keys, sample).chance;
+    };
+    keys.back() = std::ranges::min(categories, {}, chance_with);
+    left = Agreement(keys, sample);
+  }
+  keys.erase(keys.begin());
+  if (keys.empty()) return {};
+  // Chance alone would part a few rows by a few columns of many values, but into short series.
+  const size_t series = std::ranges::max(GroupEqualRows(keys, rows)) + 1;
+  const size_t times = std::ranges::max(GroupEqualRows({&time}, rows)) + 1;
+  return rows.size() >= kFewestRows * series && 3 * rows.size() > series * times ? keys : Columns();
+}
+
 Columns ColumnsSharedByUnits(const Columns& predictors, const RowIndices& all_rows) {
   Columns shared = BestPair(CandidatesAmong(predictors, all_rows), all_rows);
   if (shared.empty()) return {};

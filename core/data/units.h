@@ -8,4 +8,8 @@ namespace gpserve {
 // as a patient's age and height do over their visits. There are none, or at least two.
 Columns ColumnsSharedByUnits(const Columns& predictors, const RowIndices& rows);
 
+// The fewest of these categorical columns that tell apart the rows of each time, as a shop and a
+// product do. There are none unless the rows are several long series side by side.
+Columns ColumnsOfAPanel(const Column& time, const Columns& categories, const RowIndices& rows);
+
 }  // namespace gpserve

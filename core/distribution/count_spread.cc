@@ -12,7 +12,7 @@ namespace {
 
 // Beyond these, a count model has nothing to say, and its sums would overflow.
 MeanAndVariance Tamed(MeanAndVariance log_mean) {
-  return {std::clamp(log_mean.mean, -200.0, 30.0), std::min(log_mean.variance, 9.0)};
+  return {std::clamp(log_mean.mean, -200.0, 20.0), std::min(log_mean.variance, 4.0)};
 }
 
 // The part that is not 0 outright. A normal doubt about the log mean is spread over a few negative
@@ -100,6 +100,7 @@ Curve CountSpread::CurveOf(MeanAndVariance log_mean, const TargetShape& shape) c
   constexpr double kKnotsInAnSd = 8;
   constexpr double kNegligible = 1e-10;
   constexpr size_t kMostKnots = 2000;
+  constexpr double kLargest = 1e12;  // whose probability is not yet lost to rounding
   const Mixture mixture(*this, Tamed(log_mean));
   // The first knot has no height, so there is no tail below it.
   std::vector<double> knots = {shape.Standardise(-0.5)};
@@ -108,7 +109,7 @@ Curve CountSpread::CurveOf(MeanAndVariance log_mean, const TargetShape& shape) c
     knots.push_back(shape.Standardise(y));
     heights.push_back(std::max(height, 1e-300));
   };
-  for (double count = 0; knots.size() < kMostKnots;) {
+  for (double count = 0; knots.size() < kMostKnots && count < kLargest;) {
     const double probability = std::exp(mixture.LogProbability(count)) + (count == 0 ? zeros : 0);
     const double stride = std::max(std::floor(mixture.SdNear(count) / kKnotsInAnSd), 1.0);
     if (stride == 1) add(count - 0.5, probability);

@@ -8,7 +8,8 @@
 namespace gpserve {
 
 std::shared_ptr<const Model> FitClasses(Prepared& prepared, FitContext context) {
-  const TrainingSet& set = prepared.set;
+  TrainingSet& set = prepared.set;
+  if (!set.structure.empty()) set = set.Unmerged(context.random);
   const auto fit = [&](const TrainingSet& on, Engine engine = Engine::kGp) {
     return FitClassifier(on, prepared.classes(), context.options(), context, engine);
   };

@@ -11,15 +11,18 @@
 namespace gpserve {
 namespace {
 
-TargetShape SettleShape(TrainingSet& set, const FitOptions& options) {
+TargetShape SettleShape(TrainingSet& set, FitContext context) {
+  const FitOptions& options = context.options();
   TargetShape shape = ShapeOf(set, options);
   // Counts of a smooth target are not of independent observations, so folds must not part them.
   if (!options.count.empty() && shape.lattice.step == 0) set.counts.setOnes();
+  // A structural model takes each observation's own residual.
+  if (!set.structure.empty()) set = set.Unmerged(context.random);
   return shape;
 }
 
 Choice<FittedDensity> ChooseDensity(Prepared& prepared, FitContext context) {
-  const TargetShape shape = SettleShape(prepared.set, context.options());
+  const TargetShape shape = SettleShape(prepared.set, context);
   return FitValidated(
       prepared.set, 0, [&](const TrainingSet& set) { return FitDensity(set, shape, context); },
       context);
@@ -58,7 +61,9 @@ std::optional<Described> Describe(const TrainingSet& set, const TargetShape& sha
   for (const Description description : DescriptionsOf(set, shape, context.options())) {
     const Job::Stage stage(context.job, "fitting the structure", 0.25);
     FittedDensity fitted = FitStructuralDensity(set, shape, description, context);
-    if (!best || Gain(set, fitted.report.held_out, best->fitted.report.held_out).Exceeds(0))
+    // Rates are not discrete, so they must be plainly better to take the place of counts.
+    const double errors = set.structure.exposed ? 4 : 0;
+    if (!best || Gain(set, fitted.report.held_out, best->fitted.report.held_out).Exceeds(errors))
       best = {description, std::move(fitted)};
   }
   return best;
@@ -80,7 +85,7 @@ std::shared_ptr<const Model> FitNumbers(Prepared& prepared, FitContext context) 
   const bool with_gp =
       !set.structure.exposed && !set.structure.censored && (options.time.empty() || !density);
   FittedDensity gp = with_gp ? FitGp(prepared, context)
-                             : FitBareDensity(set, SettleShape(prepared.set, options), context);
+                             : FitBareDensity(set, SettleShape(prepared.set, context), context);
   const TargetShape shape = gp.law.shape;
   Verdict verdict =
       Verdict::OfGp(set, gp.report.held_out, gp.baseline_scores, context.recipe.validation);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kLeastGain = 1e-3;
 // Leave-one-out scores are honest enough from this many rows on.
-constexpr Index kManyRows = 1000;
+constexpr double kManyRows = 1000;
 
 }  // namespace
 
@@ -58,8 +58,9 @@ Scope Contest::Decide(Verdict& verdict, FitContext context) const {
   }
   if (scope.familiar) verdict = Verdict::Of(set, structural.held_out, baseline_scores);
 
-  const bool apart = forward || set.structure.units > 0;
-  if (!apart && (!scope.familiar || set.structure.timed || set.rows() >= kManyRows)) return scope;
+  const bool apart = forward || set.structure.expects_new_units();
+  if (!apart && (!scope.familiar || set.structure.timed || set.counts.sum() >= kManyRows))
+    return scope;
   // A GP is worth trying if it has won the rows like those that it saw. The trial must be fair:
   // only a forward one tests later times, and no feature may hold what the held-out units' targets
   // said.
@@ -72,7 +73,7 @@ Scope Contest::Decide(Verdict& verdict, FitContext context) const {
       scores.col(k) = fit_and_score(static_cast<Rival>(k), train, test);
     return scores;
   };
-  const std::optional<Trial> trial = TryApart(set, rivals, context);
+  const std::optional<Trial> trial = TryApart(set.Unmerged(context.random), rivals, context);
   if (!trial) return scope;
   const auto& [rows, scores] = *trial;
   if (tries_gp)

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "core/math/special.h"
 #include "core/structure/mixed_posterior.h"
+#include "core/structure/time_parts.h"
 #include "core/train/additive.h"
 #include "core/train/random_effects.h"
 
@@ -159,6 +160,12 @@ class StructuralFit {
     }
   }
 
+  // A unit's own series says far better than a line where it is heading.
+  bool MayHaveSlopes(Role role) const {
+    return role != Role::kUnitEffect &&
+           (role == Role::kPlain || !MayHaveUnitSeries(set_, context_.recipe.structure));
+  }
+
   std::vector<Index> FindSlopes() const {
     // A slope is told from an intercept by how a feature varies within the unit.
     TrainingSet within = set_;
@@ -170,7 +177,7 @@ class StructuralFit {
     for (Index i = 0; const Index unit : units) within.x.row(i++) -= sums.row(unit) / sizes[unit];
     for (Index j = 0; j < set_.dimensions(); ++j) {
       if (within.x.col(j).cwiseAbs().maxCoeff() < 1e-3F ||
-          set_.structure.OfFeature(j) == Role::kUnitEffect)
+          !MayHaveSlopes(set_.structure.OfFeature(j)))
         within.x.col(j).setZero();
     }
     const Vector pulls = nu_.col(0) - lambda_.cwiseProduct(fitted_.mean.col(0));
@@ -189,14 +196,24 @@ class StructuralFit {
   // Returns the evidence of the series.
   double FitTime() {
     const Matrix of_time = posterior_->MeanOf([&](const Term& term) { return IsOfTime(term); });
-    const Readings readings{
-        Vector::NullaryExpr(set_.rows(), [&](Index i) { return set_.structure.OfRow(i).time; }),
-        (lambda_.cwiseInverse().asDiagonal() * nu_) - fitted_.mean + of_time, lambda_,
-        set_.weights};
-    FittedSeries fitted =
-        FitSeries(readings, set_.structure.periods, /*averaged=*/!problem_.sketch, context_.job);
-    model_.series = std::move(fitted.series);
-    of_series_ = {std::move(fitted.held_out), std::move(fitted.held_out_variance)};
+    const auto residuals = [&] {
+      return Matrix((lambda_.cwiseInverse().asDiagonal() * nu_) - fitted_.mean);
+    };
+    // The sites of classes and of censored rows scatter less than their precisions say.
+    const bool exact = problem_.classes == 0 && !set_.structure.censored;
+    if (exact) {
+      cavities_.mean += ShiftsIn(set_, residuals(), 1 / std::sqrt(set_.Mean(lambda_)));
+      MatchSites();
+    }
+    const Vector times =
+        Vector::NullaryExpr(set_.rows(), [&](Index i) { return set_.structure.OfRow(i).time; });
+    TimeParts fitted =
+        FitTimeParts(set_, {times, residuals() + of_time, lambda_, set_.weights},
+                     {.periods = set_.structure.periods, .least_noise = exact ? 0.0 : 1.0},
+                     /*averaged=*/!problem_.sketch, context_);
+    model_.series = std::move(fitted.shared);
+    model_.unit_series = std::move(fitted.of_units);
+    of_series_ = std::move(fitted.held_out);
     time_signal_ = ColumnVariances(of_series_.mean).sum();
     cavities_.mean = fitted_.mean - of_time;
     cavities_.variance.setZero();
@@ -242,7 +259,10 @@ class StructuralFit {
       report.hyperparameters["forecast_widening"] = std::sqrt(model_.series->widening);
     report.recipe["structure"] = absl::StrFormat(
         "fit %d terms%s%s to %d rows", model_.terms.all().size(), model_.series ? ", a series" : "",
-        model_.effects ? ", group effects" : "", set_.rows());
+        model_.unit_series ? ", group effects and series"
+        : model_.effects   ? ", group effects"
+                           : "",
+        set_.rows());
     return report;
   }
 

@@ -25,6 +25,6 @@ struct FittedStructure {
 
 // By expectation propagation. The terms and the unit effects are fitted together, with rough terms
 // of the time. A series then takes the place of those, and the rest is fitted again around it.
-FittedStructure FitStructure(const StructuralProblem& problem, FitContext context);
+FittedStructure FitStructure(const StructuralProblem& problem, FitContext outer);
 
 }  // namespace gpserve

@@ -30,6 +30,26 @@ UnitEffects::Loadings UnitEffects::LoadingsAt(const Terms& terms, Features x, In
   return loadings;
 }
 
+UnitSeries UnitSeries::Load(RecordReader saved, Index functions) {
+  UnitSeries all{saved.Array("units"), {}, saved.Positive("spread")};
+  for (const RecordReader& each : saved.Children("series"))
+    all.series.push_back(Series::Load(each, functions));
+  RecordReader::Require(!all.units.empty() && all.units.size() == all.series.size() &&
+                            std::ranges::is_sorted(all.units),
+                        "units");
+  return all;
+}
+
+double UnitSeries::At(const Occasion& occasion, Eigen::RowVectorXd& mean) const {
+  const auto found = std::ranges::equal_range(units, static_cast<double>(occasion.unit));
+  if (!found.empty())
+    return series[static_cast<size_t>(found.begin() - units.begin())].At(occasion.time, mean);
+  // Beyond the data, it may have strayed as much further as any other.
+  const double variance = spread + series.front().At(occasion.time, mean);
+  mean.setZero();
+  return variance;
+}
+
 StructuralModel StructuralModel::Load(RecordReader saved, Index dimensions, Index functions) {
   std::shared_ptr<const Forest> forest;
   if (saved.Has("forest")) {
@@ -45,6 +65,8 @@ StructuralModel StructuralModel::Load(RecordReader saved, Index dimensions, Inde
   if (saved.Has("effects"))
     model.effects = UnitEffects::Load(saved.Child("effects"), dimensions, functions);
   if (saved.Has("series")) model.series = Series::Load(saved.Child("series"), functions);
+  if (saved.Has("unit_series"))
+    model.unit_series = UnitSeries::Load(saved.Child("unit_series"), functions);
   return model;
 }
 
@@ -80,6 +102,10 @@ Marginals StructuralModel::At(Features features, std::span<const Occasion> occas
     }
     if (series) {
       variance += series->At(occasion.time, of_time);
+      f.mean.row(i) += of_time;
+    }
+    if (unit_series) {
+      variance += unit_series->At(occasion, of_time);
       f.mean.row(i) += of_time;
     }
     variance = std::max(variance + terms.VarianceBeyond(x, i), 1e-30);

@@ -39,6 +39,19 @@ struct UnitEffects {
   double share_left = 1;
 };
 
+// How each unit strays from the series that they all share.
+struct UnitSeries {
+  static UnitSeries Load(RecordReader saved, Index functions);
+  Record Save() const { return RecordOf("units", units, "series", series, "spread", spread); }
+
+  // As Series::At.
+  double At(const Occasion& occasion, Eigen::RowVectorXd& mean) const;
+
+  std::vector<double> units;  // that have one, in order
+  std::vector<Series> series;
+  double spread = 0;  // the variance among them, which any other unit gets
+};
+
 // The rows that a structural model answers for. The plain GP has the others.
 struct Scope {
   bool familiar = true;
@@ -53,16 +66,16 @@ struct Scope {
 
 // A generalised additive mixed model. Its latent values are
 //
-//     f = terms(x) + series(time) + effects[unit]
+//     f = terms(x) + series(time) + effects[unit] + series[unit](time)
 struct StructuralModel {
   static StructuralModel Load(RecordReader saved, Index dimensions, Index functions);
   Record Save() const {
     return RecordOf("forest", forest, "terms", terms, "weights", weights, "root", root, "effects",
-                    effects, "series", series);
+                    effects, "series", series, "unit_series", unit_series);
   }
 
   // There is an occasion for each row, or none at all.
-  Marginals At(Features x, std::span<const Occasion> occasions) const;
+  Marginals At(Features features, std::span<const Occasion> occasions) const;
 
   std::shared_ptr<const Forest> forest;  // if there is one, its scores are the terms' last features
   Terms terms;
@@ -70,6 +83,7 @@ struct StructuralModel {
   Matrix root = {};  // of their covariance, which is its transpose times itself
   std::optional<UnitEffects> effects = {};
   std::optional<Series> series = {};
+  std::optional<UnitSeries> unit_series = {};
 };
 
 }  // namespace gpserve

@@ -22,12 +22,14 @@ std::vector<double> DistinctTimes(const Vector& times, Index most) {
 
 }  // namespace
 
-Timeline::Timeline(const Readings& readings, Index most) {
+Timeline::Timeline(const Readings& readings, Index most, const Timeline* whole) {
   const std::vector<double> distinct = DistinctTimes(readings.times, most);
   const auto n = std::ssize(distinct);
-  origin = distinct.front();
+  origin = whole != nullptr ? whole->origin : distinct.front();
   times = ToVector(distinct).array() - origin;
-  if (n > 1) {
+  if (whole != nullptr) {
+    step = whole->step;
+  } else if (n > 1) {
     Vector gaps = times.tail(n - 1) - times.head(n - 1);
     std::ranges::sort(SpanOf(gaps));
     // Bursts of readings do not make the step short.

@@ -12,12 +12,18 @@ struct Readings {
   Matrix values;      // a column for each function
   Vector precisions;  // of one copy of each row, up to a factor that is learned
   Vector weights;     // how many copies each row stands for
+
+  Readings WithRows(const std::vector<Index>& rows) const {
+    return {times(rows), values(rows, Eigen::seqN(0, values.cols())), precisions(rows),
+            weights(rows)};
+  }
 };
 
 // Readings pooled by time, and put in order.
 struct Timeline {
-  // Beyond `most` distinct times, near ones are pooled.
-  Timeline(const Readings& readings, Index most);
+  // Beyond `most` distinct times, near ones are pooled. It counts time as `whole` does, if it is a
+  // part of that.
+  Timeline(const Readings& readings, Index most, const Timeline* whole = nullptr);
 
   Index size() const { return times.size(); }
   double length() const { return times[size() - 1]; }

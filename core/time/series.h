@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/math/job.h"
-#include "core/time/kalman.h"
+#include "core/time/series_prior.h"
 
 namespace gpserve {
 
@@ -34,19 +34,21 @@ struct Series {
 };
 
 struct FittedSeries {
-  Series series;
+  std::vector<Series> series;  // of each part
   // For each reading, what the others say of it.
   Matrix held_out;
   Vector held_out_variance;
   double log_evidence = 0;
+  double gain = 0;  // in nats, over constants
 };
 
-// The periods are in the units of the times. If `averaged`, forecasts average over the posterior of
-// the variances, and else they take its mode.
-FittedSeries FitSeries(const Readings& readings, const std::vector<double>& periods, bool averaged,
-                       Job& job);
+// Fits a series to each part of the readings, which is a list of rows, and no two of which overlap.
+// They share their variances. If `averaged`, forecasts average over the posterior of those, and
+// else they take its mode.
+FittedSeries FitSeries(const Readings& readings, const std::vector<std::vector<Index>>& parts,
+                       const SeriesPrior& prior, bool averaged, Job& job);
 
-// A quick estimate of the nats by which such a series explains the readings better than a constant.
+// A quick estimate of that gain, for one series with these periods.
 double EvidenceOfSeries(const Timeline& timeline, const std::vector<double>& periods, Job& job);
 
 }  // namespace gpserve

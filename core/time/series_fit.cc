@@ -4,12 +4,10 @@
 
 #include "core/math/special.h"
 #include "core/time/series.h"
-#include "core/time/series_prior.h"
 
 namespace gpserve {
 namespace {
 
-constexpr Index kMostHarmonics = 10;
 constexpr Index kLearningTimes = 1500;
 constexpr Index kSmoothedCells = 100'000;  // times, multiplied by functions
 constexpr Index kStoredCells = 100'000;
@@ -30,48 +28,58 @@ Belief Merged(const std::vector<Belief>& beliefs) {
 }
 
 // Forecasts from many earlier origins show whether errors grow with the horizon as the model says.
-double WideningOf(const Timeline& timeline, const Kalman& kalman, const Dynamics& dynamics,
-                  double noise) {
-  constexpr Index kOrigins = 40;
-  constexpr Index kHorizons = 12;
-  // The forecasts overlap, so together they say no more than a few would.
-  constexpr double kIndependentErrors = 8;
-  constexpr double kPriorSpread = 0.6;
-  const Index n = timeline.size();
+class Backtest {
+ public:
+  void Add(const Timeline& timeline, const Dynamics& dynamics, double noise) {
+    constexpr Index kOrigins = 40;
+    constexpr Index kHorizons = 12;
+    // The forecasts of one series overlap, so together they say no more than a few would.
+    independent_ += 8;
+    const Index n = timeline.size();
+    Eigen::RowVectorXd value(timeline.values.cols());
+    Kalman(timeline, dynamics).Filter(dynamics, noise, [&](Index origin, const Belief& belief) {
+      if (3 * origin < n || origin % (1 + (n / kOrigins)) != 0) return;
+      for (Index i = origin + 2; i < std::min(n, origin + (n / 4));
+           i += 1 + (n / (4 * kHorizons))) {
+        const Vector loadings = dynamics.Loadings(timeline.times[i]);
+        const double first = belief.Forecast(dynamics, dynamics.PassageOf(1), loadings, value);
+        const double all = belief.Forecast(
+            dynamics, dynamics.PassageOf(timeline.times[i] - timeline.times[origin]), loadings,
+            value);
+        errors_.push_back({(timeline.values.row(i) - value).cwiseAbs2().mean(),
+                           first + (noise / timeline.precisions[i]), std::max(all - first, 0.0)});
+      }
+    });
+  }
+
+  // As Series::widening.
+  double Widening() const {
+    constexpr double kPriorSpread = 0.6;
+    const auto loss = [&](double log_widening) {
+      double sum = Square(log_widening / kPriorSpread);
+      for (const auto& [square, first, gained] : errors_) {
+        const double variance = first + (std::exp(log_widening) * gained);
+        sum += (std::log(variance) + (square / variance)) * independent_ /
+               static_cast<double>(errors_.size());
+      }
+      return sum;
+    };
+    return std::exp(boost::math::tools::brent_find_minima(loss, -1.0, 4.0, /*bits=*/8).first);
+  }
+
+ private:
   struct Error {
     double square;
     double first;   // the variance after one step
     double gained;  // and what later steps add
   };
-  std::vector<Error> errors;
-  Eigen::RowVectorXd value(timeline.values.cols());
-  kalman.Filter(dynamics, noise, [&](Index origin, const Belief& belief) {
-    if (3 * origin < n || origin % (1 + (n / kOrigins)) != 0) return;
-    for (Index i = origin + 2; i < std::min(n, origin + (n / 4)); i += 1 + (n / (4 * kHorizons))) {
-      const Vector loadings = dynamics.Loadings(timeline.times[i]);
-      const double first = belief.Forecast(dynamics, dynamics.PassageOf(1), loadings, value);
-      const double all =
-          belief.Forecast(dynamics, dynamics.PassageOf(timeline.times[i] - timeline.times[origin]),
-                          loadings, value);
-      errors.push_back({(timeline.values.row(i) - value).cwiseAbs2().mean(),
-                        first + (noise / timeline.precisions[i]), std::max(all - first, 0.0)});
-    }
-  });
-  const auto loss = [&](double log_widening) {
-    double sum = Square(log_widening / kPriorSpread);
-    for (const auto& [square, first, gained] : errors) {
-      const double variance = first + (std::exp(log_widening) * gained);
-      sum += (std::log(variance) + (square / variance)) * kIndependentErrors /
-             static_cast<double>(errors.size());
-    }
-    return sum;
-  };
-  return std::exp(boost::math::tools::brent_find_minima(loss, -1.0, 4.0, /*bits=*/8).first);
-}
+  std::vector<Error> errors_;
+  double independent_ = 0;
+};
 
 void KeepStates(const Timeline& timeline, const Kalman::Smoothed& smoothed, double noise,
-                Series& series) {
-  const Index stride = 1 + (smoothed.states.size() / kStoredCells);
+                Index cells, Series& series) {
+  const Index stride = 1 + (smoothed.states.size() / cells);
   std::vector<Index> kept = {0};
   for (Index i = ((timeline.size() - 2) % stride) + 1; i > 0 && i < timeline.size(); i += stride)
     kept.push_back(i);
@@ -84,14 +92,13 @@ void KeepStates(const Timeline& timeline, const Kalman::Smoothed& smoothed, doub
 }
 
 // What the other times say of a row is joined by the other rows of its own time.
-void HoldOut(const Readings& readings, const Timeline& timeline, const Kalman::Smoothed& smoothed,
-             double noise, FittedSeries& fitted) {
-  fitted.held_out.resizeLike(readings.values);
-  fitted.held_out_variance.resizeLike(readings.times);
-  for (Index i = 0; const Index at : timeline.of_row) {
+void HoldOut(const Readings& readings, const std::vector<Index>& rows, const Timeline& timeline,
+             const Kalman::Smoothed& smoothed, double noise, FittedSeries& fitted) {
+  for (size_t k = 0; const Index at : timeline.of_row) {
+    const Index i = rows[k++];
     auto mean = fitted.held_out.row(i);
     if (at < 0) {
-      fitted.held_out_variance[i++] = fitted.series.At(NAN, mean);
+      fitted.held_out_variance[i] = fitted.series.back().At(NAN, mean);
       continue;
     }
     const double own = std::min(readings.weights[i], 1.0) * readings.precisions[i] / noise;
@@ -100,73 +107,84 @@ void HoldOut(const Readings& readings, const Timeline& timeline, const Kalman::S
     const auto others = smoothed.held_out.row(at);
     mean = others + (variance * ((all * (timeline.values.row(at) - others)) -
                                  (own * (readings.values.row(i) - others))));
-    fitted.held_out_variance[i++] = variance;
+    fitted.held_out_variance[i] = variance;
   }
+}
+
+// The times from which the variances are learned: some of each of the first few series.
+std::vector<Timeline> ForLearning(const std::vector<Timeline>& timelines) {
+  const Index room = (timelines.size() > 1 ? 2 : 1) * kLearningTimes;
+  const Index each = std::max(room / std::ssize(timelines), kLearningTimes / 3);
+  std::vector<Timeline> thin;
+  for (Index times = 0; thin.size() < timelines.size() && times < room; times += thin.back().size())
+    thin.push_back(timelines[thin.size()].Thinned(each));
+  return thin;
 }
 
 }  // namespace
 
-FittedSeries FitSeries(const Readings& readings, const std::vector<double>& periods, bool averaged,
-                       Job& job) {
-  const Timeline timeline(readings, std::max<Index>(kSmoothedCells / readings.values.cols(), 100));
-  const Timeline thin = timeline.Thinned(kLearningTimes);
-  const VariancePosterior posterior(thin, periods, kMostHarmonics);
-  Vector mode = posterior.Start();
-  FittedSeries fitted{.series = {timeline.origin, timeline.step, posterior.DynamicsAt(mode)},
-                      .held_out = {},
-                      .held_out_variance = {}};
-  posterior.Climb(mode, /*sweeps=*/3, job);
+FittedSeries FitSeries(const Readings& readings, const std::vector<std::vector<Index>>& parts,
+                       const SeriesPrior& prior, bool averaged, Job& job) {
+  const Index most = std::max<Index>(kSmoothedCells / readings.values.cols(), 100);
+  const Timeline whole(readings, most);
+  std::vector<Timeline> timelines;
+  timelines.reserve(parts.size());
+  for (const std::vector<Index>& rows : parts)
+    timelines.emplace_back(readings.WithRows(rows), most, &whole);
+  const std::vector<Timeline> thin = ForLearning(timelines);
+  const VariancePosterior posterior(thin, prior);
+  const auto [mode, height] = posterior.FindMode(/*sweeps=*/3, job);
+  FittedSeries fitted{{},
+                      Matrix::Zero(readings.values.rows(), readings.values.cols()),
+                      Vector::Zero(readings.values.rows())};
+  fitted.gain = height - posterior.LogEvidenceOfConstants();
 
   // A short series leaves its variances in doubt, and is cheap to filter many times.
   const auto steps = static_cast<Index>(std::min(kSamplingCost / posterior.cost(), 1500.0));
-  const std::vector<Vector> points = averaged && thin.size() == timeline.size()
-                                         ? posterior.Sample(mode, steps, 1 + (steps / 30), job)
-                                         : std::vector{mode};
-  Series& series = fitted.series;
-  Dynamics& dynamics = series.dynamics;
-  const Kalman kalman(timeline, dynamics);
+  const bool sampled = averaged && parts.size() == 1 && whole.size() <= kLearningTimes;
+  const std::vector<Vector> points =
+      sampled ? posterior.Sample(mode, steps, 1 + (steps / 30), job) : std::vector{mode};
+  const double share = 1 / static_cast<double>(points.size());
+  Dynamics dynamics = posterior.DynamicsAt(mode);
   dynamics.start.setZero();
   dynamics.drift.setZero();
   double noise = 0;
-  std::vector<Belief> lasts;
-  const double share = 1 / static_cast<double>(points.size());
   for (const Vector& point : points) {
-    job.Checkpoint();
-    const Dynamics own = posterior.DynamicsAt(point);
-    const double evidence =
-        kalman.Filter(own, posterior.NoiseAt(point), [&](Index i, const Belief& belief) {
-          if (i + 1 == timeline.size()) lasts.push_back(belief);
-        });
-    fitted.log_evidence += share * (evidence - (point.squaredNorm() / 2));
-    dynamics.start += share * own.start;
-    dynamics.drift += share * own.drift;
+    dynamics.start += share * posterior.DynamicsAt(point).start;
+    dynamics.drift += share * posterior.DynamicsAt(point).drift;
     noise += share * posterior.NoiseAt(point);
+    fitted.log_evidence -= share * point.squaredNorm() / 2;
   }
-  series.last = Merged(lasts);
-  series.widening = WideningOf(timeline, kalman, dynamics, noise);
-  const Kalman::Smoothed smoothed = kalman.Smooth(dynamics, noise);
-  KeepStates(timeline, smoothed, noise, series);
-  HoldOut(readings, timeline, smoothed, noise, fitted);
+  Backtest backtest;
+  for (size_t k = 0; k < std::min<size_t>(timelines.size(), 20); ++k)
+    backtest.Add(timelines[k], dynamics, noise);
+  const double widening = backtest.Widening();
+
+  for (size_t k = 0; const Timeline& timeline : timelines) {
+    const Kalman kalman(timeline, dynamics);
+    std::vector<Belief> lasts;
+    for (const Vector& point : points) {
+      job.Checkpoint();
+      fitted.log_evidence +=
+          share * kalman.Filter(posterior.DynamicsAt(point), posterior.NoiseAt(point),
+                                [&](Index i, const Belief& belief) {
+                                  if (i + 1 == timeline.size()) lasts.push_back(belief);
+                                });
+    }
+    const Kalman::Smoothed smoothed = kalman.Smooth(dynamics, noise);
+    fitted.series.push_back({whole.origin, whole.step, dynamics, Merged(lasts), widening});
+    KeepStates(timeline, smoothed, noise,
+               std::max(kStoredCells / std::ssize(parts), kStoredCells / 100),
+               fitted.series.back());
+    HoldOut(readings, parts[k++], timeline, smoothed, noise, fitted);
+  }
   return fitted;
 }
 
 double EvidenceOfSeries(const Timeline& timeline, const std::vector<double>& periods, Job& job) {
   const Timeline thin = timeline.Thinned(kLearningTimes);
-  const VariancePosterior posterior(thin, periods, /*most_harmonics=*/4);
-  Vector point = posterior.Start();
-  const double height = posterior.Climb(point, /*sweeps=*/2, job);
-
-  // The constant is a level that never moves, under the noise that suits it.
-  Dynamics constant = posterior.DynamicsAt(point);
-  constant.drift.setZero();
-  constant.start.tail(constant.states() - 1).setZero();
-  const Eigen::RowVectorXd mean =
-      thin.precisions.transpose().lazyProduct(thin.values) / thin.precisions.sum();
-  const double squares =
-      thin.scatter.sum() +
-      thin.precisions.dot((thin.values.rowwise() - mean).rowwise().squaredNorm());
-  const double noise = squares / (thin.weights.sum() * static_cast<double>(mean.size()));
-  return noise > 0 ? height - Kalman(thin, constant).Filter(constant, noise) : 0;
+  const VariancePosterior posterior({&thin, 1}, {periods});
+  return posterior.FindMode(/*sweeps=*/2, job).height - posterior.LogEvidenceOfConstants();
 }
 
 }  // namespace gpserve

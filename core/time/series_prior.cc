@@ -7,56 +7,69 @@
 
 namespace gpserve {
 
-std::vector<VariancePosterior::Harmonic> VariancePosterior::HarmonicsOf(
-    const Timeline& timeline, const std::vector<double>& periods, Index most) {
-  std::vector<Harmonic> harmonics;
-  for (Index cycle = 0; const double own : periods) {
-    const double period = own / timeline.step;
+VariancePosterior::VariancePosterior(std::span<const Timeline> timelines, const SeriesPrior& prior)
+    : timelines_(timelines),
+      centres_(kCycles + (3 * std::ssize(prior.periods))),
+      spreads_(Vector::Constant(centres_.size(), 3)) {
+  LayOutStates(prior);
+  CentrePriors(prior);
+  for (const Timeline& timeline : timelines) filters_.emplace_back(timeline, shape_);
+}
+
+void VariancePosterior::LayOutStates(const SeriesPrior& prior) {
+  for (const Timeline& timeline : timelines_) {
+    times_ += timeline.size();
+    shape_.length = std::max(shape_.length, timeline.length());
+  }
+  for (Index cycle = 0; const double own : prior.periods) {
+    const double period = own / timelines_.front().step;
     // Readings a step apart show no period under two steps. Months are not all one length.
-    const auto shown =
-        static_cast<Index>(std::clamp((period / 2) + 0.2, 1.0, static_cast<double>(most)));
-    for (Index order = 1; order <= shown; ++order)
-      harmonics.push_back({cycle, static_cast<double>(order), period});
+    const auto shown = static_cast<int>(
+        std::clamp((period / 2) + 0.2, 1.0, static_cast<double>(prior.most_harmonics)));
+    for (int order = 1; order <= shown; ++order) {
+      harmonics_.push_back({cycle, 1.0 * order, period});
+      shape_.frequencies.push_back(order / period);
+    }
     ++cycle;
   }
-  return harmonics;
+  shape_.start = shape_.drift = Vector::Zero(Dynamics::kHarmonics + (2 * std::ssize(harmonics_)));
 }
 
-Dynamics VariancePosterior::ShapeOf(const Timeline& timeline,
-                                    const std::vector<Harmonic>& harmonics) {
-  Dynamics shape{.length = std::max(timeline.length(), 1.0)};
-  for (const Harmonic& harmonic : harmonics)
-    shape.frequencies.push_back(harmonic.order / harmonic.period);
-  shape.start = shape.drift = Vector::Zero(Dynamics::kHarmonics + (2 * std::ssize(harmonics)));
-  return shape;
-}
-
-VariancePosterior::VariancePosterior(const Timeline& timeline, const std::vector<double>& periods,
-                                     Index most_harmonics)
-    : timeline_(timeline),
-      harmonics_(HarmonicsOf(timeline, periods, most_harmonics)),
-      shape_(ShapeOf(timeline, harmonics_)),
-      kalman_(timeline, shape_),
-      centres_(kCycles + (3 * std::ssize(periods))),
-      spreads_(Vector::Constant(centres_.size(), 3)) {
-  // Slow things are measured by the variance of the whole, and quick ones by that of a step.
-  const Index n = timeline.size();
-  const auto functions = static_cast<double>(timeline.values.cols());
-  const Vector shares = timeline.precisions / timeline.precisions.sum();
-  const Eigen::RowVectorXd mean = shares.transpose().lazyProduct(timeline.values);
-  const double usual_precision = timeline.precisions.mean();
-  const double whole =
-      (shares.dot((timeline.values.rowwise() - mean).rowwise().squaredNorm()) / functions) +
-      (1e-3 / usual_precision);
-  const Vector changes =
-      (timeline.values.bottomRows(n - 1) - timeline.values.topRows(n - 1)).rowwise().squaredNorm();
-  const double quick =
-      (changes.dot(shares.head(n - 1).cwiseMin(shares.tail(n - 1))) / (2 * functions)) +
-      (1e-9 * whole);
+// Slow things are measured by the variance of the whole, and quick ones by that of a step.
+void VariancePosterior::CentrePriors(const SeriesPrior& prior) {
+  double precision = 0;
+  double weight = 0;
+  double scatter = 0;
+  double whole = 0;
+  double quick = 0;
+  double farthest = 0;
+  for (const Timeline& each : timelines_) {
+    const Index gaps = each.size() - 1;
+    const Eigen::RowVectorXd mean =
+        each.precisions.transpose().lazyProduct(each.values) / each.precisions.sum();
+    precision += each.precisions.sum();
+    weight += each.weights.sum();
+    scatter += each.scatter.sum();
+    whole += each.precisions.dot((each.values.rowwise() - mean).rowwise().squaredNorm());
+    quick += (each.values.bottomRows(gaps) - each.values.topRows(gaps))
+                 .rowwise()
+                 .squaredNorm()
+                 .dot(each.precisions.head(gaps).cwiseMin(each.precisions.tail(gaps))) /
+             2;
+    farthest = std::max(farthest, mean.cwiseAbs2().maxCoeff());
+  }
+  const auto functions = static_cast<double>(timelines_.front().values.cols());
+  const double usual_precision = precision / static_cast<double>(times_);
+  noise_of_constants_ =
+      std::max((scatter + whole) /
+                   (functions * std::max(weight - static_cast<double>(timelines_.size()), 1.0)),
+               prior.least_noise + 1e-30);
+  whole = (whole / (functions * precision)) + (1e-3 / usual_precision);
+  quick = (quick / (functions * precision)) + (1e-9 * whole);
   const double length = shape_.length;
 
-  shape_.start[Dynamics::kLevel] = (20 * whole) + (4 * mean.cwiseAbs2().maxCoeff());
-  least_noise_ = 1e-9 * whole * usual_precision;
+  shape_.start[Dynamics::kLevel] = prior.centred ? whole / 4 : (20 * whole) + (4 * farthest);
+  least_noise_ = prior.least_noise + (1e-9 * whole * usual_precision);
   centres_.head<kCycles>() << 0.2 * quick * usual_precision, 0.02 * quick,
       0.3 * whole / Square(length), 0.03 * whole / (length * length * length), 0.002 * quick,
       0.05 * quick, 0.05 * quick, 0.05 * quick;
@@ -65,7 +78,7 @@ VariancePosterior::VariancePosterior(const Timeline& timeline, const std::vector
     spreads_.segment<3>(slot) << 3, 0.5, 2;
   }
   // With one row at each time, what the rows of a time share is just noise.
-  if (timeline.scatter.sum() == 0) centres_[kSwings] = spreads_[kSwings] = 0;
+  if (scatter == 0) centres_[kSwings] = spreads_[kSwings] = 0;
 }
 
 Vector VariancePosterior::VariancesAt(const Vector& point) const {
@@ -93,35 +106,57 @@ Dynamics VariancePosterior::DynamicsAt(const Vector& point) const {
   return dynamics;
 }
 
+double VariancePosterior::LogEvidence(const Dynamics& dynamics, double noise) const {
+  double evidence = 0;
+  for (const Kalman& filter : filters_) evidence += filter.Filter(dynamics, noise);
+  return evidence;
+}
+
+double VariancePosterior::LogEvidenceOfConstants() const {
+  return LogEvidence(shape_, noise_of_constants_);
+}
+
 double VariancePosterior::LogDensity(const Vector& point) const {
-  const double evidence = kalman_.Filter(DynamicsAt(point), NoiseAt(point));
+  const double evidence = LogEvidence(DynamicsAt(point), NoiseAt(point));
   return std::isfinite(evidence) ? evidence - (point.squaredNorm() / 2) : -INFINITY;
 }
 
-double VariancePosterior::Climb(Vector& point, int sweeps, Job& job) const {
+void VariancePosterior::Sweep(Summit& summit, double stride, Job& job) const {
   constexpr double kFarthest = 7;
-  double height = LogDensity(point);
   const auto gains_by = [&](Index slot, double move) {
-    Vector next = point;
+    Vector next = summit.point;
     if (std::abs(next[slot] += move) > kFarthest) return false;
     const double there = LogDensity(next);
-    if (!(there > height)) return false;
-    point = std::move(next);
-    height = there;
+    if (!(there > summit.height)) return false;
+    summit = {std::move(next), there};
     return true;
   };
-  for (int sweep = 0; sweep < sweeps; ++sweep) {
-    const double stride = 0.6 * std::pow(0.5, sweep);
-    // Cycles come first, or the other parts would take on their work.
-    for (Index slot = point.size() - 1; slot >= 0; --slot) {
-      job.Checkpoint();
-      if (spreads_[slot] == 0) continue;
-      const double move = gains_by(slot, -stride) ? -stride : stride;
-      while (gains_by(slot, move)) {
-      }
+  // Cycles come first, or the other parts would take on their work.
+  for (Index slot = centres_.size() - 1; slot >= 0; --slot) {
+    job.Checkpoint();
+    if (spreads_[slot] == 0) continue;
+    const double move = gains_by(slot, -stride) ? -stride : stride;
+    while (gains_by(slot, move)) {
     }
   }
-  return height;
+}
+
+VariancePosterior::Summit VariancePosterior::FindMode(int sweeps, Job& job) const {
+  constexpr double kStride = 0.6;
+  const auto climb_from = [&](const Vector& start) {
+    Summit summit{start, LogDensity(start)};
+    Sweep(summit, kStride, job);
+    return summit;
+  };
+  Vector start = Vector::Zero(centres_.size());
+  Summit best = climb_from(start);
+  // Wandering can follow a cycle or noise nearly as well, so there may be a second summit where all
+  // is calm.
+  start.segment<kCycles - kWalk>(kWalk).setConstant(-1.5);
+  start[kNoise] = 0.5;
+  if (Summit calm = climb_from(start); calm.height > best.height) best = std::move(calm);
+  for (int sweep = 1; sweep < sweeps; ++sweep) Sweep(best, kStride * std::pow(0.5, sweep), job);
+  return best;
 }
 
 std::vector<Vector> VariancePosterior::Sample(Vector point, Index steps, Index count,

@@ -181,6 +181,9 @@ struct StructureRecipe {
   double optimism = 0;
   double least_errors = 0;
   int trials = 0;  // the fits that validate it
+  // Units get a series each if they are no more than this, and have so many rows on average.
+  Index most_unit_series = 5000;
+  Index rows_for_each_series = 6;
 };
 
 // Everything that a fit decides before it looks at a value. It has a part for each GP that some

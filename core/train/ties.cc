@@ -26,7 +26,7 @@ absl::Status RequireValues(const Column& column, const std::vector<double>& targ
 absl::Status LearnUnits(const Table& table, Prepared& prepared) {
   std::vector<bool> in_training(table.rows());
   for (const uint32_t row : prepared.rows.index) in_training[row] = true;
-  GPSERVE_ASSIGN_OR_RETURN(const Column keys, prepared.occasions.UnitKeys(table, 0));
+  GPSERVE_ASSIGN_OR_RETURN(const Column keys, prepared.occasions.UnitKeys(table));
   prepared.occasions.units = Categories::Learn(keys, in_training);
   return CheckLimit("groups", prepared.occasions.units->size(), limits::kGroups);
 }
@@ -45,11 +45,35 @@ absl::Status ReadOccasions(const Table& table, Prepared& prepared) {
   return absl::OkStatus();
 }
 
-// Units that were not stated count only if their rows are alike in the target too.
+// The columns that name the series of a panel, along the stated time or else the first date.
+Columns PanelOf(const Table& table, const Columns& predictors, Prepared& prepared) {
+  const FitOptions& options = prepared.summary.options;
+  const std::string& time =
+      options.time.empty() && !options.dates.empty() ? options.dates.front() : options.time;
+  if (time.empty() || (*table.Find(time))->is_text()) return {};
+  Columns categories = predictors;
+  std::erase_if(categories, [&](const Column* column) {
+    return prepared.SummaryOf(column->name).kind != ColumnKind::kCategorical;
+  });
+  return ColumnsOfAPanel(**table.Find(time), categories, prepared.rows.index);
+}
+
+void ForgetUnits(Prepared& prepared) {
+  prepared.occasions.shared.clear();
+  prepared.occasions.units.reset();
+  prepared.set.structure.roles.clear();
+  prepared.set.structure.panel = false;
+}
+
+// Units that share measurements count only if their rows are alike in the target too.
 absl::Status FindUnits(const Table& table, const Columns& predictors, Prepared& prepared) {
   OccasionReader& reader = prepared.occasions;
+  bool& panel = prepared.set.structure.panel;
   if (reader.group.empty() && prepared.method_is_open) {
-    for (const Column* column : ColumnsSharedByUnits(predictors, prepared.rows.index)) {
+    Columns shared = PanelOf(table, predictors, prepared);
+    panel = !shared.empty();
+    if (!panel) shared = ColumnsSharedByUnits(predictors, prepared.rows.index);
+    for (const Column* column : shared) {
       if (prepared.SummaryOf(column->name).kind != ColumnKind::kIgnored)
         reader.shared.push_back(column->name);
     }
@@ -58,11 +82,8 @@ absl::Status FindUnits(const Table& table, const Columns& predictors, Prepared& 
   GPSERVE_RETURN_IF_ERROR(LearnUnits(table, prepared));
   GPSERVE_RETURN_IF_ERROR(ReadOccasions(table, prepared));
   AssignUnitRoles(table, prepared);
-  if (!reader.group.empty() || UnitsMatter(prepared.set, prepared.classes()))
-    return absl::OkStatus();
-  reader.shared.clear();
-  reader.units.reset();
-  prepared.set.structure.roles.clear();
+  if (reader.group.empty() && !panel && !UnitsMatter(prepared.set, prepared.classes()))
+    ForgetUnits(prepared);
   return absl::OkStatus();
 }
 
@@ -117,6 +138,8 @@ absl::Status FindStructure(const Table& table, const Columns& predictors, Job& j
       .group = options.group, .exposure = options.exposure, .censored = options.censored};
   GPSERVE_RETURN_IF_ERROR(FindUnits(table, predictors, prepared));
   GPSERVE_RETURN_IF_ERROR(FindTimeAxis(table, job, prepared));
+  // Without a time, they are still units, and new ones may come.
+  if (!prepared.set.structure.timed) prepared.set.structure.panel = false;
   GPSERVE_RETURN_IF_ERROR(ReadOccasions(table, prepared));
   return Summarise(prepared);
 }

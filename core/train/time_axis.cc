@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <map>
 
 #include "core/data/errors.h"
 #include "core/time/cycles.h"
@@ -18,7 +18,7 @@ constexpr size_t kMostSearched = 32;  // plain columns
 struct Candidate {
   std::string name;
   Clock clock;
-  Vector times = {};  // of the set's rows
+  Vector times = {};  // of the set's rows, if it may be the axis
   Rhythm rhythm = {};
 };
 
@@ -36,7 +36,9 @@ std::vector<Candidate> CandidatesOf(const Prepared& prepared) {
                                options.PeriodsOf(column.name)}};
     if (column.name == options.time) {
       clocks.insert(clocks.begin(), candidate);
-    } else if (prepared.method_is_open) {
+    } else if (prepared.method_is_open && options.censored.empty()) {
+      // A censored duration follows the date on which its watching began, and its true one need
+      // not.
       (candidate.clock.is_time ? clocks : plain).push_back(candidate);
     }
   }
@@ -45,7 +47,7 @@ std::vector<Candidate> CandidatesOf(const Prepared& prepared) {
   return clocks;
 }
 
-// The features that only tell the time over again, as a row number or the year does.
+// The features that only tell the time over again, as a row number does.
 std::vector<Index> EchoesOf(const Vector& times, const TrainingSet& set) {
   std::vector<Index> order;
   for (Index i = 0; i < std::min<Index>(set.rows(), 2000); ++i) {
@@ -54,15 +56,14 @@ std::vector<Index> EchoesOf(const Vector& times, const TrainingSet& set) {
   std::ranges::sort(order, {}, [&](Index i) { return times[i]; });
   std::vector<Index> echoes;
   for (Index j = 0; j < set.dimensions(); ++j) {
+    int ticks = 0;
     int rises = 0;
-    int falls = 0;
     for (size_t k = 1; k < order.size(); ++k) {
       if (times[order[k]] == times[order[k - 1]]) continue;
+      ++ticks;
       rises += set.x(order[k], j) > set.x(order[k - 1], j) ? 1 : 0;
-      falls += set.x(order[k], j) < set.x(order[k - 1], j) ? 1 : 0;
     }
-    // A single step is a change of rule, which may be asked about either way.
-    if (falls == 0 && rises > 1) echoes.push_back(j);
+    if (rises == ticks) echoes.push_back(j);
   }
   return echoes;
 }
@@ -86,9 +87,24 @@ void CentreUnits(const TrainingSet& set, Matrix& values) {
         sums.row(set.structure.OfRow(i).unit) / (sizes[set.structure.OfRow(i).unit] + 1);
 }
 
-Readings ReadingsOf(const TrainingSet& set, const Vector& times, const Matrix& values) {
-  return {times.head(values.rows()), values, Vector::Ones(values.rows()),
-          set.weights.head(values.rows())};
+// Units may each have a rhythm of their own, which their mean would hide. The first few are looked
+// at.
+void AddRhythmsOfUnits(const TrainingSet& set, const Readings& readings, Job& job,
+                       Candidate& candidate) {
+  constexpr size_t kMostUnits = 3;
+  std::map<Index, std::vector<Index>> rows;
+  for (Index i = 0; i < readings.times.size(); ++i) {
+    const Index unit = set.structure.OfRow(i).unit;
+    if (rows.size() < kMostUnits || rows.contains(unit)) rows[unit].push_back(i);
+  }
+  double evidence = 0;
+  for (const auto& [unit, own] : rows) {
+    const Rhythm rhythm = FindRhythm(
+        readings.WithRows(own), {candidate.clock.is_date, true, candidate.rhythm.periods}, job);
+    candidate.rhythm.periods = rhythm.periods;
+    evidence += rhythm.evidence;
+  }
+  candidate.rhythm.evidence = std::max(candidate.rhythm.evidence, evidence);
 }
 
 void AssignTimeRoles(const Candidate& axis, Prepared& prepared) {
@@ -105,10 +121,59 @@ void AssignTimeRoles(const Candidate& axis, Prepared& prepared) {
   }
 }
 
+// A measurement is judged by `glanced`, which is what all the features leave of the first rows.
+absl::Status Survey(const Table& table, const Matrix& glanced, Job& job, Prepared& prepared,
+                    Candidate& candidate) {
+  const TrainingSet& set = prepared.set;
+  GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(**table.Find(candidate.name)));
+  const auto times_of = [&](Index rows) {
+    return Vector::NullaryExpr(
+               rows,
+               [&](Index i) {
+                 return numbers.values()[prepared.rows.index[static_cast<size_t>(i)]];
+               })
+        .eval();
+  };
+  const Vector times = times_of(candidate.clock.is_time ? set.rows() : glanced.rows());
+  // A marker, such as a date that stands for "never", lies on no axis.
+  const ColumnSummary& column = prepared.SummaryOf(candidate.name);
+  if (candidate.name != prepared.summary.options.time &&
+      (times.array() < column.minimum || times.array() > column.maximum).any())
+    return absl::OkStatus();
+
+  Matrix values = glanced;
+  if (candidate.clock.is_time) {
+    const TrainingSet rows = set.FirstRows(100'000);
+    std::vector<Index> others = rows.FeaturesExcept({Role::kUnitEffect});
+    const std::vector<Index> echoes = EchoesOf(times, rows);
+    std::erase_if(others, [&](Index j) {
+      return prepared.NameOfFeature(j) == candidate.name || std::ranges::count(echoes, j) > 0;
+    });
+    values = Unexplained(rows, others, prepared.classes());
+  }
+  if (prepared.occasions.units) CentreUnits(set, values);
+  const Readings readings{times.head(values.rows()), values, Vector::Ones(values.rows()),
+                          set.weights.head(values.rows())};
+  candidate.rhythm = FindRhythm(readings, candidate.clock, job);
+  if (prepared.occasions.units && candidate.clock.is_time)
+    AddRhythmsOfUnits(set, readings, job, candidate);
+  if (candidate.clock.is_time || candidate.rhythm.evidence > 0)
+    candidate.times = times_of(set.rows());
+  return absl::OkStatus();
+}
+
+// A cycle in a measurement never takes the place of a time.
+const Candidate* ChooseAxis(const std::vector<Candidate>& candidates, const std::string& stated) {
+  const Candidate& best = *std::ranges::max_element(candidates, {}, [&](const Candidate& each) {
+    const bool evident = each.rhythm.evidence > kEvidenceOfASeries;
+    return std::tuple(each.name == stated, evident, each.clock.is_time, each.rhythm.evidence);
+  });
+  return best.name == stated || best.rhythm.evidence > kEvidenceOfASeries ? &best : nullptr;
+}
+
 }  // namespace
 
 absl::Status FindTimeAxis(const Table& table, Job& job, Prepared& prepared) {
-  const TrainingSet& set = prepared.set;
   const std::string& stated = prepared.summary.options.time;
   if (!stated.empty() && prepared.SummaryOf(stated).minimum == prepared.SummaryOf(stated).maximum)
     return ColumnError(stated, "every row has the same time; send rows of several times");
@@ -116,49 +181,12 @@ absl::Status FindTimeAxis(const Table& table, Job& job, Prepared& prepared) {
   if (candidates.empty()) return absl::OkStatus();
 
   // Among many plain columns, each gets only a glance.
-  const TrainingSet first = set.FirstRows(candidates.size() > 3 ? 1000 : 10'000);
+  const TrainingSet first = prepared.set.FirstRows(candidates.size() > 3 ? 1000 : 10'000);
   const Matrix glanced =
       Unexplained(first, first.FeaturesExcept({Role::kUnitEffect}), prepared.classes());
-  const Candidate* axis = nullptr;
-  for (Candidate& candidate : candidates) {
-    GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(**table.Find(candidate.name)));
-    const ColumnSummary& column = prepared.SummaryOf(candidate.name);
-    const auto times_of = [&](Index rows) {
-      return Vector::NullaryExpr(
-                 rows,
-                 [&](Index i) {
-                   return numbers.values()[prepared.rows.index[static_cast<size_t>(i)]];
-                 })
-          .eval();
-    };
-    Matrix values = glanced;
-    candidate.times = times_of(candidate.clock.is_time ? set.rows() : first.rows());
-    // A marker, such as a date that stands for "never", lies on no axis.
-    if (candidate.name != stated &&
-        (candidate.times.array() < column.minimum || candidate.times.array() > column.maximum)
-            .any())
-      continue;
-    if (candidate.clock.is_time) {
-      const TrainingSet rows = set.FirstRows(100'000);
-      std::vector<Index> others = rows.FeaturesExcept({Role::kUnitEffect});
-      const std::vector<Index> echoes = EchoesOf(candidate.times, rows);
-      std::erase_if(others, [&](Index j) {
-        return prepared.NameOfFeature(j) == candidate.name || std::ranges::count(echoes, j) > 0;
-      });
-      values = Unexplained(rows, others, prepared.classes());
-    }
-    if (prepared.occasions.units) CentreUnits(set, values);
-    candidate.rhythm = FindRhythm(ReadingsOf(set, candidate.times, values), candidate.clock, job);
-    if (axis != nullptr && axis->name == stated) continue;
-    if (candidate.name == stated ||
-        candidate.rhythm.evidence >
-            (axis != nullptr ? axis->rhythm.evidence : kEvidenceOfASeries)) {
-      // A cycle in a measurement never takes the place of a time.
-      if (axis != nullptr && axis->clock.is_time && !candidate.clock.is_time) continue;
-      candidate.times = times_of(set.rows());
-      axis = &candidate;
-    }
-  }
+  for (Candidate& candidate : candidates)
+    GPSERVE_RETURN_IF_ERROR(Survey(table, glanced, job, prepared, candidate));
+  const Candidate* axis = ChooseAxis(candidates, stated);
 
   for (const auto& [name, clock, times, rhythm] : candidates) {
     for (size_t k = clock.periods.size(); k < rhythm.periods.size(); ++k)

@@ -55,6 +55,31 @@ TEST(Censoring, OneLessTheCdfIsTheSurvivalCurve) {
   }
 }
 
+TEST(Censoring, TiedRowsAllCountAndADateOfEntryInventsNothing) {
+  // Whole months, in a study that people enter on one of a few days and that ends for all at once.
+  for (const bool dated : {false, true}) {
+    std::vector<Column> columns = {{"entry"}, {"alive"}, {"y"}};
+    Random random(1);
+    for (int row = 0; row < 4000; ++row) {
+      const auto entry = static_cast<double>(random.Below(dated ? 200 : 2));
+      const double lifetime = std::ceil(-8 * std::log(random.Uniform()));
+      const double watched = 12 - std::floor(entry / 25);
+      for (size_t j = 0; const double value :
+                         {entry, lifetime > watched ? 1.0 : 0.0, std::min(lifetime, watched)})
+        columns[j++].numbers.push_back(value);
+    }
+    const Fitted fitted = FitY(columns, {.dates = {"entry"}, .censored = "alive"});
+    EXPECT_EQ(fitted.summary.copied_rows, 0);
+    EXPECT_NEAR(fitted.summary.held_out_loss,
+                synthetic::Evaluate(*fitted.model, columns).scores.log_loss, 0.05);
+    const std::vector<double> entries = {0, dated ? 190.0 : 1};
+    for (const double cdf :
+         Must(fitted.model->ConditionalDensity(TableOf({{"entry", entries}}), {.y = {4, 4}}))
+             .at_y.cdf)
+      EXPECT_NEAR(1 - cdf, std::exp(-0.5), 0.04);
+  }
+}
+
 TEST(Censoring, EvaluateScoresACensoredRowByItsSurvival) {
   const Fitted fitted = FitY(Lifetimes(1000, 0), {.censored = "alive"});
   const std::vector<Column> fresh = Lifetimes(5000, 0, /*seed=*/2);

@@ -122,6 +122,53 @@ TEST(Forecast, CountsAndClassesFollowTheirWeek) {
               ElementsAre(DoubleNear(0.9, 0.1), DoubleNear(0.1, 0.1)));
 }
 
+TEST(Forecast, FollowsARecentShiftButNotAnOutlier) {
+  for (const auto& [rows, level] : {std::pair(1, 0.0), {5, 20.0}}) {
+    const auto law = [far = 400 - rows](double day, Random& random) {
+      return (day >= far ? 20 : 0) + random.Normal();
+    };
+    const Fitted fitted = FitY(Steps(0, 400, law), {.time = "t"});
+    EXPECT_NEAR(Must(fitted.model->ConditionalDensity(TableOf(Steps(400, 401, law)), {})).mean[0],
+                level, 4);
+  }
+}
+
+TEST(Forecast, APriceThatOnlyRoseStillMatters) {
+  const auto priced = [](int first, int end) {
+    const auto price = [](double day) { return day < 300 ? std::floor(day / 75) : 0; };
+    std::vector<Column> columns = Steps(
+        first, end, [&](double day, Random& random) { return random.Normal() - (6 * price(day)); });
+    columns.insert(columns.begin(), {"price", columns[0].numbers});
+    for (double& day : columns[0].numbers) day = price(day - kFirstDay);
+    return columns;
+  };
+  EXPECT_LT(Evaluate(*FitY(priced(0, 300), {.time = "t"}).model, priced(300, 320)).scores.log_loss,
+            NormalLoss(2));
+}
+
+TEST(Forecast, EachSeriesOfAPanelHasItsOwnWalkAndSeason) {
+  const auto shops = [](int first, int end) {
+    std::vector<Column> columns = {{"shop"}, {"t"}, {"y"}};
+    for (int shop = 0; shop < 12; ++shop) {
+      Random random(5, shop);
+      double level = 0;
+      for (int day = 0; day < end; ++day) {
+        level += random.Normal();
+        if (day < first) continue;
+        columns[0].text.push_back("s" + std::to_string(shop));
+        columns[1].numbers.push_back(kFirstDay + day);
+        columns[2].numbers.push_back(level + ((shop % 2 == 0 ? 5 : -5) * Wave(day, 7)));
+      }
+    }
+    return columns;
+  };
+  for (const char* group : {"shop", ""}) {
+    const Fitted fitted = FitY(shops(0, 150), {.dates = {"t"}, .time = "t", .group = group});
+    EXPECT_LT(Evaluate(*fitted.model, shops(150, 153)).scores.log_loss, NormalLoss(2));
+    EXPECT_NEAR(synthetic::Coverage90(*fitted.model, shops(150, 175)), 0.9, 0.1);
+  }
+}
+
 TEST(Forecast, AMissingTimeNamesItsRow) {
   std::vector<Column> columns = Steps(0, 30, [](double t, Random&) { return t; });
   columns[0].numbers[4] = NAN;

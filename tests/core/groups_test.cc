@@ -104,6 +104,22 @@ TEST(Groups, RepeatedRunsOfASmoothFunctionKeepTheirGp) {
             NormalLoss(0.1));
 }
 
+TEST(Groups, EqualRowsAreSeparateObservations) {
+  const auto visits = [](uint64_t seed) {
+    std::vector<Column> columns = synthetic::Generate(
+        3000, 1,
+        [](synthetic::Row x, Random& random) {
+          return synthetic::Poisson(std::exp(std::sin(50 * std::floor(15 * x[0]))), random);
+        },
+        seed);
+    for (double& clinic : columns[0].numbers) clinic = std::floor(15 * clinic);
+    return columns;
+  };
+  const Fitted fitted = FitY(visits(1), {.group = "x1"});
+  EXPECT_NEAR(fitted.summary.known_group_loss.value_or(0),
+              Evaluate(*fitted.model, visits(2)).scores.log_loss, 0.05);
+}
+
 TEST(Groups, AMissingOneNamesItsRow) {
   std::vector<Column> columns = Orchard().Rows(0, 5);
   columns[0].text[12] = "";

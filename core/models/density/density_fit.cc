@@ -121,7 +121,7 @@ FittedDensity FitWithMasses(const TrainingSet& set, const TargetShape& shape, Fi
   Eigen::VectorXi labels(set.rows());
   std::vector<Index> rest;
   for (Index i = 0; i < set.rows(); ++i) {
-    const std::ptrdiff_t mass = shape.MassAt(set.targets[i]);
+    const std::ptrdiff_t mass = set.structure.OfRow(i).censored ? -1 : shape.MassAt(set.targets[i]);
     labels[i] = static_cast<int>(mass < 0 ? std::ssize(shape.masses) : mass);
     if (mass < 0) rest.push_back(i);
   }
@@ -149,11 +149,12 @@ TargetShape ShapeOf(const TrainingSet& set, const FitOptions& options) {
   const Interval bounds{options.lower_bound.value_or(-INFINITY),
                         options.upper_bound.value_or(INFINITY)};
   if (options.task == Task::kRegress) return PlainShape(set.WeightedTargets(), bounds);
-  // A pile of censored rows is where the watching stopped. No value but 0 is the same at any
+  if (!set.structure.censored && !set.structure.exposed)
+    return FindShape(set.WeightedTargets(), bounds);
+  // A pile of censored rows is where the watching stopped, and no value but 0 is the same at any
   // exposure.
-  if (set.structure.censored) return FindShape(set.WeightedTargets(), bounds, Piles::kNone);
   return FindShape(set.WeightedTargets(), bounds,
-                   set.structure.exposed ? Piles::kZero : Piles::kAny);
+                   set.targets.minCoeff() == 0 ? Piles::kZero : Piles::kNone);
 }
 
 FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, FitContext context,

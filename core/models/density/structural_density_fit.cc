@@ -50,7 +50,7 @@ std::vector<Description> DescriptionsOf(const TrainingSet& set, const TargetShap
   const Structure& structure = set.structure;
   const Eigen::ArrayXd y = set.targets;
   const bool whole = options.task == Task::kDensity && !structure.censored && y.minCoeff() >= 0 &&
-                     y.maxCoeff() < 1e12 && (y == y.floor()).all();
+                     y.maxCoeff() < 1e8 && (y == y.floor()).all();
   // The usual size of those that are not 0.
   const bool small =
       whole && set.Mean(y.max(1).log()) < std::log(kLargeCount) * set.Mean((y > 0).cast<double>());

@@ -32,9 +32,9 @@ std::vector<OutputWarp> WarpsFor(const NumericTarget& target, bool timed) {
     warp.scale = std::sqrt(sample.Mean([&](double y) { return Square(warp(y) - centre); }));
     warp.centre = centre;
     if (!(warp.scale > 0)) continue;
-    // A trend may go on to ten times what was seen.
+    // A trend may go on far beyond what was seen.
     warp.range = {warp(zero + (least / 10)),
-                  warp(zero + ((timed ? 10 : 2) * (sample.maximum() - zero)))};
+                  warp(zero + ((timed ? 1e4 : 2) * (sample.maximum() - zero)))};
     warps.push_back(warp);
   }
   return warps;
@@ -49,8 +49,9 @@ struct Attempt {
 
 Attempt Try(const TrainingSet& set, const Vector& y, const NumericTarget& target,
             const OutputWarp& warp, bool sketch, FitContext context) {
-  const Vector tame =
-      y.cwiseMax(target.tame.low - target.width).cwiseMin(target.tame.high + target.width);
+  // In a series, a few far values may be its new level.
+  const double slack = target.width + (set.structure.timed ? 100 * target.tame.width() : 0);
+  const Vector tame = y.cwiseMax(target.tame.low - slack).cwiseMin(target.tame.high + slack);
   CensoredGaussianLikelihood likelihood(set, tame.unaryExpr(warp));
   FittedStructure fitted = FitStructure(
       {set, likelihood, 0, [&](const Marginals& held_out) { likelihood.Adapt(held_out); },
@@ -77,16 +78,22 @@ Attempt TryEachWarp(const TrainingSet& set, const Vector& y, const NumericTarget
   return sketch ? Try(set, y, target, best->warp, /*sketch=*/false, context) : *std::move(best);
 }
 
+// The values that a row may have had before it was rounded. A count of 0 was never negative.
+Interval CellOf(const NumericTarget& target, Index row) {
+  const double y = target.y[row];
+  const double step = target.shape.lattice.step / target.shape.scale;
+  const double zero = target.shape.Standardise(0);
+  const double least = std::max(target.shape.support().low.at,
+                                target.sample.minimum() >= zero - (step / 100) ? zero : -INFINITY);
+  return {std::min(std::max(y - (step / 2), least), y), y + (step / 2)};
+}
+
 // A rounded value lies anywhere in its cell, and a censored one above all of it.
 Vector Unrounded(const TrainingSet& set, const NumericTarget& target, Random random) {
-  const double step = target.shape.lattice.step / target.shape.scale;
-  const Support support = target.shape.support();
   Vector y = target.y;
   for (Index i = 0; i < y.size(); ++i) {
-    const double low =
-        std::max({y[i] - (step / 2), support.low.at, std::min(y[i], target.shape.Standardise(0))});
-    y[i] = std::lerp(std::min(low, y[i]), y[i] + (step / 2),
-                     set.structure.OfRow(i).censored ? 1 : random.Uniform());
+    const Interval cell = CellOf(target, i);
+    y[i] = std::lerp(cell.low, cell.high, set.structure.OfRow(i).censored ? 1 : random.Uniform());
   }
   return y;
 }
@@ -134,8 +141,8 @@ std::pair<Residual, Report> FitResidual(const TrainingSet& residuals, FitContext
   if (!ShowAPattern(set, context)) return {residual, plain.report};
   FitOptions options = context.options();
   options.base = Base::kStacked;
-  FittedCurves shaped = set.structure.censored ? FitShape(set, context)
-                                               : FitWithExperts(set, {}, options, context);
+  FittedCurves shaped =
+      set.structure.censored ? FitShape(set, context) : FitWithExperts(set, {}, options, context);
   if (!Gain(set, shaped.report.held_out, plain.report.held_out)
            .Exceeds(recipe.least_errors, recipe.optimism))
     return {residual, plain.report};
@@ -170,9 +177,13 @@ FittedEstimator FitLocated(const TrainingSet& set, const NumericTarget& target,
   report.Include(shape, "residual.", 1);
   report.hyperparameters["noise_sd"] = std::sqrt(noise);
   report.held_out = std::move(shape.held_out);
-  for (Index i = 0; i < report.held_out.size(); ++i)
-    report.held_out[i] +=
-        set.structure.OfRow(i).censored ? 0 : warp.LogSlope(y[i]) - std::log(sds[i]);
+  const double step = target.shape.lattice.step / target.shape.scale;
+  for (Index i = 0; i < report.held_out.size(); ++i) {
+    const double share_of_step = step > 0 ? CellOf(target, i).width() / step : 1;
+    report.held_out[i] += set.structure.OfRow(i).censored
+                              ? 0
+                              : warp.LogSlope(y[i]) + std::log(share_of_step / sds[i]);
+  }
   const double usual_variance = Sample(residuals.Weighted(variances)).Quantile(0.5);
   return {std::make_shared<Located>(Located::Parts{std::move(fitted.model), warp, noise,
                                                    usual_variance, std::move(residual)}),

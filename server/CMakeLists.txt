@@ -17,7 +17,8 @@ add_library(gpserve_service STATIC
   base/decode.cc base/log.cc
   store/model_file.cc
   runtime/loader.cc runtime/registry.cc
-  rpc/replies.cc rpc/requests.cc rpc/service.cc rpc/service_fit.cc rpc/service_predict.cc)
+  rpc/replies.cc rpc/requests.cc rpc/service.cc rpc/service_fit.cc rpc/service_judge.cc
+  rpc/service_predict.cc)
 target_link_libraries(gpserve_service
   PUBLIC gpserve_server_base gpserve_storage_proto
   PRIVATE spdlog::spdlog ZLIB::ZLIB)

@@ -25,7 +25,10 @@ struct Arguments {
   Common common;
   Question question;
   std::string path;
-  bool calibration = false;
+  std::string other_model;
+  EvaluateOptions evaluate;
+  Search search;
+  v1::ExplainRequest explain;
   v1::FitRequest fit;
   v1::PredictProbaRequest predict;
   v1::ConditionalDensityRequest density;
@@ -104,14 +107,21 @@ void AddFit(CLI::App& app, Arguments& args) {
       {"crash mcycle.csv --target accel", "digits digits.csv --target digit --task classify",
        "rides bikes.csv --target count --periodic hour=24 --ignore id,note",
        "claims policies.csv --target claims --exposure years",
-       "sales days.csv --target sold --time date"},
-      [&] { Fit(args.common, args.question.source, args.fit); });
+       "sales days.csv --target sold --time date", "sales more_days.csv --like sales@prod"},
+      [&] {
+        if (args.fit.target().empty() && args.other_model.empty())
+          throw CLI::RequiredError("--target");
+        Fit(args.common, args.question.source, args.fit, args.other_model);
+      });
   AddModel(command, *args.fit.mutable_name(), "The name to store the model under");
   AddRows(command, args.question.source, "A CSV file, or - for standard input")
       ->required()
       ->expected(1);
   const Binder request(command, args.fit);
-  request("--target", "The column to predict")->type_name("COLUMN")->required();
+  request("--target", "The column to predict")->type_name("COLUMN");
+  command.add_option("--like", args.other_model, "Take the target and the options of this model")
+      ->type_name("NAME")
+      ->check(Utf8());
   request("--request-id", "Makes a retry safe: the same id gives the same version")
       ->type_name("ID");
 
@@ -161,13 +171,33 @@ void AddFit(CLI::App& app, Arguments& args) {
   method("--mean", "A regression's prior mean");
 }
 
+void AddThreshold(const Binder& flag) {
+  flag("--threshold", "Give the label to rows whose probability of it is at least this");
+  flag("--label", "The class that counts as positive. Default: the second of two", "positive")
+      ->type_name("CLASS");
+}
+
 void AddPredict(CLI::App& app, Arguments& args) {
   CLI::App& command =
       AddCommand(app, "predict", "Give each row's class probabilities",
                  {"digits digits.csv --keep digit", "spam length=120 links=3 --band 0.9"},
                  [&] { Predict(args.common, args.question, args.predict); });
   AddQuestion(command, args.question);
-  Binder(command, args.predict)("--band", "Add credible intervals of this mass, such as 0.9");
+  const Binder flag(command, args.predict);
+  flag("--band", "Add credible intervals of this mass, such as 0.9");
+  AddThreshold(flag);
+}
+
+void AddExplain(CLI::App& app, Arguments& args) {
+  CLI::App& command =
+      AddCommand(app, "explain", "Share each row's answer out among its columns",
+                 {"spam length=120 links=3", "rides bikes.csv --quantile 0.95 --keep id"},
+                 [&] { Explain(args.common, args.question, args.explain); });
+  AddQuestion(command, args.question);
+  const Binder flag(command, args.explain);
+  flag("--label", "Explain this class's probability. Default: the likeliest's")->type_name("CLASS");
+  flag("--quantile", "Explain the quantile at this level. Default: the mean");
+  flag("--spread", "Explain the standard deviation");
 }
 
 void AddDensity(CLI::App& app, Arguments& args) {
@@ -208,19 +238,61 @@ void AddDensity(CLI::App& app, Arguments& args) {
 
 void AddEvaluate(CLI::App& app, Arguments& args) {
   CLI::App& command = AddCommand(app, "evaluate", "Score a model on rows whose target is known",
-                                 {"crash held_out.csv", "digits held_out.csv --calibration"},
-                                 [&] { Evaluate(args.common, args.question, args.calibration); });
+                                 {"crash held_out.csv", "digits held_out.csv --calibration",
+                                  "spam held_out.csv --threshold 0.2 --by sender"},
+                                 [&] { Evaluate(args.common, args.question, args.evaluate); });
   AddModel(command, args.question.model);
   AddRows(command, args.question.source)->required();
-  command.add_flag("--calibration", args.calibration, "Print a classifier's calibration bins");
+  const Binder flag(command, args.evaluate.asked);
+  AddThreshold(flag);
+  CLI::Option* by = flag("--by", "Score the rows of each of its values apart")->type_name("COLUMN");
+  CLI::Option* calibration = command
+                                 .add_flag("--calibration", args.evaluate.calibration,
+                                           "Print a classifier's calibration bins")
+                                 ->excludes(by);
+  command.add_flag("--confusion", args.evaluate.confusion, "Print a classifier's confusion matrix")
+      ->excludes(by, calibration);
+}
+
+void AddGates(CLI::App& app, Arguments& args) {
+  CLI::App& compare =
+      AddCommand(app, "compare",
+                 "Score two models on the same rows; exit with 1 if the second is clearly worse",
+                 {"crash@prod crash@3 held_out.csv && gpserve alias crash@3 prod"},
+                 [&] { Compare(args.common, args.question, args.other_model); });
+  AddModel(compare, args.question.model);
+  compare.add_option("OTHER", args.other_model, "The model on trial")
+      ->type_name("")
+      ->check(Utf8())
+      ->required();
+  AddRows(compare, args.question.source)->required();
+
+  CLI::App& drift = AddCommand(
+      app, "drift", "Compare rows with the training table; exit with 1 if they have drifted",
+      {"spam last_week.csv"}, [&] { Drift(args.common, args.question); });
+  AddModel(drift, args.question.model);
+  AddRows(drift, args.question.source)->required();
 }
 
 void AddSuggest(CLI::App& app, Arguments& args) {
   CLI::App& command = AddCommand(
-      app, "suggest", "Choose which candidate rows to try next",
-      {"spam unlabelled.csv --count 10", "yield recipes.csv --goal maximize --keep recipe"},
-      [&] { Suggest(args.common, args.question, args.suggest); });
+      app, "suggest", "Choose what to try next, among rows or within ranges",
+      {"spam unlabelled.csv --count 10", "yield recipes.csv --goal maximize --keep recipe",
+       "yield --goal maximize --range temp=40:120 --range dose=0.1:50:log --range salt=none,fine"},
+      [&] { Suggest(args.common, args.question, args.search, args.suggest); });
   AddQuestion(command, args.question);
+  command
+      .add_option(
+          "--range", args.search.ranges,
+          "Instead of a file, one for each predictor: LOW:HIGH[:log][:whole], a value, or A,B,C")
+      ->type_name("COLUMN=RANGE")
+      ->allow_extra_args(false)
+      ->check(Utf8())
+      ->excludes("FILE", "--keep");
+  command
+      .add_option("--pending", args.search.pending,
+                  "A CSV file of runs whose results are yet to come")
+      ->type_name("FILE");
   const Binder flag(command, args.suggest);
   flag("--goal", "What the experiments are for. Default: learn");
   flag("--rule", "How to maximise or minimise. Default: ei");
@@ -288,7 +360,10 @@ void AddBench(CLI::App& app, Arguments& args) {
 void AddManagement(CLI::App& app, Arguments& args) {
   const Common& common = args.common;
   std::string& model = args.question.model;
-  AddCommand(app, "list", "List the models", {"--json"}, [&] { List(common); });
+  AddModel(AddCommand(app, "list", "List the models, or the versions of one", {"--json", "crash"},
+                      [&] { model.empty() ? List(common) : ListVersions(common, model); }),
+           model, "The name whose versions to list")
+      ->required(false);
   AddModel(AddCommand(app, "describe", "Show what a fit found", {"crash", "crash@2 --json"},
                       [&] { Describe(common, model); }),
            model);
@@ -370,8 +445,8 @@ int Run(int argc, char** argv) {
   app.get_formatter()->column_width(32);
   Arguments args;
   AddCommonFlags(app, args.common);
-  for (const auto add : {AddFit, AddPredict, AddDensity, AddEvaluate, AddSuggest, AddPlot, AddBench,
-                         AddManagement}) {
+  for (const auto add : {AddFit, AddPredict, AddDensity, AddExplain, AddEvaluate, AddGates,
+                         AddSuggest, AddPlot, AddBench, AddManagement}) {
     add(app, args);
   }
   app.footer(

@@ -25,14 +25,34 @@ struct Question {
   std::vector<std::string> keep;  // columns to copy to the output
 };
 
-void Fit(const Common& common, const Source& source, v1::FitRequest fit);
+struct EvaluateOptions {
+  v1::EvaluateOptions asked;
+  bool calibration = false;  // print that table instead of the scores
+  bool confusion = false;
+};
+
+// What to choose from, if not from the question's rows.
+struct Search {
+  std::vector<std::string> ranges;  // as typed
+  std::string pending;              // a file
+};
+
+// `like` is a model whose target and options stand wherever `fit` states none.
+void Fit(const Common& common, const Source& source, v1::FitRequest fit, const std::string& like);
 
 void Predict(const Common& common, const Question& question, const v1::PredictProbaRequest& asked);
 void Density(const Common& common, const Question& question, v1::ConditionalDensityRequest asked);
-void Evaluate(const Common& common, const Question& question, bool calibration);
-void Suggest(const Common& common, const Question& question, v1::SuggestRequest asked);
+void Explain(const Common& common, const Question& question, const v1::ExplainRequest& asked);
+void Suggest(const Common& common, const Question& question, const Search& search,
+             v1::SuggestRequest asked);
+
+void Evaluate(const Common& common, const Question& question, const EvaluateOptions& options);
+// These two print their findings, and then fail if those are bad.
+void Compare(const Common& common, const Question& question, const std::string& second);
+void Drift(const Common& common, const Question& question);
 
 void List(const Common& common);
+void ListVersions(const Common& common, const std::string& name);
 void Describe(const Common& common, const std::string& model);
 void Delete(const Common& common, const v1::DeleteModelRequest& request);
 void Alias(const Common& common, const v1::SetAliasRequest& request);

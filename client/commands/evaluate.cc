@@ -8,20 +8,43 @@ struct Score {
   std::string name;
   double model;
   double baseline;
+  std::string segment = {};
+  uint64_t rows = 0;
 };
 
-Sheet ScoreSheet(const v1::Scores& model, const v1::Scores& baseline) {
+std::vector<Score> ScoresOf(const v1::Scores& model, const v1::Scores& baseline) {
   std::vector<Score> scores = {{"log_loss", model.log_loss(), baseline.log_loss()}};
-  if (model.has_brier()) scores.push_back({"brier", model.brier(), baseline.brier()});
-  if (model.has_accuracy()) scores.push_back({"accuracy", model.accuracy(), baseline.accuracy()});
-  if (model.has_crps()) scores.push_back({"crps", model.crps(), baseline.crps()});
-  if (model.has_concordance())
-    scores.push_back({"concordance", model.concordance(), baseline.concordance()});
+  const auto* fields = v1::Scores::GetReflection();
+  const auto add = [&](std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      const auto* field = v1::Scores::descriptor()->FindFieldByName(name);
+      if (fields->HasField(model, field))
+        scores.push_back(
+            {name, fields->GetDouble(model, field), fields->GetDouble(baseline, field)});
+    }
+  };
+  add({"brier", "accuracy", "crps", "concordance"});
   for (int i = 0; i < model.coverage_size(); ++i) {
     scores.push_back({fmt::format("coverage_{:g}", 100 * model.coverage(i).level()),
                       model.coverage(i).observed(), baseline.coverage().at(i).observed()});
   }
+  add({"auc", "average_precision", "precision", "recall", "rmse", "mae", "bias"});
+  return scores;
+}
+
+Sheet ScoreSheet(const v1::EvaluateResponse& result) {
+  std::vector<Score> scores;
+  for (const v1::Segment& segment : result.segments()) {
+    for (const Score& score : ScoresOf(segment.scores(), segment.baseline()))
+      scores.push_back({score.name, score.model, score.baseline, segment.value(), segment.rows()});
+  }
   Sheet sheet;
+  if (scores.empty()) {
+    scores = ScoresOf(result.scores(), result.baseline());
+  } else {
+    sheet.Add("segment", scores, &Score::segment);
+    sheet.Add("rows", scores, &Score::rows);
+  }
   sheet.Add("score", scores, &Score::name);
   sheet.Add("model", scores, &Score::model);
   sheet.Add("baseline", scores, &Score::baseline);
@@ -39,22 +62,34 @@ Sheet CalibrationSheet(const v1::Scores& scores) {
   return sheet;
 }
 
+Sheet ConfusionSheet(const v1::Scores& scores) {
+  using Cell = v1::Confusion;
+  Sheet sheet;
+  sheet.Add("actual", scores.confusion(), [](const Cell& cell) { return cell.actual(); });
+  sheet.Add("predicted", scores.confusion(), [](const Cell& cell) { return cell.predicted(); });
+  sheet.Add("rows", scores.confusion(), &Cell::rows);
+  return sheet;
+}
+
 }  // namespace
 
-void Evaluate(const Common& common, const Question& question, bool calibration) {
+void Evaluate(const Common& common, const Question& question, const EvaluateOptions& options) {
   Inquiry inquiry(common.endpoint, question);
-  if (calibration && !inquiry.is_classifier()) {
+  if (options.calibration && !inquiry.is_classifier()) {
     throw Failure("--calibration is for classifiers; a density's scores include its coverage");
   }
-  const v1::EvaluateResponse result = inquiry.Evaluate();
+  if (options.confusion && !inquiry.is_classifier())
+    throw Failure("--confusion is for classifiers");
+  const v1::EvaluateResponse result = inquiry.Evaluate(options.asked);
   if (result.dropped_rows() > 0) {
     Note("dropped " + Counted(result.dropped_rows(), "row") + " without a target");
   }
   const Format format = common.format;
   if (format == Format::kJson) return Print(ToJson(result));
-  if (calibration) return CalibrationSheet(result.scores()).Print(format);
-  ScoreSheet(result.scores(), result.baseline()).Print(format);
-  if (format == Format::kAligned && inquiry.is_classifier()) {
+  if (options.calibration) return CalibrationSheet(result.scores()).Print(format);
+  if (options.confusion) return ConfusionSheet(result.scores()).Print(format);
+  ScoreSheet(result).Print(format);
+  if (format == Format::kAligned && inquiry.is_classifier() && result.segments().empty()) {
     Print("\nCalibration\n" + CalibrationSheet(result.scores()).Render(format, true));
   }
 }

@@ -34,9 +34,23 @@ v1::ModelInfo Upload(const Endpoint& endpoint, const v1::FitRequest& fit, const 
   return Locating(reader, lines, 0, [&] { return Connection(endpoint).Fit(next, show); });
 }
 
+void Inherit(const v1::ModelInfo& model, v1::FitRequest& fit) {
+  if (!model.has_stated_options()) {
+    throw Failure(
+        "{0} was stored without the options that it was given; see `gpserve describe {0}`, and "
+        "state them",
+        Reference(model));
+  }
+  v1::FitOptions options = model.stated_options();
+  options.MergeFrom(fit.options());
+  *fit.mutable_options() = options;
+  if (fit.target().empty()) fit.set_target(model.target());
+}
+
 }  // namespace
 
-void Fit(const Common& common, const Source& source, v1::FitRequest fit) {
+void Fit(const Common& common, const Source& source, v1::FitRequest fit, const std::string& like) {
+  if (!like.empty()) Inherit(Connection(common.endpoint).GetModel(like), fit);
   const std::string& path = source.arguments.front();
   RowReader reader(path, {fit.target()});
   ResolveColumnNames(reader, *fit.mutable_options());

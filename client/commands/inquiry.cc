@@ -24,12 +24,17 @@ Inquiry::Inquiry(const Endpoint& endpoint, const Question& question)
       keep_(reader_.Resolve(question.keep)),
       decimal_comma_(question.source.decimal_comma) {}
 
-BatchReader Inquiry::Batches(bool with_target) {
-  std::vector<ColumnPlan> plans = PredictorPlans(model_, reader_);
-  if (const std::string& marks = model_.options().censored();
+std::vector<ColumnPlan> Inquiry::Plans(const v1::ModelInfo& model, bool with_target) const {
+  std::vector<ColumnPlan> plans = PredictorPlans(model, reader_);
+  if (const std::string& marks = model.options().censored();
       with_target && !marks.empty() && reader_.Has(marks))
     plans.push_back({marks, Reading::kText});
-  if (with_target) plans.push_back(TargetPlan(model_));
+  if (with_target) plans.push_back(TargetPlan(model));
+  return plans;
+}
+
+BatchReader Inquiry::Batches(bool with_target) {
+  std::vector<ColumnPlan> plans = Plans(model_, with_target);
   for (const std::string& name : keep_) plans.push_back({name, Reading::kVerbatim});
   return {reader_, plans, decimal_comma_};
 }
@@ -59,18 +64,17 @@ v1::ConditionalDensityRequest Inquiry::Request(v1::ConditionalDensityRequest ask
   return WithRows(std::move(asked), model_, batch);
 }
 
-v1::EvaluateResponse Inquiry::Evaluate() {
-  BatchReader batches = Batches(/*with_target=*/true);
-  std::vector<size_t> lines;
-  const auto next = [&](v1::EvaluateStreamRequest& message) {
-    std::optional<Batch> batch = batches.Next();
-    if (!batch) return false;
-    lines.insert(lines.end(), batch->lines.begin(), batch->lines.end());
-    message.set_model(Reference(model_));
-    *message.mutable_chunk() = std::move(batch->table);
-    return true;
-  };
-  return Locating(reader_, lines, 0, [&] { return connection_.Evaluate(next); });
+v1::ExplainRequest Inquiry::Request(v1::ExplainRequest asked, Batch& batch) const {
+  return WithRows(std::move(asked), model_, batch);
+}
+
+v1::EvaluateResponse Inquiry::Evaluate(const v1::EvaluateOptions& options) {
+  v1::EvaluateStreamRequest asked;
+  asked.set_model(Reference(model_));
+  *asked.mutable_options() = options;
+  std::vector<ColumnPlan> plans = Plans(model_, /*with_target=*/true);
+  if (!options.by().empty()) plans.push_back({options.by(), Reading::kText});
+  return Upload(asked, plans);
 }
 
 void AskForDefaults(v1::ConditionalDensityRequest& request) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "client/commands/commands.h"
@@ -32,8 +34,9 @@ class Inquiry {
   bool is_classifier() const { return model_.options().task() == v1::TASK_CLASSIFY; }
   bool has_target() const { return reader_.Has(model_.target()); }
 
-  // Batches hold the predictors; then, if the target is wanted, any marks of censoring and the
-  // target; then the columns to keep.
+  // The predictors; then, if the target is wanted, any marks of censoring and the target.
+  std::vector<ColumnPlan> Plans(const v1::ModelInfo& model, bool with_target) const;
+  // Batches hold those, and then the columns to keep.
   BatchReader Batches(bool with_target);
 
   // Takes the columns to keep off the end of a batch.
@@ -44,8 +47,29 @@ class Inquiry {
   v1::PredictProbaRequest Request(v1::PredictProbaRequest asked, Batch& batch) const;
   v1::ConditionalDensityRequest Request(v1::ConditionalDensityRequest asked, Batch& batch) const;
 
+  v1::ExplainRequest Request(v1::ExplainRequest asked, Batch& batch) const;
+
+  // Streams all the rows, each batch in a copy of `asked`. Of two plans for a column, the first
+  // counts.
+  template <typename Message>
+  auto Upload(const Message& asked, std::vector<ColumnPlan> plans) {
+    std::set<std::string> names;
+    std::erase_if(plans, [&](const ColumnPlan& plan) { return !names.insert(plan.name).second; });
+    BatchReader batches(reader_, plans, decimal_comma_);
+    std::vector<size_t> lines;
+    const Producer<Message> next = [&](Message& message) {
+      std::optional<Batch> batch = batches.Next();
+      if (!batch) return false;
+      lines.insert(lines.end(), batch->lines.begin(), batch->lines.end());
+      message = asked;
+      *message.mutable_chunk() = std::move(batch->table);
+      return true;
+    };
+    return Locating(reader_, lines, 0, [&] { return connection_.Upload(next); });
+  }
+
   // Scores the model on all the rows.
-  v1::EvaluateResponse Evaluate();
+  v1::EvaluateResponse Evaluate(const v1::EvaluateOptions& options = {});
 
  private:
   Connection connection_;

@@ -55,6 +55,29 @@ void List(const Common& common) {
   sheet.Print(common.format);
 }
 
+void ListVersions(const Common& common, const std::string& name) {
+  v1::ListVersionsRequest request;
+  request.set_name(name);
+  const v1::ListVersionsResponse all = Connection(common.endpoint).Call(request);
+  if (common.json()) return Print(ToJson(all));
+  using Model = v1::ModelInfo;
+  std::vector<Model> versions;
+  for (const Model& model : all.versions()) {
+    model.has_create_time() ? versions.push_back(model)
+                            : Note(absl::StrJoin(model.warnings(), "; "));
+  }
+  Sheet sheet;
+  sheet.Add("version", versions, &Model::version);
+  sheet.Add("aliases", versions, [](const Model& m) { return absl::StrJoin(m.aliases(), " "); });
+  sheet.Add("task", versions, [](const Model& m) { return ChoiceName(m.options().task()); });
+  sheet.Add("target", versions, [](const Model& m) { return m.target(); });
+  sheet.Add("rows", versions, &Model::rows);
+  sheet.Add("held_out_loss", versions, &Model::held_out_loss);
+  sheet.Add("baseline_loss", versions, &Model::baseline_loss);
+  sheet.Add("stored", versions, [](const Model& m) { return TimeText(m.create_time()); });
+  sheet.Print(common.format);
+}
+
 void Describe(const Common& common, const std::string& model) {
   const v1::ModelInfo info = Connection(common.endpoint).GetModel(model);
   Print(common.json() ? DescriptionJson(info) : Description(info));

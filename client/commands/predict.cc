@@ -39,7 +39,10 @@ Answer Ask(const Inquiry& inquiry, const Request& asked, Batch batch, Format for
   const auto response = Locating(inquiry.reader(), batch.lines, batch.first_row,
                                  [&] { return inquiry.connection().Call(request); });
   const Sheet sheet = Tabulate(request, response, std::move(kept));
-  return {sheet.Render(format, batch.first_row == 0), response.unseen_categories()};
+  Answer answer{sheet.Render(format, batch.first_row == 0), {}};
+  if constexpr (requires { response.unseen_categories(); })
+    answer.unseen_categories = response.unseen_categories();
+  return answer;
 }
 
 // Prints an answer for each row, in order and in constant memory.
@@ -77,6 +80,12 @@ void Predict(const Common& common, const Question& question, const v1::PredictPr
   }
   Stream(inquiry, inquiry.Batches(/*with_target=*/false), SizeFor(inquiry.model().classes_size()),
          asked, common.format);
+}
+
+void Explain(const Common& common, const Question& question, const v1::ExplainRequest& asked) {
+  constexpr size_t kRows = 64;  // each takes milliseconds
+  Inquiry inquiry(common.endpoint, question);
+  Stream(inquiry, inquiry.Batches(/*with_target=*/false), {kRows}, asked, common.format);
 }
 
 void Density(const Common& common, const Question& question, v1::ConditionalDensityRequest asked) {

@@ -1,16 +1,72 @@
+#include <algorithm>
 #include <utility>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "client/commands/inquiry.h"
 #include "client/output/description.h"
 
 namespace gpserve::client {
+namespace {
 
-void Suggest(const Common& common, const Question& question, v1::SuggestRequest asked) {
+// A categorical column takes A,B,C. Any other takes one number, or LOW:HIGH and then :log or
+// :whole.
+v1::Range ParseRange(const std::string& text, const v1::ModelInfo& model) {
+  const auto malformed = [&] {
+    return Failure(
+        "{} is not a range; give COLUMN=LOW:HIGH, with :log or :whole if wanted, COLUMN=VALUE, or "
+        "COLUMN=A,B,C for categories",
+        Quoted(text));
+  };
+  const std::optional<Assignment> given = ParseAssignment(text);
+  if (!given || given->value.empty()) throw malformed();
+  const auto column = std::ranges::find_if(
+      model.columns(), [&](const v1::ColumnInfo& each) { return each.name() == given->column; });
+  if (column == model.columns().end()) {
+    throw Failure("the model has no column {}; {}", Quoted(given->column),
+                  Alternatives(given->column, ColumnNames(model)));
+  }
+  v1::Range range;
+  range.set_column(given->column);
+  if (column->kind() == v1::COLUMN_KIND_CATEGORICAL) {
+    for (const auto category : absl::StrSplit(given->value, ','))
+      range.add_categories(std::string(category));
+    return range;
+  }
+  std::vector<std::string> parts = absl::StrSplit(given->value, ':');
+  range.set_log(std::erase(parts, "log") > 0);
+  range.set_whole(std::erase(parts, "whole") > 0);
+  double low = 0;
+  double high = 0;
+  if (parts.empty() || parts.size() > 2 || !absl::SimpleAtod(parts.front(), &low) ||
+      !absl::SimpleAtod(parts.back(), &high))
+    throw malformed();
+  range.set_low(low);
+  range.set_high(high);
+  return range;
+}
+
+v1::Table ReadPending(const std::string& path, const v1::ModelInfo& model, bool decimal_comma) {
+  RowReader reader(path, ColumnNames(model));
+  return BatchReader(reader, PredictorPlans(model, reader), decimal_comma).All().table;
+}
+
+void AddProspects(const v1::SuggestResponse& response, Sheet& sheet) {
+  sheet.Add("score", response.suggestions(), &v1::Suggestion::score);
+  sheet.Add("mean", response.suggestions(), &v1::Suggestion::mean);
+  sheet.Add("sd", response.suggestions(), &v1::Suggestion::sd);
+}
+
+Sheet AmongCandidates(const Common& common, const Question& question, const Search& search,
+                      v1::SuggestRequest& asked) {
   Inquiry inquiry(common.endpoint, question);
   Batch batch = inquiry.Batches(/*with_target=*/false).All();
   const Sheet kept = inquiry.TakeKept(batch);
   asked.set_model(Reference(inquiry.model()));
   *asked.mutable_candidates() = std::move(batch.table);
+  if (!search.pending.empty())
+    *asked.mutable_pending() =
+        ReadPending(search.pending, inquiry.model(), question.source.decimal_comma);
   const v1::SuggestResponse response =
       Locating(inquiry.reader(), batch.lines, 0, [&] { return inquiry.connection().Call(asked); });
 
@@ -18,8 +74,37 @@ void Suggest(const Common& common, const Question& question, v1::SuggestRequest 
   for (const v1::Suggestion& each : response.suggestions()) chosen.push_back(each.row() - 1);
   Sheet sheet;
   sheet.Add("row", response.suggestions(), &v1::Suggestion::row);
-  sheet.Add("score", response.suggestions(), &v1::Suggestion::score);
+  AddProspects(response, sheet);
   sheet.Prepend(kept.Select(chosen));
+  return sheet;
+}
+
+Sheet WithinRanges(const Common& common, const Question& question, const Search& search,
+                   v1::SuggestRequest& asked) {
+  const Connection connection(common.endpoint);
+  const v1::ModelInfo model = connection.GetModel(question.model);
+  asked.set_model(Reference(model));
+  for (const std::string& range : search.ranges) *asked.add_ranges() = ParseRange(range, model);
+  if (!search.pending.empty())
+    *asked.mutable_pending() = ReadPending(search.pending, model, question.source.decimal_comma);
+  const v1::SuggestResponse response = connection.Call(asked);
+
+  Sheet settings;
+  for (const v1::Column& column : response.settings().columns())
+    column.text().empty() ? settings.Add(column.name(), column.numbers())
+                          : settings.Add(column.name(), column.text());
+  Sheet sheet;
+  AddProspects(response, sheet);
+  sheet.Prepend(std::move(settings));
+  return sheet;
+}
+
+}  // namespace
+
+void Suggest(const Common& common, const Question& question, const Search& search,
+             v1::SuggestRequest asked) {
+  const Sheet sheet = search.ranges.empty() ? AmongCandidates(common, question, search, asked)
+                                            : WithinRanges(common, question, search, asked);
   sheet.Print(common.format);
 }
 

@@ -95,4 +95,15 @@ Sheet Tabulate(const v1::ConditionalDensityRequest& request,
   return sheet;
 }
 
+Sheet Tabulate(const v1::ExplainRequest& /*request*/, const v1::ExplainResponse& response,
+               Sheet kept) {
+  Sheet sheet;
+  if (!response.label().empty()) sheet.Add("label", response.label());
+  sheet.Add("answer", response.answer());
+  sheet.Add("base", response.base());
+  for (const auto& each : response.effects()) sheet.Add("effect_" + each.column(), each.value());
+  sheet.Prepend(std::move(kept));
+  return sheet;
+}
+
 }  // namespace gpserve::client

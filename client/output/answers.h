@@ -3,7 +3,8 @@
 #include "client/output/sheet.h"
 #include "gpserve/v1/gpserve.pb.h"
 
-// The columns that `predict` and `density` print. `kept` has a row for each row that was asked.
+// The columns that `predict`, `density` and `explain` print. `kept` has a row for each row that was
+// asked.
 namespace gpserve::client {
 
 Sheet Tabulate(const v1::PredictProbaRequest& request, const v1::PredictProbaResponse& response,
@@ -12,5 +13,7 @@ Sheet Tabulate(const v1::PredictProbaRequest& request, const v1::PredictProbaRes
 // A row for each row asked or, with a grid, for each point of each curve.
 Sheet Tabulate(const v1::ConditionalDensityRequest& request,
                const v1::ConditionalDensityResponse& response, Sheet kept);
+
+Sheet Tabulate(const v1::ExplainRequest& request, const v1::ExplainResponse& response, Sheet kept);
 
 }  // namespace gpserve::client

@@ -174,6 +174,14 @@ v1::ConditionalDensityResponse Connection::Call(
   return channel_->Unary(&Stub::ConditionalDensity, request);
 }
 
+v1::ExplainResponse Connection::Call(const v1::ExplainRequest& request) const {
+  return channel_->Unary(&Stub::Explain, request);
+}
+
+v1::ListVersionsResponse Connection::Call(const v1::ListVersionsRequest& request) const {
+  return channel_->Unary(&Stub::ListVersions, request);
+}
+
 v1::SuggestResponse Connection::Call(const v1::SuggestRequest& request) const {
   return channel_->Unary(&Stub::Suggest, request);
 }
@@ -211,7 +219,15 @@ v1::ModelInfo Connection::Fit(const Producer<v1::FitStreamRequest>& next,
   return model;
 }
 
-v1::EvaluateResponse Connection::Evaluate(const Producer<v1::EvaluateStreamRequest>& next) const {
+v1::CompareResponse Connection::Upload(const Producer<v1::CompareRequest>& next) const {
+  return channel_->Upload(&Stub::Compare, next);
+}
+
+v1::DriftResponse Connection::Upload(const Producer<v1::DriftRequest>& next) const {
+  return channel_->Upload(&Stub::Drift, next);
+}
+
+v1::EvaluateResponse Connection::Upload(const Producer<v1::EvaluateStreamRequest>& next) const {
   return channel_->Upload(&Stub::EvaluateStream, next).evaluation();
 }
 

@@ -46,6 +46,8 @@ class Connection {
 
   v1::PredictProbaResponse Call(const v1::PredictProbaRequest& request) const;
   v1::ConditionalDensityResponse Call(const v1::ConditionalDensityRequest& request) const;
+  v1::ExplainResponse Call(const v1::ExplainRequest& request) const;
+  v1::ListVersionsResponse Call(const v1::ListVersionsRequest& request) const;
   v1::SuggestResponse Call(const v1::SuggestRequest& request) const;
   v1::ListModelsResponse Call(const v1::ListModelsRequest& request) const;
   v1::DeleteModelResponse Call(const v1::DeleteModelRequest& request) const;
@@ -54,7 +56,9 @@ class Connection {
   v1::ModelInfo GetModel(const std::string& model) const;
   v1::ModelInfo Fit(const Producer<v1::FitStreamRequest>& next,
                     const std::function<void(const v1::FitProgress&)>& progress) const;
-  v1::EvaluateResponse Evaluate(const Producer<v1::EvaluateStreamRequest>& next) const;
+  v1::EvaluateResponse Upload(const Producer<v1::EvaluateStreamRequest>& next) const;
+  v1::CompareResponse Upload(const Producer<v1::CompareRequest>& next) const;
+  v1::DriftResponse Upload(const Producer<v1::DriftRequest>& next) const;
   v1::ModelInfo Import(const Producer<v1::ImportModelRequest>& next) const;
   v1::ModelVersion Export(const std::string& model,
                           const std::function<void(std::string_view)>& write) const;

@@ -26,6 +26,10 @@ inline constexpr size_t kFunctionDraws = 10'000;
 inline constexpr size_t kJointRows = 5'000;  // in one request for function draws
 inline constexpr size_t kCandidates = 1'000'000;
 inline constexpr size_t kSuggestions = 1'000;
+inline constexpr size_t kSettings = 100;  // suggested within ranges
+inline constexpr size_t kPending = 1'000;
+inline constexpr size_t kExplainedRows = 1'000;
+inline constexpr size_t kSegments = 1'000;
 inline constexpr size_t kAnswerValues = 16'000'000;  // numbers in one answer
 
 }  // namespace gpserve::limits

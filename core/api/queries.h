@@ -3,12 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "core/api/column.h"
+
 // Questions to a model and its answers. They mirror the messages of gpserve.proto, which explains
 // each member.
-#include <optional>
 
 namespace gpserve {
 
@@ -17,6 +19,8 @@ using UnseenCategories = std::map<std::string, size_t>;
 struct ClassQuery {
   double band = 0;
   uint64_t first_row = 0;
+  std::optional<double> threshold = {};
+  std::string positive = {};
 };
 
 struct ClassProbabilities {
@@ -28,7 +32,7 @@ struct ClassProbabilities {
 };
 
 struct ClassAnswer {
-  std::vector<size_t> most_probable;  // for each row, an index into `classes`
+  std::vector<size_t> most_probable;  // for each row, its label's index into `classes`
   std::vector<ClassProbabilities> classes;
   std::vector<double> novelty;
   UnseenCategories unseen_categories;
@@ -91,12 +95,23 @@ struct DensityAnswer {
 enum class Goal : uint8_t { kAuto, kLearn, kMaximize, kMinimize };
 enum class Rule : uint8_t { kAuto, kEi, kUcb, kThompson };
 
+struct SearchRange {
+  std::string column;
+  double low = 0;
+  double high = 0;
+  bool whole = false;
+  bool log = false;
+  std::vector<std::string> categories = {};
+};
+
 struct SuggestQuery {
   Goal goal = Goal::kAuto;
   Rule rule = Rule::kAuto;
   size_t count = 0;
   std::string label = {};
   uint64_t seed = 0;
+  std::vector<SearchRange> ranges = {};
+  std::vector<Column> pending = {};
 };
 
 struct Suggestion {
@@ -104,10 +119,59 @@ struct Suggestion {
   double score = 0;
 };
 
+// What the model expects of a suggestion.
+struct Expectation {
+  double mean = 0;
+  double sd = 0;
+};
+
 struct SuggestAnswer {
   std::vector<Suggestion> suggestions;
   Goal goal = Goal::kAuto;
   Rule rule = Rule::kAuto;
+  std::vector<Expectation> expectations = {};  // of each suggestion
+  std::vector<Column> settings = {};
+};
+
+struct ExplainQuery {
+  std::string label = {};
+  std::optional<double> quantile = {};
+  bool spread = false;
+  uint64_t first_row = 0;
+};
+
+struct Explanation {
+  std::vector<std::string> label;
+  std::vector<double> answer;
+  std::vector<double> base;
+  std::map<std::string, std::vector<double>> effects;  // of each column that the model uses
+};
+
+struct Shift {
+  std::string column = {};
+  double distance = 0;
+  double p_value = 1;
+  double impact = 0;
+  bool drifted = false;
+};
+
+struct DriftReport {
+  size_t rows = 0;
+  bool drifted = false;
+  std::vector<Shift> columns = {};
+  Shift predictions = {};
+};
+
+struct EvaluationQuery {
+  std::optional<double> threshold = {};
+  std::string positive = {};
+  std::string by = {};
+};
+
+struct Confusion {
+  std::string actual;
+  std::string predicted;
+  size_t rows = 0;
 };
 
 struct CalibrationBin {
@@ -131,6 +195,21 @@ struct Scores {
   std::optional<double> crps;
   std::vector<Coverage> coverage;
   std::optional<double> concordance;
+  std::optional<double> auc;
+  std::optional<double> average_precision;
+  std::optional<double> precision;
+  std::optional<double> recall;
+  std::vector<Confusion> confusion;
+  std::optional<double> rmse;
+  std::optional<double> mae;
+  std::optional<double> bias;
+};
+
+struct Segment {
+  std::string value;
+  size_t rows = 0;
+  Scores scores;
+  Scores baseline;
 };
 
 struct Evaluation {
@@ -138,6 +217,15 @@ struct Evaluation {
   size_t dropped_rows = 0;
   Scores scores;
   Scores baseline;
+  std::vector<Segment> segments = {};
+};
+
+struct Difference {
+  size_t rows = 0;
+  double first_loss = 0;
+  double second_loss = 0;
+  double low = 0;
+  double high = 0;
 };
 
 }  // namespace gpserve

@@ -29,6 +29,10 @@ class Encoder {
   Encoder OfFeatures(const std::vector<Index>& features) const;
   const std::string& name_of_column(size_t column) const { return predictors_[column].name; }
 
+  const std::string& name_of_feature(size_t feature) const {
+    return name_of_column(column_of_feature_[feature]);
+  }
+
   size_t width() const { return column_of_feature_.size(); }
 
   // For each feature, its column among those that were not left out.

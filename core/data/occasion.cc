@@ -74,25 +74,21 @@ absl::StatusOr<std::vector<Occasion>> OccasionReader::Read(const Table& table,
   std::vector<Occasion> occasions(empty() ? 0 : table.rows());
   if (!time.empty()) {
     GPSERVE_ASSIGN_OR_RETURN(const Numbers times, NumbersNamed(table, time, first_row));
-    for (size_t row = 0; Occasion & occasion : occasions) {
-      occasion.time = times.values()[row++];
-      if (occasion.time < first_time || occasion.time > last_time) occasion.familiar = false;
-    }
+    for (size_t row = 0; Occasion & occasion : occasions) occasion.time = times.values()[row++];
   }
   if (units) {
     GPSERVE_ASSIGN_OR_RETURN(const Column keys, UnitKeys(table));
-    for (size_t row = 0; const double code : units->Codes(keys)) {
-      Occasion& occasion = occasions[row++];
-      occasion.unit = code >= 0 ? static_cast<Index>(code) : Occasion::kNewUnit;
-      if (occasion.unit == Occasion::kNewUnit) occasion.familiar = false;
-    }
+    for (size_t row = 0; const double code : units->Codes(keys))
+      occasions[row++].unit = code >= 0 ? static_cast<Index>(code) : Occasion::kNewUnit;
   }
+  for (Occasion& occasion : occasions) occasion.familiar = IsFamiliar(occasion);
   if (!exposure.empty()) {
     GPSERVE_ASSIGN_OR_RETURN(const Numbers exposures, NumbersNamed(table, exposure, first_row));
     for (size_t row = 0; row < occasions.size(); ++row) {
       occasions[row].exposure = exposures.values()[row];
-      if (!(occasions[row].exposure >= 1 / limits::kExposure &&
-            occasions[row].exposure <= limits::kExposure))
+      const bool in_range = occasions[row].exposure >= 1 / limits::kExposure &&
+                            occasions[row].exposure <= limits::kExposure;
+      if (!in_range)
         return CellError(
             exposure, first_row + row,
             "the exposure is missing or out of range; give a positive number, from 1e-30 to 1e30");

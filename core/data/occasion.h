@@ -43,6 +43,11 @@ struct OccasionReader {
   bool empty() const { return time.empty() && !units && exposure.empty() && censored.empty(); }
   Index unit_count() const { return units ? std::ssize(units->labels()) : 0; }
 
+  bool IsFamiliar(const Occasion& occasion) const {
+    const bool beyond = occasion.time < first_time || occasion.time > last_time;
+    return !beyond && (!units || occasion.unit != Occasion::kNewUnit);
+  }
+
   // One for each row, or none at all if it reads nothing. Only rows that are learned from or scored
   // say whether they are censored. Errors count rows from `first_row`.
   absl::StatusOr<std::vector<Occasion>> Read(const Table& table, uint64_t first_row) const;

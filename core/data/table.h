@@ -6,18 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/api/column.h"
 
 namespace gpserve {
-
-// One named column, of numbers or of text. NaN and empty text are missing.
-struct Column {
-  std::string name;
-  std::vector<double> numbers = {};
-  std::vector<std::string> text = {};
-
-  bool is_text() const { return !text.empty(); }
-  size_t size() const { return is_text() ? text.size() : numbers.size(); }
-};
 
 // Columns of one length, with distinct names.
 class Table {
@@ -29,6 +20,14 @@ class Table {
 
   // Adds the rows of a table with the same columns, in any order. On failure nothing changes.
   absl::Status Append(Table more);
+
+  // The table of these rows, which may repeat.
+  Table WithRows(const std::vector<size_t>& rows) const {
+    Table part;
+    for (const Column& column : columns_) part.columns_.push_back(column.WithRows(rows));
+    part.rows_ = rows.size();
+    return part;
+  }
 
   size_t rows() const { return rows_; }
   const std::vector<Column>& columns() const { return columns_; }

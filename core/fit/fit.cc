@@ -6,6 +6,7 @@
 #include "core/api/failure.h"
 #include "core/data/errors.h"
 #include "core/fit/tasks.h"
+#include "core/insight/relevance.h"
 #include "core/math/linear_algebra.h"
 #include "core/models/classifier/classifier.h"
 #include "core/models/density/density_model.h"
@@ -28,8 +29,13 @@ InputSpace Conclude(const Report& report, FitContext context, Prepared& prepared
   if (context.job.was_cut_short()) {
     summary.warnings.emplace_back("the time budget cut the fit short; more time may score better");
   }
-  InputSpace inputs(std::move(prepared.encoder), FindLandmarks(set, shares, context),
-                    std::move(prepared.occasions));
+  std::erase_if(prepared.profiles, [&](const ColumnProfile& profile) {
+    return prepared.SummaryOf(profile.name()).kind == ColumnKind::kIgnored;
+  });
+  Landmarks landmarks = FindLandmarks(set, shares, context);
+  Witnesses witnesses = Witnesses::Of(set, landmarks.sample.rows(), std::move(prepared.profiles));
+  InputSpace inputs(std::move(prepared.encoder), std::move(landmarks),
+                    std::move(prepared.occasions), std::move(witnesses));
   summary.options.anchors = static_cast<size_t>(report.anchors);
   return inputs;
 }
@@ -45,8 +51,9 @@ absl::StatusOr<Fitted> Fit(const Table& table, std::string_view target, const Fi
     const Recipe recipe =
         ChooseRecipe(TableShape::Of(prepared.set, prepared.classes()), prepared.summary.options);
     const FitContext context{recipe, job, random};
-    std::shared_ptr<const Model> model =
+    std::shared_ptr<const Predictive> model =
         prepared.target.labels ? FitClasses(prepared, context) : FitNumbers(prepared, context);
+    MeasureRelevance(*model, prepared.set, job, prepared.summary);
     prepared.summary.fit_seconds = job.Seconds();
     return Fitted{std::move(model), std::move(prepared.summary)};
   });

@@ -7,7 +7,7 @@
 
 namespace gpserve {
 
-std::shared_ptr<const Model> FitClasses(Prepared& prepared, FitContext context) {
+std::shared_ptr<const Predictive> FitClasses(Prepared& prepared, FitContext context) {
   TrainingSet& set = prepared.set;
   if (!set.structure.empty()) set = set.Unmerged(context.random);
   const auto fit = [&](const TrainingSet& on, Engine engine = Engine::kGp) {

@@ -77,7 +77,7 @@ void TellShape(const Law& law, const Law& served, FitSummary& summary) {
 
 }  // namespace
 
-std::shared_ptr<const Model> FitNumbers(Prepared& prepared, FitContext context) {
+std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext context) {
   const TrainingSet& set = prepared.set;
   const FitOptions& options = context.options();
   const bool density = options.task == Task::kDensity;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/model/model.h"
+#include "core/insight/predictive.h"
 #include "core/predict/input_space.h"
 #include "core/train/preparation.h"
 #include "core/train/trainer.h"
@@ -10,8 +10,8 @@
 namespace gpserve {
 
 // Each of these fits the model of a prepared table, and completes its summary.
-std::shared_ptr<const Model> FitClasses(Prepared& prepared, FitContext context);
-std::shared_ptr<const Model> FitNumbers(Prepared& prepared, FitContext context);
+std::shared_ptr<const Predictive> FitClasses(Prepared& prepared, FitContext context);
+std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext context);
 
 // Their last step. It writes what the report says into the summary, and returns the model's view of
 // its inputs.

@@ -4,12 +4,13 @@
 
 #include "absl/status/statusor.h"
 #include "core/api/queries.h"
+#include "core/api/summary.h"
 #include "core/data/record.h"
 #include "core/data/table.h"
 
 namespace gpserve {
 
-// Scores any number of rows in constant memory. It must not outlive its model.
+// Scores any number of rows in bounded memory. It must not outlive its model.
 class Evaluator {
  public:
   virtual ~Evaluator() = default;
@@ -18,6 +19,18 @@ class Evaluator {
   virtual absl::Status Add(const Table& rows) = 0;
   // Fails if no row had a target.
   virtual absl::StatusOr<Evaluation> Result() const = 0;
+};
+
+// Compares any number of rows with a model's training table, in constant memory. It must not
+// outlive its model.
+class DriftMonitor {
+ public:
+  virtual ~DriftMonitor() = default;
+
+  // `rows` has the model's predictors.
+  virtual absl::Status Add(const Table& rows) = 0;
+
+  virtual absl::StatusOr<DriftReport> Result() const = 0;
 };
 
 // A fitted model. It never changes, so any number of threads may ask it at once. A question that
@@ -32,10 +45,38 @@ class Model {
                                                            const DensityQuery& query) const = 0;
   virtual absl::StatusOr<SuggestAnswer> Suggest(const Table& candidates,
                                                 const SuggestQuery& query) const = 0;
-  virtual std::unique_ptr<Evaluator> NewEvaluator() const = 0;
+  virtual absl::StatusOr<Explanation> Explain(const Table& rows,
+                                              const ExplainQuery& query) const = 0;
+  // Each row's log p(y|x), or NaN if it has no target. Errors count rows from `first_row`.
+  virtual absl::StatusOr<std::vector<double>> LogScores(const Table& rows,
+                                                        uint64_t first_row) const = 0;
+
+  virtual absl::StatusOr<std::unique_ptr<Evaluator>> Evaluate(
+      const EvaluationQuery& query) const = 0;
+  std::unique_ptr<Evaluator> NewEvaluator() const { return *Evaluate({}); }
+  // `columns` is the summary's, whose relevance says how much each shift matters.
+  virtual absl::StatusOr<std::unique_ptr<DriftMonitor>> WatchDrift(
+      const std::vector<ColumnSummary>& columns) const = 0;
 
   // Everything that LoadModel needs to give the same answers, to the last bit.
   virtual Record Save() const = 0;
+};
+
+// Scores two models of one target on the same rows. It must not outlive them.
+class Comparison {
+ public:
+  Comparison(const Model& first, const Model& second) : first_(first), second_(second) {}
+
+  absl::Status Add(const Table& rows);
+  // Fails with fewer than two rows that have a target.
+  absl::StatusOr<Difference> Result() const;
+
+ private:
+  const Model& first_;
+  const Model& second_;
+  size_t seen_ = 0;
+  Difference means_;
+  double squares_ = 0;  // of the differences about their mean
 };
 
 // Trusts nothing in `record`: one that no fit could have saved is DATA_LOSS. The model takes about

@@ -34,9 +34,18 @@ Landmarks ReadLandmarks(RecordReader saved, size_t dimensions) {
 InputSpace Read(RecordReader saved) {
   Encoder encoder(saved.Child("encoder"));
   Landmarks landmarks = ReadLandmarks(saved, encoder.width());
+  std::optional<Witnesses> witnesses;
+  if (saved.Has("witnesses")) {
+    // Without features, the sample has no width to tell its length by.
+    if (encoder.width() == 0)
+      landmarks.sample.resize(std::ssize(saved.Child("witnesses").Array("weights")), 0);
+    RecordReader::Require(landmarks.sample.rows() > 0, "sample");
+    witnesses = Witnesses::Load(saved.Child("witnesses"), landmarks.sample.rows());
+  }
   return {
       std::move(encoder), std::move(landmarks),
-      saved.Has("occasions") ? OccasionReader::Load(saved.Child("occasions")) : OccasionReader()};
+      saved.Has("occasions") ? OccasionReader::Load(saved.Child("occasions")) : OccasionReader(),
+      std::move(witnesses)};
 }
 
 constexpr Index kDonors = 128;
@@ -99,10 +108,12 @@ void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const Occasion&)
   }
 }
 
-InputSpace::InputSpace(Encoder encoder, Landmarks landmarks, OccasionReader occasions)
+InputSpace::InputSpace(Encoder encoder, Landmarks landmarks, OccasionReader occasions,
+                       std::optional<Witnesses> witnesses)
     : encoder_(std::move(encoder)),
       landmarks_(std::move(landmarks)),
       occasions_(std::move(occasions)),
+      witnesses_(std::move(witnesses)),
       scaled_by_feature_(
           PaddedCopy<float>((landmarks_.points * landmarks_.scale.asDiagonal()).transpose())) {}
 
@@ -111,7 +122,7 @@ InputSpace::InputSpace(RecordReader saved) : InputSpace(Read(saved)) {}
 Record InputSpace::Save() const {
   return RecordOf("sample", landmarks_.sample, "encoder", encoder_, "landmarks", landmarks_.points,
                   "donors", landmarks_.donors, "scale", landmarks_.scale, "occasions",
-                  occasions_.empty() ? nullptr : &occasions_);
+                  occasions_.empty() ? nullptr : &occasions_, "witnesses", witnesses_);
 }
 
 absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
@@ -159,8 +170,7 @@ FloatMatrix InputSpace::CompletionsOf(Features row) const {
   if (!row.hasNaN()) return row;
   const auto unknown = row.row(0).array().isNaN().eval();
   const bool has_sample = landmarks_.sample.rows() > 0;
-  const Features donors = has_sample ? Features(landmarks_.sample)
-                                     : Features(landmarks_.points.topRows(landmarks_.donors));
+  const Features donors = sample();
   const Eigen::RowVectorXf known = unknown.select(0.0F, row.row(0));
   const Eigen::RowVectorXf metric = unknown.select(0.0F, landmarks_.scale);
   std::vector<std::pair<float, Index>> ranked;
@@ -219,7 +229,7 @@ void InputSpace::AddNovelty(InputBlock& block) const {
 
 Landmarks FindLandmarks(const TrainingSet& set, const Vector& shares, FitContext context) {
   const Index d = set.dimensions();
-  if (d == 0) return {};
+  if (d == 0) return {.points = {}, .scale = {}, .sample = set.First(kDonors)};
   const Vector metric =
       (((1 - kEvenShare) * shares.array()) + (kEvenShare / static_cast<double>(d))).sqrt();
   Landmarks landmarks{

@@ -5,6 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/data/encoder.h"
+#include "core/predict/witnesses.h"
 #include "core/train/recipe.h"
 
 namespace gpserve {
@@ -50,13 +51,22 @@ struct Landmarks {
 // How a model sees the rows that it is asked about.
 class InputSpace {
  public:
-  InputSpace(Encoder encoder, Landmarks landmarks, OccasionReader occasions);
+  InputSpace(Encoder encoder, Landmarks landmarks, OccasionReader occasions,
+             std::optional<Witnesses> witnesses);
   explicit InputSpace(RecordReader saved);
   Record Save() const;
 
   Index dimensions() const { return static_cast<Index>(encoder_.width()); }
 
   const OccasionReader& occasions() const { return occasions_; }
+  const Encoder& encoder() const { return encoder_; }
+  const Eigen::RowVectorXf& scale() const { return landmarks_.scale; }
+  const std::optional<Witnesses>& witnesses() const { return witnesses_; }
+  // Random training rows, to which the witnesses belong.
+  Features sample() const {
+    return landmarks_.sample.rows() > 0 ? Features(landmarks_.sample)
+                                        : Features(landmarks_.points.topRows(landmarks_.donors));
+  }
 
   // Checks the whole table first. Errors count rows from `first_row`.
   absl::StatusOr<UnseenCategories> ForEachBlock(
@@ -74,6 +84,7 @@ class InputSpace {
   Encoder encoder_;
   Landmarks landmarks_;
   OccasionReader occasions_;
+  std::optional<Witnesses> witnesses_;
 
   FloatMatrix scaled_by_feature_;
 };

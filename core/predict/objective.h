@@ -15,6 +15,7 @@ struct Prospect {
   double sd = 0;
   // The variance of the latent function, over that of the noise in one observation of it.
   double signal = 0;
+  bool tried = false;  // whether to try it would only repeat a run
 };
 
 // What experiments are about: a level for each candidate, whose value rises with it. The level of a

@@ -13,11 +13,74 @@ double CrpsLevel(size_t i) {
 
 }  // namespace
 
+size_t Labelling::Of(std::span<const double> log_probabilities) const {
+  const bool decided = threshold && positive;
+  if (decided && std::exp(log_probabilities[*positive]) >= *threshold) return *positive;
+  size_t best = decided && positive == 0 ? 1 : 0;
+  for (size_t c = 1; c < log_probabilities.size(); ++c) {
+    if (log_probabilities[c] > log_probabilities[best] && !(decided && c == positive)) best = c;
+  }
+  return best;
+}
+
+ClassTally::ClassTally(const std::vector<std::string>& labels, Labelling labelling, size_t ranked)
+    : labels_(labels), labelling_(labelling) {
+  constexpr size_t kMostRanked = 32;  // classes
+  if (labelling.positive) rankings_.emplace(*labelling.positive, ranked);
+  for (size_t c = 0; !labelling.positive && labels.size() <= kMostRanked && c < labels.size(); ++c)
+    rankings_.emplace(c, ranked / labels.size());
+}
+
+void ClassTally::ScoreRankings(Scores& scores) const {
+  Ranking::Areas sums;
+  double classes = 0;
+  for (const auto& [label, ranking] : rankings_) {
+    if (const std::optional<Ranking::Areas> own = ranking.Result()) {
+      sums = {sums.auc + own->auc, sums.average_precision + own->average_precision};
+      ++classes;
+    }
+  }
+  if (classes == 0) return;
+  scores.auc = sums.auc / classes;
+  scores.average_precision = sums.average_precision / classes;
+}
+
+void ClassTally::ScoreLabels(Scores& scores) const {
+  struct Margins {
+    double right = 0;
+    double actual = 0;
+    double given = 0;
+  };
+  std::map<size_t, Margins> classes;
+  for (const auto& [cell, rows] : confusion_) {
+    const auto [actual, given] = cell;
+    scores.confusion.push_back({labels_[actual], labels_[given], rows});
+    classes[actual].right += actual == given ? static_cast<double>(rows) : 0;
+    classes[actual].actual += static_cast<double>(rows);
+    classes[given].given += static_cast<double>(rows);
+  }
+  std::erase_if(classes, [&](const auto& entry) {
+    return labelling_.positive ? entry.first != labelling_.positive : entry.second.actual == 0;
+  });
+  double precision = 0;
+  double recall = 0;
+  for (const auto& [label, each] : classes) {
+    precision += each.right / std::max(each.given, 1.0) / static_cast<double>(classes.size());
+    recall += each.right / std::max(each.actual, 1.0) / static_cast<double>(classes.size());
+  }
+  scores.precision = precision;
+  scores.recall = recall;
+}
+
 void ClassTally::Add(std::span<const double> log_probabilities, size_t label) {
   const auto likeliest =
       static_cast<size_t>(std::ranges::max_element(log_probabilities) - log_probabilities.begin());
   log_loss_ -= log_probabilities[label];
-  right_ += likeliest == label ? 1 : 0;
+  const size_t given = labelling_.Of(log_probabilities);
+  right_ += given == label ? 1 : 0;
+  ++confusion_[{label, given}];
+  for (auto& [c, ranking] : rankings_)
+    ranking.Add(log_probabilities[c] - std::log(-std::expm1(log_probabilities[c])), c == label);
   for (size_t c = 0; c < log_probabilities.size(); ++c) {
     brier_ += Square(std::exp(log_probabilities[c]) - (c == label ? 1 : 0));
   }
@@ -35,6 +98,8 @@ Scores ClassTally::Means(double rows) const {
   scores.log_loss = log_loss_ / rows;
   scores.brier = brier_ / rows;
   scores.accuracy = right_ / rows;
+  ScoreLabels(scores);
+  ScoreRankings(scores);
   for (size_t i = 0; i < kBins; ++i) {
     const auto count = static_cast<double>(bins_[i].rows);
     if (count == 0) continue;
@@ -57,10 +122,14 @@ void DensityTally::Add(const Distribution& distribution, const Quantiles& quanti
   log_loss_ -= distribution.LogScore(y, censored);
   if (durations_ && durations_->size() < kMostRanked)
     durations_->push_back({y, censored, distribution.Quantile(0.5)});
-  if (censored) crps_.reset();
-  for (size_t i = 0; crps_ && i < quantiles.size(); ++i) {
+  censored_ = censored_ || censored;
+  const double error = distribution.Mean() - y;
+  sum_ += error;
+  absolute_sum_ += std::abs(error);
+  squares_ += Square(error);
+  for (size_t i = 0; i < quantiles.size(); ++i) {
     const double pinball = (y - quantiles[i]) * (CrpsLevel(i) - (y < quantiles[i] ? 1 : 0));
-    *crps_ += 2 * pinball / static_cast<double>(quantiles.size());
+    crps_ += 2 * pinball / static_cast<double>(quantiles.size());
   }
   const Interval rank = censored ? Interval{distribution.Cdf(y), 1} : distribution.CdfAround(y);
   for (auto& [level, observed] : coverage_) {
@@ -73,7 +142,12 @@ void DensityTally::Add(const Distribution& distribution, const Quantiles& quanti
 Scores DensityTally::Means(double rows) const {
   Scores scores;
   scores.log_loss = log_loss_ / rows;
-  if (crps_) scores.crps = *crps_ / rows;
+  if (!censored_) {
+    scores.crps = crps_ / rows;
+    scores.rmse = std::sqrt(squares_ / rows);
+    scores.mae = absolute_sum_ / rows;
+    scores.bias = sum_ / rows;
+  }
   if (durations_) scores.concordance = Concordance(*durations_);
   for (const auto& [level, observed] : coverage_)
     scores.coverage.push_back({level, observed / rows});

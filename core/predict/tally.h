@@ -7,15 +7,34 @@
 #include "core/distribution/distribution.h"
 #include "core/model/model.h"
 #include "core/predict/concordance.h"
+#include "core/predict/ranking.h"
 
 namespace gpserve {
 
+// How probabilities become a label.
+struct Labelling {
+  std::optional<size_t> positive = {};
+  std::optional<double> threshold = {};  // of that class
+
+  size_t Of(std::span<const double> log_probabilities) const;
+};
+
 class ClassTally {
  public:
+  // The labels must outlive it. Its rankings hold so many scores in all.
+  ClassTally(const std::vector<std::string>& labels, Labelling labelling, size_t ranked);
+
   void Add(std::span<const double> log_probabilities, size_t label);
   Scores Means(double rows) const;
 
  private:
+  void ScoreLabels(Scores& scores) const;
+  void ScoreRankings(Scores& scores) const;
+
+  const std::vector<std::string>& labels_;
+  Labelling labelling_;
+  std::map<size_t, Ranking> rankings_;                     // by class
+  std::map<std::pair<size_t, size_t>, size_t> confusion_;  // by the class, and the label given
   static constexpr size_t kBins = 10;
   double log_loss_ = 0;
   double brier_ = 0;
@@ -36,7 +55,12 @@ class DensityTally {
 
  private:
   double log_loss_ = 0;
-  std::optional<double> crps_ = 0;  // until a row is censored
+  bool censored_ = false;  // whether any row was
+  double crps_ = 0;
+  // Of the errors of the means.
+  double sum_ = 0;
+  double absolute_sum_ = 0;
+  double squares_ = 0;
   std::optional<std::vector<RankedDuration>> durations_;
   std::array<Coverage, 4> coverage_ = {{{0.5}, {0.8}, {0.9}, {0.95}}};
 };
@@ -59,6 +83,9 @@ class TallyingEvaluator : public Evaluator {
   }
 
  protected:
+  TallyingEvaluator(Tally of_model, Tally of_baseline)
+      : model_tally_(std::move(of_model)), baseline_tally_(std::move(of_baseline)) {}
+
   // Counts a row, and says whether it has a target.
   bool Count(double target) {
     ++(std::isnan(target) ? dropped_ : scored_);

@@ -82,6 +82,25 @@ absl::StatusOr<std::vector<bool>> RowsWithWeight(const Table& table, const FitOp
   return keep;
 }
 
+// Later rows are bound to have other times and groups.
+absl::Status ProfileColumns(const Table& table, const Column* target, Job& job,
+                            Prepared& prepared) {
+  for (auto summary = prepared.summary.columns.begin(); const Column& column : table.columns()) {
+    if (&column == target) continue;
+    job.Checkpoint();
+    const ColumnKind kind = (summary++)->kind;
+    const FitOptions& options = prepared.summary.options;
+    if (kind == ColumnKind::kIgnored || column.name == prepared.occasions.time ||
+        column.name == options.group || std::ranges::count(options.dates, column.name) > 0)
+      continue;
+    GPSERVE_ASSIGN_OR_RETURN(
+        ColumnProfile profile,
+        ColumnProfile::Of(column, kind == ColumnKind::kCategorical, prepared.rows));
+    prepared.profiles.push_back(std::move(profile));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_name,
@@ -130,6 +149,7 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
   GPSERVE_RETURN_IF_ERROR(MakeFeatures(table, std::move(many), job, prepared));
   GPSERVE_RETURN_IF_ERROR(FindStructure(table, predictors, job, prepared));
   LeaveOutIdleCounters(prepared);
+  GPSERVE_RETURN_IF_ERROR(ProfileColumns(table, target, job, prepared));
   if (prepared.target.task == Task::kRegress) TameFailures(prepared);
   GPSERVE_ASSIGN_OR_RETURN(
       summary.options,

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/data/encoder.h"
+#include "core/data/profile.h"
 #include "core/data/target.h"
 #include "core/data/training_set.h"
 #include "core/math/job.h"
@@ -17,6 +18,7 @@ struct Prepared {
   TrainingRows rows;
   Encoder encoder;
   OccasionReader occasions;
+  std::vector<ColumnProfile> profiles;  // of the predictors
   TrainingSet set;
   std::vector<std::string> trending;  // the periodic columns that keep their trend
   bool method_is_open = false;        // as LeavesMethodOpen

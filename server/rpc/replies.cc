@@ -91,6 +91,19 @@ void ToProto(const Scores& scores, v1::Scores& out) {
   if (scores.accuracy) out.set_accuracy(*scores.accuracy);
   if (scores.crps) out.set_crps(*scores.crps);
   if (scores.concordance) out.set_concordance(*scores.concordance);
+  if (scores.auc) out.set_auc(*scores.auc);
+  if (scores.average_precision) out.set_average_precision(*scores.average_precision);
+  if (scores.precision) out.set_precision(*scores.precision);
+  if (scores.recall) out.set_recall(*scores.recall);
+  if (scores.rmse) out.set_rmse(*scores.rmse);
+  if (scores.mae) out.set_mae(*scores.mae);
+  if (scores.bias) out.set_bias(*scores.bias);
+  for (const Confusion& cell : scores.confusion) {
+    v1::Confusion& added = *out.add_confusion();
+    added.set_actual(cell.actual);
+    added.set_predicted(cell.predicted);
+    added.set_rows(cell.rows);
+  }
   for (const CalibrationBin& bin : scores.calibration) {
     v1::CalibrationBin& added = *out.add_calibration();
     added.set_low(bin.low);
@@ -104,6 +117,14 @@ void ToProto(const Scores& scores, v1::Scores& out) {
     added.set_level(coverage.level);
     added.set_observed(coverage.observed);
   }
+}
+
+void ToProto(const Shift& shift, v1::Shift& out) {
+  out.set_column(shift.column);
+  out.set_distance(shift.distance);
+  out.set_p_value(shift.p_value);
+  out.set_impact(shift.impact);
+  out.set_drifted(shift.drifted);
 }
 
 }  // namespace
@@ -194,13 +215,59 @@ void ToProto(const Evaluation& evaluation, v1::EvaluateResponse& out) {
   out.set_dropped_rows(evaluation.dropped_rows);
   ToProto(evaluation.scores, *out.mutable_scores());
   ToProto(evaluation.baseline, *out.mutable_baseline());
+  for (const Segment& segment : evaluation.segments) {
+    v1::Segment& added = *out.add_segments();
+    added.set_value(segment.value);
+    added.set_rows(segment.rows);
+    ToProto(segment.scores, *added.mutable_scores());
+    ToProto(segment.baseline, *added.mutable_baseline());
+  }
+}
+
+void ToProto(const Difference& difference, v1::CompareResponse& out) {
+  out.set_rows(difference.rows);
+  out.set_first_loss(difference.first_loss);
+  out.set_second_loss(difference.second_loss);
+  out.set_difference(difference.second_loss - difference.first_loss);
+  out.set_low(difference.low);
+  out.set_high(difference.high);
+  out.set_second_is_worse(difference.low > 0);
+}
+
+void ToProto(const DriftReport& report, v1::DriftResponse& out) {
+  out.set_rows(report.rows);
+  out.set_drifted(report.drifted);
+  for (const Shift& shift : report.columns) ToProto(shift, *out.add_columns());
+  ToProto(report.predictions, *out.mutable_predictions());
+}
+
+void ToProto(const Explanation& explanation, const v1::ModelInfo& model, v1::ExplainResponse& out) {
+  Copy(explanation.label, out.mutable_label());
+  Copy(explanation.answer, out.mutable_answer());
+  Copy(explanation.base, out.mutable_base());
+  for (const v1::ColumnInfo& column : model.columns()) {
+    v1::Effect& added = *out.add_effects();
+    added.set_column(column.name());
+    if (const auto used = explanation.effects.find(column.name());
+        used != explanation.effects.end())
+      Copy(used->second, added.mutable_value());
+    added.mutable_value()->Resize(out.answer_size(), 0);
+  }
 }
 
 void ToProto(const SuggestAnswer& answer, v1::SuggestResponse& out) {
-  for (const Suggestion& suggestion : answer.suggestions) {
+  for (size_t k = 0; const Suggestion& suggestion : answer.suggestions) {
     v1::Suggestion& added = *out.add_suggestions();
     added.set_row(suggestion.row);
     added.set_score(suggestion.score);
+    added.set_mean(answer.expectations[k].mean);
+    added.set_sd(answer.expectations[k++].sd);
+  }
+  for (const Column& column : answer.settings) {
+    v1::Column& added = *out.mutable_settings()->add_columns();
+    added.set_name(column.name);
+    Copy(column.numbers, added.mutable_numbers());
+    Copy(column.text, added.mutable_text());
   }
   out.set_goal(static_cast<v1::Goal>(answer.goal));
   out.set_rule(static_cast<v1::Rule>(answer.rule));

@@ -13,6 +13,10 @@ void ToProto(const FitSummary& summary, v1::ModelInfo& out);
 void ToProto(const ClassAnswer& answer, v1::PredictProbaResponse& out);
 void ToProto(const DensityAnswer& answer, v1::ConditionalDensityResponse& out);
 void ToProto(const Evaluation& evaluation, v1::EvaluateResponse& out);
+void ToProto(const Difference& difference, v1::CompareResponse& out);
+void ToProto(const DriftReport& report, v1::DriftResponse& out);
+// It has an effect for each of the model's columns, in their order.
+void ToProto(const Explanation& explanation, const v1::ModelInfo& model, v1::ExplainResponse& out);
 void ToProto(const SuggestAnswer& answer, v1::SuggestResponse& out);
 
 }  // namespace gpserve::server

@@ -1,6 +1,7 @@
 #include "server/rpc/requests.h"
 
 #include <iterator>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -10,6 +11,10 @@ namespace {
 template <typename Field>
 std::vector<typename Field::value_type> ToVector(const Field& field) {
   return {field.begin(), field.end()};
+}
+
+std::optional<double> If(bool present, double value) {
+  return present ? std::optional(value) : std::nullopt;
 }
 
 }  // namespace
@@ -83,12 +88,37 @@ DensityQuery FromProto(const v1::ConditionalDensityRequest& request) {
           .first_row = request.first_row()};
 }
 
+ClassQuery FromProto(const v1::PredictProbaRequest& request) {
+  return {.band = request.band(),
+          .first_row = request.first_row(),
+          .threshold = If(request.has_threshold(), request.threshold()),
+          .positive = request.positive()};
+}
+
+ExplainQuery FromProto(const v1::ExplainRequest& request) {
+  return {.label = request.label(),
+          .quantile = If(request.has_quantile(), request.quantile()),
+          .spread = request.spread(),
+          .first_row = request.first_row()};
+}
+
+EvaluationQuery FromProto(const v1::EvaluateOptions& options) {
+  return {.threshold = If(options.has_threshold(), options.threshold()),
+          .positive = options.positive(),
+          .by = options.by()};
+}
+
 SuggestQuery FromProto(const v1::SuggestRequest& request) {
+  std::vector<SearchRange> ranges;
+  for (const v1::Range& range : request.ranges())
+    ranges.push_back({range.column(), range.low(), range.high(), range.whole(), range.log(),
+                      ToVector(range.categories())});
   return {.goal = static_cast<Goal>(request.goal()),
           .rule = static_cast<Rule>(request.rule()),
           .count = request.count(),
           .label = request.label(),
-          .seed = request.seed()};
+          .seed = request.seed(),
+          .ranges = std::move(ranges)};
 }
 
 }  // namespace gpserve::server

@@ -16,6 +16,10 @@ absl::StatusOr<Table> TakeTable(v1::Table& table, size_t default_rows = 0);
 
 FitOptions FromProto(const v1::FitOptions& options);
 DensityQuery FromProto(const v1::ConditionalDensityRequest& request);
+ClassQuery FromProto(const v1::PredictProbaRequest& request);
+ExplainQuery FromProto(const v1::ExplainRequest& request);
+EvaluationQuery FromProto(const v1::EvaluateOptions& options);
+// Without the pending rows.
 SuggestQuery FromProto(const v1::SuggestRequest& request);
 
 }  // namespace gpserve::server

@@ -50,9 +50,13 @@ std::vector<Route> Service::Routes() {
       unary("ConditionalDensity", Right::kPredict, &Service::ConditionalDensity),
       unary("Evaluate", Right::kPredict, &Service::Evaluate),
       stream("EvaluateStream", Right::kPredict, &Service::EvaluateStream),
+      stream("Compare", Right::kPredict, &Service::Compare),
+      stream("Drift", Right::kPredict, &Service::Drift),
+      unary("Explain", Right::kPredict, &Service::Explain),
       unary("Suggest", Right::kPredict, &Service::Suggest),
       unary("GetModel", Right::kPredict, &Service::GetModel),
       unary("ListModels", Right::kPredict, &Service::ListModels),
+      unary("ListVersions", Right::kPredict, &Service::ListVersions),
       unary("DeleteModel", Right::kChange, &Service::DeleteModel),
       unary("SetAlias", Right::kChange, &Service::SetAlias),
       stream("ExportModel", Right::kExport, &Service::ExportModel),
@@ -73,6 +77,12 @@ absl::Status Service::ListModels(Call&, v1::ListModelsRequest& request,
   const size_t asked = request.page_size() == 0 ? kDefaultPageSize : request.page_size();
   GPSERVE_ASSIGN_OR_RETURN(reply,
                            registry_.List(request.page_token(), std::min(asked, kLargestPageSize)));
+  return absl::OkStatus();
+}
+
+absl::Status Service::ListVersions(Call&, v1::ListVersionsRequest& request,
+                                   v1::ListVersionsResponse& reply) {
+  GPSERVE_ASSIGN_OR_RETURN(reply, registry_.Versions(request.name(), kLargestPageSize));
   return absl::OkStatus();
 }
 

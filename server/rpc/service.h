@@ -43,14 +43,21 @@ class Service {
                             v1::PredictProbaResponse& reply);
   absl::Status ConditionalDensity(Call& call, v1::ConditionalDensityRequest& request,
                                   v1::ConditionalDensityResponse& reply);
+  absl::Status Explain(Call& call, v1::ExplainRequest& request, v1::ExplainResponse& reply);
+  absl::Status Suggest(Call& call, v1::SuggestRequest& request, v1::SuggestResponse& reply);
+
+  // service_judge.cc
   absl::Status Evaluate(Call& call, v1::EvaluateRequest& request, v1::EvaluateResponse& reply);
   absl::Status EvaluateStream(Call& call);
-  absl::Status Suggest(Call& call, v1::SuggestRequest& request, v1::SuggestResponse& reply);
+  absl::Status Compare(Call& call);
+  absl::Status Drift(Call& call);
 
   // service.cc
   absl::Status GetModel(Call& call, v1::GetModelRequest& request, v1::GetModelResponse& reply);
   absl::Status ListModels(Call& call, v1::ListModelsRequest& request,
                           v1::ListModelsResponse& reply);
+  absl::Status ListVersions(Call& call, v1::ListVersionsRequest& request,
+                            v1::ListVersionsResponse& reply);
   absl::Status DeleteModel(Call& call, v1::DeleteModelRequest& request,
                            v1::DeleteModelResponse& reply);
   absl::Status SetAlias(Call& call, v1::SetAliasRequest& request, v1::SetAliasResponse& reply);

@@ -70,6 +70,8 @@ absl::StatusOr<ModelFile> FitToFile(const v1::FitRequest& request, const Table& 
                            Fit(table, request.target(), FromProto(request.options()), resources));
   ModelFile file;
   ToProto(fitted.summary, *file.description.mutable_info());
+  *file.description.mutable_info()->mutable_stated_options() = request.options();
+  file.description.DiscardUnknownFields();
   file.description.set_request_id(request.request_id());
   file.parameters = fitted.model->Save();
   return file;

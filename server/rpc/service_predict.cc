@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <memory>
 
 #include "core/api/limits.h"
 #include "core/data/errors.h"
@@ -32,20 +31,6 @@ size_t ValuesPerRow(const DensityQuery& query, const v1::ModelInfo& info) {
          (samples > 0 ? samples + kListOverhead : 0);
 }
 
-absl::Status AddRows(v1::Table& rows, Evaluator& evaluator) {
-  if (rows.columns().empty()) return absl::OkStatus();
-  GPSERVE_ASSIGN_OR_RETURN(const Table table, TakeTable(rows));
-  return evaluator.Add(table);
-}
-
-absl::Status Conclude(const LoadedModel& model, const Evaluator& evaluator,
-                      v1::EvaluateResponse& reply) {
-  GPSERVE_ASSIGN_OR_RETURN(const Evaluation evaluation, evaluator.Result());
-  ToProto(model.id, *reply.mutable_model());
-  ToProto(evaluation, reply);
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status Service::PredictProba(Call& call, v1::PredictProbaRequest& request,
@@ -56,8 +41,7 @@ absl::Status Service::PredictProba(Call& call, v1::PredictProbaRequest& request,
   GPSERVE_RETURN_IF_ERROR(
       ReserveAnswer(call, rows.rows(), 3 + per_class * served->info.classes_size()));
   GPSERVE_ASSIGN_OR_RETURN(const ClassAnswer answer,
-                           served->model->PredictProba(
-                               rows, {.band = request.band(), .first_row = request.first_row()}));
+                           served->model->PredictProba(rows, FromProto(request)));
 
   size_t label_bytes = 0;
   for (const size_t index : answer.most_probable) label_bytes += answer.classes[index].label.size();
@@ -81,34 +65,25 @@ absl::Status Service::ConditionalDensity(Call& call, v1::ConditionalDensityReque
   return absl::OkStatus();
 }
 
-absl::Status Service::Evaluate(Call&, v1::EvaluateRequest& request, v1::EvaluateResponse& reply) {
+absl::Status Service::Explain(Call& call, v1::ExplainRequest& request, v1::ExplainResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
-  const std::unique_ptr<Evaluator> evaluator = served->model->NewEvaluator();
-  GPSERVE_RETURN_IF_ERROR(AddRows(*request.mutable_table(), *evaluator));
-  return Conclude(*served, *evaluator, reply);
-}
-
-absl::Status Service::EvaluateStream(Call& call) {
-  v1::EvaluateStreamRequest part;
-  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
-  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
-  const std::unique_ptr<Evaluator> evaluator = served->model->NewEvaluator();
-  for (bool more = true; more;) {
-    GPSERVE_RETURN_IF_ERROR(AddRows(*part.mutable_chunk(), *evaluator));
-    part.clear_chunk();
-    call.memory().Release();
-    GPSERVE_ASSIGN_OR_RETURN(more, call.Read(part));
-  }
-  v1::EvaluateStreamResponse reply;
-  GPSERVE_RETURN_IF_ERROR(Conclude(*served, *evaluator, *reply.mutable_evaluation()));
-  return call.Write(reply);
+  GPSERVE_ASSIGN_OR_RETURN(const Table rows, TakeTable(*request.mutable_table(), 1));
+  GPSERVE_RETURN_IF_ERROR(ReserveAnswer(call, std::min(rows.rows(), limits::kExplainedRows),
+                                        kListOverhead + served->info.columns_size()));
+  GPSERVE_ASSIGN_OR_RETURN(const Explanation explanation,
+                           served->model->Explain(rows, FromProto(request)));
+  ToProto(served->id, *reply.mutable_model());
+  ToProto(explanation, served->info, reply);
+  return absl::OkStatus();
 }
 
 absl::Status Service::Suggest(Call&, v1::SuggestRequest& request, v1::SuggestResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
   GPSERVE_ASSIGN_OR_RETURN(const Table candidates, TakeTable(*request.mutable_candidates()));
-  GPSERVE_ASSIGN_OR_RETURN(const SuggestAnswer answer,
-                           served->model->Suggest(candidates, FromProto(request)));
+  GPSERVE_ASSIGN_OR_RETURN(const Table pending, TakeTable(*request.mutable_pending()));
+  SuggestQuery query = FromProto(request);
+  query.pending = pending.columns();
+  GPSERVE_ASSIGN_OR_RETURN(const SuggestAnswer answer, served->model->Suggest(candidates, query));
   ToProto(served->id, *reply.mutable_model());
   ToProto(answer, reply);
   return absl::OkStatus();

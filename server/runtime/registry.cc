@@ -78,6 +78,24 @@ absl::StatusOr<v1::ListModelsResponse> Registry::List(const std::string& after, 
   return page;
 }
 
+absl::StatusOr<v1::ListVersionsResponse> Registry::Versions(const std::string& name, size_t count) {
+  GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(name));
+  if (inventory.versions.empty())
+    return WithNearestName(name, inventory.Find({.name = name}).status());
+  v1::ListVersionsResponse all;
+  for (size_t left = inventory.versions.size(); const uint32_t version : inventory.versions) {
+    if (left-- > count) continue;
+    const absl::StatusOr<Description> stored = loader_.Describe({name, version});
+    if (absl::IsNotFound(stored.status())) continue;  // It has just been deleted.
+    v1::ModelInfo info = stored.ok() ? stored->info() : v1::ModelInfo();
+    if (!stored.ok()) info.add_warnings(std::string(stored.status().message()));
+    info.clear_columns();
+    info.clear_classes();
+    *all.add_versions() = Identify(std::move(info), {name, version}, inventory);
+  }
+  return all;
+}
+
 absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindRequest(const std::string& name,
                                                                    const std::string& request_id) {
   if (request_id.empty()) return std::nullopt;

@@ -37,6 +37,9 @@ class Registry {
   // Up to `count` models whose names sort after `after`.
   absl::StatusOr<v1::ListModelsResponse> List(const std::string& after, size_t count);
 
+  // The latest `count` versions of a name, oldest first.
+  absl::StatusOr<v1::ListVersionsResponse> Versions(const std::string& name, size_t count);
+
   // The version that an earlier Add of this name stored with this id.
   absl::StatusOr<std::optional<v1::ModelInfo>> FindRequest(const std::string& name,
                                                            const std::string& request_id);

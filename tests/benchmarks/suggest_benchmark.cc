@@ -4,9 +4,11 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -126,6 +128,54 @@ void BraninGap(benchmark::State& state, Rule rule) {
           });
 }
 
+// Hartmann's function of six variables, on [-1, 1]. Its greatest value is 3.322.
+double Hartmann(Row x, Random& /*random*/) {
+  struct Bump {
+    double height;
+    std::array<double, 6> sharpness;
+    std::array<double, 6> centre;
+  };
+  constexpr std::array<Bump, 4> kBumps = {
+      {{1, {10, 3, 17, 3.5, 1.7, 8}, {0.1312, 0.1696, 0.5569, 0.0124, 0.8283, 0.5886}},
+       {1.2, {0.05, 10, 17, 0.1, 8, 14}, {0.2329, 0.4135, 0.8307, 0.3736, 0.1004, 0.9991}},
+       {3, {3, 3.5, 1.7, 10, 17, 8}, {0.2348, 0.1451, 0.3522, 0.2883, 0.3047, 0.6650}},
+       {3.2, {17, 8, 0.05, 10, 0.1, 14}, {0.4047, 0.8828, 0.8732, 0.5743, 0.1091, 0.0381}}}};
+  double sum = 0;
+  for (const Bump& bump : kBumps) {
+    double depth = 0;
+    for (size_t j = 0; j < x.size(); ++j)
+      depth += bump.sharpness.at(j) * Square(((x[j] + 1) / 2) - bump.centre.at(j));
+    sum += bump.height * std::exp(-depth);
+  }
+  return sum;
+}
+
+// The best of 16 random runs and 16 batches of 4 from ranges. The time is that of all the batches,
+// with their fits.
+void HartmannBest(benchmark::State& state) {
+  SuggestQuery query{.goal = Goal::kMaximize, .count = 4};
+  for (int j = 1; j <= 6; ++j) query.ranges.push_back({"x" + std::to_string(j), -1, 1});
+  std::vector<double> bests;
+  Random unused(0);
+  while (state.KeepRunning()) {
+    std::vector<Column> runs = Generate(16, 6, Hartmann, bests.size() + 1);
+    for (size_t run = 0; run < 64; run += query.count) {
+      const SuggestAnswer batch =
+          Must(synthetic::FitY(runs, {.task = Task::kRegress}).model->Suggest(Table(), query));
+      for (size_t k = 0; k < query.count; ++k) {
+        std::vector<double> x(6);
+        for (size_t j = 0; j < x.size(); ++j)
+          runs[j].numbers.push_back(x[j] = batch.settings[j].numbers[k]);
+        runs.back().numbers.push_back(Hartmann(x, unused));
+      }
+    }
+    bests.push_back(std::ranges::max(runs.back().numbers));
+  }
+  std::ranges::sort(bests);
+  state.counters["median"] = bests[bests.size() / 2];
+  state.counters["worst"] = bests.front();
+}
+
 // The reward lost in 100 pulls, 5 of them at random, of 100 arms whose noise has sd 0.3.
 void BanditRegret(benchmark::State& state) {
   constexpr size_t kArms = 100;
@@ -157,6 +207,7 @@ void MillionCandidates(benchmark::State& state, Goal goal, Rule rule) {
 BENCHMARK(LabelsNeeded)->Iterations(kSeeds)->Unit(benchmark::kSecond);
 BENCHMARK_CAPTURE(BraninGap, ei, Rule::kEi)->Iterations(kSeeds)->Unit(benchmark::kSecond);
 BENCHMARK_CAPTURE(BraninGap, ucb, Rule::kUcb)->Iterations(kSeeds)->Unit(benchmark::kSecond);
+BENCHMARK(HartmannBest)->Iterations(15)->Unit(benchmark::kSecond);
 BENCHMARK(BanditRegret)->Iterations(kSeeds)->Unit(benchmark::kSecond);
 BENCHMARK_CAPTURE(MillionCandidates, learn, Goal::kLearn, Rule::kAuto)->Unit(benchmark::kSecond);
 BENCHMARK_CAPTURE(MillionCandidates, thompson, Goal::kMaximize, Rule::kThompson)

@@ -131,7 +131,7 @@ def test_a_regression_gives_its_function_and_suggests_rows(server, tmp_path):
     chosen = rows_of(
         server.cli("suggest", "m", file, "--goal", "minimize", "--count", 2, "--keep", "x")
     )
-    assert [list(row) for row in chosen] == [["x", "row", "score"]] * 2
+    assert [list(row) for row in chosen] == [["x", "row", "score", "mean", "sd"]] * 2
     assert float(chosen[0]["x"]) == x[int(chosen[0]["row"]) - 1] == pytest.approx(4.71, abs=0.5)
 
 

@@ -1,9 +1,7 @@
 """The Python client, installed by pip, against a real server."""
 
-import importlib
 import io
 import re
-import sys
 
 import grpc
 import numpy as np
@@ -15,20 +13,6 @@ from support.user import EXAMPLES
 
 MCYCLE = pd.read_csv(EXAMPLES / "mcycle.csv")
 PENGUINS = pd.read_csv(EXAMPLES / "penguins.csv")
-
-
-@pytest.fixture
-def gpserve(python_client, server, monkeypatch):
-    monkeypatch.setenv("GPSERVE_SERVER", server.address)
-    monkeypatch.setattr(sys, "path", [str(python_client), *sys.path])
-    importlib.import_module("gpserve.sklearn")
-    return sys.modules["gpserve"]
-
-
-@pytest.fixture
-def client(gpserve):
-    with gpserve.Client() as client:
-        yield client
 
 
 def printed(server, *arguments):

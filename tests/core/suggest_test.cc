@@ -83,7 +83,12 @@ TEST(Search, ScoresInTheTargetsUnits) {
   };
   EXPECT_NEAR(score(Goal::kMaximize, Rule::kUcb), mean + (2 * sd), 1e-9);
   EXPECT_NEAR(score(Goal::kMinimize, Rule::kUcb), mean - (2 * sd), 1e-9);
-  EXPECT_NEAR(score(Goal::kMinimize, Rule::kEi), sd * std::exp(NormalLogPdf(0)), 1e-9);
+  const double best =
+      std::ranges::max(Latent(fitted, Generate(60, 1, synthetic::Wave)[0].numbers).latent_mean);
+  const double z = (mean - best) / sd;
+  EXPECT_NEAR(score(Goal::kMaximize, Rule::kEi),
+              sd * ((z * NormalCdf(z)) + std::exp(NormalLogPdf(z))), 1e-4);
+  EXPECT_LT(score(Goal::kMinimize, Rule::kEi), 1e-9);  // the peak has no hope of being lowest
   EXPECT_NEAR(score(Goal::kMinimize, Rule::kThompson), mean, 5 * sd);
 }
 
@@ -135,6 +140,74 @@ TEST(Thompson, WithoutASeedRepeatsForOneModelAndDrawsAfreshForTheNext) {
     rows.insert(pick());
   }
   EXPECT_GT(rows.size(), 4);
+}
+
+TEST(Search, KeepsAwayFromPendingRuns) {
+  const std::vector<double> x{20, 20.001, -20};
+  EXPECT_EQ(Suggest(Wave(), x, {.goal = Goal::kMaximize, .pending = {{"x1", {20.002}}}})[0].row, 3);
+  EXPECT_NE(Suggest(Wave(), x, {.goal = Goal::kMaximize, .pending = {{"x1", {-20.002}}}})[0].row,
+            3);
+}
+
+TEST(Search, NeverRepeatsARunOfANoiselessFunction) {
+  const auto truth = [](double x) { return (std::sin(14 * x) * (x + 0.2)) + (0.3 * x); };
+  const std::vector<double> grid = Line(0, 1, 201);
+  for (const Task task : {Task::kRegress, Task::kDensity}) {
+    std::vector<Column> runs = {{"x1", {0, 0.05, 0.49, 0.535, 0.97}}, {"y"}};
+    for (const double x : runs[0].numbers) runs[1].numbers.push_back(truth(x));
+    for (int run = 0; run < 20; ++run) {
+      const double x =
+          grid[Suggest(FitY(runs, {.task = task}), grid, {Goal::kMaximize})[0].row - 1];
+      EXPECT_THAT(runs[0].numbers, testing::Not(testing::Contains(testing::DoubleNear(x, 1e-9))));
+      runs[0].numbers.push_back(x);
+      runs[1].numbers.push_back(truth(x));
+    }
+    EXPECT_DOUBLE_EQ(std::ranges::max(runs[1].numbers), truth(1));
+  }
+}
+
+TEST(Learn, NeverAsksAgainForALabelThatAFitWouldDropAsACopy) {
+  const auto wavy = [](synthetic::Row x, Random& /*random*/) {
+    return x[1] > 0.6 * std::sin(4 * x[0]) ? 1.0 : 0.0;
+  };
+  const Table pool = TableOf(Generate(60, 2, wavy));
+  std::vector<size_t> asked = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+  while (asked.size() < pool.rows()) {
+    const size_t row =
+        Must(FitY(pool.WithRows(asked).columns()).model->Suggest(pool, {})).suggestions[0].row - 1;
+    ASSERT_THAT(asked, testing::Not(testing::Contains(row)));
+    asked.push_back(row);
+  }
+}
+
+TEST(Ranges, HoldTheSettingsAndTheBestIsFound) {
+  Random random(1);
+  std::vector<Column> runs = {{"dose"}, {"turns"}, {"salt"}, {"y"}};
+  for (int run = 0; run < 60; ++run) {
+    const double dose = 1 + (9 * random.Uniform());
+    const auto turns = static_cast<double>(random.Below(9));
+    runs[0].numbers.push_back(dose);
+    runs[1].numbers.push_back(turns);
+    runs[2].text.emplace_back(run % 2 == 0 ? "fine" : "none");
+    runs[3].numbers.push_back((run % 2 == 0 ? 10 : 0) - Square(dose - 4) - Square(turns - 6) +
+                              (0.01 * random.Normal()));
+  }
+  const SuggestQuery query{.goal = Goal::kMaximize,
+                           .count = 3,
+                           .ranges = {{.column = "dose", .low = 1, .high = 10, .log = true},
+                                      {"turns", 0, 8, true},
+                                      {.column = "salt", .categories = {"none", "fine"}}}};
+  for (const Task task : {Task::kRegress, Task::kDensity}) {
+    const SuggestAnswer answer = Must(FitY(runs, {.task = task}).model->Suggest(Table(), query));
+    EXPECT_NEAR(answer.settings[0].numbers[0], 4, 0.5);
+    EXPECT_EQ(answer.settings[1].numbers[0], 6);
+    EXPECT_EQ(answer.settings[2].text[0], "fine");
+    EXPECT_NEAR(answer.expectations[0].mean, 10, 0.5);
+    EXPECT_THAT(answer.settings[0].numbers,
+                testing::Each(testing::AllOf(testing::Ge(1), testing::Le(10))));
+    EXPECT_EQ(std::set(answer.settings[0].numbers.begin(), answer.settings[0].numbers.end()).size(),
+              3);
+  }
 }
 
 class ClassifierSuggest : public testing::TestWithParam<Inference> {};
@@ -211,8 +284,9 @@ TEST(Suggest, SaysWhatIsWrong) {
   EXPECT_THAT(error(classifier, {.goal = Goal::kMaximize, .label = "7"}),
               HasSubstr("no class \"7\""));
 
-  EXPECT_THAT(error(FitY(Generate(30, 1, synthetic::Wave)), {}),
-              testing::AllOf(HasSubstr("FAILED_PRECONDITION"), HasSubstr("task regress")));
+  EXPECT_THAT(error(wave, {.ranges = {{"x1", 0, 1}}}), HasSubstr("not both"));
+  EXPECT_THAT(error(wave, {.ranges = {{"x1", 1, 0}}}, 0), HasSubstr("the lower first"));
+  EXPECT_THAT(error(wave, {.ranges = {{"x2", 0, 1}}}, 0), HasSubstr("needs a range"));
   EXPECT_THAT(error(FitY(Generate(30, 0, synthetic::TwoBumps), {.task = Task::kRegress}), {}),
               HasSubstr("no predictors"));
 }

@@ -50,7 +50,13 @@ def outcomes(api):
     """The status of an empty call to each method of the service."""
     found = {}
     for method in pb.FitRequest.DESCRIPTOR.file.services_by_name["GpService"].methods:
-        streams_in = method.name in ["FitStream", "EvaluateStream", "ImportModel"]
+        streams_in = method.name in [
+            "FitStream",
+            "EvaluateStream",
+            "Compare",
+            "Drift",
+            "ImportModel",
+        ]
         try:
             reply = getattr(api, method.name)(iter([]) if streams_in else None)
             list(reply) if isinstance(reply, grpc.Call) else None

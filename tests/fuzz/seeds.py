@@ -26,6 +26,7 @@ def calls(models):
     yield "GetModel", pb.GetModelRequest(model="a@prod")
     yield "ExportModel", pb.ExportModelRequest(model="a")
     yield "ListModels", pb.ListModelsRequest(page_size=2, page_token="a")
+    yield "ListVersions", pb.ListVersionsRequest(name="a")
     labelled = pb.Table(columns=[*ROWS.columns, {"name": "y", "numbers": [0, 1, 2, 3]}])
     for model in models:
         asked = {"model": model, "table": ROWS}
@@ -39,6 +40,17 @@ def calls(models):
         yield "Evaluate", pb.EvaluateRequest(model=model, table=labelled)
         yield "EvaluateStream", *[pb.EvaluateStreamRequest(model=model, chunk=labelled)] * 2
         yield "Suggest", pb.SuggestRequest(model=model, candidates=ROWS, goal=2, rule=3, count=2)
+        yield "Evaluate", pb.EvaluateRequest(model=model, table=labelled, options={"by": "kind"})
+        yield "Compare", pb.CompareRequest(first=model, second=model, chunk=labelled)
+        yield "Drift", pb.DriftRequest(model=model, chunk=ROWS)
+    ranges = [
+        {"column": "x", "high": 2},
+        {"column": "hour", "high": 9, "whole": True},
+        {"column": "kind", "categories": ["a"]},
+    ]
+    yield "Suggest", pb.SuggestRequest(model="regression", ranges=ranges, pending=ROWS)
+    yield "Explain", pb.ExplainRequest(model="regression", table=ROWS, quantile=0.9)
+    yield "Explain", pb.ExplainRequest(model="probit-ep", table=ROWS)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The calls of the API, on data frames."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,6 +14,7 @@ from .v1 import gpserve_pb2 as pb
 
 Model = str | pb.ModelInfo
 CALLS_IN_FLIGHT = 3
+EXPLAINED_ROW_COST = 2000  # in values, so that a batch has only a few dozen rows
 CHANNEL_OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
 
 
@@ -48,7 +49,9 @@ class Client:
     def call(self, method: str, request: Any) -> Any:
         """Makes any call of the API, with the messages of gpserve.v1.gpserve_pb2."""
         shape = {"FitStream": "stream_stream", "ExportModel": "unary_stream"}
-        shape |= dict.fromkeys(["EvaluateStream", "ImportModel"], "stream_unary")
+        shape |= dict.fromkeys(
+            ["EvaluateStream", "Compare", "Drift", "ImportModel"], "stream_unary"
+        )
         return getattr(self._channel, shape.get(method, "unary_unary"))(
             f"/gpserve.v1.GpService/{method}",
             request_serializer=lambda message: message.SerializeToString(),
@@ -62,11 +65,19 @@ class Client:
         return info
 
     def fit(
-        self, name: str, rows: Any, target: str, request_id: str = "", **options: Any
+        self,
+        name: str,
+        rows: Any,
+        target: str = "",
+        request_id: str = "",
+        like: Model = "",
+        **options: Any,
     ) -> pb.ModelInfo:
         """Fits a new version of `name`. Columns of dtype category are declared categorical.
 
-        `periodic` gives each column a period, or a list of them.
+        `periodic` gives each column a period, or a list of them. `like` is a model whose target
+        and options stand wherever none is stated.
+
         """
         frame = tables.as_frame(rows)
         periodic = options.pop("periodic", None) or {}
@@ -74,6 +85,14 @@ class Client:
         for column, periods in periodic.items():
             chosen.periodic[column], *others = np.atleast_1d(periods).tolist()
             chosen.cycles.extend(pb.Cycle(column=column, period=period) for period in others)
+        if like:
+            earlier = self.describe(like)
+            if not earlier.HasField("stated_options"):
+                raise ValueError(f"{earlier.name} was stored without the options that it was given")
+            stated, chosen = chosen, pb.FitOptions()
+            chosen.CopyFrom(earlier.stated_options)
+            chosen.MergeFrom(stated)
+            target = target or earlier.target
         declared = set(frame.select_dtypes("category")) - {target, *chosen.categorical}
         chosen.categorical.extend(sorted(declared - set(chosen.ignore)))
         text = {name for name in frame if not tables.holds_numbers(frame[name])}
@@ -92,12 +111,12 @@ class Client:
         info: pb.ModelInfo = list(self.call("FitStream", messages()))[-1].model
         return info
 
-    def predict(self, model: Model, rows: Any, band: float = 0) -> pd.DataFrame:
+    def predict(self, model: Model, rows: Any, band: float = 0, **options: Any) -> pd.DataFrame:
         """The columns of `gpserve predict`: label, p_CLASS..., novelty."""
         question = _Question(self.describe(model), rows)
 
         def ask(batch: range) -> dict[str, Any]:
-            request = pb.PredictProbaRequest(band=band, **question.fields(batch))
+            request = pb.PredictProbaRequest(band=band, **options, **question.fields(batch))
             reply = self.call("PredictProba", request)
             answer = {"label": np.array(reply.label[:], dtype=object)}
             answer |= {f"p_{each.label}": _floats(each.probability) for each in reply.classes}
@@ -138,24 +157,85 @@ class Client:
 
         return question.gather(ask, samples + len(quantiles))
 
-    def evaluate(self, model: Model, rows: Any) -> pb.EvaluateResponse:
-        """Scores a model on rows that have its target."""
+    def explain(self, model: Model, rows: Any, **options: Any) -> pd.DataFrame:
+        """The columns of `gpserve explain`: answer, base, effect_COLUMN..."""
+        question = _Question(self.describe(model), rows)
+
+        def ask(batch: range) -> dict[str, Any]:
+            reply = self.call("Explain", pb.ExplainRequest(**options, **question.fields(batch)))
+            answer: dict[str, Any] = (
+                {"label": np.array(reply.label[:], dtype=object)} if reply.label else {}
+            )
+            answer |= {"answer": _floats(reply.answer), "base": _floats(reply.base)}
+            return answer | {f"effect_{each.column}": _floats(each.value) for each in reply.effects}
+
+        return question.gather(ask, EXPLAINED_ROW_COST)
+
+    def evaluate(self, model: Model, rows: Any, **options: Any) -> pb.EvaluateResponse:
+        """Scores a model on rows that have its target. Keywords are fields of EvaluateOptions."""
         question = _Question(self.describe(model), rows, with_target=True)
-        messages = (
-            pb.EvaluateStreamRequest(model=question.model, chunk=question.table(batch))
-            for batch in question.batches()
-        )
+        asked = pb.EvaluateOptions(**options)
+        if asked.by:
+            question.include([asked.by])
+        messages = question.stream(pb.EvaluateStreamRequest, model=question.model, options=asked)
         result: pb.EvaluateResponse = self.call("EvaluateStream", messages).evaluation
         return result
 
-    def suggest(self, model: Model, rows: Any, **options: Any) -> pd.Series:
+    def compare(self, first: Model, second: Model, rows: Any) -> pb.CompareResponse:
+        """The paired difference between two models' losses, on rows that have their target."""
+        question = _Question(self.describe(first), rows, with_target=True)
+        rival = _Question(self.describe(second), rows)
+        question.columns = rival.columns | question.columns
+        messages = question.stream(pb.CompareRequest, first=question.model, second=rival.model)
+        result: pb.CompareResponse = self.call("Compare", messages)
+        return result
+
+    def drift(self, model: Model, rows: Any) -> pb.DriftResponse:
+        """How the rows, and the predictions for them, differ from the training table."""
+        question = _Question(self.describe(model), rows)
+        result: pb.DriftResponse = self.call(
+            "Drift", question.stream(pb.DriftRequest, model=question.model)
+        )
+        return result
+
+    def versions(self, name: str) -> list[pb.ModelInfo]:
+        return list(self.call("ListVersions", pb.ListVersionsRequest(name=name)).versions)
+
+    def suggest(self, model: Model, rows: Any, pending: Any = None, **options: Any) -> pd.Series:
         """The scores of the rows to try next, indexed as `rows` is."""
         question = _Question(self.describe(model), rows)
-        everything = question.table(range(len(question.frame)))
-        fields = options | {"model": question.model, "candidates": everything}
-        chosen = self.call("Suggest", _message(pb.SuggestRequest, fields)).suggestions
+        chosen = self._suggest(
+            question.info, pending, candidates=question.whole(), **options
+        ).suggestions
         index = question.frame.index[[each.row - 1 for each in chosen]]
         return pd.Series([each.score for each in chosen], index, name="score")
+
+    def search(
+        self, model: Model, ranges: Mapping[str, Any], pending: Any = None, **options: Any
+    ) -> pd.DataFrame:
+        """The settings to try next, with their score, mean and sd.
+
+        Each predictor needs a range: (low, high), which "log" and "whole" may follow, a list of
+        categories, or one value.
+        """
+        asked = [_range(column, values) for column, values in ranges.items()]
+        reply = self._suggest(self.describe(model), pending, ranges=asked, **options)
+        outcomes = {
+            name: [getattr(each, name) for each in reply.suggestions]
+            for name in ("score", "mean", "sd")
+        }
+        settings = {
+            f"input_{each.name}" if each.name in outcomes else each.name: each.text[:]
+            or each.numbers[:]
+            for each in reply.settings.columns
+        }
+        return pd.DataFrame(settings | outcomes)
+
+    def _suggest(self, info: pb.ModelInfo, pending: Any, **fields: Any) -> Any:
+        if pending is not None and len(pending):
+            fields["pending"] = _Question(info, pending).whole()
+        fields["model"] = f"{info.name}@{info.version}"
+        return self.call("Suggest", _message(pb.SuggestRequest, fields))
 
 
 class _Question:
@@ -174,13 +254,25 @@ class _Question:
             raise ValueError(f"{self.model} needs a column named {absent[0]!r}")
         text = {each.name for each in info.columns if each.kind == pb.COLUMN_KIND_CATEGORICAL}
         text |= {marks, *([info.target] if info.classes else [])}
-        self._columns = tables.encode(self.frame, used, text)
+        self.columns = tables.encode(self.frame, used, text)
+
+    def include(self, names: list[str]) -> None:
+        """Adds columns that the model does not need, as text."""
+        if absent := [name for name in names if name not in self.frame]:
+            raise ValueError(f"the rows have no column named {absent[0]!r}")
+        self.columns = tables.encode(self.frame, names, set(names)) | self.columns
 
     def batches(self, answer_width: int = 0) -> Iterable[range]:
-        return tables.batches(len(self.frame), len(self._columns) + answer_width)
+        return tables.batches(len(self.frame), len(self.columns) + answer_width)
 
     def table(self, batch: range) -> pb.Table:
-        return tables.table(self._columns, batch)
+        return tables.table(self.columns, batch)
+
+    def whole(self) -> pb.Table:
+        return self.table(range(len(self.frame)))
+
+    def stream(self, kind: Any, **fields: Any) -> Iterable[Any]:
+        return (kind(chunk=self.table(batch), **fields) for batch in self.batches())
 
     def fields(self, batch: range) -> dict[str, Any]:
         return {"model": self.model, "table": self.table(batch), "first_row": batch.start}
@@ -205,6 +297,19 @@ def _message(kind: Any, fields: dict[str, Any]) -> Any:
         if field.enum_type and isinstance(fields.get(field.name), str)
     }
     return kind(**fields | choices)
+
+
+def _range(column: str, values: Any) -> pb.Range:
+    if isinstance(values, tuple):
+        low, high, *manners = values
+        chosen: dict[str, Any] = dict.fromkeys(manners, True)
+        return pb.Range(column=column, low=low, high=high, **chosen)
+    if isinstance(values, str | list):
+        labels = [
+            tables.as_label(each) for each in ([values] if isinstance(values, str) else values)
+        ]
+        return pb.Range(column=column, categories=labels)
+    return pb.Range(column=column, low=values, high=values)
 
 
 def _floats(values: Sequence[float]) -> tables.Floats:

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "core/inference/expectation_propagation.h"
+#include "core/insight/predictive.h"
 #include "core/likelihood/link.h"
-#include "core/model/model.h"
 #include "core/predict/objective.h"
 #include "core/structure/structural_model.h"
 #include "core/train/trainer.h"
@@ -118,8 +118,8 @@ struct FittedClassifier {
 FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitOptions& options,
                                FitContext outer, Engine engine = Engine::kGp);
 
-std::shared_ptr<const Model> ClassifierModelOf(InputSpace inputs, std::string target,
-                                               Categories labels, Classifier classifier);
+std::shared_ptr<const Predictive> ClassifierModelOf(InputSpace inputs, std::string target,
+                                                    Categories labels, Classifier classifier);
 std::shared_ptr<const Model> LoadClassifierModel(RecordReader saved);
 
 // Samples a classifier's posterior by MCMC, guided by converged sites of all the rows on anchors.

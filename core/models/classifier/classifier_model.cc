@@ -1,5 +1,3 @@
-
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -19,64 +17,85 @@ struct Parts {
   std::string target;
   Categories labels;
   Classifier classifier;
+
+  // Calls visit(log probabilities, class) for each row in turn. The class is NaN if the row has
+  // none.
+  absl::Status ForEachLabelled(
+      const Table& rows, size_t first_row,
+      absl::FunctionRef<void(std::span<const double>, double)> visit) const {
+    GPSERVE_ASSIGN_OR_RETURN(const Column* column, rows.Find(target));
+    const std::vector<double> codes = labels.Codes(*column);
+    if (const auto odd = std::ranges::find(codes, Categories::kUnseen); odd != codes.end()) {
+      const auto row = static_cast<size_t>(odd - codes.begin());
+      const std::string text =
+          column->is_text() ? column->text[row] : FormatNumber(column->numbers[row]);
+      return CellError(target, first_row + row,
+                       Quoted(text) +
+                           " is not a class of this model, which gives it no probability; drop the "
+                           "row, or fit again with that class");
+    }
+    const auto score = [&](const InputBlock& block) {
+      const Matrix log_probabilities = classifier.LogProbabilities(block);
+      for (size_t i = 0; i < block.rows(); ++i)
+        visit(SpanOf(log_probabilities.row(static_cast<Index>(i))), codes[block.first + i]);
+    };
+    return inputs.ForEachBlock(rows, rows.rows(), first_row, score).status();
+  }
 };
 
 class ClassEvaluator final : public TallyingEvaluator<ClassTally> {
  public:
-  explicit ClassEvaluator(const Parts& model)
-      : model_(model), log_frequencies_(model.classifier.frequencies().array().log()) {}
+  ClassEvaluator(const Parts& model, const ClassTally& empty)
+      : TallyingEvaluator(empty, empty),
+        model_(model),
+        log_frequencies_(model.classifier.frequencies().array().log()) {}
 
  private:
   absl::Status Score(const Table& rows, size_t first_row) override {
-    GPSERVE_ASSIGN_OR_RETURN(const Column* target, rows.Find(model_.target));
-    const std::vector<double> labels = model_.labels.Codes(*target);
-    if (const auto odd = std::ranges::find(labels, Categories::kUnseen); odd != labels.end()) {
-      const auto row = static_cast<size_t>(odd - labels.begin());
-      const std::string text =
-          target->is_text() ? target->text[row] : FormatNumber(target->numbers[row]);
-      return CellError(target->name, first_row + row,
-                       Quoted(text) +
-                           " is not a class of this model, which gives it no "
-                           "probability; drop the row, or fit again with that class");
-    }
-    const auto score = [&](const InputBlock& block) {
-      const Matrix log_probabilities = model_.classifier.LogProbabilities(block);
-      for (size_t i = 0; i < block.rows(); ++i) {
-        if (!Count(labels[block.first + i])) continue;
-        const auto label = static_cast<size_t>(labels[block.first + i]);
-        model_tally_.Add(SpanOf(log_probabilities.row(static_cast<Index>(i))), label);
-        baseline_tally_.Add(SpanOf(log_frequencies_), label);
-      }
-    };
-    return model_.inputs.ForEachBlock(rows, rows.rows(), first_row, score).status();
+    return model_.ForEachLabelled(
+        rows, first_row, [&](std::span<const double> log_probabilities, double label) {
+          if (!Count(label)) return;
+          model_tally_.Add(log_probabilities, static_cast<size_t>(label));
+          baseline_tally_.Add(SpanOf(log_frequencies_), static_cast<size_t>(label));
+        });
   }
 
   const Parts& model_;
   Vector log_frequencies_;
 };
 
-absl::StatusOr<Index> FindLabel(const Categories& classes, const std::string& label) {
-  const std::vector<std::string>& labels = classes.labels();
-  if (label.empty()) {
-    return absl::InvalidArgumentError(
-        "a classifier maximises or minimises the probability of a class; give its label, such as " +
-        Quoted(labels.back()));
-  }
-  const double code = classes.Codes({.name = {}, .numbers = {}, .text = {label}}).front();
-  if (code >= 0) return static_cast<Index>(code);
-  return absl::InvalidArgumentError("the model has no class " + Quoted(label) +
-                                    DidYouMean(label, {labels.begin(), labels.end()}));
+absl::StatusOr<Labelling> LabellingOf(const Categories& classes, const std::string& positive,
+                                      std::optional<double> threshold) {
+  const bool in_range = !threshold || (*threshold >= 0 && *threshold <= 1);
+  GPSERVE_RETURN_IF_ERROR(
+      Enforce({{!in_range, "the threshold must lie between 0 and 1"},
+               {threshold && positive.empty() && classes.size() > 2,
+                "among more than two classes, say which one the threshold is for"}}));
+  if (positive.empty())
+    return Labelling{classes.size() == 2 ? std::optional<size_t>(1) : std::nullopt, threshold};
+  GPSERVE_ASSIGN_OR_RETURN(const Index index, FindClass(classes, positive));
+  return Labelling{index, threshold};
 }
 
-class ClassifierModel final : public Model, Parts {
+class ClassifierModel final : public Predictive {
  public:
-  explicit ClassifierModel(Parts parts) : Parts(std::move(parts)) {}
+  explicit ClassifierModel(Parts parts) : parts_(std::move(parts)) {}
+
+  const InputSpace& inputs() const override { return parts_.inputs; }
+  const Categories* classes() const override { return &parts_.labels; }
+  Matrix Answers(const InputBlock& block, std::optional<double> /*level*/) const override {
+    return parts_.classifier.LogProbabilities(block).unaryExpr(
+        [](double log_probability) { return std::exp(log_probability); });
+  }
 
   absl::StatusOr<ClassAnswer> PredictProba(const Table& rows,
                                            const ClassQuery& query) const override {
     return Guarded([&]() -> absl::StatusOr<ClassAnswer> {
+      const Categories& labels = parts_.labels;
       const size_t count = RowsAskedAbout(rows, 0);
       GPSERVE_RETURN_IF_ERROR(CheckQuery(query, count, labels.size()));
+      GPSERVE_ASSIGN_OR_RETURN(const Labelling labelling,
+                               LabellingOf(labels, query.positive, query.threshold));
       ClassAnswer answer;
       answer.classes.reserve(labels.size());
       for (const std::string& label : labels.labels()) {
@@ -84,9 +103,11 @@ class ClassifierModel final : public Model, Parts {
         answer.classes.back().probability.reserve(count);
         answer.classes.back().log_probability.reserve(count);
       }
-      const auto add = [&](const InputBlock& block) { AddBlock(block, query.band, answer); };
+      const auto add = [&](const InputBlock& block) {
+        AddBlock(block, query.band, labelling, answer);
+      };
       GPSERVE_ASSIGN_OR_RETURN(answer.unseen_categories,
-                               inputs.ForEachBlock(rows, count, query.first_row, add));
+                               inputs().ForEachBlock(rows, count, query.first_row, add));
       return answer;
     });
   }
@@ -100,26 +121,50 @@ class ClassifierModel final : public Model, Parts {
 
   absl::StatusOr<SuggestAnswer> Suggest(const Table& candidates,
                                         const SuggestQuery& query) const override {
-    if (classifier.members().empty()) return NoPredictors();
+    if (parts_.classifier.members().empty()) return NoPredictors();
+    if (IsSearch(query.goal) && query.label.empty()) {
+      return absl::InvalidArgumentError(
+          "a classifier maximises or minimises the probability of a class; give its label, such "
+          "as " +
+          Quoted(parts_.labels.labels().back()));
+    }
     GPSERVE_ASSIGN_OR_RETURN(const Index label,
-                             IsSearch(query.goal) ? FindLabel(labels, query.label) : 0);
-    return SuggestFrom(*classifier.ObjectiveOf(label), inputs, candidates, query);
+                             IsSearch(query.goal) ? FindClass(parts_.labels, query.label) : 0);
+    return SuggestFrom(*parts_.classifier.ObjectiveOf(label), inputs(), candidates, query);
   }
 
-  std::unique_ptr<Evaluator> NewEvaluator() const override {
-    return std::make_unique<ClassEvaluator>(static_cast<const Parts&>(*this));
+  absl::StatusOr<std::vector<double>> LogScores(const Table& rows,
+                                                uint64_t first_row) const override {
+    std::vector<double> scores;
+    const auto add = [&](std::span<const double> log_probabilities, double label) {
+      scores.push_back(std::isnan(label) ? label : log_probabilities[static_cast<size_t>(label)]);
+    };
+    GPSERVE_RETURN_IF_ERROR(Guarded([&] { return parts_.ForEachLabelled(rows, first_row, add); }));
+    return scores;
   }
+
   Record Save() const override {
-    return RecordOf("inputs", inputs, "target", target, "labels", labels, "classifier", classifier);
+    return RecordOf("inputs", parts_.inputs, "target", parts_.target, "labels", parts_.labels,
+                    "classifier", parts_.classifier);
   }
 
  private:
-  void AddBlock(const InputBlock& block, double band, ClassAnswer& answer) const {
-    const Matrix log_probabilities = classifier.LogProbabilities(block);
+  absl::StatusOr<std::unique_ptr<Evaluator>> EvaluateAll(
+      const EvaluationQuery& query) const override {
+    GPSERVE_ASSIGN_OR_RETURN(const Labelling labelling,
+                             LabellingOf(parts_.labels, query.positive, query.threshold));
+    // Segments may be many, so each keeps fewer scores.
+    return std::make_unique<ClassEvaluator>(
+        parts_, ClassTally(parts_.labels.labels(), labelling, query.by.empty() ? 200'000 : 4'000));
+  }
+
+  void AddBlock(const InputBlock& block, double band, Labelling labelling,
+                ClassAnswer& answer) const {
+    const Matrix log_probabilities = parts_.classifier.LogProbabilities(block);
     for (size_t i = 0; i < block.rows(); ++i) {
       const auto row = SpanOf(log_probabilities.row(static_cast<Index>(i)));
-      answer.most_probable.push_back(std::ranges::max_element(row) - row.begin());
-      const Matrix ends = band > 0 ? classifier.Band(block.Rows(i, 1), band) : Matrix();
+      answer.most_probable.push_back(labelling.Of(row));
+      const Matrix ends = band > 0 ? parts_.classifier.Band(block.Rows(i, 1), band) : Matrix();
       for (size_t c = 0; c < row.size(); ++c) {
         ClassProbabilities& of_class = answer.classes[c];
         const double probability = std::exp(row[c]);
@@ -133,12 +178,14 @@ class ClassifierModel final : public Model, Parts {
     }
     answer.novelty.insert(answer.novelty.end(), block.novelty.begin(), block.novelty.end());
   }
+
+  Parts parts_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Model> ClassifierModelOf(InputSpace inputs, std::string target,
-                                               Categories labels, Classifier classifier) {
+std::shared_ptr<const Predictive> ClassifierModelOf(InputSpace inputs, std::string target,
+                                                    Categories labels, Classifier classifier) {
   RecordReader::Require(std::cmp_equal(labels.size(), classifier.classes()), "labels");
   return std::make_shared<ClassifierModel>(
       Parts{std::move(inputs), std::move(target), std::move(labels), std::move(classifier)});

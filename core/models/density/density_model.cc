@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/data/errors.h"
+#include "core/models/regression/regression.h"
 #include "core/predict/objective.h"
 #include "core/predict/tally.h"
 
@@ -11,7 +12,7 @@ namespace {
 
 class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
  public:
-  explicit DensityEvaluator(const DensityModel& model) : model_(model) {
+  explicit DensityEvaluator(const DensityModel& model) : TallyingEvaluator({}, {}), model_(model) {
     if (model.parts().inputs.occasions().censored.empty()) return;
     model_tally_.RankDurations();
     baseline_tally_.RankDurations();
@@ -20,11 +21,6 @@ class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
  private:
   absl::Status Score(const Table& rows, size_t first_row) override {
     const DensityModel::Parts& parts = model_.parts();
-    GPSERVE_ASSIGN_OR_RETURN(const Column* target, rows.Find(parts.target));
-    GPSERVE_ASSIGN_OR_RETURN(const Numbers targets, Numbers::Of(*target, first_row));
-    std::vector<Occasion> outcomes(rows.rows());
-    GPSERVE_RETURN_IF_ERROR(
-        parts.inputs.occasions().ReadCensoring(rows, targets.values(), first_row, outcomes));
 
     const Law& law = parts.law;
     const Densities plain = parts.baseline->Predict(InputBlock::Of(FloatMatrix(1, 0)), law.shape);
@@ -33,16 +29,12 @@ class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
     const Distribution baseline(law.shape, *plain.front(), SpanOf(log_shares));
     const auto baseline_quantiles = DensityTally::QuantilesOf(baseline);
 
-    const auto score = [&](const InputBlock& block) {
-      model_.ForEachRow(block, [&](size_t i, const Distribution& distribution) {
-        const double y = targets.values()[block.first + i];
-        if (!Count(y)) return;
-        const bool censored = outcomes[block.first + i].censored;
-        model_tally_.Add(distribution, DensityTally::QuantilesOf(distribution), y, censored);
-        baseline_tally_.Add(baseline, baseline_quantiles, y, censored);
-      });
-    };
-    return parts.inputs.ForEachBlock(rows, rows.rows(), first_row, score).status();
+    return model_.ForEachObserved(
+        rows, first_row, [&](const Distribution& distribution, double y, bool censored) {
+          if (!Count(y)) return;
+          model_tally_.Add(distribution, DensityTally::QuantilesOf(distribution), y, censored);
+          baseline_tally_.Add(baseline, baseline_quantiles, y, censored);
+        });
   }
 
   const DensityModel& model_;
@@ -109,6 +101,46 @@ void DensityModel::ForEachRow(const InputBlock& block, Law::Visitor visit) const
       });
 }
 
+absl::Status DensityModel::ForEachObserved(
+    const Table& rows, size_t first_row,
+    absl::FunctionRef<void(const Distribution&, double, bool)> visit) const {
+  GPSERVE_ASSIGN_OR_RETURN(const Column* target, rows.Find(parts_.target));
+  GPSERVE_ASSIGN_OR_RETURN(const Numbers targets, Numbers::Of(*target, first_row));
+  std::vector<Occasion> outcomes(rows.rows());
+  GPSERVE_RETURN_IF_ERROR(
+      inputs().occasions().ReadCensoring(rows, targets.values(), first_row, outcomes));
+  const auto score = [&](const InputBlock& block) {
+    ForEachRow(block, [&](size_t i, const Distribution& each) {
+      visit(each, targets.values()[block.first + i], outcomes[block.first + i].censored);
+    });
+  };
+  return inputs().ForEachBlock(rows, rows.rows(), first_row, score).status();
+}
+
+absl::StatusOr<std::vector<double>> DensityModel::LogScores(const Table& rows,
+                                                            uint64_t first_row) const {
+  std::vector<double> scores;
+  const auto add = [&](const Distribution& each, double y, bool censored) {
+    scores.push_back(std::isnan(y) ? y : each.LogScore(y, censored));
+  };
+  GPSERVE_RETURN_IF_ERROR(Guarded([&] { return ForEachObserved(rows, first_row, add); }));
+  return scores;
+}
+
+Matrix DensityModel::Answers(const InputBlock& block, std::optional<double> level) const {
+  Matrix answers(block.rows(), level ? 1 : 2);
+  ForEachRow(block, [&](size_t i, const Distribution& each) {
+    auto row = answers.row(static_cast<Index>(i));
+    if (level) {
+      row << each.Quantile(*level);
+    } else {
+      const auto [mean, variance] = each.StandardisedMoments();
+      row << each.shape().Restore(mean), each.shape().scale * std::sqrt(variance);
+    }
+  });
+  return answers;
+}
+
 absl::StatusOr<ClassAnswer> DensityModel::PredictProba(const Table& /*rows*/,
                                                        const ClassQuery& /*query*/) const {
   return absl::FailedPreconditionError(
@@ -116,21 +148,51 @@ absl::StatusOr<ClassAnswer> DensityModel::PredictProba(const Table& /*rows*/,
       "with the task classify");
 }
 
-absl::StatusOr<SuggestAnswer> DensityModel::Suggest(const Table& candidates,
-                                                    const SuggestQuery& query) const {
-  const LatentFunction* function = parts_.law.estimator->latent_function();
-  if (function == nullptr) {
-    return absl::FailedPreconditionError(
-        "Suggest needs a classifier or a regression; fit the model with the task regress");
-  }
-  if (parts_.inputs.dimensions() == 0) return NoPredictors();
-  if (!query.label.empty()) {
-    return absl::InvalidArgumentError("label is only for a classifier; leave it out");
-  }
-  return SuggestFrom(*Objective::Of(*function, parts_.law.shape), parts_.inputs, candidates, query);
+const Law& DensityModel::Surrogate() const {
+  if (parts_.law.estimator->latent_function() != nullptr) return parts_.law;
+  std::call_once(surrogate_fitted_, [this] {
+    const std::optional<Witnesses>& witnesses = inputs().witnesses();
+    const OccasionReader& occasions = inputs().occasions();
+    if (!witnesses || !occasions.exposure.empty() || !occasions.censored.empty() ||
+        witnesses->targets.minCoeff() == witnesses->targets.maxCoeff())
+      return;
+    const TrainingSet set{inputs().sample(),
+                          witnesses->weights,
+                          inputs().encoder().column_of_feature(),
+                          witnesses->targets,
+                          Vector::Ones(witnesses->targets.size()),
+                          Vector::Zero(inputs().dimensions())};
+    const Recipe recipe = ChooseRecipe(
+        TableShape::Of(set), *ChooseMethod({.task = Task::kRegress}, TableShape::Of(set)));
+    const NumericTarget target(PlainShape(set.WeightedTargets(), {-INFINITY, INFINITY}),
+                               set.WeightedTargets());
+    Job job;
+    Random random(0);
+    surrogate_ = {target.shape, std::nullopt,
+                  FitRegression(set, target, {recipe, job, random}).estimator};
+  });
+  if (surrogate_) return *surrogate_;
+  throw Failure(absl::FailedPreconditionError(
+      "this model cannot suggest; fit it again, with the task regress"));
 }
 
-std::unique_ptr<Evaluator> DensityModel::NewEvaluator() const {
+absl::StatusOr<SuggestAnswer> DensityModel::Suggest(const Table& candidates,
+                                                    const SuggestQuery& query) const {
+  if (parts_.inputs.dimensions() == 0) return NoPredictors();
+  if (!query.label.empty())
+    return absl::InvalidArgumentError("label is only for a classifier; leave it out");
+  return Guarded([&] {
+    const Law& law = Surrogate();
+    return SuggestFrom(*Objective::Of(*law.estimator->latent_function(), law.shape), parts_.inputs,
+                       candidates, query);
+  });
+}
+
+absl::StatusOr<std::unique_ptr<Evaluator>> DensityModel::EvaluateAll(
+    const EvaluationQuery& query) const {
+  if (query.threshold || !query.positive.empty())
+    return absl::InvalidArgumentError(
+        "a threshold and a positive class are only for a classifier; leave them out");
   return std::make_unique<DensityEvaluator>(*this);
 }
 

@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "core/model/model.h"
+#include "core/insight/predictive.h"
 #include "core/models/density/law.h"
 
 namespace gpserve {
 
 // A model of a numeric target.
-class DensityModel final : public Model {
+class DensityModel final : public Predictive {
  public:
   struct Parts {
     InputSpace inputs;
@@ -32,8 +32,13 @@ class DensityModel final : public Model {
                                                    const DensityQuery& query) const override;
   absl::StatusOr<SuggestAnswer> Suggest(const Table& candidates,
                                         const SuggestQuery& query) const override;
-  std::unique_ptr<Evaluator> NewEvaluator() const override;
+  absl::StatusOr<std::vector<double>> LogScores(const Table& rows,
+                                                uint64_t first_row) const override;
   Record Save() const override;
+
+  const InputSpace& inputs() const override { return parts_.inputs; }
+  const Categories* classes() const override { return nullptr; }
+  Matrix Answers(const InputBlock& block, std::optional<double> level) const override;
 
   const Parts& parts() const { return parts_; }
   bool IsStructural(const Occasion& occasion) const {
@@ -46,12 +51,24 @@ class DensityModel final : public Model {
   // Calls visit(index in the block, distribution) for each row.
   void ForEachRow(const InputBlock& block, Law::Visitor visit) const;
 
+  // Calls visit(distribution, target, whether that is censored) for each row in turn.
+  absl::Status ForEachObserved(
+      const Table& rows, size_t first_row,
+      absl::FunctionRef<void(const Distribution&, double, bool)> visit) const;
+
  private:
+  absl::StatusOr<std::unique_ptr<Evaluator>> EvaluateAll(
+      const EvaluationQuery& query) const override;
+  // The regression that guides experiments: its own, or one that is fitted to its sample of the
+  // training rows when it is first wanted.
+  const Law& Surrogate() const;
   // Without predictors, every row has one density.
   Law Ready() const;
 
   Parts parts_;
   Law ready_ = Ready();
+  mutable std::once_flag surrogate_fitted_;
+  mutable std::optional<Law> surrogate_;
 };
 
 }  // namespace gpserve

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace gpserve {
+
+// One named column, of numbers or of text. NaN and empty text are missing.
+struct Column {
+  std::string name;
+  std::vector<double> numbers = {};
+  std::vector<std::string> text = {};
+
+  bool is_text() const { return !text.empty(); }
+  size_t size() const { return is_text() ? text.size() : numbers.size(); }
+
+  template <typename Indices>
+  Column WithRows(const Indices& rows) const {
+    Column part{name};
+    for (const size_t row : rows)
+      is_text() ? part.text.push_back(text[row]) : part.numbers.push_back(numbers[row]);
+    return part;
+  }
+};
+
+}  // namespace gpserve

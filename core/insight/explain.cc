@@ -1,0 +1,184 @@
+// Interventional Shapley values: a column that is absent takes its value from a background row.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "core/api/failure.h"
+#include "core/api/limits.h"
+#include "core/data/errors.h"
+#include "core/insight/hybrids.h"
+#include "core/insight/predictive.h"
+#include "core/predict/query_checks.h"
+
+namespace gpserve {
+namespace {
+
+// For each background row. Within this many answers, the values are exact.
+constexpr size_t kAnswers = 128;
+constexpr size_t kSampledAnswers = 80;
+
+class Shapley {
+ public:
+  // With a level, it explains that quantile.
+  Shapley(const Predictive& model, std::optional<double> level)
+      : model_(model), level_(level), hybrids_(model.inputs()) {}
+
+  const std::vector<Hybrids::Source>& columns() const { return hybrids_.columns(); }
+
+  // Adds what each column gives to the change in one output, from a background row to a row.
+  void Share(const Hybrids::Row& row, const Hybrids::Row& background, Index output, Random& random,
+             Vector& effects) {
+    // A column in which the two agree adds nothing in any company.
+    std::vector<size_t> players;
+    for (size_t k = 0; k < columns().size(); ++k) {
+      if (hybrids_.Differ(k, row, background)) players.push_back(k);
+    }
+    if (players.empty()) return;
+    const bool exact = players.size() < std::bit_width(kAnswers);
+    const Vector shares = exact ? OverAllSubsets(row, background, output, players)
+                                : OverSomeOrders(row, background, output, players, random);
+    for (Index k = 0; const size_t column : players)
+      effects[static_cast<Index>(column)] += shares[k++];
+  }
+
+ private:
+  Vector Answer(Index output) { return model_.Answers(hybrids_.Take(), level_).col(output); }
+
+  Vector OverAllSubsets(const Hybrids::Row& row, const Hybrids::Row& background, Index output,
+                        const std::vector<size_t>& players) {
+    const size_t count = players.size();
+    std::vector<bool> chosen(columns().size());
+    for (size_t subset = 0; subset < size_t{1} << count; ++subset) {
+      for (size_t k = 0; k < count; ++k) chosen[players[k]] = ((subset >> k) & 1U) != 0;
+      hybrids_.Add(row, background, chosen);
+    }
+    const Vector answers = Answer(output);
+    // The chance that a given set of so many others comes just before a player.
+    std::vector<double> chances = {1 / static_cast<double>(count)};
+    for (size_t size = 1; size < count; ++size)
+      chances.push_back(chances.back() * static_cast<double>(size) /
+                        static_cast<double>(count - size));
+    Vector shares = Vector::Zero(std::ssize(players));
+    for (size_t subset = 0; subset < size_t{1} << count; ++subset) {
+      for (size_t k = 0; k < count; ++k) {
+        const size_t with = subset | (size_t{1} << k);
+        if (with != subset)
+          shares[static_cast<Index>(k)] +=
+              chances[std::popcount(subset)] *
+              (answers[static_cast<Index>(with)] - answers[static_cast<Index>(subset)]);
+      }
+    }
+    return shares;
+  }
+
+  // Each order is also taken backwards, which is exact for effects of single columns and of pairs.
+  Vector OverSomeOrders(const Hybrids::Row& row, const Hybrids::Row& background, Index output,
+                        const std::vector<size_t>& players, Random& random) {
+    const size_t count = players.size();
+    // A density's answers cost several times a classifier's.
+    const size_t orders =
+        2 * std::max<size_t>(kSampledAnswers / (model_.classes() != nullptr ? 2 : 4) / count, 1);
+    std::vector<size_t> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    Vector shares = Vector::Zero(std::ssize(players));
+    for (size_t turn = 0; turn < orders; ++turn) {
+      std::ranges::reverse(order);
+      for (size_t i = count; turn % 2 == 0 && i > 1; --i)
+        std::swap(order[i - 1], order[random.Below(i)]);
+      std::vector<bool> chosen(columns().size());
+      hybrids_.Add(row, background, chosen);
+      for (const size_t k : order) {
+        chosen[players[k]] = true;
+        hybrids_.Add(row, background, chosen);
+      }
+      const Vector answers = Answer(output);
+      for (Index i = 0; const size_t k : order) {
+        shares[static_cast<Index>(k)] +=
+            (answers[i + 1] - answers[i]) / static_cast<double>(orders);
+        ++i;
+      }
+    }
+    return shares;
+  }
+
+  const Predictive& model_;
+  std::optional<double> level_;
+  Hybrids hybrids_;
+};
+
+// The output to explain, unless that is each row's most probable class.
+absl::StatusOr<std::optional<Index>> OutputOf(const ExplainQuery& query,
+                                              const Categories* classes) {
+  const bool in_range = !query.quantile || (*query.quantile > 0 && *query.quantile < 1);
+  GPSERVE_RETURN_IF_ERROR(Enforce({
+      {classes != nullptr && (query.quantile || query.spread),
+       "quantile and spread are not for a classifier; leave them out"},
+      {classes == nullptr && !query.label.empty(), "label is only for a classifier; leave it out"},
+      {query.quantile && query.spread, "ask for a quantile or for the spread, not both"},
+      {!in_range, "the quantile's level must lie strictly between 0 and 1, such as 0.95"},
+  }));
+  if (classes == nullptr) return query.spread ? 1 : 0;
+  if (query.label.empty()) return std::nullopt;
+  return FindClass(*classes, query.label);
+}
+
+// A row with unknown cells is explained through its completions, whose answers need not average to
+// its own. What is left over goes to the columns that were unknown.
+void ShareRemainder(const InputBlock& row, const std::vector<Hybrids::Source>& columns,
+                    double remainder, Vector& effects) {
+  const Eigen::RowVectorXf ranges = row.x.colwise().maxCoeff() - row.x.colwise().minCoeff();
+  Vector unknown(effects.size());
+  for (Index k = 0; const Hybrids::Source& column : columns)
+    unknown[k++] =
+        std::ranges::any_of(column.features, [&](Index j) { return ranges[j] > 0; }) ? 1 : 0;
+  const Vector shares = unknown.any() ? unknown : Vector(effects.cwiseAbs());
+  if (shares.any()) effects += remainder * shares / shares.sum();
+}
+
+}  // namespace
+
+absl::StatusOr<Explanation> Predictive::Explain(const Table& rows,
+                                                const ExplainQuery& query) const {
+  return Guarded([&]() -> absl::StatusOr<Explanation> {
+    const size_t count = RowsAskedAbout(rows, 0);
+    GPSERVE_RETURN_IF_ERROR(CheckLimit("rows to explain", count, limits::kExplainedRows));
+    GPSERVE_ASSIGN_OR_RETURN(const std::optional<Index> stated, OutputOf(query, classes()));
+    const Reference& all = reference();
+    Shapley shapley(*this, query.quantile);
+    Eigen::RowVectorXd bases = 0 * Answers(all.rows.Rows(0, 1), query.quantile);
+    for (const Index row : all.background)
+      bases += Answers(all.rows.Rows(static_cast<size_t>(row), 1), query.quantile) /
+               static_cast<double>(all.background.size());
+
+    Explanation explanation;
+    const auto explain = [&](const InputBlock& row) {
+      const Eigen::RowVectorXd answers = Answers(row, query.quantile);
+      const Index output = stated.value_or(std::ranges::max_element(answers) - answers.begin());
+      Random random(0);  // the same orders for each row, whatever its batch
+      Vector effects = Vector::Zero(std::ssize(shapley.columns()));
+      for (Index k = 0; const Index background : all.background)
+        shapley.Share(Hybrids::Row::Of(row, k++ % row.x.rows()),
+                      Hybrids::Row::Of(all.rows, background), output, random, effects);
+      effects /= static_cast<double>(all.background.size());
+      ShareRemainder(row, shapley.columns(), answers[output] - bases[output] - effects.sum(),
+                     effects);
+
+      if (classes() != nullptr)
+        explanation.label.push_back(classes()->labels()[static_cast<size_t>(output)]);
+      explanation.answer.push_back(answers[output]);
+      explanation.base.push_back(bases[output]);
+      for (Index k = 0; const Hybrids::Source& column : shapley.columns())
+        explanation.effects[column.name].push_back(effects[k++]);
+    };
+    const auto explain_each = [&](const InputBlock& block) {
+      for (size_t i = 0; i < block.rows(); ++i) explain(block.Rows(i, 1));
+    };
+    GPSERVE_RETURN_IF_ERROR(
+        inputs().ForEachBlock(rows, count, query.first_row, explain_each).status());
+    return explanation;
+  });
+}
+
+}  // namespace gpserve

@@ -1,0 +1,64 @@
+#include "core/insight/predictive.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/data/errors.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kBackgroundRows = 32;
+
+// Kernel herding: each row in turn brings the means of some statistics nearest to those of them
+// all.
+std::vector<Index> Herd(Matrix statistics, const Vector& shares) {
+  std::vector<Index> chosen(static_cast<size_t>(std::min(statistics.rows(), kBackgroundRows)));
+  std::iota(chosen.begin(), chosen.end(), 0);
+  if (statistics.rows() <= kBackgroundRows && shares.minCoeff() == shares.maxCoeff()) return chosen;
+  chosen.resize(kBackgroundRows);
+  statistics.rowwise() -= Eigen::RowVectorXd(shares.transpose().lazyProduct(statistics));
+  // Left alone it would choose the same few middling rows, so each pays for being chosen too often.
+  const double price = shares.dot(statistics.rowwise().squaredNorm()) + 1e-9;
+  Vector excess = -(kBackgroundRows * shares);
+  Eigen::RowVectorXd sum = Eigen::RowVectorXd::Zero(statistics.cols());
+  for (Index& row : chosen) {
+    ((2 * statistics.lazyProduct(sum.transpose())) + (2 * price * excess)).minCoeff(&row);
+    sum += statistics.row(row);
+    ++excess[row];
+  }
+  return chosen;
+}
+
+}  // namespace
+
+const Predictive::Reference& Predictive::reference() const {
+  std::call_once(referenced_, [this] {
+    const std::optional<Witnesses>& witnesses = inputs().witnesses();
+    const Features sample = inputs().sample();
+    InputBlock rows = InputBlock::Of(sample.rows() > 0 ? FloatMatrix(sample)
+                                                       : FloatMatrix::Zero(1, sample.cols()));
+    if (witnesses) rows.occasions = witnesses->occasions;
+    const Vector weights = witnesses ? witnesses->weights : Vector::Ones(rows.x.rows());
+    const Matrix answers = Answers(rows, std::nullopt);
+    const Matrix scaled = (rows.x * inputs().scale().asDiagonal()).cast<double>();
+    const auto unit = [](const Matrix& values) {
+      return values / std::sqrt(ColumnVariances(values).sum() + 1e-300);
+    };
+    Matrix statistics(answers.rows(), (2 * scaled.cols()) + answers.cols());
+    statistics << unit(scaled), unit(scaled.cwiseAbs()) / 2, unit(answers);
+    reference_ = {std::move(rows), weights / weights.sum(), answers,
+                  Herd(statistics, weights / weights.sum())};
+  });
+  return reference_;
+}
+
+absl::StatusOr<Index> FindClass(const Categories& classes, const std::string& label) {
+  const double code = classes.Codes({.name = {}, .numbers = {}, .text = {label}}).front();
+  if (code >= 0) return static_cast<Index>(code);
+  return absl::InvalidArgumentError(
+      "the model has no class " + Quoted(label) +
+      DidYouMean(label, {classes.labels().begin(), classes.labels().end()}));
+}
+
+}  // namespace gpserve

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/model/model.h"
+#include "core/predict/input_space.h"
+
+namespace gpserve {
+
+// What every model does alike, given its answers about rows of features: it explains them, is
+// judged by segment, and watches for drift.
+class Predictive : public Model {
+ public:
+  absl::StatusOr<Explanation> Explain(const Table& rows, const ExplainQuery& query) const final;
+  absl::StatusOr<std::unique_ptr<Evaluator>> Evaluate(const EvaluationQuery& query) const final;
+  absl::StatusOr<std::unique_ptr<DriftMonitor>> WatchDrift(
+      const std::vector<ColumnSummary>& columns) const final;
+
+  virtual const InputSpace& inputs() const = 0;
+  // Null for a numeric target.
+  virtual const Categories* classes() const = 0;
+  // For each row: the probability of each class; or else the mean and the standard deviation; or,
+  // at a level, that quantile alone.
+  virtual Matrix Answers(const InputBlock& block, std::optional<double> level) const = 0;
+
+  // The stored sample of the training rows, with what the model says of them.
+  struct Reference {
+    InputBlock rows;
+    Vector shares;  // of the weight
+    Matrix answers;
+    std::vector<Index> background;  // a few that stand for them all
+  };
+  // It is worked out when it is first wanted.
+  const Reference& reference() const;
+
+ private:
+  // That of all the rows together.
+  virtual absl::StatusOr<std::unique_ptr<Evaluator>> EvaluateAll(
+      const EvaluationQuery& query) const = 0;
+
+  mutable std::once_flag referenced_;
+  mutable Reference reference_;
+};
+
+// The index of a class, or an error that names the nearest.
+absl::StatusOr<Index> FindClass(const Categories& classes, const std::string& label);
+
+}  // namespace gpserve

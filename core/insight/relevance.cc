@@ -1,0 +1,132 @@
+#include "core/insight/relevance.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/data/errors.h"
+#include "core/insight/hybrids.h"
+#include "core/math/special.h"
+
+namespace gpserve {
+namespace {
+
+constexpr size_t kMostMeasured = 32;
+constexpr Index kSwaps = 4;
+constexpr double kGivenAway = 0.02;  // of a classifier's baseline loss, or of a number's variance
+
+// The model's answers about some training rows, when some of their columns are taken from others.
+class Trials {
+ public:
+  Trials(const Predictive& model, const TrainingSet& rows)
+      : model_(model), set_(rows), rows_(InputBlock::Of(rows)) {
+    // Among known units, a measurement would matter for naming one.
+    for (Occasion& occasion : rows_.occasions) {
+      if (rows.structure.expects_new_units())
+        occasion = {occasion.time, Occasion::kNewUnit, occasion.exposure, false, false};
+    }
+    own_ = model.Answers(rows_, std::nullopt);
+  }
+
+  // How much the loss rises without these columns, if the model's own answers are true. Its
+  // training targets would flatter the columns by which it has learned them.
+  double LossWithout(const std::vector<bool>& dropped) const {
+    const Matrix without = Without(dropped);
+    if (model_.classes() != nullptr)
+      return set_.Mean((own_.array() * ((own_.array() + kTiny) / (without.array() + kTiny)).log())
+                           .rowwise()
+                           .sum());
+    // Between normals of the same moments.
+    const Eigen::ArrayXd ratios = own_.col(1).array() / without.col(1).array();
+    const Eigen::ArrayXd gaps = (own_.col(0) - without.col(0)).array() / without.col(1).array();
+    return set_.Mean(((((ratios.square() + gaps.square()).min(kFarthest) - 1) / 2) - ratios.log())
+                         .unaryExpr([](double loss) { return std::isfinite(loss) ? loss : 0; }));
+  }
+
+  // The share of the targets' loss, or of their variance, that is left without these columns.
+  double ShareLeftWithout(const std::vector<bool>& dropped, double baseline_loss) const {
+    const Matrix without = Without(dropped);
+    if (model_.classes() != nullptr)
+      return set_.Mean(Vector::NullaryExpr(set_.rows(), [&](Index i) {
+        return -std::log(without(i, static_cast<Index>(set_.targets[i])) + kTiny);
+      })) / (5 * baseline_loss);
+    return set_.Mean((without.col(0) - set_.targets).cwiseAbs2()) /
+           set_.Mean((set_.targets.array() - set_.Mean(set_.targets)).square());
+  }
+
+ private:
+  static constexpr double kTiny = 1e-3;
+  static constexpr double kFarthest =
+      9;  // a few swaps may all fall to one side, or miss a heavy tail
+
+  Matrix Without(const std::vector<bool>& dropped) const {
+    Hybrids hybrids(model_.inputs());
+    const Index n = set_.rows();
+    Matrix sums = 0 * own_;
+    Vector squares = Vector::Zero(n);
+    for (Index swap = 1; swap <= kSwaps; ++swap) {
+      for (Index i = 0; i < n; ++i)
+        hybrids.Add(Hybrids::Row::Of(rows_, (i + swap) % n), Hybrids::Row::Of(rows_, i), dropped);
+      const Matrix answers = model_.Answers(hybrids.Take(), std::nullopt);
+      sums += answers / kSwaps;
+      squares += ((answers.col(0) - own_.col(0)).cwiseAbs2() + answers.col(1).cwiseAbs2()) / kSwaps;
+    }
+    if (model_.classes() == nullptr)
+      sums.col(1) = (squares - (sums.col(0) - own_.col(0)).cwiseAbs2()).cwiseSqrt();
+    return sums;
+  }
+
+  const Predictive& model_;
+  const TrainingSet& set_;
+  InputBlock rows_;
+  Matrix own_;
+};
+
+}  // namespace
+
+void MeasureRelevance(const Predictive& model, const TrainingSet& set, Job& job,
+                      FitSummary& summary) {
+  const std::vector<Hybrids::Source> sources = Hybrids(model.inputs()).columns();
+  std::vector<std::pair<ColumnSummary*, size_t>> columns;
+  for (size_t k = 0; k < sources.size(); ++k) {
+    if (!sources[k].features.empty())
+      columns.emplace_back(
+          &*std::ranges::find(summary.columns, sources[k].name, &ColumnSummary::name), k);
+  }
+  if (columns.size() < 2) return;
+  std::ranges::stable_sort(columns, std::greater(),
+                           [](const auto& column) { return column.first->relevance; });
+  columns.resize(std::min(columns.size(), kMostMeasured));
+
+  // A small fit must not spend long on this.
+  const Index answers = std::clamp<Index>(4 * set.rows(), 1000, 20'000);
+  const TrainingSet rows =
+      set.FirstRows(std::clamp<Index>(answers / (kSwaps * std::ssize(columns)), 24, 400));
+  const Trials trials(model, rows);
+  const auto only = [&](size_t k, bool value) {
+    std::vector<bool> chosen(sources.size(), !value);
+    chosen[columns[k].second] = value;
+    return chosen;
+  };
+  Vector losses(columns.size());
+  job.For(losses.size(), [&](Index k) {
+    losses[k] = std::max(trials.LossWithout(only(static_cast<size_t>(k), true)), 0.0);
+  });
+  // A model that has given way to the baseline loses nothing without any.
+  if (!(losses.sum() > 1e-9)) return;
+  double measured = 0;
+  for (const auto& [column, source] : columns) measured += column->relevance;
+  for (Index k = 0; const auto& [column, source] : columns)
+    column->relevance = measured * losses[k++] / losses.sum();
+
+  const auto top = static_cast<size_t>(std::ranges::max_element(losses) - losses.begin());
+  const double gain = summary.baseline_loss - summary.held_out_loss;
+  const bool sharp = gain > (model.classes() != nullptr ? 0.8 * summary.baseline_loss : 1.5);
+  if (sharp && trials.ShareLeftWithout(only(top, false), summary.baseline_loss) < kGivenAway) {
+    summary.warnings.push_back(
+        "column " + Quoted(columns[top].first->name) +
+        " all but gives the target away; if it will not be known when you predict, ignore it");
+  }
+}
+
+}  // namespace gpserve

@@ -1,0 +1,121 @@
+#include "core/predict/range_search.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/data/errors.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kFirstPoints = 1000;
+constexpr size_t kLeaders = 4;
+constexpr Index kMovesOfALeader = 50;
+constexpr int kRounds = 9;
+
+absl::Status Check(const SearchRange& range) {
+  if (!range.categories.empty()) return absl::OkStatus();
+  const bool ordered = range.low <= range.high && std::isfinite(range.high - range.low);
+  if (!ordered)
+    return ColumnError(range.column, "its range needs two finite ends, the lower first");
+  if (range.log && range.low <= 0)
+    return ColumnError(range.column, "a range on a log scale must start above 0");
+  if (range.whole && std::ceil(range.low) > range.high)
+    return ColumnError(range.column, "its range holds no whole number");
+  return absl::OkStatus();
+}
+
+// The number that lies so far along a range, from 0 to 1.
+double NumberAlong(const SearchRange& range, double along) {
+  // Each whole number gets the stretch that rounds to it, the first and the last too.
+  const double low = range.whole ? std::ceil(range.low) : range.low;
+  const double high = range.whole ? std::floor(range.high) : range.high;
+  const double margin = range.whole ? 0.5 : 0;
+  const double value =
+      range.log ? std::exp(std::lerp(std::log(low - margin), std::log(high + margin), along))
+                : std::lerp(low - margin, high + margin, along);
+  if (along == 0 || along == 1) return along == 0 ? low : high;
+  return std::clamp(range.whole ? std::round(value) + 0.0 : value, low, high);
+}
+
+// The settings that points of the unit cube stand for.
+std::vector<Column> SettingsAt(const Matrix& points, const std::vector<SearchRange>& ranges) {
+  std::vector<Column> columns;
+  for (const SearchRange& range : ranges) {
+    Column column{range.column};
+    const auto kinds = static_cast<double>(range.categories.size());
+    for (const double along : points.col(std::ssize(columns))) {
+      kinds > 0 ? column.text.push_back(
+                      range.categories[static_cast<size_t>(std::min(along * kinds, kinds - 1))])
+                : column.numbers.push_back(NumberAlong(range, along));
+    }
+    columns.push_back(std::move(column));
+  }
+  return columns;
+}
+
+// The leaders, and then random moves from each. A move changes some of the coordinates.
+Matrix MovesFrom(const Matrix& leaders, const std::vector<SearchRange>& ranges, double stride,
+                 Random& random) {
+  Matrix points = leaders.replicate(1 + kMovesOfALeader, 1);
+  for (Index i = leaders.rows(); i < points.rows(); ++i) {
+    const double share = std::max(random.Uniform(), 1 / static_cast<double>(points.cols()));
+    const double reach = stride * std::exp(random.Normal() / 2);
+    for (Index j = 0; const SearchRange& range : ranges) {
+      double& along = points(i, j++);
+      if (random.Uniform() > share) continue;
+      along = range.categories.empty() ? std::clamp(along + (reach * random.Normal()), 0.0, 1.0)
+                                       : random.Uniform();
+    }
+  }
+  return points;
+}
+
+}  // namespace
+
+absl::StatusOr<SuggestAnswer> SearchRanges(Acquisition& acquisition, const InputSpace& inputs,
+                                           const SuggestQuery& query) {
+  for (const SearchRange& range : query.ranges) GPSERVE_RETURN_IF_ERROR(Check(range));
+  for (size_t j = 0; j < inputs.encoder().width(); ++j) {
+    const std::string& name = inputs.encoder().name_of_feature(j);
+    if (std::ranges::count(query.ranges, name, &SearchRange::column) == 0)
+      return ColumnError(name, "it is a predictor, so it needs a range, or one value");
+  }
+  const auto dimensions = std::ssize(query.ranges);
+  Random random(query.seed, /*stream=*/static_cast<uint64_t>(inputs.sample().rows()));
+  SuggestAnswer answer{{}, query.goal, query.rule};
+  Matrix chosen(query.count, dimensions);
+  // A draw is of one set of points, so it cannot be climbed.
+  const int rounds = query.rule == Rule::kThompson ? 1 : kRounds;
+  for (auto setting : chosen.rowwise()) {
+    Matrix points = Matrix::NullaryExpr(kFirstPoints, dimensions, [&] { return random.Uniform(); });
+    for (int round = 1;; ++round) {
+      GPSERVE_ASSIGN_OR_RETURN(const Table table, Table::Create(SettingsAt(points, query.ranges)));
+      GPSERVE_ASSIGN_OR_RETURN(const FloatMatrix x, inputs.Encode(table, 0));
+      // Picks keep away from each other, so the leaders climb different hills.
+      const auto [picks, prospects] = acquisition.Choose(x, kLeaders);
+      std::vector<Index> leaders;
+      for (const Suggestion& pick : picks) leaders.push_back(static_cast<Index>(pick.row - 1));
+      if (round == rounds) {
+        setting = points.row(leaders.front());
+        answer.suggestions.push_back({answer.suggestions.size() + 1, picks.front().score});
+        answer.expectations.push_back(acquisition.Expect(prospects[picks.front().row - 1]));
+        acquisition.Await(x.middleRows(leaders.front(), 1));
+        break;
+      }
+      // The best improvement often lies in a narrow rim round the best mean, so one leader climbs
+      // that.
+      leaders.push_back(std::ranges::max_element(prospects, {},
+                                                 [&](const Prospect& each) {
+                                                   return acquisition.direction() * each.mean;
+                                                 }) -
+                        prospects.begin());
+      points = MovesFrom(points(leaders, Eigen::seqN(0, dimensions)), query.ranges,
+                         0.2 * std::pow(0.65, round - 1), random);
+    }
+  }
+  answer.settings = SettingsAt(chosen, query.ranges);
+  return answer;
+}
+
+}  // namespace gpserve

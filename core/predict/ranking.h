@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+
+namespace gpserve {
+
+// How well scores put the rows of one class above the others.
+class Ranking {
+ public:
+  // It is exact up to so many distinct scores. Beyond that it rounds them, to stay within as many.
+  explicit Ranking(size_t most) : most_(most) {}
+
+  void Add(double log_odds, bool positive);
+
+  struct Areas {
+    double auc = 0;
+    double average_precision = 0;
+  };
+  // It needs rows of both kinds.
+  std::optional<Areas> Result() const;
+
+ private:
+  struct Tie {
+    double positives = 0;
+    double negatives = 0;
+  };
+  double Rounded(double score) const;
+
+  size_t most_;
+  double step_ = 0;
+  std::map<double, Tie, std::greater<>> ties_;
+};
+
+}  // namespace gpserve

@@ -1,0 +1,111 @@
+// The calls that read any number of rows and give one verdict on them.
+
+#include <memory>
+#include <vector>
+
+#include "core/data/errors.h"
+#include "server/rpc/replies.h"
+#include "server/rpc/requests.h"
+#include "server/rpc/service.h"
+
+namespace gpserve::server {
+namespace {
+
+template <typename Judge>
+absl::Status AddRows(v1::Table& rows, Judge& judge) {
+  if (rows.columns().empty()) return absl::OkStatus();
+  GPSERVE_ASSIGN_OR_RETURN(const Table table, TakeTable(rows));
+  return judge.Add(table);
+}
+
+// Adds the rows of the first message, and of all that follow it.
+template <typename Message, typename Judge>
+absl::Status AddStream(Call& call, Message& part, Judge& judge) {
+  for (bool more = true; more;) {
+    GPSERVE_RETURN_IF_ERROR(AddRows(*part.mutable_chunk(), judge));
+    part.clear_chunk();
+    call.memory().Release();
+    GPSERVE_ASSIGN_OR_RETURN(more, call.Read(part));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Conclude(const LoadedModel& model, const Evaluator& evaluator,
+                      v1::EvaluateResponse& reply) {
+  GPSERVE_ASSIGN_OR_RETURN(const Evaluation evaluation, evaluator.Result());
+  ToProto(model.id, *reply.mutable_model());
+  ToProto(evaluation, reply);
+  return absl::OkStatus();
+}
+
+// A probability and a density are in different units, and so are their logarithms.
+absl::Status CheckComparable(const v1::ModelInfo& first, const v1::ModelInfo& second) {
+  if (first.target() != second.target()) {
+    return absl::FailedPreconditionError("the models have different targets, " +
+                                         Quoted(first.target()) + " and " +
+                                         Quoted(second.target()));
+  }
+  if (first.classes().empty() != second.classes().empty()) {
+    return absl::FailedPreconditionError(
+        "only one of the models is a classifier, so their losses do not compare");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Service::Evaluate(Call&, v1::EvaluateRequest& request, v1::EvaluateResponse& reply) {
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
+  GPSERVE_ASSIGN_OR_RETURN(const auto evaluator,
+                           served->model->Evaluate(FromProto(request.options())));
+  GPSERVE_RETURN_IF_ERROR(AddRows(*request.mutable_table(), *evaluator));
+  return Conclude(*served, *evaluator, reply);
+}
+
+absl::Status Service::EvaluateStream(Call& call) {
+  v1::EvaluateStreamRequest part;
+  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
+  GPSERVE_ASSIGN_OR_RETURN(const auto evaluator,
+                           served->model->Evaluate(FromProto(part.options())));
+  GPSERVE_RETURN_IF_ERROR(AddStream(call, part, *evaluator));
+  v1::EvaluateStreamResponse reply;
+  GPSERVE_RETURN_IF_ERROR(Conclude(*served, *evaluator, *reply.mutable_evaluation()));
+  return call.Write(reply);
+}
+
+absl::Status Service::Compare(Call& call) {
+  v1::CompareRequest part;
+  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle first, registry_.Acquire(part.first()));
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle second, registry_.Acquire(part.second()));
+  GPSERVE_RETURN_IF_ERROR(CheckComparable(first->info, second->info));
+  Comparison comparison(*first->model, *second->model);
+  GPSERVE_RETURN_IF_ERROR(AddStream(call, part, comparison));
+  GPSERVE_ASSIGN_OR_RETURN(const Difference difference, comparison.Result());
+  v1::CompareResponse reply;
+  ToProto(first->id, *reply.mutable_first());
+  ToProto(second->id, *reply.mutable_second());
+  ToProto(difference, reply);
+  return call.Write(reply);
+}
+
+absl::Status Service::Drift(Call& call) {
+  v1::DriftRequest part;
+  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
+  std::vector<ColumnSummary> columns;
+  for (const v1::ColumnInfo& column : served->info.columns())
+    columns.push_back({.name = column.name(),
+                       .kind = static_cast<ColumnKind>(column.kind()),
+                       .relevance = column.relevance()});
+  GPSERVE_ASSIGN_OR_RETURN(const auto monitor, served->model->WatchDrift(columns));
+  GPSERVE_RETURN_IF_ERROR(AddStream(call, part, *monitor));
+  GPSERVE_ASSIGN_OR_RETURN(const DriftReport report, monitor->Result());
+  v1::DriftResponse reply;
+  ToProto(served->id, *reply.mutable_model());
+  ToProto(report, reply);
+  return call.Write(reply);
+}
+
+}  // namespace gpserve::server

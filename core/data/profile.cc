@@ -4,9 +4,12 @@
 #include <cfloat>
 #include <cmath>
 #include <functional>
+#include <map>
+#include <utility>
 
 #include "core/data/cells.h"
 #include "core/data/errors.h"
+#include "core/math/random.h"
 
 namespace gpserve {
 namespace {
@@ -15,19 +18,37 @@ constexpr size_t kSampledRows = 20'000;
 constexpr size_t kCommonest = 30;
 constexpr int kParts = 10;
 
-Categories CommonestOf(const Column& column) {
-  const Categories all = Categories::Learn(column, std::vector<bool>(column.size(), true));
+// A random quarter of so many observations.
+double QuarterOf(double count, Random& random) {
+  constexpr double kMany = 30;
+  if (count > kMany)
+    return std::clamp((count + (std::sqrt(3 * count) * random.Normal())) / 4, 0.0, count);
+  const int draws = static_cast<int>(std::ceil(count));
+  double taken = 0;
+  for (int draw = 0; draw < draws; ++draw) taken += random.Below(4) == 0 ? count / draws : 0;
+  return taken;
+}
+
+// The rows that make a category one of the commonest would overstate how common it is. So unless
+// each is well seen, a part of the counts chooses them, and is taken out.
+Categories CommonestOf(const Column& column, Vector& counts) {
+  Categories all = Categories::Learn(column, std::vector<bool>(column.size(), true));
+  if (all.size() <= kCommonest && 10.0 * static_cast<double>(all.size()) <= counts.sum())
+    return all;
   const std::vector<double> codes = all.Codes(column);
-  std::vector<size_t> counts(all.size() + 1);
-  for (const double code : codes)
-    counts[code >= 0 ? static_cast<size_t>(code) : all.size()] += code >= 0 ? 1 : 0;
-  std::vector<size_t> sorted = counts;
-  std::ranges::sort(sorted, std::greater());
-  const size_t too_few = sorted[std::min(kCommonest, all.size())];
+  std::map<double, double> votes;
+  Random random(0);
+  for (Index i = 0; const double code : codes) {
+    const double spent = i > 0 ? QuarterOf(counts[i], random) : 0;  // some row must be left
+    counts[i++] -= spent;
+    if (code >= 0 && spent > 0) votes[code] += spent;
+  }
+  std::vector<std::pair<double, double>> ranked(votes.begin(), votes.end());
+  std::ranges::stable_sort(ranked, std::greater(), &std::pair<double, double>::second);
+  for (size_t k = kCommonest; k < ranked.size(); ++k) votes.erase(ranked[k].first);
   std::vector<bool> keep;
   keep.reserve(codes.size());
-  for (const double code : codes)
-    keep.push_back(code >= 0 && counts[static_cast<size_t>(code)] > too_few);
+  for (const double code : codes) keep.push_back(code >= 0 && votes.contains(code));
   return Categories::Learn(column, keep);
 }
 
@@ -48,17 +69,18 @@ absl::StatusOr<ColumnProfile> ColumnProfile::Of(const Column& column, bool categ
                                                 const TrainingRows& rows) {
   const Column sample =
       column.WithRows(std::span(rows.index).first(std::min(rows.size(), kSampledRows)));
+  Vector counts = ToVector(rows.counts).head(static_cast<Index>(sample.size()));
   ColumnProfile profile;
   profile.name_ = column.name;
   if (categorical) {
-    profile.common_ = CommonestOf(sample);
+    profile.common_ = CommonestOf(sample, counts);
   } else {
     GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(sample));
     profile.edges_ = EdgesOf(numbers.values());
   }
   GPSERVE_ASSIGN_OR_RETURN(const std::vector<Index> bins, profile.BinsOf(sample, 0));
   profile.counts_.setZero(profile.bins());
-  for (size_t i = 0; const Index bin : bins) profile.counts_[bin] += rows.counts[i++];
+  for (Index i = 0; const Index bin : bins) profile.counts_[bin] += counts[i++];
   return profile;
 }
 

@@ -148,6 +148,9 @@ absl::StatusOr<std::unique_ptr<DriftMonitor>> Predictive::WatchDrift(
   if (!inputs().witnesses())
     return absl::FailedPreconditionError(
         "this model was stored without a profile of its training table; fit it again");
+  if (inputs().witnesses()->profiles.empty())
+    return absl::FailedPreconditionError(
+        "this model has no predictors to watch, other than times and groups");
   return std::make_unique<Monitor>(*this, columns);
 }
 

@@ -125,14 +125,18 @@ absl::StatusOr<std::optional<Index>> OutputOf(const ExplainQuery& query,
 }
 
 // A row with unknown cells is explained through its completions, whose answers need not average to
-// its own. What is left over goes to the columns that were unknown.
-void ShareRemainder(const InputBlock& row, const std::vector<Hybrids::Source>& columns,
-                    double remainder, Vector& effects) {
-  const Eigen::RowVectorXf ranges = row.x.colwise().maxCoeff() - row.x.colwise().minCoeff();
-  Vector unknown(effects.size());
-  for (Index k = 0; const Hybrids::Source& column : columns)
-    unknown[k++] =
-        std::ranges::any_of(column.features, [&](Index j) { return ranges[j] > 0; }) ? 1 : 0;
+// its own. What is left over goes to the columns that were unknown, by how far their
+// completions lie apart in the model's own scale.
+void ShareRemainder(const InputBlock& row, const Eigen::RowVectorXf& scale,
+                    const std::vector<Hybrids::Source>& columns, double remainder,
+                    Vector& effects) {
+  const Eigen::RowVectorXf ranges =
+      (row.x.colwise().maxCoeff() - row.x.colwise().minCoeff()).cwiseProduct(scale);
+  Vector unknown = Vector::Zero(effects.size());
+  for (Index k = 0; k < unknown.size(); ++k) {
+    for (const Index j : columns[static_cast<size_t>(k)].features)
+      unknown[k] += ranges[j] * ranges[j];
+  }
   const Vector shares = unknown.any() ? unknown : Vector(effects.cwiseAbs());
   if (shares.any()) effects += remainder * shares / shares.sum();
 }
@@ -162,8 +166,8 @@ absl::StatusOr<Explanation> Predictive::Explain(const Table& rows,
         shapley.Share(Hybrids::Row::Of(row, k++ % row.x.rows()),
                       Hybrids::Row::Of(all.rows, background), output, random, effects);
       effects /= static_cast<double>(all.background.size());
-      ShareRemainder(row, shapley.columns(), answers[output] - bases[output] - effects.sum(),
-                     effects);
+      ShareRemainder(row, inputs().scale(), shapley.columns(),
+                     answers[output] - bases[output] - effects.sum(), effects);
 
       if (classes() != nullptr)
         explanation.label.push_back(classes()->labels()[static_cast<size_t>(output)]);

@@ -15,7 +15,8 @@ enum Field : uint8_t { kHasTime, kTime, kUnit, kExposure, kFields };
 Witnesses Witnesses::Of(const TrainingSet& set, Index rows, std::vector<ColumnProfile> profiles) {
   const TrainingSet first = set.FirstRows(rows);
   const auto units = static_cast<double>(set.structure.units);
-  return {first.weights, first.targets, first.structure.occasions, std::move(profiles),
+  // Rows to come will be like the table as it is, and not as it was weighted.
+  return {first.counts, first.targets, first.structure.occasions, std::move(profiles),
           units > 0 ? std::max(set.counts.sum() / units, 1.0) : 1};
 }
 

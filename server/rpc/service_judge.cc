@@ -49,6 +49,10 @@ absl::Status CheckComparable(const v1::ModelInfo& first, const v1::ModelInfo& se
     return absl::FailedPreconditionError(
         "only one of the models is a classifier, so their losses do not compare");
   }
+  if (first.options().censored() != second.options().censored()) {
+    return absl::FailedPreconditionError(
+        "the models differ in which rows they take as censored, so their losses do not compare");
+  }
   return absl::OkStatus();
 }
 

@@ -81,5 +81,39 @@ TEST_F(Drift, RanksAShiftByHowMuchItsColumnMatters) {
   EXPECT_GT(report.columns[1].distance, report.columns[0].distance);
 }
 
+bool HasDrifted(const Fitted& fitted, std::vector<Column> rows) {
+  const auto monitor = Must(fitted.model->WatchDrift(fitted.summary.columns));
+  EXPECT_TRUE(monitor->Add(TableOf(std::move(rows))).ok());
+  return Must(monitor->Result()).drifted;
+}
+
+TEST(DriftOfManyCategories, IsSeenOnlyWhenItIsThere) {
+  for (const size_t levels : {40U, 150U}) {
+    const auto shops = [&](uint64_t seed, const std::string& prefix = "shop") {
+      Random random(seed);
+      std::vector<Column> columns = {{"shop"}, {"y"}};
+      for (int row = 0; row < 500; ++row) {
+        const size_t shop = random.Below(levels);
+        columns[0].text.push_back(prefix + std::to_string(shop));
+        columns[1].numbers.push_back(random.Uniform() < (shop % 2 == 0 ? 0.9 : 0.1) ? 1 : 0);
+      }
+      return columns;
+    };
+    const Fitted fitted = synthetic::FitY(shops(1));
+    int alarms = 0;
+    for (uint64_t seed = 2; seed < 22; ++seed) alarms += HasDrifted(fitted, shops(seed)) ? 1 : 0;
+    EXPECT_LE(alarms, 1) << levels;
+    EXPECT_TRUE(HasDrifted(fitted, shops(2, "store"))) << levels;
+  }
+}
+
+TEST(DriftOfAWeightedFit, IsFromTheTableAsItWas) {
+  std::vector<Column> columns = Customers(1000, 1);
+  Column weights{"w"};
+  for (const double label : columns.back().numbers) weights.numbers.push_back(label == 1 ? 8 : 1);
+  columns.push_back(weights);
+  EXPECT_FALSE(HasDrifted(synthetic::FitY(columns, {.weight = "w"}), Customers(1000, 2)));
+}
+
 }  // namespace
 }  // namespace gpserve

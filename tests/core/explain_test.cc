@@ -107,6 +107,15 @@ TEST(Explain, PutsASpreadDownToTheColumnThatSetsIt) {
   EXPECT_NEAR(explained.effects.at("x1")[0], 0, 0.2);
 }
 
+TEST(Explain, DoesNotBlameABlankInAColumnThatDoesNotMatter) {
+  const auto law = [](Row x, Random& random) { return (3 * x[0]) + (0.2 * random.Normal()); };
+  const auto model = FitY(Generate(300, 2, law)).model;
+  const Explanation explained =
+      Must(model->Explain(TableOf({{"x1", {NAN}}, {"x2", {NAN}}}), {.spread = true}));
+  EXPECT_NEAR(explained.effects.at("x1")[0], std::sqrt(3) - 0.2, 0.3);
+  EXPECT_NEAR(explained.effects.at("x2")[0], 0, 0.1);
+}
+
 TEST(Explain, SaysWhatIsWrong) {
   const Table row = TableOf({{"x1", {0}}, {"x2", {0}}});
   const auto error = [&](const Fitted& fitted, const ExplainQuery& query) {

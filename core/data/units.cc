@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/math/matrix.h"
 #include "core/math/random.h"
 
 namespace gpserve {
@@ -63,6 +64,25 @@ bool IsAFunction(const Column& of, const Column& other, const RowIndices& rows) 
   return 4 * turns < points.size();
 }
 
+// Two measures of one thing, such as a reading and the one before it, agree together beyond chance
+// without any unit behind them. This goes by Spearman's correlation.
+bool MeasureOneThing(const Column& first, const Column& second, RowIndices rows) {
+  constexpr double kClose = 0.8;
+  std::erase_if(rows,
+                [&](uint32_t row) { return std::isnan(first.numbers[row] + second.numbers[row]); });
+  const auto ranks = [&](const Column& column) {
+    const Vector values = ToVector(column.numbers)(rows);
+    std::vector<double> sorted(values.begin(), values.end());
+    std::ranges::sort(sorted);
+    const Vector places = values.unaryExpr([&](double value) {
+      const auto [low, high] = std::ranges::equal_range(sorted, value);
+      return static_cast<double>((low - sorted.begin()) - (sorted.end() - high));
+    });
+    return places.normalized();
+  };
+  return std::abs(ranks(first).dot(ranks(second))) > kClose;
+}
+
 // The numeric columns that have many values and repeat them, the finest first.
 Columns CandidatesAmong(const Columns& predictors, const RowIndices& rows) {
   const RowIndices first(rows.begin(), rows.begin() + static_cast<std::ptrdiff_t>(
@@ -93,7 +113,7 @@ Columns BestPair(const Columns& candidates, const RowIndices& all_rows) {
       if (both.accompanied < kLeastAccompanied) continue;
       const double excess = both.chance / (alone.chance * Agreement({*second}, rows).chance);
       if (excess <= best || IsAFunction(**first, **second, rows) ||
-          IsAFunction(**second, **first, rows))
+          IsAFunction(**second, **first, rows) || MeasureOneThing(**first, **second, rows))
         continue;
       pair = {*first, *second};
       best = excess;

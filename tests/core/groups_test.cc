@@ -70,6 +70,18 @@ TEST(Groups, SharedValuesGiveUnitsAwayWithOrWithoutTheirNames) {
   }
 }
 
+TEST(Groups, AReadingAndTheOneBeforeItNameNoUnit) {
+  Random random(1);
+  std::vector<Column> columns = {{"now"}, {"before"}, {"y"}};
+  for (int row = 0; row < 600; ++row) {
+    const auto now = static_cast<double>(random.Below(40));
+    columns[0].numbers.push_back(now);
+    columns[1].numbers.push_back(now + static_cast<double>(random.Below(4)));
+    columns[2].numbers.push_back((now / 10) + random.Normal());
+  }
+  EXPECT_EQ(synthetic::FitY(columns).summary.groups, 0);
+}
+
 TEST(Groups, EachMayHaveASlopeOfItsOwn) {
   const Orchard orchard{.spread_of_slopes = 1};
   const Fitted fitted = FitY(orchard.Rows(0, 60), {.group = "tree"});

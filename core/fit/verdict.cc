@@ -56,6 +56,7 @@ Scope Contest::Decide(Verdict& verdict, FitContext context) const {
     scope.familiar = gain.Exceeds(favoured && !verdict.gives_way ? -errors : errors);
     if (!set.structure.ties_rows()) scope.unfamiliar = scope.familiar;
   }
+  const Verdict of_gp = verdict;
   if (scope.familiar) verdict = Verdict::Of(set, structural.held_out, baseline_scores);
 
   const bool apart = forward || set.structure.expects_new_units();
@@ -76,6 +77,15 @@ Scope Contest::Decide(Verdict& verdict, FitContext context) const {
   const std::optional<Trial> trial = TryApart(set.Unmerged(context.random), rivals, context);
   if (!trial) return scope;
   const auto& [rows, scores] = *trial;
+  // Its own scores have seen the choice of features. So where nothing ties the rows, it has to beat
+  // the baseline in these folds, as a GP does in its own.
+  const ValidationRecipe in_folds{.refit = true,
+                                  .least_gain = context.recipe.validation.least_gain};
+  if (gp != nullptr && !set.structure.ties_rows() &&
+      Verdict::OfGp(rows, scores.col(kStructural), scores.col(kBaseline), in_folds).gives_way) {
+    verdict = of_gp;
+    return {false, false};
+  }
   if (tries_gp)
     scope.unfamiliar = !Gain(rows, scores.col(kGp), scores.col(kStructural)).Exceeds(errors);
   const double familiar_loss = verdict.loss;

@@ -486,6 +486,13 @@ TEST(Regression, AskingForTheLatentFunctionChangesNoOtherAnswer) {
             Must(fitted.model->ConditionalDensity(rows, {.moments = true, .latent = true})).sd);
 }
 
+TEST(MessyTables, WideTablesOfCountsWithoutSignalGiveWay) {
+  for (const uint64_t seed : {114U, 124U, 208U}) {
+    const messy::Outcome outcome = messy::Try(seed, /*most_cells=*/1e6);
+    EXPECT_LT(outcome.harm(), 0.01) << outcome.description;
+  }
+}
+
 TEST(MessyTables, ASampleIsHonest) {
   int failed = 0;
   for (uint64_t seed = 5000; seed < 5040; ++seed) {

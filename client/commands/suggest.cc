@@ -46,9 +46,12 @@ v1::Range ParseRange(const std::string& text, const v1::ModelInfo& model) {
   return range;
 }
 
-v1::Table ReadPending(const std::string& path, const v1::ModelInfo& model, bool decimal_comma) {
+void AddPending(const std::string& path, const v1::ModelInfo& model, const Source& source,
+                v1::SuggestRequest& asked) {
+  if (path.empty()) return;
   RowReader reader(path, ColumnNames(model));
-  return BatchReader(reader, PredictorPlans(model, reader), decimal_comma).All().table;
+  *asked.mutable_pending() =
+      BatchReader(reader, PredictorPlans(model, reader), source.decimal_comma).All().table;
 }
 
 void AddProspects(const v1::SuggestResponse& response, Sheet& sheet) {
@@ -64,9 +67,7 @@ Sheet AmongCandidates(const Common& common, const Question& question, const Sear
   const Sheet kept = inquiry.TakeKept(batch);
   asked.set_model(Reference(inquiry.model()));
   *asked.mutable_candidates() = std::move(batch.table);
-  if (!search.pending.empty())
-    *asked.mutable_pending() =
-        ReadPending(search.pending, inquiry.model(), question.source.decimal_comma);
+  AddPending(search.pending, inquiry.model(), question.source, asked);
   const v1::SuggestResponse response =
       Locating(inquiry.reader(), batch.lines, 0, [&] { return inquiry.connection().Call(asked); });
 
@@ -85,8 +86,7 @@ Sheet WithinRanges(const Common& common, const Question& question, const Search&
   const v1::ModelInfo model = connection.GetModel(question.model);
   asked.set_model(Reference(model));
   for (const std::string& range : search.ranges) *asked.add_ranges() = ParseRange(range, model);
-  if (!search.pending.empty())
-    *asked.mutable_pending() = ReadPending(search.pending, model, question.source.decimal_comma);
+  AddPending(search.pending, model, question.source, asked);
   const v1::SuggestResponse response = connection.Call(asked);
 
   Sheet settings;

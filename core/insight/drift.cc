@@ -16,8 +16,8 @@ constexpr double kFalseAlarms = 0.01;  // among all the columns and the predicti
 constexpr double kLeastDistance = 0.05;
 constexpr double kLeastMove = 0.15;
 
-// Pearson's test of two histograms, each of which stands for fewer independent rows than it has.
-// Bins that expect too few are pooled.
+// The likelihood-ratio test of two histograms, each of which stands for fewer independent rows than
+// it has.
 double ChanceOfHistograms(Eigen::ArrayXd then, Eigen::ArrayXd now, double rows_of_a_unit) {
   then /= std::max(rows_of_a_unit, then.sum() / 1e6);
   now /= std::min(rows_of_a_unit, now.sum());

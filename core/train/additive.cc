@@ -213,4 +213,11 @@ Vector FindFineLengths(const TrainingSet& set, const Matrix& responses) {
   return lengths;
 }
 
+Matrix Unexplained(const TrainingSet& set, const std::vector<Index>& features, Index classes) {
+  const TrainingSet seen = set.WithFeatures(features);
+  const Matrix responses =
+      ResponsesOf(set, classes).leftCols(classes > 2 ? std::min<Index>(classes, 8) : 1);
+  return Residuals(seen, responses, Screen(seen, responses).features);
+}
+
 }  // namespace gpserve

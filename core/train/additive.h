@@ -28,4 +28,7 @@ Screening Screen(const TrainingSet& set, const Matrix& responses);
 // As TrainingSet::fine_lengths.
 Vector FindFineLengths(const TrainingSet& set, const Matrix& responses);
 
+// What screening's polynomials of these features leave of the target.
+Matrix Unexplained(const TrainingSet& set, const std::vector<Index>& features, Index classes);
+
 }  // namespace gpserve

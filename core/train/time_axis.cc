@@ -68,14 +68,6 @@ std::vector<Index> EchoesOf(const Vector& times, const TrainingSet& set) {
   return echoes;
 }
 
-// What screening's polynomials of these features leave of the target.
-Matrix Unexplained(const TrainingSet& set, const std::vector<Index>& features, Index classes) {
-  const TrainingSet seen = set.WithFeatures(features);
-  const Matrix responses =
-      ResponsesOf(set, classes).leftCols(classes > 2 ? std::min<Index>(classes, 8) : 1);
-  return Residuals(seen, responses, Screen(seen, responses).features);
-}
-
 // Units that differ in level would hide what they do together.
 void CentreUnits(const TrainingSet& set, Matrix& values) {
   Matrix sums = Matrix::Zero(set.structure.units, values.cols());

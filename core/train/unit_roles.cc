@@ -58,11 +58,8 @@ void AssignUnitRoles(const Table& table, Prepared& prepared) {
 bool UnitsMatter(const TrainingSet& set, Index classes) {
   constexpr double kEvidence = 2.5;  // in standard deviations
   constexpr double kLeastCorrelation = 0.03;
-  const TrainingSet within =
-      set.WithFeatures(set.FeaturesExcept({Role::kOfUnit, Role::kUnitEffect}));
-  const Matrix responses =
-      ResponsesOf(set, classes).leftCols(classes > 2 ? std::min<Index>(classes, 8) : 1);
-  const Matrix left = Residuals(within, responses, Screen(within, responses).features);
+  const Matrix left =
+      Unexplained(set, set.FeaturesExcept({Role::kOfUnit, Role::kUnitEffect}), classes);
   // Among independent rows, the products of two different residuals have a mean of 0.
   Matrix sums = Matrix::Zero(set.structure.units, left.cols());
   Eigen::ArrayXd sizes = Eigen::ArrayXd::Zero(set.structure.units);

@@ -1,4 +1,5 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
@@ -13,15 +14,16 @@ target_link_libraries(gpserve_server_base
   PUBLIC gpserve::core absl::cleanup absl::cord absl::str_format absl::strings Threads::Threads)
 
 # The handlers, and all that is below them.
+file(GLOB handlers CONFIGURE_DEPENDS report/*.cc rpc/replies*.cc rpc/requests.cc rpc/service*.cc
+     watch/*.cc)
 add_library(gpserve_service STATIC
   base/decode.cc base/log.cc
   store/model_file.cc
   runtime/loader.cc runtime/registry.cc
-  rpc/replies.cc rpc/requests.cc rpc/service.cc rpc/service_fit.cc rpc/service_judge.cc
-  rpc/service_predict.cc)
+  ${handlers})
 target_link_libraries(gpserve_service
   PUBLIC gpserve_server_base gpserve_storage_proto
-  PRIVATE spdlog::spdlog ZLIB::ZLIB)
+  PRIVATE fmt::fmt spdlog::spdlog ZLIB::ZLIB)
 
 add_executable(gpserve-server
   flags.cc machine.cc main.cc settings.cc signals.cc

@@ -8,7 +8,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/synchronization/mutex.h"
+#include "client/cli/bench_flags.h"
 #include "client/cli/binder.h"
+#include "client/cli/endpoint_flags.h"
 #include "client/commands/bench.h"
 #include "client/commands/commands.h"
 #include "client/evenly_spaced.h"
@@ -334,27 +336,7 @@ void AddBench(CLI::App& app, Arguments& args) {
                  [&] { Bench(args.common, args.question, args.bench); });
   AddModel(command, args.question.model)->required(false);
   AddRows(command, args.question.source);
-  BenchOptions& bench = args.bench;
-  const auto add = [&](const char* flag, auto& value, double least, double most, const char* help) {
-    command.add_option(flag, value, help)
-        ->type_name("N")
-        ->check(CLI::Range(least, most).description(""));
-  };
-  add("--seconds", bench.load.seconds, 0.01, 1e6, "How long to measure. Default: 5");
-  add("--concurrency", bench.load.concurrency, 1, 1024,
-      "Connections, with one call on each. Default: 4");
-  add("--rate", bench.load.rate, 0.01, 1e7,
-      "Requests a second in total. Default: as fast as it goes");
-  add("--batch", bench.batch, 1, 1e6, "Rows in each request. Default: 1");
-  command.add_option("--rpc")
-      ->description("Call the health check instead: the floor of the transport")
-      ->type_name("health")
-      ->check(CLI::IsMember({"health"}).description(""))
-      ->each([&](const std::string& /*name*/) { bench.health = true; });
-  const std::map<std::string, double> units = {{"us", 1}, {"ms", 1e3}, {"s", 1e6}};
-  command.add_option("--max-p99", bench.max_p99_us, "Fail above this: 500 or 500us, 5ms, 1s")
-      ->type_name("TIME")
-      ->transform(CLI::AsNumberWithUnit(units).description(""));
+  AddBenchFlags(command, args.bench);
 }
 
 void AddManagement(CLI::App& app, Arguments& args) {
@@ -395,7 +377,6 @@ void AddManagement(CLI::App& app, Arguments& args) {
              [&] { Health(common); });
 }
 
-// The server reads GPSERVE_TOKEN_FILE and GPSERVE_TLS_* as its own, and may share an environment.
 void AddCommonFlags(CLI::App& app, Common& common) {
   const auto format = [&](const char* flag, Format chosen, const char* help) {
     app.add_flag_callback(flag, [&common, chosen] { common.format = chosen; }, help);
@@ -403,25 +384,7 @@ void AddCommonFlags(CLI::App& app, Common& common) {
   format("--table", Format::kAligned, "Print aligned columns, as on a terminal");
   format("--csv", Format::kCsv, "Print CSV, as in a pipe");
   format("--json", Format::kJson, "Print JSON");
-  Endpoint& endpoint = common.endpoint;
-  const auto add = [&](const char* flag, auto& value, const char* type, const char* variable,
-                       const char* help) {
-    return app.add_option(flag, value, help)->type_name(type)->envname(variable);
-  };
-  add("--server", endpoint.address, "HOST:PORT", "GPSERVE_SERVER", "Default: 127.0.0.1:50051");
-  add("--timeout", endpoint.timeout_seconds, "SECONDS", "GPSERVE_TIMEOUT",
-      "A deadline for each call")
-      ->check(CLI::Range(0.0, 1e8).description(""));
-  add("--token-file", endpoint.token_file, "FILE", "GPSERVE_CLIENT_TOKEN_FILE",
-      "Holds a bearer token");
-  app.add_flag("--tls", endpoint.tls, "Use TLS, trusting the system's authorities")
-      ->envname("GPSERVE_CLIENT_TLS");
-  add("--tls-ca", endpoint.tls_ca, "FILE", "GPSERVE_CLIENT_TLS_CA",
-      "Use TLS, trusting this authority");
-  CLI::Option* cert = add("--tls-cert", endpoint.tls_cert, "FILE", "GPSERVE_CLIENT_TLS_CERT",
-                          "The client's certificate, for mutual TLS");
-  cert->needs(
-      add("--tls-key", endpoint.tls_key, "FILE", "GPSERVE_CLIENT_TLS_KEY", "Its key")->needs(cert));
+  AddEndpointFlags(app, common.endpoint);
 }
 
 void ExplainUsage(const CLI::App& app, const CLI::ParseError& error) {

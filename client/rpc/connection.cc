@@ -139,6 +139,24 @@ class Connection::Channel {
     return response;
   }
 
+  template <typename Request, typename Event>
+  v1::ModelInfo Learn(std::unique_ptr<grpc::ClientReaderWriter<Request, Event>> (Stub::*method)(
+                          grpc::ClientContext*),
+                      const Producer<Request>& next,
+                      const std::function<void(const v1::FitProgress&)>& progress) {
+    v1::ModelInfo model;
+    Run([&](grpc::ClientContext& context) {
+      const auto stream = (stub_.*method)(&context);
+      Send(*stream, next, context);
+      for (Event event; stream->Read(&event);) {
+        if (event.has_progress()) progress(event.progress());
+        if (event.has_model()) model = event.model();
+      }
+      return stream->Finish();
+    });
+    return model;
+  }
+
  private:
   std::string Explain(const grpc::Status& status) const {
     const std::string& message = status.error_message();
@@ -206,17 +224,16 @@ v1::ModelInfo Connection::GetModel(const std::string& model) const {
 
 v1::ModelInfo Connection::Fit(const Producer<v1::FitStreamRequest>& next,
                               const std::function<void(const v1::FitProgress&)>& progress) const {
-  v1::ModelInfo model;
-  channel_->Run([&](grpc::ClientContext& context) {
-    const auto stream = channel_->stub().FitStream(&context);
-    Send(*stream, next, context);
-    for (v1::FitStreamResponse event; stream->Read(&event);) {
-      if (event.has_progress()) progress(event.progress());
-      if (event.has_model()) model = event.model();
-    }
-    return stream->Finish();
-  });
-  return model;
+  return channel_->Learn(&Stub::FitStream, next, progress);
+}
+
+v1::ModelInfo Connection::Fit(const Producer<v1::UpdateRequest>& next,
+                              const std::function<void(const v1::FitProgress&)>& progress) const {
+  return channel_->Learn(&Stub::Update, next, progress);
+}
+
+v1::ReportResponse Connection::Upload(const Producer<v1::ReportRequest>& next) const {
+  return channel_->Upload(&Stub::Report, next);
 }
 
 v1::CompareResponse Connection::Upload(const Producer<v1::CompareRequest>& next) const {

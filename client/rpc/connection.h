@@ -56,6 +56,9 @@ class Connection {
   v1::ModelInfo GetModel(const std::string& model) const;
   v1::ModelInfo Fit(const Producer<v1::FitStreamRequest>& next,
                     const std::function<void(const v1::FitProgress&)>& progress) const;
+  v1::ModelInfo Fit(const Producer<v1::UpdateRequest>& next,
+                    const std::function<void(const v1::FitProgress&)>& progress) const;
+  v1::ReportResponse Upload(const Producer<v1::ReportRequest>& next) const;
   v1::EvaluateResponse Upload(const Producer<v1::EvaluateStreamRequest>& next) const;
   v1::CompareResponse Upload(const Producer<v1::CompareRequest>& next) const;
   v1::DriftResponse Upload(const Producer<v1::DriftRequest>& next) const;

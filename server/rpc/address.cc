@@ -8,6 +8,7 @@
 namespace gpserve::server {
 
 absl::StatusOr<Address> Address::Parse(const std::string& text) {
+  if (const Address file{.host = text}; file.IsSocketFile()) return file;
   const size_t colon = text.rfind(':');
   Address address{.host = text.substr(0, colon)};
   const bool has_one_colon = text.starts_with('[') || text.find(':') == colon;
@@ -22,7 +23,7 @@ absl::StatusOr<Address> Address::Parse(const std::string& text) {
 
 bool Address::IsLoopback() const {
   in_addr numeric = {};
-  return host == "localhost" || host == "[::1]" ||
+  return IsSocketFile() || host == "localhost" || host == "[::1]" ||
          (inet_pton(AF_INET, host.c_str(), &numeric) == 1 &&
           ntohl(numeric.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
 }

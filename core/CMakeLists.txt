@@ -2,6 +2,7 @@ find_package(Eigen3 CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(ICU_UC REQUIRED IMPORTED_TARGET icu-uc)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(gpserve_core STATIC ${sources})
@@ -12,7 +13,7 @@ target_compile_definitions(gpserve_core PRIVATE EIGEN_USE_BLAS EIGEN_DONT_PARALL
 target_link_libraries(gpserve_core
   PUBLIC absl::status absl::statusor
   PRIVATE absl::cord absl::strings absl::str_format absl::flat_hash_map absl::flat_hash_set
-          Eigen3::Eigen hwy::hwy PkgConfig::OpenBLAS Threads::Threads)
+          Eigen3::Eigen hwy::hwy PkgConfig::ICU_UC PkgConfig::OpenBLAS Threads::Threads)
 
 # The loops of boosting are plain ones over bytes and short rows, which the compiler can vectorise.
 set_source_files_properties(trees/booster.cc trees/cut_search.cc trees/tree_loss.cc

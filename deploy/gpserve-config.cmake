@@ -6,5 +6,6 @@ find_dependency(hwy CONFIG)
 find_dependency(PkgConfig)
 find_dependency(Threads)
 pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(ICU_UC REQUIRED IMPORTED_TARGET icu-uc)
 
 include(${CMAKE_CURRENT_LIST_DIR}/gpserve-targets.cmake)

@@ -15,6 +15,14 @@ target_link_libraries(gpserve_core
   PRIVATE absl::cord absl::strings absl::str_format absl::flat_hash_map absl::flat_hash_set
           Eigen3::Eigen hwy::hwy PkgConfig::ICU_UC PkgConfig::OpenBLAS Threads::Threads)
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # The tiles and the kernels keep vectors in arrays and structs, which SVE's cannot be. NEON serves.
+  target_compile_definitions(gpserve_core PRIVATE
+    "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+  # GCC would fuse products and sums here and there, and one formula could round in two ways.
+  target_compile_options(gpserve_core PRIVATE -ffp-contract=off)
+endif()
+
 # The loops of boosting are plain ones over bytes and short rows, which the compiler can vectorise.
 set_source_files_properties(trees/booster.cc trees/cut_search.cc trees/tree_loss.cc
   PROPERTIES COMPILE_OPTIONS -O3)

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "client/input/lines.h"
+#include "client/messages.h"
 #include "client/rpc/choices.h"
 
 namespace gpserve::client {
@@ -15,6 +17,16 @@ using google::protobuf::Reflection;
 
 CLI::Validator Utf8() {
   return {[](const std::string& text) { return IsText(text) ? "" : "it is not UTF-8 text"; }, ""};
+}
+
+CLI::Validator Decimal() {
+  const auto normalise = [](std::string& text) -> std::string {
+    uint64_t number = 0;
+    if (!absl::SimpleAtoi(text, &number)) return Quoted(text) + " is not a whole number from 0 up";
+    text = std::to_string(number);
+    return "";
+  };
+  return {normalise, ""};
 }
 
 CLI::Option* Binder::Add(const std::string& flag, const Field* field) const {
@@ -32,11 +44,13 @@ CLI::Option* Binder::Add(const std::string& flag, const Field* field) const {
       return command_
           .add_option_function<uint32_t>(flag,
                                          [=](uint32_t n) { fields->SetUInt32(request, field, n); })
+          ->transform(Decimal())
           ->type_name("N");
     case Field::CPPTYPE_UINT64:
       return command_
           .add_option_function<uint64_t>(flag,
                                          [=](uint64_t n) { fields->SetUInt64(request, field, n); })
+          ->transform(Decimal())
           ->type_name("N");
     case Field::CPPTYPE_ENUM: {
       const auto* type = field->enum_type();

@@ -31,4 +31,7 @@ class Binder {
 // Protobuf can carry only UTF-8 in a string.
 CLI::Validator Utf8();
 
+// A transform for a flag that takes a count. CLI11 by itself would read 010 as octal.
+CLI::Validator Decimal();
+
 }  // namespace gpserve::client

@@ -25,10 +25,16 @@ Json FromValue(const Message& message, const Field* field, int index) {
   switch (field->cpp_type()) {
     case Field::CPPTYPE_BOOL:
       return get(&Reflection::GetBool, &Reflection::GetRepeatedBool);
+    case Field::CPPTYPE_INT32:
+      return get(&Reflection::GetInt32, &Reflection::GetRepeatedInt32);
+    case Field::CPPTYPE_INT64:
+      return get(&Reflection::GetInt64, &Reflection::GetRepeatedInt64);
     case Field::CPPTYPE_UINT32:
       return get(&Reflection::GetUInt32, &Reflection::GetRepeatedUInt32);
     case Field::CPPTYPE_UINT64:
       return get(&Reflection::GetUInt64, &Reflection::GetRepeatedUInt64);
+    case Field::CPPTYPE_FLOAT:
+      return get(&Reflection::GetFloat, &Reflection::GetRepeatedFloat);
     case Field::CPPTYPE_DOUBLE:
       return get(&Reflection::GetDouble, &Reflection::GetRepeatedDouble);
     case Field::CPPTYPE_STRING:
@@ -37,11 +43,12 @@ Json FromValue(const Message& message, const Field* field, int index) {
       const auto* value = get(&Reflection::GetEnum, &Reflection::GetRepeatedEnum);
       return value->number() == 0 ? Json() : Json(ChoiceName(*value));
     }
-    default:  // The API has no other kind of scalar.
-      return FromMessage(field->is_repeated()
-                             ? message.GetReflection()->GetRepeatedMessage(message, field, index)
-                             : message.GetReflection()->GetMessage(message, field));
+    case Field::CPPTYPE_MESSAGE:
+      break;
   }
+  return FromMessage(field->is_repeated()
+                         ? message.GetReflection()->GetRepeatedMessage(message, field, index)
+                         : message.GetReflection()->GetMessage(message, field));
 }
 
 Json FromField(const Message& message, const Field* field) {

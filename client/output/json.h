@@ -11,8 +11,9 @@ namespace gpserve::client {
 
 std::string JsonString(const std::string& text);
 
-// A message with the proto's field names. Unlike protobuf's own JSON it keeps zeros, writes every
-// count as a number, and spells choices as the flags do. Each of `extra` is one more member.
+// A message with every one of the proto's field names, counts as numbers, and choices spelled as
+// the flags spell them. Protobuf's own printer can do none of the three: it drops absent fields,
+// quotes 64-bit counts, and writes TASK_CLASSIFY. Each of `extra` is one more member.
 std::string ToJson(const google::protobuf::Message& message,
                    const std::map<std::string, std::map<std::string, double>>& extra = {});
 

@@ -1,18 +1,12 @@
 #include "client/rpc/connection.h"
 
 #include <algorithm>
-#include <chrono>
+#include <random>
 
-#include "absl/status/status.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "client/file.h"
-#include "google/rpc/error_details.pb.h"
-#include "google/rpc/status.pb.h"
+#include "client/rpc/caller.h"
+#include "client/rpc/tape.h"
 #include "gpserve/v1/gpserve.grpc.pb.h"
 #include "grpc/health/v1/health.grpc.pb.h"
-#include "grpcpp/create_channel.h"
-#include "grpcpp/security/credentials.h"
 
 namespace gpserve::client {
 namespace {
@@ -20,107 +14,67 @@ namespace {
 namespace health = grpc::health::v1;
 using Stub = v1::GpService::Stub;
 
-// Calls that change nothing are retried, so that a long stream outlives one replica.
-constexpr const char* kServiceConfig = R"({"methodConfig": [{
-  "name": [{"service": "gpserve.v1.GpService", "method": "PredictProba"},
-           {"service": "gpserve.v1.GpService", "method": "ConditionalDensity"},
-           {"service": "gpserve.v1.GpService", "method": "GetModel"}],
-  "retryPolicy": {"maxAttempts": 4, "initialBackoff": "0.05s", "maxBackoff": "1s",
-                  "backoffMultiplier": 3, "retryableStatusCodes": ["UNAVAILABLE"]}}]})";
-
-std::string Contents(const std::string& path) {
-  return path.empty() ? "" : InputFile(path).ReadAll();
+// With an id, a fit that is sent twice makes one version.
+template <typename Request>
+void Identify(Request& request) {
+  if (!request.request_id().empty()) return;
+  std::random_device random;
+  request.set_request_id(
+      fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random()));
 }
 
-std::shared_ptr<grpc::Channel> Open(const Endpoint& endpoint) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // a socket for each Connection
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);          // gRPC would proxy even loopback
-  if (endpoint.retry) {
-    arguments.SetServiceConfigJSON(kServiceConfig);
-  } else {
-    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+void Identify(v1::FitStreamRequest& first) { Identify(*first.mutable_fit()); }
+
+// A producer's messages, which can be sent more than once if they are kept.
+template <typename Message>
+class Outbox {
+ public:
+  Outbox(Producer<Message> produce, bool keep) : produce_(std::move(produce)), keep_(keep) {}
+
+  // Writes until the messages run out or the server has answered.
+  template <typename Stream>
+  void Send(Stream& stream, grpc::ClientContext& context) {
+    try {
+      for (Message message; Next(message) && stream.Write(message);) message.Clear();
+    } catch (...) {
+      context.TryCancel();
+      stream.Finish();
+      throw;
+    }
+    stream.WritesDone();
   }
-  const bool tls = endpoint.tls || !endpoint.tls_ca.empty() || !endpoint.tls_cert.empty();
-  const auto credentials =
-      tls ? grpc::SslCredentials({.pem_root_certs = Contents(endpoint.tls_ca),
-                                  .pem_private_key = Contents(endpoint.tls_key),
-                                  .pem_cert_chain = Contents(endpoint.tls_cert)})
-          : grpc::InsecureChannelCredentials();
-  return grpc::CreateCustomChannel(endpoint.address, credentials, arguments);
-}
 
-std::string Authorization(const std::string& token_file) {
-  if (token_file.empty()) return "";
-  std::string token = Contents(token_file);
-  absl::StripAsciiWhitespace(&token);
-  if (token.empty() || !std::ranges::all_of(token, absl::ascii_isgraph)) {
-    throw Failure("{} must hold one token, in ASCII without spaces, and nothing else", token_file);
+  bool Rewind() { return tape_.Rewind(); }
+
+ private:
+  bool Next(Message& message) {
+    if (tape_.Play(message)) return true;
+    ended_ = ended_ || !produce_(message);
+    if (!ended_ && keep_) tape_.Record(message);
+    return !ended_;
   }
-  return "Bearer " + token;
-}
 
-size_t FaultyRow(const grpc::Status& status) {
-  google::rpc::Status details;
-  google::rpc::ErrorInfo info;
-  size_t row = 0;
-  const bool found = details.ParseFromString(status.error_details()) &&
-                     !details.details().empty() && details.details(0).UnpackTo(&info) &&
-                     absl::SimpleAtoi((*info.mutable_metadata())["row"], &row);
-  return found ? row : 0;
-}
-
-// Writes until the messages run out or the server has answered.
-template <typename Stream, typename Message>
-void Send(Stream& stream, const Producer<Message>& next, grpc::ClientContext& context) {
-  try {
-    for (Message message; next(message) && stream.Write(message);) message.Clear();
-  } catch (...) {
-    context.TryCancel();
-    stream.Finish();
-    throw;
-  }
-  stream.WritesDone();
-}
+  Producer<Message> produce_;
+  bool keep_;
+  Tape tape_;
+  bool ended_ = false;
+};
 
 }  // namespace
 
-class Connection::Channel {
+// The shapes that a call can have.
+class Connection::Channel : public Caller {
  public:
-  explicit Channel(const Endpoint& endpoint)
-      : endpoint_(endpoint),
-        authorization_(Authorization(endpoint.token_file)),
-        channel_(Open(endpoint)),
-        stub_(channel_),
-        health_stub_(channel_) {}
+  using Caller::Caller;
 
   Stub& stub() { return stub_; }
   health::Health::Stub& health_stub() { return health_stub_; }
 
-  // Runs `call` with a fresh context, and throws if the status that it returns is not OK.
-  template <typename Function>
-  void Run(const Function& call) {
-    grpc::ClientContext context;
-    if (!authorization_.empty()) context.AddMetadata("authorization", authorization_);
-    if (endpoint_.timeout_seconds > 0) {
-      context.set_deadline(std::chrono::system_clock::now() +
-                           std::chrono::ceil<std::chrono::milliseconds>(
-                               std::chrono::duration<double>(endpoint_.timeout_seconds)));
-    }
-    if (const grpc::Status status = call(context); !status.ok()) {
-      throw CallFailure(
-          Explain(status),
-          absl::StatusCodeToString(static_cast<absl::StatusCode>(status.error_code())),
-          FaultyRow(status));
-    }
-  }
-
   template <typename Request, typename Response>
   Response Unary(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-                 const Request& request) {
+                 const Request& request, Repeat repeat = Repeat::kFreely) {
     Response response;
-    Run([&](grpc::ClientContext& context) {
+    Run(repeat, [&](grpc::ClientContext& context) {
       return (stub_.*method)(&context, request, &response);
     });
     return response;
@@ -129,13 +83,15 @@ class Connection::Channel {
   template <typename Request, typename Response>
   Response Upload(std::unique_ptr<grpc::ClientWriter<Request>> (Stub::*method)(grpc::ClientContext*,
                                                                                Response*),
-                  const Producer<Request>& next) {
+                  const Producer<Request>& next, Repeat repeat = Repeat::kFreely) {
+    Outbox<Request> outbox(next, retries());
     Response response;
-    Run([&](grpc::ClientContext& context) {
+    const auto attempt = [&](grpc::ClientContext& context) {
       const auto stream = (stub_.*method)(&context, &response);
-      Send(*stream, next, context);
+      outbox.Send(*stream, context);
       return stream->Finish();
-    });
+    };
+    Run(repeat, attempt, [&] { return outbox.Rewind(); });
     return response;
   }
 
@@ -144,39 +100,29 @@ class Connection::Channel {
                           grpc::ClientContext*),
                       const Producer<Request>& next,
                       const std::function<void(const v1::FitProgress&)>& progress) {
+    const auto identified = [&, first = true](Request& message) mutable {
+      if (!next(message)) return false;
+      if (std::exchange(first, false)) Identify(message);
+      return true;
+    };
+    Outbox<Request> outbox(identified, retries());
     v1::ModelInfo model;
-    Run([&](grpc::ClientContext& context) {
+    const auto attempt = [&](grpc::ClientContext& context) {
       const auto stream = (stub_.*method)(&context);
-      Send(*stream, next, context);
+      outbox.Send(*stream, context);
       for (Event event; stream->Read(&event);) {
         if (event.has_progress()) progress(event.progress());
         if (event.has_model()) model = event.model();
       }
       return stream->Finish();
-    });
+    };
+    Run(Repeat::kFreely, attempt, [&] { return outbox.Rewind(); });
     return model;
   }
 
  private:
-  std::string Explain(const grpc::Status& status) const {
-    const std::string& message = status.error_message();
-    if (status.error_code() == grpc::UNAUTHENTICATED && authorization_.empty()) {
-      return message + "; pass --token-file";
-    }
-    if (status.error_code() == grpc::UNAVAILABLE && status.error_details().empty()) {
-      return fmt::format(
-          "no server answers at {0}. Start one with `gpserve-server --listen {0}`, or check "
-          "--server and the --tls flags ({1})",
-          endpoint_.address, message);
-    }
-    return message;
-  }
-
-  Endpoint endpoint_;
-  std::string authorization_;
-  std::shared_ptr<grpc::Channel> channel_;
-  Stub stub_;
-  health::Health::Stub health_stub_;
+  Stub stub_{channel()};
+  health::Health::Stub health_stub_{channel()};
 };
 
 Connection::Connection(const Endpoint& endpoint) : channel_(std::make_unique<Channel>(endpoint)) {}
@@ -209,11 +155,12 @@ v1::ListModelsResponse Connection::Call(const v1::ListModelsRequest& request) co
 }
 
 v1::DeleteModelResponse Connection::Call(const v1::DeleteModelRequest& request) const {
-  return channel_->Unary(&Stub::DeleteModel, request);
+  return channel_->Unary(&Stub::DeleteModel, request, Repeat::kIfRefused);
 }
 
+// A second one would report the new version as the one to roll back to.
 v1::SetAliasResponse Connection::Call(const v1::SetAliasRequest& request) const {
-  return channel_->Unary(&Stub::SetAlias, request);
+  return channel_->Unary(&Stub::SetAlias, request, Repeat::kIfRefused);
 }
 
 v1::ModelInfo Connection::GetModel(const std::string& model) const {
@@ -249,7 +196,7 @@ v1::EvaluateResponse Connection::Upload(const Producer<v1::EvaluateStreamRequest
 }
 
 v1::ModelInfo Connection::Import(const Producer<v1::ImportModelRequest>& next) const {
-  return channel_->Upload(&Stub::ImportModel, next).model();
+  return channel_->Upload(&Stub::ImportModel, next, Repeat::kIfRefused).model();
 }
 
 v1::ModelVersion Connection::Export(const std::string& model,
@@ -257,11 +204,20 @@ v1::ModelVersion Connection::Export(const std::string& model,
   v1::ExportModelRequest request;
   request.set_model(model);
   v1::ModelVersion version;
-  channel_->Run([&](grpc::ClientContext& context) {
+  size_t written = 0;
+  // A version's file never changes, so a retry asks for the same version and skips what it has.
+  channel_->Run(Repeat::kFreely, [&](grpc::ClientContext& context) {
     const auto stream = channel_->stub().ExportModel(&context, request);
+    size_t to_skip = written;
     for (v1::ExportModelResponse part; stream->Read(&part);) {
-      if (part.has_model()) version = part.model();
-      write(part.data());
+      if (part.has_model()) {
+        version = part.model();
+        request.set_model(fmt::format("{}@{}", version.name(), version.version()));
+      }
+      const size_t skipped = std::min(to_skip, part.data().size());
+      write(std::string_view(part.data()).substr(skipped));
+      to_skip -= skipped;
+      written += part.data().size() - skipped;
     }
     return stream->Finish();
   });
@@ -270,7 +226,7 @@ v1::ModelVersion Connection::Export(const std::string& model,
 
 void Connection::CheckHealth() const {
   health::HealthCheckResponse response;
-  channel_->Run([&](grpc::ClientContext& context) {
+  channel_->Run(Repeat::kNever, [&](grpc::ClientContext& context) {
     return channel_->health_stub().Check(&context, health::HealthCheckRequest(), &response);
   });
   if (response.status() != health::HealthCheckResponse::SERVING) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,8 +20,13 @@ struct Endpoint {
   std::string tls_ca;
   std::string tls_cert;
   std::string tls_key;
-  double timeout_seconds = 0;  // for each call; 0 is no limit
-  bool retry = true;
+  bool insecure = false;       // lets a token leave this machine without TLS
+  double timeout_seconds = 0;  // for each call, retries included; 0 is no limit
+  double keepalive_seconds = 20;
+  bool retry = true;  // false keeps to one replica, and hides none of its errors
+  std::optional<double> retry_seconds;
+
+  bool uses_tls() const { return tls || !tls_ca.empty() || !tls_cert.empty(); }
 };
 
 // A call that did not end with OK.
@@ -38,7 +44,8 @@ class CallFailure : public Failure {
 template <typename Message>
 using Producer = std::function<bool(Message&)>;
 
-// One connection to a server, for any number of threads. It keeps gRPC out of every other file.
+// A connection to a server or its replicas, for any number of threads. It repeats what is safe to
+// repeat, and keeps gRPC out of every other folder.
 class Connection {
  public:
   explicit Connection(const Endpoint& endpoint);

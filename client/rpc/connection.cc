@@ -142,6 +142,10 @@ v1::ExplainResponse Connection::Call(const v1::ExplainRequest& request) const {
   return channel_->Unary(&Stub::Explain, request);
 }
 
+v1::ReadTableResponse Connection::Call(const v1::ReadTableRequest& request) const {
+  return channel_->Unary(&Stub::ReadTable, request);
+}
+
 v1::ListVersionsResponse Connection::Call(const v1::ListVersionsRequest& request) const {
   return channel_->Unary(&Stub::ListVersions, request);
 }

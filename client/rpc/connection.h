@@ -54,6 +54,7 @@ class Connection {
   v1::PredictProbaResponse Call(const v1::PredictProbaRequest& request) const;
   v1::ConditionalDensityResponse Call(const v1::ConditionalDensityRequest& request) const;
   v1::ExplainResponse Call(const v1::ExplainRequest& request) const;
+  v1::ReadTableResponse Call(const v1::ReadTableRequest& request) const;
   v1::ListVersionsResponse Call(const v1::ListVersionsRequest& request) const;
   v1::SuggestResponse Call(const v1::SuggestRequest& request) const;
   v1::ListModelsResponse Call(const v1::ListModelsRequest& request) const;

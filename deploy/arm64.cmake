@@ -17,5 +17,5 @@ set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CMAKE_SYSROOT})
 set(CMAKE_EXE_LINKER_FLAGS_INIT
     "-Wl,-rpath-link,${libraries}:${CMAKE_SYSROOT}/lib/aarch64-linux-gnu")
 
-# The processor of a Graviton 2 or an Ampere Altra.
-set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu neoverse-n1 -L ${CMAKE_SYSROOT})
+# GCC would note each argument that it passes differently than it did before release 10.
+set(CMAKE_CXX_FLAGS_INIT -Wno-psabi)

@@ -4,6 +4,9 @@ metadata:
   name: gpserve
 spec:
   # The autoscaler sets the number of replicas.
+  # gRPC looks a name up at most once in 30 s, and only after it has lost a replica. So one replica
+  # must outlive the one before by that and the drain's delay, or clients know of none that is left.
+  minReadySeconds: 45
   strategy:
     rollingUpdate:
       maxUnavailable: 0
@@ -17,6 +20,7 @@ spec:
         runAsNonRoot: true
         runAsUser: 10001
         runAsGroup: 10001
+        # This opens the tokens. A shared volume may ignore it: see prepare-volume.yaml.
         fsGroup: 10001
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile:

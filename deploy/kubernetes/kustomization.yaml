@@ -1,4 +1,4 @@
-# docs/operations.md says how to add the image and the tokens.
+# docs/deployment.md says how to add the image and the tokens.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 labels:

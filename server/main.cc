@@ -63,6 +63,7 @@ absl::Status Serve(const Settings& settings) {
                 [&] { return settings.machine.memory_bytes; });
   std::optional<Address> metrics_address = settings.metrics_address;
   if (metrics_address) {
+    metrics.WatchDrift(service.traffic());
     GPSERVE_ASSIGN_OR_RETURN(metrics_address->port, metrics.Expose(metrics_address->ToString()));
   }
 

@@ -11,6 +11,7 @@
 #include "client/cli/bench_flags.h"
 #include "client/cli/binder.h"
 #include "client/cli/endpoint_flags.h"
+#include "client/cli/source_flags.h"
 #include "client/commands/bench.h"
 #include "client/commands/commands.h"
 #include "client/evenly_spaced.h"
@@ -20,6 +21,8 @@ namespace gpserve::client {
 namespace {
 
 constexpr size_t kMostGridPoints = 1'000'000;
+constexpr const char* kFileHelp = "A CSV or .xlsx file, or - for standard input";
+constexpr const char* kRequestIdHelp = "Makes a retry safe: the same id gives the same version";
 constexpr const char* kModelHelp = "The model: NAME, NAME@3 or NAME@prod";
 
 // What the flags of all commands fill in. Only one command runs.
@@ -32,6 +35,7 @@ struct Arguments {
   Search search;
   v1::ExplainRequest explain;
   v1::FitRequest fit;
+  v1::UpdateRequest update;
   v1::PredictProbaRequest predict;
   v1::ConditionalDensityRequest density;
   v1::SuggestRequest suggest;
@@ -52,13 +56,6 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
 
 CLI::Option* AddModel(CLI::App& command, std::string& model, const std::string& help = kModelHelp) {
   return command.add_option("NAME", model, help)->type_name("")->check(Utf8())->required();
-}
-
-CLI::Option* AddRows(
-    CLI::App& command, Source& source,
-    const std::string& help = "A CSV file, - for standard input, or one row as COLUMN=VALUE ...") {
-  command.add_flag("--decimal-comma", source.decimal_comma, "Read 1,234 as 1.234");
-  return command.add_option("FILE", source.arguments, help)->type_name("");
 }
 
 void AddQuestion(CLI::App& command, Question& question) {
@@ -105,31 +102,28 @@ void ParseGrid(const std::string& text, v1::ConditionalDensityRequest& request) 
 
 void AddFit(CLI::App& app, Arguments& args) {
   CLI::App& command = AddCommand(
-      app, "fit", "Fit a model to a CSV file, as the latest version of a name",
+      app, "fit", "Fit a model to a file, as the latest version of a name",
       {"crash mcycle.csv --target accel", "digits digits.csv --target digit --task classify",
        "rides bikes.csv --target count --periodic hour=24 --ignore id,note",
        "claims policies.csv --target claims --exposure years",
        "sales days.csv --target sold --time date", "sales more_days.csv --like sales@prod"},
       [&] {
-        if (args.fit.target().empty() && args.other_model.empty())
+        if (args.fit.target().empty() && args.fit.like().empty())
           throw CLI::RequiredError("--target");
-        Fit(args.common, args.question.source, args.fit, args.other_model);
+        Fit(args.common, args.question.source, args.fit);
       });
   AddModel(command, *args.fit.mutable_name(), "The name to store the model under");
-  AddRows(command, args.question.source, "A CSV file, or - for standard input")
-      ->required()
-      ->expected(1);
+  AddRows(command, args.question.source, kFileHelp)->required()->expected(1);
   const Binder request(command, args.fit);
   request("--target", "The column to predict")->type_name("COLUMN");
-  command.add_option("--like", args.other_model, "Take the target and the options of this model")
-      ->type_name("NAME")
-      ->check(Utf8());
-  request("--request-id", "Makes a retry safe: the same id gives the same version")
-      ->type_name("ID");
+  request("--like", "Take the target and the options of this model")->type_name("NAME");
+  request("--request-id", kRequestIdHelp)->type_name("ID");
+  Binder(command, *args.fit.mutable_options())("--updatable",
+                                               "Keep the table in the model, for `gpserve update`");
 
   v1::FitOptions& options = *args.fit.mutable_options();
   const Binder data(command, options, "The data");
-  data("--task", "Default: classify for text or two values, else density");
+  data("--task", "Default: classify for words or two values, else density");
   data("--ignore", "Columns that are not predictors")->type_name("COLUMNS");
   data("--categorical", "Columns of categories that look like numbers or ids")
       ->type_name("COLUMNS");
@@ -171,6 +165,15 @@ void AddFit(CLI::App& app, Arguments& args) {
   method("--base-scale", "The scale of the base, in the target's units");
   method("--tails", "What a plain density may do beyond the data");
   method("--mean", "A regression's prior mean");
+}
+
+void AddUpdate(CLI::App& app, Arguments& args) {
+  CLI::App& command = AddCommand(
+      app, "update", "Make a new version from an updatable one and some new rows",
+      {"sales last_week.csv"}, [&] { Update(args.common, args.question.source, args.update); });
+  AddModel(command, *args.update.mutable_model());
+  AddRows(command, args.question.source, kFileHelp)->required()->expected(1);
+  Binder(command, args.update)("--request-id", kRequestIdHelp)->type_name("ID");
 }
 
 void AddThreshold(const Binder& flag) {
@@ -274,6 +277,17 @@ void AddGates(CLI::App& app, Arguments& args) {
       {"spam last_week.csv"}, [&] { Drift(args.common, args.question); });
   AddModel(drift, args.question.model);
   AddRows(drift, args.question.source)->required();
+}
+
+void AddReport(CLI::App& app, Arguments& args) {
+  CLI::App& command = AddCommand(
+      app, "report", "Write a web page about a model, and how it does on some rows",
+      {"spam held_out.csv -o report.html"}, [&] { Report(args.common, args.question, args.path); });
+  AddModel(command, args.question.model);
+  AddRows(command, args.question.source, "Rows to score, and to check for drift");
+  command.add_option("-o,--output", args.path, "The page, or - for a pipe")
+      ->type_name("FILE")
+      ->required();
 }
 
 void AddSuggest(CLI::App& app, Arguments& args) {
@@ -408,8 +422,8 @@ int Run(int argc, char** argv) {
   app.get_formatter()->column_width(32);
   Arguments args;
   AddCommonFlags(app, args.common);
-  for (const auto add : {AddFit, AddPredict, AddDensity, AddExplain, AddEvaluate, AddGates,
-                         AddSuggest, AddPlot, AddBench, AddManagement}) {
+  for (const auto add : {AddFit, AddUpdate, AddPredict, AddDensity, AddExplain, AddEvaluate,
+                         AddGates, AddReport, AddSuggest, AddPlot, AddBench, AddManagement}) {
     add(app, args);
   }
   app.footer(

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "client/file.h"
 #include "client/input/batch_reader.h"
 #include "client/output/sheet.h"
 #include "client/rpc/connection.h"
@@ -37,8 +38,8 @@ struct Search {
   std::string pending;              // a file
 };
 
-// `like` is a model whose target and options stand wherever `fit` states none.
-void Fit(const Common& common, const Source& source, v1::FitRequest fit, const std::string& like);
+void Fit(const Common& common, const Source& source, v1::FitRequest fit);
+void Update(const Common& common, const Source& source, const v1::UpdateRequest& update);
 
 void Predict(const Common& common, const Question& question, const v1::PredictProbaRequest& asked);
 void Density(const Common& common, const Question& question, v1::ConditionalDensityRequest asked);
@@ -47,6 +48,7 @@ void Suggest(const Common& common, const Question& question, const Search& searc
              v1::SuggestRequest asked);
 
 void Evaluate(const Common& common, const Question& question, const EvaluateOptions& options);
+void Report(const Common& common, const Question& question, const std::string& path);
 // These two print their findings, and then fail if those are bad.
 void Compare(const Common& common, const Question& question, const std::string& second);
 void Drift(const Common& common, const Question& question);

@@ -1,9 +1,9 @@
-#include <optional>
-#include <utility>
+// The commands that make a new version.
+
+#include <algorithm>
 
 #include "client/commands/inquiry.h"
 #include "client/file.h"
-#include "client/input/training_reader.h"
 #include "client/output/description.h"
 #include "client/output/progress_bar.h"
 
@@ -17,48 +17,94 @@ void ResolveColumnNames(const RowReader& reader, v1::FitOptions& options) {
   }
 }
 
-v1::ModelInfo Upload(const Endpoint& endpoint, const v1::FitRequest& fit, const RowReader& reader,
-                     TrainingReader& batches) {
+// Every column that has a name. Labels and categories go as they were written.
+std::vector<ColumnPlan> PlansForFit(const RowReader& reader, const std::string& target,
+                                    const v1::FitOptions& options) {
+  std::vector<Reading> readings(reader.header().size(), Reading::kCompact);
+  const auto set = [&](const std::string& name, Reading reading) {
+    if (reader.Has(name)) readings[reader.IndexOf(name)] = reading;
+  };
+  for (const std::string& name : options.ignore()) set(name, Reading::kNothing);
+  for (const std::string& name : options.categorical()) set(name, Reading::kText);
+  for (const std::string& name : {options.weight(), options.count()}) set(name, Reading::kCompact);
+  set(options.group(), Reading::kText);
+  readings[reader.IndexOf(target)] = Reading::kText;
+  std::vector<ColumnPlan> plans;
+  for (size_t index = 0; const std::string& name : reader.header()) {
+    if (!name.empty()) plans.push_back({name, readings[index]});
+    ++index;
+  }
+  return plans;
+}
+
+// The positions, from 1, of columns that hold values but are left out for want of a name.
+std::vector<size_t> UnnamedColumns(RowReader& reader) {
+  std::vector<size_t> positions;
+  for (size_t index = 0; index < reader.header().size(); ++index) {
+    const auto is_filled = [&](const Row& row) { return !row.cells[index].empty(); };
+    if (reader.header()[index].empty() && std::ranges::any_of(reader.Sample(), is_filled))
+      positions.push_back(index + 1);
+  }
+  return positions;
+}
+
+// Sends the rows, the first of them in a copy of `opening`.
+template <typename Message>
+v1::ModelInfo Upload(const Connection& connection, const Message& opening, const RowReader& reader,
+                     BatchReader batches) {
   const ProgressBar bar;
   std::vector<size_t> lines;
-  const auto next = [&](v1::FitStreamRequest& message) {
+  const Producer<Message> next = [&](Message& message) {
     std::optional<Batch> batch = batches.Next();
     if (!batch) return false;
-    if (batch->first_row == 0) *message.mutable_fit() = fit;
+    if (batch->first_row == 0) message = opening;
     *message.mutable_chunk() = std::move(batch->table);
     lines.insert(lines.end(), batch->lines.begin(), batch->lines.end());
     bar.Show(0, "read " + Counted(lines.size(), "row"));
     return true;
   };
   const auto show = [&](const v1::FitProgress& now) { bar.Show(now.fraction(), now.stage()); };
-  return Locating(reader, lines, 0, [&] { return Connection(endpoint).Fit(next, show); });
-}
-
-void Inherit(const v1::ModelInfo& model, v1::FitRequest& fit) {
-  if (!model.has_stated_options()) {
-    throw Failure(
-        "{0} was stored without the options that it was given; see `gpserve describe {0}`, and "
-        "state them",
-        Reference(model));
-  }
-  v1::FitOptions options = model.stated_options();
-  options.MergeFrom(fit.options());
-  *fit.mutable_options() = options;
-  if (fit.target().empty()) fit.set_target(model.target());
+  return Locating(reader, lines, 0, [&] { return connection.Fit(next, show); });
 }
 
 }  // namespace
 
-void Fit(const Common& common, const Source& source, v1::FitRequest fit, const std::string& like) {
-  if (!like.empty()) Inherit(Connection(common.endpoint).GetModel(like), fit);
+void Fit(const Common& common, const Source& source, v1::FitRequest fit) {
+  const Connection connection(common.endpoint);
+  const v1::ModelInfo like = fit.like().empty() ? v1::ModelInfo() : connection.GetModel(fit.like());
+  const std::string target = fit.target().empty() ? like.target() : fit.target();
   const std::string& path = source.arguments.front();
-  RowReader reader(path, {fit.target()});
+  RowReader reader(path, source.file, {target});
   ResolveColumnNames(reader, *fit.mutable_options());
-  TrainingReader batches(reader, fit, source.decimal_comma);
-  fit.mutable_options()->mutable_dates()->Assign(batches.dates().begin(), batches.dates().end());
-  const v1::ModelInfo model = Upload(common.endpoint, fit, reader, batches);
-  Print(common.json() ? DescriptionJson(model)
-                      : FitSummary(model, path, batches.unnamed_columns()));
+  v1::FitOptions options = like.stated_options();
+  options.MergeFrom(fit.options());
+  const std::vector<size_t> unnamed = UnnamedColumns(reader);
+  // Where the comma is decimal, it seldom separates the cells too.
+  v1::Notation notation = source.notation;
+  if (reader.separator() == ',' && notation.decimal_mark().empty() &&
+      like.notation().decimal_mark().empty())
+    notation.set_decimal_mark(".");
+
+  v1::FitStreamRequest opening;
+  *opening.mutable_fit() = fit;
+  const v1::ModelInfo model =
+      Upload(connection, opening, reader, {reader, PlansForFit(reader, target, options), notation});
+  Print(common.json() ? DescriptionJson(model) : FitSummary(model, path, unnamed));
+}
+
+void Update(const Common& common, const Source& source, const v1::UpdateRequest& update) {
+  const Connection connection(common.endpoint);
+  const v1::ModelInfo earlier = connection.GetModel(update.model());
+  const std::string& path = source.arguments.front();
+  RowReader reader(path, source.file, ColumnNames(earlier));
+  v1::FitOptions options = earlier.stated_options();
+  for (const v1::ColumnInfo& column : earlier.columns()) {
+    if (column.categories() > 0) options.add_categorical(column.name());
+  }
+  const v1::ModelInfo model =
+      Upload(connection, update, reader,
+             {reader, PlansForFit(reader, earlier.target(), options), source.notation});
+  Print(common.json() ? DescriptionJson(model) : FitSummary(model, path, {}));
 }
 
 }  // namespace gpserve::client

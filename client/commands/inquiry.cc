@@ -20,9 +20,9 @@ Request WithRows(Request request, const v1::ModelInfo& model, Batch& batch) {
 Inquiry::Inquiry(const Endpoint& endpoint, const Question& question)
     : connection_(endpoint),
       model_(connection_.GetModel(question.model)),
-      reader_(RowReader::FromArguments(question.source.arguments, ColumnNames(model_))),
+      reader_(RowReader::Of(question.source, ColumnNames(model_))),
       keep_(reader_.Resolve(question.keep)),
-      decimal_comma_(question.source.decimal_comma) {}
+      notation_(question.source.notation) {}
 
 std::vector<ColumnPlan> Inquiry::Plans(const v1::ModelInfo& model, bool with_target) const {
   std::vector<ColumnPlan> plans = PredictorPlans(model, reader_);
@@ -35,8 +35,8 @@ std::vector<ColumnPlan> Inquiry::Plans(const v1::ModelInfo& model, bool with_tar
 
 BatchReader Inquiry::Batches(bool with_target) {
   std::vector<ColumnPlan> plans = Plans(model_, with_target);
-  for (const std::string& name : keep_) plans.push_back({name, Reading::kVerbatim});
-  return {reader_, plans, decimal_comma_};
+  for (const std::string& name : keep_) plans.push_back({name, Reading::kText});
+  return {reader_, plans, notation_};
 }
 
 Sheet Inquiry::TakeKept(Batch& batch) const {
@@ -56,11 +56,8 @@ v1::PredictProbaRequest Inquiry::Request(v1::PredictProbaRequest asked, Batch& b
 
 v1::ConditionalDensityRequest Inquiry::Request(v1::ConditionalDensityRequest asked,
                                                Batch& batch) const {
-  auto& columns = *batch.table.mutable_columns();
-  if (!columns.empty() && columns.rbegin()->name() == model_.target()) {
-    asked.mutable_y()->Swap(columns.rbegin()->mutable_numbers());
-    columns.RemoveLast();
-  }
+  const auto& columns = batch.table.columns();
+  asked.set_y_from_table(!columns.empty() && columns.rbegin()->name() == model_.target());
   return WithRows(std::move(asked), model_, batch);
 }
 

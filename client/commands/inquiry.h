@@ -42,8 +42,8 @@ class Inquiry {
   // Takes the columns to keep off the end of a batch.
   Sheet TakeKept(Batch& batch) const;
 
-  // A request for one batch, after TakeKept. It takes the batch's table. A density's target, if the
-  // batch has it, becomes `y`.
+  // A request for one batch, after TakeKept. It takes the batch's table. A density is asked at its
+  // target, if the batch has it.
   v1::PredictProbaRequest Request(v1::PredictProbaRequest asked, Batch& batch) const;
   v1::ConditionalDensityRequest Request(v1::ConditionalDensityRequest asked, Batch& batch) const;
 
@@ -55,7 +55,7 @@ class Inquiry {
   auto Upload(const Message& asked, std::vector<ColumnPlan> plans) {
     std::set<std::string> names;
     std::erase_if(plans, [&](const ColumnPlan& plan) { return !names.insert(plan.name).second; });
-    BatchReader batches(reader_, plans, decimal_comma_);
+    BatchReader batches(reader_, plans, notation_);
     std::vector<size_t> lines;
     const Producer<Message> next = [&](Message& message) {
       std::optional<Batch> batch = batches.Next();
@@ -76,7 +76,7 @@ class Inquiry {
   v1::ModelInfo model_;
   RowReader reader_;
   std::vector<std::string> keep_;
-  bool decimal_comma_;
+  v1::Notation notation_;
 };
 
 // Adds what `gpserve density` always prints.

@@ -38,7 +38,7 @@ Answer Ask(const Inquiry& inquiry, const Request& asked, Batch batch, Format for
   const Request request = inquiry.Request(asked, batch);
   const auto response = Locating(inquiry.reader(), batch.lines, batch.first_row,
                                  [&] { return inquiry.connection().Call(request); });
-  const Sheet sheet = Tabulate(request, response, std::move(kept));
+  const Sheet sheet = Tabulate(inquiry.model(), request, response, std::move(kept));
   Answer answer{sheet.Render(format, batch.first_row == 0), {}};
   if constexpr (requires { response.unseen_categories(); })
     answer.unseen_categories = response.unseen_categories();

@@ -1,16 +1,21 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/numbers.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "client/commands/inquiry.h"
+#include "client/input/cells.h"
 #include "client/output/description.h"
 
 namespace gpserve::client {
 namespace {
 
-// A categorical column takes A,B,C. Any other takes one number, or LOW:HIGH and then :log or
-// :whole.
+std::optional<double> ParseEnd(const std::string& text) {
+  const std::optional<double> number = ParseNumber(text);
+  return number ? number : ParseDate(text);
+}
+
+// Any column takes A,B,C. One of numbers also takes one value, or LOW:HIGH and then :log or :whole.
 v1::Range ParseRange(const std::string& text, const v1::ModelInfo& model) {
   const auto malformed = [&] {
     return Failure(
@@ -28,7 +33,8 @@ v1::Range ParseRange(const std::string& text, const v1::ModelInfo& model) {
   }
   v1::Range range;
   range.set_column(given->column);
-  if (column->kind() == v1::COLUMN_KIND_CATEGORICAL) {
+  if (column->kind() == v1::COLUMN_KIND_CATEGORICAL ||
+      (absl::StrContains(given->value, ',') && !absl::StrContains(given->value, ':'))) {
     for (const auto category : absl::StrSplit(given->value, ','))
       range.add_categories(std::string(category));
     return range;
@@ -36,22 +42,22 @@ v1::Range ParseRange(const std::string& text, const v1::ModelInfo& model) {
   std::vector<std::string> parts = absl::StrSplit(given->value, ':');
   range.set_log(std::erase(parts, "log") > 0);
   range.set_whole(std::erase(parts, "whole") > 0);
-  double low = 0;
-  double high = 0;
-  if (parts.empty() || parts.size() > 2 || !absl::SimpleAtod(parts.front(), &low) ||
-      !absl::SimpleAtod(parts.back(), &high))
-    throw malformed();
-  range.set_low(low);
-  range.set_high(high);
+  if (parts.empty() || parts.size() > 2) throw malformed();
+  const std::optional<double> low = ParseEnd(parts.front());
+  const std::optional<double> high = ParseEnd(parts.back());
+  if (!low || !high) throw malformed();
+  range.set_low(*low);
+  range.set_high(*high);
   return range;
 }
 
 void AddPending(const std::string& path, const v1::ModelInfo& model, const Source& source,
                 v1::SuggestRequest& asked) {
   if (path.empty()) return;
-  RowReader reader(path, ColumnNames(model));
+  RowReader reader(path, source.file, ColumnNames(model));
+  if (reader.Sample().empty()) return;
   *asked.mutable_pending() =
-      BatchReader(reader, PredictorPlans(model, reader), source.decimal_comma).All().table;
+      BatchReader(reader, PredictorPlans(model, reader), source.notation).All().table;
 }
 
 void AddProspects(const v1::SuggestResponse& response, Sheet& sheet) {

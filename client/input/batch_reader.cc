@@ -1,6 +1,7 @@
 #include "client/input/batch_reader.h"
 
 #include <cmath>
+#include <span>
 
 #include "client/input/cells.h"
 #include "client/messages.h"
@@ -8,14 +9,38 @@
 namespace gpserve::client {
 namespace {
 
-bool IsOpen(Reading reading) {
-  return reading == Reading::kAnything || reading == Reading::kNumbersOrDates;
+// Fills in the numbers of a column, unless some cell is not a plain one, or each could mean
+// thousands.
+bool Compact(std::span<const std::string> cells, v1::Column& column) {
+  bool has_point = false;
+  bool is_decimal = false;
+  column.mutable_numbers()->Reserve(static_cast<int>(cells.size()));
+  for (const std::string& cell : cells) {
+    const std::optional<double> number =
+        cell.empty() || cell == "NA" ? NAN : ParsePlainNumber(cell);
+    if (!number) return false;
+    column.add_numbers(*number);
+    if (is_decimal || cell.find('.') == std::string::npos) continue;
+    has_point = true;
+    is_decimal = !MayGroupThousands(cell);
+  }
+  return is_decimal || !has_point;
 }
 
-Reading Settle(Reading open, std::string_view first_value) {
-  if (ParseDate(first_value)) return Reading::kDates;
-  return open == Reading::kAnything && !ParseNumber(first_value) ? Reading::kText
-                                                                 : Reading::kNumbers;
+void Pack(Reading reading, std::span<const std::string> cells, v1::Column& column) {
+  if (reading != Reading::kText && Compact(cells, column)) return;
+  column.clear_numbers();
+  for (const std::string& cell : cells) column.add_text(cell);
+}
+
+// Spreadsheets separate with semicolons exactly where the comma is decimal.
+bool ShowsDecimalComma(RowReader& reader) {
+  const auto has_comma = [](const std::string& cell) {
+    return cell.find(',') != std::string::npos && ParseNumber(cell);
+  };
+  return reader.separator() == ';' && std::ranges::any_of(reader.Sample(), [&](const Row& row) {
+           return std::ranges::any_of(row.cells, has_comma);
+         });
 }
 
 }  // namespace
@@ -26,14 +51,14 @@ std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowRead
     if (column.kind() == v1::COLUMN_KIND_IGNORED) continue;
     if (column.name() == model.options().group() && !rows.Has(column.name())) continue;
     const bool text = column.kind() == v1::COLUMN_KIND_CATEGORICAL;
-    plans.push_back({column.name(), text ? Reading::kText : Reading::kNumbersOrDates});
+    plans.push_back({column.name(), text ? Reading::kText : Reading::kCompact});
   }
   return plans;
 }
 
 ColumnPlan TargetPlan(const v1::ModelInfo& model) {
   const bool text = model.options().task() == v1::TASK_CLASSIFY;
-  return {model.target(), text ? Reading::kText : Reading::kNumbersOrDates};
+  return {model.target(), text ? Reading::kText : Reading::kCompact};
 }
 
 std::vector<std::string> ColumnNames(const v1::ModelInfo& model) {
@@ -57,26 +82,37 @@ void RepeatRows(v1::Table& table, size_t rows) {
 }
 
 BatchReader::BatchReader(RowReader& reader, const std::vector<ColumnPlan>& plans,
-                         bool decimal_comma)
-    : reader_(reader), decimal_mark_(reader, decimal_comma) {
+                         v1::Notation notation)
+    : reader_(reader), notation_(std::move(notation)) {
   for (const ColumnPlan& plan : plans) columns_.push_back({plan, reader.IndexOf(plan.name)});
+  reader.RequireRows();
+  if (!notation_.decimal_mark().empty()) return;
+  if (reader.is_workbook()) notation_.set_decimal_mark(".");
+  if (ShowsDecimalComma(reader)) notation_.set_decimal_mark(",");
 }
 
 std::optional<Batch> BatchReader::Next(size_t max_rows, size_t max_bytes) {
   Batch batch;
   batch.first_row = rows_;
-  for (const Column& column : columns_) batch.table.add_columns()->set_name(column.name);
-
-  size_t bytes = 0;
-  while (batch.lines.size() < max_rows && bytes < max_bytes && reader_.Next(row_)) {
+  for (size_t bytes = 0;
+       batch.lines.size() < max_rows && bytes < max_bytes && reader_.Next(row_);) {
+    const size_t row = batch.lines.size();
     batch.lines.push_back(row_.line);
-    auto values = batch.table.mutable_columns()->begin();
-    for (Column& column : columns_) bytes += Append(row_, column, *values++);
+    for (Column& column : columns_) {
+      if (column.cells.size() == row) column.cells.emplace_back();
+      if (column.reading != Reading::kNothing) column.cells[row] = row_.cells[column.index];
+      bytes += std::max(sizeof(double), column.cells[row].size() + 2);
+    }
   }
-  decimal_mark_.CheckCertain();
   if (batch.lines.empty()) return std::nullopt;
+  for (const Column& column : columns_) {
+    v1::Column& values = *batch.table.add_columns();
+    values.set_name(column.name);
+    Pack(column.reading, std::span(column.cells).first(batch.lines.size()), values);
+  }
   rows_ += batch.lines.size();
   batch.table.set_row_count(batch.lines.size());
+  if (notation_.ByteSizeLong() > 0) *batch.table.mutable_notation() = notation_;
   return batch;
 }
 
@@ -87,37 +123,6 @@ Batch BatchReader::All() {
                   reader_.Place(row_.line));
   }
   return batch;
-}
-
-size_t BatchReader::Append(const Row& row, Column& column, v1::Column& values) {
-  const std::string& cell = row.cells[column.index];
-  const bool missing = column.reading == Reading::kNothing ||
-                       (column.reading != Reading::kVerbatim && IsMissing(cell));
-  if (!missing && IsOpen(column.reading)) column.reading = Settle(column.reading, cell);
-
-  if (column.reading != Reading::kText && column.reading != Reading::kVerbatim) {
-    values.add_numbers(missing ? NAN : ToNumber(row, column));
-    return sizeof(double);
-  }
-  // Cells that were missing while the type was open went in as numbers.
-  for (; !values.numbers().empty(); values.mutable_numbers()->RemoveLast()) values.add_text();
-  values.add_text(missing ? std::string() : cell);
-  return sizeof(double) + cell.size();
-}
-
-double BatchReader::ToNumber(const Row& row, const Column& column) {
-  const std::string& cell = row.cells[column.index];
-  const bool dates = column.reading == Reading::kDates;
-  const std::optional<double> value = dates ? ParseDate(cell) : ParseNumber(cell);
-  if (!value) {
-    throw Failure(
-        "{}: column {}: {} is not {}; correct it or leave it empty, or, if the column holds "
-        "categories, fit with --categorical (for a target, --task classify)",
-        reader_.Place(row.line), Quoted(column.name), Quoted(cell),
-        dates || ResemblesDate(cell) ? "a date like 2024-01-31" : "a number like -1234.5");
-  }
-  if (!dates) decimal_mark_.See(cell, row.line);
-  return *value;
 }
 
 }  // namespace gpserve::client

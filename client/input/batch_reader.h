@@ -5,21 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "client/input/decimal_mark.h"
 #include "client/input/row_reader.h"
 #include "gpserve/v1/gpserve.pb.h"
 
 namespace gpserve::client {
 
-// How the cells of one column are read.
+// How the cells of one column travel. The server reads them.
 enum class Reading : uint8_t {
-  kNumbers,
-  kDates,
+  kCompact,  // as numbers in any batch where they are all plain ones, which is far cheaper; or else
+             // as text
   kText,
-  kNumbersOrDates,  // the first value settles which
-  kAnything,        // the first value settles which
-  kVerbatim,        // as text, with NA left as it is
-  kNothing,         // every cell is sent as missing
+  kNothing,  // every cell is sent as missing
 };
 
 struct ColumnPlan {
@@ -34,12 +30,6 @@ ColumnPlan TargetPlan(const v1::ModelInfo& model);
 
 // The names that the header of a file for this model may have.
 std::vector<std::string> ColumnNames(const v1::ModelInfo& model);
-
-// Where rows come from, as the user said it.
-struct Source {
-  std::vector<std::string> arguments;  // a file, or COLUMN=VALUE
-  bool decimal_comma = false;
-};
 
 struct Batch {
   v1::Table table;            // one column for each plan, in their order
@@ -57,7 +47,7 @@ class BatchReader {
   // For rows that must travel together. The server's own limit is lower.
   static constexpr size_t kLargestMessageBytes = 1 << 30;
 
-  BatchReader(RowReader& reader, const std::vector<ColumnPlan>& plans, bool decimal_comma);
+  BatchReader(RowReader& reader, const std::vector<ColumnPlan>& plans, v1::Notation notation);
 
   std::optional<Batch> Next(size_t max_rows = SIZE_MAX, size_t max_bytes = kMessageBytes);
 
@@ -67,14 +57,11 @@ class BatchReader {
  private:
   struct Column : ColumnPlan {
     size_t index;
+    Cells cells = {};  // of the batch; their memory is reused
   };
 
-  // Returns the number of bytes added.
-  size_t Append(const Row& row, Column& column, v1::Column& values);
-  double ToNumber(const Row& row, const Column& column);
-
   RowReader& reader_;
-  DecimalMark decimal_mark_;
+  v1::Notation notation_;
   std::vector<Column> columns_;
   Row row_;
   size_t rows_ = 0;

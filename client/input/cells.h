@@ -4,28 +4,26 @@
 #include <string>
 #include <string_view>
 
-// What the text of one cell means.
+// The little that the command line itself makes of text. What a cell means is the server's to say.
 namespace gpserve::client {
 
-// Empty, or a spelling of "no value" such as NA.
-bool IsMissing(std::string_view cell);
-
 // A number with a decimal point or a decimal comma, and no other decoration.
-std::optional<double> ParseNumber(std::string_view cell);
+std::optional<double> ParseNumber(std::string_view text);
+
+// A number that loses nothing by travelling as one: it has no comma, no leading zero, and no more
+// digits than a double holds.
+std::optional<double> ParsePlainNumber(std::string_view cell);
+
+// Whether the point of a plain number could be grouping thousands, as in 1.234.
+bool MayGroupThousands(std::string_view number);
 
 // An ISO 8601 date, time of day or both, in days since 1970. Without a zone it is UTC.
-std::optional<double> ParseDate(std::string_view cell);
+std::optional<double> ParseDate(std::string_view text);
 
 // Such days as ISO 8601, to the second, and without a time at midnight.
 std::string FormatDate(double days);
 
-// Whether a cell that ParseDate reads has no date.
-bool IsTimeOfDay(std::string_view cell);
-
-// Whether a person would read a number, as in $1,234.50 or 12%.
-bool ResemblesNumber(std::string_view cell);
-
-// Whether a person would read a date, as in 1/2/2024 or 1 Feb 2024.
-bool ResemblesDate(std::string_view cell);
+// What two spellings of a column's name have in common, whatever their case and Unicode form.
+std::string FoldedName(std::string_view name);
 
 }  // namespace gpserve::client

@@ -37,7 +37,8 @@ size_t CountNames(const Cells& cells) {
 
 Layout ChooseLayout(const std::vector<std::string>& first_lines,
                     const std::vector<std::string>& expected) {
-  const std::set<std::string_view> wanted(expected.begin(), expected.end());
+  std::set<std::string> wanted;
+  for (const std::string& name : expected) wanted.insert(FoldedName(name));
   Layout best;
   std::pair<size_t, size_t> best_score;
   for (const char separator : kSeparators) {
@@ -50,16 +51,30 @@ Layout ChooseLayout(const std::vector<std::string>& first_lines,
       if (names < most_names) continue;
       most_names = names;
 
-      const size_t found =
-          std::ranges::count_if(std::set<std::string_view>(cells.begin(), cells.end()),
-                                [&](std::string_view cell) { return wanted.contains(cell); });
-      if (const std::pair score(found, names); score > best_score) {
+      std::set<std::string> found;
+      for (const std::string& cell : cells) {
+        if (std::string folded = FoldedName(cell); wanted.contains(folded))
+          found.insert(std::move(folded));
+      }
+      if (const std::pair score(found.size(), names); score > best_score) {
         best_score = score;
         best = {.separator = separator, .header_line = index + 1};
       }
     }
   }
   return best;
+}
+
+char ChooseSeparator(const std::vector<std::string>& first_lines) {
+  // A decimal comma would split lines unevenly, and beside a semicolon it is the less likely.
+  for (const char separator : kSeparators) {
+    std::set<size_t> widths;
+    for (size_t index = 0; index < first_lines.size(); ++index)
+      widths.insert(RecordAt(first_lines, index, separator).size());
+    widths.erase(0);
+    if (widths.size() == 1 && *widths.begin() > 1) return separator;
+  }
+  return ',';
 }
 
 }  // namespace gpserve::client

@@ -16,4 +16,7 @@ struct Layout {
 Layout ChooseLayout(const std::vector<std::string>& first_lines,
                     const std::vector<std::string>& expected);
 
+// For a file without a header.
+char ChooseSeparator(const std::vector<std::string>& first_lines);
+
 }  // namespace gpserve::client

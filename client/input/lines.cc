@@ -9,7 +9,6 @@
 namespace gpserve::client {
 namespace {
 
-constexpr size_t kBlock = 64 << 10;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 }  // namespace
@@ -29,7 +28,7 @@ size_t Lines::FindEnd() {
                     number_ + 1, kLongestLine);
     }
     if (!peeking_) buffer_.erase(0, std::exchange(start_, 0));
-    if (!file_.ReadInto(buffer_, kBlock)) return end;
+    if (!file_.ReadInto(buffer_)) return end;
     searched = end;
   }
 }
@@ -44,7 +43,8 @@ std::optional<std::string_view> Lines::Next() {
   if (++number_ == 1 && line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   if (!IsText(line)) {
     throw Failure(
-        "{}, line {}: this is not UTF-8 text, or it holds a NUL; save the file as CSV in UTF-8",
+        "{}, line {}: this is not UTF-8 text, or it holds a NUL; pass its --encoding, such as "
+        "windows-1252 or utf-16",
         name(), number_);
   }
   return line;

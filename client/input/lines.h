@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/file.h"
+#include "client/input/text_file.h"
 
 namespace gpserve::client {
 
@@ -18,7 +18,7 @@ bool IsText(std::string_view bytes);
 // The lines of a UTF-8 file, which may end in LF, CRLF or CR, without their ends.
 class Lines {
  public:
-  explicit Lines(const std::string& path) : file_(path) {}
+  Lines(const std::string& path, const FileOptions& options) : file_(path, options) {}
 
   // The view lasts until the next call.
   std::optional<std::string_view> Next();
@@ -29,12 +29,13 @@ class Lines {
   // Of the line that Next gave last, from 1.
   size_t number() const { return number_; }
   const std::string& name() const { return file_.name(); }
+  bool is_workbook() const { return file_.is_workbook(); }
 
  private:
   // The offset from `start_` of the end of the line, reading more of the file as needed.
   size_t FindEnd();
 
-  InputFile file_;
+  TextFile file_;
   std::string buffer_;
   size_t start_ = 0;
   size_t number_ = 0;

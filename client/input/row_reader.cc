@@ -1,6 +1,7 @@
 #include "client/input/row_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <utility>
 
@@ -27,6 +28,14 @@ size_t FilledWidth(const Cells& cells) {
 
 Cells SplitAtCommas(const std::string& text) { return absl::StrSplit(text, ','); }
 
+bool IsLabelledTotal(const Cells& cells) {
+  const auto first = std::ranges::find_if_not(cells, &std::string::empty);
+  return first != cells.end() &&
+         std::ranges::any_of(
+             std::array{"total", "total:", "totals", "grand total"},
+             [&](const char* label) { return absl::EqualsIgnoreCase(*first, label); });
+}
+
 }  // namespace
 
 std::optional<Assignment> ParseAssignment(const std::string& argument) {
@@ -36,27 +45,32 @@ std::optional<Assignment> ParseAssignment(const std::string& argument) {
   return Assignment{argument.substr(0, equals), argument.substr(equals + 1)};
 }
 
-RowReader::RowReader(const std::string& path, const std::vector<std::string>& expected)
-    : lines_(path) {
-  const Layout layout = ChooseLayout(lines_->Peek(kHeaderSearchLines), expected);
-  separator_ = layout.separator;
+RowReader::RowReader(const std::string& path, const FileOptions& options,
+                     const std::vector<std::string>& expected)
+    : lines_(std::in_place, path, options) {
+  const std::vector<std::string> first_lines = lines_->Peek(kHeaderSearchLines);
+  const Layout layout = options.no_header ? Layout{ChooseSeparator(first_lines)}
+                                          : ChooseLayout(first_lines, expected);
+  separator_ = is_workbook() ? '\t' : layout.separator;
   splitter_.emplace(separator_);
-  ReadHeader(layout.header_line);
+  ReadHeader(layout.header_line, options.no_header, expected);
 }
 
 RowReader::RowReader(const std::vector<Assignment>& assignments) : ahead_(1) {
+  Cells names;
   for (const auto& [column, value] : assignments) {
-    header_.push_back(column);
+    names.push_back(column);
     ahead_.front().cells.push_back(value);
   }
+  header_ = {names, names};
 }
 
-RowReader RowReader::FromArguments(const std::vector<std::string>& arguments,
-                                   const std::vector<std::string>& expected) {
+RowReader RowReader::Of(const Source& source, const std::vector<std::string>& expected) {
+  const std::vector<std::string>& arguments = source.arguments;
   std::vector<Assignment> assignments;
   for (const std::string& argument : arguments) {
     const std::optional<Assignment> assignment = ParseAssignment(argument);
-    if (!assignment && arguments.size() == 1) return {argument, expected};
+    if (!assignment && arguments.size() == 1) return {argument, source.file, expected};
     if (!assignment) {
       throw Failure("{} is not COLUMN=VALUE; give one file, or the values of one row",
                     Quoted(argument));
@@ -66,27 +80,30 @@ RowReader RowReader::FromArguments(const std::vector<std::string>& arguments,
   return RowReader(assignments);
 }
 
-void RowReader::ReadHeader(size_t line) {
+void RowReader::ReadHeader(size_t line, bool is_data, const std::vector<std::string>& expected) {
   while (lines_->number() + 1 < line) lines_->Next();
-  Row header;
-  if (!ReadRecord(header) || FilledWidth(header.cells) == 0) {
+  Row top;
+  while (ReadRecord(top) && FilledWidth(top.cells) == 0) {
+  }
+  if (FilledWidth(top.cells) == 0)
     throw Failure("{} is empty; it needs a line of column names, then rows", lines_->name());
+  header_line_ = top.line;
+  if (is_data) {
+    header_ = Header::Numbered(top.cells.size());
+    return Take(top);
   }
   if (line > 1) Note(Place(line) + " is the header; skipped what is above it");
-  header_line_ = line;
-  header_ = std::move(header.cells);
-  if (header_.front() == kRereadIndex) header_.front().clear();
+  if (top.cells.front() == kRereadIndex) top.cells.front().clear();
 
   Row first;
-  if (!ReadRow(first)) throw Failure("{}: there are no rows below this header", Place(line));
+  bool has_rows = false;
+  while ((has_rows = ReadRecord(first)) && first.cells.empty()) ++empty_rows_;
   // R's write.table gives its row names no cell in the header. They are words, or count from 1.
-  const std::string& first_cell = first.cells.front();
-  if (first.cells.size() == header_.size() + 1 && !first.cells.back().empty() &&
-      (first_cell == "1" || !ParseNumber(first_cell)) && separator_ != ',') {
-    header_.emplace(header_.begin());
-  }
-  CheckWidth(first);
-  ahead_.push_back(std::move(first));
+  if (has_rows && first.cells.size() == top.cells.size() + 1 && !first.cells.back().empty() &&
+      (first.cells.front() == "1" || !ParseNumber(first.cells.front())) && separator_ != ',')
+    top.cells.emplace(top.cells.begin());
+  header_ = {std::move(top.cells), expected};
+  if (has_rows) Take(first);
 }
 
 bool RowReader::ReadRecord(Row& row) {
@@ -105,28 +122,58 @@ bool RowReader::ReadRecord(Row& row) {
       Place(row.line));
 }
 
-bool RowReader::ReadRow(Row& row) {
-  if (!lines_) return false;
-  while (ReadRecord(row)) {
-    // With one column, "" is how a missing value is told from an empty line.
-    if (FilledWidth(row.cells) > 0 || (header_.size() == 1 && row.cells.size() == 1)) {
-      total_line_ = absl::EqualsIgnoreCase(row.cells.front(), "total") ? row.line : 0;
-      return true;
-    }
+void RowReader::Take(Row& row) {
+  const size_t filled = FilledWidth(row.cells);
+  // With one column, "" is how a missing value is told from a blank line.
+  if (filled == 0 && row.cells.size() < std::min<size_t>(header_.size(), 2)) {
     ++empty_rows_;
+  } else if (header_.IsRepeatedBy(row.cells)) {
+    Note(Place(row.line) + " repeats the header; skipped it, and any title or total above it");
+    doubtful_.clear();
+  } else if (header_.size() > 1 &&
+             (filled == 0 || (IsLabelledTotal(row.cells) && totals_++ == 0) ||
+              (filled == 1 && header_.size() > 2 && !ParseNumber(row.cells.front())))) {
+    doubtful_.push_back(row);
+  } else {
+    for (Row& earlier : std::exchange(doubtful_, {})) Accept(earlier);
+    Accept(row);
   }
-  if (const size_t count = std::exchange(empty_rows_, 0); count > 0) {
+}
+
+void RowReader::Accept(Row& row) {
+  if (FilledWidth(row.cells) == 0) row.cells.resize(header_.size());
+  CheckWidth(row);
+  ahead_.push_back(std::move(row));
+}
+
+// Empty rows and a total are not data if nothing else follows them.
+void RowReader::Finish() {
+  for (; !doubtful_.empty(); doubtful_.pop_back()) {
+    const Row& last = doubtful_.back();
+    if (FilledWidth(last.cells) == 0) {
+      ++empty_rows_;
+    } else if (IsLabelledTotal(last.cells) && totals_ == 1) {
+      Note(Place(last.line) + " is a total; skipped it");
+    } else {
+      break;
+    }
+  }
+  for (Row& row : std::exchange(doubtful_, {})) Accept(row);
+  if (const size_t count = std::exchange(empty_rows_, 0); count > 0)
     Note(fmt::format("skipped {} in {}", Counted(count, "empty row"), lines_->name()));
-  }
-  if (const size_t line = std::exchange(total_line_, 0); line > 0) {
-    Note(Place(line) + " is read as data, but looks like a total; if it is one, delete it");
-  }
-  return false;
+}
+
+// Returns false if that adds no row.
+bool RowReader::ReadAhead() {
+  const size_t before = ahead_.size();
+  while (lines_ && ahead_.size() == before && ReadRecord(spare_)) Take(spare_);
+  if (lines_ && ahead_.size() == before) Finish();
+  return ahead_.size() > before;
 }
 
 void RowReader::CheckWidth(Row& row) const {
   if (row.cells.size() == header_.size()) return;
-  if (row.cells.size() < FilledWidth(header_) || FilledWidth(row.cells) > header_.size()) {
+  if (row.cells.size() < FilledWidth(header()) || FilledWidth(row.cells) > header_.size()) {
     throw Failure(
         "{}: it has {} but the header on line {} has {}; give it one cell for each column, and "
         "quote any cell that holds the separator",
@@ -136,48 +183,44 @@ void RowReader::CheckWidth(Row& row) const {
 }
 
 const std::deque<Row>& RowReader::Sample() {
-  for (Row row; ahead_.size() * header_.size() < kSampleCells && ReadRow(row);) {
-    CheckWidth(row);
-    ahead_.push_back(row);
+  while (ahead_.size() * header_.size() < kSampleCells && ReadAhead()) {
   }
   return ahead_;
 }
 
 bool RowReader::Next(Row& row) {
-  if (!ahead_.empty()) {
-    row = std::move(ahead_.front());
-    ahead_.pop_front();
-    return true;
-  }
-  if (!ReadRow(row)) return false;
-  CheckWidth(row);
+  if (ahead_.empty() && !ReadAhead()) return false;
+  spare_ = std::exchange(row, std::move(ahead_.front()));
+  ahead_.pop_front();
   return true;
 }
 
-bool RowReader::Has(std::string_view column) const {
-  return std::ranges::find(header_, column) != header_.end();
+void RowReader::RequireRows() {
+  if (ahead_.empty() && !ReadAhead())
+    throw Failure("{}: there are no rows below this header", Place(header_line_));
 }
 
 size_t RowReader::IndexOf(std::string_view column) const {
-  const auto found = std::ranges::find(header_, column);
-  if (found == header_.end() && header_.empty()) {
-    throw Failure("the model needs {}; give a CSV file, or type {}=VALUE", Quoted(column), column);
-  }
-  if (found == header_.end()) {
-    throw Failure("{}: there is no column {}; {}", Place(header_line_), Quoted(column),
-                  Alternatives(column, header_));
-  }
-  if (std::find(found + 1, header_.end(), column) != header_.end()) {
+  const std::optional<size_t> index = header_.Find(column);
+  if (index && !header_.IsAmbiguous(*index)) return *index;
+  if (index)
     throw Failure("{}: two columns are named {}; rename one", Place(header_line_), Quoted(column));
-  }
-  return found - header_.begin();
+  if (header().empty())
+    throw Failure("the model needs {}; give a CSV file, or type {}=VALUE", Quoted(column), column);
+  const bool like_data = lines_ && std::ranges::any_of(header(), [](const std::string& name) {
+                           return ParseNumber(name).has_value();
+                         });
+  throw Failure("{}: there is no column {}; {}", Place(header_line_), Quoted(column),
+                like_data ? "if the file has no header, pass --no-header, which names them "
+                            "column1, column2 and so on"
+                          : Alternatives(column, header()));
 }
 
 std::vector<std::string> RowReader::Resolve(const std::vector<std::string>& names) const {
   std::vector<std::string> resolved;
   for (const std::string& name : names) {
     const Cells parts = Has(name) ? Cells{name} : SplitAtCommas(name);
-    for (const std::string& part : parts) resolved.push_back(header_[IndexOf(part)]);
+    for (const std::string& part : parts) resolved.push_back(header()[IndexOf(part)]);
   }
   return resolved;
 }

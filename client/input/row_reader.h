@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "client/input/header.h"
 #include "client/input/lines.h"
 #include "client/input/splitter.h"
 
@@ -24,24 +25,26 @@ struct Assignment {
 // A command's argument as COLUMN=VALUE, or nothing if it is a file.
 std::optional<Assignment> ParseAssignment(const std::string& argument);
 
-// The header and the rows of a CSV file, or one row that was typed as COLUMN=VALUE arguments. There
-// is always at least one row.
+// The header and the rows of a file, or one row that was typed as COLUMN=VALUE arguments. It skips
+// blank lines, a repeated header and any title above it, and empty rows and a total at the end.
 class RowReader {
  public:
   // `expected` are names that the header should have. They tell it from a title above it.
-  RowReader(const std::string& path, const std::vector<std::string>& expected);
+  RowReader(const std::string& path, const FileOptions& options,
+            const std::vector<std::string>& expected);
   explicit RowReader(const std::vector<Assignment>& assignments);
 
   // One file, or else any number of assignments.
-  static RowReader FromArguments(const std::vector<std::string>& arguments,
-                                 const std::vector<std::string>& expected);
+  static RowReader Of(const Source& source, const std::vector<std::string>& expected);
 
-  // An unnamed column has an empty name.
-  const Cells& header() const { return header_; }
+  const Cells& header() const { return header_.names(); }
   char separator() const { return separator_; }
-  bool Has(std::string_view column) const;
-  // A Failure unless exactly one column has this name.
+  bool is_workbook() const { return lines_ && lines_->is_workbook(); }
+  bool Has(std::string_view column) const { return header_.Find(column).has_value(); }
+
+  // A Failure unless exactly one column has this name, in some letter case.
   size_t IndexOf(std::string_view column) const;
+
   // Checks names from a flag, where "a,b" is two columns unless the header has it as one.
   std::vector<std::string> Resolve(const std::vector<std::string>& names) const;
 
@@ -51,23 +54,32 @@ class RowReader {
   // Returns false after the last row.
   bool Next(Row& row);
 
+  // A Failure if there are no rows.
+  void RequireRows();
+
   // "FILE, line 3", to begin a message with.
   std::string Place(size_t line) const;
 
  private:
   bool ReadRecord(Row& row);
-  bool ReadRow(Row& row);
-  void ReadHeader(size_t line);
+  bool ReadAhead();
+  void ReadHeader(size_t line, bool is_data, const std::vector<std::string>& expected);
+  void Take(Row& row);
+  void Accept(Row& row);
+  void Finish();
   void CheckWidth(Row& row) const;
 
   std::optional<Lines> lines_;
   std::optional<Splitter> splitter_;
   char separator_ = ',';
-  Cells header_;
+  Header header_;
   size_t header_line_ = 0;
   std::deque<Row> ahead_;
+  // What follows them decides whether these are data: empty rows, a total, or a title.
+  std::vector<Row> doubtful_;
+  Row spare_;  // whose memory the next row reuses
   size_t empty_rows_ = 0;
-  size_t total_line_ = 0;  // of the latest row, if it starts with "Total"
+  size_t totals_ = 0;  // the rows so far that were labelled so
 };
 
 }  // namespace gpserve::client

@@ -26,13 +26,15 @@ class Splitter {
   Outcome Split(std::string_view line, Cells& cells);
 
  private:
+  void Put(std::string_view text);
   static void OnCell(void* bytes, size_t size, void* self);
   static void OnEnd(int terminator, void* self);
 
+  char separator_;
   csv_parser parser_ = {};
   Cells* cells_ = nullptr;
   size_t filled_ = 0;
-  bool complete_ = false;
+  bool complete_ = true;
 };
 
 }  // namespace gpserve::client

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <utility>
 
+#include "client/input/cells.h"
 #include "fmt/format.h"
 
 namespace gpserve::client {
@@ -42,8 +43,8 @@ Sheet Curves(const v1::ConditionalDensityRequest& request,
 
 }  // namespace
 
-Sheet Tabulate(const v1::PredictProbaRequest& request, const v1::PredictProbaResponse& response,
-               Sheet kept) {
+Sheet Tabulate(const v1::ModelInfo& /*model*/, const v1::PredictProbaRequest& request,
+               const v1::PredictProbaResponse& response, Sheet kept) {
   Sheet sheet;
   sheet.Add("label", response.label());
   for (const auto& each : response.classes()) sheet.Add("p_" + each.label(), each.probability());
@@ -58,15 +59,20 @@ Sheet Tabulate(const v1::PredictProbaRequest& request, const v1::PredictProbaRes
   return sheet;
 }
 
-Sheet Tabulate(const v1::ConditionalDensityRequest& request,
+Sheet Tabulate(const v1::ModelInfo& model, const v1::ConditionalDensityRequest& request,
                const v1::ConditionalDensityResponse& response, Sheet kept) {
   if (request.grid_size() + request.grid_points() > 0) return Curves(request, response, kept);
   Sheet sheet;
-  sheet.Add("mean", response.mean());
+  const auto add_targets = [&](const std::string& name, const auto& items, auto value) {
+    if (model.target_format() != v1::CELL_FORMAT_DATE) return sheet.Add(name, items, value);
+    sheet.Add(name, items, [&](const auto& item) { return FormatDate(value(item)); });
+  };
+  add_targets("mean", response.mean(), std::identity());
   sheet.Add("sd", response.sd());
-  for (const auto& each : response.quantiles()) sheet.Add(QuantileName(each.level()), each.value());
+  for (const auto& each : response.quantiles())
+    add_targets(QuantileName(each.level()), each.value(), std::identity());
   sheet.Add("novelty", response.novelty());
-  if (!request.y().empty()) {
+  if (response.has_at_y()) {
     const v1::DensityValues& at_y = response.at_y();
     sheet.Add("log_density", at_y.log_density());
     sheet.Add("cdf", at_y.cdf());
@@ -85,8 +91,8 @@ Sheet Tabulate(const v1::ConditionalDensityRequest& request,
     sheet.Add("latent_sd", response.latent_sd());
   }
   for (int i = 0; std::cmp_less(i, request.samples()); ++i) {
-    sheet.Add(fmt::format("sample_{}", i + 1), response.samples(),
-              [i](const v1::Numbers& row) { return row.values().at(i); });
+    add_targets(fmt::format("sample_{}", i + 1), response.samples(),
+                [i](const v1::Numbers& row) { return row.values().at(i); });
   }
   for (int i = 0; i < response.function_draws_size(); ++i) {
     sheet.Add(fmt::format("draw_{}", i + 1), response.function_draws(i).values());
@@ -95,8 +101,8 @@ Sheet Tabulate(const v1::ConditionalDensityRequest& request,
   return sheet;
 }
 
-Sheet Tabulate(const v1::ExplainRequest& /*request*/, const v1::ExplainResponse& response,
-               Sheet kept) {
+Sheet Tabulate(const v1::ModelInfo& /*model*/, const v1::ExplainRequest& /*request*/,
+               const v1::ExplainResponse& response, Sheet kept) {
   Sheet sheet;
   if (!response.label().empty()) sheet.Add("label", response.label());
   sheet.Add("answer", response.answer());

@@ -7,13 +7,14 @@
 // asked.
 namespace gpserve::client {
 
-Sheet Tabulate(const v1::PredictProbaRequest& request, const v1::PredictProbaResponse& response,
-               Sheet kept);
+Sheet Tabulate(const v1::ModelInfo& model, const v1::PredictProbaRequest& request,
+               const v1::PredictProbaResponse& response, Sheet kept);
 
 // A row for each row asked or, with a grid, for each point of each curve.
-Sheet Tabulate(const v1::ConditionalDensityRequest& request,
+Sheet Tabulate(const v1::ModelInfo& model, const v1::ConditionalDensityRequest& request,
                const v1::ConditionalDensityResponse& response, Sheet kept);
 
-Sheet Tabulate(const v1::ExplainRequest& request, const v1::ExplainResponse& response, Sheet kept);
+Sheet Tabulate(const v1::ModelInfo& model, const v1::ExplainRequest& request,
+               const v1::ExplainResponse& response, Sheet kept);
 
 }  // namespace gpserve::client

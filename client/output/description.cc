@@ -115,9 +115,24 @@ std::string Structure(const v1::ModelInfo& model) {
          Line("Censored", if_named(options.censored(), Counted(model.censored_rows(), "row")));
 }
 
+// The columns whose text was read as something other than plain numbers.
+std::string Formats(const v1::ModelInfo& model) {
+  std::map<v1::CellFormat, std::vector<std::string>> names = {
+      {model.target_format(), {model.target()}}};
+  for (const v1::ColumnInfo& column : model.columns())
+    names[column.format()].push_back(column.name());
+  std::string text;
+  for (const auto& [format, heading] : {std::pair(v1::CELL_FORMAT_MONEY, "Money"),
+                                        {v1::CELL_FORMAT_PERCENT, "Percentages"},
+                                        {v1::CELL_FORMAT_DATE, "Dates"},
+                                        {v1::CELL_FORMAT_TIME, "Times"}})
+    text += Line(heading, List(names[format], std::identity()));
+  return text;
+}
+
 std::string Findings(const v1::ModelInfo& model) {
   std::string text = Line("Task", model.task_reason()) + Losses(model) + Structure(model);
-  text += Line("Trees", TreesUsed(model));
+  text += Formats(model) + Line("Trees", TreesUsed(model));
   text += Line("Classes", List(model.classes(), [](const v1::ClassInfo& info) {
                  return Share(info.label(), info.frequency());
                }));
@@ -201,7 +216,10 @@ std::string Values(const v1::ModelInfo& model, const v1::ColumnInfo& column) {
   if (column.kind() == v1::COLUMN_KIND_CATEGORICAL) {
     return fmt::format("{} kinds, most often {}", column.categories(), column.most_common());
   }
-  const auto text = IsDate(model, column.name()) ? FormatDate : Rounded;
+  const auto text = [&](double value) {
+    if (IsDate(model, column.name())) return FormatDate(value);
+    return Rounded(value) + (column.format() == v1::CELL_FORMAT_PERCENT ? "%" : "");
+  };
   return fmt::format("{} to {}, median {}", text(column.minimum()), text(column.maximum()),
                      text(column.median()));
 }
@@ -241,6 +259,7 @@ std::vector<const v1::ColumnInfo*> ByRelevance(const v1::ModelInfo& model) {
 }
 
 bool IsDate(const v1::ModelInfo& model, const std::string& column) {
+  if (column == model.target()) return model.target_format() == v1::CELL_FORMAT_DATE;
   return std::ranges::count(model.options().dates(), column) > 0;
 }
 
@@ -248,7 +267,7 @@ std::string FitSummary(const v1::ModelInfo& model, std::string_view file,
                        const std::vector<size_t>& unnamed_columns) {
   std::vector<const v1::ColumnInfo*> predictors = ByRelevance(model);
   std::erase_if(predictors, [&](const v1::ColumnInfo* column) {
-    return column->name() == model.options().group() ||
+    return column->relevance() == 0 || column->name() == model.options().group() ||
            column->name() == model.options().exposure();
   });
   const std::string relevance = List(predictors, [](const v1::ColumnInfo* column) {

@@ -11,7 +11,9 @@ namespace {
 constexpr size_t kCurvePoints = 200;
 constexpr size_t kMapCells = 400'000;  // rows times columns of one request
 constexpr size_t kMapSide = 160;
-constexpr double kTint = 0.45;
+constexpr double kTint = 0.55;
+constexpr size_t kFewPoints = 600;
+constexpr size_t kMostPoints = 2000;
 
 constexpr std::array<uint32_t, 10> kColours = {0x0072B2, 0xD55E00, 0x009E73, 0xCC79A7, 0xE69F00,
                                                0x56B4E9, 0x7B4FA3, 0x8C564B, 0x555555, 0x9AA500};
@@ -45,15 +47,54 @@ std::vector<Numbers> PointsOf(const std::string& label, const Labels& labels, co
   return points;
 }
 
-// One channel of the classes' colours, mixed by probability and paled to let the data show.
-Numbers MixedChannel(const v1::PredictProbaResponse& answer, int shift) {
-  Numbers channel(answer.label_size(), 255 * (1 - kTint));
-  for (int index = 0; index < answer.classes_size(); ++index) {
-    const double strength = kTint * ((Colour(index) >> shift) & 0xFFU);
-    std::ranges::transform(channel, answer.classes(index).probability(), channel.begin(),
-                           [&](double sum, double share) { return sum + (strength * share); });
+// Red, green and blue: the colour of the likeliest class, which fades to white as its lead does.
+std::vector<Numbers> Shades(const v1::PredictProbaResponse& answer) {
+  std::vector<Numbers> channels(3);
+  for (int row = 0; row < answer.label_size(); ++row) {
+    Numbers shares;
+    for (const v1::ClassProbabilities& each : answer.classes())
+      shares.push_back(each.probability(row));
+    const auto first = std::ranges::max_element(shares);
+    const uint32_t colour = Colour(first - shares.begin());
+    const double best = std::exchange(*first, 0);
+    const double lead = best - std::ranges::max(shares);
+    for (unsigned shift = 24; Numbers & channel : channels)
+      channel.push_back(std::lerp(255, (colour >> (shift -= 8)) & 0xFFU, kTint * lead));
   }
-  return channel;
+  return channels;
+}
+
+// The file's rows in their own order, so that no class is drawn over another.
+void AddObserved(Scene& scene, const std::vector<Axis>& axes, Figure& figure) {
+  const v1::ModelInfo& model = scene.model();
+  const Numbers x = scene.ObservedAlong(axes[0]);
+  const Numbers y = scene.ObservedAlong(axes[1]);
+  const size_t shown = std::min(x.size(), kMostPoints);
+  std::vector<Numbers> points(3);
+  for (size_t k = 0; k < shown; ++k) {
+    // A step that shares no factor with their number mixes a file that is sorted by class.
+    const size_t row = k * 1'000'003 % x.size();
+    const std::string& label = scene.Observed(model.target()).text().at(static_cast<int>(row));
+    if (label.empty()) continue;
+    points[0].push_back(x[row]);
+    points[1].push_back(y[row]);
+    points[2].push_back(Colour(IndexOfLabel(model, label)));
+  }
+  // A white rim keeps each point visible on any shade.
+  if (shown <= kFewPoints)
+    figure.Add({points[0], points[1]}, "points pointtype 7 pointsize 1 linecolor rgb 'white'");
+  figure.Add(points, fmt::format("points pointtype 7 pointsize {} linecolor rgb variable",
+                                 shown <= kFewPoints ? 0.7 : 0.4));
+  // A point that is nowhere puts its class in the key.
+  for (size_t index = 0; const v1::ClassInfo& each : model.classes()) {
+    const auto beyond = [](const Axis& axis) {
+      return Numbers{(3 * axis.values.back()) - (2 * axis.values.front())};
+    };
+    figure.Add(
+        {beyond(axes[0]), beyond(axes[1])},
+        fmt::format("points pointtype 7 pointsize 1 linecolor rgb '#{:06x}'", Colour(index++)),
+        each.label());
+  }
 }
 
 std::string Event(const Scene& scene, const PlotOptions& options) {
@@ -63,8 +104,8 @@ std::string Event(const Scene& scene, const PlotOptions& options) {
 }  // namespace
 
 void DrawCurves(Scene& scene, const PlotOptions& options, Figure& figure) {
-  const Axis axis = scene.AxisOf(options.x, kCurvePoints, options.range);
-  axis.LayAlongX(figure);
+  const Axis axis = scene.AxisOf(options.x, kCurvePoints, options.range, /*even=*/false);
+  axis.LayAlong("x", figure);
   v1::PredictProbaRequest asked;
   asked.set_band(figure.in_characters() ? 0 : options.band);
   const v1::PredictProbaResponse answer = scene.Ask(asked, {axis});
@@ -72,6 +113,21 @@ void DrawCurves(Scene& scene, const PlotOptions& options, Figure& figure) {
     if (!options.label.empty() && index != IndexOfLabel(scene.model(), options.label)) continue;
     const v1::ClassProbabilities& each = answer.classes(index);
     const std::string colour = fmt::format("rgb '#{:06x}'", Colour(index));
+    if (!axis.categories.empty()) {
+      // The classes stand side by side.
+      Numbers places = axis.values;
+      for (double& place : places)
+        place += options.label.empty() ? 0.5 * (((index + 0.5) / answer.classes_size()) - 0.5) : 0;
+      if (asked.band() != 0)
+        figure.Add(
+            {places, ToNumbers(each.probability()), ToNumbers(each.low()), ToNumbers(each.high())},
+            "yerrorbars pointsize 0 linewidth 2 linecolor " + colour);
+      figure.Add({places, ToNumbers(each.probability())},
+                 figure.in_characters() ? fmt::format("points pointtype '{}'", Letter(index))
+                                        : "points pointtype 7 pointsize 1.5 linecolor " + colour,
+                 each.label());
+      continue;
+    }
     if (asked.band() != 0) {
       figure.Add({axis.values, ToNumbers(each.low()), ToNumbers(each.high())},
                  "filledcurves fillstyle transparent solid 0.15 noborder fillcolor " + colour);
@@ -89,9 +145,10 @@ void DrawMap(Scene& scene, const PlotOptions& options, Figure& figure) {
   const size_t side = std::clamp<size_t>(
       std::sqrt(kMapCells / static_cast<double>(model.columns_size() + model.classes_size())), 12,
       kMapSide);
-  const std::vector<Axis> axes = {scene.AxisOf(options.x, side, options.range),
-                                  scene.AxisOf(options.y, side)};
-  axes[0].LayAlongX(figure);
+  const std::vector<Axis> axes = {scene.AxisOf(options.x, side, options.range, /*even=*/true),
+                                  scene.AxisOf(options.y, side, "", /*even=*/true)};
+  axes[0].LayAlong("x", figure);
+  axes[1].LayAlong("y", figure);
   const v1::PredictProbaResponse answer = scene.Ask(v1::PredictProbaRequest(), axes);
   Numbers x;
   Numbers y;
@@ -105,34 +162,16 @@ void DrawMap(Scene& scene, const PlotOptions& options, Figure& figure) {
     const auto& chosen = answer.classes().at(IndexOfLabel(model, options.label));
     figure.AddShading({x, y, ToNumbers(chosen.probability())}, "probability");
   } else if (!lettered) {
-    figure.Add({x, y, MixedChannel(answer, 16), MixedChannel(answer, 8), MixedChannel(answer, 0)},
-               "rgbimage");
+    const std::vector<Numbers> shades = Shades(answer);
+    figure.Add({x, y, shades[0], shades[1], shades[2]}, "rgbimage");
   }
-  const Numbers observed_x = ToNumbers(scene.Observed(options.x).numbers());
-  const Numbers observed_y = ToNumbers(scene.Observed(options.y).numbers());
-  if (!figure.in_characters()) {  // A white rim keeps each point visible on any shade.
-    figure.Add({observed_x, observed_y}, "points pointtype 7 pointsize 1 linecolor rgb 'white'");
-  }
-  for (int index = 0; index < model.classes_size(); ++index) {
+  for (int index = 0; lettered && index < model.classes_size(); ++index) {
     const std::string& label = model.classes(index).label();
-    if (lettered) {
-      figure.Add(PointsOf(label, answer.label(), x, y),
-                 fmt::format("points pointtype '{}'", Letter(index)), label);
-    } else if (!figure.in_characters()) {
-      // A point that is nowhere keeps the class in the key when there are no rows to show.
-      auto points = PointsOf(label, scene.Observed(model.target()).text(), observed_x, observed_y);
-      for (size_t i = 0; i < axes.size(); ++i) {
-        points[i].push_back((2 * axes[i].values.back()) - axes[i].values.front());
-      }
-      figure.Add(
-          points,
-          fmt::format("points pointtype 7 pointsize 0.7 linecolor rgb '#{:06x}'", Colour(index)),
-          label);
-    }
+    figure.Add(PointsOf(label, answer.label(), x, y),
+               fmt::format("points pointtype '{}'", Letter(index)), label);
   }
+  if (!figure.in_characters()) AddObserved(scene, axes, figure);
   figure.Label(scene.Title(Event(scene, options), axes), options.x, options.y);
-
-  figure.Span("y", axes[1].values);
 }
 
 }  // namespace gpserve::client

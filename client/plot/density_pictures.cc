@@ -17,6 +17,9 @@ constexpr double kMostBars = 80;
 constexpr std::string_view kMass = "linewidth 3 linecolor rgb '#d95f02'";
 constexpr std::string_view kDots = "points pointtype 7 pointsize 0.55 linecolor rgb '#50202020'";
 
+constexpr std::string_view kFaintDots =
+    "points pointtype 7 pointsize 0.3 linecolor rgb '#b0202020'";
+constexpr size_t kFewDots = 1000;
 // From the widest to the narrowest, with its colour.
 constexpr std::array<std::pair<double, std::string_view>, 3> kFan = {
     {{0.95, "#deebf7"}, {0.8, "#b3d3ea"}, {0.5, "#7db8dc"}}};
@@ -92,10 +95,32 @@ void DrawBars(const Numbers& points, Scene& scene, Figure& figure) {
   figure.Set("yrange [0:]");
 }
 
-Axis AxisAlongX(const Scene& scene, const PlotOptions& options, size_t points, Figure& figure) {
-  Axis axis = scene.AxisOf(options.x, points, options.range);
-  axis.LayAlongX(figure);
+Axis AxisAlongX(const Scene& scene, const PlotOptions& options, size_t points, bool even,
+                Figure& figure) {
+  Axis axis = scene.AxisOf(options.x, points, options.range, even);
+  axis.LayAlong("x", figure);
   return axis;
+}
+
+// If a few far values would flatten the fan, the target's axis turns logarithmic.
+void TameOutliers(const v1::ConditionalDensityResponse& fan, Numbers values, Figure& figure) {
+  constexpr double kFlattened = 6;  // the height of the picture, over that of the usual values
+  for (const v1::Quantile& quantile : fan.quantiles())
+    values.insert(values.end(), quantile.value().begin(), quantile.value().end());
+  std::erase_if(values, [](double value) { return !std::isfinite(value); });
+  std::ranges::sort(values);
+  const auto at = [&](double level) {
+    return values.at(static_cast<size_t>(level * static_cast<double>(values.size() - 1)));
+  };
+  const double usual = at(0.9) - at(0.1);
+  if (usual <= 0 || at(1) - at(0) < kFlattened * usual) return;
+  const double knee = at(0.1) > 0 ? at(0.1) / 2 : usual / 10;
+  const double low = std::asinh(at(0) / knee);
+  const double high = std::asinh(at(1) / knee);
+  const Numbers ends = {knee * std::sinh(std::lerp(low, high, -0.03)),
+                        knee * std::sinh(std::lerp(low, high, 1.03))};
+  figure.UseLogarithms("y", knee, ends);
+  figure.Span("y", ends);
 }
 
 // Lays the file's rows over a picture of the target along one predictor, and labels it.
@@ -105,9 +130,10 @@ void FinishAlong(const Axis& axis, Scene& scene, Figure& figure) {
                fmt::format("lines {}", kMass), "mass at " + Rounded(mass.value()));
   }
   const std::string& target = scene.model().target();
-  figure.Add({ToNumbers(scene.Observed(axis.column).numbers()),
-              ToNumbers(scene.Observed(target).numbers())},
-             figure.in_characters() ? "points pointtype 'o'" : kDots, "data");
+  const Numbers places = scene.ObservedAlong(axis);
+  const std::string_view dots = places.size() > kFewDots ? kFaintDots : kDots;
+  figure.Add({places, ToNumbers(scene.Observed(target).numbers())},
+             figure.in_characters() ? "points pointtype 'o'" : dots, "data");
   figure.Label(scene.Title(target, {axis}), axis.column, target);
 }
 
@@ -152,29 +178,33 @@ void DrawDensity(Scene& scene, const PlotOptions& options, Figure& figure) {
 }
 
 void DrawFan(Scene& scene, const PlotOptions& options, Figure& figure) {
-  const Axis axis =
-      AxisAlongX(scene, options,
-                 options.x == scene.model().time_column() ? kTimePoints : kCurvePoints, figure);
+  const Axis axis = AxisAlongX(
+      scene, options, options.x == scene.model().time_column() ? kTimePoints : kCurvePoints,
+      /*even=*/false, figure);
   v1::ConditionalDensityRequest asked;
   for (const auto& [mass, colour] : kFan) {
     for (const double side : {-1, 1}) asked.add_quantiles((1 + (side * mass)) / 2);
   }
   asked.add_quantiles(0.5);
   const v1::ConditionalDensityResponse answer = scene.Ask(asked, {axis});
+  TameOutliers(answer, ToNumbers(scene.Observed(scene.model().target()).numbers()), figure);
   int next = 0;
   const auto quantile = [&] { return ToNumbers(answer.quantiles().at(next++).value()); };
   for (const auto& [mass, colour] : kFan) {
     const Numbers low = quantile();
     const Numbers high = quantile();
     if (figure.in_characters() && mass != kFan.front().first) continue;  // no room for more
-    AddBand(axis.values, low, high, colour, fmt::format("{:g}%", 100 * mass), figure);
+    (axis.categories.empty() ? AddBand : AddBoxes)(axis.values, low, high, colour,
+                                                   fmt::format("{:g}%", 100 * mass), figure);
   }
-  AddLine(axis.values, quantile(), "median", figure);
+  const Numbers median = quantile();
+  axis.categories.empty() ? AddLine(axis.values, median, "median", figure)
+                          : AddBoxes(axis.values, median, median, "#08519c", "median", figure);
   FinishAlong(axis, scene, figure);
 }
 
 void DrawHeat(Scene& scene, const PlotOptions& options, Figure& figure) {
-  const Axis axis = AxisAlongX(scene, options, kHeatPoints, figure);
+  const Axis axis = AxisAlongX(scene, options, kHeatPoints, /*even=*/true, figure);
   const Numbers y = TargetGrid(scene, {axis}, kHeatPoints);
   v1::ConditionalDensityRequest asked;
   asked.mutable_grid()->Assign(y.begin(), y.end());

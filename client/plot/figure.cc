@@ -1,19 +1,23 @@
 #include "client/plot/figure.h"
 
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
-#include <csignal>
 #include <cstdio>
-#include <filesystem>
+#include <cstring>
+#include <fstream>
 #include <iterator>
+#include <memory>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "client/file.h"
 #include "client/messages.h"
 
@@ -51,12 +55,32 @@ std::string FileTerminal(const std::string& path) {
   if (!png && !absl::EndsWithIgnoreCase(path, ".svg")) {
     throw Failure("cannot tell what to write to {}; end the name with .png or .svg", path);
   }
-  // gnuplot would run a name that starts with '|'. An absolute path never does.
   return fmt::format(
-      "set terminal {} noenhanced size 960,560 font \"sans,13\" background \"white\"\n"
-      "set output {}{}",
-      png ? "pngcairo" : "svg", OctalEscaped(std::filesystem::absolute(path).string()),
-      kPictureStyle);
+      "set terminal {} noenhanced size 960,560 font \"sans,13\" background \"white\"{}",
+      png ? "pngcairo" : "svg", kPictureStyle);
+}
+
+// Returns what it prints. It would not notice a full disk, so it writes no file itself.
+std::string RunGnuplot(const std::string& script) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> input(fdopen(memfd_create("script", 0), "w"),
+                                                    std::fclose);
+  if (input == nullptr ||
+      std::fwrite(script.data(), 1, script.size(), input.get()) != script.size() ||
+      std::fflush(input.get()) != 0)
+    throw Failure("cannot start gnuplot: {}", std::strerror(errno));
+  // Given a file by name, gnuplot stops at the first error. On bare input it would carry on.
+  FILE* gnuplot = popen(
+      fmt::format("LC_ALL=C.UTF-8 exec gnuplot --default-settings /dev/fd/{}", fileno(input.get()))
+          .c_str(),
+      "r");
+  if (gnuplot == nullptr) throw Failure("cannot start gnuplot: {}", std::strerror(errno));
+  std::string output;
+  for (int byte = 0; (byte = std::fgetc(gnuplot)) != EOF;) output += static_cast<char>(byte);
+  const int status = pclose(gnuplot);
+  if (WEXITSTATUS(status) == kCommandNotFound)
+    throw Failure("plots need gnuplot; on Debian, install the package gnuplot-nox");
+  if (status != 0) throw Failure("gnuplot could not draw this");
+  return output;
 }
 
 }  // namespace
@@ -96,6 +120,37 @@ void Figure::UseDates(double span) {
   script_ += "unset mxtics\n";
 }
 
+void Figure::UseCategories(std::string_view axis, const std::vector<std::string>& names) {
+  std::vector<std::string> tics;
+  size_t letters = 0;
+  for (const std::string& name : names) {
+    // A tic's label is a format.
+    tics.push_back(fmt::format(
+        "{} {}", Literal(absl::StrReplaceAll(name.substr(0, 28), {{"%", "%%"}})), tics.size()));
+    letters = std::max(letters, name.size());
+  }
+  const bool crowded = axis == "x" && !in_characters() && letters * names.size() > 80;
+  Set(fmt::format("{}tics ({}){}", axis, absl::StrJoin(tics, ", "),
+                  crowded ? " rotate by 30 right" : ""));
+  Span(axis, {-0.5, static_cast<double>(names.size()) - 0.5});
+}
+
+void Figure::UseLogarithms(std::string_view axis, double knee, const Numbers& values) {
+  Set(fmt::format("nonlinear {0} via asinh({0} / {1:.16e}) inverse {1:.16e} * sinh({0})", axis,
+                  knee));
+  const double reach = std::max(-values.front(), values.back());
+  const int first = static_cast<int>(std::floor(std::log10(knee)));
+  const int last = static_cast<int>(std::log10(reach) + 1);
+  std::vector<std::string> tics = {"0"};
+  for (int power = first; power <= last; power += 1 + ((last - first) / 10)) {
+    for (const double leading : last - first > 4 ? Numbers{1} : Numbers{1, 3}) {
+      const double tic = leading * std::pow(10, power);
+      if (tic >= knee / 2) tics.push_back(fmt::format("{0:.6e}, -{0:.6e}", tic));
+    }
+  }
+  Set(fmt::format("{}tics ({})", axis, absl::StrJoin(tics, ", ")));
+}
+
 void Figure::Add(const std::vector<Numbers>& columns, std::string_view style,
                  std::string_view title) {
   if (columns.front().empty()) return;
@@ -132,17 +187,12 @@ void Figure::AddShading(const std::vector<Numbers>& pixels, std::string_view mea
 
 void Figure::Draw() const {
   const std::string script = script_ + "plot " + absl::StrJoin(layers_, ", ") + '\n' + data_;
-  std::signal(SIGPIPE, SIG_IGN);  // If gnuplot ends early, its exit status says why.
-  // Given a file by name, gnuplot stops at the first error. On bare input it would carry on.
-  FILE* gnuplot = popen("LC_ALL=C.UTF-8 exec gnuplot --default-settings /dev/stdin", "w");
-  if (gnuplot == nullptr) throw Failure("cannot start gnuplot");
-  std::fwrite(script.data(), 1, script.size(), gnuplot);
-  const int status = pclose(gnuplot);
-  if (WEXITSTATUS(status) == kCommandNotFound) {
-    throw Failure("plots need gnuplot; on Debian, install the package gnuplot-nox");
-  }
-  if (status != 0) throw Failure("gnuplot could not draw {}", in_characters() ? "this" : path_);
-  if (in_characters()) Print("\n");  // gnuplot leaves its last line open.
+  if (in_characters()) return Print(RunGnuplot(script) + '\n');  // It leaves its last line open.
+  const std::string picture = RunGnuplot(script);
+  std::ofstream file(path_, std::ios::binary);
+  file << picture;
+  file.close();
+  if (!file) throw Failure("cannot write {}: {}", path_, std::strerror(errno));
 }
 
 }  // namespace gpserve::client

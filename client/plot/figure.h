@@ -24,6 +24,11 @@ class Figure {
   // From now on, x is in days since 1970 and is shown as dates, which span so many days.
   void UseDates(double span);
 
+  // The axis has a place for each, counted from 0.
+  void UseCategories(std::string_view axis, const std::vector<std::string>& names);
+  // The axis is logarithmic beyond `knee` on either side of 0. It runs over `values`.
+  void UseLogarithms(std::string_view axis, double knee, const Numbers& values);
+
   // Adds a layer on top of the earlier ones. `style` is what follows "with".
   void Add(const std::vector<Numbers>& columns, std::string_view style,
            std::string_view title = "");

@@ -24,4 +24,18 @@ inline void AddLine(const Numbers& x, const Numbers& y, const std::string& title
       title);
 }
 
+// A box for each category, from `low` to `high`.
+inline void AddBoxes(const Numbers& places, const Numbers& low, const Numbers& high,
+                     std::string_view colour, const std::string& title, Figure& figure) {
+  Numbers left = places;
+  Numbers right = places;
+  for (double& edge : left) edge -= 0.4;
+  for (double& edge : right) edge += 0.4;
+  figure.Add({places, low, left, right, low, high},
+             figure.in_characters()
+                 ? "boxxyerror"
+                 : "boxxyerror fillstyle solid linecolor rgb '" + std::string(colour) + "'",
+             title);
+}
+
 }  // namespace gpserve::client

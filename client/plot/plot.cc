@@ -7,6 +7,8 @@
 namespace gpserve::client {
 namespace {
 
+constexpr double kLeastRelevance = 0.02;
+
 struct Kind {
   std::string_view name;
   void (*draw)(Scene&, const PlotOptions&, Figure&);
@@ -27,7 +29,11 @@ constexpr std::array<Kind, 7> kKinds = {{{"density", DrawDensity, 0, false, true
 size_t WantedAxes(const Scene& scene, const PlotOptions& options) {
   if (!options.y.empty()) return 2;
   if (!options.x.empty()) return 1;
-  return std::min<size_t>(scene.free_columns().size(), scene.is_classifier() ? 2 : 1);
+  const std::vector<std::string>& free = scene.free_columns();
+  // A map over a column that hardly matters shows less than curves do.
+  const bool two_matter = scene.is_classifier() && free.size() > 1 &&
+                          scene.Predictor(free[1]).relevance() > kLeastRelevance;
+  return std::min<size_t>(free.size(), two_matter ? 2 : 1);
 }
 
 const Kind& ChooseKind(const Scene& scene, const PlotOptions& options) {
@@ -55,7 +61,7 @@ void ChooseAxes(const Scene& scene, const Kind& kind, PlotOptions& options) {
     }
     if (axes[i]->empty() || options.x == options.y) {
       throw Failure("a picture of kind {} needs {} to vary", kind.name,
-                    Counted(kind.axes, "numeric predictor"));
+                    Counted(kind.axes, "predictor"));
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "absl/strings/str_join.h"
 #include "client/input/cells.h"
@@ -13,6 +14,7 @@ namespace {
 constexpr size_t kMostObserved = 5'000;
 constexpr size_t kMostHeldInTitle = 3;
 constexpr double kAxisMargin = 0.02;
+constexpr double kLongTail = 15;
 constexpr const char* kNewGroup = "(a new one)";
 
 Question WithoutAssignments(Question question) {
@@ -25,21 +27,29 @@ bool IsCategorical(const v1::ColumnInfo& column) {
   return column.kind() == v1::COLUMN_KIND_CATEGORICAL;
 }
 
-const v1::ColumnInfo& Predictor(const v1::ModelInfo& model, const std::string& name) {
-  std::vector<std::string> names;
-  for (const v1::ColumnInfo* column : ByRelevance(model)) {
-    if (column->name() == name) return *column;
-    names.push_back(column->name());
-  }
-  throw Failure("{} has no predictor {}; {}", model.name(), Quoted(name),
-                Alternatives(name, names));
+// Whether the largest value would squeeze the others into a corner.
+bool HasLongTail(const v1::ColumnInfo& column) {
+  return column.minimum() >= 0 && column.median() > column.minimum() &&
+         column.maximum() - column.median() > kLongTail * (column.median() - column.minimum());
 }
 
 }  // namespace
 
-void Axis::LayAlongX(Figure& figure) const {
-  if (dates) figure.UseDates(values.back() - values.front());
-  figure.Span("x", values);
+const v1::ColumnInfo& Scene::Predictor(const std::string& name) const {
+  std::vector<std::string> names;
+  for (const v1::ColumnInfo* column : ByRelevance(model())) {
+    if (column->name() == name) return *column;
+    names.push_back(column->name());
+  }
+  throw Failure("{} has no predictor {}; {}", model().name(), Quoted(name),
+                Alternatives(name, names));
+}
+
+void Axis::LayAlong(std::string_view side, Figure& figure) const {
+  if (!categories.empty()) return figure.UseCategories(side, categories);
+  if (dates && side == "x") figure.UseDates(values.back() - values.front());
+  if (knee > 0) figure.UseLogarithms(side, knee, values);
+  figure.Span(side, values);
 }
 
 std::pair<double, double> ParseRange(const std::string& text) {
@@ -67,6 +77,7 @@ Scene::Scene(const Endpoint& endpoint, const Question& question)
       held_.push_back({name, kNewGroup});
     } else if (IsCategorical(*column)) {
       held_.push_back({name, column->most_common()});
+      if (column->common_size() > 1) free_columns_.push_back(name);
     } else {
       held_.push_back({name, IsDate(model(), name) ? FormatDate(column->median())
                                                    : fmt::format("{}", column->median())});
@@ -76,18 +87,33 @@ Scene::Scene(const Endpoint& endpoint, const Question& question)
   }
   for (const std::string& argument : question.source.arguments) {
     if (const std::optional<Assignment> typed = ParseAssignment(argument)) {
-      const std::string& name = Predictor(model(), typed->column).name();
+      const std::string& name = Predictor(typed->column).name();
       std::ranges::find(held_, name, &Assignment::column)->value = typed->value;
       std::erase(free_columns_, name);
     }
   }
 }
 
-Axis Scene::AxisOf(const std::string& column, size_t points, const std::string& range) const {
-  const v1::ColumnInfo& info = Predictor(model(), column);
+Axis Scene::AxisOf(const std::string& column, size_t points, const std::string& range,
+                   bool even) const {
+  const v1::ColumnInfo& info = Predictor(column);
   if (IsCategorical(info)) {
-    throw Failure("{} holds categories, and an axis needs numbers; to fix it, type {}=VALUE",
-                  Quoted(column), column);
+    if (info.common_size() < 2 || !range.empty())
+      throw Failure("{} holds categories, and {}; to fix it, type {}=VALUE", Quoted(column),
+                    range.empty() ? "the model does not know two common ones" : "has no --range",
+                    column);
+    return {.column = column,
+            .values = EvenlySpaced(0, info.common_size() - 1, info.common_size()),
+            .categories = {info.common().begin(), info.common().end()}};
+  }
+  if (!even && range.empty() && !IsDate(model(), column) && HasLongTail(info)) {
+    Axis axis{.column = column,
+              .values = {},
+              .knee = info.minimum() > 0 ? info.minimum() : info.median() / 2};
+    for (const double place : EvenlySpaced(std::asinh(info.minimum() / axis.knee),
+                                           std::asinh(info.maximum() / axis.knee), points))
+      axis.values.push_back(axis.knee * std::sinh(place));
+    return axis;
   }
   const double margin =
       info.maximum() > info.minimum() ? kAxisMargin * (info.maximum() - info.minimum()) : 1;
@@ -101,16 +127,22 @@ Batch Scene::Grid(const std::vector<Axis>& axes) const {
   size_t rows = 1;
   for (const Axis& axis : axes) rows *= axis.values.size();
   RowReader held(held_);
-  Batch batch =
-      BatchReader(held, PredictorPlans(model(), held), about_file_.source.decimal_comma).All();
+  Batch batch = BatchReader(held, PredictorPlans(model(), held), about_file_.source.notation).All();
   RepeatRows(batch.table, rows);
 
   size_t stride = 1;
   for (const Axis& axis : axes) {
     v1::Column& column = *std::ranges::find(*batch.table.mutable_columns(), axis.column,
                                             [](const v1::Column& each) { return each.name(); });
+    column.clear_numbers();
+    column.clear_text();
     for (size_t row = 0; row < rows; ++row) {
-      column.set_numbers(static_cast<int>(row), axis.values[row / stride % axis.values.size()]);
+      const size_t k = row / stride % axis.values.size();
+      if (axis.dates || !axis.categories.empty()) {
+        column.add_text(axis.dates ? FormatDate(axis.values[k]) : axis.categories[k]);
+      } else {
+        column.add_numbers(axis.values[k]);
+      }
     }
     stride *= axis.values.size();
   }
@@ -136,18 +168,39 @@ std::string Scene::Title(const std::string& event, const std::vector<Axis>& axes
 
 const v1::Column& Scene::Observed(const std::string& column) {
   if (about_file_.source.arguments.empty()) return v1::Column::default_instance();
-  if (!observed_)
-    observed_ = inquiry_.Batches(/*with_target=*/true).Next(kMostObserved).value().table;
-  const auto found = std::ranges::find(observed_->columns(), column,
+  if (!written_) {
+    written_ = inquiry_.Batches(/*with_target=*/true).Next(kMostObserved).value().table;
+    v1::ReadTableRequest request;
+    request.set_model(Reference(model()));
+    *request.mutable_table() = *written_;
+    observed_ = inquiry_.connection().Call(request).table();
+  }
+  const auto found = std::ranges::find(observed_.columns(), column,
                                        [](const v1::Column& each) { return each.name(); });
-  if (found == observed_->columns().end())
+  if (found == observed_.columns().end())
     throw Failure("the file needs a column named {}", Quoted(column));
   return *found;
 }
 
+Numbers Scene::ObservedAlong(const Axis& axis) {
+  const v1::Column& column = Observed(axis.column);
+  Numbers places(column.numbers().begin(), column.numbers().end());
+  for (const std::string& cell : column.text()) {
+    auto category = std::ranges::find(axis.categories, cell);
+    if (category == axis.categories.end())
+      category = std::ranges::find(axis.categories, FoldedName(cell), FoldedName);
+    const double jitter =
+        0.6 * (std::fmod(static_cast<double>(places.size()) * std::numbers::phi, 1.0) - 0.5);
+    places.push_back(category == axis.categories.end()
+                         ? NAN
+                         : static_cast<double>(category - axis.categories.begin()) + jitter);
+  }
+  return places;
+}
+
 v1::ConditionalDensityResponse Scene::AskOfObserved(const v1::ConditionalDensityRequest& asked,
                                                     size_t most) {
-  Batch batch{.table = observed_.value(), .lines = {}};
+  Batch batch{.table = written_.value(), .lines = {}};
   const int rows = static_cast<int>(std::min<size_t>(batch.table.row_count(), most));
   batch.table.set_row_count(rows);
   batch.table.mutable_columns()->RemoveLast();  // the target

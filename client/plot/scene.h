@@ -10,14 +10,16 @@
 
 namespace gpserve::client {
 
-// A numeric predictor that a picture varies, and the values that it takes.
+// A predictor that a picture varies, and the values that it takes.
 struct Axis {
   std::string column;
   Numbers values;
   bool dates = false;
+  std::vector<std::string> categories = {};  // if it has any, the values count them from 0
+  double knee = 0;                           // if positive, they are logarithmic beyond it
 
-  // Makes it the figure's x axis, before any layer is added.
-  void LayAlongX(Figure& figure) const;
+  // Makes it the figure's axis "x" or "y", before any layer is added.
+  void LayAlong(std::string_view side, Figure& figure) const;
 };
 
 // The ends of FROM:TO, which may be numbers or dates.
@@ -33,11 +35,13 @@ class Scene {
   const v1::ModelInfo& model() const { return inquiry_.model(); }
   bool is_classifier() const { return inquiry_.is_classifier(); }
 
-  // The numeric predictors that were not typed: any time, and then the most relevant.
+  // The predictors that were not typed: any time, and then the most relevant.
   const std::vector<std::string>& free_columns() const { return free_columns_; }
 
-  // Spans FROM:TO, or else the training range of a numeric predictor.
-  Axis AxisOf(const std::string& column, size_t points, const std::string& range = "") const;
+  // Spans FROM:TO, or else the training range, or the commonest categories. Unless it must be
+  // `even`, a long tail gets a logarithmic scale.
+  Axis AxisOf(const std::string& column, size_t points, const std::string& range, bool even) const;
+  const v1::ColumnInfo& Predictor(const std::string& name) const;
 
   // Asks about every combination of the axes' values, the first axis varying fastest.
   template <typename Request>
@@ -49,8 +53,10 @@ class Scene {
   // "p(y | x, z = 3)", for an event and the predictors that vary.
   std::string Title(const std::string& event, const std::vector<Axis>& axes) const;
 
-  // A column of the file's first rows. It is empty without a file.
+  // A column of the file's first rows, as the model reads it. It is empty without a file.
   const v1::Column& Observed(const std::string& column);
+  // Where those rows lie along an axis. Those of one category are spread out a little.
+  Numbers ObservedAlong(const Axis& axis);
 
   // Asks about the first of those rows. There must be some.
   v1::ConditionalDensityResponse AskOfObserved(const v1::ConditionalDensityRequest& asked,
@@ -65,7 +71,8 @@ class Scene {
   Inquiry inquiry_;
   std::vector<Assignment> held_;  // for each predictor, most relevant first
   std::vector<std::string> free_columns_;
-  std::optional<v1::Table> observed_;
+  std::optional<v1::Table> written_;  // the file's first rows
+  v1::Table observed_;                // the same, once read
 };
 
 }  // namespace gpserve::client

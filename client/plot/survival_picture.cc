@@ -2,8 +2,6 @@
 #include <cmath>
 #include <map>
 
-#include "absl/strings/numbers.h"
-#include "client/input/cells.h"
 #include "client/plot/layers.h"
 #include "client/plot/pictures.h"
 
@@ -23,10 +21,8 @@ std::vector<Numbers> KaplanMeier(Scene& scene, double from) {
   std::map<double, Exits> exits;
   double at_risk = 0;
   for (int row = 0; const double duration : scene.Observed(scene.model().target()).numbers()) {
-    const std::string mark = marks.empty() ? "0" : scene.Observed(marks).text().at(row++);
+    const bool censored = !marks.empty() && scene.Observed(marks).numbers().at(row++) == 1;
     if (std::isnan(duration)) continue;
-    bool censored = false;
-    if (!absl::SimpleAtob(mark, &censored)) censored = ParseNumber(mark) == 1;
     ++exits[duration].all;
     exits[duration].events += censored ? 0 : 1;
     ++at_risk;

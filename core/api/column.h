@@ -6,6 +6,13 @@
 
 namespace gpserve {
 
+// How the cells of a table are written. Notation in gpserve.proto explains each member.
+struct Notation {
+  std::vector<std::string> na = {};
+  std::string date_format = {};
+  std::string decimal_mark = {};
+};
+
 // One named column, of numbers or of text. NaN and empty text are missing.
 struct Column {
   std::string name;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <exception>
-#include <new>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -18,17 +17,5 @@ class Failure : public std::exception {
  private:
   absl::Status status_;
 };
-
-// Calls `body`, which returns a Status or a StatusOr, and turns a Failure into its result.
-template <typename Body>
-auto Guarded(const Body& body) -> decltype(body()) {
-  try {
-    return body();
-  } catch (const Failure& failure) {
-    return failure.status();
-  } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("out of memory");
-  }
-}
 
 }  // namespace gpserve

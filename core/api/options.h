@@ -68,6 +68,10 @@ struct FitOptions {
   std::string group = {};
   std::string exposure = {};
   std::string censored = {};
+  bool updatable = false;
+  // Automatic anchors grow no further, since a fit takes time and a model takes memory as their
+  // square. A fit lowers it to stay within its own memory.
+  size_t most_anchors = 2048;
 
   // All that `periodic` and `cycles` give a column.
   std::vector<double> PeriodsOf(const std::string& column) const {

@@ -54,6 +54,7 @@ struct DensityQuery {
   bool from_prior = false;
   uint64_t seed = 0;
   uint64_t first_row = 0;
+  bool y_from_table = false;
 };
 
 struct DensityValues {
@@ -145,6 +146,15 @@ struct Explanation {
   std::vector<double> answer;
   std::vector<double> base;
   std::map<std::string, std::vector<double>> effects;  // of each column that the model uses
+};
+
+// The mean answer over rows that stand for the training table, as one column takes some values.
+struct Dependence {
+  std::string label;  // of a class
+  std::vector<double> answer = {};
+  // The mean ends of an 80% interval: of a class's probability, or of a numeric target itself.
+  std::vector<double> low = {};
+  std::vector<double> high = {};
 };
 
 struct Shift {

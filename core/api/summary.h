@@ -14,6 +14,8 @@ namespace gpserve {
 
 enum class ColumnKind : uint8_t { kNumeric = 1, kCategorical, kPeriodic, kIgnored };
 
+enum class CellFormat : uint8_t { kPlain, kMoney, kPercent, kDate, kTime };
+
 struct ColumnSummary {
   std::string name;
   ColumnKind kind = ColumnKind::kIgnored;
@@ -25,6 +27,8 @@ struct ColumnSummary {
   double median = 0;
   double maximum = 0;
   std::string most_common = {};
+  CellFormat format = CellFormat::kPlain;
+  std::vector<std::string> common = {};
 };
 
 struct ClassSummary {
@@ -71,6 +75,7 @@ struct FitSummary {
   std::vector<std::string> group_columns;
   std::optional<double> known_group_loss;
   size_t censored_rows = 0;
+  CellFormat target_format = CellFormat::kPlain;
 };
 
 }  // namespace gpserve

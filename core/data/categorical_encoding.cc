@@ -39,7 +39,10 @@ class CategoricalEncoding final : public ColumnEncoding {
     if (!column.is_text()) {
       if (auto numbers = Numbers::Of(column, first_row); !numbers.ok()) return numbers;
     }
-    return Numbers(categories_.Codes(column));
+    std::vector<double> codes = categories_.Codes(column);
+    if (blank_)
+      std::ranges::replace_if(codes, [](double code) { return std::isnan(code); }, *blank_);
+    return Numbers(std::move(codes));
   }
   bool is_categorical() const override { return true; }
 
@@ -69,7 +72,24 @@ class CategoricalEncoding final : public ColumnEncoding {
   std::vector<double> indicated_;
   size_t effects_of_a_level_;
   std::vector<float> effects_;
+  // What a blank stands for, if training had none.
+  std::optional<double> blank_ = blank_trust_ ? std::nullopt : categories_.CodeOfNone();
 };
+
+// A category of only a few rows could tell who they are.
+void NameCommonest(const Levels& levels, ColumnSummary& summary) {
+  constexpr size_t kNamed = 12;
+  constexpr double kFewestRows = 5;
+  std::vector<size_t> order(levels.categories.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t level) { return levels.counts[level]; });
+  summary.most_common = levels.categories.labels()[order.front()];
+  for (const size_t level : std::span(order).first(std::min(order.size(), kNamed))) {
+    if (levels.counts[level] >= kFewestRows)
+      summary.common.push_back(levels.categories.labels()[level]);
+  }
+}
 
 }  // namespace
 
@@ -102,10 +122,7 @@ std::unique_ptr<ColumnEncoding> LearnCategorical(const Levels& levels, const Flo
     return nullptr;
   }
   summary.kind = ColumnKind::kCategorical;
-  const auto named = std::span(counts).first(summary.categories);
-  summary.most_common =
-      levels.categories
-          .labels()[static_cast<size_t>(std::ranges::max_element(named) - named.begin())];
+  NameCommonest(levels, summary);
 
   std::vector<double> indicated(counts.size());
   std::iota(indicated.begin(), indicated.end(), 0.0);

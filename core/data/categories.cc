@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "core/data/cells.h"
+#include "core/text/spelling.h"
 
 namespace gpserve {
 namespace {
@@ -58,6 +59,10 @@ Categories::Categories(std::vector<std::string> labels, bool from_numbers)
     : labels_(std::move(labels)), from_numbers_(from_numbers) {
   for (size_t i = 0; i < labels_.size(); ++i) {
     by_text_.try_emplace(Key(labels_[i]), i);
+    if (std::string folded = Folded(labels_[i]); folded != labels_[i]) {
+      const auto [entry, added] = by_folded_.try_emplace(std::move(folded), i);
+      if (!added) entry->second = kUnseen;
+    }
     if (const std::optional<double> number = ParseNumber(labels_[i])) {
       by_number_.try_emplace(*number, i);
     }
@@ -80,8 +85,20 @@ double Categories::CodeOf(double number) const {
 double Categories::CodeOf(const std::string& text) const {
   if (text.empty()) return NAN;
   if (const auto found = by_text_.find(Key(text)); found != by_text_.end()) return found->second;
-  const std::optional<double> number = from_numbers_ ? ParseNumber(text) : std::nullopt;
+  if (SpellsMissing(text) || SpellsNone(text)) return NAN;
+  if (const auto found = by_text_.find(Tidied(text)); found != by_text_.end()) return found->second;
+  const std::string folded = Folded(text);
+  for (const auto* codes : {&by_text_, &by_folded_}) {
+    if (const auto found = codes->find(folded); found != codes->end()) return found->second;
+  }
+  // Spreadsheets and pandas drop the zeros from 02139.
+  const std::optional<double> number = ParseNumber(text);
   return number ? CodeOf(*number) : kUnseen;
+}
+
+std::optional<double> Categories::CodeOfNone() const {
+  const double code = CodeOf(std::string("None"));
+  return std::isnan(code) ? std::nullopt : std::optional(code);
 }
 
 std::vector<double> Categories::Codes(const Column& column) const {

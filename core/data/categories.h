@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,8 +11,8 @@
 
 namespace gpserve {
 
-// The distinct values of a column, as they were written and in natural order. True and false are
-// each one value however they are capitalised.
+// The distinct values of a column, as they were written and in natural order. A value that is not
+// among them is taken for the one that differs from it only in spelling, if there is just one.
 class Categories {
  public:
   // The code of a value that is not among the categories. That of a missing one is NaN.
@@ -22,6 +23,9 @@ class Categories {
 
   explicit Categories(RecordReader saved);
   Record Save() const;
+
+  // The category that pandas reads as missing, if there is one.
+  std::optional<double> CodeOfNone() const;
 
   size_t size() const { return labels_.size(); }
   const std::vector<std::string>& labels() const { return labels_; }
@@ -36,8 +40,9 @@ class Categories {
   double CodeOf(double number) const;
 
   std::vector<std::string> labels_;
-  bool from_numbers_;  // so "1.0" means 1; among text, "007" and "7" differ
+  bool from_numbers_;
   absl::flat_hash_map<std::string, double> by_text_;
+  absl::flat_hash_map<std::string, double> by_folded_;  // those that folding changes
   absl::flat_hash_map<double, double> by_number_;
 };
 

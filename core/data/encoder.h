@@ -33,6 +33,9 @@ class Encoder {
     return name_of_column(column_of_feature_[feature]);
   }
 
+  const ColumnEncoding& encoding(size_t column) const { return *predictors_[column].encoding; }
+  bool is_categorical(size_t column) const { return encoding(column).is_categorical(); }
+  size_t columns() const { return predictors_.size(); }
   size_t width() const { return column_of_feature_.size(); }
 
   // For each feature, its column among those that were not left out.

@@ -73,6 +73,15 @@ std::optional<Fault> FaultOf(const absl::Status& status) {
   return Fault{.column = std::string(*column), .row = row ? std::stoul(std::string(*row)) : 0};
 }
 
+absl::Status CountingRowsFrom(size_t first_row, const absl::Status& status) {
+  const std::optional<Fault> fault = FaultOf(status);
+  if (!fault) return status;
+  if (fault->row <= first_row) return ErrorAt(fault->column, std::string(status.message()));
+  const size_t heading = CellError(fault->column, fault->row - 1, "").message().size();
+  return CellError(fault->column, fault->row - first_row - 1,
+                   std::string(status.message().substr(heading)));
+}
+
 std::string Quoted(std::string_view text) {
   size_t length = std::min(text.size(), kLongestQuote);
   while (length > 0 && length < text.size() && ContinuesCharacter(text[length])) --length;

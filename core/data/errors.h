@@ -38,6 +38,10 @@ absl::Status Enforce(std::initializer_list<Requirement> requirements);
 // The place that ColumnError or CellError recorded.
 std::optional<Fault> FaultOf(const absl::Status& status);
 
+// The same error, as if the table began after so many rows. One about an earlier row is left as it
+// is.
+absl::Status CountingRowsFrom(size_t first_row, const absl::Status& status);
+
 // A user's text in double quotes, shortened, with control characters escaped.
 std::string Quoted(std::string_view text);
 

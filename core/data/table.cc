@@ -9,26 +9,26 @@
 
 #include "absl/strings/str_format.h"
 #include "core/api/limits.h"
+#include "core/data/cells.h"
 #include "core/data/errors.h"
 
 namespace gpserve {
 namespace {
 
-bool AllMissing(const Column& column) {
-  return std::ranges::all_of(column.numbers, [](double value) { return std::isnan(value); }) &&
-         std::ranges::all_of(column.text, &std::string::empty);
+void MakeText(Column& column) {
+  for (const double number : std::exchange(column.numbers, {}))
+    column.text.push_back(std::isnan(number) ? "" : FormatNumber(number));
 }
 
-// A column with no values has no type, so it can take that of the rows it joins.
-void Retype(Column& empty, bool to_text) {
-  const size_t rows = empty.size();
-  empty.numbers.assign(to_text ? 0 : rows, NAN);
-  empty.text.assign(to_text ? rows : 0, "");
+// Text that is all empty takes the other's type.
+void MatchTypes(Column& numbers, Column& text) {
+  if (!std::ranges::all_of(text.text, &std::string::empty)) return MakeText(numbers);
+  text.numbers.assign(std::exchange(text.text, {}).size(), NAN);
 }
 
 }  // namespace
 
-absl::StatusOr<Table> Table::Create(std::vector<Column> columns, size_t rows) {
+absl::StatusOr<Table> Table::Create(std::vector<Column> columns, size_t rows, Notation notation) {
   GPSERVE_RETURN_IF_ERROR(CheckLimit("columns", columns.size(), limits::kColumns));
   if (rows == 0 && !columns.empty()) rows = columns.front().size();
   GPSERVE_RETURN_IF_ERROR(CheckLimit("rows", rows, limits::kRows));
@@ -50,6 +50,7 @@ absl::StatusOr<Table> Table::Create(std::vector<Column> columns, size_t rows) {
   Table table;
   table.columns_ = std::move(columns);
   table.rows_ = rows;
+  table.notation_ = std::move(notation);
   return table;
 }
 
@@ -61,15 +62,8 @@ absl::Status Table::Append(Table more) {
   std::unordered_map<std::string_view, Column*> added;
   for (Column& column : more.columns_) added[column.name] = &column;
   for (const Column& column : columns_) {
-    const auto match = added.find(column.name);
-    if (match == added.end()) {
+    if (!added.contains(column.name))
       return ColumnError(column.name, "a later chunk lacks it; give every chunk the same columns");
-    }
-    if (column.is_text() != match->second->is_text() && !AllMissing(*match->second) &&
-        !AllMissing(column)) {
-      return CellError(column.name, rows_,
-                       "it changes between numbers and text here; keep one type in every chunk");
-    }
   }
   if (added.size() != columns_.size()) {
     return absl::InvalidArgumentError(
@@ -79,7 +73,7 @@ absl::Status Table::Append(Table more) {
   for (Column& column : columns_) {
     Column& tail = *added[column.name];
     if (column.is_text() != tail.is_text()) {
-      AllMissing(tail) ? Retype(tail, column.is_text()) : Retype(column, tail.is_text());
+      column.is_text() ? MatchTypes(tail, column) : MatchTypes(column, tail);
     }
     column.numbers.insert(column.numbers.end(), tail.numbers.begin(), tail.numbers.end());
     std::ranges::move(tail.text, std::back_inserter(column.text));

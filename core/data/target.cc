@@ -11,6 +11,8 @@
 namespace gpserve {
 namespace {
 
+constexpr const char* kTwoValues = "the target has only two values";
+
 // Counts no further than three.
 size_t DistinctValues(const std::vector<double>& values, const std::vector<bool>& keep) {
   std::set<double> seen;
@@ -56,7 +58,10 @@ absl::StatusOr<Target> Target::Read(const Column& column, const FitOptions& opti
   }
   if (target.task == Task::kAuto && column.is_text()) {
     target.task = Task::kClassify;
-    target.reason = "the target is text";
+    const auto is_word = [](const std::string& cell) {
+      return !cell.empty() && !ParseNumber(cell);
+    };
+    target.reason = std::ranges::any_of(column.text, is_word) ? "the target is text" : kTwoValues;
   }
   if (target.task != Task::kClassify || !column.is_text()) {
     GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
@@ -66,7 +71,7 @@ absl::StatusOr<Target> Target::Read(const Column& column, const FitOptions& opti
     const bool two = DistinctValues(target.values, keep) == 2;
     target.task = two ? Task::kClassify : Task::kDensity;
     target.reason =
-        two ? "the target has only two values"
+        two ? kTwoValues
             : "the target is numeric; if its numbers are labels, state the task classify";
   }
   if (target.task == Task::kClassify) {

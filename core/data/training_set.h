@@ -51,7 +51,7 @@ struct TrainingSet {
     std::vector<Index> dealt;
     for (Index i = 0; i < rows(); ++i) dealt.insert(dealt.end(), static_cast<size_t>(parts[i]), i);
     if (std::ssize(dealt) == rows()) return *this;
-    for (size_t i = dealt.size(); i > 1; --i) std::swap(dealt[i - 1], dealt[random.Below(i)]);
+    random.Shuffle(dealt);
     TrainingSet set = WithRows(dealt);
     set.weights.array() /= parts(dealt);
     set.counts.array() /= parts(dealt);

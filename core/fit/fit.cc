@@ -1,15 +1,18 @@
 #include "core/fit/fit.h"
 
 #include <cmath>
+#include <set>
 #include <utility>
 
-#include "core/api/failure.h"
+#include "core/api/guarded.h"
 #include "core/data/errors.h"
+#include "core/fit/history.h"
+#include "core/fit/reading_model.h"
 #include "core/fit/tasks.h"
 #include "core/insight/relevance.h"
-#include "core/math/linear_algebra.h"
 #include "core/models/classifier/classifier.h"
 #include "core/models/density/density_model.h"
+#include "core/reading/interpretation.h"
 
 namespace gpserve {
 
@@ -40,31 +43,108 @@ InputSpace Conclude(const Report& report, FitContext context, Prepared& prepared
   return inputs;
 }
 
-absl::StatusOr<Fitted> Fit(const Table& table, std::string_view target, const FitOptions& options,
+namespace {
+
+Table WithoutIgnored(Table table, const Reading& reading) {
+  const std::set<std::string> read(reading.names.begin(), reading.names.end());
+  std::vector<Column> columns = std::move(table).TakeColumns();
+  std::erase_if(columns, [&](const Column& column) { return !read.contains(column.name); });
+  return *Table::Create(std::move(columns));
+}
+
+absl::StatusOr<Fitted> Learn(Interpretation read, std::vector<Experience::Lesson> lessons,
+                             size_t memory_bytes, Job& job) {
+  GPSERVE_ASSIGN_OR_RETURN(Prepared prepared,
+                           Prepare(read.table, read.target, read.options, memory_bytes, job));
+  FitSummary& summary = prepared.summary;
+  Random random(read.options.seed, /*stream=*/1);
+  const Recipe recipe =
+      ChooseRecipe(TableShape::Of(prepared.set, prepared.classes()), summary.options);
+  Experience experience(std::move(lessons), prepared.encoder, prepared.set.rows());
+  const FitContext context{recipe, job, random, read.options.updatable ? &experience : nullptr};
+  std::shared_ptr<const Predictive> model =
+      prepared.target.labels ? FitClasses(prepared, context) : FitNumbers(prepared, context);
+  MeasureRelevance(*model, prepared.set, job, summary);
+  read.Tell(summary);
+  if (const size_t most = summary.options.most_anchors; most < read.options.most_anchors &&
+                                                        summary.options.anchors >= most &&
+                                                        summary.rows > summary.options.anchors)
+    summary.warnings.push_back("the memory allowed only " + std::to_string(most) +
+                               " anchors; more may score better");
+
+  std::optional<Record> history;
+  if (read.options.updatable)
+    history =
+        History{WithoutIgnored(std::move(read.table), read.reading), experience.noted()}.Save();
+  summary.fit_seconds = job.Seconds();
+  return Fitted{
+      WithReading(std::move(model), read.target, std::move(read.reading), std::move(history)),
+      std::move(summary)};
+}
+
+// The kept rows and then the new ones, which are read as the first were.
+absl::StatusOr<Table> Extend(Table kept, const Table& more, const Reading& reading) {
+  if (more.rows() == 0)
+    return absl::InvalidArgumentError("there are no new rows; send some to learn from");
+  GPSERVE_ASSIGN_OR_RETURN(Table read, reading.Apply(more, 0));
+  for (const std::string& name : reading.names) GPSERVE_RETURN_IF_ERROR(read.Find(name).status());
+  GPSERVE_RETURN_IF_ERROR(kept.Append(WithoutIgnored(std::move(read), reading)));
+  return kept;
+}
+
+}  // namespace
+
+absl::StatusOr<Fitted> Fit(Table table, std::string_view target, const FitOptions& options,
                            const FitResources& resources) {
-  PrepareBlas();
   return Guarded([&]() -> absl::StatusOr<Fitted> {
+    GPSERVE_RETURN_IF_ERROR(CheckValues(options));
     Job job(resources.threads, options.time_budget_seconds, resources.progress);
-    GPSERVE_ASSIGN_OR_RETURN(Prepared prepared,
-                             Prepare(table, target, options, resources.memory_bytes, job));
-    Random random(options.seed, /*stream=*/1);
-    const Recipe recipe =
-        ChooseRecipe(TableShape::Of(prepared.set, prepared.classes()), prepared.summary.options);
-    const FitContext context{recipe, job, random};
-    std::shared_ptr<const Predictive> model =
-        prepared.target.labels ? FitClasses(prepared, context) : FitNumbers(prepared, context);
-    MeasureRelevance(*model, prepared.set, job, prepared.summary);
-    prepared.summary.fit_seconds = job.Seconds();
-    return Fitted{std::move(model), std::move(prepared.summary)};
+    GPSERVE_ASSIGN_OR_RETURN(
+        Interpretation read,
+        Interpretation::Of(std::move(table), std::string(target), options, job));
+    return Learn(std::move(read), {}, resources.memory_bytes, job);
+  });
+}
+
+absl::StatusOr<Fitted> Update(const Model& earlier, const Table& more, FitOptions options,
+                              const FitResources& resources) {
+  return Guarded([&]() -> absl::StatusOr<Fitted> {
+    GPSERVE_RETURN_IF_ERROR(CheckValues(options));
+    Job job(resources.threads, options.time_budget_seconds, resources.progress);
+    const Record record = earlier.Save();
+    const RecordReader saved(record);
+    if (!saved.Has("history"))
+      return absl::FailedPreconditionError(
+          "this model has not kept its table; fit it again as updatable (--updatable)");
+    History history = History::Load(saved.Child("history"));
+    const Reading reading = Reading::Load(saved.Child("reading"));
+    const size_t kept_rows = history.table.rows();
+    GPSERVE_ASSIGN_OR_RETURN(Table all, Extend(std::move(history.table), more, reading));
+
+    options.updatable = true;
+    if (options.task == Task::kAuto)
+      options.task = saved.Has("classifier") ? Task::kClassify : Task::kDensity;
+    auto fitted = [&]() -> absl::StatusOr<Fitted> {
+      GPSERVE_ASSIGN_OR_RETURN(
+          Interpretation read,
+          Interpretation::Again(std::move(all), saved.Text("target"), options, reading, job));
+      return Learn(std::move(read), std::move(history.lessons), resources.memory_bytes, job);
+    }();
+    if (!fitted.ok()) return CountingRowsFrom(kept_rows, fitted.status());
+    return fitted;
   });
 }
 
 absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const Record& record) {
-  PrepareBlas();
   auto model = Guarded([&]() -> absl::StatusOr<std::shared_ptr<const Model>> {
     const RecordReader saved(record);
-    if (saved.Has("classifier")) return LoadClassifierModel(saved);
-    return std::make_shared<DensityModel>(saved);
+    std::optional<Reading> reading;
+    if (saved.Has("reading")) reading = Reading::Load(saved.Child("reading"));
+    std::optional<Record> history;
+    if (!saved.Children("history").empty()) history = record.children.at("history").front();
+    return WithReading(saved.Has("classifier") ? LoadClassifierModel(saved)
+                                               : std::make_shared<DensityModel>(saved),
+                       saved.Text("target"), std::move(reading), std::move(history));
   });
   // Values that are each valid can still make no density together.
   if (absl::IsInternal(model.status())) return absl::DataLossError(model.status().message());

@@ -13,12 +13,13 @@
 
 namespace gpserve {
 
-// What a fit may use. None of it changes the model.
+// What a fit may use.
 struct FitResources {
   // The calling thread is one of these. It starts the others, so they inherit its priority.
   int threads = 1;
 
-  // A fit that would need more, beyond its table, is RESOURCE_EXHAUSTED at once. 0 is no limit.
+  // Beyond its table. A fit takes fewer anchors to stay within it, and says so; if that is not
+  // enough, it is RESOURCE_EXHAUSTED at once. 0 is no limit.
   size_t memory_bytes = 0;
 
   // Called on the calling thread, many times a second. Returning false makes the fit CANCELLED.
@@ -31,7 +32,12 @@ struct Fitted {
 };
 
 // Learns p(target | the other columns).
-absl::StatusOr<Fitted> Fit(const Table& table, std::string_view target,
-                           const FitOptions& options = {}, const FitResources& resources = {});
+absl::StatusOr<Fitted> Fit(Table table, std::string_view target, const FitOptions& options = {},
+                           const FitResources& resources = {});
+
+// Learns from the rows of a model that was fitted with `updatable`, and from some more. The options
+// must be those of that fit.
+absl::StatusOr<Fitted> Update(const Model& earlier, const Table& more, FitOptions options,
+                              const FitResources& resources = {});
 
 }  // namespace gpserve

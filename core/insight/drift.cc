@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "core/api/failure.h"
+#include "core/api/guarded.h"
 #include "core/data/errors.h"
 #include "core/insight/predictive.h"
 #include "core/math/special.h"

@@ -5,8 +5,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/api/failure.h"
+#include "core/api/guarded.h"
 #include "core/api/limits.h"
+#include "core/api/supervisor.h"
 #include "core/data/errors.h"
 #include "core/insight/hybrids.h"
 #include "core/insight/predictive.h"
@@ -30,6 +31,7 @@ class Shapley {
   // Adds what each column gives to the change in one output, from a background row to a row.
   void Share(const Hybrids::Row& row, const Hybrids::Row& background, Index output, Random& random,
              Vector& effects) {
+    Supervisor::Checkpoint();
     // A column in which the two agree adds nothing in any company.
     std::vector<size_t> players;
     for (size_t k = 0; k < columns().size(); ++k) {
@@ -85,8 +87,7 @@ class Shapley {
     Vector shares = Vector::Zero(std::ssize(players));
     for (size_t turn = 0; turn < orders; ++turn) {
       std::ranges::reverse(order);
-      for (size_t i = count; turn % 2 == 0 && i > 1; --i)
-        std::swap(order[i - 1], order[random.Below(i)]);
+      if (turn % 2 == 0) random.Shuffle(order);
       std::vector<bool> chosen(columns().size());
       hybrids_.Add(row, background, chosen);
       for (const size_t k : order) {
@@ -151,10 +152,7 @@ absl::StatusOr<Explanation> Predictive::Explain(const Table& rows,
     GPSERVE_ASSIGN_OR_RETURN(const std::optional<Index> stated, OutputOf(query, classes()));
     const Reference& all = reference();
     Shapley shapley(*this, query.quantile);
-    Eigen::RowVectorXd bases = 0 * Answers(all.rows.Rows(0, 1), query.quantile);
-    for (const Index row : all.background)
-      bases += Answers(all.rows.Rows(static_cast<size_t>(row), 1), query.quantile) /
-               static_cast<double>(all.background.size());
+    const Eigen::RowVectorXd bases = Answers(Background(), query.quantile).colwise().mean();
 
     Explanation explanation;
     const auto explain = [&](const InputBlock& row) {

@@ -39,7 +39,7 @@ const Predictive::Reference& Predictive::reference() const {
     InputBlock rows = InputBlock::Of(sample.rows() > 0 ? FloatMatrix(sample)
                                                        : FloatMatrix::Zero(1, sample.cols()));
     if (witnesses) rows.occasions = witnesses->occasions;
-    const Vector weights = witnesses ? witnesses->weights : Vector::Ones(rows.x.rows());
+    const Vector weights = witnesses ? witnesses->counts : Vector::Ones(rows.x.rows());
     const Matrix answers = Answers(rows, std::nullopt);
     const Matrix scaled = (rows.x * inputs().scale().asDiagonal()).cast<double>();
     const auto unit = [](const Matrix& values) {
@@ -51,6 +51,15 @@ const Predictive::Reference& Predictive::reference() const {
                   Herd(statistics, weights / weights.sum())};
   });
   return reference_;
+}
+
+InputBlock Predictive::Background() const {
+  const Reference& all = reference();
+  InputBlock block =
+      InputBlock::Of(all.rows.x(all.background, Eigen::seqN(0, all.rows.x.cols())).eval());
+  for (const Index row : all.rows.occasions.empty() ? std::vector<Index>() : all.background)
+    block.occasions.push_back(all.rows.occasion(static_cast<size_t>(row)));
+  return block;
 }
 
 absl::StatusOr<Index> FindClass(const Categories& classes, const std::string& label) {

@@ -18,12 +18,20 @@ class Predictive : public Model {
   absl::StatusOr<std::unique_ptr<DriftMonitor>> WatchDrift(
       const std::vector<ColumnSummary>& columns) const final;
 
+  absl::StatusOr<std::vector<Dependence>> DependenceOn(const Column& values) const final;
+  // It takes rows that have been read already.
+  absl::StatusOr<Table> Read(const Table& rows, uint64_t /*first_row*/) const final { return rows; }
+
   virtual const InputSpace& inputs() const = 0;
   // Null for a numeric target.
   virtual const Categories* classes() const = 0;
   // For each row: the probability of each class; or else the mean and the standard deviation; or,
   // at a level, that quantile alone.
   virtual Matrix Answers(const InputBlock& block, std::optional<double> level) const = 0;
+
+  // For each row, the two ends of an interval of this mass: of each class's probability in turn, or
+  // else of the target.
+  virtual Matrix Bands(const InputBlock& block, double mass) const = 0;
 
   // The stored sample of the training rows, with what the model says of them.
   struct Reference {
@@ -34,6 +42,8 @@ class Predictive : public Model {
   };
   // It is worked out when it is first wanted.
   const Reference& reference() const;
+  // The rows of its background.
+  InputBlock Background() const;
 
  private:
   // That of all the rows together.

@@ -7,13 +7,15 @@
 #include "core/data/errors.h"
 #include "core/insight/hybrids.h"
 #include "core/math/special.h"
+#include "core/train/trainer.h"
 
 namespace gpserve {
 namespace {
 
 constexpr size_t kMostMeasured = 32;
 constexpr Index kSwaps = 4;
-constexpr double kGivenAway = 0.02;  // of a classifier's baseline loss, or of a number's variance
+constexpr double kGivenAway = 0.03;  // of the targets' scatter
+constexpr size_t kSuspects = 4;
 
 // The model's answers about some training rows, when some of their columns are taken from others.
 class Trials {
@@ -41,17 +43,6 @@ class Trials {
     const Eigen::ArrayXd gaps = (own_.col(0) - without.col(0)).array() / without.col(1).array();
     return set_.Mean(((((ratios.square() + gaps.square()).min(kFarthest) - 1) / 2) - ratios.log())
                          .unaryExpr([](double loss) { return std::isfinite(loss) ? loss : 0; }));
-  }
-
-  // The share of the targets' loss, or of their variance, that is left without these columns.
-  double ShareLeftWithout(const std::vector<bool>& dropped, double baseline_loss) const {
-    const Matrix without = Without(dropped);
-    if (model_.classes() != nullptr)
-      return set_.Mean(Vector::NullaryExpr(set_.rows(), [&](Index i) {
-        return -std::log(without(i, static_cast<Index>(set_.targets[i])) + kTiny);
-      })) / (5 * baseline_loss);
-    return set_.Mean((without.col(0) - set_.targets).cwiseAbs2()) /
-           set_.Mean((set_.targets.array() - set_.Mean(set_.targets)).square());
   }
 
  private:
@@ -82,6 +73,31 @@ class Trials {
   Matrix own_;
 };
 
+// How far the targets of rows that are neighbours in some features lie apart, as a share of how far
+// those of any two rows do. It asks no model, so one leak cannot hide behind another.
+double ScatterLeftBy(const TrainingSet& all, const std::vector<Index>& features, bool classes) {
+  const TrainingSet set = all.FirstRows(kSurveyedRows).WithFeatures(features);
+  // Repeats were merged, so each row stands beside its own.
+  std::vector<Index> order;
+  for (Index i = 0; i < set.rows(); ++i)
+    order.insert(order.end(), static_cast<size_t>(std::clamp(set.counts[i], 1.0, 100.0)), i);
+  Random(0).Shuffle(order);
+  const auto scatter = [&] {
+    double sum = 0;
+    for (size_t k = 1; k < order.size(); ++k) {
+      const double gap = set.targets[order[k]] - set.targets[order[k - 1]];
+      sum += classes ? static_cast<double>(gap != 0) : Square(gap);
+    }
+    return sum;
+  };
+  const double by_chance = scatter();
+  std::ranges::stable_sort(order, [&](Index a, Index b) {
+    return std::ranges::lexicographical_compare(set.x.row(a), set.x.row(b));
+  });
+  // Even a perfect column changes class between its runs.
+  return (scatter() - (classes ? set.targets.maxCoeff() : 0)) / by_chance;
+}
+
 }  // namespace
 
 void MeasureRelevance(const Predictive& model, const TrainingSet& set, Job& job,
@@ -103,29 +119,33 @@ void MeasureRelevance(const Predictive& model, const TrainingSet& set, Job& job,
   const TrainingSet rows =
       set.FirstRows(std::clamp<Index>(answers / (kSwaps * std::ssize(columns)), 24, 400));
   const Trials trials(model, rows);
-  const auto only = [&](size_t k, bool value) {
-    std::vector<bool> chosen(sources.size(), !value);
-    chosen[columns[k].second] = value;
-    return chosen;
-  };
   Vector losses(columns.size());
   job.For(losses.size(), [&](Index k) {
-    losses[k] = std::max(trials.LossWithout(only(static_cast<size_t>(k), true)), 0.0);
+    std::vector<bool> dropped(sources.size());
+    dropped[columns[static_cast<size_t>(k)].second] = true;
+    losses[k] = std::max(trials.LossWithout(dropped), 0.0);
   });
   // A model that has given way to the baseline loses nothing without any.
-  if (!(losses.sum() > 1e-9)) return;
+  if (!(losses.sum() > 1e-9)) {
+    for (ColumnSummary& column : summary.columns) column.relevance = 0;
+    return;
+  }
   double measured = 0;
   for (const auto& [column, source] : columns) measured += column->relevance;
   for (Index k = 0; const auto& [column, source] : columns)
     column->relevance = measured * losses[k++] / losses.sum();
 
-  const auto top = static_cast<size_t>(std::ranges::max_element(losses) - losses.begin());
   const double gain = summary.baseline_loss - summary.held_out_loss;
-  const bool sharp = gain > (model.classes() != nullptr ? 0.8 * summary.baseline_loss : 1.5);
-  if (sharp && trials.ShareLeftWithout(only(top, false), summary.baseline_loss) < kGivenAway) {
-    summary.warnings.push_back(
-        "column " + Quoted(columns[top].first->name) +
-        " all but gives the target away; if it will not be known when you predict, ignore it");
+  const bool classes = model.classes() != nullptr;
+  if (gain <= (classes ? 0.8 * summary.baseline_loss : 1.5)) return;
+  std::ranges::stable_sort(columns, std::greater(),
+                           [](const auto& column) { return column.first->relevance; });
+  for (const auto& [column, source] :
+       std::span(columns).first(std::min(columns.size(), kSuspects))) {
+    if (ScatterLeftBy(set, sources[source].features, classes) < kGivenAway)
+      summary.warnings.push_back(
+          "column " + Quoted(column->name) +
+          " all but gives the target away; if it will not be known when you predict, ignore it");
   }
 }
 

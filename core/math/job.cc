@@ -4,7 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "core/api/failure.h"
+#include "core/api/blas.h"
+#include "core/api/supervisor.h"
 
 namespace gpserve {
 namespace {
@@ -64,6 +65,7 @@ void Job::Report() {
 }
 
 void Job::Checkpoint() {
+  Supervisor::Checkpoint();
   if (std::this_thread::get_id() == owner_) Report();
   if (cancelled_) throw Failure(absl::CancelledError("the fit was cancelled"));
 }
@@ -77,7 +79,9 @@ void Job::For(Index count, absl::FunctionRef<void(Index)> task) {
     return;
   }
   while (std::ssize(workers_) + 1 < std::min<Index>(threads_, count)) {
-    workers_.emplace_back([this] { Serve(); });
+    workers_.emplace_back([this] {
+      if (const BlasTurn turn(std::try_to_lock); turn) Serve();
+    });
   }
   std::unique_lock lock(mutex_);
   task_ = &task;

@@ -3,11 +3,8 @@
 #include <cblas.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <mutex>
-#include <string_view>
 
-#include "core/api/failure.h"
+#include "core/api/supervisor.h"
 
 // LAPACK stores by column, so its upper triangle is our lower one. The last arguments are the
 // lengths of Fortran's strings.
@@ -17,12 +14,6 @@ void dtrtri_(const char*, const char*, const int*, double*, const int*, int*, si
 void dpstrf_(const char*, const int*, double*, const int*, int*, int*, const double*, double*, int*,
              size_t);
 void dlauum_(const char*, const int*, double*, const int*, int*, size_t);
-
-// Only builds of OpenBLAS that choose their kernels at run time have these.
-[[gnu::weak]] void gotoblas_dynamic_init();
-[[gnu::weak]] void gotoblas_dynamic_quit();
-// Only those with threads of their own have this. They spin for a while after they start.
-[[gnu::weak]] int blas_thread_shutdown_();
 }
 
 namespace gpserve {
@@ -122,31 +113,7 @@ Matrix Factor(const Matrix& a, absl::FunctionRef<bool(Matrix&)> in_place) {
       a.rows(), [&](Index i, RowView row) { row = a.row(i).head(i + 1); }, Job::Inline(), in_place);
 }
 
-// OpenBLAS goes by the processor's model number, and takes one that it does not know for a
-// Pentium 4, which makes products five times slower.
-void ChooseKernelsByFeatures() {
-#if defined(__x86_64__)
-  if (std::string_view(openblas_get_corename()) != "Prescott" || gotoblas_dynamic_init == nullptr ||
-      __builtin_cpu_supports("avx2") == 0) {
-    return;
-  }
-  setenv("OPENBLAS_CORETYPE", __builtin_cpu_supports("avx512vl") != 0 ? "SkylakeX" : "Haswell",
-         /*replace=*/0);
-  gotoblas_dynamic_quit();
-  gotoblas_dynamic_init();
-#endif
-}
-
 }  // namespace
-
-void PrepareBlas() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    openblas_set_num_threads(1);
-    if (blas_thread_shutdown_ != nullptr) blas_thread_shutdown_();
-    ChooseKernelsByFeatures();
-  });
-}
 
 Matrix Cholesky(const Matrix& a) {
   return Factor(a, [](Matrix& factor) { return CholeskyInPlace(factor); });
@@ -179,6 +146,7 @@ Matrix PivotedCholesky(Matrix a, double tolerance) {
   int rank = 0;
   int is_singular = 0;
   dpstrf_("U", &n, a.data(), &n, pivots.data(), &rank, &tolerance, work.data(), &is_singular, 1);
+  const Supervisor::Loan loan = Supervisor::Borrow(8.0 * n * rank);
   Matrix root = Matrix::Zero(n, rank);
   for (Index i = 0; const int pivot : pivots) {
     const Index width = std::min<Index>(i + 1, rank);

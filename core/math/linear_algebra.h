@@ -8,10 +8,6 @@
 
 namespace gpserve {
 
-// Keeps BLAS to the calling thread, and gives it fast kernels on processors newer than it knows.
-// Call it before any product; calls after the first do nothing.
-void PrepareBlas();
-
 // Returns the lower triangular L with a = L L^T. If rounding has left `a` short of positive
 // definite, it adds the little to the diagonal that mends it. Anything worse throws a Failure.
 Matrix Cholesky(const Matrix& a);

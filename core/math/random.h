@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <numbers>
+#include <utility>
 
 namespace gpserve {
 
@@ -23,6 +24,11 @@ class Random {
   uint64_t Bits() { return Mix(state_ += kGolden); }
 
   size_t Below(size_t count) { return Bits() % count; }
+
+  template <typename List>
+  void Shuffle(List& items) {
+    for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[Below(i)]);
+  }
 
   // Strictly between 0 and 1.
   double Uniform() { return (static_cast<double>(Bits() >> 12U) + 0.5) * 0x1p-52; }

@@ -58,6 +58,13 @@ class Model {
   virtual absl::StatusOr<std::unique_ptr<DriftMonitor>> WatchDrift(
       const std::vector<ColumnSummary>& columns) const = 0;
 
+  // For a classifier, one for each class; and else one. `values` is named for a predictor.
+  virtual absl::StatusOr<std::vector<Dependence>> DependenceOn(const Column& values) const = 0;
+
+  // The rows as the model reads them: money, dates and the like as numbers, marks of censoring as 0
+  // or 1, and classes as they are labelled. Errors count rows from `first_row`.
+  virtual absl::StatusOr<Table> Read(const Table& rows, uint64_t first_row) const = 0;
+
   // Everything that LoadModel needs to give the same answers, to the last bit.
   virtual Record Save() const = 0;
 };

@@ -120,6 +120,8 @@ void PickGreedily(const Shortlist& shortlist, const Correlation& correlation, Ju
                   Index count, Batch& batch) {
   const Index pending = shortlist.size() - std::ssize(shortlist.rows);
   Eigen::RowVectorXd doubt = Eigen::RowVectorXd::Ones(shortlist.size());
+  const Supervisor::Loan loan =
+      Supervisor::Borrow(8.0 * static_cast<double>((pending + count) * shortlist.size()));
   Matrix factor(pending + count, shortlist.size());
   for (Index k = 0; k < factor.rows(); ++k) {
     const Index pick =
@@ -188,9 +190,11 @@ bool Acquisition::IsTried(Features row) const {
 std::vector<Prospect> Acquisition::Assess(Features x) const {
   std::vector<Prospect> all;
   all.reserve(static_cast<size_t>(x.rows()));
-  for (Index first = 0; first < x.rows(); first += kBlock)
+  for (Index first = 0; first < x.rows(); first += kBlock) {
+    Supervisor::Checkpoint();
     std::ranges::copy(objective_.Assess(x.middleRows(first, std::min(kBlock, x.rows() - first))),
                       std::back_inserter(all));
+  }
   for (Index i = 0; avoids_repeats_ && i < x.rows(); ++i)
     all[static_cast<size_t>(i)].tried = IsTried(x.middleRows(i, 1));
   return all;
@@ -203,15 +207,22 @@ Expectation Acquisition::Expect(const Prospect& prospect) const {
 }
 
 Acquisition::Picks Acquisition::Choose(Features candidates, size_t count) const {
-  std::vector<Prospect> all = Assess(candidates);
+  const auto features_of = [&](const std::vector<Index>& rows) -> FloatMatrix {
+    return candidates(rows, Eigen::seqN(0, candidates.cols()));
+  };
+  return Choose(Assess(candidates), features_of, count);
+}
+
+Acquisition::Picks Acquisition::Choose(std::vector<Prospect> all, FeaturesOf features_of,
+                                       size_t count) const {
   Judge judge{objective_, query_, direction(), direction() * best_};
   const bool thompson = query_.rule == Rule::kThompson;
   const size_t greedy_places = count > 1 || pending_.rows() > 0 ? kGreedyShortlist : 1;
   Shortlist shortlist = DrawUp(all, judge, thompson ? kThompsonShortlist : greedy_places);
   // Draws are spread out by chance already, so they take no notice of pending rows.
   const Features pending = pending_.topRows(thompson ? 0 : pending_.rows());
-  FloatMatrix x(shortlist.size() + pending.rows(), candidates.cols());
-  x << candidates(shortlist.rows, Eigen::seqN(0, candidates.cols())), pending;
+  FloatMatrix x(shortlist.size() + pending.rows(), pending.cols());
+  x << features_of(shortlist.rows), pending;
   std::ranges::copy(Assess(pending), std::back_inserter(shortlist.prospects));
   const Correlation correlation = objective_.Correlate(x);
 

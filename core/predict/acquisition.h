@@ -22,12 +22,16 @@ class Acquisition {
   };
   // There must be at least `count` candidates.
   Picks Choose(Features candidates, size_t count) const;
+  // The same for candidates that have been assessed. `features_of` is asked about only a few.
+  using FeaturesOf = absl::FunctionRef<FloatMatrix(const std::vector<Index>&)>;
+  Picks Choose(std::vector<Prospect> all, FeaturesOf features_of, size_t count) const;
+
+  std::vector<Prospect> Assess(Features x) const;
 
   double direction() const { return query_.goal == Goal::kMinimize ? -1 : 1; }
   Expectation Expect(const Prospect& prospect) const;
 
  private:
-  std::vector<Prospect> Assess(Features x) const;
   bool IsTried(Features row) const;
   void Remember(Features rows);
 

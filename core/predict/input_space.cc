@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/api/supervisor.h"
 #include "core/data/errors.h"
 #include "core/data/record_matrix.h"
 #include "core/math/special.h"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr size_t kBlock = 64;
 constexpr Index kCompletions = 24;
+constexpr Index kBytesOfARow = 4096;  // that a model takes to answer it
 constexpr double kMostDoubt = 1 - (0.5 / kCompletions);
 
 Landmarks ReadLandmarks(RecordReader saved, size_t dimensions) {
@@ -38,7 +40,7 @@ InputSpace Read(RecordReader saved) {
   if (saved.Has("witnesses")) {
     // Without features, the sample has no width to tell its length by.
     if (encoder.width() == 0)
-      landmarks.sample.resize(std::ssize(saved.Child("witnesses").Array("weights")), 0);
+      landmarks.sample.resize(std::ssize(saved.Child("witnesses").Array("counts")), 0);
     RecordReader::Require(landmarks.sample.rows() > 0, "sample");
     witnesses = Witnesses::Load(saved.Child("witnesses"), landmarks.sample.rows());
   }
@@ -99,6 +101,13 @@ InputBlock InputBlock::Rows(size_t from, size_t count) const {
   return part;
 }
 
+FloatMatrix InputBlock::Means() const {
+  FloatMatrix means(rows(), x.cols());
+  for (size_t i = 0; i < rows(); ++i)
+    means.row(static_cast<Index>(i)) = completions(i).colwise().mean();
+  return means;
+}
+
 void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const Occasion&)> side,
                 absl::FunctionRef<void(size_t, const InputBlock&)> visit) {
   for (size_t first = 0, end = 1; end <= block.rows(); ++end) {
@@ -135,6 +144,7 @@ absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
   InputBlock block;
   block.smooth = landmarks_.sample.rows() > 0;
   for (; block.first < rows; block.first += kBlock) {
+    Supervisor::Checkpoint();
     const size_t count = std::min(kBlock, rows - block.first);
     block.x.resize(static_cast<Index>(count), dimensions());
     block.novelty.resize(count);
@@ -146,6 +156,8 @@ absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
     block.starts.resize(count + 1);
     std::iota(block.starts.begin(), block.starts.end(), 0);
     if (block.x.hasNaN()) Complete(cells, block);
+    const Supervisor::Loan loan = Supervisor::Borrow(
+        static_cast<double>(block.x.rows() * (kBytesOfARow + (12 * dimensions()))));
     if (dimensions() > 0) AddNovelty(block);
     block.occasions.clear();
     for (size_t i = 0; i < count && !occasions.empty(); ++i)
@@ -158,9 +170,7 @@ absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
 absl::StatusOr<FloatMatrix> InputSpace::Encode(const Table& table, uint64_t first_row) const {
   FloatMatrix x(static_cast<Index>(table.rows()), dimensions());
   const auto average = [&](const InputBlock& block) {
-    for (size_t i = 0; i < block.rows(); ++i) {
-      x.row(static_cast<Index>(block.first + i)) = block.completions(i).colwise().mean();
-    }
+    x.middleRows(static_cast<Index>(block.first), static_cast<Index>(block.rows())) = block.Means();
   };
   GPSERVE_RETURN_IF_ERROR(ForEachBlock(table, table.rows(), first_row, average).status());
   return x;

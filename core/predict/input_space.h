@@ -25,6 +25,8 @@ struct InputBlock {
   static InputBlock Of(Features x);
   static InputBlock Of(const TrainingSet& set);
   InputBlock Rows(size_t from, size_t count) const;
+  // For each row, the mean of its completions.
+  FloatMatrix Means() const;
 
   size_t rows() const { return starts.size() - 1; }
   Index start(size_t row) const { return starts[row]; }

@@ -13,8 +13,23 @@ constexpr size_t kLeaders = 4;
 constexpr Index kMovesOfALeader = 50;
 constexpr int kRounds = 9;
 
-absl::Status Check(const SearchRange& range) {
-  if (!range.categories.empty()) return absl::OkStatus();
+absl::Status CheckCategories(const SearchRange& range, const Encoder& encoder) {
+  for (size_t column = 0; column < encoder.columns(); ++column) {
+    if (encoder.name_of_column(column) != range.column || !encoder.is_categorical(column)) continue;
+    const Column listed{.name = range.column, .text = range.categories};
+    GPSERVE_ASSIGN_OR_RETURN(const Numbers codes, encoder.encoding(column).Read(listed, 0));
+    // One that was never tried is worth a run, but if none was, they are surely misspelt.
+    if (std::ranges::all_of(codes.values(),
+                            [](double code) { return code == Categories::kUnseen; }))
+      return ColumnError(range.column,
+                         "the model has seen none of its range's categories, such as " +
+                             Quoted(range.categories.front()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Check(const SearchRange& range, const Encoder& encoder) {
+  if (!range.categories.empty()) return CheckCategories(range, encoder);
   const bool ordered = range.low <= range.high && std::isfinite(range.high - range.low);
   if (!ordered)
     return ColumnError(range.column, "its range needs two finite ends, the lower first");
@@ -75,7 +90,8 @@ Matrix MovesFrom(const Matrix& leaders, const std::vector<SearchRange>& ranges, 
 
 absl::StatusOr<SuggestAnswer> SearchRanges(Acquisition& acquisition, const InputSpace& inputs,
                                            const SuggestQuery& query) {
-  for (const SearchRange& range : query.ranges) GPSERVE_RETURN_IF_ERROR(Check(range));
+  for (const SearchRange& range : query.ranges)
+    GPSERVE_RETURN_IF_ERROR(Check(range, inputs.encoder()));
   for (size_t j = 0; j < inputs.encoder().width(); ++j) {
     const std::string& name = inputs.encoder().name_of_feature(j);
     if (std::ranges::count(query.ranges, name, &SearchRange::column) == 0)

@@ -14,6 +14,8 @@ class Ranking {
 
   void Add(double log_odds, bool positive);
 
+  size_t size() const { return ties_.size(); }
+
   struct Areas {
     double auc = 0;
     double average_precision = 0;

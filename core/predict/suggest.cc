@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
-#include "core/api/failure.h"
+#include "core/api/guarded.h"
 #include "core/api/limits.h"
 #include "core/data/errors.h"
 #include "core/predict/range_search.h"
@@ -55,8 +55,18 @@ absl::StatusOr<SuggestAnswer> SuggestFrom(const Objective& objective, const Inpu
     }
     if (!query.ranges.empty()) return SearchRanges(acquisition, inputs, query);
 
-    GPSERVE_ASSIGN_OR_RETURN(const FloatMatrix x, inputs.Encode(candidates, 0));
-    const auto [picks, prospects] = acquisition.Choose(x, query.count);
+    const Supervisor::Loan loan =
+        Supervisor::Borrow(2.0 * sizeof(Prospect) * static_cast<double>(candidates.rows()));
+    std::vector<Prospect> all;
+    all.reserve(candidates.rows());
+    const auto assess = [&](const InputBlock& block) {
+      std::ranges::copy(acquisition.Assess(block.Means()), std::back_inserter(all));
+    };
+    GPSERVE_RETURN_IF_ERROR(inputs.ForEachBlock(candidates, candidates.rows(), 0, assess).status());
+    const auto features_of = [&](const std::vector<Index>& rows) {
+      return *inputs.Encode(candidates.WithRows({rows.begin(), rows.end()}), 0);
+    };
+    const auto [picks, prospects] = acquisition.Choose(std::move(all), features_of, query.count);
     SuggestAnswer answer{picks, query.goal, query.rule};
     for (const Suggestion& pick : picks)
       answer.expectations.push_back(acquisition.Expect(prospects[pick.row - 1]));

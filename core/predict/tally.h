@@ -3,7 +3,7 @@
 #include <array>
 #include <span>
 
-#include "core/api/failure.h"
+#include "core/api/guarded.h"
 #include "core/distribution/distribution.h"
 #include "core/model/model.h"
 #include "core/predict/concordance.h"
@@ -25,6 +25,12 @@ class ClassTally {
   ClassTally(const std::vector<std::string>& labels, Labelling labelling, size_t ranked);
 
   void Add(std::span<const double> log_probabilities, size_t label);
+  // About what it holds.
+  size_t bytes() const {
+    size_t entries = confusion_.size();
+    for (const auto& [label, ranking] : rankings_) entries += ranking.size();
+    return 64 * entries;
+  }
   Scores Means(double rows) const;
 
  private:
@@ -51,6 +57,7 @@ class DensityTally {
   // From now on it keeps the first rows, for their concordance.
   void RankDurations() { durations_.emplace(); }
   void Add(const Distribution& distribution, const Quantiles& quantiles, double y, bool censored);
+  size_t bytes() const { return durations_ ? 2 * durations_->size() * sizeof(RankedDuration) : 0; }
   Scores Means(double rows) const;
 
  private:
@@ -71,7 +78,13 @@ class TallyingEvaluator : public Evaluator {
  public:
   absl::Status Add(const Table& rows) final {
     if (rows.rows() == 0) return absl::OkStatus();
-    return Guarded([&] { return Score(rows, scored_ + dropped_); });
+    return Guarded([&] {
+      absl::Status status = Score(rows, scored_ + dropped_);
+      loan_.reset();
+      loan_ =
+          Supervisor::Borrow(static_cast<double>(model_tally_.bytes() + baseline_tally_.bytes()));
+      return status;
+    });
   }
 
   absl::StatusOr<Evaluation> Result() const final {
@@ -98,6 +111,7 @@ class TallyingEvaluator : public Evaluator {
  private:
   virtual absl::Status Score(const Table& rows, size_t first_row) = 0;
 
+  Supervisor::Loan loan_;
   size_t scored_ = 0;
   size_t dropped_ = 0;
 };

@@ -22,9 +22,9 @@ Witnesses Witnesses::Of(const TrainingSet& set, Index rows, std::vector<ColumnPr
 
 Witnesses Witnesses::Load(RecordReader saved, Index rows) {
   const auto size = static_cast<size_t>(rows);
-  Witnesses witnesses{ToVector(saved.Array("weights", size)),
+  Witnesses witnesses{ToVector(saved.Array("counts", size)),
                       ToVector(saved.Array("targets", size))};
-  RecordReader::Require((witnesses.weights.array() > 0).all(), "weights");
+  RecordReader::Require((witnesses.counts.array() > 0).all(), "counts");
   const Matrix occasions = ReadMatrix<double>(saved, "occasions", kFields);
   RecordReader::Require(occasions.rows() == 0 || occasions.rows() == rows, "occasions");
   for (const auto row : occasions.rowwise()) {
@@ -46,7 +46,7 @@ Record Witnesses::Save() const {
     fields.row(i++) << (timed ? 1 : 0), timed ? each.time : 0, static_cast<double>(each.unit),
         each.exposure;
   }
-  return RecordOf("weights", weights, "targets", targets, "occasions", fields, "profiles", profiles,
+  return RecordOf("counts", counts, "targets", targets, "occasions", fields, "profiles", profiles,
                   "rows_of_a_unit", rows_of_a_unit);
 }
 

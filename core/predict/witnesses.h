@@ -16,7 +16,7 @@ struct Witnesses {
   Record Save() const;
 
   // For each row of the sample.
-  Vector weights = {};
+  Vector counts = {};
   Vector targets = {};
   std::vector<Occasion> occasions = {};  // or none
 

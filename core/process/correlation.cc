@@ -12,8 +12,9 @@ constexpr Index kBlock = 256;
 constexpr double kLeastVariance = 1e-14;
 
 Correlation::Correlation(const Covariance& prior, bool prior_counts, Features x,
-                         const Matrix& added, Matrix explained)
-    : x_(x),
+                         const Matrix& added, Matrix explained, Supervisor::Loan loan)
+    : loan_(std::move(loan)),
+      x_(x),
       kernel_(prior.Normalised(), x_),
       kernel_variance_(prior_counts && prior.dimensions() > 0 ? Square(prior.amplitude()) : 0),
       added_(Matrix::Zero(x.rows(), prior.trend_terms() + added.cols())),
@@ -25,17 +26,27 @@ Correlation::Correlation(const Covariance& prior, bool prior_counts, Features x,
 }
 
 Correlation Correlation::OfPrior(const Covariance& prior, Features x) {
-  return {prior, /*prior_counts=*/true, x, {}, Matrix(x.rows(), 0)};
+  return {prior, /*prior_counts=*/true, x,
+          {},    Matrix(x.rows(), 0),   Supervisor::Borrow(24.0 * static_cast<double>(x.size()))};
 }
 
 Correlation Correlation::OfPosterior(const Predictor& predictor, Features x,
                                      const Matrix& scatter) {
-  Matrix explained = predictor.Explained(x);
+  Matrix explained = predictor.Explained(x.topRows(std::min(kBlock, x.rows())));
+  const Index width = explained.cols() + (2 * scatter.cols()) + (3 * x.cols());
+  Supervisor::Loan loan = Supervisor::Borrow(8.0 * static_cast<double>(x.rows() * width));
+  explained.conservativeResize(x.rows(), Eigen::NoChange);
+  for (Index first = kBlock; first < x.rows(); first += kBlock) {
+    Supervisor::Checkpoint();
+    const Index rows = std::min(kBlock, x.rows() - first);
+    explained.middleRows(first, rows) = predictor.Explained(x.middleRows(first, rows));
+  }
   const bool prior_counts = explained.cols() > 0;  // or else all doubt is in the draws
-  return {predictor.covariance(), prior_counts, x, scatter, std::move(explained)};
+  return {predictor.covariance(), prior_counts, x, scatter, std::move(explained), std::move(loan)};
 }
 
 Matrix Correlation::Block(Index first, Index count) const {
+  Supervisor::Checkpoint();
   Matrix terms(count, kernel_.room());
   kernel_.Compute(x_.middleRows(first, count), terms);
   Matrix block = kernel_variance_ * terms.leftCols(size());
@@ -47,6 +58,8 @@ Matrix Correlation::Block(Index first, Index count) const {
 }
 
 Matrix Correlation::Draw(Index count, double resolution, Random& random) const {
+  const Supervisor::Loan loan =
+      Supervisor::Borrow(8.0 * static_cast<double>(size() * (size() + (2 * kBlock) + (2 * count))));
   Matrix all(size(), size());
   for (Index first = 0; first < size(); first += kBlock) {
     const Index rows = std::min(kBlock, size() - first);
@@ -54,7 +67,13 @@ Matrix Correlation::Draw(Index count, double resolution, Random& random) const {
   }
   Matrix root = PivotedCholesky(std::move(all), resolution);
   root.rowwise().normalize();
-  return Normals(count, root.cols(), random) * root.transpose();
+  Matrix draws(count, size());
+  for (Index first = 0; first < count; first += kBlock / 4) {
+    Supervisor::Checkpoint();
+    const Index rows = std::min(kBlock / 4, count - first);
+    draws.middleRows(first, rows) = Normals(rows, root.cols(), random) * root.transpose();
+  }
+  return draws;
 }
 
 }  // namespace gpserve

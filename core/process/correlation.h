@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/api/supervisor.h"
 #include "core/process/predictor.h"
 
 namespace gpserve {
@@ -27,7 +28,9 @@ class Correlation {
  private:
   // The covariance is that of `prior` if it counts, plus added added^T, less explained explained^T.
   Correlation(const Covariance& prior, bool prior_counts, Features x, const Matrix& added,
-              Matrix explained);
+              Matrix explained, Supervisor::Loan loan);
+
+  Supervisor::Loan loan_;
 
   FloatMatrix x_;
   BasisTerms<double> kernel_;

@@ -285,7 +285,7 @@ class StructuralFit {
 
 FittedStructure FitStructure(const StructuralProblem& problem, FitContext outer) {
   const Recipe recipe = ChooseRecipe(TableShape::Of(problem.set, problem.classes), outer.options());
-  const FitContext context{recipe, outer.job, outer.random};
+  const FitContext context = outer.With(recipe);
   TrainingSet set = problem.set.FirstRows(recipe.structure.held_rows);
 
   const Boosted trees = GrowBlindTrees(set, problem.classes, context);

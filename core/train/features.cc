@@ -23,24 +23,6 @@ namespace {
 constexpr Index kBlock = 4096;
 constexpr double kEvidenceOfATrend = 3.3;  // in standard deviations
 
-// Many distinct numbers and the odd word are a numeric column with a typo, not categories. A few
-// are categories, which the summary points out.
-absl::Status CheckForStrayWord(const Column& column, const Categories& categories,
-                               ColumnSummary& summary) {
-  constexpr size_t kFewCodes = 20;
-  const auto is_word = [](const std::string& text) { return !text.empty() && !ParseNumber(text); };
-  const auto words = static_cast<size_t>(std::ranges::count_if(categories.labels(), is_word));
-  if (words > 0 && 2 * words < categories.size())
-    summary.note = "it has words among its numbers, so each value is a category";
-  if (words == 0 || categories.size() <= kFewCodes || words * 10 > categories.size())
-    return absl::OkStatus();
-  const auto stray = std::ranges::find_if(column.text, is_word);
-  return CellError(column.name, static_cast<size_t>(stray - column.text.begin()),
-                   Quoted(*stray) +
-                       " is among numbers; correct it or leave it missing, and send numbers, or "
-                       "declare the column categorical");
-}
-
 // Over a turn or so a column is just a phase. Over more, it is a time with a trend too.
 bool KeepsItsTrend(const std::string& name, const ColumnSummary& summary,
                    const FitOptions& options) {
@@ -98,7 +80,7 @@ absl::Status Encode(const Table& table, Job& job, Prepared& prepared) {
 std::vector<int> SplitByFold(TrainingRows& rows, std::vector<Levels>& columns, Random random) {
   std::vector<Piece> pieces =
       DealIntoFolds(ToVector(rows.counts), FoldsForEffects(std::ssize(rows.index)), random);
-  for (size_t i = pieces.size(); i > 1; --i) std::swap(pieces[i - 1], pieces[random.Below(i)]);
+  random.Shuffle(pieces);
   const auto spread = [&]<typename T>(std::vector<T>& values) {
     std::vector<T> of_pieces;
     of_pieces.reserve(pieces.size());
@@ -192,7 +174,7 @@ absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, P
       continue;
     }
     Categories categories = Categories::Learn(*column, in_training);
-    if (!declared) GPSERVE_RETURN_IF_ERROR(CheckForStrayWord(*column, categories, summary));
+
     if (std::ranges::count(prepared.rows.identifiers, column) > 0) {
       summary.note = "every value is different, like an identifier";
       continue;

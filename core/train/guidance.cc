@@ -9,10 +9,18 @@
 #include "core/train/additive.h"
 namespace gpserve {
 
+// Trees cannot be carried over to a new encoding, so an update grows fewer and bolder ones.
+constexpr int kHasteOfAnUpdate = 3;
+
 Boosted GrowTrees(const TrainingSet& set, const Vector& targets, Index classes,
                   FitContext context) {
-  const BoostingRecipe& recipe = context.recipe.trees.boosting;
+  BoostingRecipe recipe = context.recipe.trees.boosting;
   if (recipe.members == 0) return {};
+  if (context.experience != nullptr && context.experience->is_fresh()) {
+    recipe.rate *= kHasteOfAnUpdate;
+    recipe.least_gain *= kHasteOfAnUpdate;
+    recipe.most_rounds /= kHasteOfAnUpdate;
+  }
   const Job::Stage stage(context.job, "growing trees", 0.25);
   // A stream of their own leaves the GP as it would be without them.
   Random random(context.options().seed, /*stream=*/3);

@@ -55,8 +55,16 @@ absl::Status CheckNamedColumns(const Table& table, std::string_view target,
   return absl::OkStatus();
 }
 
-absl::Status CheckMemory(double bytes, size_t limit) {
-  if (limit == 0 || bytes <= static_cast<double>(limit)) return absl::OkStatus();
+// Lowers the most anchors that the fit may grow to, until it is sure to stay within the limit.
+absl::Status FitWithin(size_t limit, const TableShape& shape, FitOptions& options) {
+  constexpr size_t kFewestAnchors = 128;
+  if (limit == 0) return absl::OkStatus();
+  while (BytesNeeded(shape, options) > static_cast<double>(limit) &&
+         options.most_anchors > kFewestAnchors)
+    options.most_anchors -=
+        options.most_anchors > 4 * kFewestAnchors ? kFewestAnchors : kFewestAnchors / 2;
+  const double bytes = BytesNeeded(shape, options);
+  if (bytes <= static_cast<double>(limit)) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrFormat(
       "this fit needs about %.0f MiB of memory, over the limit of %d MiB; use fewer rows, columns "
       "or anchors",
@@ -105,11 +113,6 @@ absl::Status ProfileColumns(const Table& table, const Column* target, Job& job,
 
 absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_name,
                                  const FitOptions& options, size_t memory_bytes, Job& job) {
-  GPSERVE_RETURN_IF_ERROR(CheckValues(options));
-  if (target_name.empty())
-    return absl::InvalidArgumentError("name the target: the column to predict");
-  if (table.rows() == 0)
-    return absl::InvalidArgumentError("the table has no rows; send some to learn from");
   GPSERVE_ASSIGN_OR_RETURN(const Column* target, table.Find(target_name));
   GPSERVE_RETURN_IF_ERROR(CheckNamedColumns(table, target_name, options));
 
@@ -145,7 +148,7 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
   const TableShape most{std::ssize(prepared.rows.index),
                         static_cast<Index>(prepared.encoder.width() + (25 * many.levels.size())),
                         prepared.classes()};
-  GPSERVE_RETURN_IF_ERROR(CheckMemory(BytesNeeded(most, summary.options), memory_bytes));
+  GPSERVE_RETURN_IF_ERROR(FitWithin(memory_bytes, most, summary.options));
   GPSERVE_RETURN_IF_ERROR(MakeFeatures(table, std::move(many), job, prepared));
   GPSERVE_RETURN_IF_ERROR(FindStructure(table, predictors, job, prepared));
   LeaveOutIdleCounters(prepared);

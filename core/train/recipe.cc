@@ -18,8 +18,7 @@ namespace {
 
 // More rows than this add little to a posterior's covariance, and would take much memory.
 constexpr Index kHeldRows = 50'000;
-// A served model takes memory, and a fit takes time, as the square of this.
-constexpr Index kMostAnchors = 2048;
+
 // Hyperparameters are few, so this many rows settle them.
 constexpr Index kLearningRows = 3000;
 // Up to here every step is cheap, and a fit is short of data, not of anchors.
@@ -82,8 +81,9 @@ GpRecipe Common(const Case& c, std::string_view name, Trend trend, Prior amplitu
   gp.held_rows = c.Rows(kHeldRows);
   gp.streams = c.shape.rows > kHeldRows;
 
-  gp.most_anchors = c.anchors_named ? static_cast<Index>(c.options.anchors) : kMostAnchors;
-  gp.most_exact_rows = c.anchors_named ? gp.most_anchors : 2560;
+  gp.most_anchors =
+      static_cast<Index>(c.anchors_named ? c.options.anchors : c.options.most_anchors);
+  gp.most_exact_rows = c.anchors_named ? gp.most_anchors : gp.most_anchors * 5 / 4;
   // The smallest tables go straight to the exact GP.
   gp.growth.first = c.shape.rows <= 400 ? c.shape.rows : first_anchors;
   // Someone who names a number of anchors gets that many.
@@ -422,7 +422,8 @@ double BytesNeeded(const TableShape& shape, const FitOptions& options) {
   const auto features = static_cast<double>(shape.features);
   const double functions = shape.classes > 0 ? static_cast<double>(shape.classes) : 64;
   const auto held = static_cast<double>(std::min(shape.rows, kHeldRows));
-  const double most = options.anchors > 0 ? static_cast<double>(options.anchors) : kMostAnchors;
+  const double most =
+      static_cast<double>(options.anchors > 0 ? options.anchors : options.most_anchors);
   const double anchors = features == 0 ? 1 : std::min(held, most);
   // However few its anchors, a density is first fitted in neighbourhoods.
   const double terms = options.task == Task::kDensity && features > 0

@@ -218,10 +218,15 @@ double BytesNeeded(const TableShape& shape, const FitOptions& options);
 // What gives a model its latent values: GPs and trees, or a structural model.
 enum class Engine : uint8_t { kGp, kStructural };
 
+class Experience;
+
 struct FitContext {
   const Recipe& recipe;
   Job& job;
   Random& random;
+  Experience* experience = nullptr;  // of a model that is kept up to date
+
+  FitContext With(const Recipe& other) const { return {other, job, random, experience}; }
 
   const FitOptions& options() const { return recipe.options; }
 };

@@ -100,6 +100,35 @@ bool Trainer::Learn(const Phase& phase) {
   Job& job = context_.job;
   if (phase.least_missed > 0 && approximation_.MissedNats() <= phase.least_missed) return false;
   if (phase.optional && !job.CanAfford(job.Seconds())) return false;
+  lesson_ != nullptr && lesson_->hyperparameters.size() == hyper_.size() ? BrushUp(phase)
+                                                                         : Ascend(phase);
+  Remember(/*anchors=*/0);
+  return true;
+}
+
+// Only the last climb is repeated, briefly, and only if it has more rows to learn from than it had.
+void Trainer::BrushUp(const Phase& phase) {
+  if (layout_.rows == 0) {
+    for (Index slot = 0; slot < hyper_.size(); ++slot)
+      hyper_.Set(slot, lesson_->hyperparameters[slot]);
+  }
+  const bool last =
+      &phase == &(recipe_.refinements.empty() ? recipe_.phases : recipe_.refinements).back();
+  if (!last && &phase != &recipe_.phases.back()) return;
+  Phase brief = phase;
+  brief.hold_shape = false;
+  brief.climb.most_steps = last && phase.resolution.rows > lesson_->rows ? 2 : 0;
+  brief.climb.first_step /= 2;
+  if (brief.climb.most_steps == 0) brief.resolution = recipe_.phases.front().resolution;
+  Ascend(brief);
+}
+
+void Trainer::Remember(Index anchors) const {
+  if (context_.experience != nullptr)
+    context_.experience->Note(recipe_.name, set_, hyper_.values(), anchors);
+}
+
+void Trainer::Ascend(const Phase& phase) {
   const Prior shape = hyper_.prior(Slot::kShape);
   if (phase.hold_shape) hyper_.Fix(Slot::kShape, shape.centre);
   LayOut(phase.resolution);
@@ -109,10 +138,9 @@ bool Trainer::Learn(const Phase& phase) {
     const auto refit = [&](const Hyperparameters& at) {
       return approximation_.Evaluate(layout_, at, recipe_.learning);
     };
-    ClimbByRprop(refit, phase.climb, job, hyper_);
+    ClimbByRprop(refit, phase.climb, context_.job, hyper_);
   }
   if (phase.hold_shape) hyper_.SetPrior(Slot::kShape, shape);
-  return true;
 }
 
 void Trainer::LearnByLbfgs(Climb climb) {
@@ -147,6 +175,19 @@ void Trainer::Condition(Index anchors, Effort effort, bool local) {
 
 void Trainer::Grow(Index first) {
   if (set_.dimensions() == 0) return Condition(0, recipe_.growing);
+  if (lesson_ != nullptr && lesson_->anchors > 0) {
+    const double growth =
+        std::sqrt(static_cast<double>(set_.rows()) / static_cast<double>(lesson_->rows));
+    Condition(std::min<Index>(std::lround(growth * static_cast<double>(lesson_->anchors)),
+                              recipe_.most_anchors),
+              recipe_.growing);
+  } else {
+    GrowWhileItPays(first);
+  }
+  Remember(approximation_.process().anchors().rows());
+}
+
+void Trainer::GrowWhileItPays(Index first) {
   Job& job = context_.job;
   const Growth& growth = recipe_.growth;
   const Index most = std::min(recipe_.held_rows, recipe_.most_anchors);

@@ -11,6 +11,7 @@
 #include "core/data/training_set.h"
 #include "core/kernel/covariance.h"
 #include "core/process/predictor.h"
+#include "core/train/experience.h"
 #include "core/train/recipe.h"
 
 namespace gpserve {
@@ -53,7 +54,9 @@ class Trainer {
         recipe_(recipe),
         approximation_(approximation),
         context_(context),
-        hyper_(PriorFor(set, recipe.beliefs)) {}
+        hyper_(PriorFor(set, recipe.beliefs)),
+        lesson_(context.experience != nullptr ? context.experience->Recall(recipe.name, set)
+                                              : nullptr) {}
 
   // The recipe's first phases, in this share of what is left of the job's stage.
   void Learn(double share) {
@@ -89,6 +92,10 @@ class Trainer {
 
  private:
   void LayOut(Resolution resolution);
+  void Ascend(const Phase& phase);
+  void BrushUp(const Phase& phase);
+  void Remember(Index anchors) const;
+  void GrowWhileItPays(Index first);
   void LearnByLbfgs(Climb climb);
   Report DescribeKernel() const;
 
@@ -97,6 +104,7 @@ class Trainer {
   Approximation& approximation_;
   FitContext context_;
   Hyperparameters hyper_;
+  const Experience::Lesson* lesson_;  // or null
   Layout layout_;
   std::function<double()> judge_ = [this] { return HeldOutScore(); };
 };

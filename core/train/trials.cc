@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/data/folds.h"
+#include "core/train/experience.h"
 
 namespace gpserve {
 namespace {
@@ -57,6 +58,7 @@ std::optional<Trial> TryApart(const TrainingSet& set, FitAndScoreRivals fit_and_
   std::vector<Split> splits = context.options().time.empty()
                                   ? SplitIntoFolds(set, count, context.random)
                                   : SplitForward(set, std::min(count, 3));
+  const Experience::Amnesia amnesia(context.experience);
   const Job::Stage validating(context.job, "validating", 1);
   std::vector<Index> tested;
   Matrix scores;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/data/folds.h"
+#include "core/train/experience.h"
 
 namespace gpserve {
 
@@ -14,6 +15,7 @@ std::optional<Vector> CrossValidate(const TrainingSet& set, FitAndScore fit_and_
   // The rows that are never scored are in every fit, so a larger table needs fewer fits.
   const auto folds = static_cast<int>(((recipe.folds * scored) + set.rows() - 1) / set.rows());
   const std::vector<Piece> pieces = DealIntoFolds(set.counts.head(scored), folds, context.random);
+  const Experience::Amnesia amnesia(context.experience);
   const Job::Stage validating(context.job, "validating", 0.6);
   Vector scores = Vector::Zero(scored);
   for (int fold = 0; fold < folds; ++fold) {

@@ -2,13 +2,17 @@
 
 #include <exception>
 #include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
 
+#include "core/data/errors.h"
 #include "prometheus/counter.h"
 #include "prometheus/exposer.h"
+#include "prometheus/gauge.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
+#include "server/watch/traffic.h"
 
 namespace gpserve::server {
 namespace {
@@ -35,6 +39,47 @@ struct Readings : prometheus::Collectable {
   std::vector<Source> sources;
 };
 
+class DriftGauges : public prometheus::Collectable {
+ public:
+  explicit DriftGauges(Traffic& traffic) : traffic_(traffic) {}
+
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    constexpr size_t kColumns = 20;  // for each version; those that have drifted come first
+    prometheus::Registry registry;
+    const auto family = [&](const char* name, const char* help) -> auto& {
+      return prometheus::BuildGauge().Name(name).Help(help).Register(registry);
+    };
+    auto& rows =
+        family("gpserve_drift_rows", "Recent rows that were compared with the training table");
+    auto& any = family("gpserve_drifted", "1 if those rows have drifted");
+    auto& moved = family("gpserve_drift_predictions",
+                         "How far their mean prediction has moved, in standard deviations");
+    auto& drifted = family("gpserve_column_drifted", "1 if the column has drifted");
+    auto& distance =
+        family("gpserve_column_drift_distance", "The share of the column's rows that have moved");
+    auto& impact =
+        family("gpserve_column_drift_impact", "That distance times the column's relevance");
+    for (const auto& [id, report] : traffic_.Survey()) {
+      prometheus::Labels labels = {{"model", id.name}, {"version", std::to_string(id.version)}};
+      rows.Add(labels).Set(static_cast<double>(report.rows));
+      any.Add(labels).Set(report.drifted ? 1 : 0);
+      moved.Add(labels).Set(report.predictions.distance);
+      for (const Shift& shift : report.columns | std::views::take(kColumns)) {
+        // It is shortened, and has no control characters.
+        const std::string quoted = Quoted(shift.column);
+        labels["column"] = quoted.substr(1, quoted.size() - 2);
+        drifted.Add(labels).Set(shift.drifted ? 1 : 0);
+        distance.Add(labels).Set(shift.distance);
+        impact.Add(labels).Set(shift.impact);
+      }
+    }
+    return registry.Collect();
+  }
+
+ private:
+  Traffic& traffic_;
+};
+
 }  // namespace
 
 struct Metrics::State {
@@ -48,6 +93,7 @@ struct Metrics::State {
                                                            .Name("gpserve_call_seconds")
                                                            .Help("Time spent in calls")
                                                            .Register(*registry);
+  std::shared_ptr<DriftGauges> drift;
   std::optional<prometheus::Exposer> exposer;
 };
 
@@ -75,11 +121,17 @@ void Metrics::Watch(const std::string& name, const std::string& help,
   state_->readings->sources.push_back({name, help, std::move(read)});
 }
 
+void Metrics::WatchDrift(Traffic& traffic) {
+  traffic.Start();
+  state_->drift = std::make_shared<DriftGauges>(traffic);
+}
+
 absl::StatusOr<int> Metrics::Expose(const std::string& address) {
   try {
     prometheus::Exposer& exposer = state_->exposer.emplace(address);
     exposer.RegisterCollectable(state_->registry);
     exposer.RegisterCollectable(state_->readings);
+    if (state_->drift) exposer.RegisterCollectable(state_->drift);
     return exposer.GetListeningPorts().front();
   } catch (const std::exception&) {
     return absl::UnavailableError("cannot serve metrics on " + address + "; is the port in use?");

@@ -9,7 +9,9 @@
 
 namespace gpserve::server {
 
-// Prometheus metrics. No label holds anything that a client wrote.
+class Traffic;
+
+// Prometheus metrics. No label holds a cell of any table.
 class Metrics {
  public:
   using CallRecorder = std::function<void(absl::StatusCode, std::chrono::duration<double>)>;
@@ -22,6 +24,9 @@ class Metrics {
 
   // `read` is called at each scrape. A name that ends in "_total" is a counter.
   void Watch(const std::string& name, const std::string& help, std::function<size_t()> read);
+
+  // Starts it, and surveys it at each scrape.
+  void WatchDrift(Traffic& traffic);
 
   // Serves /metrics over HTTP, and returns the port. Call it last.
   absl::StatusOr<int> Expose(const std::string& address);

@@ -51,6 +51,7 @@ void ToProto(const FitOptions& options, v1::FitOptions& out) {
   out.set_group(options.group);
   out.set_exposure(options.exposure);
   out.set_censored(options.censored);
+  out.set_updatable(options.updatable);
 }
 
 void ToProto(const ColumnSummary& column, v1::ColumnInfo& out) {
@@ -64,6 +65,8 @@ void ToProto(const ColumnSummary& column, v1::ColumnInfo& out) {
   out.set_median(column.median);
   out.set_maximum(column.maximum);
   out.set_most_common(column.most_common);
+  out.set_format(static_cast<v1::CellFormat>(column.format));
+  Copy(column.common, out.mutable_common());
 }
 
 void ToProto(const McmcSummary& mcmc, v1::McmcInfo& out) {
@@ -134,6 +137,15 @@ void ToProto(const VersionId& id, v1::ModelVersion& out) {
   out.set_version(id.version);
 }
 
+void ToProto(const std::vector<Column>& columns, v1::Table& out) {
+  for (const Column& column : columns) {
+    v1::Column& added = *out.add_columns();
+    added.set_name(column.name);
+    Copy(column.numbers, added.mutable_numbers());
+    Copy(column.text, added.mutable_text());
+  }
+}
+
 void ToProto(const FitSummary& summary, v1::ModelInfo& out) {
   out.set_target(summary.target);
   ToProto(summary.options, *out.mutable_options());
@@ -168,6 +180,7 @@ void ToProto(const FitSummary& summary, v1::ModelInfo& out) {
   Copy(summary.group_columns, out.mutable_group_columns());
   if (summary.known_group_loss) out.set_known_group_loss(*summary.known_group_loss);
   out.set_censored_rows(summary.censored_rows);
+  out.set_target_format(static_cast<v1::CellFormat>(summary.target_format));
 }
 
 void ToProto(const ClassAnswer& answer, v1::PredictProbaResponse& out) {
@@ -263,12 +276,7 @@ void ToProto(const SuggestAnswer& answer, v1::SuggestResponse& out) {
     added.set_mean(answer.expectations[k].mean);
     added.set_sd(answer.expectations[k++].sd);
   }
-  for (const Column& column : answer.settings) {
-    v1::Column& added = *out.mutable_settings()->add_columns();
-    added.set_name(column.name);
-    Copy(column.numbers, added.mutable_numbers());
-    Copy(column.text, added.mutable_text());
-  }
+  if (!answer.settings.empty()) ToProto(answer.settings, *out.mutable_settings());
   out.set_goal(static_cast<v1::Goal>(answer.goal));
   out.set_rule(static_cast<v1::Rule>(answer.rule));
 }

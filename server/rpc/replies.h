@@ -9,6 +9,7 @@
 namespace gpserve::server {
 
 void ToProto(const VersionId& id, v1::ModelVersion& out);
+void ToProto(const std::vector<Column>& columns, v1::Table& out);
 void ToProto(const FitSummary& summary, v1::ModelInfo& out);
 void ToProto(const ClassAnswer& answer, v1::PredictProbaResponse& out);
 void ToProto(const DensityAnswer& answer, v1::ConditionalDensityResponse& out);

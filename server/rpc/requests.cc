@@ -29,7 +29,18 @@ absl::StatusOr<Table> TakeTable(v1::Table& table, size_t default_rows) {
                                 std::make_move_iterator(column.mutable_text()->end())}});
   }
   const bool stated = table.row_count() > 0 || !columns.empty();
-  return Table::Create(std::move(columns), stated ? table.row_count() : default_rows);
+  const v1::Notation& notation = table.notation();
+  return Table::Create(std::move(columns), stated ? table.row_count() : default_rows,
+                       {ToVector(notation.na()), notation.date_format(), notation.decimal_mark()});
+}
+
+std::vector<ColumnSummary> ColumnsOf(const v1::ModelInfo& model) {
+  std::vector<ColumnSummary> columns;
+  for (const v1::ColumnInfo& column : model.columns())
+    columns.push_back({.name = column.name(),
+                       .kind = static_cast<ColumnKind>(column.kind()),
+                       .relevance = column.relevance()});
+  return columns;
 }
 
 FitOptions FromProto(const v1::FitOptions& options) {
@@ -62,6 +73,7 @@ FitOptions FromProto(const v1::FitOptions& options) {
       .group = options.group(),
       .exposure = options.exposure(),
       .censored = options.censored(),
+      .updatable = options.updatable(),
   };
   for (const v1::Cycle& cycle : options.cycles())
     out.cycles.push_back({cycle.column(), cycle.period()});
@@ -85,7 +97,8 @@ DensityQuery FromProto(const v1::ConditionalDensityRequest& request) {
           .function_draws = request.function_draws(),
           .from_prior = request.from_prior(),
           .seed = request.seed(),
-          .first_row = request.first_row()};
+          .first_row = request.first_row(),
+          .y_from_table = request.y_from_table()};
 }
 
 ClassQuery FromProto(const v1::PredictProbaRequest& request) {

@@ -5,6 +5,7 @@
 #include "absl/status/statusor.h"
 #include "core/api/options.h"
 #include "core/api/queries.h"
+#include "core/api/summary.h"
 #include "core/data/table.h"
 #include "gpserve/v1/gpserve.pb.h"
 
@@ -15,6 +16,8 @@ namespace gpserve::server {
 absl::StatusOr<Table> TakeTable(v1::Table& table, size_t default_rows = 0);
 
 FitOptions FromProto(const v1::FitOptions& options);
+// Each column's name, kind and relevance.
+std::vector<ColumnSummary> ColumnsOf(const v1::ModelInfo& model);
 DensityQuery FromProto(const v1::ConditionalDensityRequest& request);
 ClassQuery FromProto(const v1::PredictProbaRequest& request);
 ExplainQuery FromProto(const v1::ExplainRequest& request);

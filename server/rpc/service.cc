@@ -1,9 +1,11 @@
 #include "server/rpc/service.h"
 
 #include <algorithm>
+#include <chrono>
 #include <functional>
 #include <utility>
 
+#include "core/api/supervisor.h"
 #include "core/data/errors.h"
 #include "server/base/failure.h"
 #include "server/rpc/replies.h"
@@ -15,6 +17,41 @@ constexpr size_t kChangesBesideFits = 64;
 constexpr size_t kDefaultPageSize = 100;
 constexpr size_t kLargestPageSize = 1'000;
 constexpr size_t kExportChunkBytes = 1 << 20;
+
+// Ends a call's work in core when its client has gone, and charges that work to a budget.
+class CallSupervisor final : public Supervisor {
+ public:
+  CallSupervisor(const Call& call, Budget& memory) : call_(call), memory_(memory) {}
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr auto kBetweenLooks = std::chrono::milliseconds(5);
+
+  bool Abandoned() override {
+    const Clock::time_point now = Clock::now();
+    if (now < next_look_) return false;
+    next_look_ = now + kBetweenLooks;
+    return call_.Abandoned();
+  }
+
+  absl::StatusOr<Loan> Lend(size_t bytes) override {
+    const auto lease = std::make_shared<Lease>(memory_);
+    GPSERVE_RETURN_IF_ERROR(lease->Grow(bytes));
+    return lease;
+  }
+
+  const Call& call_;
+  Budget& memory_;
+  Clock::time_point next_look_ = Clock::now() + kBetweenLooks;
+};
+
+Route Supervised(Route route) {
+  route.handle = [handle = std::move(route.handle), &memory = route.lane.memory](Call& call) {
+    CallSupervisor supervisor(call, memory);
+    return handle(call);
+  };
+  return route;
+}
 
 // A bad file that a client sends is the client's mistake, not damage to the store.
 absl::Status BlameUpload(const absl::Status& error) {
@@ -38,20 +75,23 @@ std::vector<Route> Service::Routes() {
     return right == Right::kChange ? changes_ : queries_;
   };
   const auto unary = [&](const char* method, Right right, auto answer) {
-    return Route{kName, method, right, lane(right), false, Unary(this, answer)};
+    return Supervised({kName, method, right, lane(right), false, Unary(this, answer)});
   };
   const auto stream = [&](const char* method, Right right, auto handle) {
-    return Route{kName, method, right, lane(right), true, std::bind_front(handle, this)};
+    return Supervised({kName, method, right, lane(right), true, std::bind_front(handle, this)});
   };
   return {
       unary("Fit", Right::kChange, &Service::Fit),
       stream("FitStream", Right::kChange, &Service::FitStream),
+      stream("Update", Right::kChange, &Service::Update),
       unary("PredictProba", Right::kPredict, &Service::PredictProba),
       unary("ConditionalDensity", Right::kPredict, &Service::ConditionalDensity),
+      unary("ReadTable", Right::kPredict, &Service::ReadTable),
       unary("Evaluate", Right::kPredict, &Service::Evaluate),
       stream("EvaluateStream", Right::kPredict, &Service::EvaluateStream),
       stream("Compare", Right::kPredict, &Service::Compare),
       stream("Drift", Right::kPredict, &Service::Drift),
+      stream("Report", Right::kPredict, &Service::Report),
       unary("Explain", Right::kPredict, &Service::Explain),
       unary("Suggest", Right::kPredict, &Service::Suggest),
       unary("GetModel", Right::kPredict, &Service::GetModel),

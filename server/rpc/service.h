@@ -10,6 +10,7 @@
 #include "server/rpc/call.h"
 #include "server/runtime/fit_queue.h"
 #include "server/runtime/registry.h"
+#include "server/watch/traffic.h"
 
 namespace gpserve::server {
 
@@ -30,19 +31,27 @@ class Service {
 
   const Lane& queries() const { return queries_; }
   const Lane& changes() const { return changes_; }
+  Traffic& traffic() { return traffic_; }
 
  private:
   // service_fit.cc
   absl::Status Fit(Call& call, v1::FitRequest& request, v1::FitResponse& reply);
   absl::Status FitStream(Call& call);
-  absl::StatusOr<v1::ModelInfo> FitAndStore(const v1::FitRequest& request, const Table& table,
+  absl::Status Update(Call& call);
+  absl::Status Inherit(v1::FitRequest& request);
+  absl::StatusOr<v1::ModelInfo> FitAndStore(const v1::FitRequest& request, Table table,
                                             const FitQueue::Watcher& watcher);
+  // Runs `learn` in the queue, unless the name has a version with this id already.
+  using Learner = std::function<absl::StatusOr<v1::ModelInfo>(const FitResources&)>;
+  absl::StatusOr<v1::ModelInfo> LearnOnce(const std::string& name, const std::string& request_id,
+                                          const Learner& learn, const FitQueue::Watcher& watcher);
 
   // service_predict.cc
   absl::Status PredictProba(Call& call, v1::PredictProbaRequest& request,
                             v1::PredictProbaResponse& reply);
   absl::Status ConditionalDensity(Call& call, v1::ConditionalDensityRequest& request,
                                   v1::ConditionalDensityResponse& reply);
+  absl::Status ReadTable(Call& call, v1::ReadTableRequest& request, v1::ReadTableResponse& reply);
   absl::Status Explain(Call& call, v1::ExplainRequest& request, v1::ExplainResponse& reply);
   absl::Status Suggest(Call& call, v1::SuggestRequest& request, v1::SuggestResponse& reply);
 
@@ -51,6 +60,7 @@ class Service {
   absl::Status EvaluateStream(Call& call);
   absl::Status Compare(Call& call);
   absl::Status Drift(Call& call);
+  absl::Status Report(Call& call);
 
   // service.cc
   absl::Status GetModel(Call& call, v1::GetModelRequest& request, v1::GetModelResponse& reply);
@@ -68,6 +78,7 @@ class Service {
   FitQueue& fits_;
   Lane queries_;
   Lane changes_;
+  Traffic traffic_;
 };
 
 }  // namespace gpserve::server

@@ -15,31 +15,38 @@ namespace {
 constexpr size_t kLongestRequestId = 256;
 
 // Checks what can be checked before the table arrives, and takes a place in the queue.
-absl::Status Admit(const v1::FitRequest& request, Lease& place) {
-  GPSERVE_RETURN_IF_ERROR(CheckName(request.name()));
-  GPSERVE_RETURN_IF_ERROR(
-      CheckLimit("bytes of request_id", request.request_id().size(), kLongestRequestId));
+absl::Status Admit(const std::string& name, const std::string& request_id, Lease& place) {
+  GPSERVE_RETURN_IF_ERROR(CheckName(name));
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("bytes of request_id", request_id.size(), kLongestRequestId));
   return place.Grow(1);
 }
 
-// Joins the rows of the first message and of all that follow.
-absl::StatusOr<Table> ReceiveTable(Call& call, v1::FitStreamRequest& first) {
-  GPSERVE_ASSIGN_OR_RETURN(Table table, TakeTable(*first.mutable_fit()->mutable_table()));
-  v1::FitStreamRequest part;
-  part.mutable_chunk()->Swap(first.mutable_chunk());
+size_t NumericColumns(const Table& table) {
+  return static_cast<size_t>(std::ranges::count(table.columns(), false, &Column::is_text));
+}
+
+// Joins the rows of a message, and of all that follow it, to a table.
+template <typename Message>
+absl::Status ReceiveRows(Call& call, Message& part, Table& table) {
   for (bool more = true; more;) {
-    if (part.has_fit()) {
-      return absl::InvalidArgumentError("only the first message of the stream may have `fit`");
+    if constexpr (requires { part.has_fit(); }) {
+      if (part.has_fit())
+        return absl::InvalidArgumentError("only the first message of the stream may have `fit`");
     }
     GPSERVE_ASSIGN_OR_RETURN(Table chunk, TakeTable(*part.mutable_chunk()));
+    const size_t numeric = NumericColumns(table);
     GPSERVE_RETURN_IF_ERROR(table.Append(std::move(chunk)));
+    // A column that has turned into text takes more room than it was charged for.
+    GPSERVE_RETURN_IF_ERROR(call.memory().Grow(
+        (numeric - std::min(numeric, NumericColumns(table))) * table.rows() * sizeof(std::string)));
     GPSERVE_ASSIGN_OR_RETURN(more, call.Read(part));
   }
-  return table;
+  return absl::OkStatus();
 }
 
 // Tells the client of progress, ten times a second at most. The first report is always sent: only a
 // write shows for certain that the client ended its stream, and was not cut off halfway.
+template <typename Event>
 class ProgressReporter {
  public:
   explicit ProgressReporter(Call& call) : call_(call) {}
@@ -50,7 +57,7 @@ class ProgressReporter {
     if (now < next_report_ || progress == reported_) return true;
     next_report_ = now + std::chrono::milliseconds(100);
     reported_ = progress;
-    v1::FitStreamResponse reply;
+    Event reply;
     reply.mutable_progress()->set_fraction(progress.fraction);
     reply.mutable_progress()->set_stage(progress.stage);
     return call_.Write(reply).ok();
@@ -62,59 +69,137 @@ class ProgressReporter {
   std::chrono::steady_clock::time_point next_report_;
 };
 
-absl::StatusOr<ModelFile> FitToFile(const v1::FitRequest& request, const Table& table,
-                                    const FitResources& resources) {
-  Log(Level::kInfo, "fit_started",
-      {{"model", request.name()}, {"rows", table.rows()}, {"columns", table.columns().size()}});
-  GPSERVE_ASSIGN_OR_RETURN(const Fitted fitted,
-                           Fit(table, request.target(), FromProto(request.options()), resources));
+ModelFile FileOf(const Fitted& fitted, const v1::FitOptions& stated, const v1::Notation& notation,
+                 const std::string& request_id) {
   ModelFile file;
-  ToProto(fitted.summary, *file.description.mutable_info());
-  *file.description.mutable_info()->mutable_stated_options() = request.options();
+  v1::ModelInfo& info = *file.description.mutable_info();
+  ToProto(fitted.summary, info);
+  *info.mutable_stated_options() = stated;
+  if (notation.ByteSizeLong() > 0) *info.mutable_notation() = notation;
   file.description.DiscardUnknownFields();
-  file.description.set_request_id(request.request_id());
+  file.description.set_request_id(request_id);
   file.parameters = fitted.model->Save();
   return file;
 }
 
+std::function<bool()> StillWanted(const FitResources& resources) {
+  return [&resources] { return resources.progress(1, "storing"); };
+}
+
+template <typename Message>
+void LayOver(const Message& earlier, Message& stated) {
+  Message merged = earlier;
+  merged.MergeFrom(stated);
+  stated = merged;
+}
+
 }  // namespace
+
+absl::Status Service::Inherit(v1::FitRequest& request) {
+  if (request.like().empty()) return absl::OkStatus();
+  GPSERVE_ASSIGN_OR_RETURN(const v1::ModelInfo model, registry_.Describe(request.like()));
+  if (!model.has_stated_options())
+    return absl::FailedPreconditionError(
+        request.like() +
+        " was stored without the options that it was given; describe it, and state them");
+  LayOver(model.stated_options(), *request.mutable_options());
+  LayOver(model.notation(), *request.mutable_table()->mutable_notation());
+  if (request.target().empty()) request.set_target(model.target());
+  return absl::OkStatus();
+}
 
 absl::Status Service::Fit(Call& call, v1::FitRequest& request, v1::FitResponse& reply) {
   Lease place(fits_.places());
-  GPSERVE_RETURN_IF_ERROR(Admit(request, place));
-  GPSERVE_ASSIGN_OR_RETURN(const Table table, TakeTable(*request.mutable_table()));
+  GPSERVE_RETURN_IF_ERROR(Admit(request.name(), request.request_id(), place));
+  GPSERVE_RETURN_IF_ERROR(Inherit(request));
+  GPSERVE_ASSIGN_OR_RETURN(Table table, TakeTable(*request.mutable_table()));
   GPSERVE_ASSIGN_OR_RETURN(
       *reply.mutable_model(),
-      FitAndStore(request, table, [&](const Progress&) { return !call.Abandoned(); }));
+      FitAndStore(request, std::move(table), [&](const Progress&) { return !call.Abandoned(); }));
   return absl::OkStatus();
 }
 
 absl::Status Service::FitStream(Call& call) {
-  v1::FitStreamRequest first;
-  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(first));
-  if (!first.has_fit()) {
+  v1::FitStreamRequest part;
+  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
+  if (!part.has_fit())
     return absl::InvalidArgumentError("the first message of the stream must have `fit`");
-  }
+  v1::FitRequest request = std::move(*part.mutable_fit());
+  part.clear_fit();
   Lease place(fits_.places());
-  GPSERVE_RETURN_IF_ERROR(Admit(first.fit(), place));
-  GPSERVE_ASSIGN_OR_RETURN(const Table table, ReceiveTable(call, first));
+  GPSERVE_RETURN_IF_ERROR(Admit(request.name(), request.request_id(), place));
+  // The first rows may come with the request, beside it, or after it.
+  if (request.table().columns().empty() && part.chunk().columns().empty()) {
+    GPSERVE_RETURN_IF_ERROR(call.Read(part).status());
+  }
+  if (!request.table().has_notation())
+    *request.mutable_table()->mutable_notation() = part.chunk().notation();
+  GPSERVE_RETURN_IF_ERROR(Inherit(request));
+  *part.mutable_chunk()->mutable_notation() = request.table().notation();
+  GPSERVE_ASSIGN_OR_RETURN(Table table, TakeTable(*request.mutable_table()));
+  GPSERVE_RETURN_IF_ERROR(ReceiveRows(call, part, table));
   v1::FitStreamResponse reply;
-  GPSERVE_ASSIGN_OR_RETURN(*reply.mutable_model(),
-                           FitAndStore(first.fit(), table, ProgressReporter(call)));
+  GPSERVE_ASSIGN_OR_RETURN(
+      *reply.mutable_model(),
+      FitAndStore(request, std::move(table), ProgressReporter<v1::FitStreamResponse>(call)));
   return call.Write(reply);
 }
 
-absl::StatusOr<v1::ModelInfo> Service::FitAndStore(const v1::FitRequest& request,
-                                                   const Table& table,
+absl::Status Service::Update(Call& call) {
+  v1::UpdateRequest part;
+  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
+  const std::string reference = part.model();
+  const std::string request_id = part.request_id();
+  GPSERVE_ASSIGN_OR_RETURN(const v1::ModelInfo described, registry_.Describe(reference));
+  const std::string& name = described.name();
+  Lease place(fits_.places());
+  GPSERVE_RETURN_IF_ERROR(Admit(name, request_id, place));
+  Table rows;
+  GPSERVE_RETURN_IF_ERROR(ReceiveRows(call, part, rows));
+
+  const auto update = [&](const FitResources& resources) -> absl::StatusOr<v1::ModelInfo> {
+    GPSERVE_ASSIGN_OR_RETURN(const ModelHandle earlier, registry_.Acquire(reference));
+    const v1::ModelInfo& info = earlier->info;
+    Log(Level::kInfo, "update_started", {{"model", name}, {"rows", rows.rows()}});
+    GPSERVE_ASSIGN_OR_RETURN(
+        const Fitted fitted,
+        gpserve::Update(*earlier->model, rows, FromProto(info.stated_options()), resources));
+    return registry_.Add(name, FileOf(fitted, info.stated_options(), info.notation(), request_id),
+                         StillWanted(resources));
+  };
+  v1::UpdateResponse reply;
+  GPSERVE_ASSIGN_OR_RETURN(
+      *reply.mutable_model(),
+      LearnOnce(name, request_id, update, ProgressReporter<v1::UpdateResponse>(call)));
+  return call.Write(reply);
+}
+
+absl::StatusOr<v1::ModelInfo> Service::FitAndStore(const v1::FitRequest& request, Table table,
                                                    const FitQueue::Watcher& watcher) {
-  GPSERVE_ASSIGN_OR_RETURN(auto info, registry_.FindRequest(request.name(), request.request_id()));
+  const auto fit = [&](const FitResources& resources) -> absl::StatusOr<v1::ModelInfo> {
+    Log(Level::kInfo, "fit_started",
+        {{"model", request.name()}, {"rows", table.rows()}, {"columns", table.columns().size()}});
+    GPSERVE_ASSIGN_OR_RETURN(
+        const Fitted fitted,
+        gpserve::Fit(std::move(table), request.target(), FromProto(request.options()), resources));
+    return registry_.Add(
+        request.name(),
+        FileOf(fitted, request.options(), request.table().notation(), request.request_id()),
+        StillWanted(resources));
+  };
+  return LearnOnce(request.name(), request.request_id(), fit, watcher);
+}
+
+absl::StatusOr<v1::ModelInfo> Service::LearnOnce(const std::string& name,
+                                                 const std::string& request_id,
+                                                 const Learner& learn,
+                                                 const FitQueue::Watcher& watcher) {
+  GPSERVE_ASSIGN_OR_RETURN(auto info, registry_.FindRequest(name, request_id));
   const auto job = [&](const FitResources& resources) {
     // The first attempt may have ended while this one waited behind it.
-    GPSERVE_ASSIGN_OR_RETURN(info, registry_.FindRequest(request.name(), request.request_id()));
+    GPSERVE_ASSIGN_OR_RETURN(info, registry_.FindRequest(name, request_id));
     if (info) return absl::OkStatus();
-    GPSERVE_ASSIGN_OR_RETURN(ModelFile file, FitToFile(request, table, resources));
-    const auto wanted = [&] { return resources.progress(1, "storing"); };
-    GPSERVE_ASSIGN_OR_RETURN(info, registry_.Add(request.name(), std::move(file), wanted));
+    GPSERVE_ASSIGN_OR_RETURN(info, learn(resources));
     return absl::OkStatus();
   };
   if (!info) GPSERVE_RETURN_IF_ERROR(fits_.Run(job, watcher));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/data/errors.h"
+#include "server/report/page.h"
 #include "server/rpc/replies.h"
 #include "server/rpc/requests.h"
 #include "server/rpc/service.h"
@@ -98,17 +99,25 @@ absl::Status Service::Drift(Call& call) {
   v1::DriftRequest part;
   GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
-  std::vector<ColumnSummary> columns;
-  for (const v1::ColumnInfo& column : served->info.columns())
-    columns.push_back({.name = column.name(),
-                       .kind = static_cast<ColumnKind>(column.kind()),
-                       .relevance = column.relevance()});
-  GPSERVE_ASSIGN_OR_RETURN(const auto monitor, served->model->WatchDrift(columns));
+  GPSERVE_ASSIGN_OR_RETURN(const auto monitor, served->model->WatchDrift(ColumnsOf(served->info)));
   GPSERVE_RETURN_IF_ERROR(AddStream(call, part, *monitor));
   GPSERVE_ASSIGN_OR_RETURN(const DriftReport report, monitor->Result());
   v1::DriftResponse reply;
   ToProto(served->id, *reply.mutable_model());
   ToProto(report, reply);
+  return call.Write(reply);
+}
+
+absl::Status Service::Report(Call& call) {
+  v1::ReportRequest part;
+  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
+  Inquest inquest(*served, ColumnsOf(served->info));
+  GPSERVE_RETURN_IF_ERROR(AddStream(call, part, inquest));
+  GPSERVE_ASSIGN_OR_RETURN(const Findings findings, inquest.Result());
+  v1::ReportResponse reply;
+  ToProto(served->id, *reply.mutable_model());
+  reply.set_html(PageOf(*served, findings));
   return call.Write(reply);
 }
 

@@ -27,7 +27,8 @@ size_t ValuesPerRow(const DensityQuery& query, const v1::ModelInfo& info) {
   constexpr size_t kDefaultOutputs = 8;
   return kDefaultOutputs + info.masses_size() + within(query.quantiles.size(), limits::kQuantiles) +
          within(query.function_draws, limits::kFunctionDraws) +
-         (query.y.empty() ? 0 : per_point + 2) + (grid > 0 ? grid * per_point + kListOverhead : 0) +
+         (query.y.empty() && !query.y_from_table ? 0 : per_point + 2) +
+         (grid > 0 ? grid * per_point + kListOverhead : 0) +
          (samples > 0 ? samples + kListOverhead : 0);
 }
 
@@ -36,7 +37,7 @@ size_t ValuesPerRow(const DensityQuery& query, const v1::ModelInfo& info) {
 absl::Status Service::PredictProba(Call& call, v1::PredictProbaRequest& request,
                                    v1::PredictProbaResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
-  GPSERVE_ASSIGN_OR_RETURN(const Table rows, TakeTable(*request.mutable_table(), 1));
+  GPSERVE_ASSIGN_OR_RETURN(Table rows, TakeTable(*request.mutable_table(), 1));
   const size_t per_class = request.band() > 0 ? 4 : 2;
   GPSERVE_RETURN_IF_ERROR(
       ReserveAnswer(call, rows.rows(), 3 + per_class * served->info.classes_size()));
@@ -46,6 +47,7 @@ absl::Status Service::PredictProba(Call& call, v1::PredictProbaRequest& request,
   size_t label_bytes = 0;
   for (const size_t index : answer.most_probable) label_bytes += answer.classes[index].label.size();
   GPSERVE_RETURN_IF_ERROR(call.memory().Grow(2 * label_bytes));
+  traffic_.Record(served, std::move(rows));
   ToProto(served->id, *reply.mutable_model());
   ToProto(answer, reply);
   return absl::OkStatus();
@@ -54,14 +56,27 @@ absl::Status Service::PredictProba(Call& call, v1::PredictProbaRequest& request,
 absl::Status Service::ConditionalDensity(Call& call, v1::ConditionalDensityRequest& request,
                                          v1::ConditionalDensityResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
-  GPSERVE_ASSIGN_OR_RETURN(const Table rows,
+  GPSERVE_ASSIGN_OR_RETURN(Table rows,
                            TakeTable(*request.mutable_table(), std::max(request.y_size(), 1)));
   const DensityQuery query = FromProto(request);
   GPSERVE_RETURN_IF_ERROR(ReserveAnswer(call, rows.rows(), ValuesPerRow(query, served->info)));
   GPSERVE_ASSIGN_OR_RETURN(const DensityAnswer answer,
                            served->model->ConditionalDensity(rows, query));
+  traffic_.Record(served, std::move(rows));
   ToProto(served->id, *reply.mutable_model());
   ToProto(answer, reply);
+  return absl::OkStatus();
+}
+
+absl::Status Service::ReadTable(Call& call, v1::ReadTableRequest& request,
+                                v1::ReadTableResponse& reply) {
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
+  GPSERVE_RETURN_IF_ERROR(call.memory().Grow(kAnswerCopies * request.table().SpaceUsedLong()));
+  GPSERVE_ASSIGN_OR_RETURN(const Table rows, TakeTable(*request.mutable_table()));
+  GPSERVE_ASSIGN_OR_RETURN(const Table read, served->model->Read(rows, 0));
+  ToProto(served->id, *reply.mutable_model());
+  ToProto(read.columns(), *reply.mutable_table());
+  reply.mutable_table()->set_row_count(read.rows());
   return absl::OkStatus();
 }
 
@@ -79,6 +94,8 @@ absl::Status Service::Explain(Call& call, v1::ExplainRequest& request, v1::Expla
 
 absl::Status Service::Suggest(Call&, v1::SuggestRequest& request, v1::SuggestResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
+  if (!request.candidates().has_notation())
+    *request.mutable_candidates()->mutable_notation() = request.pending().notation();
   GPSERVE_ASSIGN_OR_RETURN(const Table candidates, TakeTable(*request.mutable_candidates()));
   GPSERVE_ASSIGN_OR_RETURN(const Table pending, TakeTable(*request.mutable_pending()));
   SuggestQuery query = FromProto(request);

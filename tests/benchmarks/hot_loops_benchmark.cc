@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/api/blas.h"
 #include "core/math/random.h"
 #include "core/process/layout.h"
 #include "core/process/predictor.h"
@@ -35,7 +36,7 @@ double PeakRate() {
 class HotLoop : public benchmark::Fixture {
  protected:
   void SetUp(benchmark::State& /*state*/) override {
-    PrepareBlas();
+    static const BlasTurn for_good;
     Random random(1);
     x_ = FloatMatrix::NullaryExpr(kRows, kFeatures,
                                   [&] { return static_cast<float>(random.Normal()); });

@@ -1,5 +1,6 @@
 """Pictures. An SVG file shows which layers and labels gnuplot really drew."""
 
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -56,12 +57,12 @@ def test_names_are_drawn_and_never_run(server, tmp_path):
     ("arguments", "message"),
     [
         ("crash -o picture.gif", ".png or .svg"),
-        ("crash -o absent/picture.png", "could not draw absent/picture.png"),
+        ("crash -o absent/picture.png", "cannot write absent/picture.png"),
         ("crash --x time", 'did you mean "times"'),
         ("crash --kind map", '"fan"'),
         ("crash --kind calibration", "needs a file"),
-        ("galaxies --kind fan", "needs 1 numeric predictor"),
-        ("penguins --x island", "holds categories"),
+        ("galaxies --kind fan", "needs 1 predictor"),
+        ("penguins --x island --range 0:1", "holds categories"),
         ("penguins --label Gento", 'did you mean "Gentoo"'),
     ],
 )
@@ -72,3 +73,29 @@ def test_a_picture_that_cannot_be_drawn_says_why(examples, tmp_path, arguments, 
 def test_without_gnuplot_it_says_what_to_install(examples, tmp_path):
     result = examples.cli("plot", "crash", env={"PATH": str(tmp_path)}, check=False)
     assert "gnuplot-nox" in refusal(result)
+
+
+@pytest.mark.parametrize("flags", ["--x island", "--x island --y body_mass_g"])
+def test_categories_are_an_axis(examples, tmp_path, flags):
+    examples.cli(
+        "plot", "penguins", EXAMPLES / "penguins.csv", *flags.split(), "-o", tmp_path / "p.svg"
+    )
+    assert all(
+        name in (tmp_path / "p.svg").read_text() for name in ("Biscoe", "Dream", "Torgersen")
+    )
+
+
+def test_an_outlier_gives_a_fan_a_logarithmic_axis(server, tmp_path):
+    y = [100 + 3 * x + x * 37 % 50 for x in range(99)]
+    file = write_csv(tmp_path / "rows.csv", x=[x / 7 for x in range(100)], y=[*y, 90_000])
+    server.cli("fit", "m", file, "--target", "y")
+    server.cli("plot", "m", file, "-o", tmp_path / "p.svg")
+    tics = re.findall(r"> *([\d.]+)<", (tmp_path / "p.svg").read_text())
+    assert {"100", "1000", "10000"} <= set(tics)
+
+
+def test_a_full_disk_is_a_failure(examples, tmp_path):
+    (tmp_path / "p.png").symlink_to("/dev/full")
+    assert "No space" in refusal(
+        examples.cli("plot", "crash", "-o", tmp_path / "p.png", check=False)
+    )

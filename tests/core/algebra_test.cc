@@ -15,7 +15,6 @@ namespace {
 class PositiveDefinite : public testing::TestWithParam<Index> {
  protected:
   PositiveDefinite() {
-    PrepareBlas();
     Random random(1);
     const Index n = GetParam();
     const Matrix root = Matrix::NullaryExpr(n, (n + 1) / 2, [&] { return random.Normal(); });

@@ -64,7 +64,7 @@ TEST_F(Drift, CatchesARiseAnEmptyColumnAndARenamedCategory) {
   EXPECT_TRUE(Of(rows).drifted);
 
   rows = Customers(300, 2);
-  std::ranges::replace(rows[1].text, std::string("monthly"), std::string("Monthly"));
+  std::ranges::replace(rows[1].text, std::string("monthly"), std::string("by month"));
   const Shift renamed = Of(rows).columns[0];
   EXPECT_TRUE(renamed.drifted);
   EXPECT_EQ(renamed.column, "plan");

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 
+#include "tests/core/learned.h"
 #include "tests/core/synthetic.h"
 
 namespace gpserve {
@@ -152,9 +153,9 @@ TEST(Fit, ACountOfTwoEqualsARealRepeat) {
                                  counted[j].numbers[row]);
     }
   }
-  const Record twice = FitY(repeated).model->Save();
-  EXPECT_TRUE(FitY(counted, {.count = "n"}).model->Save() == twice);
-  EXPECT_FALSE(FitY(counted, {.weight = "n"}).model->Save() == twice);
+  const Record twice = Learned(FitY(repeated));
+  EXPECT_TRUE(Learned(FitY(counted, {.count = "n"})) == twice);
+  EXPECT_FALSE(Learned(FitY(counted, {.weight = "n"})) == twice);
 }
 
 TEST(Fit, ReportsProgressThatNeverFallsAndCanBeCancelled) {

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <tuple>
 
+#include "tests/core/learned.h"
 #include "tests/core/messy_tables.h"
 
 namespace gpserve {
@@ -120,14 +121,14 @@ TEST(Weights, OnlyTheirRatiosCount) {
   for (const synthetic::Law& law :
        {synthetic::Law(synthetic::TwoClasses), synthetic::Law(synthetic::Wave)}) {
     Columns columns = Generate(150, 2, law);
-    const Record without = FitY(columns).model->Save();
+    const Record without = Learned(FitY(columns));
     columns.push_back({"w", std::vector(150, 1e-7)});
-    EXPECT_TRUE(FitY(columns, {.weight = "w"}).model->Save() == without);
+    EXPECT_TRUE(Learned(FitY(columns, {.weight = "w"})) == without);
     Random random(5);
     for (double& weight : columns.back().numbers) weight = std::exp(random.Normal());
-    const Record uneven = FitY(columns, {.weight = "w"}).model->Save();
+    const Record uneven = Learned(FitY(columns, {.weight = "w"}));
     for (double& weight : columns.back().numbers) weight *= 3e11;
-    EXPECT_TRUE(FitY(columns, {.weight = "w"}).model->Save() == uneven);
+    EXPECT_TRUE(Learned(FitY(columns, {.weight = "w"})) == uneven);
     EXPECT_FALSE(uneven == without);
   }
 }
@@ -153,7 +154,7 @@ TEST(Copies, AddNothingWithOrWithoutIdsAndHoweverManyAreCopied) {
        {synthetic::Law(synthetic::TwoClasses), synthetic::Law(synthetic::Wave)}) {
     for (const size_t every : {1, 3}) {
       Columns columns = Generate(120, 2, law);
-      const Record once = FitY(columns).model->Save();
+      const Record once = Learned(FitY(columns));
       for (size_t row = 0; row < 120; row += every) {
         for (Column& column : columns) column.numbers.push_back(column.numbers[row]);
       }
@@ -165,7 +166,7 @@ TEST(Copies, AddNothingWithOrWithoutIdsAndHoweverManyAreCopied) {
         number.numbers.push_back(static_cast<double>(row));
       }
       columns.insert(columns.end(), {name, number});
-      EXPECT_TRUE(FitY(columns).model->Save() == once);
+      EXPECT_TRUE(Learned(FitY(columns)) == once);
     }
   }
 }

@@ -28,7 +28,6 @@ class JointDistribution : public testing::TestWithParam<double> {
   static constexpr Index kCells = 8;
 
   JointDistribution() {
-    PrepareBlas();
     problem_.x =
         FloatMatrix::NullaryExpr(kRows, 2, [&] { return static_cast<float>(random_.Normal()); });
     problem_.y.setZero(kRows);

@@ -118,7 +118,6 @@ TEST_P(McmcOnThreePoints, AgreesWithBruteForce) {
     total += likelihood;
     return likelihood;
   };
-  PrepareBlas();
   const Matrix exact = Integrate(hyper, 60'000, term);
 
   Job job;
@@ -156,8 +155,6 @@ INSTANTIATE_TEST_SUITE_P(Links, McmcOnThreePoints,
 class SmallLogisticGp : public testing::Test {
  protected:
   static constexpr Index kCosines = 4;
-
-  SmallLogisticGp() { PrepareBlas(); }
 
   static Hyperparameters Prior(Index dimensions) {
     Hyperparameters hyper({{RadialKernel::Of(Matern32Kernel(), dimensions)}, Trend::kConstant});

@@ -19,7 +19,6 @@ constexpr double kTolerance = 0.12;
 class ServingForms : public testing::TestWithParam<Arithmetic> {
  protected:
   ServingForms() {
-    PrepareBlas();
     const Covariance prior{{{Matern52Kernel().family, 2.5, Vector::Constant(kFeatures, 0.3)}},
                            Trend::kConstant};
     const auto process = ExactProcess(prior, GetParam(), set_.x, job_);

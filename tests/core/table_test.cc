@@ -31,9 +31,16 @@ TEST(Table, AppendsByNameAndLetsAnEmptyColumnTakeAType) {
   EXPECT_THAT(table.columns()[1].text, ElementsAre("", "x"));
 }
 
+TEST(Table, MakesTextOfAColumnThatHasSomeInAnyChunk) {
+  Table table = TableOf({{"a", {0.1, NAN}}});
+  EXPECT_TRUE(table.Append(TableOf({{"a", {}, {"?"}}})).ok());
+  EXPECT_TRUE(table.Append(TableOf({{"a", {7}}})).ok());
+  EXPECT_THAT(table.columns()[0].text, ElementsAre("0.1", "", "?", "7"));
+}
+
 TEST(Table, IsUnchangedByAChunkThatDoesNotFit) {
   Table table = TableOf({{"a", {1}}, {"b", {2}}});
-  EXPECT_FALSE(table.Append(TableOf({{"a", {3}}, {"b", {}, {"x"}}})).ok());
+  EXPECT_FALSE(table.Append(TableOf({{"a", {3}}, {"b", {4}}, {"c", {5}}})).ok());
   EXPECT_FALSE(table.Append(TableOf({{"a", {3}}})).ok());
   EXPECT_EQ(table.rows(), 1);
   EXPECT_THAT(table.columns()[0].numbers, ElementsAre(1));

@@ -55,6 +55,8 @@ def outcomes(api):
             "EvaluateStream",
             "Compare",
             "Drift",
+            "Report",
+            "Update",
             "ImportModel",
         ]
         try:
@@ -70,7 +72,7 @@ def denied(api):
     return {method for method, code in outcomes(api).items() if code == "PERMISSION_DENIED"}
 
 
-CHANGES = {"Fit", "FitStream", "DeleteModel", "SetAlias", "ImportModel"}
+CHANGES = {"Fit", "FitStream", "Update", "DeleteModel", "SetAlias", "ImportModel"}
 
 
 def test_every_method_needs_a_token_but_health(start_server, tokens):

@@ -4,7 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from support import pb
+from support import pb, table
 from support.cases import line, signs
 
 from golden.questions import FOLDER, ROWS
@@ -21,6 +21,26 @@ def calls(models):
         pb.ImportModelRequest(name="d"),
         pb.ImportModelRequest(data=b"\n*\tgpserve\n"),
     )
+    written = table(
+        x=["$1,200.50", "(3)", "?", "7", "1e3", "9"],
+        hour=[
+            "31/12/2018",
+            "1 Feb 2024 6:30 PM",
+            "2024-01-31T09:30+01:00",
+            "Jan 2024",
+            "",
+            "1.2.2003",
+        ],
+        kind=["a", "A", " a", "é", "e\u0301", "Total"],
+        y=["1%", "2,5%", "4%", "8%", "3%", "5%"],
+    )
+    yield (
+        "Fit",
+        pb.FitRequest(name="e", target="Y", table=written, options={"updatable": True, "task": 3}),
+    )
+    yield "Update", pb.UpdateRequest(model="e", chunk=written)
+    yield "ReadTable", pb.ReadTableRequest(model="e", table=written)
+    yield "Report", pb.ReportRequest(model="e", chunk=written)
     yield "SetAlias", pb.SetAliasRequest(model="a@1", alias="prod")
     yield "DeleteModel", pb.DeleteModelRequest(model="b@1")
     yield "GetModel", pb.GetModelRequest(model="a@prod")

@@ -83,7 +83,7 @@ def tied(rows=90):
             {"censored": "alive", **small},
         ),
         "corrected-mean": (table(x=x, y=np.exp(x + 1.5 * noise)), small),
-        "profiled": (table(**by_kind, y=signal), {"time": "hour", **small}),
+        "profiled": (table(**by_kind, y=signal), {"time": "hour", "updatable": True, **small}),
     }
 
 

@@ -120,7 +120,7 @@ FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitO
 
 std::shared_ptr<const Predictive> ClassifierModelOf(InputSpace inputs, std::string target,
                                                     Categories labels, Classifier classifier);
-std::shared_ptr<const Model> LoadClassifierModel(RecordReader saved);
+std::shared_ptr<const Predictive> LoadClassifierModel(RecordReader saved);
 
 // Samples a classifier's posterior by MCMC, guided by converged sites of all the rows on anchors.
 // The report has no held-out scores and no evidence, for which the sites do better than draws.

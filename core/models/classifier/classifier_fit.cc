@@ -133,7 +133,7 @@ class GpFit {
         trees_(trees),
         recipe_(
             ChooseRecipe(TableShape::Of(set(), likelihood.frequencies().size()), outer.options())),
-        context_{recipe_, outer.job, outer.random},
+        context_(outer.With(recipe_)),
         inference_(
             set(), likelihood,
             recipe_.options.inference == Inference::kLaplace ? Cavity::kPoint : Cavity::kGaussian,
@@ -282,7 +282,7 @@ FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitO
   const Recipe recipe = ChooseRecipe(TableShape::Of(set, classes), options);
   FittedClassifier fitted = (engine == Engine::kGp ? FitWithTrees : FitStructurally)(
       set, ClassLikelihood(options.link, labels, set.weights, frequencies),
-      {recipe, outer.job, outer.random});
+      outer.With(recipe));
   fitted.baseline_scores = baseline;
   return fitted;
 }

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/api/failure.h"
+#include "core/api/guarded.h"
 #include "core/data/errors.h"
 #include "core/models/classifier/classifier.h"
 #include "core/predict/objective.h"
@@ -88,6 +88,16 @@ class ClassifierModel final : public Predictive {
         [](double log_probability) { return std::exp(log_probability); });
   }
 
+  Matrix Bands(const InputBlock& block, double mass) const override {
+    Matrix ends(block.rows(), 2 * parts_.classifier.classes());
+    for (size_t i = 0; i < block.rows(); ++i) {
+      Supervisor::Checkpoint();
+      ends.row(static_cast<Index>(i)) =
+          parts_.classifier.Band(block.Rows(i, 1), mass).reshaped().transpose();
+    }
+    return ends;
+  }
+
   absl::StatusOr<ClassAnswer> PredictProba(const Table& rows,
                                            const ClassQuery& query) const override {
     return Guarded([&]() -> absl::StatusOr<ClassAnswer> {
@@ -164,6 +174,7 @@ class ClassifierModel final : public Predictive {
     for (size_t i = 0; i < block.rows(); ++i) {
       const auto row = SpanOf(log_probabilities.row(static_cast<Index>(i)));
       answer.most_probable.push_back(labelling.Of(row));
+      if (band > 0) Supervisor::Checkpoint();
       const Matrix ends = band > 0 ? parts_.classifier.Band(block.Rows(i, 1), band) : Matrix();
       for (size_t c = 0; c < row.size(); ++c) {
         ClassProbabilities& of_class = answer.classes[c];
@@ -191,7 +202,7 @@ std::shared_ptr<const Predictive> ClassifierModelOf(InputSpace inputs, std::stri
       Parts{std::move(inputs), std::move(target), std::move(labels), std::move(classifier)});
 }
 
-std::shared_ptr<const Model> LoadClassifierModel(RecordReader saved) {
+std::shared_ptr<const Predictive> LoadClassifierModel(RecordReader saved) {
   InputSpace inputs(saved.Child("inputs"));
   Classifier classifier(saved.Child("classifier"), inputs.dimensions());
   return ClassifierModelOf(std::move(inputs), saved.Text("target"),

@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/api/failure.h"
+#include "core/api/guarded.h"
 #include "core/data/errors.h"
 #include "core/models/density/density_model.h"
 #include "core/predict/objective.h"
@@ -97,6 +97,7 @@ class DensityAnswers {
   }
 
   void AddRow(const InputBlock& block, size_t i, const Distribution& distribution) {
+    Supervisor::Checkpoint();
     if (query_.novelty) answer_.novelty.push_back(block.novelty[i]);
     AddSummaries(block.first + i, distribution);
     if (query_.band > 0) DrawForBand(block.Rows(i, 1));
@@ -106,7 +107,9 @@ class DensityAnswers {
     for (const double y :
          query_.grid.empty() ? distribution.Grid(query_.grid_points) : query_.grid) {
       AddPoint(y, distribution.LogDensity(y), distribution.Cdf(y), values);
-      if (query_.band > 0) AddBand(y, distribution, values);
+      if (query_.band == 0) continue;
+      Supervisor::Checkpoint();
+      AddBand(y, distribution, values);
     }
   }
 
@@ -121,8 +124,10 @@ class DensityAnswers {
       probability.push_back(distribution.Probability(value));
     if (query_.samples == 0) return;
     Random random(query_.seed, query_.first_row + row);
-    for (double& sample : answer_.samples.emplace_back(query_.samples))
+    for (size_t k = 0; double& sample : answer_.samples.emplace_back(query_.samples)) {
+      if (++k % 4096 == 0) Supervisor::Checkpoint();
       sample = distribution.Quantile(random.Uniform());
+    }
   }
 
   void AddObserved(double y, const Distribution& distribution) {

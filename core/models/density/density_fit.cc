@@ -59,7 +59,7 @@ FittedEstimator FitEstimator(const TrainingSet& set, const NumericTarget& target
                              const FitOptions& options, FitContext outer, Engine engine) {
   const bool regress = options.task == Task::kRegress;
   const Recipe recipe = ChooseRecipe(TableShape::Of(set), options);
-  const FitContext context{recipe, outer.job, outer.random};
+  const FitContext context = outer.With(recipe);
   // A GP's mean cannot learn from censored rows.
   if (engine == Engine::kStructural || set.structure.censored)
     return (regress ? FitStructuralRegression : FitLocated)(set, target, context);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/api/guarded.h"
 #include "core/data/errors.h"
 #include "core/models/regression/regression.h"
 #include "core/predict/objective.h"
@@ -141,6 +142,14 @@ Matrix DensityModel::Answers(const InputBlock& block, std::optional<double> leve
   return answers;
 }
 
+Matrix DensityModel::Bands(const InputBlock& block, double mass) const {
+  Matrix ends(block.rows(), 2);
+  ForEachRow(block, [&](size_t i, const Distribution& each) {
+    ends.row(static_cast<Index>(i)) << each.Quantile((1 - mass) / 2), each.Quantile((1 + mass) / 2);
+  });
+  return ends;
+}
+
 absl::StatusOr<ClassAnswer> DensityModel::PredictProba(const Table& /*rows*/,
                                                        const ClassQuery& /*query*/) const {
   return absl::FailedPreconditionError(
@@ -157,7 +166,7 @@ const Law& DensityModel::Surrogate() const {
         witnesses->targets.minCoeff() == witnesses->targets.maxCoeff())
       return;
     const TrainingSet set{inputs().sample(),
-                          witnesses->weights,
+                          witnesses->counts,
                           inputs().encoder().column_of_feature(),
                           witnesses->targets,
                           Vector::Ones(witnesses->targets.size()),
@@ -166,6 +175,8 @@ const Law& DensityModel::Surrogate() const {
         TableShape::Of(set), *ChooseMethod({.task = Task::kRegress}, TableShape::Of(set)));
     const NumericTarget target(PlainShape(set.WeightedTargets(), {-INFINITY, INFINITY}),
                                set.WeightedTargets());
+    const Supervisor::Loan loan =
+        Supervisor::Borrow(40.0 * static_cast<double>(set.rows() * set.rows()));
     Job job;
     Random random(0);
     surrogate_ = {target.shape, std::nullopt,

@@ -40,6 +40,8 @@ class DensityModel final : public Predictive {
   const Categories* classes() const override { return nullptr; }
   Matrix Answers(const InputBlock& block, std::optional<double> level) const override;
 
+  Matrix Bands(const InputBlock& block, double mass) const override;
+
   const Parts& parts() const { return parts_; }
   bool IsStructural(const Occasion& occasion) const {
     return parts_.structural && parts_.scope.Has(occasion);

@@ -139,7 +139,7 @@ std::optional<FittedCurves> FitBetweenWalls(const TrainingSet& set, const Numeri
 FittedCurves FitWithExperts(const TrainingSet& set, const TargetShape& shape,
                             const FitOptions& options, FitContext outer, int depth) {
   const Recipe recipe = ChooseRecipe(TableShape::Of(set), options);
-  const FitContext context{recipe, outer.job, outer.random};
+  const FitContext context = outer.With(recipe);
   const NumericTarget target(shape, set.WeightedTargets());
   FittedCurves whole = [&] {
     const Job::Stage stage(context.job, "fitting", 0.85);

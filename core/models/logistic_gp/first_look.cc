@@ -39,7 +39,7 @@ FittedLogisticGp FirstLook::Finish() {
   const double tree_share = base.tree_share;
   const Recipe recipe = ChooseRecipe(TableShape::Of(set), outer_.options());
   LogisticGpFit fit(set, target_, std::move(base), Base::kStudent,
-                    {recipe, outer_.job, outer_.random});
+                    outer_.With(recipe));
   fit.Learn(/*share=*/0.5);
   FittedLogisticGp fitted = fit.Finish();
   fitted.report.relevance.conservativeResize(heeded().set().dimensions());

@@ -15,7 +15,7 @@ class FirstLook {
             FitContext context);
 
   const NarrowedSet& heeded() const { return best_->heeded; }
-  FitContext context() const { return {recipe_, outer_.job, outer_.random}; }
+  FitContext context() const { return outer_.With(recipe_); }
   // Held out, of the rough base.
   const Vector& scores() const { return best_->scores; }
 

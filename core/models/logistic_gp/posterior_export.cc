@@ -73,7 +73,7 @@ std::vector<Matrix> PlainDraws(const Samples& samples, const Likelihood& likelih
     for (const Matrix& draw : visit.draws) draws.emplace_back(draw * factors.asDiagonal());
   }
   Random random(0);
-  for (size_t i = draws.size(); i > 1; --i) draws[i - 1].swap(draws[random.Below(i)]);
+  random.Shuffle(draws);
   return draws;
 }
 

@@ -15,7 +15,7 @@ RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget
       trees_(trees),
       tree_warp_(tree_warp),
       recipe_(ChooseRecipe(TableShape::Of(set), context.options())),
-      context_{recipe_, context.job, context.random},
+      context_(context.With(recipe_)),
       likelihood_(target, set.weights, recipe_.regression.held_rows, /*robust=*/true),
       mean_(set, likelihood_, context.job),
       mean_trainer_(set, recipe_.regression, mean_, context_),

@@ -111,7 +111,7 @@ FittedCurves FitShape(const TrainingSet& set, FitContext context) {
   if (!set.structure.censored || set.dimensions() > 0)
     recipe.marginal_shape = recipe.residual_shape;
   return FitLogisticGpMixture(set, NumericTarget({}, set.WeightedTargets()),
-                              {recipe, context.job, context.random});
+                              context.With(recipe));
 }
 
 // Whether screening, which also looks at their spread, or else trees find anything in the
@@ -119,7 +119,7 @@ FittedCurves FitShape(const TrainingSet& set, FitContext context) {
 bool ShowAPattern(const TrainingSet& set, FitContext outer) {
   if (set.structure.censored || !Screen(set, ResponsesOf(set, 0)).features.empty()) return true;
   const Recipe recipe = ChooseRecipe(TableShape::Of(set), outer.options());
-  const Boosted trees = GrowTrees(set, set.targets, 0, {recipe, outer.job, outer.random});
+  const Boosted trees = GrowTrees(set, set.targets, 0, outer.With(recipe));
   return trees.gains.sum() * set.weights.sum() > recipe.structure.optimism / 2;
 }
 

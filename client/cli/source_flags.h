@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "client/input/source.h"
+
+namespace gpserve::client {
+
+// Gives a command the argument FILE, which it returns, and the flags that say how to read one.
+CLI::Option* AddRows(
+    CLI::App& command, Source& source,
+    const std::string& help =
+        "A CSV or .xlsx file, - for standard input, or one row as COLUMN=VALUE ...");
+
+}  // namespace gpserve::client

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "core/api/options.h"
+#include "core/data/table.h"
+#include "core/train/experience.h"
+
+namespace gpserve {
+
+// What an updatable model keeps, beside what it needs to answer.
+struct History {
+  static History Load(RecordReader saved);
+  Record Save() const;
+
+  Table table;  // as it was read, without the columns that the options ignore
+  std::vector<Experience::Lesson> lessons = {};
+};
+
+}  // namespace gpserve

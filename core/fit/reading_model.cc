@@ -1,0 +1,211 @@
+#include "core/fit/reading_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/api/guarded.h"
+#include "core/data/errors.h"
+#include "core/text/dates.h"
+
+namespace gpserve {
+namespace {
+
+// The columns that a model reads of each row.
+std::vector<std::string> InputsOf(const InputSpace& inputs) {
+  const OccasionReader& occasions = inputs.occasions();
+  std::vector<std::string> names = occasions.shared;
+  names.insert(names.end(), {occasions.time, occasions.group, occasions.exposure});
+  for (size_t k = 0; k < inputs.encoder().columns(); ++k)
+    names.push_back(inputs.encoder().name_of_column(k));
+  return names;
+}
+
+// A model that was stored without its reading knows only which of its columns are numbers.
+Reading GuessReading(const Predictive& model, const std::string& target) {
+  Reading reading;
+  const auto add = [&](const std::string& name, bool categorical) {
+    if (std::ranges::count(reading.names, name) > 0) return;
+    reading.names.push_back(name);
+    reading.styles.push_back({categorical ? CellStyle::kCategory : CellStyle::kAnyNumber});
+  };
+  const Encoder& encoder = model.inputs().encoder();
+  for (size_t k = 0; k < encoder.columns(); ++k)
+    add(encoder.name_of_column(k), encoder.is_categorical(k));
+  add(target, model.classes() != nullptr);
+  return reading;
+}
+
+// Returns ask(the rows, once they are read).
+template <typename Ask>
+auto AfterReading(const Reading& reading, const Table& rows, uint64_t first_row, const Ask& ask) {
+  return Guarded([&]() -> decltype(ask(rows)) {
+    if (reading.IsNeedless(rows)) return ask(rows);
+    GPSERVE_ASSIGN_OR_RETURN(const Table read, reading.Apply(rows, first_row));
+    return ask(read);
+  });
+}
+
+// An Evaluator or a DriftMonitor that reads the rows for another.
+template <typename Judge>
+class ReadingJudge final : public Judge {
+ public:
+  ReadingJudge(Reading reading, std::unique_ptr<Judge> inner)
+      : reading_(std::move(reading)), inner_(std::move(inner)) {}
+
+  absl::Status Add(const Table& rows) override {
+    const uint64_t first_row = std::exchange(seen_, seen_ + rows.rows());
+    return AfterReading(reading_, rows, first_row,
+                        [&](const Table& read) { return inner_->Add(read); });
+  }
+
+  decltype(std::declval<Judge>().Result()) Result() const override { return inner_->Result(); }
+
+ private:
+  Reading reading_;
+  std::unique_ptr<Judge> inner_;
+  uint64_t seen_ = 0;
+};
+
+class ReadingModel final : public Model {
+ public:
+  ReadingModel(std::shared_ptr<const Predictive> inner, std::string target,
+               std::optional<Reading> stored, std::optional<Record> history)
+      : inner_(std::move(inner)),
+        target_(std::move(target)),
+        stored_(std::move(stored)),
+        history_(std::move(history)) {
+    const Reading all = stored_ ? *stored_ : GuessReading(*inner_, target_);
+    std::vector<std::string> names = InputsOf(inner_->inputs());
+    of_inputs_ = all.Only(names);
+    names.insert(names.end(), {target_, inner_->inputs().occasions().censored});
+    of_outcomes_ = all.Only(names);
+  }
+
+  absl::StatusOr<ClassAnswer> PredictProba(const Table& rows,
+                                           const ClassQuery& query) const override {
+    return AfterReading(of_inputs_, rows, query.first_row,
+                        [&](const Table& read) { return inner_->PredictProba(read, query); });
+  }
+
+  absl::StatusOr<DensityAnswer> ConditionalDensity(const Table& rows,
+                                                   const DensityQuery& query) const override {
+    if (!query.y_from_table || inner_->classes() != nullptr)
+      return AfterReading(of_inputs_, rows, query.first_row, [&](const Table& read) {
+        return inner_->ConditionalDensity(read, query);
+      });
+    if (!query.y.empty())
+      return absl::InvalidArgumentError("give y, or y_from_table, but not both");
+    return AfterReading(of_outcomes_, rows, query.first_row,
+                        [&](const Table& read) -> absl::StatusOr<DensityAnswer> {
+                          GPSERVE_ASSIGN_OR_RETURN(const Column* target, read.Find(target_));
+                          DensityQuery with_y = query;
+                          with_y.y = target->numbers;
+                          return inner_->ConditionalDensity(read, with_y);
+                        });
+  }
+
+  absl::StatusOr<SuggestAnswer> Suggest(const Table& candidates,
+                                        const SuggestQuery& query) const override {
+    return AfterReading(
+        of_inputs_, candidates, 0, [&](const Table& read) -> absl::StatusOr<SuggestAnswer> {
+          GPSERVE_ASSIGN_OR_RETURN(const Table given,
+                                   Table::Create(query.pending, 0, candidates.notation()));
+          GPSERVE_ASSIGN_OR_RETURN(const Table pending, of_inputs_.Apply(given, 0));
+          SuggestQuery own = query;
+          own.pending = pending.columns();
+          GPSERVE_ASSIGN_OR_RETURN(SuggestAnswer answer, inner_->Suggest(read, own));
+          for (Column& column : answer.settings) WriteAnyDates(column);
+          return answer;
+        });
+  }
+
+  absl::StatusOr<Explanation> Explain(const Table& rows, const ExplainQuery& query) const override {
+    return AfterReading(of_inputs_, rows, query.first_row,
+                        [&](const Table& read) { return inner_->Explain(read, query); });
+  }
+
+  absl::StatusOr<std::vector<double>> LogScores(const Table& rows,
+                                                uint64_t first_row) const override {
+    return AfterReading(of_outcomes_, rows, first_row,
+                        [&](const Table& read) { return inner_->LogScores(read, first_row); });
+  }
+
+  absl::StatusOr<std::unique_ptr<Evaluator>> Evaluate(const EvaluationQuery& query) const override {
+    GPSERVE_ASSIGN_OR_RETURN(auto evaluator, inner_->Evaluate(query));
+    return std::make_unique<ReadingJudge<Evaluator>>(of_outcomes_, std::move(evaluator));
+  }
+
+  absl::StatusOr<std::unique_ptr<DriftMonitor>> WatchDrift(
+      const std::vector<ColumnSummary>& columns) const override {
+    GPSERVE_ASSIGN_OR_RETURN(auto monitor, inner_->WatchDrift(columns));
+    return std::make_unique<ReadingJudge<DriftMonitor>>(of_inputs_, std::move(monitor));
+  }
+
+  absl::StatusOr<std::vector<Dependence>> DependenceOn(const Column& values) const override {
+    return inner_->DependenceOn(values);
+  }
+
+  absl::StatusOr<Table> Read(const Table& rows, uint64_t first_row) const override {
+    return Guarded([&]() -> absl::StatusOr<Table> {
+      GPSERVE_ASSIGN_OR_RETURN(Table read, of_outcomes_.Apply(rows, first_row));
+      std::vector<Column> columns = std::move(read).TakeColumns();
+      for (Column& column : columns) {
+        if (column.name == target_ && inner_->classes() != nullptr) Label(column);
+        if (!column.name.empty() && column.name == inner_->inputs().occasions().censored)
+          column = AsFlags(column);
+      }
+      return Table::Create(std::move(columns), rows.rows());
+    });
+  }
+
+  Record Save() const override {
+    Record record = inner_->Save();
+    Put(record, "reading", stored_);
+    if (history_) record.children["history"] = {*history_};
+    return record;
+  }
+
+ private:
+  static Column AsFlags(const Column& marks) {
+    Column flags{marks.name};
+    for (size_t row = 0; row < marks.size(); ++row) {
+      const std::optional<bool> flag = FlagAt(marks, row);
+      flags.numbers.push_back(flag ? static_cast<double>(*flag) : NAN);
+    }
+    return flags;
+  }
+
+  // One that is not a class becomes empty.
+  void Label(Column& column) const {
+    const Categories& classes = *inner_->classes();
+    Column labels{column.name};
+    for (const double code : classes.Codes(column))
+      labels.text.push_back(code >= 0 ? classes.labels()[static_cast<size_t>(code)] : "");
+    column = std::move(labels);
+  }
+
+  void WriteAnyDates(Column& column) const {
+    const Reading own = of_inputs_.Only({column.name});
+    if (own.styles.empty() || own.styles.front().kind != CellStyle::kDate) return;
+    for (const double days : std::exchange(column.numbers, {}))
+      column.text.push_back(FormatDate(days));
+  }
+
+  std::shared_ptr<const Predictive> inner_;
+  std::string target_;
+  std::optional<Reading> stored_;
+  std::optional<Record> history_;
+  Reading of_inputs_;
+  Reading of_outcomes_;  // those, the target, and any marks of censoring
+};
+
+}  // namespace
+
+std::shared_ptr<const Model> WithReading(std::shared_ptr<const Predictive> inner,
+                                         const std::string& target, std::optional<Reading> reading,
+                                         std::optional<Record> history) {
+  return std::make_shared<ReadingModel>(std::move(inner), target, std::move(reading),
+                                        std::move(history));
+}
+
+}  // namespace gpserve

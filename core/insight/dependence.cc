@@ -1,0 +1,74 @@
+// Partial dependence: the answers about the background rows, as one column is set in them all.
+
+#include <algorithm>
+
+#include "core/api/guarded.h"
+#include "core/data/errors.h"
+#include "core/insight/predictive.h"
+
+namespace gpserve {
+namespace {
+
+constexpr double kMass = 0.8;
+constexpr size_t kMostValues = 1000;
+
+// The features that one column gives, and the cells from which it gives them.
+struct Varied {
+  std::vector<Index> features = {};
+  Encoder encoder = {};
+  Encoder::Cells cells = {};
+};
+
+absl::StatusOr<Varied> Vary(const InputSpace& inputs, const Table& values) {
+  const std::string& name = values.columns().front().name;
+  Varied varied;
+  for (Index j = 0; j < inputs.dimensions(); ++j) {
+    if (inputs.encoder().name_of_feature(static_cast<size_t>(j)) == name)
+      varied.features.push_back(j);
+  }
+  if (varied.features.empty() && name != inputs.occasions().time)
+    return ColumnError(name, "it is not a predictor of this model");
+  varied.encoder = inputs.encoder().OfFeatures(varied.features);
+  GPSERVE_ASSIGN_OR_RETURN(varied.cells, varied.encoder.Read(values, 0));
+  return varied;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Dependence>> Predictive::DependenceOn(const Column& values) const {
+  return Guarded([&]() -> absl::StatusOr<std::vector<Dependence>> {
+    GPSERVE_RETURN_IF_ERROR(CheckLimit("values", values.size(), kMostValues));
+    GPSERVE_ASSIGN_OR_RETURN(const Table table, Table::Create({values}));
+    GPSERVE_ASSIGN_OR_RETURN(const Varied varied, Vary(inputs(), table));
+    const OccasionReader& reader = inputs().occasions();
+    std::vector<Dependence> all;
+    for (const std::string& label :
+         classes() != nullptr ? classes()->labels() : std::vector<std::string>(1))
+      all.push_back({label});
+
+    InputBlock rows = Background();
+    Eigen::RowVectorXf own(varied.features.size());
+    for (size_t k = 0; k < values.size(); ++k) {
+      Supervisor::Checkpoint();
+      varied.encoder.Write(varied.cells, k, kNoDoubt, SpanOf(own));
+      if (own.hasNaN()) return CellError(values.name, k, "the model has never seen this value");
+      rows.x(Eigen::seqN(0, rows.x.rows()), varied.features).rowwise() = own;
+      for (Occasion& occasion : rows.occasions) {
+        if (values.name == reader.time && !values.is_text()) occasion.time = values.numbers[k];
+        // A unit with another measurement is another unit.
+        if (std::ranges::count(reader.shared, values.name) > 0) occasion.unit = Occasion::kNewUnit;
+        occasion.familiar = reader.IsFamiliar(occasion);
+      }
+      const Eigen::RowVectorXd answers = Answers(rows, std::nullopt).colwise().mean();
+      const Eigen::RowVectorXd ends = Bands(rows, kMass).colwise().mean();
+      for (Index c = 0; Dependence & each : all) {
+        each.answer.push_back(answers[c]);
+        each.low.push_back(ends[2 * c]);
+        each.high.push_back(ends[(2 * c++) + 1]);
+      }
+    }
+    return all;
+  });
+}
+
+}  // namespace gpserve

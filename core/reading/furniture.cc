@@ -1,0 +1,75 @@
+#include "core/reading/furniture.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "core/text/spelling.h"
+
+namespace gpserve {
+namespace {
+
+constexpr size_t kFewestRows = 4;
+
+bool LabelsATotal(const Column& column) {
+  if (!column.is_text()) return false;
+  std::string word = Folded(column.text.back());
+  if (word.ends_with(':')) word.pop_back();
+  return (word == "total" || word == "totals" || word == "grand total") &&
+         std::ranges::count(column.text, column.text.back()) == 1;
+}
+
+}  // namespace
+
+std::vector<bool> FindFurniture(const std::vector<Column>& columns, size_t rows) {
+  std::vector<bool> furniture(rows);
+  if (rows < kFewestRows || columns.size() < 2) return furniture;
+  // Columns that are ignored may come empty, and pandas renames those whose names repeat.
+  std::vector<size_t> echoes(rows);
+  size_t filled = 0;
+  for (const Column& column : columns) {
+    filled += column.is_text() ? 1 : 0;
+    const std::string_view name = Trimmed(column.name);
+    for (size_t row = 0; const std::string& cell : column.text)
+      echoes[row++] += Trimmed(cell) == name ? 1 : 0;
+  }
+  // Indicators such as a column "tea" that holds "tea" echo their names too, but often.
+  const auto is_header = [&](size_t count) { return count >= 2 && 4 * count >= 3 * filled; };
+  const bool has_numbers = std::ranges::any_of(columns, [&](const Column& column) {
+    return !column.is_text() &&
+           std::ranges::any_of(column.numbers, [](double value) { return !std::isnan(value); });
+  });
+  if (!has_numbers && 4 * static_cast<size_t>(std::ranges::count_if(echoes, is_header)) <= rows &&
+      std::ranges::all_of(echoes, [&](size_t count) { return count == 0 || is_header(count); }))
+    std::transform(echoes.begin(), echoes.end(), furniture.begin(), is_header);
+  if (std::ranges::any_of(columns, LabelsATotal)) furniture.back() = true;
+  return furniture;
+}
+
+bool EndsInSums(const std::vector<Column>& columns) {
+  size_t filled = 0;
+  size_t sums = 0;
+  bool has_blank = false;
+  for (const Column& column : columns) {
+    if (column.size() <= kFewestRows) return false;
+    const bool blank =
+        column.is_text() ? column.text.back().empty() : std::isnan(column.numbers.back());
+    has_blank = has_blank || blank;
+    if (blank) continue;
+    ++filled;
+    if (column.is_text()) continue;
+    const double last = column.numbers.back();
+    double sum = 0;
+    size_t terms = 0;
+    for (const double value : std::span(column.numbers).first(column.size() - 1)) {
+      if (std::isnan(value) || value == 0) continue;
+      sum += value;
+      ++terms;
+    }
+    sums += terms >= 3 && std::abs(sum - last) < 1e-4 * std::abs(last) ? 1 : 0;
+  }
+  // One column may double by itself.
+  return sums >= (has_blank ? 1 : 2) && 2 * sums >= filled;
+}
+
+}  // namespace gpserve

@@ -1,0 +1,293 @@
+#include "core/reading/interpretation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_format.h"
+#include "core/data/cells.h"
+#include "core/data/errors.h"
+#include "core/data/sample.h"
+#include "core/reading/furniture.h"
+#include "core/reading/spellings.h"
+#include "core/text/spelling.h"
+
+namespace gpserve {
+namespace {
+
+using enum CellStyle::Kind;
+
+void RespellNames(const std::vector<Column>& columns, std::string& target, FitOptions& options) {
+  std::vector<std::string*> mentions = {&target,          &options.weight, &options.count,
+                                        &options.time,    &options.group,  &options.exposure,
+                                        &options.censored};
+  for (auto* list : {&options.ignore, &options.categorical, &options.dates}) {
+    for (std::string& name : *list) mentions.push_back(&name);
+  }
+  for (Cycle& cycle : options.cycles) mentions.push_back(&cycle.column);
+  std::vector<std::pair<std::string, double>> periodic(options.periodic.begin(),
+                                                       options.periodic.end());
+  for (auto& [name, period] : periodic) mentions.push_back(&name);
+  std::erase_if(mentions, [](const std::string* name) { return name->empty(); });
+
+  std::vector<std::string> names(mentions.size());
+  std::ranges::transform(mentions, names.begin(), [](const std::string* name) { return *name; });
+  for (size_t k = 0; const std::ptrdiff_t place : MatchNames(names, columns)) {
+    if (place >= 0) *mentions[k] = columns[static_cast<size_t>(place)].name;
+    ++k;
+  }
+  options.periodic = {periodic.begin(), periodic.end()};
+}
+
+// What the options say that a column is.
+enum class Need : uint8_t { kNothing, kCategories, kNumbers, kOpen };
+
+Need NeedOf(const std::string& name, const std::string& target, const FitOptions& o) {
+  const auto among = [&](const auto& names) { return std::ranges::count(names, name) > 0; };
+  if (name == target && o.task != Task::kAuto)
+    return o.task == Task::kClassify ? Need::kCategories : Need::kNumbers;
+  if (name == o.weight || name == o.count || name == o.time || name == o.exposure ||
+      among(o.dates) || !o.PeriodsOf(name).empty() ||
+      (name == target && !(o.exposure + o.censored).empty()))
+    return Need::kNumbers;
+  if (among(o.ignore)) return Need::kNothing;
+  return among(o.categorical) || name == o.group || name == o.censored ? Need::kCategories
+                                                                       : Need::kOpen;
+}
+
+// Whether the words among a column's numbers belong there, as in "2, 4, more" or among tickets, and
+// are not slips.
+bool AreCodes(const Column& column, const std::vector<size_t>& strays) {
+  constexpr size_t kMostGrades = 20;
+  if (strays.empty()) return false;
+  absl::flat_hash_map<std::string, size_t> words;
+  size_t commonest = 0;
+  for (const size_t row : strays) commonest = std::max(commonest, ++words[column.text[row]]);
+  const size_t kinds =
+      absl::flat_hash_set<std::string>(column.text.begin(), column.text.end()).size();
+  return (kinds <= kMostGrades && commonest >= std::max<size_t>(2, column.size() / 50)) ||
+         (words.size() >= 3 && 10 * words.size() > kinds);
+}
+
+// Whether they are mistyped numbers or dates, or ones in another notation.
+bool HaveNoLetters(const Column& column, const std::vector<size_t>& strays) {
+  return std::ranges::all_of(strays, [&](size_t row) {
+    const std::string& cell = column.text[row];
+    return cell.find_first_not_of("0123456789.,/ ") == std::string::npos;
+  });
+}
+
+bool IsEmpty(const Column& column) {
+  return std::ranges::all_of(column.text, &std::string::empty) &&
+         std::ranges::all_of(column.numbers, [](double value) { return std::isnan(value); });
+}
+
+bool HasTwoValues(const std::vector<double>& values) {
+  std::set<double> seen;
+  for (auto value = values.begin(); value != values.end() && seen.size() < 3; ++value) {
+    if (!std::isnan(*value)) seen.insert(*value);
+  }
+  return seen.size() == 2;
+}
+
+// The state of one column while the table is read.
+struct Draft {
+  Need need = Need::kOpen;
+  std::optional<Parsings> parsings = {};  // if it is text that holds numbers
+  std::string note = {};
+};
+
+void Parse(const Column& column, bool is_target, const Notation& notation,
+           const std::vector<bool>& idle, Draft& draft) {
+  if (!column.is_text() || draft.need == Need::kNothing || draft.need == Need::kCategories) return;
+  const CellStyle::Kind kind = KindOfMost(column, notation);
+  if (kind == kCategory && draft.need == Need::kOpen) return;
+  Parsings parsings = Parsings::Of(column, kind == kCategory ? kAmount : kind, notation, idle);
+  const Parsing& best = parsings.best;
+  if (draft.need == Need::kOpen && AreCodes(column, best.strays) &&
+      !HaveNoLetters(column, best.strays)) {
+    draft.note = "it has words among its numbers, so each value is a category";
+  } else if (draft.need == Need::kNumbers || !is_target || !best.strays.empty() ||
+             !HasTwoValues(best.values)) {
+    draft.parsings =
+        std::move(parsings);  // Two values are labels, which stay as they were written.
+  }
+}
+
+// One table has one notation, so a column in doubt follows those that are not, if they agree.
+void SettleDoubts(const std::vector<Column>& columns, std::vector<Draft>& drafts) {
+  if (std::ranges::none_of(
+          drafts, [](const Draft& draft) { return draft.parsings && draft.parsings->rival; }))
+    return;
+  std::set<std::string> shown;
+  for (size_t k = 0; const Draft& draft : drafts) {
+    if (draft.parsings && !draft.parsings->rival)
+      shown.insert(draft.parsings->best.style.convention);
+    if (std::ranges::any_of(columns[k++].numbers,
+                            [](double value) { return value > std::floor(value); }))
+      shown.insert(".");
+  }
+  for (Draft& draft : drafts) {
+    if (!draft.parsings) continue;
+    for (const auto& [one, other] : {std::pair(".", ","), {"dmy", "mdy"}}) {
+      if (shown.contains(one) != shown.contains(other))
+        draft.parsings->Prefer(shown.contains(one) ? one : other);
+    }
+    if (draft.parsings->DoubtIsOfPoints()) draft.parsings->Prefer(".");
+  }
+}
+
+// A value such as -200 that is far from the rest and piled up, but not 0, which is often so and
+// real.
+std::optional<std::string> WarnOfMarker(const Column& target) {
+  constexpr size_t kSurveyed = 20'000;
+  std::vector<WeightedValue> values;
+  for (size_t row = 0; row < target.numbers.size(); row += 1 + (target.size() / kSurveyed)) {
+    if (std::isfinite(target.numbers[row])) values.push_back({target.numbers[row], 1});
+  }
+  if (values.empty()) return std::nullopt;
+  const Sample sample(std::move(values));
+  if (sample.values().size() < 4) return std::nullopt;
+  const auto [low, high] = sample.MainRange(/*wide=*/3);
+  WeightedValue marker;
+  for (const WeightedValue& each : sample.values()) {
+    if ((each.value < low || each.value > high) && each.value != 0 && each.weight > marker.weight)
+      marker = each;
+  }
+  if (marker.weight < std::max(3.0, 0.005 * sample.weight())) return std::nullopt;
+  return absl::StrFormat(
+      "the target is %1$s in %2$.2g%% of the rows, far from its other values; if that means "
+      "missing, pass --na=%1$s",
+      FormatNumber(marker.value), 100 * marker.weight / sample.weight());
+}
+
+void DropFurniture(std::vector<bool> furniture, Interpretation& read) {
+  std::vector<size_t> kept;
+  for (size_t row = 0; row < furniture.size(); ++row) {
+    if (!furniture[row]) kept.push_back(row);
+  }
+  if (kept.size() == furniture.size() && EndsInSums(read.table.columns())) kept.pop_back();
+  if (kept.size() == furniture.size()) return;
+  const size_t count = furniture.size() - kept.size();
+  read.warnings.push_back(
+      count == 1
+          ? "one row holds totals or repeats the header, and was left out"
+          : absl::StrFormat("%d rows hold totals or repeat the header, and were left out", count));
+  read.table = read.table.WithRows(kept);
+}
+
+// Those whose cells do not matter: the furniture, and the rows without a target.
+std::vector<bool> IdleRows(std::vector<bool> idle, const Column& target) {
+  for (size_t row = 0; row < idle.size(); ++row)
+    idle[row] = idle[row] || (target.is_text() ? SpellsMissing(target.text[row])
+                                               : std::isnan(target.numbers[row]));
+  return idle;
+}
+
+}  // namespace
+
+absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string target,
+                                                  FitOptions options, Job& job) {
+  const Notation notation = table.notation();
+  GPSERVE_RETURN_IF_ERROR(CheckNotation(notation));
+  if (target.empty()) return absl::InvalidArgumentError("name the target: the column to predict");
+  const size_t rows = table.rows();
+  if (rows == 0)
+    return absl::InvalidArgumentError("the table has no rows; send some to learn from");
+  RespellNames(table.columns(), target, options);
+  GPSERVE_ASSIGN_OR_RETURN(const Column* targets, table.Find(target));
+  const std::vector<bool> furniture = FindFurniture(table.columns(), rows);
+  const std::vector<bool> idle = IdleRows(furniture, *targets);
+
+  std::vector<Column> columns = std::move(table).TakeColumns();
+  std::vector<Draft> drafts(columns.size());
+  const MissingMarks marks(notation.na);
+  job.For(std::ssize(columns), [&](Index k) {
+    Column& column = columns[static_cast<size_t>(k)];
+    Draft& draft = drafts[static_cast<size_t>(k)];
+    draft.need = NeedOf(column.name, target, options);
+    if (draft.need == Need::kNothing) return;
+    marks.Erase(column);
+    for (size_t row = 0; row < column.text.size(); ++row) {
+      if (furniture[row]) column.text[row].clear();
+    }
+    Parse(column, column.name == target, notation, idle, draft);
+    if (draft.parsings || !column.is_text()) return;
+    const std::string merged = MergeSpellings(column);
+    if (draft.note.empty()) draft.note = merged;
+  });
+  SettleDoubts(columns, drafts);
+
+  Interpretation read{.table = {},
+                      .target = std::move(target),
+                      .options = std::move(options),
+                      .reading = {.na = notation.na}};
+  std::vector<absl::Status> faults;
+  for (size_t k = 0; Column & column : columns) {
+    auto& [need, parsings, note] = drafts[k++];
+    if (need == Need::kNothing) continue;
+    CellStyle style{column.is_text() || need == Need::kCategories ? kCategory : kAmount};
+    if (parsings) {
+      if (const absl::Status fault = parsings->Fault(column, 0); !fault.ok())
+        faults.push_back(fault);
+      style = parsings->best.style;
+      column = {column.name, std::move(parsings->best.values)};
+    }
+    if (need == Need::kOpen && IsEmpty(column)) style.kind = kUnsettled;
+    std::vector<std::string>& dates = read.options.dates;
+    if (std::ranges::count(dates, column.name) > 0) {
+      if (style.kind != kDate) style.kind = kDateOrDays;
+    } else if (style.kind == kDate && column.name != read.target) {
+      dates.push_back(column.name);
+    }
+    if (!note.empty()) read.notes[column.name] = note;
+    read.reading.names.push_back(column.name);
+    read.reading.styles.push_back(std::move(style));
+  }
+  GPSERVE_RETURN_IF_ERROR(Together(faults));
+  GPSERVE_ASSIGN_OR_RETURN(read.table, Table::Create(std::move(columns), rows));
+  DropFurniture(furniture, read);
+  return read;
+}
+
+absl::StatusOr<Interpretation> Interpretation::Again(Table table, std::string target,
+                                                     FitOptions options, const Reading& earlier,
+                                                     Job& job) {
+  std::erase_if(options.ignore, [&](const std::string& name) {
+    return MatchNames({name}, table.columns()).front() < 0;
+  });
+  std::map<std::string, CellStyle> styles;
+  for (size_t k = 0; const std::string& name : earlier.names) {
+    const CellStyle& style = styles[name] = earlier.styles[k++];
+    if (style.kind == kDate && name != target && std::ranges::count(options.dates, name) == 0)
+      options.dates.push_back(name);
+  }
+  GPSERVE_ASSIGN_OR_RETURN(Interpretation read,
+                           Of(std::move(table), std::move(target), std::move(options), job));
+  read.reading.na = earlier.na;
+  for (size_t k = 0; CellStyle & style : read.reading.styles) {
+    const CellStyle& known = styles[read.reading.names[k++]];
+    if (known.kind != kCategory && known.kind != kUnsettled) style = known;
+  }
+  return read;
+}
+
+void Interpretation::Tell(FitSummary& summary) const {
+  std::map<std::string, CellFormat> formats;
+  for (size_t k = 0; const std::string& name : reading.names)
+    formats[name] = reading.styles[k++].format();
+  summary.target_format = formats[target];
+  for (ColumnSummary& column : summary.columns) {
+    column.format = formats[column.name];
+    if (!notes.contains(column.name) || column.kind == ColumnKind::kIgnored) continue;
+    column.note += (column.note.empty() ? "" : "; ") + notes.at(column.name);
+  }
+  summary.warnings.insert(summary.warnings.end(), warnings.begin(), warnings.end());
+  if (notes.contains(target)) summary.warnings.push_back("in the target, " + notes.at(target));
+  if (!summary.classes.empty()) return;
+  if (const auto warning = WarnOfMarker(**table.Find(target))) summary.warnings.push_back(*warning);
+}
+
+}  // namespace gpserve

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace gpserve {
+
+// A date, which may have a time and a zone, in days since 1970. Without a zone it is UTC. `format`
+// is "dmy", "mdy", "ymd", or a pattern as for strptime. In any format, it reads a date that starts
+// with its whole year, or names its month in English.
+std::optional<double> ParseDate(std::string_view cell, std::string_view format);
+
+// Whether the cell is a date that means the same in any format.
+bool IsPlainDate(std::string_view cell);
+
+// A time of day or a duration, in days: 18:30, 6:30 PM, 18.30.00, 36:00:00 or 2 days 06:00:00.
+std::optional<double> ParseTime(std::string_view cell);
+
+// Days since 1970 as ISO 8601, to the second, and without a time at midnight.
+std::string FormatDate(double days);
+
+}  // namespace gpserve

@@ -1,0 +1,135 @@
+#include "server/report/findings.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/data/errors.h"
+#include "server/report/chart.h"
+
+namespace gpserve::server {
+namespace {
+
+constexpr size_t kShownClasses = 4;
+constexpr size_t kShownColumns = 6;
+constexpr double kLeastRelevance = 0.005;
+constexpr int kSteps = 24;
+constexpr size_t kSampledRows = 20'000;
+
+// The second of two, or else the commonest.
+std::vector<size_t> ClassesToShow(const v1::ModelInfo& model) {
+  if (model.classes_size() == 2) return {1};
+  std::vector<size_t> classes(model.classes_size());
+  std::iota(classes.begin(), classes.end(), 0);
+  std::ranges::stable_sort(classes, std::greater(), [&](size_t c) {
+    return model.classes(static_cast<int>(c)).frequency();
+  });
+  classes.resize(std::min(classes.size(), kShownClasses));
+  return classes;
+}
+
+Column ValuesOf(const v1::ColumnInfo& column) {
+  Column values{.name = column.name(), .text = {column.common().begin(), column.common().end()}};
+  if (column.kind() == v1::COLUMN_KIND_CATEGORICAL) return values;
+  const Scale scale = Scale::Of(column.minimum(), column.median(), column.maximum());
+  const bool whole =
+      std::ranges::all_of(std::array{column.minimum(), column.median(), column.maximum()},
+                          [](double value) { return value == std::floor(value); });
+  for (int step = 0; step <= kSteps; ++step) {
+    const double value = scale.ValueAt(static_cast<double>(step) / kSteps);
+    values.numbers.push_back(whole ? std::round(value) : value);
+  }
+  values.numbers.erase(std::ranges::unique(values.numbers).begin(), values.numbers.end());
+  return values;
+}
+
+}  // namespace
+
+std::vector<const v1::ColumnInfo*> ByRelevance(const v1::ModelInfo& model) {
+  std::vector<const v1::ColumnInfo*> columns;
+  for (const v1::ColumnInfo& column : model.columns()) {
+    if (column.kind() != v1::COLUMN_KIND_IGNORED && column.name() != model.options().group() &&
+        column.name() != model.options().exposure())
+      columns.push_back(&column);
+  }
+  std::ranges::stable_sort(columns, std::greater(), &v1::ColumnInfo::relevance);
+  return columns;
+}
+
+Inquest::Inquest(const LoadedModel& served, const std::vector<ColumnSummary>& columns)
+    : served_(served),
+      classes_(ClassesToShow(served.info)),
+      monitor_(served.model->WatchDrift(columns)),
+      evaluator_(served.model->NewEvaluator()),
+      outcomes_(std::max<size_t>(classes_.size(), 1)) {}
+
+absl::Status Inquest::Add(const Table& rows) {
+  if (rows.rows() == 0) return absl::OkStatus();
+  if (monitor_.ok()) GPSERVE_RETURN_IF_ERROR((*monitor_)->Add(rows));
+  GPSERVE_ASSIGN_OR_RETURN(const Table read, served_.model->Read(rows, rows_));
+  if (const auto targets = read.Find(served_.info.target()); targets.ok()) {
+    GPSERVE_RETURN_IF_ERROR(evaluator_->Add(rows));
+    GPSERVE_RETURN_IF_ERROR(AddOutcomes(rows, **targets));
+  }
+  rows_ += rows.rows();
+  return absl::OkStatus();
+}
+
+absl::Status Inquest::AddOutcomes(const Table& rows, const Column& targets) {
+  ClassAnswer of_classes;
+  DensityAnswer of_number;
+  if (classes_.empty()) {
+    GPSERVE_ASSIGN_OR_RETURN(of_number, served_.model->ConditionalDensity(rows, {.moments = true}));
+  } else {
+    GPSERVE_ASSIGN_OR_RETURN(of_classes, served_.model->PredictProba(rows, {}));
+  }
+  const auto outcome = [&](size_t row, size_t k) -> Outcome {
+    if (classes_.empty()) return {of_number.mean[row], targets.numbers[row]};
+    const ClassProbabilities& own = of_classes.classes[classes_[k]];
+    return {own.probability[row], targets.text[row] == own.label ? 1.0 : 0.0};
+  };
+  for (size_t row = 0; row < rows.rows(); ++row) {
+    if (targets.is_text() ? targets.text[row].empty() : std::isnan(targets.numbers[row])) continue;
+    // Reservoir sampling.
+    const size_t place = scored_ < kSampledRows ? scored_ : random_() % (scored_ + 1);
+    ++scored_;
+    for (size_t k = 0; k < outcomes_.size() && place < kSampledRows; ++k) {
+      outcomes_[k].resize(std::min(scored_, kSampledRows));
+      outcomes_[k][place] = outcome(row, k);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Findings::Effect>> Inquest::Effects() const {
+  std::vector<Findings::Effect> effects;
+  for (const v1::ColumnInfo* column : ByRelevance(served_.info)) {
+    if (effects.size() == kShownColumns || column->relevance() < kLeastRelevance) break;
+    Column values = ValuesOf(*column);
+    if (values.size() < 2) continue;
+    GPSERVE_ASSIGN_OR_RETURN(std::vector<Dependence> all, served_.model->DependenceOn(values));
+    std::vector<Dependence> shown;
+    for (const size_t c : classes_.empty() ? std::vector<size_t>{0} : classes_)
+      shown.push_back(std::move(all.at(c)));
+    effects.push_back({column, std::move(values), std::move(shown)});
+  }
+  return effects;
+}
+
+absl::StatusOr<Findings> Inquest::Result() const {
+  Findings findings{.rows = rows_, .outcomes = outcomes_};
+  GPSERVE_ASSIGN_OR_RETURN(findings.effects, Effects());
+  for (const size_t c : classes_)
+    findings.labels.push_back(served_.info.classes(static_cast<int>(c)).label());
+  if (!monitor_.ok()) {
+    findings.why_no_drift = std::string(monitor_.status().message());
+  } else if (rows_ > 0) {
+    GPSERVE_ASSIGN_OR_RETURN(findings.drift, (*monitor_)->Result());
+  }
+  if (scored_ > 0) {
+    GPSERVE_ASSIGN_OR_RETURN(findings.evaluation, evaluator_->Result());
+  }
+  return findings;
+}
+
+}  // namespace gpserve::server

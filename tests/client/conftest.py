@@ -1,24 +1,30 @@
-import importlib
+import importlib.util
+import os
 import sys
 
 import pytest
-from support.programs import install_python_client
+from support import BIN, ROOT
+
+sys.path.insert(0, str(ROOT / "client/python"))
+
+# Debian lacks their libraries, so test_current_libraries.py runs them in another Python.
+collect_ignore = [] if importlib.util.find_spec("polars") else ["current"]
 
 
-@pytest.fixture(scope="session")
-def python_client(tmp_path_factory):
-    return install_python_client(tmp_path_factory.mktemp("python"))
+@pytest.fixture(autouse=True)
+def engine_on_path(monkeypatch):
+    monkeypatch.setenv("PATH", f"{BIN}:{os.environ['PATH']}")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "client/python"))
 
 
 @pytest.fixture
-def gpserve(python_client, server, monkeypatch):
+def client(server, monkeypatch):
+    import gpserve
+
     monkeypatch.setenv("GPSERVE_SERVER", server.address)
-    monkeypatch.setattr(sys, "path", [str(python_client), *sys.path])
-    importlib.import_module("gpserve.sklearn")
-    return sys.modules["gpserve"]
-
-
-@pytest.fixture
-def client(gpserve):
     with gpserve.Client() as client:
         yield client
+
+
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "ignore::gpserve.FitWarning")

@@ -1,15 +1,16 @@
-"""The Python client, installed by pip, against a real server."""
+"""The Python client against a real server."""
 
 import io
-import re
+import pickle
 
 import grpc
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import cross_val_score
-from support import ROOT
 from support.user import EXAMPLES
+
+import gpserve
+from gpserve.v1 import gpserve_pb2 as pb
 
 MCYCLE = pd.read_csv(EXAMPLES / "mcycle.csv")
 PENGUINS = pd.read_csv(EXAMPLES / "penguins.csv")
@@ -90,41 +91,198 @@ def test_evaluate_and_suggest(client):
 
 
 def test_mistakes_raise_errors_that_name_them(client):
-    with pytest.raises(grpc.RpcError, match="absent"):
+    with pytest.raises(grpc.RpcError, match="absent") as absent:
         client.describe("absent")
+    error = pickle.loads(pickle.dumps(absent.value))  # as from one of joblib's workers
+    assert (type(error), error.reason) == (gpserve.NotFound, "MODEL_NOT_FOUND")
+    assert (error.code(), error.details()) == (grpc.StatusCode.NOT_FOUND, str(absent.value))
+
     client.fit("m", MCYCLE, "accel", task="regress")
-    with pytest.raises(ValueError, match="needs a column named 'times'"):
+    with pytest.raises(ValueError, match="needs a column named 'times'") as lacking:
         client.density("m", {"time": [1]})
-    with pytest.raises(ValueError, match="column 'times' must hold numbers"):
-        client.density("m", {"times": ["soon"]})
+    assert (lacking.value.reason, lacking.value.column) == ("INVALID_COLUMN", "times")
+    with pytest.raises(ValueError, match="times") as bad:
+        client.density("m", {"times": ["1"] * 70_000 + ["soon"]})
+    assert (bad.value.reason, bad.value.column, bad.value.row) == ("INVALID_CELL", "times", 70_001)
+    with pytest.raises(ValueError, match="kernel must be one of adaptive, se, "):
+        client.fit("m", MCYCLE, "accel", kernel="gauss")
+    with pytest.raises(ValueError, match="'kernal' is not an option"):
+        client.fit("m", MCYCLE, "accel", kernal="se")
+    with pytest.raises(TypeError, match="quantile"):
+        client.density("m", MCYCLE, quantile=0.5)
 
 
-def test_the_classifier_works_inside_scikit_learn(gpserve):
-    x = np.random.default_rng(1).normal(size=(150, 2))
-    y = np.array([10, 2, 33])[np.digitize(x[:, 0], [-0.5, 0.5])]
-    assert cross_val_score(gpserve.sklearn.Classifier(), x, y, cv=2).min() > 0.85
-
-    model = gpserve.sklearn.Classifier().fit(x, y)
-    gpserve.sklearn.Classifier().fit(x, y > 5)  # A later version must not answer for the first.
-    assert list(model.classes_) == [2, 10, 33]
-    assert list(model.predict_proba([[0, 0], [-2, 0], [2, 0]]).argmax(axis=1)) == [0, 1, 2]
+def classes_by_x(labels):
+    return pd.DataFrame({"x": np.linspace(0, 1, 40), "y": pd.Series(labels).repeat(20).to_numpy()})
 
 
-def test_the_density_scores_by_log_likelihood(gpserve, client):
-    x, y = MCYCLE[["times"]], MCYCLE["accel"]
-    model = gpserve.sklearn.Density("crash").fit(x, y)
-    loss = client.evaluate("crash", x.assign(**{model.info_.target: y})).scores.log_loss
-    assert model.score(x, y) == pytest.approx(-loss, abs=1e-4)
-    assert np.corrcoef(model.predict(x), y)[0, 1] > 0.85
+@pytest.mark.parametrize(
+    "labels", [[0, 1], [False, True], [-1.5, 2.0], ["no", "yes"], ["007", "7"], [1, 2**60 + 1]]
+)
+def test_labels_keep_their_type_in_any_client(client, labels):
+    rows = classes_by_x(labels)
+    client.fit("m", rows, "y")
+    with gpserve.Client() as other:
+        for answer in other.predict("m", rows[["x"]]), other.explain("m", rows[["x"]]):
+            assert answer.label.dtype == rows.y.dtype
+            assert (answer.label == rows.y).mean() > 0.9
+        assert other.predict("m", {"x": 0.4}, threshold=0, positive=labels[1]).label[0] == labels[1]
 
 
-@pytest.mark.usefixtures("gpserve")
-def test_the_manuals_python_runs(monkeypatch):
-    monkeypatch.chdir(EXAMPLES)
-    manual = (ROOT / "docs/clients.md").read_text()
-    names = {}
-    exec("".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
-    assert names["scores"].min() > 0.9
+def test_digits_in_strings_and_categories_are_classes_but_numbers_are_not(client):
+    numbers = pd.DataFrame({"x": np.arange(60.0), "y": np.arange(60) // 10})
+    strings = numbers.astype({"y": str})
+    assert not client.fit("m", numbers, "y").classes
+    assert len(client.fit("m", numbers.astype({"y": "category"}), "y").classes) == 6
+    assert not client.fit("stated", strings, "y", task="regress").classes
+    assert not client.fit("m", strings, like="stated").classes
+    assert len(client.fit("m", strings, "y").classes) == 6
+    assert client.predict("m", {"x": 5}).label[0] == "0"
+    with gpserve.Client() as other:
+        assert other.predict("m", strings).label[5] == "0"
+
+
+def test_every_form_of_one_row_gets_the_same_answer(client):
+    client.fit("m", PENGUINS, "species")
+    rows = PENGUINS.drop(columns="species")
+    expected = client.predict("m", rows).iloc[[3, 200]]
+    for at, answer in expected.iterrows():
+        row = rows.loc[at].to_dict()
+        shouted = {f" {name.upper()}": [value] for name, value in row.items()}
+        for form in row, [row], shouted, rows.loc[[at]]:
+            [given] = client.predict("m", form).to_dict("records")
+            assert given == pytest.approx(answer.to_dict(), abs=1e-5)
+
+
+def test_a_name_that_moves_to_another_kind_of_model_is_followed(client, server):
+    client.fit("m", MCYCLE, "accel", task="regress")
+    row = {"times": 20, "accel": -100, "x": 0.9}
+    assert client.density("m", row)["mean"][0] < -80
+    with gpserve.Client() as other:
+        other.fit("m", MCYCLE.assign(accel=-MCYCLE.accel), "accel", task="regress")
+        assert client.density("m", row)["mean"][0] > 80
+        other.fit("m", MCYCLE, "times", task="regress")
+        assert 15 < client.density("m", row)["mean"][0] < 25
+        other.fit("m", classes_by_x([3, 4]), "y")
+        assert client.predict("m", row).label[0] == 4
+
+
+def test_long_cells_do_not_overfill_a_message(start_server):
+    rows = classes_by_x(["a", "b"]).sample(3000, replace=True, random_state=0)
+    rows["kind"] = np.where(rows.y == "a", "é", "ü").astype(object) * 1000
+    with gpserve.Client(start_server("--max-message-mb", 1).address) as client:
+        assert client.fit("m", rows, "y", ignore="x").rows == 3000
+        assert (client.predict("m", rows).label == rows.y).all()
+
+
+def test_ignored_notes_are_not_sent(start_server):
+    rows = classes_by_x(["a", "b"]).assign(notes="n" * 2_000_000)
+    with gpserve.Client(start_server("--max-message-mb", 1).address) as client:
+        assert list(client.fit("m", rows, "y", ignore=["notes"]).stated_options.ignore) == ["notes"]
+        assert client.fit("m", rows, like="m").version == 2
+        assert client.evaluate("m", rows).rows == 40
+
+
+def test_a_target_of_dates_is_answered_in_dates(client):
+    days = np.arange(40) * 10 + np.random.default_rng(0).integers(0, 5, 40)
+    for start in "2024-01-01", "9990-01-01":
+        rows = {"x": np.arange(40), "due": (np.datetime64(start) + days).astype("datetime64[s]")}
+        model = client.fit("m", rows, "due", task="regress")
+        answer = client.density(model, rows, samples=1)
+        for name in "mean", "q50", "sample_1":
+            assert abs(np.datetime64(answer[name][20]) - rows["due"][20]) < np.timedelta64(9, "D")
+        assert answer.sd[20] < 5 and answer.log_density.min() > -5
+
+
+def test_dates_are_searched_and_shown_as_dates(client):
+    days = pd.date_range("2024-01-01", periods=30)
+    rows = {"day": days, "y": -((np.arange(30.0) - 12) ** 2)}
+    model = client.fit("m", rows, "y", task="regress")
+    assert "2024-01-01 to 2024-01-30" in str(model)
+    found = client.search(model, {"day": (days[0], days[-1], "whole")}, goal="maximize")
+    assert days[0] <= found.day[0] <= days[-1]
+    assert len(client.search(model, {"day": (days[0], days[-1])}, pending=found)) == 1
+
+
+def test_notation_says_how_cells_are_written(client):
+    rows = {
+        "day": [f"0{1 + at % 9}/0{1 + at // 9}/2024" for at in range(27)],
+        "mass": [f"1,{100 + 7 * at}" for at in range(27)],
+        "y": [-200, *np.sqrt(range(26))],
+    }
+    model = client.fit("m", rows, "y", na=-200, date_format="dmy", decimal_mark=",", task="regress")
+    assert (model.dropped_rows, list(model.notation.na)) == (1, ["-200"])
+    assert "2024-01-02 to 2024-03-09" in str(model) and "1.107 to 1.282" in str(model)
+    read = client.read_table(model, {"DAY": "02/03/2024", "mass": "1,5", "y": -200, "note": "a"})
+    assert read.fillna(0).iloc[0].tolist() == [pd.Timestamp("2024-03-02"), 1.5, 0, "a"]
+    assert_same(
+        client.density(model, {"day": "02/03/2024", "mass": "gone"}, date_format="mdy", na="gone"),
+        client.density(model, {"day": "2024-02-03", "mass": None}),
+    )
+
+
+def test_warnings_point_at_the_callers_line(client):
+    noise = np.random.default_rng(0).normal(size=(2, 60))
+    with pytest.warns(gpserve.FitWarning, match="no better than a baseline") as fitted:
+        client.fit("m", {"x": noise[0], "y": noise[1] > 0}, "y")
+    client.fit("m", PENGUINS[["species", "island"]], "species")
+    with pytest.warns(gpserve.UnseenCategoryWarning, match="100000 in 'island'") as asked:
+        client.predict("m", {"island": ["Dream", "Atlantis"] * 100_000})
+    assert [each.filename for each in (*fitted, *asked)] == [__file__] * 2
+
+
+def test_progress_goes_to_a_function_or_a_bar_and_else_nowhere(client, capsys):
+    fractions = []
+    client.fit("m", MCYCLE, "accel", progress=lambda fraction, stage: fractions.append(fraction))
+    assert fractions and fractions == sorted(fractions)
+    client.fit("m", MCYCLE, "accel", task="regress")
+    assert capsys.readouterr().err == ""
+    client.fit("crash", MCYCLE, "accel", task="regress", progress=True)
+    assert "crash   0%|" in capsys.readouterr().err
+
+
+def test_a_model_prints_as_a_summary_in_which_names_stay_text(client):
+    name = "<b>\x1b[2Jisle"
+    model = client.fit(
+        "m", PENGUINS[["species", "island"]].rename(columns={"island": name}), "species"
+    )
+    assert isinstance(model, pb.ModelInfo)
+    assert repr(model).startswith('m@1: a classifier of "species", fitted to 344 rows')
+    assert "Adelie 44%" in str(model) and "<b>\\x1b[2Jisle" in str(model)
+    assert "&lt;b&gt;" in model._repr_html_() and name not in model._repr_html_()
+
+
+def test_models_are_listed_aliased_moved_and_deleted(client, tmp_path):
+    first = client.fit("m", MCYCLE, "accel", task="regress")
+    client.export(first, tmp_path / "file")
+    with pytest.raises(FileExistsError):
+        client.export(first, tmp_path / "file")
+    second = client.import_("m", tmp_path / "file")
+    assert_same(client.density(second, MCYCLE), client.density(first, MCYCLE))
+    assert (client.alias(first, "prod"), client.alias("m@2", "prod")) == (0, 1)
+    assert [(each.name, dict(each.aliases)) for each in client.models()] == [("m", {"prod": 2})]
+    assert client.alias(second, "prod", remove=True) == 2
+    assert (client.delete(first), client.delete("m"), client.models()) == ([1], [2], [])
+
+
+def test_an_update_adds_rows_and_a_report_is_a_page(client, tmp_path):
+    client.fit("m", MCYCLE[::2], "accel", task="regress", updatable=True)
+    model = client.update("m", MCYCLE[1::2])
+    assert (model.version, model.rows) == (2, 133)
+    page = client.report("m", MCYCLE, tmp_path / "report.html")
+    assert page == (tmp_path / "report.html").read_text() and "accel" in page
+    assert len(client.report(model)) < len(client.report(model, MCYCLE[["times"]])) < len(page)
+    assert page._repr_html_().count("<") == 2
+
+
+def test_call_reaches_methods_of_every_shape(client):
+    client.fit("m", MCYCLE, "accel", task="regress")
+    parts = client.call("ExportModel", pb.ExportModelRequest(model="m"))
+    upload = [pb.ImportModelRequest(name="copy", data=part.data) for part in parts]
+    assert client.call("ImportModel", iter(upload)).model.rows == 133
+    assert len(client.call("ListModels", pb.ListModelsRequest()).models) == 2
+    with pytest.raises(gpserve.InvalidInput, match="must have `fit`"):
+        list(client.call("FitStream", iter([pb.FitStreamRequest()])))
 
 
 def test_dates_and_several_periods_reach_the_fit(client):

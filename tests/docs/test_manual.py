@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 
 import pytest
 from support import BIN, ROOT
@@ -25,6 +26,20 @@ def test_the_commands_of_a_page_run(server, tmp_path, page, outputs):
     env = environment({"GPSERVE_SERVER": server.address, "TMPDIR": str(tmp_path)})
     env["PATH"] = f"{BIN}:{env['PATH']}"
     subprocess.run(["bash", "-euxo", "pipefail", "-c", script], cwd=tmp_path, env=env, check=True)
+
+
+def python_of(page):
+    return "".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+
+
+@pytest.mark.parametrize("page", filter(python_of, PAGES), ids=lambda page: page.name)
+def test_the_python_of_a_page_runs(server, tmp_path, page):
+    """Blocks marked `python` run in order, beside docs/ and the example files."""
+    for path in ROOT / "docs", *(ROOT / "docs/examples").glob("*.csv"):
+        (tmp_path / path.name).symlink_to(path)
+    env = environment({"GPSERVE_SERVER": server.address, "PYTHONPATH": f"{ROOT}/client/python"})
+    env["PATH"] = f"{BIN}:{env['PATH']}"
+    subprocess.run([sys.executable, "-c", python_of(page)], cwd=tmp_path, env=env, check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -1,10 +1,49 @@
-"""A client for gpserve that takes and returns pandas or NumPy.
+"""Gaussian-process classifiers and densities, for pandas, NumPy and scikit-learn.
 
-client = gpserve.Client()
-client.fit("crash", pandas.read_csv("mcycle.csv"), target="accel")
+client = gpserve.Client()  # or gpserve.local(), which needs no server
+client.fit("crash", "mcycle.csv", target="accel")
 client.density("crash", {"times": [10, 20, 30]})
 """
 
-from .client import Client
+import importlib
+from types import ModuleType
 
-__all__ = ["Client"]
+from . import summary
+from .client import Client
+from .engine import local
+from .errors import (
+    DeadlineExceeded,
+    Error,
+    FitWarning,
+    InvalidInput,
+    NotFound,
+    Overloaded,
+    PermissionDenied,
+    Unavailable,
+    UnseenCategoryWarning,
+)
+from .files import read
+
+__all__ = [
+    "Client",
+    "DeadlineExceeded",
+    "Error",
+    "FitWarning",
+    "InvalidInput",
+    "NotFound",
+    "Overloaded",
+    "PermissionDenied",
+    "Unavailable",
+    "UnseenCategoryWarning",
+    "local",
+    "read",
+]
+
+summary.install()
+
+
+def __getattr__(name: str) -> ModuleType:
+    """scikit-learn is optional and slow to import, so gpserve.sklearn loads on first use."""
+    if name == "sklearn":
+        return importlib.import_module(".sklearn", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

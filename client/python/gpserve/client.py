@@ -1,132 +1,103 @@
 """The calls of the API, on data frames."""
 
+import contextlib
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-import grpc
-import numpy as np
 import pandas as pd
 
-from . import tables
+from . import answers, cells, errors
+from .catalog import File, Model, reference
+from .channels import METHODS, Channel, Credentials, is_loopback
+from .fitting import Fitting
+from .options import message, search_range
+from .questions import OtherVersion, Question, pinned
+from .rows import as_rows
+from .summary import Page
+from .tables import Tables, only_notation, take_notation
+from .transport import Transport
 from .v1 import gpserve_pb2 as pb
 
-Model = str | pb.ModelInfo
-CALLS_IN_FLIGHT = 3
-EXPLAINED_ROW_COST = 2000  # in values, so that a batch has only a few dozen rows
-CHANNEL_OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+CHANGES = {"Fit", "SetAlias", "DeleteModel"}  # those without a stream
+EXPLAINED_ROW_COST = 2000  # in numbers, so that a batch has only a few dozen rows
+FEW_ROWS = 1000  # beside which one more call, to describe the model, is worth saving
+REMEMBERED_MODELS = 256
 
 
-class Client:
-    """A connection to a server. A call that the server refuses raises grpc.RpcError.
+class Client(Fitting):
+    """A connection to a server, which threads may share. A call that fails raises gpserve.Error.
 
-    `rows` is a DataFrame, a dict of columns or a 2-d array. `model` is NAME, NAME@3, NAME@prod,
-    or what `fit` or `describe` returned, which saves a call. Other keywords are fields of the
-    request in gpserve.proto, with choices spelled as the command line spells them.
+    `rows` is a frame, a dict of columns, one row as a dict, an array, or a file's path. `model` is
+    NAME, NAME@3, NAME@prod, or what `fit` or `describe` returned. `na`, `date_format` and
+    `decimal_mark` say how cells are written. Other keywords are fields of the request in
+    gpserve.proto, with choices spelled as the command line spells them.
     """
 
     def __init__(
         self,
         server: str | None = None,
         token: str | None = None,
-        credentials: grpc.ChannelCredentials | None = None,
+        credentials: Credentials | None = None,
+        *,
+        insecure: bool = False,
+        timeout: float | None = None,
+        retry_seconds: float | None = None,
+        channel_options: Mapping[str, Any] | None = None,
     ) -> None:
-        address = server or os.environ.get("GPSERVE_SERVER", "127.0.0.1:50051")
-        self._metadata = [("authorization", f"Bearer {token}")] if token else []
-        self._channel = (
-            grpc.secure_channel(address, credentials, CHANNEL_OPTIONS)
-            if credentials
-            else grpc.insecure_channel(address, CHANNEL_OPTIONS)
-        )
+        address = server or os.environ.get("GPSERVE_SERVER") or "127.0.0.1:50051"
+        if token and not (credentials or insecure or is_loopback(address)):
+            raise ValueError(
+                f"refusing to send a token to {address} in the clear; pass "
+                "credentials=grpc.ssl_channel_credentials(), or insecure=True to trust the network"
+            )
+        channel = Channel(address, credentials, channel_options or {})
+        super().__init__(Transport(address, channel, token, timeout, retry_seconds))
+        self._described: dict[str, pb.ModelInfo] = {}
+
+    def __repr__(self) -> str:
+        return f"gpserve.Client({self._transport.address!r})"
 
     def __enter__(self) -> "Client":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._channel.close()
+        self.close()
 
-    def call(self, method: str, request: Any) -> Any:
-        """Makes any call of the API, with the messages of gpserve.v1.gpserve_pb2."""
-        shape = {"FitStream": "stream_stream", "ExportModel": "unary_stream"}
-        shape |= dict.fromkeys(
-            ["EvaluateStream", "Compare", "Drift", "ImportModel"], "stream_unary"
-        )
-        return getattr(self._channel, shape.get(method, "unary_unary"))(
-            f"/gpserve.v1.GpService/{method}",
-            request_serializer=lambda message: message.SerializeToString(),
-            response_deserializer=getattr(pb, f"{method}Response").FromString,
-        )(request, metadata=self._metadata)
+    def close(self) -> None:
+        self._transport.channel.close()
 
-    def describe(self, model: Model) -> pb.ModelInfo:
-        if not isinstance(model, str):
-            return model
-        info: pb.ModelInfo = self.call("GetModel", pb.GetModelRequest(model=model)).model
-        return info
+    def call(self, method: str, request: Any, timeout: float | None = None) -> Any:
+        """Makes any call with the messages of gpserve.v1.gpserve_pb2.
 
-    def fit(
-        self,
-        name: str,
-        rows: Any,
-        target: str = "",
-        request_id: str = "",
-        like: Model = "",
-        **options: Any,
-    ) -> pb.ModelInfo:
-        """Fits a new version of `name`. Columns of dtype category are declared categorical.
-
-        `periodic` gives each column a period, or a list of them. `like` is a model whose target
-        and options stand wherever none is stated.
-
+        It is retried, unless it is a stream or has a timeout of its own.
         """
-        frame = tables.as_frame(rows)
-        periodic = options.pop("periodic", None) or {}
-        chosen = _message(pb.FitOptions, options)
-        for column, periods in periodic.items():
-            chosen.periodic[column], *others = np.atleast_1d(periods).tolist()
-            chosen.cycles.extend(pb.Cycle(column=column, period=period) for period in others)
-        if like:
-            earlier = self.describe(like)
-            if not earlier.HasField("stated_options"):
-                raise ValueError(f"{earlier.name} was stored without the options that it was given")
-            stated, chosen = chosen, pb.FitOptions()
-            chosen.CopyFrom(earlier.stated_options)
-            chosen.MergeFrom(stated)
-            target = target or earlier.target
-        declared = set(frame.select_dtypes("category")) - {target, *chosen.categorical}
-        chosen.categorical.extend(sorted(declared - set(chosen.ignore)))
-        text = {name for name in frame if not tables.holds_numbers(frame[name])}
-        text |= {*chosen.categorical, *([target] if chosen.task == pb.TASK_CLASSIFY else [])}
-        text |= {chosen.group}
-        dates = {name for name in frame if frame[name].dtype.kind == "M"}
-        chosen.dates.extend(sorted(dates - text - {target, *chosen.dates}))
-        columns = tables.encode(frame, frame, text)
-
-        def messages() -> Iterable[pb.FitStreamRequest]:
-            for batch in tables.batches(len(frame), len(columns)):
-                chunk = tables.table(columns, batch)
-                yield pb.FitStreamRequest(fit=None if batch.start else fit, chunk=chunk)
-
-        fit = pb.FitRequest(name=name, target=target, options=chosen, request_id=request_id)
-        info: pb.ModelInfo = list(self.call("FitStream", messages()))[-1].model
-        return info
+        if method not in METHODS:
+            raise ValueError(f"there is no method {method!r}; there are {', '.join(METHODS)}")
+        if METHODS[method].server_streaming:
+            return self._transport.stream(method, request, timeout)
+        if METHODS[method].client_streaming or timeout is not None:
+            return self._transport.attempt(method, request, timeout)
+        repeatable = method not in CHANGES or bool(getattr(request, "request_id", ""))
+        return self._transport.call(method, request, repeatable=repeatable)
 
     def predict(self, model: Model, rows: Any, band: float = 0, **options: Any) -> pd.DataFrame:
         """The columns of `gpserve predict`: label, p_CLASS..., novelty."""
-        question = _Question(self.describe(model), rows)
+        notation = take_notation(options)
+        request = message(pb.PredictProbaRequest, options | {"band": band})
 
-        def ask(batch: range) -> dict[str, Any]:
-            request = pb.PredictProbaRequest(band=band, **options, **question.fields(batch))
-            reply = self.call("PredictProba", request)
-            answer = {"label": np.array(reply.label[:], dtype=object)}
-            answer |= {f"p_{each.label}": _floats(each.probability) for each in reply.classes}
-            answer["novelty"] = _floats(reply.novelty)
-            for each in reply.classes if band else []:
-                answer[f"low_{each.label}"] = _floats(each.low)
-                answer[f"high_{each.label}"] = _floats(each.high)
-            return answer
+        def ask(question: Question) -> pd.DataFrame:
+            labels = self._labels(question)
+            return question.ask(
+                self._transport,
+                "PredictProba",
+                request,
+                lambda reply: answers.probabilities(reply, labels),
+                len(question.info.classes),
+            )
 
-        return question.gather(ask, len(question.info.classes))
+        return self._answer(model, rows, notation, ask)
 
     def density(
         self,
@@ -136,13 +107,14 @@ class Client:
         samples: int = 0,
         seed: int = 0,
         anomaly: bool = False,
+        *,
+        band: float = 0,
+        latent: bool = False,
+        **notation: Any,
     ) -> pd.DataFrame:
         """The columns of `gpserve density`, with log_density and cdf if `rows` has the target."""
-        question = _Question(self.describe(model), rows)
-        target = question.frame.get(question.info.target)
-        y = np.empty(0) if target is None else tables.as_numbers(target)
 
-        def ask(batch: range) -> dict[str, Any]:
+        def ask(question: Question) -> pd.DataFrame:
             request = pb.ConditionalDensityRequest(
                 moments=True,
                 novelty=True,
@@ -150,64 +122,97 @@ class Client:
                 samples=samples,
                 seed=seed,
                 anomaly=anomaly,
-                y=y[batch.start : batch.stop].tolist(),
-                **question.fields(batch),
+                band=band,
+                latent=latent,
+                y_from_table=question.include(question.info.target, needed=False),
             )
-            return _density_columns(self.call("ConditionalDensity", request))
+            return question.ask(
+                self._transport,
+                "ConditionalDensity",
+                request,
+                lambda reply: answers.distribution(reply, question.info),
+                samples + len(quantiles),
+            )
 
-        return question.gather(ask, samples + len(quantiles))
+        return self._answer(model, rows, only_notation(notation), ask)
 
     def explain(self, model: Model, rows: Any, **options: Any) -> pd.DataFrame:
         """The columns of `gpserve explain`: answer, base, effect_COLUMN..."""
-        question = _Question(self.describe(model), rows)
-
-        def ask(batch: range) -> dict[str, Any]:
-            reply = self.call("Explain", pb.ExplainRequest(**options, **question.fields(batch)))
-            answer: dict[str, Any] = (
-                {"label": np.array(reply.label[:], dtype=object)} if reply.label else {}
-            )
-            answer |= {"answer": _floats(reply.answer), "base": _floats(reply.base)}
-            return answer | {f"effect_{each.column}": _floats(each.value) for each in reply.effects}
-
-        return question.gather(ask, EXPLAINED_ROW_COST)
+        question = self._question(model, rows, take_notation(options))
+        labels = self._labels(question)
+        return question.ask(
+            self._transport,
+            "Explain",
+            message(pb.ExplainRequest, options),
+            lambda reply: answers.explanation(reply, labels),
+            EXPLAINED_ROW_COST,
+        )
 
     def evaluate(self, model: Model, rows: Any, **options: Any) -> pb.EvaluateResponse:
         """Scores a model on rows that have its target. Keywords are fields of EvaluateOptions."""
-        question = _Question(self.describe(model), rows, with_target=True)
-        asked = pb.EvaluateOptions(**options)
+        question = self._question(model, rows, take_notation(options))
+        asked = message(pb.EvaluateOptions, options)
+        question.include_target()
         if asked.by:
-            question.include([asked.by])
-        messages = question.stream(pb.EvaluateStreamRequest, model=question.model, options=asked)
-        result: pb.EvaluateResponse = self.call("EvaluateStream", messages).evaluation
+            question.include(asked.by)
+        first = pb.EvaluateStreamRequest(model=question.model, options=asked)
+        result: pb.EvaluateResponse = self._judge("EvaluateStream", first, question).evaluation
         return result
 
-    def compare(self, first: Model, second: Model, rows: Any) -> pb.CompareResponse:
+    def compare(
+        self, first: Model, second: Model, rows: Any, **notation: Any
+    ) -> pb.CompareResponse:
         """The paired difference between two models' losses, on rows that have their target."""
-        question = _Question(self.describe(first), rows, with_target=True)
-        rival = _Question(self.describe(second), rows)
-        question.columns = rival.columns | question.columns
-        messages = question.stream(pb.CompareRequest, first=question.model, second=rival.model)
-        result: pb.CompareResponse = self.call("Compare", messages)
+        question, rival = (
+            self._question(first, rows, only_notation(notation)),
+            self.describe(second),
+        )
+        question.include_target()
+        question.include_predictors(rival)
+        opening = pb.CompareRequest(first=question.model, second=pinned(rival))
+        result: pb.CompareResponse = self._judge("Compare", opening, question)
         return result
 
-    def drift(self, model: Model, rows: Any) -> pb.DriftResponse:
+    def drift(self, model: Model, rows: Any, **notation: Any) -> pb.DriftResponse:
         """How the rows, and the predictions for them, differ from the training table."""
-        question = _Question(self.describe(model), rows)
-        result: pb.DriftResponse = self.call(
-            "Drift", question.stream(pb.DriftRequest, model=question.model)
+        question = self._question(model, rows, only_notation(notation))
+        result: pb.DriftResponse = self._judge(
+            "Drift", pb.DriftRequest(model=question.model), question
         )
         return result
 
-    def versions(self, name: str) -> list[pb.ModelInfo]:
-        return list(self.call("ListVersions", pb.ListVersionsRequest(name=name)).versions)
+    def report(
+        self, model: Model, rows: Any = None, path: File | None = None, **notation: Any
+    ) -> Page:
+        """A web page about a model, with the drift of any rows and their scores."""
+        written, first = only_notation(notation), pb.ReportRequest(model=reference(model))
+        if rows is None:
+            page = self._transport.call("Report", lambda: iter([first])).html
+        else:
+            question = self._question(model, rows, written)
+            question.include_target(needed=False)
+            page = self._judge("Report", pb.ReportRequest(model=question.model), question).html
+        if path is not None:
+            Path(path).write_text(page, encoding="utf-8")
+        return Page(page)
+
+    def read_table(self, model: Model, rows: Any, **notation: Any) -> pd.DataFrame:
+        """The rows as a model reads them: money as numbers, say, and classes in its spelling."""
+        info, table = self.describe(model), as_rows(rows)
+        tables = Tables.of(table, table.columns, only_notation(notation))
+        parts = []
+        for batch in tables.batches():
+            request = pb.ReadTableRequest(model=pinned(info))
+            tables.fill(request.table, batch)
+            parts.append(answers.table(self._transport.call("ReadTable", request).table, info))
+        return answers.join(parts, table.labels())
 
     def suggest(self, model: Model, rows: Any, pending: Any = None, **options: Any) -> pd.Series:
         """The scores of the rows to try next, indexed as `rows` is."""
-        question = _Question(self.describe(model), rows)
-        chosen = self._suggest(
-            question.info, pending, candidates=question.whole(), **options
-        ).suggestions
-        index = question.frame.index[[each.row - 1 for each in chosen]]
+        question = self._question(model, rows, take_notation(dict(options)))
+        options["candidates"] = question.tables.whole()
+        chosen = self._suggest(question.info, pending, options).suggestions
+        index = question.rows.labels()[[each.row - 1 for each in chosen]]
         return pd.Series([each.score for each in chosen], index, name="score")
 
     def search(
@@ -218,115 +223,45 @@ class Client:
         Each predictor needs a range: (low, high), which "log" and "whole" may follow, a list of
         categories, or one value.
         """
-        asked = [_range(column, values) for column, values in ranges.items()]
-        reply = self._suggest(self.describe(model), pending, ranges=asked, **options)
-        outcomes = {
-            name: [getattr(each, name) for each in reply.suggestions]
-            for name in ("score", "mean", "sd")
-        }
-        settings = {
-            f"input_{each.name}" if each.name in outcomes else each.name: each.text[:]
-            or each.numbers[:]
-            for each in reply.settings.columns
-        }
-        return pd.DataFrame(settings | outcomes)
+        info = self.describe(model)
+        options["ranges"] = [search_range(column, values) for column, values in ranges.items()]
+        return answers.settings(self._suggest(info, pending, options), info)
 
-    def _suggest(self, info: pb.ModelInfo, pending: Any, **fields: Any) -> Any:
-        if pending is not None and len(pending):
-            fields["pending"] = _Question(info, pending).whole()
-        fields["model"] = f"{info.name}@{info.version}"
-        return self.call("Suggest", _message(pb.SuggestRequest, fields))
+    def _question(self, model: Model, rows: Any, notation: pb.Notation | None) -> Question:
+        return Question(self.describe(model), as_rows(rows), notation)
 
+    def _answer(
+        self,
+        model: Model,
+        rows: Any,
+        notation: pb.Notation | None,
+        ask: Callable[[Question], pd.DataFrame],
+    ) -> pd.DataFrame:
+        """Asks by a name's last description, and describes it again only if that proves stale."""
+        if not isinstance(model, str):
+            return ask(self._question(model, rows, notation))
+        table, known = as_rows(rows), self._described.get(model)
+        if known and table.length <= FEW_ROWS:
+            with contextlib.suppress(OtherVersion, errors.InvalidInput):
+                return ask(Question(known, table, notation, model))
+        if len(self._described) >= REMEMBERED_MODELS:
+            self._described.clear()
+        info = self._described[model] = self.describe(model)
+        return ask(Question(info, table, notation))
 
-class _Question:
-    """Rows, as the types that one version of a model learned."""
+    def _labels(self, question: Question) -> answers.Labels:
+        """The API's labels are all text, so their type is that of the target as last seen here."""
+        info, rows = question.info, question.rows
+        if any(map(cells.label, rows.columns.get(info.target, ()))):
+            return answers.Labels(info, rows.holds_strings(info.target))
+        return answers.Labels(info, info.name in self._labelled_by_strings)
 
-    def __init__(self, info: pb.ModelInfo, rows: Any, with_target: bool = False) -> None:
-        self.info = info
-        self.model = f"{info.name}@{info.version}"
-        self.frame = tables.as_frame(rows)
-        used = [each.name for each in info.columns if each.kind != pb.COLUMN_KIND_IGNORED]
-        marks = info.options.censored
-        used += [info.target, *([marks] if marks else [])] if with_target else []
-        if info.options.group in used and info.options.group not in self.frame:
-            used.remove(info.options.group)  # Every row is then of a new group.
-        if absent := [name for name in used if name not in self.frame]:
-            raise ValueError(f"{self.model} needs a column named {absent[0]!r}")
-        text = {each.name for each in info.columns if each.kind == pb.COLUMN_KIND_CATEGORICAL}
-        text |= {marks, *([info.target] if info.classes else [])}
-        self.columns = tables.encode(self.frame, used, text)
+    def _judge(self, method: str, first: Any, question: Question) -> Any:
+        return self._transport.call(method, question.tables.stream(first))
 
-    def include(self, names: list[str]) -> None:
-        """Adds columns that the model does not need, as text."""
-        if absent := [name for name in names if name not in self.frame]:
-            raise ValueError(f"the rows have no column named {absent[0]!r}")
-        self.columns = tables.encode(self.frame, names, set(names)) | self.columns
-
-    def batches(self, answer_width: int = 0) -> Iterable[range]:
-        return tables.batches(len(self.frame), len(self.columns) + answer_width)
-
-    def table(self, batch: range) -> pb.Table:
-        return tables.table(self.columns, batch)
-
-    def whole(self) -> pb.Table:
-        return self.table(range(len(self.frame)))
-
-    def stream(self, kind: Any, **fields: Any) -> Iterable[Any]:
-        return (kind(chunk=self.table(batch), **fields) for batch in self.batches())
-
-    def fields(self, batch: range) -> dict[str, Any]:
-        return {"model": self.model, "table": self.table(batch), "first_row": batch.start}
-
-    def gather(self, ask: Callable[[range], dict[str, Any]], answer_width: int) -> pd.DataFrame:
-        if not len(self.frame):
-            raise ValueError("there are no rows to ask about")
-        batches = list(self.batches(answer_width))
-        if len(batches) == 1:
-            return pd.DataFrame(ask(batches[0]), self.frame.index)
-        with ThreadPoolExecutor(CALLS_IN_FLIGHT) as pool:
-            parts = list(pool.map(ask, batches))
-        joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        return pd.DataFrame(joined, self.frame.index)
-
-
-def _message(kind: Any, fields: dict[str, Any]) -> Any:
-    """Builds a request in which task="classify" means TASK_CLASSIFY."""
-    choices = {
-        field.name: f"{field.enum_type.name}_{fields[field.name]}".upper()
-        for field in kind.DESCRIPTOR.fields
-        if field.enum_type and isinstance(fields.get(field.name), str)
-    }
-    return kind(**fields | choices)
-
-
-def _range(column: str, values: Any) -> pb.Range:
-    if isinstance(values, tuple):
-        low, high, *manners = values
-        chosen: dict[str, Any] = dict.fromkeys(manners, True)
-        return pb.Range(column=column, low=low, high=high, **chosen)
-    if isinstance(values, str | list):
-        labels = [
-            tables.as_label(each) for each in ([values] if isinstance(values, str) else values)
-        ]
-        return pb.Range(column=column, categories=labels)
-    return pb.Range(column=column, low=values, high=values)
-
-
-def _floats(values: Sequence[float]) -> tables.Floats:
-    return np.array(values[:], dtype=np.float64)
-
-
-def _density_columns(reply: pb.ConditionalDensityResponse) -> dict[str, Any]:
-    answer: dict[str, Any] = {"mean": _floats(reply.mean), "sd": _floats(reply.sd)}
-    for each in reply.quantiles:
-        answer[f"q{np.format_float_positional(each.level)[2:]:0<2}"] = _floats(each.value)
-    answer["novelty"] = _floats(reply.novelty)
-    for name in ("log_density", "cdf", "anomaly"):
-        if values := getattr(reply.at_y, name):
-            answer[name] = _floats(values)
-    if reply.masses and reply.at_y.is_mass:
-        answer["is_mass"] = np.array(reply.at_y.is_mass[:])
-    for mass in reply.masses:
-        answer[f"mass_{tables.as_label(mass.value)}"] = _floats(mass.probability)
-    draws = np.array([row.values[:] for row in reply.samples]).T
-    return answer | {f"sample_{number}": draw for number, draw in enumerate(draws, 1)}
+    def _suggest(self, info: pb.ModelInfo, pending: Any, fields: dict[str, Any]) -> Any:
+        notation = take_notation(fields)
+        if pending is not None and (runs := as_rows(pending)).length and runs.columns:
+            fields["pending"] = Question(info, runs, notation).tables.whole()
+        request = message(pb.SuggestRequest, fields | {"model": pinned(info)})
+        return self._transport.call("Suggest", request)

@@ -1,78 +1,121 @@
-"""From pandas and NumPy to the API's tables."""
+"""Encoded columns as the API's tables, in batches that each fit in a message."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
-import pandas as pd
 
+from . import errors, files
+from .cells import Cells, Floats
+from .rows import Rows
 from .v1 import gpserve_pb2 as pb
 
-Floats = npt.NDArray[np.float64]
-Columns = dict[str, npt.NDArray[Any]]
-CELLS_IN_A_MESSAGE = 1 << 17
+BYTES_IN_A_MESSAGE = 900_000  # under the least that a server can be set to take
+BYTES_OF_A_NUMBER = 8
+BYTES_ROUND_TEXT = 3
 
 
-def as_frame(rows: Any) -> pd.DataFrame:
-    """Takes a DataFrame, a dict of columns, or an array, whose columns become x0, x1, ..."""
-    frame = pd.DataFrame(rows).copy(deep=False)  # The caller's frame keeps its own names.
-    prefix = "" if isinstance(rows, pd.DataFrame | pd.Series | Mapping) else "x"
-    frame.columns = pd.Index(name if isinstance(name, str) else f"{prefix}{name}" for name in frame)
-    if frame.columns.has_duplicates:
-        raise ValueError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}")
-    return frame
+def take_notation(keywords: dict[str, Any]) -> pb.Notation | None:
+    """Removes the keywords that say how cells are written."""
+    stated = {
+        name: value
+        for name in ("na", "date_format", "decimal_mark")
+        if (value := keywords.pop(name, None)) is not None
+    }
+    if "na" in stated:
+        stated["na"] = [str(marker) for marker in np.array(stated["na"], dtype=object).flat]
+    return pb.Notation(**stated) if stated else None
 
 
-def holds_numbers(column: pd.Series) -> bool:
-    return column.infer_objects().dtype.kind in "iufM"
+def only_notation(keywords: dict[str, Any]) -> pb.Notation | None:
+    notation = take_notation(keywords)
+    if keywords:
+        raise TypeError(f"unexpected keyword argument {next(iter(keywords))!r}")
+    return notation
 
 
-def as_label(value: object) -> str:
-    """7.0 is "7", because one missing value turns a column of whole numbers into floats."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+def with_decimal_mark(notation: pb.Notation | None, mark: str | None) -> pb.Notation | None:
+    """A mark that is stated already stays."""
+    if mark is None:
+        return notation
+    merged = pb.Notation(decimal_mark=mark)
+    merged.MergeFrom(notation or pb.Notation())
+    return merged
 
 
-def as_text(column: pd.Series) -> npt.NDArray[Any]:
-    codes, values = pd.factorize(column)  # The code of a missing value is -1.
-    return np.asarray(np.array([*map(as_label, values), ""], dtype=object)[codes])
+@dataclass(frozen=True)
+class Tables:
+    columns: dict[str, Cells]
+    length: int
+    notation: pb.Notation | None = None
+
+    @classmethod
+    def of(cls, rows: Rows, names: Iterable[str], notation: pb.Notation | None) -> "Tables":
+        notation = with_decimal_mark(notation, rows.attrs.get(files.DECIMAL_MARK))
+        return cls(rows.encode(names), rows.length, notation)
+
+    def batches(self, answer_width: int = 0) -> list[range]:
+        """One range of rows or more, with room for so many numbers in each row's answer."""
+        text = {name: each for name, each in self.columns.items() if isinstance(each, list)}
+        sizes = [_sizes(name, each) for name, each in text.items()]
+        if self.length <= 1:
+            return [range(self.length)]
+        numbers = len(self.columns) - len(text) + answer_width + 1
+        fixed = BYTES_OF_A_NUMBER * numbers + BYTES_ROUND_TEXT * len(text)
+        ends = np.cumsum(sum(sizes, np.full(self.length, fixed)))
+        batches = [range(0)]
+        while (start := batches[-1].stop) < self.length:
+            sent = ends[start - 1] if start else 0
+            stop = int(np.searchsorted(ends, sent + BYTES_IN_A_MESSAGE, side="right"))
+            batches.append(range(start, max(stop, start + 1)))
+        return batches[1:]
+
+    def fill(self, table: pb.Table, batch: range) -> None:
+        table.row_count = len(batch)
+        if self.notation:
+            table.notation.CopyFrom(self.notation)
+        add = table.columns.add
+        for name, column in self.columns.items():
+            cells = column[batch.start : batch.stop]
+            if isinstance(cells, list):
+                add(name=name, text=cells)
+            elif len(cells) == 1:
+                add(name=name, numbers=cells.tolist())
+            else:
+                add(name=name).MergeFromString(_packed(cells))
+
+    def whole(self) -> pb.Table:
+        table = pb.Table()
+        self.fill(table, range(self.length))
+        return table
+
+    def stream(self, first: Any) -> Callable[[], Iterator[Any]]:
+        """Starts a stream of messages like `first`, each with a chunk, as often as it is called."""
+        batches = self.batches()  # Here, because gRPC would swallow an error inside the stream.
+
+        def messages() -> Iterator[Any]:
+            for batch in batches:
+                message = type(first)()
+                if not batch.start:
+                    message.CopyFrom(first)
+                self.fill(message.chunk, batch)
+                yield message
+
+        return messages
 
 
-def as_numbers(column: pd.Series) -> Floats:
-    """Dates are days since 1970, as in the command line."""
-    if column.dtype.kind == "M":
-        column = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta("1D")
+def _sizes(name: str, cells: Sequence[str]) -> Any:
     try:
-        return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"column {column.name!r} must hold numbers: {error}") from None
+        return np.fromiter(map(len, map(str.encode, cells)), np.int64, len(cells))
+    except UnicodeEncodeError as error:
+        raise errors.invalid_column(name, f"column {name!r} is not valid text: {error}") from None
 
 
-def encode(frame: pd.DataFrame, names: Iterable[str], text: Collection[str]) -> Columns:
-    return {name: (as_text if name in text else as_numbers)(frame[name]) for name in names}
-
-
-def packed(values: Floats) -> bytes:
+def _packed(values: Floats) -> bytes:
     """The wire form of Column.numbers. Protobuf parses it far faster than it takes floats."""
     header, size = bytearray([pb.Column.NUMBERS_FIELD_NUMBER << 3 | 2]), 8 * len(values)
     while size > 0x7F:
         header.append(size & 0x7F | 0x80)
         size >>= 7
     return bytes([*header, size]) + values.astype("<f8", copy=False).tobytes()
-
-
-def table(columns: Columns, rows: range) -> pb.Table:
-    message = pb.Table(row_count=len(rows))
-    for name, values in columns.items():
-        column, cells = message.columns.add(name=name), values[rows.start : rows.stop]
-        if cells.dtype == object:
-            column.text.extend(cells.tolist())
-        else:
-            column.MergeFromString(packed(cells))
-    return message
-
-
-def batches(rows: int, width: int) -> Iterator[range]:
-    """Ranges of rows that each fit in a message. There is always one."""
-    step = max(1, CELLS_IN_A_MESSAGE // (width + 1))
-    return (range(start, min(start + step, rows)) for start in range(0, max(rows, 1), step))

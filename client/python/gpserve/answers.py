@@ -1,0 +1,145 @@
+"""Replies as columns, with the names that the command line gives them."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from . import cells
+from .v1 import gpserve_pb2 as pb
+
+Columns = dict[str, npt.NDArray[Any]]
+
+TRUTHS = {"true": True, "false": False}
+
+
+def join(parts: Sequence[Columns], index: pd.Index) -> pd.DataFrame:
+    columns = parts[0]
+    if len(parts) > 1:
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in columns}
+    # pandas builds a frame from one block several times faster than from a dict.
+    floats = {name: each for name, each in columns.items() if each.dtype == np.float64}
+    block = np.array(list(floats.values())).reshape(len(floats), len(index)).T
+    frame = pd.DataFrame(block, index, _header(tuple(floats)).view(), copy=False)
+    for position, (name, values) in enumerate(columns.items()):
+        if name not in floats:
+            frame.insert(position, name, values)
+    return frame
+
+
+@functools.lru_cache(maxsize=64)
+def _header(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
+
+
+class Labels:
+    """A classifier's labels as booleans or numbers, if each is written just as one would be."""
+
+    def __init__(self, info: pb.ModelInfo, are_text: bool) -> None:
+        spelled = tuple(each.label for each in info.classes)
+        self._positions = {label: position for position, label in enumerate(spelled)}
+        self._values = np.array(spelled, dtype=object) if are_text else _typed(spelled)
+
+    def __call__(self, labels: Sequence[str]) -> npt.NDArray[Any]:
+        return self._values[[self._positions[label] for label in labels[:]]]
+
+
+@functools.lru_cache(maxsize=64)
+def _typed(labels: tuple[str, ...]) -> npt.NDArray[Any]:
+    if all(label.lower() in TRUTHS for label in labels):
+        return np.array([TRUTHS[label.lower()] for label in labels])
+    if cells.all_match(cells.WHOLE_NUMBER, labels):
+        integers = [int(label) for label in labels]
+        are_small = all(abs(each) < 2**63 for each in integers)
+        return np.array(integers, dtype=np.int64 if are_small else object)
+    try:
+        numbers = [float(label) for label in labels]
+    except ValueError:
+        return np.array(labels, dtype=object)
+    are_plain = all(
+        label in (cells.label(number), repr(number)) and np.isfinite(number)
+        for label, number in zip(labels, numbers, strict=True)
+    )
+    return np.array(numbers) if are_plain else np.array(labels, dtype=object)
+
+
+def probabilities(reply: pb.PredictProbaResponse, labels: Labels) -> Columns:
+    answer = {"label": labels(reply.label)}
+    answer |= {f"p_{each.label}": _floats(each.probability) for each in reply.classes}
+    answer["novelty"] = _floats(reply.novelty)
+    for each in reply.classes:
+        if each.low:
+            answer[f"low_{each.label}"] = _floats(each.low)
+            answer[f"high_{each.label}"] = _floats(each.high)
+    return answer
+
+
+def distribution(reply: pb.ConditionalDensityResponse, info: pb.ModelInfo) -> Columns:
+    """If the target is dates, so are its values. Spreads stay in days."""
+
+    def targets(values: Sequence[float]) -> npt.NDArray[Any]:
+        is_date = info.target_format == pb.CELL_FORMAT_DATE
+        return cells.dates(_floats(values)) if is_date else _floats(values)
+
+    answer = {"mean": targets(reply.mean), "sd": _floats(reply.sd)}
+    answer |= {_quantile_name(each.level): targets(each.value) for each in reply.quantiles}
+    answer["novelty"] = _floats(reply.novelty)
+    if reply.HasField("at_y"):
+        at_y = reply.at_y
+        banded = ["density", "density_low", "density_high"] if at_y.density_low else []
+        for name in ["log_density", "cdf", "anomaly", *banded]:
+            if values := getattr(at_y, name):
+                answer[name] = _floats(values)
+        if reply.masses and at_y.is_mass:
+            answer["is_mass"] = np.array(at_y.is_mass[:])
+    for mass in reply.masses:
+        answer[f"mass_{cells.label(mass.value)}"] = _floats(mass.probability)
+    if reply.latent_mean:
+        answer |= {"latent_mean": targets(reply.latent_mean), "latent_sd": _floats(reply.latent_sd)}
+    if reply.samples:
+        draws = np.array([row.values[:] for row in reply.samples]).T
+        answer |= {f"sample_{number}": targets(draw) for number, draw in enumerate(draws, 1)}
+    return answer
+
+
+def explanation(reply: pb.ExplainResponse, labels: Labels) -> Columns:
+    answer = {"label": labels(reply.label)} if reply.label else {}
+    answer |= {"answer": _floats(reply.answer), "base": _floats(reply.base)}
+    return answer | {f"effect_{each.column}": _floats(each.value) for each in reply.effects}
+
+
+def settings(reply: pb.SuggestResponse, info: pb.ModelInfo) -> pd.DataFrame:
+    outcomes = {
+        name: [getattr(each, name) for each in reply.suggestions]
+        for name in ("score", "mean", "sd")
+    }
+    found = {
+        f"input_{name}" if name in outcomes else name: values
+        for name, values in table(reply.settings, info).items()
+    }
+    return pd.DataFrame(found | outcomes)
+
+
+def table(message: pb.Table, info: pb.ModelInfo) -> Columns:
+    """Dates may come as text, or as days since 1970."""
+    formats = {each.name: each.format for each in info.columns} | {info.target: info.target_format}
+    dated = {cells.fold(name) for name in formats if formats[name] == pb.CELL_FORMAT_DATE}
+    columns = {}
+    for column in message.columns:
+        values = np.array(column.text[:], dtype=object) if column.text else _floats(column.numbers)
+        if cells.fold(column.name) in dated:
+            values = cells.dates(list(map(cells.days, values)) if column.text else values)
+        columns[column.name] = values
+    return columns
+
+
+@functools.lru_cache(maxsize=1024)
+def _quantile_name(level: float) -> str:
+    return f"q{np.format_float_positional(level)[2:]:0<2}"
+
+
+def _floats(values: Sequence[float]) -> cells.Floats:
+    return np.array(values[:], dtype=np.float64)

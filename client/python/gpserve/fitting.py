@@ -1,0 +1,112 @@
+"""The calls that make models."""
+
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+from . import cells, errors, files
+from .catalog import Catalog, Model, reference
+from .options import fit_options
+from .progress import Progress, watch
+from .rows import Rows, as_rows
+from .tables import Tables, only_notation, take_notation, with_decimal_mark
+from .transport import Transport
+from .v1 import gpserve_pb2 as pb
+
+LONGEST_IGNORED_CELL = 64
+
+
+class Fitting(Catalog):
+    """Each request gets an id, if it has none, so that a retry never stores a second version."""
+
+    def __init__(self, transport: Transport) -> None:
+        super().__init__(transport)
+        self._labelled_by_strings: set[str] = set()
+
+    def fit(
+        self,
+        name: str,
+        rows: Any,
+        target: str = "",
+        request_id: str = "",
+        like: Model = "",
+        *,
+        progress: Progress = None,
+        **options: Any,
+    ) -> pb.ModelInfo:
+        """Fits a new version of `name`. Columns of dtype category are declared categorical.
+
+        `like` is a model whose target and options stand wherever none is stated. `progress` is
+        True or False for a bar, or a function of the share that is done and the stage.
+        """
+        table, notation = as_rows(rows), take_notation(options)
+        request = pb.FitRequest(
+            name=name,
+            target=cells.label(target),
+            options=fit_options(options),
+            request_id=request_id or uuid.uuid4().hex,
+            like=reference(like),
+        )
+        earlier = self.describe(like) if like else pb.ModelInfo()
+        if not earlier.notation.decimal_mark:
+            notation = with_decimal_mark(notation, table.attrs.get(files.LIKELY_DECIMAL_MARK))
+        ignored = [*request.options.ignore, *earlier.stated_options.ignore]
+        tables = _tables(table, ignored, notation)
+        _declare_dtypes(request, earlier, table, tables)
+        messages = tables.stream(pb.FitStreamRequest(fit=request))
+        info = self._learn("FitStream", messages, name, progress)
+        if any(map(table.holds_strings, table.named(info.target))):
+            self._labelled_by_strings.add(name)
+        else:
+            self._labelled_by_strings.discard(name)
+        return info
+
+    def update(
+        self,
+        model: Model,
+        rows: Any,
+        request_id: str = "",
+        *,
+        progress: Progress = None,
+        **notation: Any,
+    ) -> pb.ModelInfo:
+        """A new version, from these rows and those of one that was fitted with updatable=True."""
+        info = self.describe(model)
+        tables = _tables(as_rows(rows), info.options.ignore, only_notation(notation))
+        first = pb.UpdateRequest(model=reference(model), request_id=request_id or uuid.uuid4().hex)
+        return self._learn("Update", tables.stream(first), info.name, progress)
+
+    def _learn(self, method: str, messages: Any, name: str, progress: Progress) -> pb.ModelInfo:
+        info: pb.ModelInfo = self._transport.call(method, messages, watch(name, progress))
+        for warning in info.warnings:
+            errors.warn(warning, errors.FitWarning)
+        return info
+
+
+def _tables(rows: Rows, ignored: Iterable[str], notation: pb.Notation | None) -> Tables:
+    """Ignored columns lose their long cells. The short ones may show a total or a second header."""
+    tables = Tables.of(rows, rows.columns, notation)
+    columns = tables.columns
+    for name in {each for stated in ignored for each in rows.named(stated)}:
+        if isinstance(column := columns[name], list):
+            columns[name] = [cell if len(cell) <= LONGEST_IGNORED_CELL else "" for cell in column]
+    return tables
+
+
+def _declare_dtypes(request: pb.FitRequest, like: pb.ModelInfo, rows: Rows, tables: Tables) -> None:
+    """States in the options what the dtypes say and the cells cannot, unless it is stated."""
+    options, inherited, target = request.options, like.stated_options, request.target or like.target
+    stated = [
+        target,
+        *options.categorical,
+        *options.ignore,
+        *inherited.categorical,
+        *inherited.ignore,
+    ]
+    categorical = {name for name, column in rows.columns.items() if cells.is_categorical(column)}
+    options.categorical.extend(sorted(categorical.difference(*map(rows.named, stated))))
+    for name in [] if options.task or inherited.task else rows.named(target):
+        sent = tables.columns[name]
+        are_digits = isinstance(sent, list) and cells.all_match(cells.DIGITS, sent)
+        if name in categorical or (are_digits and rows.holds_strings(name)):
+            options.task = pb.TASK_CLASSIFY

@@ -1,0 +1,62 @@
+"""Keywords as the API's messages."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+
+from . import cells
+from .v1 import gpserve_pb2 as pb
+
+LISTS_OF_COLUMNS = ("ignore", "categorical", "dates")
+
+
+def message(kind: Any, keywords: dict[str, Any]) -> Any:
+    """A message in which task="classify" means TASK_CLASSIFY, and None means automatic."""
+    fields = {}
+    for name, value in keywords.items():
+        field = kind.DESCRIPTOR.fields_by_name.get(name)
+        if field is None:
+            raise ValueError(f"{name!r} is not an option: see {kind.__name__} in gpserve.proto")
+        if value is None:
+            continue
+        if field.enum_type and isinstance(value, str):
+            value = _choice(field, value)
+        elif name in LISTS_OF_COLUMNS:
+            value = [value] if isinstance(value, str) else [str(column) for column in value]
+        elif field.type == field.TYPE_STRING:
+            value = cells.label(value)
+        fields[name] = value.item() if isinstance(value, np.generic) else value
+    return kind(**fields)
+
+
+def fit_options(keywords: dict[str, Any]) -> pb.FitOptions:
+    """`periodic` gives each column a period, or a list of them."""
+    options: pb.FitOptions = message(pb.FitOptions, keywords | {"periodic": None})
+    for column, periods in (keywords.get("periodic") or {}).items():
+        options.periodic[column], *others = np.atleast_1d(periods).tolist()
+        options.cycles.extend(pb.Cycle(column=column, period=period) for period in others)
+    return options
+
+
+def search_range(column: str, values: Any) -> pb.Range:
+    """(low, high), which "log" and "whole" may follow; a list of categories; or one value."""
+    if isinstance(values, str | list):
+        categories = [values] if isinstance(values, str) else values
+        return pb.Range(column=column, categories=map(cells.label, categories))
+    low, high, *manners = values if isinstance(values, tuple) else (values, values)
+    chosen: dict[str, Any] = dict.fromkeys(manners, True)
+    return pb.Range(column=column, low=_bound(low), high=_bound(high), **chosen)
+
+
+def _bound(value: Any) -> float:
+    return cells.days(value) if isinstance(value, datetime.date | np.datetime64) else float(value)
+
+
+def _choice(field: Any, word: str) -> int:
+    numbers = {each.name.partition("_")[2].lower(): each.number for each in field.enum_type.values}
+    if word.lower() not in numbers:
+        raise ValueError(
+            f"{field.name} must be one of {', '.join(list(numbers)[1:])}, not {word!r}"
+        )
+    return int(numbers[word.lower()])

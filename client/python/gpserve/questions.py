@@ -1,0 +1,99 @@
+"""Rows to put to a model, and the gathering of its answers."""
+
+import collections
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import pandas as pd
+
+from . import answers, errors
+from .rows import Rows
+from .tables import Tables
+from .transport import Transport
+from .v1 import gpserve_pb2 as pb
+
+CALLS_IN_FLIGHT = 3
+
+
+class OtherVersion(Exception):
+    """A name or an alias has moved since it was described."""
+
+
+def pinned(info: pb.ModelInfo) -> str:
+    return f"{info.name}@{info.version}"
+
+
+class Question:
+    """The columns of some rows that one version of a model uses."""
+
+    def __init__(
+        self, info: pb.ModelInfo, rows: Rows, notation: pb.Notation | None, model: str = ""
+    ) -> None:
+        self.info = info
+        self.rows = rows
+        self.model = model or pinned(info)
+        self.tables = Tables.of(rows, [], notation)
+        self.include_predictors(info)
+
+    def include_predictors(self, info: pb.ModelInfo) -> None:
+        group = info.options.group  # Without its column, every row is of a new group.
+        for column in info.columns:
+            if column.kind != pb.COLUMN_KIND_IGNORED:
+                self.include(column.name, needed=column.name != group)
+
+    def include_target(self, needed: bool = True) -> bool:
+        """Also the marks of censoring, without which a target cannot be scored."""
+        found = self.include(self.info.target, needed)
+        if found and self.info.options.censored:
+            self.include(self.info.options.censored, needed)
+        return found
+
+    def include(self, name: str, needed: bool = True) -> bool:
+        """Sends a column too, and says whether there is one."""
+        found = self.rows.named(name)
+        if needed and not found:
+            raise errors.invalid_column(name, f"{pinned(self.info)} needs a column named {name!r}")
+        self.tables.columns.update(self.rows.encode(found))
+        return bool(found)
+
+    def ask(
+        self,
+        transport: Transport,
+        method: str,
+        request: Any,
+        tabulate: Callable[[Any], answers.Columns],
+        answer_width: int,
+    ) -> pd.DataFrame:
+        """Sends `request` with each batch, and joins what `tabulate` makes of the replies."""
+        if not self.rows.length:
+            raise ValueError("there are no rows to ask about")
+        request.model = self.model
+
+        def send(batch: range) -> tuple[answers.Columns, dict[str, int]]:
+            part = type(request)()
+            part.CopyFrom(request)
+            part.first_row += batch.start
+            self.tables.fill(part.table, batch)
+            reply = transport.call(method, part)
+            if reply.model.version != self.info.version:
+                raise OtherVersion
+            return tabulate(reply), dict(getattr(reply, "unseen_categories", {}))
+
+        parts, unseen = zip(*_in_order(send, self.tables.batches(answer_width)), strict=True)
+        if any(unseen):
+            counts = sum(map(collections.Counter, unseen), collections.Counter[str]())
+            listed = ", ".join(f"{count} in {name!r}" for name, count in sorted(counts.items()))
+            message = f"{pinned(self.info)} never saw the categories of some cells: {listed}"
+            errors.warn(message, errors.UnseenCategoryWarning)
+        return answers.join(parts, self.rows.labels())
+
+
+def _in_order(send: Callable[[range], Any], batches: list[range]) -> list[Any]:
+    if len(batches) == 1:
+        return [send(batches[0])]
+    pool = ThreadPoolExecutor(CALLS_IN_FLIGHT)
+    try:
+        return list(pool.map(send, batches))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # After Ctrl-C, nothing is waited for.

@@ -1,0 +1,113 @@
+"""gpserve.read, and paths as rows."""
+
+import datetime
+import gzip
+
+import openpyxl
+import pandas as pd
+import pytest
+from support.user import EXAMPLES
+
+import gpserve
+
+CLEAN = {"zip": ["02139", "7"], "size": ['5"', "1,5"], "n": [3, -4]}
+
+
+def read(tmp_path, data, **options):
+    (tmp_path / "table").write_bytes(data if isinstance(data, bytes) else data.encode())
+    return gpserve.read(tmp_path / "table", **options).to_dict("list")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        'zip,size,n\n02139,"5""",3\n7,"1,5",-4\n',
+        'zip\tsize\tn\r02139\t5"\t3\r7\t1,5\t-4',
+        '\ufeffzip; size ;n;;\r\n02139;5";3;;\r\n\r\n7; "1,5";-4\r\n',
+        'Sales, by zip\n\n|zip|size|n\n0|02139|5"|3\n1|7|1,5|-4\n',
+        'Sales;;\nzip;size;n\n02139;5";3\n7;1,5;-4\n',
+        'zip;size;n\n02139;5";3\nSouth\nzip;size;n\n7;1,5;-4\n;;\nTotal;;-1\n;;\n',
+        gzip.compress(b'zip;size;n\n02139;5";3\n7;1,5;-4\n'),
+    ],
+)
+def test_separators_titles_and_clutter_make_no_difference(tmp_path, data):
+    assert read(tmp_path, data) == CLEAN
+
+
+def test_awkward_shapes(tmp_path):
+    assert read(tmp_path, "x\n1,5\n2,5\n") == {"x": ["1,5", "2,5"]}
+    assert read(tmp_path, "tags,y\na;b;c,u\nd;e;f,v\n") == {
+        "tags": ["a;b;c", "d;e;f"],
+        "y": ["u", "v"],
+    }
+    assert read(tmp_path, "a,a\n,\nx,y\n,\n") == {"a": ["", "x"], "a.1": ["", "y"]}
+    assert read(tmp_path, "a,b\ntotal,1\nnet,2\ntotal,3\n")["b"] == [1, 2, 3]
+    assert read(tmp_path, "1,2\n3,4\n", header=False) == {"column1": [1, 3], "column2": [2, 4]}
+    assert read(tmp_path, "by,me\na,b\n1,2\n", header=2) == {"a": [1], "b": [2]}
+    assert read(tmp_path, "°C\n1\n".encode("latin-1"), encoding="latin-1") == {"°C": [1]}
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        ("", "it is empty"),
+        ("a,b\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells but the header has 2"),
+        ('a,b\n1,2\n3,"4\n5,6\n', "line 3 has a stray or unclosed quote"),
+        (b"a\n20\xb0\n", "line 2 is not utf-8.*encoding="),
+        (gzip.compress(b"a\n1\n")[:-6], "ended before"),
+        (gzip.compress(b"a\n1\n")[:10] + b"\xff" * 20, "decompressing"),
+        (b"PK\x03\x04 and no more", "not an .xlsx workbook"),
+        (b"\xd0\xcf\x11\xe0", "save it as plain .xlsx"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "bytes",
+)
+def test_a_faulty_file_is_named_with_its_fault(tmp_path, data, words):
+    with pytest.raises(ValueError, match=f"table: .*{words}"):
+        read(tmp_path, data)
+
+
+def test_a_workbook_keeps_its_types(tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("Sales")
+    day = datetime.datetime(2024, 1, 31)
+    for row in (
+        ["A title"],
+        ["day", "zip", 2024],
+        [day, "007", 1.5],
+        [],
+        [day, "7", "#DIV/0!"],
+        [""],
+    ):
+        sheet.append(row)
+    sheet["C3"].number_format = "0%"
+    book.save(tmp_path / "book")
+    for chosen in None, "Sales", 2:
+        frame = gpserve.read(tmp_path / "book", sheet=chosen)
+        assert frame.day.dtype.kind == "M"
+        assert frame.loc[[0, 2]].to_dict("list") == {
+            "day": [day, day],
+            "zip": ["007", "7"],
+            "2024": ["150%", "#DIV/0!"],
+        }
+        assert len(frame) == 3
+    with pytest.raises(ValueError, match="no sheet 'Costs'; it has 'Sheet', 'Sales'"):
+        gpserve.read(tmp_path / "book", sheet="Costs")
+
+
+def test_a_path_gives_the_model_that_the_command_line_fits(client, server):
+    path = EXAMPLES / "insurance.csv"
+    server.cli("fit", "typed", path, "--target", "Claims")
+    model = client.fit("m", path, "Claims")
+    assert not model.classes
+    pd.testing.assert_frame_equal(client.density(model, str(path)), client.density("typed", path))
+
+
+@pytest.mark.parametrize(("separator", "least"), [(",", 1100), (";", 1.1)])
+def test_the_separator_settles_what_a_comma_means(client, server, tmp_path, separator, least):
+    path = tmp_path / "masses.csv"
+    rows = pd.DataFrame({"mass": [f"1,{100 + at}" for at in range(20)], "y": list("ab" * 10)})
+    rows.to_csv(path, sep=separator, index=False)
+    server.cli("fit", "m", path, "--target", "y")
+    for model in client.describe("m"), client.fit("m", gpserve.read(path)[:-1], "y"):
+        assert client.read_table(model, path).mass[0] == least
+    assert client.read_table(client.fit("m", path, "y", decimal_mark=","), path).mass[0] == 1.1

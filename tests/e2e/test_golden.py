@@ -4,8 +4,9 @@ import json
 import shutil
 
 import pytest
-from support.cases import import_file
+from support.cases import fit, import_file, refused
 
+from golden.make_store import STORES, account
 from golden.questions import FOLDER, ROWS, ask
 
 NAMES = sorted(path.stem for path in FOLDER.glob("*.model"))
@@ -45,3 +46,26 @@ def test_a_golden_model_explains_its_own_answers(server, name):
     expected = answers.get("mean") or [max(row) for row in zip(*chances, strict=True)]
     parts = zip(reply.base, *(each.value for each in reply.effects), strict=True)
     assert [sum(row) for row in parts] == pytest.approx(expected, rel=1e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize("flags", [[], ["--read-only"]])
+def test_a_whole_store_of_the_first_release_says_what_it_said(start_server, tmp_path, flags):
+    shutil.copytree(STORES / "170a035", tmp_path / "store")
+    then, now = json.loads((STORES / "170a035.json").read_text()), account(start_server(*flags).api)
+    assert len(then["answers"]) == 11
+    assert now["listing"] == then["listing"]
+    assert leaves(now["answers"]) == pytest.approx(leaves(then["answers"]), rel=2e-3, abs=2e-4)
+    assert leaves(now["descriptions"]).items() >= leaves(then["descriptions"]).items()
+
+
+def test_a_store_of_the_first_release_goes_on_from_where_it_was(start_server, tmp_path):
+    store = shutil.copytree(STORES / "170a035", tmp_path / "store")
+    files = {path: path.read_bytes() for path in store.rglob("*.model")}
+    api = start_server().api
+    assert fit(api, "classes", request_id="fit-3").version == 3
+    assert (fit(api, "classes").version, fit(api, "retired").version) == (5, 2)
+    with refused("FAILED_PRECONDITION", "VERSION_HAS_ALIAS", "canary"):
+        api.DeleteModel(model="classes@3")
+    assert api.SetAlias(model="classes", alias="prod").previous_version == 1
+    assert len(files) == 5
+    assert {path: path.read_bytes() for path in files} == files

@@ -28,6 +28,18 @@ endfunction()
 
 gpserve_proto_library(gpserve_proto ${CMAKE_CURRENT_SOURCE_DIR} gpserve/v1/gpserve.proto)
 
+# The API's descriptors with their comments, which generated code leaves out: "gpserve/commented_api.h".
+set(commented ${CMAKE_CURRENT_BINARY_DIR}/generated/gpserve/commented_api)
+add_custom_command(
+  OUTPUT ${commented}.h ${commented}.cc
+  COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} --include_imports --include_source_info
+          --descriptor_set_out=commented_api.pb gpserve/v1/gpserve.proto
+  COMMAND ${CMAKE_COMMAND} -DINPUT=commented_api.pb -DSTEM=${commented}
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+  DEPENDS gpserve/v1/gpserve.proto embed.cmake)
+add_library(gpserve_commented_api STATIC ${commented}.cc)
+target_include_directories(gpserve_commented_api SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 # Standard messages, from the packages grpc-proto and golang-github-gogo-googleapis-dev:
 # "grpc/health/v1/health.grpc.pb.h", "google/rpc/status.pb.h", "google/rpc/error_details.pb.h".
 find_path(GPSERVE_GRPC_PROTOS grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)

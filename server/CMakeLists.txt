@@ -1,5 +1,6 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
@@ -8,8 +9,8 @@ find_package(ZLIB REQUIRED)
 # All that threads share. It links neither gRPC nor Protobuf, so ThreadSanitizer can check it.
 add_library(gpserve_server_base STATIC
   base/budget.cc base/failure.cc
-  store/files.cc store/names.cc store/store.cc
-  runtime/catalog.cc runtime/fit_queue.cc)
+  store/files.cc store/names.cc store/store.cc store/volume.cc
+  runtime/adviser.cc runtime/catalog.cc runtime/fit_queue.cc)
 target_link_libraries(gpserve_server_base
   PUBLIC gpserve::core absl::cleanup absl::cord absl::str_format absl::strings Threads::Threads)
 
@@ -23,13 +24,22 @@ add_library(gpserve_service STATIC
   ${handlers})
 target_link_libraries(gpserve_service
   PUBLIC gpserve_server_base gpserve_storage_proto
-  PRIVATE fmt::fmt spdlog::spdlog ZLIB::ZLIB)
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog ZLIB::ZLIB)
+
+# The ports, and all that they share.
+file(GLOB http CONFIGURE_DEPENDS http/*.cc)
+add_library(gpserve_ports STATIC
+  version.cc
+  rpc/access.cc rpc/address.cc rpc/certificates.cc rpc/error_details.cc rpc/gate.cc rpc/grpc_call.cc
+  rpc/health.cc rpc/health_watch.cc rpc/listener.cc rpc/metrics.cc rpc/pollers.cc
+  ${http})
+set_source_files_properties(version.cc PROPERTIES
+  COMPILE_DEFINITIONS GPSERVE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gpserve_ports
+  PUBLIC gpserve_service gpserve_standard_protos
+  PRIVATE gpserve_commented_api gpserve_reflection fmt::fmt nlohmann_json::nlohmann_json
+          OpenSSL::SSL prometheus-cpp::pull)
 
 add_executable(gpserve-server
-  flags.cc machine.cc main.cc settings.cc signals.cc
-  rpc/access.cc rpc/address.cc rpc/error_details.cc rpc/health.cc rpc/listener.cc rpc/metrics.cc)
-set_source_files_properties(flags.cc PROPERTIES
-  COMPILE_DEFINITIONS GPSERVE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(gpserve-server
-  PRIVATE gpserve_service gpserve_standard_protos
-          CLI11::CLI11 OpenSSL::Crypto prometheus-cpp::pull gpserve_reflection)
+  blas_kernels.cc flags.cc machine.cc main.cc server.cc settings.cc signals.cc)
+target_link_libraries(gpserve-server PRIVATE gpserve_ports CLI11::CLI11)

@@ -5,6 +5,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "server/version.h"
 
 namespace gpserve::server {
 namespace {
@@ -27,6 +28,7 @@ void Declare(CLI::App& app, Flags& flags) {
   group = "Serving";
   add("--listen", "HOST:PORT", flags.listen, "Where to serve. Port 0 takes any free one");
   add("--store", "DIR", flags.store, "Where models are kept. It is created if absent");
+  add("--http-listen", "HOST:PORT", flags.http_listen, "Where to serve HTTP and JSON as well");
   add("--health-listen", "HOST:PORT", flags.health_listen, "A plain port for health checks alone");
   add("--metrics-listen", "HOST:PORT", flags.metrics_listen, "Where to serve /metrics, over HTTP");
 
@@ -35,6 +37,10 @@ void Declare(CLI::App& app, Flags& flags) {
   add("--tls-cert", "FILE", flags.tls_cert, "The server's certificate chain, in PEM");
   add("--tls-key", "FILE", flags.tls_key, "Its private key, in PEM");
   add("--tls-client-ca", "FILE", flags.tls_client_ca, "Demand client certificates from this CA");
+  add("--http-origins", "LIST", flags.http_origins,
+      "Sites whose web pages may call, such as https://app.example.com");
+  add("--http-hosts", "LIST", flags.http_hosts,
+      "Names by which HTTP may be called without tokens or TLS, or *");
   finish(app.add_flag("--read-only", flags.read_only, "Refuse every change to the store"));
   finish(
       app.add_flag("--insecure", flags.insecure, "Listen beyond loopback without authentication"));
@@ -44,6 +50,7 @@ void Declare(CLI::App& app, Flags& flags) {
   add("--memory-mb", "N", flags.memory_mb, "Memory to plan for. 0 follows the cgroup or machine");
   add("--max-message-mb", "N", flags.max_message_mb, "The largest request message");
   add("--max-calls", "N", flags.max_calls, "Predictions and other reads in progress");
+  add("--max-http-connections", "N", flags.max_http_connections, "Open HTTP connections");
   add("--max-running-fits", "N", flags.max_running_fits, "Fits at once. They share the threads");
   add("--max-waiting-fits", "N", flags.max_waiting_fits, "Fits in the queue behind them");
   add("--max-loaded-models", "N", flags.max_loaded_models, "Versions kept in memory");
@@ -66,8 +73,9 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   if (const char* home = std::getenv("HOME")) {
     flags.store = std::string(home) + "/.local/share/gpserve";
   }
-  CLI::App app("Fits, keeps and serves Gaussian-process models over gRPC.", "gpserve-server");
-  app.set_version_flag("--version", "gpserve-server " GPSERVE_VERSION);
+  CLI::App app("Fits, keeps and serves Gaussian-process models over gRPC and HTTP.",
+               "gpserve-server");
+  app.set_version_flag("--version", std::string("gpserve-server ") + kVersion);
   app.footer(kExamples);
   Declare(app, flags);
   try {

@@ -10,6 +10,7 @@ namespace gpserve::server {
 struct Flags {
   std::string listen = "127.0.0.1:50051";
   std::string store;
+  std::string http_listen;
   std::string health_listen;
   std::string metrics_listen;
 
@@ -17,6 +18,8 @@ struct Flags {
   std::string tls_cert;
   std::string tls_key;
   std::string tls_client_ca;
+  std::string http_origins;
+  std::string http_hosts;
   bool read_only = false;
   bool insecure = false;
 
@@ -24,6 +27,7 @@ struct Flags {
   int memory_mb = 0;
   int max_message_mb = 64;
   int max_calls = 256;
+  int max_http_connections = 1'024;
   int max_running_fits = 1;
   int max_waiting_fits = 32;
   int max_loaded_models = 10'000;

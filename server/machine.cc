@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,6 +25,15 @@ size_t NumberIn(const path& file, int position = 0) {
   return in && number > 0 ? number : 0;
 }
 
+size_t NumberAfter(const std::string& key, const path& file) {
+  std::ifstream in(file);
+  size_t number = 0;
+  for (std::string word; in >> word >> number;) {
+    if (word == key) return number;
+  }
+  return 0;
+}
+
 void ApplyLimits(const path& group, Machine& machine) {
   const auto limit_cores = [&](size_t quota, size_t period) {
     // Rounds down: a fit that uses up the quota gets predictions throttled too.
@@ -32,10 +42,12 @@ void ApplyLimits(const path& group, Machine& machine) {
   };
   limit_cores(NumberIn(group / "cpu.max"), NumberIn(group / "cpu.max", 1));
   limit_cores(NumberIn(group / "cpu.cfs_quota_us"), NumberIn(group / "cpu.cfs_period_us"));
-  for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
-    if (const size_t bytes = NumberIn(group / file)) {
-      machine.memory_bytes = std::min(machine.memory_bytes, bytes);
-    }
+  // Above memory.high a process is throttled, not killed, which is hardly better. Version 1 tells
+  // in memory.stat of the limits of parents that are not mounted.
+  for (const size_t bytes : {NumberIn(group / "memory.max"), NumberIn(group / "memory.high"),
+                             NumberIn(group / "memory.limit_in_bytes"),
+                             NumberAfter("hierarchical_memory_limit", group / "memory.stat")}) {
+    if (bytes > 0) machine.memory_bytes = std::min(machine.memory_bytes, bytes);
   }
 }
 
@@ -59,6 +71,13 @@ Machine MeasureMachine(const std::string& cgroup_root) {
 }
 
 size_t ResidentBytes() { return NumberIn("/proc/self/statm", 1) * getpagesize(); }
+
+void AllowManyConnections() {
+  rlimit files = {};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
 
 void KeepFreedMemory() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);

@@ -31,6 +31,7 @@ absl::Status CheckRanges(const Flags& flags) {
            whole("--memory-mb", flags.memory_mb, 0, 100'000'000),
            whole("--max-message-mb", flags.max_message_mb, 1, 2'047),
            whole("--max-calls", flags.max_calls, 1, 100'000),
+           whole("--max-http-connections", flags.max_http_connections, 1, 100'000),
            whole("--max-running-fits", flags.max_running_fits, 1, 1'024),
            whole("--max-waiting-fits", flags.max_waiting_fits, 0, 100'000),
            whole("--max-loaded-models", flags.max_loaded_models, 1, 100'000'000),
@@ -59,31 +60,18 @@ absl::Status ChooseLogging(const Flags& flags, Settings& settings) {
   return absl::OkStatus();
 }
 
-// An empty file must not pass for an absent flag, which would turn the protection off.
-absl::StatusOr<std::string> ReadSecret(const char* flag, const std::string& path) {
-  if (path.empty()) return "";
-  absl::StatusOr<std::string> text = ReadTextFile(path);
-  if (!text.ok()) return About(flag, text.status());
-  if (text->empty()) return About(flag, absl::InvalidArgumentError(path + " is empty"));
-  return text;
-}
-
-absl::Status ReadCredentials(const Flags& flags, ListenerOptions& listener) {
+absl::Status ReadCredentials(const Flags& flags, Settings& settings) {
   if (flags.tls_cert.empty() != flags.tls_key.empty() ||
       (flags.tls_cert.empty() && !flags.tls_client_ca.empty())) {
     return absl::InvalidArgumentError("TLS needs both --tls-cert and --tls-key");
   }
-  Tls& tls = listener.tls;
-  GPSERVE_ASSIGN_OR_RETURN(tls.certificate, ReadSecret("--tls-cert", flags.tls_cert));
-  GPSERVE_ASSIGN_OR_RETURN(tls.key, ReadSecret("--tls-key", flags.tls_key));
-  GPSERVE_ASSIGN_OR_RETURN(tls.client_ca, ReadSecret("--tls-client-ca", flags.tls_client_ca));
-
-  listener.access.read_only = flags.read_only;
+  settings.tls = {flags.tls_cert, flags.tls_key, flags.tls_client_ca};
+  settings.access.read_only = flags.read_only;
   if (flags.token_file.empty()) return absl::OkStatus();
   GPSERVE_ASSIGN_OR_RETURN(const std::string text, ReadSecret("--token-file", flags.token_file));
   auto tokens = ParseTokens(text);
   if (!tokens.ok()) return About("--token-file " + flags.token_file, tokens.status());
-  listener.access.tokens = *std::move(tokens);
+  settings.access.tokens = *std::move(tokens);
   return absl::OkStatus();
 }
 
@@ -128,6 +116,21 @@ void ShareOut(const Flags& flags, Settings& settings) {
   settings.listener.buffer_bytes = std::max(percent(10), 4 * settings.listener.message_bytes);
 }
 
+absl::Status ChooseHttp(const Flags& flags, Settings& settings) {
+  if (flags.http_listen.empty()) return absl::OkStatus();
+  GPSERVE_ASSIGN_OR_RETURN(const Address address, Address::Parse(flags.http_listen));
+  GPSERVE_RETURN_IF_ERROR(CheckExposure(flags, address));
+  settings.http = {.address = address,
+                   .body_bytes = settings.listener.message_bytes,
+                   .connections = static_cast<size_t>(flags.max_http_connections),
+                   .connection_age = settings.listener.connection_age};
+  // A page that passes its own name off as this server's has no token, and fails a TLS handshake.
+  const bool any_host = !flags.token_file.empty() || !flags.tls_cert.empty();
+  GPSERVE_ASSIGN_OR_RETURN(
+      settings.pages, PagePolicy::Parse(flags.http_origins, any_host ? "*" : flags.http_hosts));
+  return absl::OkStatus();
+}
+
 std::chrono::milliseconds Milliseconds(double seconds) {
   return std::chrono::milliseconds(std::llround(seconds * 1000));
 }
@@ -144,8 +147,9 @@ absl::StatusOr<Settings> MakeSettings(const Flags& flags) {
   settings.drain_timeout = Milliseconds(flags.drain_timeout);
   GPSERVE_RETURN_IF_ERROR(ChooseLogging(flags, settings));
   GPSERVE_RETURN_IF_ERROR(ChooseAddresses(flags, settings));
-  GPSERVE_RETURN_IF_ERROR(ReadCredentials(flags, settings.listener));
+  GPSERVE_RETURN_IF_ERROR(ReadCredentials(flags, settings));
   ShareOut(flags, settings);
+  GPSERVE_RETURN_IF_ERROR(ChooseHttp(flags, settings));
   return settings;
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <deque>
 #include <future>
 #include <thread>
 #include <vector>
@@ -27,13 +26,12 @@ constexpr Seconds kCatchUp(5);
 // One phase of a run, shared by its threads.
 class Phase {
  public:
-  Phase(const Load& load, const Requester& request)
-      : load_(load), request_(request), end_(start_ + Seconds(load.seconds)) {}
+  explicit Phase(const Load& load) : load_(load), end_(start_ + Seconds(load.seconds)) {}
 
-  Measurement Run(const std::deque<Connection>& connections) {
+  Measurement Run(const std::vector<Requester>& connections) {
     std::vector<std::future<Measurement>> parts;
     parts.reserve(connections.size());
-    for (const Connection& connection : connections) {
+    for (const Requester& connection : connections) {
       parts.push_back(std::async(std::launch::async, [&] { return Drive(connection); }));
     }
     Measurement total;
@@ -48,7 +46,7 @@ class Phase {
   }
 
  private:
-  Measurement Drive(const Connection& connection) {
+  Measurement Drive(const Requester& request) {
     prctl(PR_SET_TIMERSLACK, 1);  // The default of 50 us would count as latency.
     Measurement measured;
     while (true) {
@@ -58,7 +56,7 @@ class Phase {
       std::this_thread::sleep_until(due);
       try {
         if (Clock::now() < end_ + kCatchUp) {
-          measured.rows += request_(connection, index);
+          measured.rows += request(index);
         } else {
           ++measured.errors["NEVER_SENT"];
         }
@@ -70,7 +68,6 @@ class Phase {
   }
 
   const Load load_;
-  const Requester& request_;
   const Time start_ = Clock::now();
   const Time end_;
   std::atomic<size_t> next_index_ = 0;
@@ -78,19 +75,19 @@ class Phase {
 
 }  // namespace
 
-Measurement Measure(const Endpoint& endpoint, const Load& load, const Requester& request) {
+Measurement Measure(const Endpoint& endpoint, const Load& load, const Dialer& dial) {
   Endpoint strict = endpoint;
   strict.retry = false;  // A retry would hide an error.
   if (strict.timeout_seconds == 0) strict.timeout_seconds = kCallTimeoutSeconds;
 
   // A first request opens each connection, and ends the run early if it could never work.
-  std::deque<Connection> connections;
-  for (size_t i = 0; i < load.concurrency; ++i) request(connections.emplace_back(strict), 0);
+  std::vector<Requester> connections;
+  for (size_t i = 0; i < load.concurrency; ++i) connections.emplace_back(dial(strict))(0);
 
   Load warm_up = load;
   warm_up.seconds = std::min(load.seconds / 5, kLongestWarmUpSeconds);
-  Phase(warm_up, request).Run(connections);
-  return Phase(load, request).Run(connections);
+  Phase(warm_up).Run(connections);
+  return Phase(load).Run(connections);
 }
 
 }  // namespace gpserve::client

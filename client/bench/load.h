@@ -23,10 +23,12 @@ struct Measurement {
 };
 
 // Makes request number `index`, and returns its number of rows.
-using Requester = std::function<size_t(const Connection& connection, size_t index)>;
+using Requester = std::function<size_t(size_t index)>;
+// Gives a requester with a connection of its own.
+using Dialer = std::function<Requester(const Endpoint& endpoint)>;
 
 // Warms up, then applies the load. With a rate, latency counts from the time when a request was
 // due, so a stall shows in every request that it delayed.
-Measurement Measure(const Endpoint& endpoint, const Load& load, const Requester& request);
+Measurement Measure(const Endpoint& endpoint, const Load& load, const Dialer& dial);
 
 }  // namespace gpserve::client

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "client/bench/load.h"
 #include "client/commands/commands.h"
@@ -11,6 +12,7 @@ struct BenchOptions {
   Load load;
   size_t batch = 1;  // rows in a request
   bool health = false;
+  std::string http;  // the address to load instead of gRPC's
   std::optional<double> max_p99_us;
 };
 

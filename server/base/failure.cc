@@ -27,6 +27,8 @@ std::pair<Code, const char*> CodeAndName(Reason reason) {
       return {Code::kNotFound, "ALIAS_NOT_FOUND"};
     case Reason::kVersionHasAlias:
       return {Code::kFailedPrecondition, "VERSION_HAS_ALIAS"};
+    case Reason::kModelChanged:
+      return {Code::kAborted, "MODEL_CHANGED"};
     case Reason::kOverloaded:
       return {Code::kResourceExhausted, "OVERLOADED"};
     case Reason::kDamagedModel:
@@ -37,6 +39,8 @@ std::pair<Code, const char*> CodeAndName(Reason reason) {
       return {Code::kResourceExhausted, "STORE_FULL"};
     case Reason::kStoreFailed:
       return {Code::kInternal, "STORE_FAILED"};
+    case Reason::kStoreUnavailable:
+      return {Code::kUnavailable, "STORE_UNAVAILABLE"};
     case Reason::kReadOnly:
       return {Code::kPermissionDenied, "READ_ONLY"};
   }

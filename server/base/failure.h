@@ -15,11 +15,13 @@ enum class Reason : uint8_t {
   kVersionNotFound,
   kAliasNotFound,
   kVersionHasAlias,
+  kModelChanged,
   kOverloaded,
   kDamagedModel,
   kNewerFormat,
   kStoreFull,
   kStoreFailed,
+  kStoreUnavailable,
   kReadOnly,
 };
 

@@ -3,8 +3,8 @@
 #include <array>
 #include <memory>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "nlohmann/json.hpp"
 #include "spdlog/logger.h"
 #include "spdlog/sinks/stdout_sinks.h"
 
@@ -21,17 +21,10 @@ spdlog::level::level_enum ToSpdlog(Level level) {
 
 }  // namespace
 
-LogField::LogField(std::string_view name, std::string_view text) : key(name), json("\"") {
-  for (const unsigned char byte : text) {
-    if (byte == '"' || byte == '\\') json += '\\';
-    if (absl::ascii_isprint(byte)) {
-      json += static_cast<char>(byte);
-    } else {
-      absl::StrAppendFormat(&json, "\\u%04x", byte);
-    }
-  }
-  json += '"';
-}
+LogField::LogField(std::string_view name, std::string_view text)
+    : key(name),
+      json(nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true,
+                                     nlohmann::json::error_handler_t::replace)) {}
 
 LogField::LogField(std::string_view name, const absl::Status& error)
     : LogField(name, std::string(error.message())) {}

@@ -11,7 +11,7 @@ class Backlog {
  public:
   class Entry {
    public:
-    explicit Entry(Backlog* backlog) : backlog_(backlog && !backlog->closed_ ? backlog : nullptr) {
+    explicit Entry(Backlog& backlog) : backlog_(backlog.closed_ ? nullptr : &backlog) {
       if (backlog_ != nullptr) ++backlog_->calls_;
     }
     Entry(const Entry&) = delete;

@@ -6,28 +6,24 @@
 #include "server/base/failure.h"
 
 namespace gpserve::server {
-namespace {
 
-// Cuts between characters.
 std::string Shortened(std::string text, size_t longest) {
   if (text.size() <= longest) return text;
   while (longest > 0 && (static_cast<unsigned char>(text[longest]) & 0xC0U) == 0x80U) --longest;
   return text.replace(longest, std::string::npos, "...");
 }
 
-}  // namespace
-
 WireError ToWire(const absl::Status& error) {
   google::rpc::ErrorInfo info;
   info.set_domain("gpserve");
   info.set_reason(ReasonOf(error));
   if (const auto fault = FaultOf(error)) {
-    (*info.mutable_metadata())["column"] = Shortened(fault->column, 256);
+    (*info.mutable_metadata())["column"] = Shortened(fault->column, kLongestErrorColumn);
     if (fault->row > 0) (*info.mutable_metadata())["row"] = std::to_string(fault->row);
   }
   google::rpc::Status status;
   status.set_code(error.raw_code());
-  status.set_message(Shortened(std::string(error.message()), 1024));
+  status.set_message(Shortened(std::string(error.message()), kLongestErrorMessage));
   if (!status.add_details()->PackFrom(info)) status.clear_details();
   return {status.message(), status.SerializeAsString()};
 }

@@ -6,6 +6,9 @@
 
 namespace gpserve::server {
 
+inline constexpr size_t kLongestErrorMessage = 1024;
+inline constexpr size_t kLongestErrorColumn = 256;
+
 // An error as it is sent. Both parts are short, because clients refuse long trailers.
 struct WireError {
   std::string message;
@@ -13,5 +16,8 @@ struct WireError {
 };
 
 WireError ToWire(const absl::Status& error);
+
+// Cuts between characters.
+std::string Shortened(std::string text, size_t longest);
 
 }  // namespace gpserve::server

@@ -1,51 +1,40 @@
 #include "server/rpc/health.h"
 
-#include <chrono>
-#include <functional>
-#include <optional>
-#include <thread>
+#include <utility>
 
 #include "server/rpc/service.h"
 
 namespace gpserve::server {
-namespace {
 
-using Request = grpc::health::v1::HealthCheckRequest;
-using Reply = grpc::health::v1::HealthCheckResponse;
-
-Reply::ServingStatus StatusOf(const Request& request, bool serving) {
-  if (!request.service().empty() && request.service() != Service::kName) {
-    return Reply::SERVICE_UNKNOWN;
-  }
-  return serving ? Reply::SERVING : Reply::NOT_SERVING;
+Route Health::CheckRoute() {
+  return {kName, "Check", Right::kNone, checks_, false, Unary(this, &Health::Check)};
 }
 
-}  // namespace
+Health::Reply::ServingStatus Health::StatusOf(const std::string& service) const {
+  if (!service.empty() && service != Service::kName) return Reply::SERVICE_UNKNOWN;
+  return serving_ && (service.empty() || store_available_) ? Reply::SERVING : Reply::NOT_SERVING;
+}
 
-std::vector<Route> Health::Routes() {
-  constexpr const char* kName = "grpc.health.v1.Health";
-  return {{kName, "Check", Right::kNone, checks_, false, Unary(this, &Health::Check)},
-          {kName, "Watch", Right::kNone, watches_, true, std::bind_front(&Health::Watch, this)}};
+Health::Subscription Health::Subscribe(std::function<void()> notify) {
+  const std::lock_guard lock(mutex_);
+  return subscribers_.insert(subscribers_.end(), std::move(notify));
+}
+
+void Health::Unsubscribe(Subscription subscription) {
+  const std::lock_guard lock(mutex_);
+  subscribers_.erase(subscription);
 }
 
 absl::Status Health::Check(Call&, Request& request, Reply& reply) {
-  reply.set_status(StatusOf(request, serving_));
+  reply.set_status(StatusOf(request.service()));
   if (reply.status() != Reply::SERVICE_UNKNOWN) return absl::OkStatus();
   return absl::NotFoundError("there is no service " + Quoted(request.service()));
 }
 
-absl::Status Health::Watch(Call& call) {
-  Request request;
-  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(request));
-  std::optional<Reply::ServingStatus> sent;
-  while (!call.Abandoned()) {
-    Reply reply;
-    reply.set_status(StatusOf(request, serving_));
-    if (reply.status() != sent) GPSERVE_RETURN_IF_ERROR(call.Write(reply));
-    sent = reply.status();
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
-  return absl::CancelledError();
+void Health::Set(std::atomic<bool>& fact, bool value) {
+  if (fact.exchange(value) == value) return;
+  const std::lock_guard lock(mutex_);
+  for (const auto& notify : subscribers_) notify();
 }
 
 }  // namespace gpserve::server

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_format.h"
 #include "core/data/errors.h"
 #include "google/protobuf/util/time_util.h"
 #include "server/base/failure.h"
@@ -35,11 +36,10 @@ absl::StatusOr<Result> Registry::Open(const Reference& reference,
   constexpr int kAttempts = 8;
   for (int attempt = 1;; ++attempt) {
     const absl::StatusOr<uint32_t> version = catalog_.Resolve(reference);
-    absl::StatusOr<Result> result =
-        version.ok() ? (loader_.*open)({reference.name, *version}) : version.status();
-    if (!absl::IsNotFound(result.status())) return result;
-    if (attempt == kAttempts) return WithNearestName(reference.name, result.status());
-    catalog_.Forget(reference.name);
+    if (!version.ok()) return adviser_.Advise(reference, version.status());
+    absl::StatusOr<Result> result = (loader_.*open)({reference.name, *version});
+    if (!absl::IsNotFound(result.status()) || attempt == kAttempts) return result;
+    catalog_.Expire(reference.name);
   }
 }
 
@@ -50,13 +50,12 @@ absl::StatusOr<ModelHandle> Registry::Acquire(std::string_view reference) {
 
 absl::StatusOr<v1::ModelInfo> Registry::Describe(std::string_view reference) {
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle model, LoadAfresh(reference));
-  GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(model->id.name));
-  return Identify(model->info, model->id, inventory);
+  return Identify(model->info, model->id, *catalog_.LastSeen(model->id.name));
 }
 
 absl::StatusOr<StoredFile> Registry::Export(std::string_view reference) {
   GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
-  catalog_.Forget(parsed.name);
+  catalog_.Expire(parsed.name);
   return Open(parsed, &Loader::OpenVerified);
 }
 
@@ -81,7 +80,7 @@ absl::StatusOr<v1::ListModelsResponse> Registry::List(const std::string& after, 
 absl::StatusOr<v1::ListVersionsResponse> Registry::Versions(const std::string& name, size_t count) {
   GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(name));
   if (inventory.versions.empty())
-    return WithNearestName(name, inventory.Find({.name = name}).status());
+    return adviser_.Advise({.name = name}, inventory.Find({.name = name}).status());
   v1::ListVersionsResponse all;
   for (size_t left = inventory.versions.size(); const uint32_t version : inventory.versions) {
     if (left-- > count) continue;
@@ -98,6 +97,7 @@ absl::StatusOr<v1::ListVersionsResponse> Registry::Versions(const std::string& n
 
 absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindRequest(const std::string& name,
                                                                    const std::string& request_id) {
+  GPSERVE_RETURN_IF_ERROR(store_.CheckEditable(name));
   if (request_id.empty()) return std::nullopt;
   GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(name));
   if (inventory.versions.empty()) return std::nullopt;
@@ -106,17 +106,23 @@ absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindRequest(const std::st
 }
 
 absl::StatusOr<v1::ModelInfo> Registry::Add(const std::string& name, ModelFile file,
-                                            const std::function<bool()>& wanted) {
+                                            const std::function<bool()>& wanted, uint32_t follows) {
   *file.description.mutable_info()->mutable_create_time() =
       google::protobuf::util::TimeUtil::GetCurrentTime();
   // Serving what was saved, not what was fitted, proves that the file will open after a restart.
   GPSERVE_ASSIGN_OR_RETURN(LoadedModel model, loader_.Build(file));
   GPSERVE_ASSIGN_OR_RETURN(const std::string bytes, EncodeModelFile(file));
 
-  const absl::Cleanup publish = [&] { catalog_.Forget(name); };
   GPSERVE_ASSIGN_OR_RETURN(Editor editor, store_.Edit(name));
+  const absl::Cleanup publish = [&] { catalog_.Record(name, editor.inventory()); };
   GPSERVE_ASSIGN_OR_RETURN(auto earlier, FindRequest(editor, name, file.description.request_id()));
   if (earlier) return *std::move(earlier);
+  if (follows != 0 && editor.inventory().Find({.name = name}).value_or(0) != follows) {
+    return Failure(Reason::kModelChanged,
+                   absl::StrFormat("version %d is no longer the latest of %s, so nothing was "
+                                   "stored; try again",
+                                   follows, Quoted(name)));
+  }
   if (!wanted()) return absl::CancelledError("the call was cancelled, and nothing was stored");
   GPSERVE_ASSIGN_OR_RETURN(const uint32_t version, editor.Add(bytes));
   Log(Level::kInfo, "stored", {{"model", name}, {"version", version}, {"bytes", bytes.size()}});
@@ -128,8 +134,8 @@ absl::StatusOr<v1::ModelInfo> Registry::Add(const std::string& name, ModelFile f
 
 absl::StatusOr<std::set<uint32_t>> Registry::Delete(std::string_view reference) {
   GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
-  const absl::Cleanup publish = [&] { catalog_.Forget(parsed.name); };
   GPSERVE_ASSIGN_OR_RETURN(Editor editor, EditExisting(parsed));
+  const absl::Cleanup publish = [&] { catalog_.Record(parsed.name, editor.inventory()); };
   GPSERVE_ASSIGN_OR_RETURN(const uint32_t named, editor.inventory().Find(parsed));
   std::set<uint32_t> versions =
       parsed.names_only_the_model() ? editor.inventory().versions : std::set{named};
@@ -172,16 +178,14 @@ void Registry::Audit(bool read_only) {
 
 absl::StatusOr<ModelHandle> Registry::LoadAfresh(std::string_view reference) {
   GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
-  catalog_.Forget(parsed.name);
+  catalog_.Expire(parsed.name);
   return Open(parsed, &Loader::Load);
 }
 
 // Looks before it locks, because an editor would make a folder for a misspelt name.
 absl::StatusOr<Editor> Registry::EditExisting(const Reference& reference) {
-  GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(reference.name));
-  if (inventory.versions.empty()) {
-    return WithNearestName(reference.name, inventory.Find(reference).status());
-  }
+  catalog_.Expire(reference.name);
+  GPSERVE_RETURN_IF_ERROR(adviser_.Advise(reference, catalog_.Resolve(reference).status()));
   return store_.Edit(reference.name);
 }
 
@@ -195,7 +199,7 @@ absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindRequest(const Editor&
     GPSERVE_RETURN_IF_ERROR(stored.status());
     if (stored->request_id() != request_id) continue;
     GPSERVE_RETURN_IF_ERROR(editor.Sync());
-    catalog_.Forget(name);
+    catalog_.Record(name, editor.inventory());
     return Identify(stored->info(), {name, version}, editor.inventory());
   }
   return std::nullopt;
@@ -205,26 +209,14 @@ absl::StatusOr<AliasChange> Registry::MoveAlias(const Reference& required, const
                                                 uint32_t version) {
   GPSERVE_RETURN_IF_ERROR(CheckAlias(alias));
   const std::string& name = required.name;
-  const absl::Cleanup publish = [&] { catalog_.Forget(name); };
   GPSERVE_ASSIGN_OR_RETURN(Editor editor, EditExisting(required));
+  const absl::Cleanup publish = [&] { catalog_.Record(name, editor.inventory()); };
   GPSERVE_RETURN_IF_ERROR(editor.inventory().Find(required).status());
   const uint32_t previous = editor.inventory().Find({.name = name, .alias = alias}).value_or(0);
   GPSERVE_RETURN_IF_ERROR(editor.SetAlias(alias, version));
   Log(Level::kInfo, "alias_set",
       {{"model", name}, {"alias", alias}, {"version", version}, {"previous", previous}});
   return AliasChange{{name, version}, previous};
-}
-
-absl::Status Registry::WithNearestName(const std::string& name, const absl::Status& error) const {
-  if (!HasReason(error, Reason::kModelNotFound)) return error;
-  GPSERVE_ASSIGN_OR_RETURN(auto similar, store_.Names());
-  std::erase_if(similar, [&](const std::string& other) {
-    return DidYouMean(name, {other}).empty() ||
-           store_.List(other).value_or(Inventory()).versions.empty();
-  });
-  const std::string advice = similar.empty() ? "; fit it first, or list the models"
-                                             : DidYouMean(name, {similar.begin(), similar.end()});
-  return Failure(Reason::kModelNotFound, std::string(error.message()) + advice);
 }
 
 absl::Status Registry::Summarise(const Inventory& inventory, v1::ModelListing& listing) {

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "gpserve/v1/gpserve.pb.h"
+#include "server/runtime/adviser.h"
 #include "server/runtime/catalog.h"
 #include "server/runtime/loader.h"
 #include "server/store/model_file.h"
@@ -26,7 +27,7 @@ struct AliasChange {
 class Registry {
  public:
   Registry(const Store& store, CacheSize limit)
-      : store_(store), catalog_(store), loader_(store, limit) {}
+      : store_(store), catalog_(store), adviser_(store, catalog_), loader_(store, limit) {}
 
   // For a model in use, this touches no file.
   absl::StatusOr<ModelHandle> Acquire(std::string_view reference);
@@ -40,13 +41,20 @@ class Registry {
   // The latest `count` versions of a name, oldest first.
   absl::StatusOr<v1::ListVersionsResponse> Versions(const std::string& name, size_t count);
 
-  // The version that an earlier Add of this name stored with this id.
+  // The versions that a name had when it was last resolved.
+  std::set<uint32_t> VersionsLastSeen(const std::string& name) {
+    return catalog_.LastSeen(name)->versions;
+  }
+
+  // The version that an earlier Add of this name stored with this id. It fails if Add is bound to,
+  // so ask before a fit.
   absl::StatusOr<std::optional<v1::ModelInfo>> FindRequest(const std::string& name,
                                                            const std::string& request_id);
 
   // Stores the next version, unless FindRequest has one. `wanted` is asked at the last moment.
+  // Given a version that it `follows`, it fails with MODEL_CHANGED unless that is still the latest.
   absl::StatusOr<v1::ModelInfo> Add(const std::string& name, ModelFile file,
-                                    const std::function<bool()>& wanted);
+                                    const std::function<bool()>& wanted, uint32_t follows = 0);
 
   absl::StatusOr<std::set<uint32_t>> Delete(std::string_view reference);
   absl::StatusOr<AliasChange> SetAlias(std::string_view reference, const std::string& alias);
@@ -68,11 +76,11 @@ class Registry {
                                                            const std::string& request_id);
   absl::StatusOr<AliasChange> MoveAlias(const Reference& required, const std::string& alias,
                                         uint32_t version);
-  absl::Status WithNearestName(const std::string& name, const absl::Status& error) const;
   absl::Status Summarise(const Inventory& inventory, v1::ModelListing& listing);
 
   const Store& store_;
   Catalog catalog_;
+  Adviser adviser_;
   Loader loader_;
 };
 

@@ -29,6 +29,15 @@ absl::Status Cannot(std::string_view verb, const std::string& path, int error = 
   return Failure(Reason::kStoreFailed, message);
 }
 
+bool IsFolder(const std::string& path) {
+  std::error_code unused;
+  return std::filesystem::is_directory(path, unused);
+}
+
+std::string ParentOf(const std::string& path) {
+  return std::filesystem::absolute(path).parent_path();
+}
+
 }  // namespace
 
 absl::StatusOr<File> File::Open(const std::string& path, int flags) {
@@ -57,6 +66,13 @@ absl::StatusOr<size_t> File::Size() const {
   struct stat facts = {};
   if (fstat(descriptor_, &facts) != 0) return Cannot("measure", path_);
   return facts.st_size;
+}
+
+absl::StatusOr<std::chrono::nanoseconds> File::ChangeTime() const {
+  struct stat facts = {};
+  if (fstat(descriptor_, &facts) != 0) return Cannot("examine", path_);
+  return std::chrono::seconds(facts.st_ctim.tv_sec) +
+         std::chrono::nanoseconds(facts.st_ctim.tv_nsec);
 }
 
 absl::StatusOr<std::string> File::Read(size_t offset, size_t count) const {
@@ -97,12 +113,20 @@ absl::StatusOr<std::vector<std::string>> ListFolder(const std::string& path) {
   return names;
 }
 
+absl::Status CheckAccess(const std::string& path, int ways) {
+  if (faccessat(AT_FDCWD, path.c_str(), ways, AT_EACCESS) == 0) return absl::OkStatus();
+  return Cannot((ways & W_OK) != 0 ? "write to" : "read", path);
+}
+
 absl::Status MakeFolder(const std::string& path) {
-  if (std::error_code unused; std::filesystem::is_directory(path, unused)) return absl::OkStatus();
-  const std::string parent = std::filesystem::absolute(path).parent_path();
-  GPSERVE_RETURN_IF_ERROR(MakeFolder(parent));
+  if (IsFolder(path)) return absl::OkStatus();
   if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) return Cannot("create", path);
-  return SyncFolder(parent);
+  return SyncFolder(ParentOf(path));
+}
+
+absl::Status MakeFolderAndParents(const std::string& path) {
+  if (!IsFolder(path)) GPSERVE_RETURN_IF_ERROR(MakeFolderAndParents(ParentOf(path)));
+  return MakeFolder(path);
 }
 
 absl::Status SyncFolder(const std::string& path) {
@@ -122,11 +146,13 @@ absl::Status RemoveFile(const std::string& path) {
   return unlink(path.c_str()) == 0 || errno == ENOENT ? absl::OkStatus() : Cannot("remove", path);
 }
 
-absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
+absl::StatusOr<std::string> ReadSecret(const std::string& flag, const std::string& path) {
+  if (path.empty()) return "";
   std::ifstream file(path);
   std::string text;
   std::getline(file, text, '\0');
-  if (!file.is_open() || file.bad()) return Cannot("read", path);
+  if (!file.is_open() || file.bad()) return About(flag, Cannot("read", path));
+  if (text.empty()) return About(flag, absl::InvalidArgumentError(path + " is empty"));
   return text;
 }
 

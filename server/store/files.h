@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -26,6 +27,8 @@ class File {
 
   const std::string& path() const { return path_; }
   absl::StatusOr<size_t> Size() const;
+  // Since 1970, by the file system's clock. A folder changes when a name in it does.
+  absl::StatusOr<std::chrono::nanoseconds> ChangeTime() const;
 
   // Gives fewer bytes only at the end of the file.
   absl::StatusOr<std::string> Read(size_t offset, size_t count) const;
@@ -43,8 +46,12 @@ class File {
 // The names in a folder, in no order. An absent folder has none.
 absl::StatusOr<std::vector<std::string>> ListFolder(const std::string& path);
 
-// Makes a folder and any absent parents, durably.
+// Whether this process may use a path in the ways of access(2), such as R_OK.
+absl::Status CheckAccess(const std::string& path, int ways);
+
+// Both are durable, and content with a folder that exists.
 absl::Status MakeFolder(const std::string& path);
+absl::Status MakeFolderAndParents(const std::string& path);
 absl::Status SyncFolder(const std::string& path);
 
 // Gives a file a second name. Unlike a rename it never replaces a file, on NFS too.
@@ -53,7 +60,8 @@ absl::Status RenameFile(const std::string& from, const std::string& to);
 // An absent file is no error.
 absl::Status RemoveFile(const std::string& path);
 
-// For settings, which may come from a pipe.
-absl::StatusOr<std::string> ReadTextFile(const std::string& path);
+// The file that a flag names, which may be a pipe, or nothing for no path. An empty file is an
+// error: it must not pass for an absent flag, which would turn a protection off.
+absl::StatusOr<std::string> ReadSecret(const std::string& flag, const std::string& path);
 
 }  // namespace gpserve::server

@@ -1,5 +1,7 @@
 #include "server/store/store.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <limits>
 #include <optional>
@@ -52,11 +54,9 @@ absl::StatusOr<uint32_t> Inventory::Find(const Reference& reference) const {
     if (const auto alias = aliases.find(reference.alias); alias != aliases.end()) {
       return alias->second;
     }
-    std::vector<std::string_view> known;
-    for (const auto& [alias, version] : aliases) known.emplace_back(alias);
     return Failure(Reason::kAliasNotFound,
-                   absl::StrFormat("model %s has no alias %s%s", Quoted(reference.name),
-                                   Quoted(reference.alias), DidYouMean(reference.alias, known)));
+                   absl::StrFormat("model %s has no alias %s", Quoted(reference.name),
+                                   Quoted(reference.alias)));
   }
   if (reference.version == 0) return *versions.rbegin();
   if (versions.contains(reference.version)) return reference.version;
@@ -138,13 +138,15 @@ absl::Status Editor::MoveMarker(std::string_view label, uint32_t version) const 
   return found || version == 0 ? absl::OkStatus() : File::Create(target).status();
 }
 
-absl::Status Store::Prepare(bool read_only) const {
-  if (!read_only) GPSERVE_RETURN_IF_ERROR(MakeFolder(models_));
-  return File::OpenToRead(models_).status();
+absl::Status Store::CheckEditable(const std::string& name) const {
+  GPSERVE_ASSIGN_OR_RETURN(const std::string folder, FolderOf(name));
+  GPSERVE_RETURN_IF_ERROR(Check());
+  const absl::Status access = CheckAccess(folder, R_OK | W_OK | X_OK);
+  return absl::IsNotFound(access) ? CheckAccess(volume_.path(), W_OK) : access;
 }
 
 absl::StatusOr<std::vector<std::string>> Store::Names() const {
-  GPSERVE_ASSIGN_OR_RETURN(auto names, ListFolder(models_));
+  GPSERVE_ASSIGN_OR_RETURN(auto names, volume_.Confirm(ListFolder(volume_.path())));
   std::erase_if(names, [](const std::string& name) { return !CheckName(name).ok(); });
   std::ranges::sort(names);
   return names;
@@ -152,7 +154,7 @@ absl::StatusOr<std::vector<std::string>> Store::Names() const {
 
 absl::StatusOr<Inventory> Store::List(const std::string& name) const {
   GPSERVE_ASSIGN_OR_RETURN(const std::string folder, FolderOf(name));
-  GPSERVE_ASSIGN_OR_RETURN(const auto files, ListFolder(folder));
+  GPSERVE_ASSIGN_OR_RETURN(const auto files, volume_.Confirm(ListFolder(folder)));
   Inventory inventory;
   for (std::string_view file : files) {
     if (const auto marker = ParseMarker(file)) {
@@ -169,15 +171,25 @@ absl::StatusOr<Inventory> Store::List(const std::string& name) const {
   return inventory;
 }
 
+absl::StatusOr<std::chrono::nanoseconds> Store::ChangeTime(const std::string& name) const {
+  GPSERVE_ASSIGN_OR_RETURN(const std::string path, FolderOf(name));
+  // Opening it, unlike stat, makes NFS ask its server.
+  const absl::StatusOr<File> folder = volume_.Confirm(File::OpenToRead(path));
+  if (absl::IsNotFound(folder.status())) return std::chrono::nanoseconds(0);
+  GPSERVE_RETURN_IF_ERROR(folder.status());
+  return folder->ChangeTime();
+}
+
 absl::StatusOr<File> Store::Open(const VersionId& id) const {
   GPSERVE_ASSIGN_OR_RETURN(const std::string folder, FolderOf(id.name));
-  auto file = File::OpenToRead(ModelPath(folder, id.version));
+  auto file = volume_.Confirm(File::OpenToRead(ModelPath(folder, id.version)));
   if (!absl::IsNotFound(file.status())) return file;
   return Failure(Reason::kVersionNotFound, std::string(file.status().message()));
 }
 
 absl::StatusOr<Editor> Store::Edit(const std::string& name) const {
   GPSERVE_ASSIGN_OR_RETURN(const std::string folder, FolderOf(name));
+  GPSERVE_RETURN_IF_ERROR(Check());
   GPSERVE_RETURN_IF_ERROR(MakeFolder(folder));
   GPSERVE_ASSIGN_OR_RETURN(File lock, File::Lock(folder + kLockFile));
   GPSERVE_RETURN_IF_ERROR(RemoveFile(folder + kIncomingFile));
@@ -192,7 +204,7 @@ absl::Status Store::Tidy(const std::string& name) const {
 
 absl::StatusOr<std::string> Store::FolderOf(const std::string& name) const {
   GPSERVE_RETURN_IF_ERROR(CheckName(name));
-  return models_ + "/" + name;
+  return volume_.path() + "/" + name;
 }
 
 }  // namespace gpserve::server

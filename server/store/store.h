@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <set>
@@ -11,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "server/store/files.h"
 #include "server/store/names.h"
+#include "server/store/volume.h"
 
 // Versions and aliases on disk, shared by any number of servers. docs/operations.md has the layout.
 // Every change is one atomic step in a folder, so readers take no lock and a crash needs no repair.
@@ -22,7 +24,6 @@ struct Inventory {
   std::map<std::string, uint32_t> aliases;
   uint32_t last_used = 0;  // the highest version that there ever was
 
-  // NOT_FOUND says what there is instead.
   absl::StatusOr<uint32_t> Find(const Reference& reference) const;
 };
 
@@ -55,17 +56,23 @@ class Editor {
   Inventory inventory_;
 };
 
+// While its volume is lost, every method fails with STORE_UNAVAILABLE.
 class Store {
  public:
-  explicit Store(const std::string& folder) : models_(folder + "/models") {}
+  explicit Store(const std::string& folder) : volume_(folder + "/models") {}
 
-  // Makes the store if it is absent, and checks that it can be read.
-  absl::Status Prepare(bool read_only) const;
+  absl::Status Prepare(bool read_only) { return volume_.Prepare(read_only); }
+  absl::Status Check() const { return volume_.Check(); }
+
+  // Whether an edit of the name stands a chance.
+  absl::Status CheckEditable(const std::string& name) const;
 
   // Sorted. A name whose versions were all deleted is still among them.
   absl::StatusOr<std::vector<std::string>> Names() const;
 
   absl::StatusOr<Inventory> List(const std::string& name) const;
+  // When the name's inventory last changed, or 0 if it never had one. It costs far less than List.
+  absl::StatusOr<std::chrono::nanoseconds> ChangeTime(const std::string& name) const;
   absl::StatusOr<File> Open(const VersionId& id) const;
 
   // Waits for other editors of the name.
@@ -77,7 +84,7 @@ class Store {
  private:
   absl::StatusOr<std::string> FolderOf(const std::string& name) const;
 
-  std::string models_;
+  Volume volume_;
 };
 
 }  // namespace gpserve::server

@@ -4,6 +4,9 @@ import json
 import time
 
 import grpc
+from support import METRICS
+from support.cases import fit, line
+from support.programs import HTTP
 from support.user import EXAMPLES, refusal, write_csv
 
 ROW = ("m", "x=1", "kind=a")
@@ -72,3 +75,29 @@ def test_it_loads_a_real_server(examples):
         printed = examples.cli("bench", *arguments, "--seconds", 0.2).stdout
         assert "0 errors" in printed
         assert "#" in printed
+
+
+def test_it_loads_the_http_port_and_follows_a_closed_connection(start_server, tmp_path):
+    server = start_server(*HTTP, *METRICS, "--max-connection-age", 0.02)
+    fit(server.api), fit(server.api, "line", line())
+    file = write_csv(tmp_path / "rows.csv", x=[1, "", 3], y=[3, 0, 9])
+    flags = ["--http", server.serving["http"], "--rate", 100, "--seconds", 0.5, "--json"]
+    for method, arguments in {
+        "PredictProba": ["m", "x=1"],
+        "ConditionalDensity": ["line", file, "--batch", "010"],
+        "Check": ["--rpc", "health"],
+    }.items():
+        report = json.loads(server.cli("bench", *arguments, *flags, "--concurrency", 2).stdout)
+        assert (report["requests"], report["errors"]) == (50, 0)
+        rows = round(report["rows_per_second"] * report["seconds"])
+        assert rows == (500 if "--batch" in arguments else 50)
+        assert server.metrics()[f'gpserve_calls_total{{code="OK",method="{method}"}}'] == 62
+
+
+def test_http_errors_are_explained(start_server):
+    server, guarded = start_server(), start_server(*HTTP, "--max-message-mb", 1)
+    fit(server.api)
+    too_large = ["m", "x=1", "--batch", 200_000, "--http", guarded.serving["http"]]
+    assert "--max-message-mb" in refusal(server.cli("bench", *too_large, check=False))
+    not_http = ["--rpc", "health", "--http", server.address]
+    assert "--http-listen" in refusal(server.cli("bench", *not_http, check=False))

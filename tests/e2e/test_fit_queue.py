@@ -27,7 +27,7 @@ def assert_stopped_without_a_trace(server):
     assert wait_until(lambda: server.events("call_failed"))[0]["reason"] == "CANCELLED"
     server.await_metric(RUNNING, 0)
     server.await_metric("gpserve_call_bytes", 0)
-    assert list((server.store / "models").iterdir()) == []
+    assert list((server.store / "models").glob("[!.]*")) == []
 
 
 def test_progress_rises_until_a_cancel_stops_the_fit(server):

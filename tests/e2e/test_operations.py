@@ -5,6 +5,7 @@ import signal
 import subprocess
 import threading
 import time
+from pathlib import Path
 
 import grpc
 import pytest
@@ -47,7 +48,9 @@ def test_a_bad_setting_stops_the_start(tmp_path, name, value, said):
     assert said in failed_start(env=env | {f"GPSERVE_{name}": value})
 
 
-@pytest.mark.parametrize("flag", ["--listen", "--health-listen", "--metrics-listen"])
+@pytest.mark.parametrize(
+    "flag", ["--listen", "--health-listen", "--metrics-listen", "--http-listen"]
+)
 def test_a_port_in_use_stops_the_start(server, flag):
     env = {"GPSERVE_STORE": str(server.store), "GPSERVE_LISTEN": "127.0.0.1:0"}
     assert "in use" in failed_start(flag, server.address, env=env)
@@ -63,6 +66,31 @@ def test_changes_are_logged_and_predictions_are_not(start_server, tmp_path):
     before = server.log()
     predict(server.api)
     assert server.log() == before
+
+
+def test_the_log_escapes_characters_and_not_bytes(start_server, tmp_path):
+    server = start_server(store=tmp_path / "données 😀\x9b\udcff")
+    assert server.serving["store"] == str(tmp_path / "données 😀\x9b\ufffd")
+    assert server.log().isascii()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"memory.max": "max", "memory.high": 2**28},
+        {"memory.max": 2**28, "memory.high": 2**29},
+        {
+            "memory.limit_in_bytes": 9223372036854771712,
+            "memory.stat": f"cache 4096\nhierarchical_memory_limit {2**28}\ntotal_rss 8192",
+        },
+    ],
+)
+def test_every_kind_of_memory_limit_is_found(start_server, tmp_path, files):
+    controllers = Path("/proc/self/cgroup").read_text().split(":")[1]
+    (group := tmp_path / "cgroup" / controllers).mkdir(parents=True)
+    for name, content in files.items():
+        (group / name).write_text(f"{content}\n")
+    assert start_server("--cgroup-root", tmp_path / "cgroup").serving["memory_mb"] == 256
 
 
 def test_metrics_count_calls(start_server):
@@ -92,6 +120,34 @@ def test_health_turns_first_while_calls_are_still_answered(start_server):
     assert next(watch).status == server.api.Check().status == Health.NOT_SERVING
     assert predict(server.api).model.version == 1
     server.kill()
+
+
+def test_a_thousand_health_watchers_are_all_told_and_hold_no_thread(start_server):
+    server = start_server("--drain-delay", 600)
+    watches = [server.api.Watch() for _ in range(1000)]
+    assert {next(watch).status for watch in watches} == {Health.SERVING}
+    assert len(list(Path(f"/proc/{server.process.pid}/task").iterdir())) < 200
+    assert next(server.api.Watch(service="other")).status == Health.SERVICE_UNKNOWN
+    server.process.terminate()
+    assert {next(watch).status for watch in watches} == {Health.NOT_SERVING}
+    server.kill()
+
+
+def test_a_watcher_that_leaves_gives_up_its_place(start_server):
+    server = start_server("--health-listen", "127.0.0.1:0")
+    probe = server.connect(address=server.serving["health"])
+    for _ in range(5):  # The port has places for 4,096.
+        watches = [probe.Watch() for _ in range(1000)]
+        assert {next(watch).status for watch in watches} == {Health.SERVING}
+        for watch in watches:
+            watch.cancel()
+
+
+def test_clients_are_told_not_to_retry_what_is_too_large(server):
+    with pytest.raises(grpc.RpcError) as caught:
+        fit(server.api, request_id="x" * 1000)
+    assert caught.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    assert dict(caught.value.trailing_metadata())["grpc-retry-pushback-ms"] == "-1"
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])

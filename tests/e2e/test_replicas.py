@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from support import METRICS, ROOT, wait_until
 from support.cases import export, fit, import_file, inventory, load, predict, refused
 
-RETRY_POLICY = re.search(r"```json\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)
+SERVICE_CONFIG = (ROOT / "deploy/service-config.json").read_text()
 
 
 def test_fits_of_one_name_at_once_get_different_versions(start_server):
@@ -89,8 +89,7 @@ def test_behind_nginx_no_call_fails_while_one_is_killed_and_one_drained(start_se
         wait_until(lambda: len(results) >= target)
 
     with nginx(tmp_path, servers) as address:
-        policy = RETRY_POLICY[1]
-        api = killed.connect(address=address, options=[("grpc.service_config", policy)])
+        api = killed.connect(address=address, options=[("grpc.service_config", SERVICE_CONFIG)])
         with (
             load(lambda: predict(api), threads=8) as replies,
             load(lambda: fit(api, "busy", request_id=str(uuid.uuid4())), threads=1) as fits,

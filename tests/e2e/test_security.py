@@ -1,7 +1,5 @@
 """TLS, tokens, roles, and the refusal to be open by accident."""
 
-import subprocess
-
 import grpc
 import pytest
 from support import METRICS, failed_start, pb, table, wait_until
@@ -16,19 +14,6 @@ def tokens(tmp_path):
     file = tmp_path / "tokens"
     file.write_text(f"# Who may call\n\nwrite {WRITER}\r\npredict  {READER}\nbare-token")
     return file
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    """A folder with NAME.crt and NAME.key: ca signed server and client, but not stranger."""
-    folder = tmp_path_factory.mktemp("pki")
-    for name in ["ca", "stranger", "server", "client"]:
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-        command += f" -subj /CN={name} -keyout {name}.key -out {name}.crt"
-        if name in ["server", "client"]:
-            command += " -CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1"
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 def tls_flags(pki):

@@ -140,11 +140,14 @@ TEST(Model, AnswersManyThreadsAtOnceAfterAFitOnSeveral) {
 
 TEST(Catalog, AWriterAlwaysSeesItsOwnVersionOrALaterOne) {
   const std::string folder = testing::TempDir() + "gpserve-catalog-" + std::to_string(getpid());
-  const Store store(folder);
+  Store store(folder);
+  ASSERT_TRUE(store.Prepare(/*read_only=*/false).ok());
   Catalog catalog(store);
   Race(10, [&](int, int) {
     const uint32_t added = store.Edit("m")->Add("bytes").value();
-    catalog.Forget("m");
+    EXPECT_EQ(catalog.Resolve({.name = "m", .version = added}).value(), added);
+    EXPECT_EQ(ReasonOf(catalog.Resolve({.name = "absent"}).status()), "MODEL_NOT_FOUND");
+    catalog.Expire("m");
     EXPECT_GE(catalog.Resolve({.name = "m"}).value(), added);
   });
   EXPECT_EQ(store.List("m")->versions.size(), 10 * kThreads);

@@ -17,6 +17,11 @@ from .api import ROOT, Api
 
 BIN = Path(os.environ.get("GPSERVE_BIN", ROOT / "build/bin")).resolve()
 METRICS = ("--metrics-listen", "127.0.0.1:0")
+HTTP = ("--http-listen", "127.0.0.1:0")
+# A wrapper under which the modes of files count, even for root.
+AS_ORDINARY_USER = (
+    ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+)
 CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.use_local_subchannel_pool", 1),
@@ -48,9 +53,9 @@ def run_cli(*arguments, check=True, env=None, **options):
     return result
 
 
-def failed_start(*arguments, env=None):
+def failed_start(*arguments, env=None, wrapper=()):
     """Runs a server that must refuse to start, and returns what it said."""
-    command = [BIN / "gpserve-server", *map(str, arguments)]
+    command = [*wrapper, BIN / "gpserve-server", *map(str, arguments)]
     result = subprocess.run(
         command, env=environment(env), capture_output=True, text=True, timeout=60, check=False
     )

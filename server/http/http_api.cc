@@ -1,0 +1,86 @@
+#include "server/http/http_api.h"
+
+#include <utility>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "server/http/http_error.h"
+#include "server/http/json_reply.h"
+#include "server/http/json_request.h"
+#include "server/http/openapi.h"
+#include "server/http/standard_json.h"
+
+namespace gpserve::server {
+namespace {
+
+using google::protobuf::Message;
+
+absl::StatusOr<std::string> RunAsJson(const Route& route, HttpCall& call) {
+  bool in_rows = false;
+  const auto read = [&](Message& request) {
+    GPSERVE_ASSIGN_OR_RETURN(const std::string body, call.ReadBody());
+    GPSERVE_ASSIGN_OR_RETURN(in_rows, ReadJsonRequest(body, call, request));
+    return absl::OkStatus();
+  };
+  const auto write = [&](const Message& reply) {
+    const std::optional<Outputs> outputs = in_rows ? OutputsOf(reply) : std::nullopt;
+    return outputs ? ToRows(*outputs, call) : ToStandardJson(reply, call);
+  };
+  return call.Run(route, read, write);
+}
+
+// Of the characters of a reference, '@' is the only one that clients escape.
+std::vector<std::string> Steps(std::string_view path) {
+  return absl::StrSplit(absl::StrReplaceAll({path.data(), path.size()}, {{"%40", "@"}}), '/',
+                        absl::SkipEmpty());
+}
+
+}  // namespace
+
+HttpApi::HttpApi(const std::vector<Route>& routes, Registry& registry, Health& health, Gates& gates,
+                 PagePolicy pages)
+    : pages_(std::move(pages)), health_(health), inference_(routes, registry, health, gates) {
+  std::vector<const google::protobuf::MethodDescriptor*> served;
+  for (const Route& route : routes) {
+    const auto* method = v1::Table::descriptor()->file()->pool()->FindMethodByName(
+        route.service + "." + route.method);
+    // The parts of a download are all needed, and a response has room for one.
+    if (method->server_streaming() && !method->client_streaming()) continue;
+    served.push_back(method);
+    methods_[route.method] = &gates.Add(route);
+  }
+  openapi_ = DescribeAsOpenApi(served);
+}
+
+void HttpApi::Handle(Exchange& exchange) const {
+  // Few HTTP clients retry, so they must be off their connections before a drain ends.
+  if (!health_.serving()) exchange.CloseAfterwards();
+  if (const absl::Status status = Dispatch(exchange); !status.ok())
+    RespondWithError(exchange, status);
+}
+
+absl::Status HttpApi::Dispatch(Exchange& exchange) const {
+  GPSERVE_RETURN_IF_ERROR(pages_.Admit(exchange));
+  if (PagePolicy::AnswerPreflight(exchange)) return absl::OkStatus();
+  std::vector<std::string> steps = Steps(exchange.path());
+  if (steps.size() == 2 && steps[0] == "v1") return CallMethod(exchange, steps[1]);
+  if (!steps.empty() && steps[0] == "v2") {
+    steps.erase(steps.begin());
+    return inference_.Handle(exchange, steps);
+  }
+  if (exchange.path() != "/openapi.json") return NoSuchPath(exchange);
+  GPSERVE_RETURN_IF_ERROR(RequireMethod(exchange, "GET"));
+  exchange.Respond(200, openapi_);
+  return absl::OkStatus();
+}
+
+absl::Status HttpApi::CallMethod(Exchange& exchange, const std::string& method) const {
+  const auto found = methods_.find(method);
+  if (found == methods_.end()) return NoSuchPath(exchange);
+  GPSERVE_RETURN_IF_ERROR(RequireMethod(exchange, "POST"));
+  const Gate& gate = *found->second;
+  HttpCall::Serve(exchange, gate, [&](HttpCall& call) { return RunAsJson(gate.route(), call); });
+  return absl::OkStatus();
+}
+
+}  // namespace gpserve::server

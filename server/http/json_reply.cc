@@ -1,0 +1,71 @@
+#include "server/http/json_reply.h"
+
+#include <vector>
+
+namespace gpserve::server {
+namespace {
+
+using Keys = std::vector<std::string>;
+
+Keys KeysOf(const Axis& axis) {
+  Keys keys = axis.labels;
+  for (const double number : axis.numbers) keys.push_back(NumberText(number));
+  return keys;
+}
+
+absl::Status WriteRow(const Outputs& all, const std::vector<Keys>& keys, int row,
+                      ReplyWriter& json) {
+  json.OpenObject();
+  for (const Output& output : all.outputs) {
+    json.Key(output.name);
+    if (output.length) output.axis ? json.OpenObject() : json.OpenArray();
+    GPSERVE_RETURN_IF_ERROR(output.axis ? json.Entries(output, row, keys[*output.axis])
+                                        : json.Entries(output, row));
+    if (output.length) json.Close();
+  }
+  json.Close();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ReplyWriter::Entries(const Output& output, int row,
+                                  std::span<const std::string> keys) {
+  constexpr size_t kBytesBetweenLooks = 4 << 10;
+  const int entries = output.length ? output.length(row) : 1;
+  for (int entry = 0; entry < entries; ++entry) {
+    if (!keys.empty()) Key(keys[entry]);
+    output.write(*this, row, entry);
+    if (size() < charged_ + kBytesBetweenLooks) continue;
+    if (call_.Abandoned()) return absl::CancelledError();
+    // Twice, for the moment when the text outgrows its room.
+    GPSERVE_RETURN_IF_ERROR(call_.memory().Grow(2 * (size() - charged_)));
+    charged_ = size();
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> ToRows(const Outputs& all, Call& call) {
+  std::vector<Keys> keys;
+  keys.reserve(all.axes.size());
+  for (const Axis& axis : all.axes) keys.push_back(KeysOf(axis));
+
+  ReplyWriter json(call);
+  json.OpenObject();
+  json.Key("model").OpenObject();
+  json.Key("name").Text(all.model->name());
+  json.Key("version").Integer(all.model->version());
+  json.Close();
+  json.Key("rows").OpenArray();
+  for (int row = 0; row < all.rows; ++row) GPSERVE_RETURN_IF_ERROR(WriteRow(all, keys, row, json));
+  json.Close();
+  if (all.unseen_categories != nullptr && !all.unseen_categories->empty()) {
+    json.Key("unseenCategories").OpenObject();
+    for (const auto& [column, cells] : *all.unseen_categories) json.Key(column).Integer(cells);
+    json.Close();
+  }
+  json.Close();
+  return json.Take();
+}
+
+}  // namespace gpserve::server

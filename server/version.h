@@ -1,0 +1,7 @@
+#pragma once
+
+namespace gpserve::server {
+
+extern const char* const kVersion;
+
+}  // namespace gpserve::server

@@ -1,0 +1,146 @@
+"""The REST form of the Open Inference Protocol. deploy/kserve/check tries another's client."""
+
+import numpy as np
+import pytest
+import yaml
+from support import ROOT, table
+from support.cases import ROWS, fit, predict
+from support.web import Web, assert_refused
+
+X = {"name": "x", "datatype": "FP64", "shape": [3], "data": list(ROWS.columns[0].numbers)}
+
+
+def infer(site, model, *inputs, **more):
+    """The outputs by name, as arrays, after a check of the reply's form."""
+    reply = site.web.ok(f"/v2/models/{model}/infer", {"inputs": inputs, "id": "é-1", **more})
+    assert list(reply) == ["model_name", "model_version", "id", "outputs"]
+    assert (reply["model_name"], reply["id"]) == (model.split("/")[0], "é-1")
+    for output in reply["outputs"]:
+        kinds = {"BYTES": str, "FP64": int | float}[output["datatype"]]
+        assert all(isinstance(value, kinds) for value in output["data"])
+    return {each["name"]: np.reshape(each["data"], each["shape"]) for each in reply["outputs"]}
+
+
+@pytest.fixture(scope="module")
+def mixed(site):
+    """The model "mixed", of a number, a category and an identifier, with a mass at 0."""
+    random = np.random.default_rng(0)
+    x, kind = random.normal(size=80), random.choice(["a", "b"], 80)
+    y = np.maximum(0, x + 2 * (kind == "a") + random.normal(0, 0.2, 80))
+    rows = table(x=x, kind=kind.tolist(), key=range(80), y=y)
+    fit(site.api, "mixed", rows, options={"ignore": ["key"], "anchors": 16})
+
+
+def test_health_and_the_servers_metadata(site):
+    assert site.web.ok("/v2/health/live") == {"live": True}
+    assert site.web.ok("/v2/health/ready")["ready"] is True
+    assert site.web.ok("/v2/") == site.web.ok("/v2")
+    metadata = site.web.ok("/v2")
+    assert (metadata["name"], metadata["extensions"]) == ("gpserve", [])
+    assert metadata["version"] in site.cli("--version").stdout
+
+
+def test_a_version_is_a_number_or_an_alias(site):
+    fit(site.api, "two"), fit(site.api, "two")
+    site.api.SetAlias(model="two@1", alias="prod")
+    for path, version in [
+        ("two", "2"),
+        ("two/versions/1", "1"),
+        ("two/versions/prod", "1"),
+        ("two%40prod", "1"),
+    ]:
+        assert site.web.ok(f"/v2/models/{path}/ready") == {"name": "two", "ready": True}
+        assert site.web.ok(f"/v2/models/{path}")["versions"] == ["1", "2"]
+        assert site.web.ok(f"/v2/models/{path}/infer", {"inputs": [X]})["model_version"] == version
+    assert_refused(
+        site.web.send("GET", "/v2/models/two/versions/3/ready"), 404, "VERSION_NOT_FOUND"
+    )
+    assert_refused(site.web.send("GET", "/v2/models/.."), 400, "INVALID_NAME")
+
+
+@pytest.mark.parametrize(
+    ("model", "inputs"), [("m", ["x"]), ("line", ["x"]), ("mixed", ["x", "kind"])]
+)
+@pytest.mark.usefixtures("mixed")
+def test_the_metadata_is_enough_to_infer_and_foretells_the_outputs(site, model, inputs):
+    metadata = site.web.ok(f"/v2/models/{model}")
+    assert (metadata["name"], metadata["platform"]) == (model, "gpserve")
+    assert [each["name"] for each in metadata["inputs"]] == inputs
+    data = {"FP64": [0.5] * 5, "BYTES": ["a"] * 5}
+    sent = [each | {"shape": [5], "data": data[each["datatype"]]} for each in metadata["inputs"]]
+    outputs = site.web.ok(f"/v2/models/{model}/infer", {"inputs": sent})["outputs"]
+    assert [
+        each | {"shape": [5 if size == -1 else size for size in each["shape"]]}
+        for each in metadata["outputs"]
+    ] == [{key: each[key] for key in ["name", "datatype", "shape"]} for each in outputs]
+
+
+def test_classes_are_those_of_grpc(site):
+    expected, outputs = predict(site.api), infer(site, "m", X)
+    assert outputs["label"].tolist() == expected.label
+    assert outputs["classes"].tolist() == [each.label for each in expected.classes]
+    assert outputs["probability"].T.tolist() == [each.probability for each in expected.classes]
+    asked = {"parameters": {"threshold": 0, "band": 0.9, "content_type": "pd"}}
+    outputs = infer(site, "m", X, outputs=[{"name": "low"}, {"name": "label"}], **asked)
+    assert list(outputs) == ["low", "label"]
+    assert outputs["label"].tolist() == ["plus"] * 3
+
+
+@pytest.mark.parametrize("levels", ["0.1, 0.8", [0.1, 0.8]])
+def test_a_density_is_that_of_grpc(site, levels):
+    asked = {"quantiles": [0.1, 0.8], "samples": 4, "seed": 3}
+    expected = site.api.ConditionalDensity(model="line", table=ROWS, moments=True, **asked)
+    outputs = infer(site, "line", X, parameters=asked | {"quantiles": levels})
+    assert outputs["mean"].tolist() == expected.mean
+    assert outputs["levels"].tolist() == [0.1, 0.8]
+    assert outputs["quantiles"].T.tolist() == [each.value for each in expected.quantiles]
+    assert outputs["samples"].tolist() == [each.values for each in expected.samples]
+
+
+@pytest.mark.parametrize("data", [[1, "a", 0, None, "b", 0], [[1, "a", 0], [None, "b", 0]]])
+@pytest.mark.usefixtures("mixed")
+def test_one_matrix_holds_the_training_tables_columns(site, data):
+    rows = table(x=[1, np.nan], kind=["a", "b"])
+    matrix = {"name": "input-0", "datatype": "BYTES", "shape": [2, 3], "data": data}
+    expected = site.api.ConditionalDensity(model="mixed", table=rows)
+    assert infer(site, "mixed", matrix)["mean"].tolist() == expected.mean
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ({}, '"inputs"'),
+        ({"inputs": [{"name": "x"}]}, "an input must be"),
+        ({"inputs": [X | {"datatype": "FLOAT"}]}, "not a datatype"),
+        ({"inputs": [X | {"shape": [4]}]}, "4 cells"),
+        ({"inputs": [X | {"shape": [-1]}]}, "its shape must be"),
+        ({"inputs": [X | {"shape": [2**63, 2]}]}, "its shape must be"),
+        ({"inputs": [X | {"shape": [1, 3]}]}, "one input for each column"),
+        ({"inputs": [X | {"data": [[1, 2], [3]]}]}, "nesting"),
+        ({"inputs": [X | {"data": [1, 2, "3"]}]}, "BYTES"),
+        ({"inputs": [X | {"name": "z"}]}, '"x"'),
+        ({"inputs": [X], "outputs": [{"name": "mean"}]}, "probability"),
+        ({"inputs": [X], "parameters": {"band": 2}}, "band"),
+        ({"inputs": [X], "id": 7}, '"id"'),
+    ],
+)
+def test_a_bad_request_is_explained(site, body, said):
+    reply = site.web.send("POST", "/v2/models/m/infer", body)
+    assert reply.status == 400
+    assert said in reply.json["error"]
+
+
+def test_the_kserve_runtimes_settings_serve_its_probes_and_its_callers(start_server, tmp_path):
+    runtime = yaml.safe_load((ROOT / "deploy/kserve/serving-runtime.yaml").read_text())
+    (container,) = runtime["spec"]["containers"]
+    env = {each["name"]: each["value"] for each in container["env"]}
+    assert env["GPSERVE_HTTP_LISTEN"] == f"0.0.0.0:{container['ports'][0]['containerPort']}"
+    (tokens := tmp_path / "tokens").write_text("predict secret\n")
+    fit(start_server().api)
+    here = {"GPSERVE_HTTP_LISTEN": "127.0.0.1:0", "GPSERVE_TOKEN_FILE": str(tokens)}
+    server = start_server(env=env | here)
+    for probe in ["readinessProbe", "livenessProbe"]:
+        assert Web(server).ok(container[probe]["httpGet"]["path"])["live"]
+    host = {"Host": "gpserve-predictor.default.example.com"}
+    reply = Web(server, "secret").send("POST", "/v2/models/m/infer", {"inputs": [X]}, host)
+    assert reply.json["outputs"][0]["data"] == ["minus", "plus", "plus"]

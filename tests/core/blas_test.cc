@@ -27,8 +27,8 @@ class ThreadedHost : public testing::Test {
  protected:
   static constexpr int kThreads = 3;
 
-  ThreadedHost() { openblas_set_num_threads(kThreads); }
-  ~ThreadedHost() override { openblas_set_num_threads(1); }
+  void SetUp() override { openblas_set_num_threads(kThreads); }
+  void TearDown() override { openblas_set_num_threads(1); }
 };
 
 // Another thread, which holds a turn for as long as this lives.

@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "core/fit/fit.h"
 #include "core/math/matrix.h"
 
 namespace gpserve {
@@ -53,6 +54,17 @@ TEST_F(ThreadedHost, GetsItsThreadsBackWhenTheLastTurnEnds) {
   others.pop_front();
   EXPECT_EQ(openblas_get_num_threads(), 1);
   others.pop_front();
+  EXPECT_EQ(openblas_get_num_threads(), kThreads);
+}
+
+TEST_F(ThreadedHost, KeepsItsThreadsThroughAFitAndAPrediction) {
+  const Table rows =
+      *Table::Create({{.name = "x", .numbers = {1, 2, 3, 4, 5, 6}},
+                      {.name = "y", .text = {"no", "no", "no", "yes", "yes", "yes"}}});
+  const absl::StatusOr<Fitted> fitted = Fit(rows, "y");
+  ASSERT_TRUE(fitted.ok());
+  EXPECT_EQ(openblas_get_num_threads(), kThreads);
+  EXPECT_TRUE(fitted->model->PredictProba(rows, {}).ok());
   EXPECT_EQ(openblas_get_num_threads(), kThreads);
 }
 

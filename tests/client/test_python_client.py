@@ -86,6 +86,8 @@ def test_evaluate_and_suggest(client):
     result = client.evaluate("m", MCYCLE)
     assert result.rows == 133
     assert result.scores.log_loss < result.baseline.log_loss
+    shouted = MCYCLE.assign(late=MCYCLE.times > 30).rename(columns=str.upper)
+    assert len(client.evaluate("m", shouted, by="late").segments) == 2
     candidates = pd.DataFrame({"times": [5, 21, 40]}, index=["early", "worst", "late"])
     assert list(client.suggest("m", candidates, goal="minimize").index) == ["worst"]
 

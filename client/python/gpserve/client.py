@@ -124,7 +124,7 @@ class Client(Fitting):
                 anomaly=anomaly,
                 band=band,
                 latent=latent,
-                y_from_table=question.include(question.info.target, needed=False),
+                y_from_table=bool(question.include(question.info.target, needed=False)),
             )
             return question.ask(
                 self._transport,
@@ -154,7 +154,7 @@ class Client(Fitting):
         asked = message(pb.EvaluateOptions, options)
         question.include_target()
         if asked.by:
-            question.include(asked.by)
+            asked.by = question.include(asked.by)[0]
         first = pb.EvaluateStreamRequest(model=question.model, options=asked)
         result: pb.EvaluateResponse = self._judge("EvaluateStream", first, question).evaluation
         return result

@@ -42,20 +42,19 @@ class Question:
             if column.kind != pb.COLUMN_KIND_IGNORED:
                 self.include(column.name, needed=column.name != group)
 
-    def include_target(self, needed: bool = True) -> bool:
+    def include_target(self, needed: bool = True) -> None:
         """Also the marks of censoring, without which a target cannot be scored."""
         found = self.include(self.info.target, needed)
         if found and self.info.options.censored:
             self.include(self.info.options.censored, needed)
-        return found
 
-    def include(self, name: str, needed: bool = True) -> bool:
-        """Sends a column too, and says whether there is one."""
+    def include(self, name: str, needed: bool = True) -> list[str]:
+        """Sends a column too, and returns its names in the rows."""
         found = self.rows.named(name)
         if needed and not found:
             raise errors.invalid_column(name, f"{pinned(self.info)} needs a column named {name!r}")
         self.tables.columns.update(self.rows.encode(found))
-        return bool(found)
+        return found
 
     def ask(
         self,

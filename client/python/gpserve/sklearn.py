@@ -22,7 +22,8 @@ from .v1 import gpserve_pb2 as pb
 TARGET = "(target)"
 WEIGHT = "(weight)"
 
-_FINITE = next(name for name in inspect.signature(check_array).parameters if "all_finite" in name)
+_IS_RENAMED = "ensure_all_finite" in inspect.signature(check_array).parameters  # in 1.6
+_ALLOW_MISSING = {"ensure_all_finite" if _IS_RENAMED else "force_all_finite": False}
 
 
 class _ClonesName(str):
@@ -252,7 +253,7 @@ def _table(X: Any) -> Rows:
         return as_rows(X)
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object)  # so that numbers beside strings stay numbers
-    return as_rows(check_array(X, accept_sparse="csr", dtype=None, **{_FINITE: False}))
+    return as_rows(check_array(X, accept_sparse="csr", dtype=None, **_ALLOW_MISSING))
 
 
 def _target(y: Any) -> Any:

@@ -20,18 +20,18 @@ void ResolveColumnNames(const RowReader& reader, v1::FitOptions& options) {
 // Every column that has a name. Labels and categories go as they were written.
 std::vector<ColumnPlan> PlansForFit(const RowReader& reader, const std::string& target,
                                     const v1::FitOptions& options) {
-  std::vector<Reading> readings(reader.header().size(), Reading::kCompact);
-  const auto set = [&](const std::string& name, Reading reading) {
-    if (reader.Has(name)) readings[reader.IndexOf(name)] = reading;
+  std::vector<Packing> packings(reader.header().size(), Packing::kCompact);
+  const auto set = [&](const std::string& name, Packing packing) {
+    if (reader.Has(name)) packings[reader.IndexOf(name)] = packing;
   };
-  for (const std::string& name : options.ignore()) set(name, Reading::kNothing);
-  for (const std::string& name : options.categorical()) set(name, Reading::kText);
-  for (const std::string& name : {options.weight(), options.count()}) set(name, Reading::kCompact);
-  set(options.group(), Reading::kText);
-  readings[reader.IndexOf(target)] = Reading::kText;
+  for (const std::string& name : options.ignore()) set(name, Packing::kNothing);
+  for (const std::string& name : options.categorical()) set(name, Packing::kText);
+  for (const std::string& name : {options.weight(), options.count()}) set(name, Packing::kCompact);
+  set(options.group(), Packing::kText);
+  packings[reader.IndexOf(target)] = Packing::kLabels;
   std::vector<ColumnPlan> plans;
   for (size_t index = 0; const std::string& name : reader.header()) {
-    if (!name.empty()) plans.push_back({name, readings[index]});
+    if (!name.empty()) plans.push_back({name, packings[index]});
     ++index;
   }
   return plans;
@@ -79,11 +79,9 @@ void Fit(const Common& common, const Source& source, v1::FitRequest fit) {
   v1::FitOptions options = like.stated_options();
   options.MergeFrom(fit.options());
   const std::vector<size_t> unnamed = UnnamedColumns(reader);
-  // Where the comma is decimal, it seldom separates the cells too.
   v1::Notation notation = source.notation;
-  if (reader.separator() == ',' && notation.decimal_mark().empty() &&
-      like.notation().decimal_mark().empty())
-    notation.set_decimal_mark(".");
+  if (notation.decimal_mark().empty() && like.notation().decimal_mark().empty())
+    notation.set_decimal_mark(DecimalMarkOf(reader));
 
   v1::FitStreamRequest opening;
   *opening.mutable_fit() = fit;
@@ -97,6 +95,7 @@ void Update(const Common& common, const Source& source, const v1::UpdateRequest&
   const v1::ModelInfo earlier = connection.GetModel(update.model());
   const std::string& path = source.arguments.front();
   RowReader reader(path, source.file, ColumnNames(earlier));
+  AllowCategories(earlier, reader);
   v1::FitOptions options = earlier.stated_options();
   for (const v1::ColumnInfo& column : earlier.columns()) {
     if (column.categories() > 0) options.add_categorical(column.name());

@@ -47,7 +47,7 @@ void Compare(const Common& common, const Question& question, const std::string& 
   std::ranges::copy(inquiry.Plans(rival, /*with_target=*/false), std::back_inserter(plans));
   // Where one model has numbers and the other categories, each can make its own of the text.
   std::ranges::stable_partition(
-      plans, [](const ColumnPlan& plan) { return plan.reading == Reading::kText; });
+      plans, [](const ColumnPlan& plan) { return plan.packing == Packing::kText; });
   v1::CompareRequest asked;
   asked.set_first(Reference(inquiry.model()));
   asked.set_second(Reference(rival));

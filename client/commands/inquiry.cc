@@ -22,20 +22,22 @@ Inquiry::Inquiry(const Endpoint& endpoint, const Question& question)
       model_(connection_.GetModel(question.model)),
       reader_(RowReader::Of(question.source, ColumnNames(model_))),
       keep_(reader_.Resolve(question.keep)),
-      notation_(question.source.notation) {}
+      notation_(question.source.notation) {
+  AllowCategories(model_, reader_);
+}
 
 std::vector<ColumnPlan> Inquiry::Plans(const v1::ModelInfo& model, bool with_target) const {
   std::vector<ColumnPlan> plans = PredictorPlans(model, reader_);
   if (const std::string& marks = model.options().censored();
       with_target && !marks.empty() && reader_.Has(marks))
-    plans.push_back({marks, Reading::kText});
+    plans.push_back({marks, Packing::kText});
   if (with_target) plans.push_back(TargetPlan(model));
   return plans;
 }
 
 BatchReader Inquiry::Batches(bool with_target) {
   std::vector<ColumnPlan> plans = Plans(model_, with_target);
-  for (const std::string& name : keep_) plans.push_back({name, Reading::kText});
+  for (const std::string& name : keep_) plans.push_back({name, Packing::kText});
   return {reader_, plans, notation_};
 }
 
@@ -70,7 +72,7 @@ v1::EvaluateResponse Inquiry::Evaluate(const v1::EvaluateOptions& options) {
   asked.set_model(Reference(model_));
   *asked.mutable_options() = options;
   std::vector<ColumnPlan> plans = Plans(model_, /*with_target=*/true);
-  if (!options.by().empty()) plans.push_back({options.by(), Reading::kText});
+  if (!options.by().empty()) plans.push_back({options.by(), Packing::kText});
   return Upload(asked, plans);
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 std::optional<double> ParseEnd(const std::string& text) {
   const std::optional<double> number = ParseNumber(text);
-  return number ? number : ParseDate(text);
+  return number && !absl::StrContains(text, ',') ? number : ParseDate(text);
 }
 
 // Any column takes A,B,C. One of numbers also takes one value, or LOW:HIGH and then :log or :whole.

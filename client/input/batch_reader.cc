@@ -3,6 +3,7 @@
 #include <cmath>
 #include <span>
 
+#include "absl/strings/ascii.h"
 #include "client/input/cells.h"
 #include "client/messages.h"
 
@@ -27,20 +28,15 @@ bool Compact(std::span<const std::string> cells, v1::Column& column) {
   return is_decimal || !has_point;
 }
 
-void Pack(Reading reading, std::span<const std::string> cells, v1::Column& column) {
-  if (reading != Reading::kText && Compact(cells, column)) return;
+void Pack(Packing packing, std::span<const std::string> cells, v1::Column& column) {
+  const auto is_fraction = [](const std::string& cell) {
+    return cell.find_first_of(".eE") != std::string::npos;
+  };
+  const bool as_text = packing == Packing::kText ||
+                       (packing == Packing::kLabels && std::ranges::any_of(cells, is_fraction));
+  if (!as_text && Compact(cells, column)) return;
   column.clear_numbers();
   for (const std::string& cell : cells) column.add_text(cell);
-}
-
-// Spreadsheets separate with semicolons exactly where the comma is decimal.
-bool ShowsDecimalComma(RowReader& reader) {
-  const auto has_comma = [](const std::string& cell) {
-    return cell.find(',') != std::string::npos && ParseNumber(cell);
-  };
-  return reader.separator() == ';' && std::ranges::any_of(reader.Sample(), [&](const Row& row) {
-           return std::ranges::any_of(row.cells, has_comma);
-         });
 }
 
 }  // namespace
@@ -51,20 +47,50 @@ std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowRead
     if (column.kind() == v1::COLUMN_KIND_IGNORED) continue;
     if (column.name() == model.options().group() && !rows.Has(column.name())) continue;
     const bool text = column.kind() == v1::COLUMN_KIND_CATEGORICAL;
-    plans.push_back({column.name(), text ? Reading::kText : Reading::kCompact});
+    plans.push_back({column.name(), text ? Packing::kText : Packing::kCompact});
   }
   return plans;
 }
 
 ColumnPlan TargetPlan(const v1::ModelInfo& model) {
   const bool text = model.options().task() == v1::TASK_CLASSIFY;
-  return {model.target(), text ? Reading::kText : Reading::kCompact};
+  return {model.target(), text ? Packing::kText : Packing::kCompact};
+}
+
+void AllowCategories(const v1::ModelInfo& model, RowReader& rows) {
+  for (const v1::ClassInfo& each : model.classes()) rows.AllowCategory(each.label());
+  for (const v1::ColumnInfo& column : model.columns()) {
+    rows.AllowCategory(column.most_common());
+    for (const std::string& category : column.common()) rows.AllowCategory(category);
+  }
 }
 
 std::vector<std::string> ColumnNames(const v1::ModelInfo& model) {
   std::vector<std::string> names = {model.target()};
   for (const v1::ColumnInfo& column : model.columns()) names.push_back(column.name());
   return names;
+}
+
+std::string DecimalMarkOf(RowReader& reader) {
+  if (reader.is_workbook()) return ".";
+  // Spreadsheets separate with semicolons exactly where the comma is decimal.
+  const bool semicolons = reader.separator() == ';';
+  const auto has_decimal_comma = [&](std::string cell) {
+    const size_t comma = cell.rfind(',');
+    if (comma == std::string::npos || comma + 1 == cell.size() ||
+        !absl::ascii_isdigit(cell[comma + 1]))
+      return false;
+    const size_t decimals =
+        std::min(cell.find_first_not_of("0123456789", comma + 1), cell.size()) - comma - 1;
+    const bool is_number = ParseNumber(cell).has_value();
+    cell[comma] = '.';
+    return semicolons ? is_number : decimals != 3 || (is_number && !MayGroupThousands(cell));
+  };
+  const bool seen = std::ranges::any_of(reader.Sample(), [&](const Row& row) {
+    return std::ranges::any_of(row.cells, has_decimal_comma);
+  });
+  if (semicolons) return seen ? "," : "";
+  return reader.separator() == ',' && !seen ? "." : "";
 }
 
 void RepeatRows(v1::Table& table, size_t rows) {
@@ -86,9 +112,8 @@ BatchReader::BatchReader(RowReader& reader, const std::vector<ColumnPlan>& plans
     : reader_(reader), notation_(std::move(notation)) {
   for (const ColumnPlan& plan : plans) columns_.push_back({plan, reader.IndexOf(plan.name)});
   reader.RequireRows();
-  if (!notation_.decimal_mark().empty()) return;
-  if (reader.is_workbook()) notation_.set_decimal_mark(".");
-  if (ShowsDecimalComma(reader)) notation_.set_decimal_mark(",");
+  if (notation_.decimal_mark().empty() && (reader.is_workbook() || reader.separator() == ';'))
+    notation_.set_decimal_mark(DecimalMarkOf(reader));
 }
 
 std::optional<Batch> BatchReader::Next(size_t max_rows, size_t max_bytes) {
@@ -100,7 +125,7 @@ std::optional<Batch> BatchReader::Next(size_t max_rows, size_t max_bytes) {
     batch.lines.push_back(row_.line);
     for (Column& column : columns_) {
       if (column.cells.size() == row) column.cells.emplace_back();
-      if (column.reading != Reading::kNothing) column.cells[row] = row_.cells[column.index];
+      if (column.packing != Packing::kNothing) column.cells[row] = row_.cells[column.index];
       bytes += std::max(sizeof(double), column.cells[row].size() + 2);
     }
   }
@@ -108,7 +133,7 @@ std::optional<Batch> BatchReader::Next(size_t max_rows, size_t max_bytes) {
   for (const Column& column : columns_) {
     v1::Column& values = *batch.table.add_columns();
     values.set_name(column.name);
-    Pack(column.reading, std::span(column.cells).first(batch.lines.size()), values);
+    Pack(column.packing, std::span(column.cells).first(batch.lines.size()), values);
   }
   rows_ += batch.lines.size();
   batch.table.set_row_count(batch.lines.size());

@@ -11,22 +11,25 @@
 namespace gpserve::client {
 
 // How the cells of one column travel. The server reads them.
-enum class Reading : uint8_t {
+enum class Packing : uint8_t {
   kCompact,  // as numbers in any batch where they are all plain ones, which is far cheaper; or else
              // as text
+  kLabels,   // the same, but only for whole numbers, since 1.0 must keep its spelling
   kText,
   kNothing,  // every cell is sent as missing
 };
 
 struct ColumnPlan {
   std::string name;
-  Reading reading;
+  Packing packing;
 };
 
 // How to read the predictors that a model uses, as the types that it learned. The rows may lack the
 // column of groups, and are then all of new ones.
 std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowReader& rows);
 ColumnPlan TargetPlan(const v1::ModelInfo& model);
+
+void AllowCategories(const v1::ModelInfo& model, RowReader& rows);
 
 // The names that the header of a file for this model may have.
 std::vector<std::string> ColumnNames(const v1::ModelInfo& model);
@@ -36,6 +39,9 @@ struct Batch {
   size_t first_row = 0;       // the number of rows in earlier batches
   std::vector<size_t> lines;  // for each row
 };
+
+// What the kind of file, which the server never sees, says of its decimal mark; or nothing.
+std::string DecimalMarkOf(RowReader& reader);
 
 // Lengthens a table to `rows` by going round its rows again.
 void RepeatRows(v1::Table& table, size_t rows);

@@ -15,6 +15,8 @@ namespace gpserve::client {
 namespace {
 
 constexpr size_t kHeaderSearchLines = 50;
+constexpr size_t kMostDoubtfulRows = 20;  // that are not empty
+constexpr size_t kFewestTotalled = 2;
 constexpr size_t kSampleCells = 200'000;
 
 // What pandas calls an index that it wrote without a name and then read back.
@@ -32,7 +34,7 @@ bool IsLabelledTotal(const Cells& cells) {
   const auto first = std::ranges::find_if_not(cells, &std::string::empty);
   return first != cells.end() &&
          std::ranges::any_of(
-             std::array{"total", "total:", "totals", "grand total"},
+             std::array{"total", "total:", "totals", "grand total", "sum"},
              [&](const char* label) { return absl::EqualsIgnoreCase(*first, label); });
 }
 
@@ -129,10 +131,16 @@ void RowReader::Take(Row& row) {
     ++empty_rows_;
   } else if (header_.IsRepeatedBy(row.cells)) {
     Note(Place(row.line) + " repeats the header; skipped it, and any title or total above it");
-    doubtful_.clear();
-  } else if (header_.size() > 1 &&
-             (filled == 0 || (IsLabelledTotal(row.cells) && totals_++ == 0) ||
-              (filled == 1 && header_.size() > 2 && !ParseNumber(row.cells.front())))) {
+    // A title stands apart from the rows before it.
+    for (Row& earlier : std::exchange(doubtful_, {})) {
+      if (earlier.line == last_accepted_line_ + 1 && FilledWidth(earlier.cells) > 0 &&
+          earlier.cells.size() == header_.size() && !IsLabelledTotal(earlier.cells))
+        Accept(earlier);
+    }
+  } else if (const bool is_note =
+                 filled == 1 && header_.size() > 1 && !ParseNumber(row.cells.front());
+             header_.size() > 1 && (filled == 0 || is_note || IsLabelledTotal(row.cells)) &&
+             (filled == 0 || doubtful_.size() < kMostDoubtfulRows)) {
     doubtful_.push_back(row);
   } else {
     for (Row& earlier : std::exchange(doubtful_, {})) Accept(earlier);
@@ -143,21 +151,28 @@ void RowReader::Take(Row& row) {
 void RowReader::Accept(Row& row) {
   if (FilledWidth(row.cells) == 0) row.cells.resize(header_.size());
   CheckWidth(row);
+  ++accepted_;
+  last_accepted_line_ = row.line;
+  if (IsLabelledTotal(row.cells)) total_is_a_category_ = true;
   ahead_.push_back(std::move(row));
 }
 
-// Empty rows and a total are not data if nothing else follows them.
+void RowReader::AllowCategory(const std::string& category) {
+  if (IsLabelledTotal({category})) total_is_a_category_ = true;
+}
+
+// Empty rows are not data if nothing else follows them, and nor is a total, with any notes below
+// it.
 void RowReader::Finish() {
-  for (; !doubtful_.empty(); doubtful_.pop_back()) {
-    const Row& last = doubtful_.back();
-    if (FilledWidth(last.cells) == 0) {
-      ++empty_rows_;
-    } else if (IsLabelledTotal(last.cells) && totals_ == 1) {
-      Note(Place(last.line) + " is a total; skipped it");
-    } else {
-      break;
-    }
+  const auto is_total = [](const Row& row) { return IsLabelledTotal(row.cells); };
+  if (accepted_ >= kFewestTotalled && !total_is_a_category_ &&
+      std::ranges::count_if(doubtful_, is_total) == 1) {
+    const auto total = std::ranges::find_if(doubtful_, is_total);
+    Note(Place(total->line) + " is a total; skipped it, and anything below it");
+    doubtful_.erase(total, doubtful_.end());
   }
+  for (; !doubtful_.empty() && FilledWidth(doubtful_.back().cells) == 0; doubtful_.pop_back())
+    ++empty_rows_;
   for (Row& row : std::exchange(doubtful_, {})) Accept(row);
   if (const size_t count = std::exchange(empty_rows_, 0); count > 0)
     Note(fmt::format("skipped {} in {}", Counted(count, "empty row"), lines_->name()));

@@ -54,6 +54,9 @@ class RowReader {
   // Returns false after the last row.
   bool Next(Row& row);
 
+  // From now on, no row that starts with this category is taken for a total.
+  void AllowCategory(const std::string& category);
+
   // A Failure if there are no rows.
   void RequireRows();
 
@@ -79,7 +82,9 @@ class RowReader {
   std::vector<Row> doubtful_;
   Row spare_;  // whose memory the next row reuses
   size_t empty_rows_ = 0;
-  size_t totals_ = 0;  // the rows so far that were labelled so
+  size_t accepted_ = 0;
+  size_t last_accepted_line_ = 0;
+  bool total_is_a_category_ = false;
 };
 
 }  // namespace gpserve::client

@@ -67,6 +67,7 @@ Look LookOfCode(std::string_view code) {
   }
   if (signs.find_first_of("yd") != std::string::npos) return Look::kDate;
   if (signs.find_first_of("hs") != std::string::npos) return Look::kTime;
+  if (absl::StrContains(signs, "mm")) return Look::kDate;
   return absl::StrContains(signs, '%') ? Look::kPercent : Look::kNumber;
 }
 

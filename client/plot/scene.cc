@@ -129,6 +129,7 @@ Batch Scene::Grid(const std::vector<Axis>& axes) const {
   RowReader held(held_);
   Batch batch = BatchReader(held, PredictorPlans(model(), held), about_file_.source.notation).All();
   RepeatRows(batch.table, rows);
+  batch.table.set_made_up(true);
 
   size_t stride = 1;
   for (const Axis& axis : axes) {
@@ -203,6 +204,7 @@ v1::ConditionalDensityResponse Scene::AskOfObserved(const v1::ConditionalDensity
   Batch batch{.table = written_.value(), .lines = {}};
   const int rows = static_cast<int>(std::min<size_t>(batch.table.row_count(), most));
   batch.table.set_row_count(rows);
+  batch.table.set_made_up(true);
   batch.table.mutable_columns()->RemoveLast();  // the target
   for (v1::Column& column : *batch.table.mutable_columns()) {
     if (column.text().empty()) {

@@ -12,6 +12,7 @@
 #include "core/insight/relevance.h"
 #include "core/models/classifier/classifier.h"
 #include "core/models/density/density_model.h"
+#include "core/reading/furniture.h"
 #include "core/reading/interpretation.h"
 
 namespace gpserve {
@@ -83,10 +84,12 @@ absl::StatusOr<Fitted> Learn(Interpretation read, std::vector<Experience::Lesson
 }
 
 // The kept rows and then the new ones, which are read as the first were.
-absl::StatusOr<Table> Extend(Table kept, const Table& more, const Reading& reading) {
+absl::StatusOr<Table> Extend(Table kept, const Table& more, const Reading& reading,
+                             std::vector<std::string>& warnings) {
   if (more.rows() == 0)
     return absl::InvalidArgumentError("there are no new rows; send some to learn from");
   GPSERVE_ASSIGN_OR_RETURN(Table read, reading.Apply(more, 0));
+  DropFurniture(std::vector<bool>(read.rows()), read, warnings);
   for (const std::string& name : reading.names) GPSERVE_RETURN_IF_ERROR(read.Find(name).status());
   GPSERVE_RETURN_IF_ERROR(kept.Append(WithoutIgnored(std::move(read), reading)));
   return kept;
@@ -119,7 +122,8 @@ absl::StatusOr<Fitted> Update(const Model& earlier, const Table& more, FitOption
     History history = History::Load(saved.Child("history"));
     const Reading reading = Reading::Load(saved.Child("reading"));
     const size_t kept_rows = history.table.rows();
-    GPSERVE_ASSIGN_OR_RETURN(Table all, Extend(std::move(history.table), more, reading));
+    std::vector<std::string> warnings;
+    GPSERVE_ASSIGN_OR_RETURN(Table all, Extend(std::move(history.table), more, reading, warnings));
 
     options.updatable = true;
     if (options.task == Task::kAuto)
@@ -128,6 +132,7 @@ absl::StatusOr<Fitted> Update(const Model& earlier, const Table& more, FitOption
       GPSERVE_ASSIGN_OR_RETURN(
           Interpretation read,
           Interpretation::Again(std::move(all), saved.Text("target"), options, reading, job));
+      read.warnings.insert(read.warnings.end(), warnings.begin(), warnings.end());
       return Learn(std::move(read), std::move(history.lessons), resources.memory_bytes, job);
     }();
     if (!fitted.ok()) return CountingRowsFrom(kept_rows, fitted.status());

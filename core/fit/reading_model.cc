@@ -131,8 +131,11 @@ class ReadingModel final : public Model {
   }
 
   absl::StatusOr<std::unique_ptr<Evaluator>> Evaluate(const EvaluationQuery& query) const override {
-    GPSERVE_ASSIGN_OR_RETURN(auto evaluator, inner_->Evaluate(query));
-    return std::make_unique<ReadingJudge<Evaluator>>(of_outcomes_, std::move(evaluator));
+    Reading reading = of_outcomes_;
+    EvaluationQuery own = query;
+    if (!own.by.empty()) own.by = reading.Include(own.by);
+    GPSERVE_ASSIGN_OR_RETURN(auto evaluator, inner_->Evaluate(own));
+    return std::make_unique<ReadingJudge<Evaluator>>(std::move(reading), std::move(evaluator));
   }
 
   absl::StatusOr<std::unique_ptr<DriftMonitor>> WatchDrift(

@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kMass = 0.8;
 constexpr size_t kMostValues = 1000;
+constexpr size_t kBandedClasses = 128;  // times rows
 
 // The features that one column gives, and the cells from which it gives them.
 struct Varied {
@@ -59,12 +60,21 @@ absl::StatusOr<std::vector<Dependence>> Predictive::DependenceOn(const Column& v
         if (std::ranges::count(reader.shared, values.name) > 0) occasion.unit = Occasion::kNewUnit;
         occasion.familiar = reader.IsFamiliar(occasion);
       }
-      const Eigen::RowVectorXd answers = Answers(rows, std::nullopt).colwise().mean();
-      const Eigen::RowVectorXd ends = Bands(rows, kMass).colwise().mean();
+      const Matrix of_rows = Answers(rows, std::nullopt);
+      const Eigen::RowVectorXd answers = of_rows.colwise().mean();
+      // A band costs as much as there are classes, so among many a few rows give its width.
+      const size_t banded = std::clamp<size_t>(kBandedClasses / all.size(), 1, rows.rows());
+      const Eigen::RowVectorXd ends = Bands(rows.Rows(0, banded), kMass).colwise().mean();
+      const Eigen::RowVectorXd shifts =
+          answers - of_rows.topRows(static_cast<Index>(banded)).colwise().mean();
+      const auto end = [&](Index c, Index side) {
+        return classes() != nullptr ? std::clamp(ends[(2 * c) + side] + shifts[c], 0.0, 1.0)
+                                    : ends[side];
+      };
       for (Index c = 0; Dependence & each : all) {
         each.answer.push_back(answers[c]);
-        each.low.push_back(ends[2 * c]);
-        each.high.push_back(ends[(2 * c++) + 1]);
+        each.low.push_back(end(c, 0));
+        each.high.push_back(end(c++, 1));
       }
     }
     return all;

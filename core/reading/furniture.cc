@@ -15,7 +15,7 @@ bool LabelsATotal(const Column& column) {
   if (!column.is_text()) return false;
   std::string word = Folded(column.text.back());
   if (word.ends_with(':')) word.pop_back();
-  return (word == "total" || word == "totals" || word == "grand total") &&
+  return (word == "total" || word == "totals" || word == "grand total" || word == "sum") &&
          std::ranges::count(column.text, column.text.back()) == 1;
 }
 
@@ -46,6 +46,8 @@ std::vector<bool> FindFurniture(const std::vector<Column>& columns, size_t rows)
   return furniture;
 }
 
+namespace {
+
 bool EndsInSums(const std::vector<Column>& columns) {
   size_t filled = 0;
   size_t sums = 0;
@@ -70,6 +72,23 @@ bool EndsInSums(const std::vector<Column>& columns) {
   }
   // One column may double by itself.
   return sums >= (has_blank ? 1 : 2) && 2 * sums >= filled;
+}
+
+}  // namespace
+
+void DropFurniture(const std::vector<bool>& furniture, Table& table,
+                   std::vector<std::string>& warnings) {
+  std::vector<size_t> kept;
+  for (size_t row = 0; row < furniture.size(); ++row) {
+    if (!furniture[row]) kept.push_back(row);
+  }
+  if (kept.size() == furniture.size() && EndsInSums(table.columns())) kept.pop_back();
+  const size_t count = furniture.size() - kept.size();
+  if (count == 0) return;
+  warnings.push_back(count == 1 ? "one row holds totals or repeats the header, and was left out"
+                                : std::to_string(count) +
+                                      " rows hold totals or repeat the header, and were left out");
+  table = table.WithRows(kept);
 }
 
 }  // namespace gpserve

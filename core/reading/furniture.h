@@ -1,8 +1,9 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
-#include "core/api/column.h"
+#include "core/data/table.h"
 
 // The rows of a table that are there for a person to read, and are not data.
 namespace gpserve {
@@ -10,7 +11,9 @@ namespace gpserve {
 // For each row, whether it repeats the header, or is the last and is labelled as a total.
 std::vector<bool> FindFurniture(const std::vector<Column>& columns, size_t rows);
 
-// Whether the last row holds the sums of the others.
-bool EndsInSums(const std::vector<Column>& columns);
+// Leaves those rows out of a table that has been read since, or else a last row that holds the sums
+// of the others, and says so.
+void DropFurniture(const std::vector<bool>& furniture, Table& table,
+                   std::vector<std::string>& warnings);
 
 }  // namespace gpserve

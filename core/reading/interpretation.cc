@@ -6,12 +6,15 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "core/data/cells.h"
 #include "core/data/errors.h"
 #include "core/data/sample.h"
 #include "core/reading/furniture.h"
+#include "core/reading/parsing.h"
 #include "core/reading/spellings.h"
+#include "core/text/amounts.h"
 #include "core/text/spelling.h"
 
 namespace gpserve {
@@ -71,12 +74,26 @@ bool AreCodes(const Column& column, const std::vector<size_t>& strays) {
          (words.size() >= 3 && 10 * words.size() > kinds);
 }
 
-// Whether they are mistyped numbers or dates, or ones in another notation.
-bool HaveNoLetters(const Column& column, const std::vector<size_t>& strays) {
-  return std::ranges::all_of(strays, [&](size_t row) {
+// Whether they are impossible dates, or numbers with the other decimal mark.
+bool AreMiswritten(const Column& column, const Attempt& attempt) {
+  return std::ranges::all_of(attempt.strays, [&](size_t row) {
     const std::string& cell = column.text[row];
-    return cell.find_first_not_of("0123456789.,/ ") == std::string::npos;
+    if (attempt.style.kind == kAmount) return ParseAmount(cell, '.') || ParseAmount(cell, ',');
+    return cell.find_first_not_of("0123456789.:/- ") == std::string::npos;
   });
+}
+
+// Whoever sends a few whole numbers as text, and nothing else, means them as labels.
+bool AreNumberedLabels(const Column& column) {
+  constexpr size_t kMostLabels = 20;
+  std::set<std::string_view> labels;
+  for (const std::string& cell : column.text) {
+    if (cell.empty() || !labels.insert(cell).second) continue;
+    const double number = ParseNumber(cell).value_or(0.5);
+    if (labels.size() > kMostLabels || number != std::floor(number) || FormatNumber(number) != cell)
+      return false;
+  }
+  return true;
 }
 
 bool IsEmpty(const Column& column) {
@@ -84,58 +101,66 @@ bool IsEmpty(const Column& column) {
          std::ranges::all_of(column.numbers, [](double value) { return std::isnan(value); });
 }
 
-bool HasTwoValues(const std::vector<double>& values) {
-  std::set<double> seen;
-  for (auto value = values.begin(); value != values.end() && seen.size() < 3; ++value) {
-    if (!std::isnan(*value)) seen.insert(*value);
+// 007 and 7 are one number, but may be two labels.
+bool HasTwoValues(const Column& column, const std::vector<double>& values) {
+  std::set<double> numbers;
+  std::set<std::string> labels;
+  for (size_t row = 0; row < values.size() && numbers.size() < 3; ++row) {
+    if (std::isnan(values[row])) continue;
+    numbers.insert(values[row]);
+    if (labels.size() < 3) labels.insert(Tidied(column.text[row]));
   }
-  return seen.size() == 2;
+  return numbers.size() == 2 || labels.size() == 2;
 }
 
 // The state of one column while the table is read.
 struct Draft {
   Need need = Need::kOpen;
-  std::optional<Parsings> parsings = {};  // if it is text that holds numbers
+  std::optional<Parsing> parsing = {};  // if it is text that holds numbers
   std::string note = {};
 };
 
 void Parse(const Column& column, bool is_target, const Notation& notation,
            const std::vector<bool>& idle, Draft& draft) {
   if (!column.is_text() || draft.need == Need::kNothing || draft.need == Need::kCategories) return;
+  if (is_target && draft.need == Need::kOpen && AreNumberedLabels(column)) return;
   const CellStyle::Kind kind = KindOfMost(column, notation);
   if (kind == kCategory && draft.need == Need::kOpen) return;
-  Parsings parsings = Parsings::Of(column, kind == kCategory ? kAmount : kind, notation, idle);
-  const Parsing& best = parsings.best;
-  if (draft.need == Need::kOpen && AreCodes(column, best.strays) &&
-      !HaveNoLetters(column, best.strays)) {
+  Parsing parsing = Parsing::Of(column, StatedStyle(kind == kCategory ? kAmount : kind, notation),
+                                MissingMarks(notation.na), idle);
+  const Attempt& best = parsing.best;
+  if (draft.need == Need::kOpen && AreCodes(column, best.strays) && !AreMiswritten(column, best)) {
     draft.note = "it has words among its numbers, so each value is a category";
   } else if (draft.need == Need::kNumbers || !is_target || !best.strays.empty() ||
-             !HasTwoValues(best.values)) {
-    draft.parsings =
-        std::move(parsings);  // Two values are labels, which stay as they were written.
+             !HasTwoValues(column, best.values)) {
+    draft.parsing = std::move(parsing);  // Two values are labels, which stay as they were written.
   }
 }
 
 // One table has one notation, so a column in doubt follows those that are not, if they agree.
 void SettleDoubts(const std::vector<Column>& columns, std::vector<Draft>& drafts) {
   if (std::ranges::none_of(
-          drafts, [](const Draft& draft) { return draft.parsings && draft.parsings->rival; }))
+          drafts, [](const Draft& draft) { return draft.parsing && draft.parsing->rival; }))
     return;
   std::set<std::string> shown;
   for (size_t k = 0; const Draft& draft : drafts) {
-    if (draft.parsings && !draft.parsings->rival)
-      shown.insert(draft.parsings->best.style.convention);
+    if (draft.parsing && !draft.parsing->rival) shown.insert(draft.parsing->best.style.convention);
     if (std::ranges::any_of(columns[k++].numbers,
                             [](double value) { return value > std::floor(value); }))
       shown.insert(".");
   }
-  for (Draft& draft : drafts) {
-    if (!draft.parsings) continue;
+  for (size_t k = 0; Draft & draft : drafts) {
+    const Column& column = columns[k++];
+    if (!draft.parsing) continue;
     for (const auto& [one, other] : {std::pair(".", ","), {"dmy", "mdy"}}) {
       if (shown.contains(one) != shown.contains(other))
-        draft.parsings->Prefer(shown.contains(one) ? one : other);
+        draft.parsing->Prefer(shown.contains(one) ? one : other);
     }
-    if (draft.parsings->DoubtIsOfPoints()) draft.parsings->Prefer(".");
+    // Beside 985, the mark of 1,008 is for thousands, and that of 1.008 may be.
+    const bool has_hundreds = std::ranges::any_of(column.text, [](const std::string& cell) {
+      return cell.size() == 3 && std::ranges::all_of(cell, absl::ascii_isdigit);
+    });
+    if (draft.parsing->DoubtIsOfPoints() != has_hundreds) draft.parsing->Prefer(".");
   }
 }
 
@@ -161,21 +186,6 @@ std::optional<std::string> WarnOfMarker(const Column& target) {
       "the target is %1$s in %2$.2g%% of the rows, far from its other values; if that means "
       "missing, pass --na=%1$s",
       FormatNumber(marker.value), 100 * marker.weight / sample.weight());
-}
-
-void DropFurniture(std::vector<bool> furniture, Interpretation& read) {
-  std::vector<size_t> kept;
-  for (size_t row = 0; row < furniture.size(); ++row) {
-    if (!furniture[row]) kept.push_back(row);
-  }
-  if (kept.size() == furniture.size() && EndsInSums(read.table.columns())) kept.pop_back();
-  if (kept.size() == furniture.size()) return;
-  const size_t count = furniture.size() - kept.size();
-  read.warnings.push_back(
-      count == 1
-          ? "one row holds totals or repeats the header, and was left out"
-          : absl::StrFormat("%d rows hold totals or repeat the header, and were left out", count));
-  read.table = read.table.WithRows(kept);
 }
 
 // Those whose cells do not matter: the furniture, and the rows without a target.
@@ -214,7 +224,7 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
       if (furniture[row]) column.text[row].clear();
     }
     Parse(column, column.name == target, notation, idle, draft);
-    if (draft.parsings || !column.is_text()) return;
+    if (draft.parsing || !column.is_text()) return;
     const std::string merged = MergeSpellings(column);
     if (draft.note.empty()) draft.note = merged;
   });
@@ -226,14 +236,14 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
                       .reading = {.na = notation.na}};
   std::vector<absl::Status> faults;
   for (size_t k = 0; Column & column : columns) {
-    auto& [need, parsings, note] = drafts[k++];
+    auto& [need, parsing, note] = drafts[k++];
     if (need == Need::kNothing) continue;
     CellStyle style{column.is_text() || need == Need::kCategories ? kCategory : kAmount};
-    if (parsings) {
-      if (const absl::Status fault = parsings->Fault(column, 0); !fault.ok())
+    if (parsing) {
+      if (const absl::Status fault = parsing->Fault(column, 0); !fault.ok())
         faults.push_back(fault);
-      style = parsings->best.style;
-      column = {column.name, std::move(parsings->best.values)};
+      style = parsing->best.style;
+      column = {column.name, std::move(parsing->best.values)};
     }
     if (need == Need::kOpen && IsEmpty(column)) style.kind = kUnsettled;
     std::vector<std::string>& dates = read.options.dates;
@@ -246,9 +256,9 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
     read.reading.names.push_back(column.name);
     read.reading.styles.push_back(std::move(style));
   }
-  GPSERVE_RETURN_IF_ERROR(Together(faults));
+  GPSERVE_RETURN_IF_ERROR(AllFaults(faults));
   GPSERVE_ASSIGN_OR_RETURN(read.table, Table::Create(std::move(columns), rows));
-  DropFurniture(furniture, read);
+  DropFurniture(furniture, read.table, read.warnings);
   return read;
 }
 

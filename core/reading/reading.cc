@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "core/data/cells.h"
 #include "core/data/errors.h"
+#include "core/reading/parsing.h"
 #include "core/text/spelling.h"
 
 namespace gpserve {
@@ -24,15 +25,20 @@ absl::Status CheckNoBareDate(const Column& column, uint64_t first_row) {
                        " is a bare number, and the column holds dates; write it like 2024-01-31");
 }
 
-// A workbook's 28% reaches pandas as 0.28.
-absl::Status CheckNoFractions(const CellStyle& learned, const std::string& name,
-                              const std::vector<double>& bare) {
-  const bool fractions =
-      std::ranges::none_of(bare, [](double value) { return std::abs(value) > 1; }) &&
-      std::ranges::any_of(bare, [](double value) { return std::abs(value) > 0; });
-  if (learned.unit != "%" || !learned.above_one || !fractions) return absl::OkStatus();
-  return ColumnError(
-      name, "it looks like fractions of 1, and the model learned percentages; write 0.28 as 28%");
+// Numbers without their sign may be in another unit, which shows in their size.
+absl::Status CheckBareNumbers(const CellStyle& learned, const std::string& name,
+                              const std::vector<double>& values) {
+  const auto above = [&](double size) {
+    return std::ranges::count_if(values, [&](double value) { return std::abs(value) > size; });
+  };
+  // A workbook's 28% reaches pandas as 0.28.
+  if (learned.unit == "%" && above(1) == 0 && std::pow(learned.fractions, above(0)) < 0.2)
+    return ColumnError(
+        name, "it looks like fractions of 1, and the model learned percentages; write 0.28 as 28%");
+  if (learned.kind == kTime && learned.fractions == 1 && above(1.5) > 0)
+    return ColumnError(
+        name, "it has bare numbers, and the model learned times of day; write them like 18:30");
+  return absl::OkStatus();
 }
 
 CellStyle::Kind KindToRead(const Column& column, const CellStyle& learned,
@@ -53,19 +59,20 @@ absl::Status CheckUnit(const Column& column, const CellStyle& learned, const Cel
 }
 
 absl::StatusOr<std::vector<double>> ReadAs(const CellStyle& learned, const Column& column,
-                                           Notation notation, uint64_t first_row) {
-  if (learned.kind == kDate && notation.date_format.empty())
-    notation.date_format = learned.convention;
-  Parsings parsings = Parsings::Of(column, KindToRead(column, learned, notation), notation, {});
-  // A mark means what it did in training. One that training lacked is a decimal point, or in doubt.
-  if (learned.grouped || (learned.convention == "," && !parsings.DoubtIsOfPoints()))
-    parsings.Prefer(learned.convention);
-  if (parsings.DoubtIsOfPoints()) parsings.Prefer(".");
-  GPSERVE_RETURN_IF_ERROR(parsings.Fault(column, first_row));
-  GPSERVE_RETURN_IF_ERROR(CheckUnit(column, learned, parsings.best.style));
-  if (parsings.best.style.unit.empty())
-    GPSERVE_RETURN_IF_ERROR(CheckNoFractions(learned, column.name, parsings.best.values));
-  return std::move(parsings.best.values);
+                                           const Notation& notation, uint64_t first_row) {
+  CellStyle known = StatedStyle(KindToRead(column, learned, notation), notation);
+  known.first_year = learned.first_year;
+  if (known.convention.empty() && (learned.grouped || learned.kind == kDate))
+    known.convention = learned.convention;
+  Parsing parsing = Parsing::Of(column, known, MissingMarks(notation.na));
+  // Training had no thousands, so a point is decimal, and a comma is if it was then.
+  if (parsing.DoubtIsOfPoints()) parsing.Prefer(".");
+  if (learned.convention == ",") parsing.Prefer(",");
+  GPSERVE_RETURN_IF_ERROR(parsing.Fault(column, first_row));
+  GPSERVE_RETURN_IF_ERROR(CheckUnit(column, learned, parsing.best.style));
+  if (known.kind == kAmount && parsing.best.style.unit.empty())
+    GPSERVE_RETURN_IF_ERROR(CheckBareNumbers(learned, column.name, parsing.best.values));
+  return std::move(parsing.best.values);
 }
 
 }  // namespace
@@ -120,6 +127,15 @@ Reading Reading::Only(const std::vector<std::string>& wanted) const {
   return part;
 }
 
+std::string Reading::Include(const std::string& name) {
+  std::vector<Column> known;
+  for (const std::string& each : names) known.push_back({each});
+  if (const std::ptrdiff_t place = MatchNames({name}, known).front(); place >= 0)
+    return names[static_cast<size_t>(place)];
+  styles.emplace_back();
+  return names.emplace_back(name);
+}
+
 bool Reading::IsNeedless(const Table& table) const {
   if (!na.empty() || !table.notation().na.empty()) return false;
   const std::vector<Column>& columns = table.columns();
@@ -128,7 +144,8 @@ bool Reading::IsNeedless(const Table& table) const {
   for (size_t k = 0; k < names.size(); ++k) {
     column = std::ranges::find(column, columns.end(), names[k], &Column::name);
     if (column == columns.end()) column = std::ranges::find(columns, names[k], &Column::name);
-    if (column == columns.end() || styles[k].kind == kDate || styles[k].unit == "%" ||
+    if (column == columns.end() ||
+        (styles[k].format() != CellFormat::kPlain && styles[k].format() != CellFormat::kMoney) ||
         (column->is_text() && styles[k].kind != kCategory))
       return false;
   }
@@ -150,7 +167,7 @@ absl::StatusOr<Table> Reading::Apply(const Table& table, uint64_t first_row) con
     column.name = name;
     marks.Erase(column);
     absl::Status fault = style.kind == kDate ? CheckNoBareDate(column, first_row)
-                                             : CheckNoFractions(style, name, column.numbers);
+                                             : CheckBareNumbers(style, name, column.numbers);
     if (column.is_text() && style.kind != kCategory && style.kind != kUnsettled) {
       absl::StatusOr<std::vector<double>> values = ReadAs(style, column, notation, first_row);
       if (values.ok()) column = {name, *std::move(values)};
@@ -158,7 +175,7 @@ absl::StatusOr<Table> Reading::Apply(const Table& table, uint64_t first_row) con
     }
     if (!fault.ok()) faults.push_back(fault);
   }
-  GPSERVE_RETURN_IF_ERROR(Together(faults));
+  GPSERVE_RETURN_IF_ERROR(AllFaults(faults));
   return Table::Create(std::move(columns), table.rows());
 }
 

@@ -23,6 +23,10 @@ struct Reading {
   // The same, for those of its columns that are named.
   Reading Only(const std::vector<std::string>& wanted) const;
 
+  // Adds a column of categories, unless it has one of that name in some case. Returns the name that
+  // it has.
+  std::string Include(const std::string& name);
+
   // Whether Apply would change nothing that matters.
   bool IsNeedless(const Table& table) const;
 

@@ -28,18 +28,16 @@ bool IsCode(const Spelling* spelling) {
   const auto rises = [](char a, char b) {
     return absl::ascii_islower(a) && absl::ascii_isupper(b);
   };
-  return text.size() <= 2 || std::ranges::any_of(text, absl::ascii_isdigit) ||
+  return (text.size() <= 2 && spelling->folded != "no") ||
+         std::ranges::any_of(text, absl::ascii_isdigit) ||
          std::ranges::adjacent_find(text, rises) != text.end();
 }
 
 // Each family differs only in case, and has its commonest first.
 void MergeCases(const std::vector<std::span<Spelling*>>& families) {
-  // Whoever wrote both Yes and yes did not mean No and no to differ.
-  const bool careless = std::ranges::any_of(
-      families, [](auto family) { return std::ranges::none_of(family, IsCode); });
   for (const std::span<Spelling*> family : families) {
     const Spelling& usual = *family.front();
-    const bool coded = !careless && std::ranges::any_of(family, IsCode);
+    const bool coded = std::ranges::any_of(family, IsCode);
     for (Spelling* other : family.subspan(1)) {
       const bool common = 10 * other->rows >= usual.rows && (other->rows > 1 || usual.rows == 1);
       if (!coded || !common) other->merged_into = &usual;

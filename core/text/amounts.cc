@@ -94,10 +94,13 @@ std::optional<Amount> ParseAmount(std::string_view cell, char decimal_mark) {
   }
   if (before.ends_with('-')) {
     before.remove_suffix(1);
-    // With letters before it, it is the hyphen of a name such as ALL-7.
-    if (before.empty() || absl::ascii_isalpha(before.back())) return std::nullopt;
+
     ++minuses;
   }
+  // PEN2 is a name, and PEN 2 is money.
+  if ((!before.empty() && absl::ascii_isalpha(before.back())) ||
+      (!after.empty() && absl::ascii_isalpha(after.front())))
+    return std::nullopt;
   before = Trimmed(before);
   after = Trimmed(after);
   const std::string_view unit = before.empty() ? after : before;

@@ -20,7 +20,7 @@ using Words = std::vector<absl::string_view>;
 
 constexpr double kSecondsInADay = 86'400;
 constexpr size_t kLongestCell = 64;
-constexpr int kFirstShortYear = 1969;  // as in POSIX
+
 constexpr auto kMonths = std::to_array<absl::string_view>(
     {"january", "february", "march", "april", "may", "june", "july", "august", "september",
      "october", "november", "december"});
@@ -46,12 +46,13 @@ int Whole(absl::string_view word, size_t fewest, size_t most) {
   return digits && absl::SimpleAtoi(word, &value) ? value : -1;
 }
 
-std::optional<double> DayOf(absl::string_view year_text, int month, absl::string_view day_text) {
+std::optional<double> DayOf(absl::string_view year_text, int month, absl::string_view day_text,
+                            int first_year = 0) {
   for (const char* ending : {"st", "nd", "rd", "th"}) absl::ConsumeSuffix(&day_text, ending);
   const int day = Whole(day_text, 1, 2);
   int year = Whole(year_text, 4, 4);
   if (const int last_two = Whole(year_text, 2, 2); last_two >= 0)
-    year = kFirstShortYear + ((last_two + 2000 - kFirstShortYear) % 100);
+    year = first_year + ((last_two + 10'000 - first_year) % 100);
   const absl::CivilDay date(year, month, day);
   if (year < 1 || date.month() != month || date.day() != day) return std::nullopt;
   return static_cast<double>(date - absl::CivilDay(1970, 1, 1));
@@ -69,23 +70,24 @@ std::optional<double> ParseMonth(const Words& words, absl::string_view text) {
                                                              : DayOf(year, Whole(month, 2, 2), "1");
 }
 
-std::optional<double> ParseDay(absl::string_view text, std::string_view order) {
+std::optional<double> ParseDay(absl::string_view text, std::string_view order, int first_year) {
   Words words = absl::StrSplit(text, absl::ByAnyChar("-/., "), absl::SkipEmpty());
   if (!words.empty() && PlaceAmong(kWeekdays, words.front()) > 0) words.erase(words.begin());
   if (words.size() == 2) return ParseMonth(words, text);
   if (words.size() != 3) return std::nullopt;
-  if (const int month = PlaceAmong(kMonths, words[0])) return DayOf(words[2], month, words[1]);
+  const auto day_of = [&](size_t year, int month, size_t day) {
+    return DayOf(words[year], month, words[day], first_year);
+  };
+  if (const int month = PlaceAmong(kMonths, words[0])) return day_of(2, month, 1);
   const int named = PlaceAmong(kMonths, words[1]);
   if (named == 0 && text.find_first_of(", ") != absl::string_view::npos) return std::nullopt;
   const int middle = named > 0 ? named : Whole(words[1], 1, 2);
-  if (words[0].size() == 4 && absl::ascii_isdigit(words[0][3]))
-    return DayOf(words[0], middle, words[2]);
-  if (order == "ymd") return DayOf(words[0], middle, words[2]);
-  if (named > 0) return DayOf(words[2], named, words[0]);
+  if (Whole(words[0], 4, 4) >= 0 || order == "ymd") return day_of(0, middle, 2);
+  if (named > 0) return day_of(2, named, 0);
   // 1.2.10 is a version.
   if (absl::StrContains(text, '.') && text.size() < 8) return std::nullopt;
-  if (order == "dmy") return DayOf(words[2], middle, words[0]);
-  return order == "mdy" ? DayOf(words[2], Whole(words[0], 1, 2), words[1]) : std::nullopt;
+  if (order == "dmy") return day_of(2, middle, 0);
+  return order == "mdy" ? day_of(2, Whole(words[0], 1, 2), 1) : std::nullopt;
 }
 
 // Hours, minutes and perhaps seconds, and perhaps AM or PM, in days.
@@ -127,19 +129,24 @@ std::optional<double> ParseClockAndZone(absl::string_view text) {
 
 }  // namespace
 
-std::optional<double> ParseDate(std::string_view cell, std::string_view format) {
+std::optional<double> ParseDate(std::string_view cell, std::string_view format, int first_year) {
   const absl::string_view text = View(Trimmed(cell));
   if (text.size() > kLongestCell) return std::nullopt;
   if (format.find('%') != std::string_view::npos) {
     if (const std::optional<double> days = ParseByPattern(std::string(format), text)) return days;
   }
   const size_t colon = text.find(':');
-  if (colon == absl::string_view::npos) return ParseDay(text, format);
+  if (colon == absl::string_view::npos) return ParseDay(text, format, first_year);
   const size_t gap = text.find_last_of(" T", colon);
   if (gap == absl::string_view::npos) return std::nullopt;
-  const std::optional<double> day = ParseDay(absl::StripSuffix(text.substr(0, gap), ","), format);
+  const std::optional<double> day =
+      ParseDay(absl::StripSuffix(text.substr(0, gap), ","), format, first_year);
   const std::optional<double> time = ParseClockAndZone(text.substr(gap + 1));
   return day && time ? std::optional(*day + *time) : std::nullopt;
+}
+
+int YearOf(double days) {
+  return static_cast<int>((absl::CivilDay(1970, 1, 1) + std::lround(std::floor(days))).year());
 }
 
 bool IsPlainDate(std::string_view cell) { return ParseDate(cell, "").has_value(); }

@@ -8,8 +8,12 @@ namespace gpserve {
 
 // A date, which may have a time and a zone, in days since 1970. Without a zone it is UTC. `format`
 // is "dmy", "mdy", "ymd", or a pattern as for strptime. In any format, it reads a date that starts
-// with its whole year, or names its month in English.
-std::optional<double> ParseDate(std::string_view cell, std::string_view format);
+// with its whole year, or names its month in English. A year of two digits is the first such from
+// `first_year` on.
+std::optional<double> ParseDate(std::string_view cell, std::string_view format,
+                                int first_year = 1969);
+
+int YearOf(double days);
 
 // Whether the cell is a date that means the same in any format.
 bool IsPlainDate(std::string_view cell);

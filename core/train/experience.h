@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,11 +19,11 @@ class Experience {
     static Lesson Load(RecordReader saved);
     Record Save() const;
 
-    std::string topic;  // the GP's part in the model, and the columns of its features
-    double share = 0;   // of the table's rows
+    std::string part;                   // that the GP has in its model
+    std::vector<std::string> features;  // each as its column, and its place there
+    double share = 0;                   // of the table's rows
     Index rows = 0;
-    Vector hyperparameters = {};
-    Index anchors = 0;  // that it grew to, or 0
+    Vector hyperparameters = {};  // they end with one for each feature
   };
 
   // While one lives, nothing is recalled or noted: what was learned from a row must not help to
@@ -49,10 +50,11 @@ class Experience {
 
   // Whether the table is much like the last.
   bool is_fresh() const;
-  // What the like GP of the last fit learned, or null.
-  const Lesson* Recall(std::string_view part, const TrainingSet& set) const;
-  void Note(std::string_view part, const TrainingSet& set, const Vector& hyperparameters,
-            Index anchors);
+  // What the like GP of the last fit learned, as far as it bears on this one, which starts at
+  // `prior`.
+  std::optional<Lesson> Recall(std::string_view part, const TrainingSet& set,
+                               const Vector& prior) const;
+  void Note(std::string_view part, const TrainingSet& set, const Vector& hyperparameters);
 
   const std::vector<Lesson>& noted() const { return noted_; }
 

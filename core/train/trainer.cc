@@ -100,32 +100,29 @@ bool Trainer::Learn(const Phase& phase) {
   Job& job = context_.job;
   if (phase.least_missed > 0 && approximation_.MissedNats() <= phase.least_missed) return false;
   if (phase.optional && !job.CanAfford(job.Seconds())) return false;
-  lesson_ != nullptr && lesson_->hyperparameters.size() == hyper_.size() ? BrushUp(phase)
-                                                                         : Ascend(phase);
-  Remember(/*anchors=*/0);
+  lesson_ ? BrushUp(phase, *lesson_) : Ascend(phase);
+  if (context_.experience != nullptr)
+    context_.experience->Note(recipe_.name, set_, hyper_.values());
   return true;
 }
 
+constexpr int kStepsOfABrushUp = 4;
+
 // Only the last climb is repeated, briefly, and only if it has more rows to learn from than it had.
-void Trainer::BrushUp(const Phase& phase) {
+void Trainer::BrushUp(const Phase& phase, const Experience::Lesson& lesson) {
   if (layout_.rows == 0) {
     for (Index slot = 0; slot < hyper_.size(); ++slot)
-      hyper_.Set(slot, lesson_->hyperparameters[slot]);
+      hyper_.Set(slot, lesson.hyperparameters[slot]);
   }
   const bool last =
       &phase == &(recipe_.refinements.empty() ? recipe_.phases : recipe_.refinements).back();
   if (!last && &phase != &recipe_.phases.back()) return;
   Phase brief = phase;
   brief.hold_shape = false;
-  brief.climb.most_steps = last && phase.resolution.rows > lesson_->rows ? 2 : 0;
+  brief.climb.most_steps = last && phase.resolution.rows > lesson.rows ? kStepsOfABrushUp : 0;
   brief.climb.first_step /= 2;
-  if (brief.climb.most_steps == 0) brief.resolution = recipe_.phases.front().resolution;
+  if (!last) brief.resolution = recipe_.phases.front().resolution;
   Ascend(brief);
-}
-
-void Trainer::Remember(Index anchors) const {
-  if (context_.experience != nullptr)
-    context_.experience->Note(recipe_.name, set_, hyper_.values(), anchors);
 }
 
 void Trainer::Ascend(const Phase& phase) {
@@ -175,19 +172,7 @@ void Trainer::Condition(Index anchors, Effort effort, bool local) {
 
 void Trainer::Grow(Index first) {
   if (set_.dimensions() == 0) return Condition(0, recipe_.growing);
-  if (lesson_ != nullptr && lesson_->anchors > 0) {
-    const double growth =
-        std::sqrt(static_cast<double>(set_.rows()) / static_cast<double>(lesson_->rows));
-    Condition(std::min<Index>(std::lround(growth * static_cast<double>(lesson_->anchors)),
-                              recipe_.most_anchors),
-              recipe_.growing);
-  } else {
-    GrowWhileItPays(first);
-  }
-  Remember(approximation_.process().anchors().rows());
-}
 
-void Trainer::GrowWhileItPays(Index first) {
   Job& job = context_.job;
   const Growth& growth = recipe_.growth;
   const Index most = std::min(recipe_.held_rows, recipe_.most_anchors);

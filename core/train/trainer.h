@@ -55,8 +55,9 @@ class Trainer {
         approximation_(approximation),
         context_(context),
         hyper_(PriorFor(set, recipe.beliefs)),
-        lesson_(context.experience != nullptr ? context.experience->Recall(recipe.name, set)
-                                              : nullptr) {}
+        lesson_(context.experience != nullptr
+                    ? context.experience->Recall(recipe.name, set, hyper_.values())
+                    : std::nullopt) {}
 
   // The recipe's first phases, in this share of what is left of the job's stage.
   void Learn(double share) {
@@ -93,9 +94,8 @@ class Trainer {
  private:
   void LayOut(Resolution resolution);
   void Ascend(const Phase& phase);
-  void BrushUp(const Phase& phase);
-  void Remember(Index anchors) const;
-  void GrowWhileItPays(Index first);
+  void BrushUp(const Phase& phase, const Experience::Lesson& lesson);
+
   void LearnByLbfgs(Climb climb);
   Report DescribeKernel() const;
 
@@ -104,7 +104,7 @@ class Trainer {
   Approximation& approximation_;
   FitContext context_;
   Hyperparameters hyper_;
-  const Experience::Lesson* lesson_;  // or null
+  std::optional<Experience::Lesson> lesson_;
   Layout layout_;
   std::function<double()> judge_ = [this] { return HeldOutScore(); };
 };

@@ -164,8 +164,11 @@ absl::Status Service::Update(Call& call) {
     GPSERVE_ASSIGN_OR_RETURN(
         const Fitted fitted,
         gpserve::Update(*earlier->model, rows, FromProto(info.stated_options()), resources));
+    // Another update may have added rows to the latest version meanwhile, which this one would
+    // lose.
+    const uint32_t follows = reference == name ? earlier->id.version : 0;
     return registry_.Add(name, FileOf(fitted, info.stated_options(), info.notation(), request_id),
-                         StillWanted(resources));
+                         StillWanted(resources), follows);
   };
   v1::UpdateResponse reply;
   GPSERVE_ASSIGN_OR_RETURN(

@@ -47,7 +47,7 @@ absl::Status Service::PredictProba(Call& call, v1::PredictProbaRequest& request,
   size_t label_bytes = 0;
   for (const size_t index : answer.most_probable) label_bytes += answer.classes[index].label.size();
   GPSERVE_RETURN_IF_ERROR(call.memory().Grow(2 * label_bytes));
-  traffic_.Record(served, std::move(rows));
+  if (!request.table().made_up()) traffic_.Record(served, std::move(rows));
   ToProto(served->id, *reply.mutable_model());
   ToProto(answer, reply);
   return absl::OkStatus();
@@ -62,7 +62,7 @@ absl::Status Service::ConditionalDensity(Call& call, v1::ConditionalDensityReque
   GPSERVE_RETURN_IF_ERROR(ReserveAnswer(call, rows.rows(), ValuesPerRow(query, served->info)));
   GPSERVE_ASSIGN_OR_RETURN(const DensityAnswer answer,
                            served->model->ConditionalDensity(rows, query));
-  traffic_.Record(served, std::move(rows));
+  if (!request.table().made_up()) traffic_.Record(served, std::move(rows));
   ToProto(served->id, *reply.mutable_model());
   ToProto(answer, reply);
   return absl::OkStatus();

@@ -101,6 +101,14 @@ def test_a_row_of_empty_cells_gets_an_answer(server, expected):
     assert first == pytest.approx(float(expected[0]["mean"]))
 
 
+def test_a_category_named_total_is_not_skipped(server, tmp_path):
+    brands = ["Total", "Shell", "BP"] * 10
+    file = write_csv(tmp_path / "rows.csv", brand=brands, y=[name[0] for name in brands])
+    server.cli("fit", "m", file, "--target", "y")
+    answers = rows_of(server.cli("predict", "m", "-", input="brand,z\nBP,1\nBP,1\nTotal,2\n"))
+    assert [row["label"] for row in answers] == ["B", "B", "T"]
+
+
 def test_faults_are_named_together_with_the_line_of_the_first(server):
     content = "a,b,y\n1,01/02/2024,u\n2,02/02/2024,v\noops,03/02/2024,u\n"
     message = refusal(server.cli("fit", "m", "-", "--target", "y", input=content, check=False))

@@ -74,6 +74,37 @@ TEST(Reading, LetsOtherColumnsOrTheUserSettleADoubt) {
   EXPECT_EQ(first_cell(Interpret({dates}, {.date_format = "dmy"})), 31);
 }
 
+TEST(Reading, DoesNotLetOneSlipRescaleAColumn) {
+  Texts cells(100, "45,000");
+  cells.back() = "12,50";
+  EXPECT_THAT(Complaint(Interpret({Text("x", cells)})), HasSubstr(R"(row 100: "12,50")"));
+  EXPECT_THAT(Complaint(Interpret({Text("x", {"45,000", "12,50"})}, {.decimal_mark = "."})),
+              HasSubstr("row 2"));
+  EXPECT_THAT(ReadAlone({"985", "1,008"}).numbers, ElementsAre(985, 1008));
+  EXPECT_THAT(Complaint(Interpret({Text("x", {"985", "1.008"})})), HasSubstr("--decimal-point"));
+}
+
+TEST(Reading, TurnsTheCenturyWhereAColumnHasNoYears) {
+  const auto years = [](Texts cells) {
+    std::vector<int> found;
+    for (const double days : ReadAlone(std::move(cells)).numbers) found.push_back(YearOf(days));
+    return found;
+  };
+
+  EXPECT_THAT(years({"15/03/35", "15/03/55", "15/03/80", "15/03/99"}),
+              ElementsAre(1935, 1955, 1980, 1999));
+  EXPECT_THAT(years({"03/15/98", "03/15/07", "03/15/31"}), ElementsAre(1998, 2007, 2031));
+  EXPECT_THAT(years({"15-Mar-21", "15-Mar-44"}), ElementsAre(2021, 2044));
+}
+
+TEST(Reading, TakesAFewWholeNumbersSentAsTextForLabels) {
+  EXPECT_TRUE(Must(Interpret({Text("y", {"1", "2", "3", ""})})).table.columns().front().is_text());
+  EXPECT_FALSE(Must(Interpret({Text("y", {"1", "2", "3.5"})})).table.columns().front().is_text());
+  EXPECT_TRUE(Must(Interpret({Text("y", {"007", "7", "7"})})).table.columns().front().is_text());
+  EXPECT_TRUE(ReadAlone({"PEN1", "PEN2", "CUP1"}).is_text());
+  EXPECT_TRUE(ReadAlone({"1.1", "1.2", "2.0.1", "2.0.1", "1.1"}).is_text());
+}
+
 TEST(Reading, NamesEveryFaultyColumnAtOnce) {
   const auto read = Interpret({Text("a", {"1", "2", "oops"}), Text("b", {"$1", "€2", "$3"}),
                                Text("c", {"5%", "0.05", "7%"}),
@@ -103,9 +134,9 @@ TEST(Reading, LeavesOutRepeatedHeadersAndTotals) {
     return Must(Interpret({Text("a", std::move(a)), Text("y", std::move(y))})).table.rows();
   };
   EXPECT_EQ(rows({"1", "2", "a", "3", "5"}, {"1", "4", "y", "2", "9"}), 4);
-  EXPECT_EQ(rows({"1", "2", "3", "5", "Total"}, {"1", "4", "2", "9", "16"}), 4);
-  EXPECT_EQ(rows({"1", "2", "3", "5", "11"}, {"1", "4", "2", "9", "16"}), 4);
-  EXPECT_EQ(rows({"1", "2", "3", "5", "12"}, {"1", "4", "2", "9", "16"}), 5);
+  EXPECT_EQ(rows({"1", "2", "3", "5", "Total"}, {"1", "4", "2", "9.5", "16.5"}), 4);
+  EXPECT_EQ(rows({"1", "2", "3", "5", "11"}, {"1", "4", "2", "9.5", "16.5"}), 4);
+  EXPECT_EQ(rows({"1", "2", "3", "5", "12"}, {"1", "4", "2", "9.5", "16.5"}), 5);
 }
 
 class Twins : public testing::Test {

@@ -24,6 +24,7 @@ def test_a_rise_in_prices_is_seen_and_then_forgotten(start_server):
         "ab"[price + 30 * noise > 75] for price, noise in zip(*training.values(), strict=True)
     ]
     server.api.Fit(name="m", target="y", table=table(**training))
+    server.cli("plot", "m")
     assert not gauges(server, "gpserve_drifted")
 
     def drifted_after(count, rise):

@@ -21,7 +21,7 @@ def api(shared):
     server, before = shared
     yield server.api
     assert predict(server.api, "model") == before
-    assert [path.name for path in (server.store / "models").iterdir()] == ["model"]
+    assert [path.name for path in (server.store / "models").glob("[!.]*")] == ["model"]
     assert inventory(server.api) == {"model": ([1], {})}
 
 

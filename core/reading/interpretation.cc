@@ -145,9 +145,7 @@ void SettleDoubts(const std::vector<Column>& columns, std::vector<Draft>& drafts
   std::set<std::string> shown;
   for (size_t k = 0; const Draft& draft : drafts) {
     if (draft.parsing && !draft.parsing->rival) shown.insert(draft.parsing->best.style.convention);
-    if (std::ranges::any_of(columns[k++].numbers,
-                            [](double value) { return value > std::floor(value); }))
-      shown.insert(".");
+    if (HasFractions(columns[k++])) shown.insert(".");
   }
   for (size_t k = 0; Draft & draft : drafts) {
     const Column& column = columns[k++];

@@ -237,6 +237,11 @@ CellStyle::Kind KindOfMost(const Column& column, const Notation& notation) {
   return best;
 }
 
+bool HasFractions(const Column& column) {
+  return std::ranges::any_of(column.numbers,
+                             [](double value) { return value > std::floor(value); });
+}
+
 absl::Status CheckNotation(const Notation& notation) {
   const auto& [na, dates, mark] = notation;
   GPSERVE_RETURN_IF_ERROR(CheckLimit("marks of missing values", na.size(), kMostMarks));

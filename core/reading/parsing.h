@@ -43,6 +43,9 @@ CellStyle StatedStyle(CellStyle::Kind kind, const Notation& notation);
 // What most of a column's cells are.
 CellStyle::Kind KindOfMost(const Column& column, const Notation& notation);
 
+// Whether it has numbers that are not whole, whose text must have had a decimal point.
+bool HasFractions(const Column& column);
+
 // Refuses a notation that means nothing.
 absl::Status CheckNotation(const Notation& notation);
 

@@ -59,15 +59,18 @@ absl::Status CheckUnit(const Column& column, const CellStyle& learned, const Cel
 }
 
 absl::StatusOr<std::vector<double>> ReadAs(const CellStyle& learned, const Column& column,
-                                           const Notation& notation, uint64_t first_row) {
+                                           const Notation& notation, bool beside_points,
+                                           uint64_t first_row) {
   CellStyle known = StatedStyle(KindToRead(column, learned, notation), notation);
   known.first_year = learned.first_year;
   if (known.convention.empty() && (learned.grouped || learned.kind == kDate))
     known.convention = learned.convention;
   Parsing parsing = Parsing::Of(column, known, MissingMarks(notation.na));
-  // Training had no thousands, so a point is decimal, and a comma is if it was then.
+  // Training had no thousands. So a point is decimal; and a comma is if it was then, and is not
+  // beside points.
   if (parsing.DoubtIsOfPoints()) parsing.Prefer(".");
   if (learned.convention == ",") parsing.Prefer(",");
+  if (beside_points) parsing.Prefer(".");
   GPSERVE_RETURN_IF_ERROR(parsing.Fault(column, first_row));
   GPSERVE_RETURN_IF_ERROR(CheckUnit(column, learned, parsing.best.style));
   if (known.kind == kAmount && parsing.best.style.unit.empty())
@@ -158,6 +161,7 @@ absl::StatusOr<Table> Reading::Apply(const Table& table, uint64_t first_row) con
   notation.na.insert(notation.na.end(), na.begin(), na.end());
   const MissingMarks marks(notation.na);
   std::vector<Column> columns = table.columns();
+  const bool beside_points = std::ranges::any_of(columns, HasFractions);
   std::vector<absl::Status> faults;
   for (size_t k = 0; const std::ptrdiff_t place : MatchNames(names, columns)) {
     const CellStyle& style = styles[k];
@@ -169,7 +173,8 @@ absl::StatusOr<Table> Reading::Apply(const Table& table, uint64_t first_row) con
     absl::Status fault = style.kind == kDate ? CheckNoBareDate(column, first_row)
                                              : CheckBareNumbers(style, name, column.numbers);
     if (column.is_text() && style.kind != kCategory && style.kind != kUnsettled) {
-      absl::StatusOr<std::vector<double>> values = ReadAs(style, column, notation, first_row);
+      absl::StatusOr<std::vector<double>> values =
+          ReadAs(style, column, notation, beside_points, first_row);
       if (values.ok()) column = {name, *std::move(values)};
       fault = values.status();
     }

@@ -52,6 +52,9 @@ constexpr const char* kFrame = R"json({
   }
 })json";
 
+// Current releases of Protobuf give a view.
+std::string NameOf(const auto& descriptor) { return std::string(descriptor.name()); }
+
 Json Reference(const std::string& name) { return {{"$ref", "#/components/schemas/" + name}}; }
 
 Json Scalar(const char* type, const char* format) { return {{"type", type}, {"format", format}}; }
@@ -67,7 +70,7 @@ class Describer {
   }
 
   void Add(const protobuf::MethodDescriptor& method) {
-    const std::string name(method.name());
+    const std::string name = NameOf(method);
     std::string summary = Comment(commented_.FindMethodByName(method.full_name()));
     if (method.client_streaming())
       summary += " Over HTTP it takes one message, and gives the last.";
@@ -103,11 +106,11 @@ class Describer {
   Json& schemas() { return document_["components"]["schemas"]; }
 
   void AddRows(const protobuf::Descriptor& type) {
-    schemas()[std::string(type.name())]["properties"]["rows"] = Reference("Rows");
+    schemas()[NameOf(type)]["properties"]["rows"] = Reference("Rows");
   }
 
   Json Define(const protobuf::Descriptor& type) {
-    const std::string name(type.name());
+    const std::string name = NameOf(type);
     if (name == "Timestamp") return Scalar("string", "date-time");
     if (schemas().contains(name)) return Reference(name);
     Json& schema = schemas()[name] = {
@@ -133,7 +136,7 @@ class Describer {
       description += "\n- " + names.back() + ": " +
                      Comment(commented_.FindEnumValueByName(type.value(i)->full_name()));
     }
-    const std::string name(type.name());
+    const std::string name = NameOf(type);
     schemas()[name] = {{"type", "string"}, {"enum", names}, {"description", description}};
     return Reference(name);
   }

@@ -4,6 +4,8 @@
 #include <string>
 #include <unordered_map>
 
+#include "gpserve/v1/gpserve.grpc.pb.h"
+#include "grpc/health/v1/health.grpc.pb.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/security/tls_credentials_options.h"
@@ -49,11 +51,18 @@ void Configure(grpc::ServerBuilder& builder, const ListenerOptions& options) {
   }
 }
 
+// Reflection lists only generated services. So they are registered too, but for a host whose name
+// is too long for any call's headers.
+void Advertise(grpc::Service& service, grpc::ServerBuilder& builder) {
+  builder.RegisterService(std::string(size_t{1} << 16, '-'), &service);
+}
+
 }  // namespace
 
 class Listener::Port {
  public:
-  Port(const std::vector<Route>& routes, Health& health, Gates& gates) : health_(health) {
+  Port(const std::vector<Route>& routes, Health& health, Gates& gates)
+      : health_(health), has_api_(!routes.empty()) {
     const auto add = [&](const Route& route) {
       gates_[PathOf(route.service, route.method)] = &gates.Add(route);
     };
@@ -69,6 +78,8 @@ class Listener::Port {
     grpc::ServerBuilder builder;
     Configure(builder, options);
     builder.RegisterAsyncGenericService(&service_);
+    Advertise(listed_health_, builder);
+    if (has_api_) Advertise(listed_api_, builder);
     builder.AddListeningPort(address.ToString(), Credentials(certificates), &address.port);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
@@ -103,9 +114,12 @@ class Listener::Port {
   }
 
   Health& health_;
+  const bool has_api_;
   std::unordered_map<std::string, const Gate*> gates_;
   std::optional<Budget> watches_;
   grpc::AsyncGenericService service_;
+  grpc::health::v1::Health::Service listed_health_;
+  v1::GpService::Service listed_api_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
   std::optional<Pollers> pollers_;

@@ -133,6 +133,15 @@ def test_a_thousand_health_watchers_are_all_told_and_hold_no_thread(start_server
     server.kill()
 
 
+def test_each_port_lists_its_own_services(start_server):
+    server = start_server("--health-listen", "127.0.0.1:0")
+    for port, expected in [("address", {"GpService", "Health"}), ("health", {"Health"})]:
+        api = server.connect(address=server.serving[port])
+        (reply,) = api.ServerReflectionInfo(iter([pb.ServerReflectionRequest(list_services="*")]))
+        names = {each.name.split(".")[-1] for each in reply.list_services_response.service}
+        assert names == expected | {"ServerReflection"}
+
+
 def test_a_watcher_that_leaves_gives_up_its_place(start_server):
     server = start_server("--health-listen", "127.0.0.1:0")
     probe = server.connect(address=server.serving["health"])

@@ -111,7 +111,10 @@ std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext cont
 
   if (density && scope.familiar && scope.unfamiliar) gp.GiveWayToBaseline();
   Law& served = scope.familiar ? *structural : gp.law;
-  if (density && prepared.method_is_open) served.CorrectMeans(set, context.job);
+  if (density && prepared.method_is_open) {
+    const Job::Stage stage(context.job, "correcting the means", 0.3);
+    served.CorrectMeans(set, context.job);
+  }
   verdict.Tell(/*has_predictors=*/set.dimensions() > 0, prepared.summary);
   TellShape(gp.law, served, prepared.summary);
   return std::make_shared<DensityModel>(

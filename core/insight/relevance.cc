@@ -114,8 +114,11 @@ void MeasureRelevance(const Predictive& model, const TrainingSet& set, Job& job,
                            [](const auto& column) { return column.first->relevance; });
   columns.resize(std::min(columns.size(), kMostMeasured));
 
-  // A small fit must not spend long on this.
-  const Index answers = std::clamp<Index>(4 * set.rows(), 1000, 20'000);
+  const Job::Stage stage(job, "measuring relevance", 1);
+  // A small fit must not spend long on this. A density's answers cost more, and each says more.
+  const bool classes = model.classes() != nullptr;
+  const Index answers = classes ? std::clamp<Index>(4 * set.rows(), 1000, 20'000)
+                                : std::clamp<Index>(set.rows(), 1000, 6000);
   const TrainingSet rows =
       set.FirstRows(std::clamp<Index>(answers / (kSwaps * std::ssize(columns)), 24, 400));
   const Trials trials(model, rows);
@@ -136,7 +139,6 @@ void MeasureRelevance(const Predictive& model, const TrainingSet& set, Job& job,
     column->relevance = measured * losses[k++] / losses.sum();
 
   const double gain = summary.baseline_loss - summary.held_out_loss;
-  const bool classes = model.classes() != nullptr;
   if (gain <= (classes ? 0.8 * summary.baseline_loss : 1.5)) return;
   std::ranges::stable_sort(columns, std::greater(),
                            [](const auto& column) { return column.first->relevance; });

@@ -6,9 +6,17 @@
 
 namespace gpserve {
 
-// Writes the number of the leaf that one row reaches in each symmetric tree. `features` and
-// `thresholds` have a row for each level, and their width is padded.
-void Descend(const float* row, Rows<const int32_t> features, Rows<const float> thresholds,
-             int32_t* leaves);
+// Symmetric trees of one depth, laid out for vector loops.
+struct Grove {
+  // A row for each level and a column for each tree. Their memory is padded.
+  Rows<const int32_t> features;
+  Rows<const float> thresholds;
+  // A row for each leaf, tree after tree. Padding follows the last.
+  Rows<const float> leaves;
+};
+
+// Writes, for each row, the sum of the leaves that it reaches. A row gets the same bits alone as in
+// a batch.
+void SumLeaves(const Grove& grove, Rows<const float> x, Rows<float> sums);
 
 }  // namespace gpserve

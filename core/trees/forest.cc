@@ -22,7 +22,7 @@ Forest::Forest(std::span<const Tree> trees, Range range) : range_(std::move(rang
   const Index leaves = trees.front().leaves.rows();
   features_.setZero(std::ssize(trees.front().cuts), Padded(std::ssize(trees)));
   thresholds_.setZero(features_.rows(), features_.cols());
-  leaves_.resize(leaves * std::ssize(trees), trees.front().leaves.cols());
+  leaves_.setZero((leaves * std::ssize(trees)) + kPadding, trees.front().leaves.cols());
   for (Index t = 0; const Tree& tree : trees) {
     for (Index level = 0; const auto& [feature, threshold] : tree.cuts) {
       features_(level, t) = static_cast<int32_t>(feature);
@@ -45,6 +45,7 @@ Forest::Forest(RecordReader saved, Index dimensions, Index outputs) {
       features.minCoeff() >= 0 && features.maxCoeff() < static_cast<float>(dimensions), "features");
   RecordReader::Require(leaves_.cwiseAbs().maxCoeff() < 1e20F, "leaves");  // so sums are finite
   features_ = PaddedCopy<int32_t>(features);
+  leaves_.conservativeResizeLike(FloatMatrix::Zero(leaves_.rows() + kPadding, outputs));
   const auto read = [&](const std::string& name) {
     return Eigen::RowVectorXf::Map(saved.Array<float>(name, static_cast<size_t>(dimensions)).data(),
                                    dimensions);
@@ -55,7 +56,8 @@ Forest::Forest(RecordReader saved, Index dimensions, Index outputs) {
 Record Forest::Save() const {
   return RecordOf("depth", features_.rows(), "features",
                   FloatMatrix(features_.leftCols(trees()).cast<float>()), "thresholds",
-                  FloatMatrix(thresholds_.leftCols(trees())), "leaves", leaves_, "low", range_.low,
+                  FloatMatrix(thresholds_.leftCols(trees())), "leaves",
+                  FloatMatrix(leaves_.topRows(leaves_.rows() - kPadding)), "low", range_.low,
                   "high", range_.high, "scale", range_.scale);
 }
 
@@ -71,29 +73,10 @@ Vector Forest::InRange(Features x) const {
 }
 
 Matrix Forest::At(Features x) const {
-  // All the rows pass through a few trees before the next, whose leaves then stay in cache.
-  constexpr Index kGrove = 4 * kPadding;
-  std::array<int32_t, kGrove> reached{};
-  FloatMatrix sums = FloatMatrix::Zero(x.rows(), outputs());
-  for (Index first = 0; first < trees(); first += kGrove) {
-    const Index count = std::min(kGrove, trees() - first);
-    const auto leaf = [&](Index t) {
-      return ((first + t) << features_.rows()) + reached[static_cast<size_t>(t)];
-    };
-    for (Index i = 0; i < x.rows(); ++i) {
-      Descend(x.row(i).data(), RowsOf(features_.middleCols(first, Padded(count))),
-              RowsOf(thresholds_.middleCols(first, Padded(count))), reached.data());
-      // Outputs are added up four at a time, or else singly, so that the sums stay in registers.
-      const auto add = [&]<int kWidth>(Index output) {
-        Eigen::Matrix<float, 1, kWidth> sum = Eigen::Matrix<float, 1, kWidth>::Zero();
-        for (Index t = 0; t < count; ++t) sum += leaves_.block<1, kWidth>(leaf(t), output);
-        sums.block<1, kWidth>(i, output) += sum;
-      };
-      Index output = 0;
-      for (; output + 4 <= outputs(); output += 4) add.operator()<4>(output);
-      for (; output < outputs(); ++output) add.operator()<1>(output);
-    }
-  }
+  FloatMatrix sums(x.rows(), outputs());
+  SumLeaves(
+      {RowsOf(features_.leftCols(trees())), RowsOf(thresholds_.leftCols(trees())), RowsOf(leaves_)},
+      RowsOf(x), MutableRowsOf(sums));
   return sums.cast<double>();
 }
 

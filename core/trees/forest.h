@@ -44,7 +44,7 @@ class Forest {
   Forest(RecordReader saved, Index dimensions, Index outputs);
   Record Save() const;
 
-  Index trees() const { return leaves_.rows() >> features_.rows(); }
+  Index trees() const { return (leaves_.rows() - kPadding) >> features_.rows(); }
   Index outputs() const { return leaves_.cols(); }
   Matrix At(Features x) const;
   // For each row: 1 within the range, falling to 0 a little outside it.
@@ -54,7 +54,7 @@ class Forest {
   // A row for each level and a column for each tree, padded, so that many trees descend at once.
   MatrixOf<int32_t> features_;
   FloatMatrix thresholds_;
-  FloatMatrix leaves_;  // tree after tree
+  FloatMatrix leaves_;  // tree after tree, and then some padding
   Range range_;
 };
 

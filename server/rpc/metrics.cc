@@ -1,6 +1,7 @@
 #include "server/rpc/metrics.h"
 
 #include <exception>
+#include <future>
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -59,7 +60,9 @@ class DriftGauges : public prometheus::Collectable {
         family("gpserve_column_drift_distance", "The share of the column's rows that have moved");
     auto& impact =
         family("gpserve_column_drift_impact", "That distance times the column's relevance");
-    for (const auto& [id, report] : traffic_.Survey()) {
+    // The exporter's own threads have stacks of 100 kB, which a model can outgrow.
+    const auto findings = std::async(std::launch::async, &Traffic::Survey, &traffic_).get();
+    for (const auto& [id, report] : findings) {
       prometheus::Labels labels = {{"model", id.name}, {"version", std::to_string(id.version)}};
       rows.Add(labels).Set(static_cast<double>(report.rows));
       any.Add(labels).Set(report.drifted ? 1 : 0);

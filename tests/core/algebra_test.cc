@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/api/failure.h"
+#include "core/math/balanced_normals.h"
 #include "core/math/linear_algebra.h"
 #include "core/math/random.h"
 
@@ -53,6 +54,18 @@ TEST_P(PositiveDefinite, IsRebuiltFromItsEigensystem) {
   EXPECT_TRUE(
       a_.isApprox(Matrix(vectors.transpose() * Matrix(values.asDiagonal() * vectors)), 1e-5));
   EXPECT_EQ(vectors, Decompose(a_).vectors);
+}
+
+TEST(BalancedNormals, HaveTheMomentsOfNormalsInEveryRun) {
+  constexpr Index kVariables = 32;
+  for (const Index first : {Index{0}, 5 * kBalancedDraws}) {
+    const Matrix draws = Matrix::NullaryExpr(kBalancedDraws, kVariables, [&](Index i, Index j) {
+      return BalancedNormals(first + i)[static_cast<size_t>(j)];
+    });
+    EXPECT_LT(draws.colwise().mean().cwiseAbs().maxCoeff(), 1e-6);
+    EXPECT_TRUE((draws.transpose() * draws / kBalancedDraws).isIdentity(1e-5));
+    EXPECT_NEAR(draws.array().pow(4).mean(), 3, 0.4);
+  }
 }
 
 TEST(Factorisations, HearOfACancel) {

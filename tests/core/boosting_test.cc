@@ -50,22 +50,26 @@ Index LeafOf(const std::vector<Cut>& cuts, const FloatMatrix& x, Index row) {
 
 TEST(Forest, AddsUpTheLeavesThatWalkingEachTreeReaches) {
   Random random(1);
-  const FloatMatrix x = RandomSet(20, random).x;
-  for (const auto& [count, outputs] : {std::pair{1, 1}, {33, 6}, {300, 1}}) {
+  for (int trial = 0; trial < 40; ++trial) {
+    const auto up_to = [&](size_t most) { return 1 + static_cast<Index>(random.Below(most)); };
+    const Index count = up_to(300);
+    const Index outputs = trial % 2 == 0 ? 1 : up_to(20);
+    const Index columns = 1 + up_to(50);
+    const FloatMatrix x = Normals<float>(up_to(100), columns, random);
     std::vector<Tree> trees(static_cast<size_t>(count));
     Matrix expected = Matrix::Zero(x.rows(), outputs);
     for (Tree& tree : trees) {
       for (int level = 0; level < 5; ++level)
         tree.cuts.push_back(
-            {static_cast<Index>(random.Below(7)), static_cast<float>(random.Normal())});
+            {level == 0 ? columns - 1 : up_to(columns) - 1, static_cast<float>(random.Normal())});
       tree.leaves = Normals<float>(32, outputs, random);
       for (Index i = 0; i < x.rows(); ++i)
         expected.row(i) += tree.leaves.row(LeafOf(tree.cuts, x, i)).cast<double>();
     }
-    const Record saved = Forest(trees, Range::Of(x, Vector::Ones(7))).Save();
-    const Forest forest(RecordReader(saved), 7, outputs);
+    const Record saved = Forest(trees, Range::Of(x, Vector::Ones(columns))).Save();
+    const Forest forest(RecordReader(saved), columns, outputs);
     EXPECT_LT((forest.At(x) - expected).cwiseAbs().maxCoeff(), 1e-4);
-    EXPECT_EQ(Matrix(forest.At(x).bottomRows(1)), forest.At(x.bottomRows(1)));
+    EXPECT_EQ(Matrix(forest.At(x).topRows(1)), forest.At(x.topRows(1)));
     EXPECT_THROW(Forest(RecordReader(saved), 1, outputs), Failure);
   }
 }

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from support import BIN, ROOT
-from support.programs import environment
+from support.programs import HTTP, METRICS, environment
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -15,15 +15,19 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     ("page", "outputs"),
     [
         ("README.md", ["crash.png"]),
-        ("docs/tutorial.md", ["answers.csv", "heat.png", "map.png", "airline.png", "survival.png"]),
+        ("docs/tutorial.md", ["answers.csv", "effects.csv", "map.png", "report.html"]),
+        ("docs/gallery.md", ["heat.png", "galaxies.png", "airline.png", "survival.png"]),
     ],
 )
-def test_the_commands_of_a_page_run(server, tmp_path, page, outputs):
+def test_the_commands_of_a_page_run(start_server, tmp_path, page, outputs):
     """Blocks marked `sh` run in order, in a stand-in for the root of the checkout."""
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    server = start_server(*HTTP, *METRICS)
+    script = script.replace("localhost:8080", server.serving["http"])
+    script = script.replace("localhost:9090", server.serving["metrics"])
     script += "".join(f"test -s {name}\n" for name in outputs)
-    env = environment({"GPSERVE_SERVER": server.address, "TMPDIR": str(tmp_path)})
+    env = environment({"GPSERVE_SERVER": server.address, "TMPDIR": str(tmp_path), "no_proxy": "*"})
     env["PATH"] = f"{BIN}:{env['PATH']}"
     subprocess.run(["bash", "-euxo", "pipefail", "-c", script], cwd=tmp_path, env=env, check=True)
 

@@ -5,6 +5,7 @@
 
 #include "core/api/guarded.h"
 #include "core/data/errors.h"
+#include "core/math/balanced_normals.h"
 #include "core/models/density/density_model.h"
 #include "core/predict/objective.h"
 #include "core/predict/query_checks.h"
@@ -12,8 +13,8 @@
 namespace gpserve {
 namespace {
 
-constexpr Index kBandDraws = 200;
-constexpr Index kPlainBandDraws = 1000;  // these serve every row
+constexpr Index kMostBandDraws = 1024;
+constexpr double kDrawsBeyondABand = 6;
 
 void AddPoint(double y, double log_density, double cdf, DensityValues& values) {
   values.y.push_back(y);
@@ -149,7 +150,12 @@ class DensityAnswers {
     row_ = std::move(row);
     const bool plain = row_.x.cols() == 0 && row_.occasions.empty();
     if (plain && !draws_.empty()) return;
-    draws_ = model_.LawOf(row_.occasion(0)).Draws(row_, plain ? kPlainBandDraws : kBandDraws);
+    // Without predictors, one set of draws serves every row.
+    const double wanted =
+        plain ? kMostBandDraws
+              : std::min<double>(kDrawsBeyondABand / (1 - query_.band), kMostBandDraws);
+    const Index count = kBalancedDraws * static_cast<Index>(std::ceil(wanted / kBalancedDraws));
+    draws_ = model_.LawOf(row_.occasion(0)).Draws(row_, count);
   }
 
   void AddBand(double y, const Distribution& distribution, DensityValues& values) const {
@@ -159,12 +165,13 @@ class DensityAnswers {
       const double log_density = distribution.WithRest(*draw).LogDensity(y);
       if (!std::isnan(log_density)) logs.push_back(log_density);
     }
+    std::ranges::sort(logs);
     const auto quantile = [&](double level) -> double {
       if (logs.empty()) return NAN;
-      const auto place =
-          logs.begin() + static_cast<Index>(level * static_cast<double>(logs.size() - 1));
-      std::ranges::nth_element(logs, place);
-      return std::exp(*place);
+      const auto count = static_cast<double>(logs.size());
+      const double place = std::clamp((level * count) - 0.5, 0.0, count - 1);
+      const auto at = [&](double index) { return std::exp(logs[static_cast<size_t>(index)]); };
+      return std::lerp(at(std::floor(place)), at(std::ceil(place)), place - std::floor(place));
     };
     AddEnds(quantile((1 - query_.band) / 2), quantile((1 + query_.band) / 2), values);
   }

@@ -134,8 +134,8 @@ Densities Law::Draws(const InputBlock& row, Index count) const {
   const FloatMatrix completions = Widened(row).x;
   Densities draws;
   for (Index j = 0; j < completions.rows(); ++j) {
-    const Densities more = estimator->Draw(completions.middleRows(j, 1), row.occasion(0),
-                                           count / completions.rows(), shape);
+    const Densities more =
+        estimator->Draw(completions.middleRows(j, 1), row.occasion(0), count, shape);
     draws.insert(draws.end(), more.begin(), more.end());
   }
   return draws;

@@ -36,8 +36,8 @@ struct Law {
   // The log score of each row's target.
   Vector Scores(const TrainingSet& rows) const;
 
-  // For the block of one row: about `count` densities of the rest from the posterior, and the ends
-  // of a central interval of each mass's probability.
+  // For the block of one row: `count` densities of the rest from the posterior, for each way of
+  // filling its gaps; and the ends of a central interval of each mass's probability.
   Densities Draws(const InputBlock& row, Index count) const;
   Matrix BandOfMasses(const InputBlock& row, double mass) const {
     return shares->Band(Widened(row), mass);

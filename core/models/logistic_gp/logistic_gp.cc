@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/math/balanced_normals.h"
 #include "core/math/special.h"
 
 namespace gpserve {
@@ -131,8 +132,8 @@ std::vector<Curve> LogisticGp::Curves(const GuidedRows& rows, Support support) c
   return curves;
 }
 
-FloatMatrix LogisticGp::DrawCoefficients(const ShapePosterior& member, Features row, Index count,
-                                         Random& random) const {
+FloatMatrix LogisticGp::DrawCoefficients(const ShapePosterior& member, Features row, Index first,
+                                         Index count) const {
   const auto [values, variance] = member.coefficients->At(row);
   const Eigen::RowVectorXf stored = values.cast<float>();
   const Index width = stored.size() / member.draws;
@@ -148,37 +149,38 @@ FloatMatrix LogisticGp::DrawCoefficients(const ShapePosterior& member, Features 
         static_cast<float>(member.directions->covariance().PriorVariance(SpanOf(row))));
     open -= member.directions->At(row).values.row(0).cwiseAbs2().cast<float>() * member.explained;
   }
-  for (Index k = 0; k < drawn.cols(); ++k) {
-    const float sd = std::sqrt(std::max(open[k], 0.0F));
-    for (Index s = 0; s + 1 < count; s += 2) {
-      const float noise = sd * static_cast<float>(random.Normal());
-      drawn(s, k) += noise;
-      drawn(s + 1, k) -= noise;
-    }
+  const Eigen::RowVectorXf sds = open.cwiseMax(0).cwiseSqrt();
+  for (Index s = 0; s < count; ++s) {
+    const std::span<const float> normals =
+        BalancedNormals(first + s).subspan(1);  // the first moves the base
+    const Index varied = std::min(sds.size(), std::ssize(normals));
+    drawn.row(s).head(varied) +=
+        sds.head(varied).cwiseProduct(Eigen::RowVectorXf::Map(normals.data(), varied));
   }
   return drawn;
 }
 
 std::vector<Curve> LogisticGp::Draws(const GuidedRows& row, Index count, Support support) const {
-  const Placement placement = base_.Place(row, support, Variance::kExact).front();
+  const Placement placement = base_.Place(row, support, Variance::kEstimated).front();
   const double noise_scale = std::sqrt(
       std::max(Square(placement.scale) - Square(placement.mean_sd), Square(placement.scale / 100)));
   double total = 0;
   for (const ShapePosterior& member : members_) total += member.weight;
 
-  Random random(1);
   std::vector<Curve> curves;
+  curves.reserve(static_cast<size_t>(count));
   double passed = 0;
   for (const ShapePosterior& member : members_) {
     passed += member.weight;
     const Index until = std::lround(passed / total * static_cast<double>(count));
     const Index own = std::clamp<Index>(until, 0, count) - std::ssize(curves);
     if (own <= 0) continue;
-    FloatMatrix h =
-        AtKnots(RowsOf(DrawCoefficients(member, row.For(*member.coefficients), own, random)),
-                member.shapes);
+    FloatMatrix h = AtKnots(
+        RowsOf(DrawCoefficients(member, row.For(*member.coefficients), std::ssize(curves), own)),
+        member.shapes);
     for (Index s = 0; s < own; ++s) {
-      const double mean = placement.mean + (placement.mean_sd * random.Normal());
+      const double mean =
+          placement.mean + (placement.mean_sd * BalancedNormals(std::ssize(curves)).front());
       curves.push_back(CurveOf(SpanOf(h.row(s)), {mean, noise_scale}, support));
     }
   }

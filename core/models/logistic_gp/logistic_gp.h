@@ -55,8 +55,8 @@ class LogisticGp {
  private:
   Vector AllowedMasses(const Placement& placement, Support support) const;
   Curve Place(std::vector<double> heights, const Placement& placement, Support support) const;
-  FloatMatrix DrawCoefficients(const ShapePosterior& member, Features row, Index count,
-                               Random& random) const;
+  FloatMatrix DrawCoefficients(const ShapePosterior& member, Features row, Index first,
+                               Index count) const;
 
   BaseDensity base_;
   Grid grid_;

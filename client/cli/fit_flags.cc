@@ -1,0 +1,103 @@
+#include "client/cli/arguments.h"
+#include "client/cli/binder.h"
+#include "client/cli/source_flags.h"
+
+namespace gpserve::client {
+namespace {
+
+constexpr const char* kFileHelp = "A CSV or .xlsx file, or - for standard input";
+constexpr const char* kRequestIdHelp = "Makes a retry safe: the same id gives the same version";
+
+void ParsePeriod(const std::string& text, v1::FitOptions& options) {
+  const size_t equals = text.rfind('=');
+  v1::Cycle cycle;
+  cycle.set_column(text.substr(0, equals));
+  cycle.set_period(ToNumber(text.substr(equals + 1), "--periodic COLUMN=PERIOD"));
+  if (!options.mutable_periodic()->insert({cycle.column(), cycle.period()}).second)
+    *options.add_cycles() = cycle;
+}
+
+void AddFit(CLI::App& app, Arguments& args) {
+  CLI::App& command = AddCommand(
+      app, "fit", "Fit a model to a file, as the latest version of a name",
+      {"crash mcycle.csv --target accel", "digits digits.csv --target digit --task classify",
+       "rides bikes.csv --target count --periodic hour=24 --ignore id,note",
+       "claims policies.csv --target claims --exposure years",
+       "sales days.csv --target sold --time date", "sales more_days.csv --like sales@prod"},
+      [&] {
+        if (args.fit.target().empty() && args.fit.like().empty())
+          throw CLI::RequiredError("--target");
+        Fit(args.common, args.question.source, args.fit);
+      });
+  AddModel(command, *args.fit.mutable_name(), "The name to store the model under");
+  AddRows(command, args.question.source, kFileHelp)->required()->expected(1);
+  const Binder request(command, args.fit);
+  request("--target", "The column to predict")->type_name("COLUMN");
+  request("--like", "Take the target and the options of this model")->type_name("NAME");
+  request("--request-id", kRequestIdHelp)->type_name("ID");
+  Binder(command, *args.fit.mutable_options())("--updatable",
+                                               "Keep the table in the model, for `gpserve update`");
+
+  v1::FitOptions& options = *args.fit.mutable_options();
+  const Binder data(command, options, "The data");
+  data("--task", "Default: classify for words or two values, else density");
+  data("--ignore", "Columns that are not predictors")->type_name("COLUMNS");
+  data("--categorical", "Columns of categories that look like numbers or ids")
+      ->type_name("COLUMNS");
+  command.add_option("--periodic")
+      ->description("A cycle of a column, such as hour=24 or date=7; may be repeated")
+      ->type_name("COLUMN=PERIOD")
+      ->group("The data")
+      ->take_all()
+      ->check(Utf8())
+      ->each([&](const std::string& text) { ParsePeriod(text, options); });
+  data("--time", "A column of times: the model is for later rows")->type_name("COLUMN");
+  data("--group", "A column that says which rows belong together")->type_name("COLUMN");
+  data("--exposure", "A column to which the target's mean is proportional")->type_name("COLUMN");
+  data("--censored", "A column that is 1 or true where the true target is higher")
+      ->type_name("COLUMN");
+  data("--weight", "A column of relative weights: how much each row matters")->type_name("COLUMN");
+  data("--count", "A column of how many observations each row stands for")->type_name("COLUMN");
+  data("--lower-bound", "The target is never below this");
+  data("--upper-bound", "The target is never above this");
+
+  const Binder effort(command, options, "Effort");
+  effort("--time-budget", "The best model that this many seconds allow", "time_budget_seconds");
+  effort("--anchors", "The number of anchors (inducing points); more are slower and more exact");
+  effort("--seed", "Seeds every random choice");
+
+  const Binder method(command, options, "The method (all automatic by default)");
+  method("--trees", "Whether boosted trees help the GP");
+  method("--kernel", "How smooth the latent function is");
+  method("--length-scale", "Fix every length scale, in standardised units");
+  method("--amplitude", "Fix the prior standard deviation of the latent function");
+  method("--hyper", "How uncertainty about the hyperparameters is treated");
+  method("--inference", "How the posterior is approximated");
+  method("--inputs", "How numeric predictors are transformed");
+  method("--link", "A classifier's link");
+  method("--family", "A density's family");
+  method("--form", "A logistic GP's form");
+  method("--base", "The base density that the GP reshapes");
+  method("--base-location", "The location of the base, in the target's units");
+  method("--base-scale", "The scale of the base, in the target's units");
+  method("--tails", "What a plain density may do beyond the data");
+  method("--mean", "A regression's prior mean");
+}
+
+void AddUpdate(CLI::App& app, Arguments& args) {
+  CLI::App& command = AddCommand(
+      app, "update", "Make a new version from an updatable one and some new rows",
+      {"sales last_week.csv"}, [&] { Update(args.common, args.question.source, args.update); });
+  AddModel(command, *args.update.mutable_model());
+  AddRows(command, args.question.source, kFileHelp)->required()->expected(1);
+  Binder(command, args.update)("--request-id", kRequestIdHelp)->type_name("ID");
+}
+
+}  // namespace
+
+void AddFits(CLI::App& app, Arguments& args) {
+  AddFit(app, args);
+  AddUpdate(app, args);
+}
+
+}  // namespace gpserve::client

@@ -92,8 +92,10 @@ HWY_INLINE void AddLeaves(const Grove& grove, Index first, Index trees, Reached 
                           Index output, Rows<float> sums) {
   constexpr hn::CappedTag<float, kWidth> kTag;
   const Index depth = grove.features.count;
-  std::array<hn::Vec<decltype(kTag)>, kAtOnce> totals;
-  totals.fill(hn::Zero(kTag));
+  // Not a std::array, whose constructor is compiled for another target and cannot make NEON's.
+  hn::Vec<decltype(kTag)> totals[kAtOnce];
+#pragma GCC unroll 8
+  for (Index i = 0; i < kAtOnce; ++i) totals[i] = hn::Zero(kTag);
   for (Index tree = 0; tree < trees; ++tree) {
     const float* own = grove.leaves[(first + tree) << depth] + output;
     const int32_t* leaves =

@@ -158,7 +158,8 @@ std::string Scene::Title(const std::string& event, const std::vector<Axis>& axes
     if (std::ranges::count(axes, column, &Axis::column) > 0) continue;
     const std::optional<double> number = ParseNumber(value);
     const bool is_long_number = number && value.size() > 8;
-    given.push_back(column + " = " + (is_long_number ? Rounded(*number) : value));
+    given.push_back(value.empty() ? column + " unknown"
+                                  : column + " = " + (is_long_number ? Rounded(*number) : value));
   }
   if (given.size() > kMostHeldInTitle + 1) {
     given.resize(kMostHeldInTitle);

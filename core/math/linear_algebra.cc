@@ -11,8 +11,7 @@
 extern "C" {
 void dpotrf_(const char*, const int*, double*, const int*, int*, size_t);
 void dtrtri_(const char*, const char*, const int*, double*, const int*, int*, size_t, size_t);
-void dpstrf_(const char*, const int*, double*, const int*, int*, int*, const double*, double*, int*,
-             size_t);
+
 void dlauum_(const char*, const int*, double*, const int*, int*, size_t);
 }
 
@@ -20,6 +19,14 @@ namespace gpserve {
 namespace {
 
 int Int(Index size) { return static_cast<int>(size); }
+
+// Exchanges two rows and columns, i <= j, of a symmetric matrix's strictly lower triangle.
+void SwapBelowDiagonal(Matrix& a, Index i, Index j) {
+  if (i == j) return;
+  a.row(i).head(i).swap(a.row(j).head(i));
+  a.col(i).segment(i + 1, j - i - 1).swap(a.row(j).segment(i + 1, j - i - 1).transpose());
+  a.col(i).tail(a.rows() - j - 1).swap(a.col(j).tail(a.rows() - j - 1));
+}
 
 void Trmm(CBLAS_SIDE side, CBLAS_TRANSPOSE transpose, ConstView<double> lower, View<double> a,
           double factor = 1) {
@@ -138,21 +145,39 @@ Matrix InverseCholesky(Index size, absl::FunctionRef<void(Index, RowView)> write
                 [&](Matrix& factor) { return InverseCholeskyInPlace(factor, job); });
 }
 
-Matrix PivotedCholesky(Matrix a, double tolerance) {
-  const int n = Int(a.rows());
-  if (n == 0) return a;
-  Eigen::VectorXi pivots(n);
-  Vector work(2 * a.rows());
-  int rank = 0;
-  int is_singular = 0;
-  dpstrf_("U", &n, a.data(), &n, pivots.data(), &rank, &tolerance, work.data(), &is_singular, 1);
-  const Supervisor::Loan loan = Supervisor::Borrow(8.0 * n * rank);
-  Matrix root = Matrix::Zero(n, rank);
-  for (Index i = 0; const int pivot : pivots) {
-    const Index width = std::min<Index>(i + 1, rank);
-    root.row(pivot - 1).head(width) = a.row(i++).head(width);
+Index PivotedCholeskyInPlace(Matrix& a, double tolerance) {
+  constexpr Index kPanel = 64;
+  const Index n = a.rows();
+  Eigen::Transpositions<Eigen::Dynamic> swaps(n);
+  swaps.setIdentity();
+  Vector left = a.diagonal();
+  Index rank = 0;
+  for (Index pivot = 0; rank < n && left.tail(n - rank).maxCoeff(&pivot) > tolerance; ++rank) {
+    Supervisor::Checkpoint();
+    // Finished columns are taken from the rest of the matrix a panel at a time.
+    const Index pending = rank % kPanel;
+    if (rank > 0 && pending == 0) {
+      a.bottomRightCorner(n - rank, n - rank)
+          .selfadjointView<Eigen::Lower>()
+          .rankUpdate(a.block(rank, rank - kPanel, n - rank, kPanel), -1);
+    }
+    pivot += rank;
+    swaps[rank] = Int(pivot);
+    std::swap(left[rank], left[pivot]);
+    SwapBelowDiagonal(a, rank, pivot);
+
+    const Index below = n - rank - 1;
+    a(rank, rank) = std::sqrt(left[rank]);
+    const auto panel = a.middleCols(rank - pending, pending);
+    const Vector column =
+        (a.col(rank).tail(below) - (panel.bottomRows(below) * panel.row(rank).transpose())) /
+        a(rank, rank);
+    a.col(rank).tail(below) = column;
+    left.tail(below) -= column.cwiseAbs2();
   }
-  return root;
+  a.triangularView<Eigen::StrictlyUpper>().setZero();
+  a = swaps.transpose() * a;
+  return rank;
 }
 
 Matrix LowerGramTriangle(Matrix lower) {

@@ -22,10 +22,10 @@ Matrix InverseCholesky(const Matrix& a);
 using RowView = Eigen::Ref<Eigen::RowVectorXd>;
 Matrix InverseCholesky(Index size, absl::FunctionRef<void(Index, RowView)> write_row, Job& job);
 
-// Returns a matrix R with R R^T = a, for a positive semi-definite `a`. It has only as many columns
-// as it takes to leave less than `tolerance` of every diagonal entry, so a singular matrix needs no
-// jitter.
-Matrix PivotedCholesky(Matrix a, double tolerance);
+// Returns a rank, and puts in so many first columns of the positive semi-definite `a` an R with
+// R R^T = a. The rank is just enough to leave less than `tolerance` of every diagonal entry, so a
+// singular matrix needs no jitter. Unlike LAPACK's, it can be ended by a Supervisor.
+Index PivotedCholeskyInPlace(Matrix& a, double tolerance);
 
 // Returns the lower triangle of lower^T lower.
 Matrix LowerGramTriangle(Matrix lower);

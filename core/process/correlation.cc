@@ -65,7 +65,7 @@ Matrix Correlation::Draw(Index count, double resolution, Random& random) const {
     const Index rows = std::min(kBlock, size() - first);
     all.middleRows(first, rows) = Block(first, rows);
   }
-  Matrix root = PivotedCholesky(std::move(all), resolution);
+  auto root = all.leftCols(PivotedCholeskyInPlace(all, resolution));
   root.rowwise().normalize();
   Matrix draws(count, size());
   for (Index first = 0; first < count; first += kBlock / 4) {

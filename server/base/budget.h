@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <string>
@@ -38,7 +39,13 @@ class Lease {
   // OVERLOADED if others hold too much, and LIMIT_EXCEEDED if even the whole budget is too little.
   absl::Status Grow(size_t amount);
 
-  void Release() { budget_.used_ -= std::exchange(held_, 0); }
+  size_t held() const { return held_; }
+  void Shrink(size_t amount) {
+    amount = std::min(amount, held_);
+    held_ -= amount;
+    budget_.used_ -= amount;
+  }
+  void Release() { Shrink(held_); }
 
  private:
   Budget& budget_;

@@ -20,7 +20,13 @@ bool LosesDigits(const Json& number) {
   return number.is_number_integer() && std::abs(number.get<double>()) >= kFirstGap;
 }
 
-std::string AsText(double number) { return std::isnan(number) ? "" : NumberText(number); }
+std::string AsText(double number) {
+  if (std::isnan(number)) return "";
+  const std::string text = NumberText(number);
+  // Beside decimal commas, 1.234 would pass for thousands.
+  const bool like_thousands = text.size() > 4 && text[text.size() - 4] == '.';
+  return like_thousands ? text + '0' : text;
+}
 
 }  // namespace
 

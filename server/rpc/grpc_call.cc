@@ -101,10 +101,13 @@ class StreamCall final : public GrpcCall {
 };
 
 void AnswerUnary(GrpcStream& stream, const Gate& gate, Pollers& pollers) {
-  UnaryCall call(gate, stream);
-  if (const absl::Status status = call.Pass(pollers); !status.ok()) return stream.Finish(status);
-  stream.io.WriteAndFinish(call.reply(), {}, grpc::Status::OK,
-                           Then([kept = stream.shared_from_this()](bool) {}));
+  const auto call = std::make_shared<UnaryCall>(gate, stream);
+  if (const absl::Status status = call->Pass(pollers); !status.ok()) return stream.Finish(status);
+  // The reply is charged for until it has left, which takes as long as the client likes.
+  Lease& memory = call->memory();
+  memory.Shrink(memory.held() - std::min(memory.held(), call->reply().Length()));
+  stream.io.WriteAndFinish(call->reply(), {}, grpc::Status::OK,
+                           Then([call, kept = stream.shared_from_this()](bool) {}));
 }
 
 }  // namespace
@@ -138,6 +141,9 @@ void GrpcStream::AtEnd(std::function<void()> tidy) {
 }
 
 absl::Status Parse(const ByteBuffer& bytes, Lease& memory, Message& message) {
+  // What cannot be afforded is not copied into one piece.
+  GPSERVE_RETURN_IF_ERROR(memory.Grow(2 * bytes.Length()));
+  memory.Shrink(2 * bytes.Length());
   grpc::Slice slice;
   if (!bytes.TrySingleSlice(&slice).ok() && !bytes.DumpToSingleSlice(&slice).ok()) {
     return absl::InvalidArgumentError("the request cannot be decompressed");

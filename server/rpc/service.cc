@@ -18,10 +18,10 @@ constexpr size_t kDefaultPageSize = 100;
 constexpr size_t kLargestPageSize = 1'000;
 constexpr size_t kExportChunkBytes = 1 << 20;
 
-// Ends a call's work in core when its client has gone, and charges that work to a budget.
+// Ends a call's work in core when its client has gone, and charges that work to the call.
 class CallSupervisor final : public Supervisor {
  public:
-  CallSupervisor(const Call& call, Budget& memory) : call_(call), memory_(memory) {}
+  explicit CallSupervisor(Call& call) : call_(call) {}
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -35,19 +35,17 @@ class CallSupervisor final : public Supervisor {
   }
 
   absl::StatusOr<Loan> Lend(size_t bytes) override {
-    const auto lease = std::make_shared<Lease>(memory_);
-    GPSERVE_RETURN_IF_ERROR(lease->Grow(bytes));
-    return lease;
+    GPSERVE_RETURN_IF_ERROR(call_.memory().Grow(bytes));
+    return Loan(&call_.memory(), [bytes](Lease* memory) { memory->Shrink(bytes); });
   }
 
-  const Call& call_;
-  Budget& memory_;
+  Call& call_;
   Clock::time_point next_look_ = Clock::now() + kBetweenLooks;
 };
 
 Route Supervised(Route route) {
-  route.handle = [handle = std::move(route.handle), &memory = route.lane.memory](Call& call) {
-    CallSupervisor supervisor(call, memory);
+  route.handle = [handle = std::move(route.handle)](Call& call) {
+    CallSupervisor supervisor(call);
     return handle(call);
   };
   return route;

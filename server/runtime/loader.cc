@@ -15,6 +15,13 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t kRememberedDamage = 10'000;
 constexpr std::chrono::seconds kPauseAfterDamage(1);
+constexpr std::chrono::milliseconds kBetweenLooks(500);
+
+std::chrono::nanoseconds WriteTimeOf(const Store& store, const VersionId& id) {
+  const absl::StatusOr<File> file = store.Open(id);
+  return file.ok() ? file->WriteTime().value_or(std::chrono::nanoseconds())
+                   : std::chrono::nanoseconds();
+}
 
 size_t Footprint(const Record& record) {
   size_t bytes = sizeof(Record);
@@ -38,9 +45,23 @@ Loader::Loader(const Store& store, CacheSize limit)
       scratch_(3 * limit.bytes, "bytes for reading model files (--memory-mb)") {}
 
 absl::StatusOr<ModelHandle> Loader::Load(const VersionId& id) {
-  if (ModelHandle model = models_.Find(id)) return model;
+  const auto kept = models_.Find(id);
+  if (!kept) return LoadFile(id, nullptr);
+  return IsReplaced(*kept) ? LoadFile(id, kept->model).value_or(kept->model) : kept->model;
+}
+
+bool Loader::IsReplaced(const Kept& kept) const {
+  const Clock::time_point now = Clock::now();
+  if (now < kept.last_look.load() + kBetweenLooks) return false;
+  const std::chrono::nanoseconds time = WriteTimeOf(store_, kept.model->id);
+  const bool replaced = time.count() != 0 && time != kept.model->write_time;
+  if (!replaced) kept.last_look = now;
+  return replaced;
+}
+
+absl::StatusOr<ModelHandle> Loader::LoadFile(const VersionId& id, const ModelHandle& replaced) {
   const std::lock_guard lock(loading_);
-  if (ModelHandle model = models_.Find(id)) return model;
+  if (const auto kept = models_.Find(id); kept && kept->model != replaced) return kept->model;
   if (const auto damage = damage_.Find(id); damage && Clock::now() < damage->next_look) {
     return damage->error;
   }
@@ -82,8 +103,9 @@ absl::StatusOr<LoadedModel> Loader::Build(const ModelFile& file) const {
 }
 
 ModelHandle Loader::Keep(LoadedModel model) {
+  model.write_time = WriteTimeOf(store_, model.id);
   auto handle = std::make_shared<const LoadedModel>(std::move(model));
-  models_.Insert(handle->id, handle, handle->bytes);
+  models_.Insert(handle->id, std::make_shared<Kept>(handle), handle->bytes);
   return handle;
 }
 

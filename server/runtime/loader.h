@@ -21,6 +21,7 @@ struct LoadedModel {
   v1::ModelInfo info;  // as stored: without the name, the version and the aliases
   std::shared_ptr<const Model> model;
   size_t bytes = 0;
+  std::chrono::nanoseconds write_time{};  // of its file
 };
 
 using ModelHandle = std::shared_ptr<const LoadedModel>;
@@ -35,6 +36,8 @@ class Loader {
  public:
   Loader(const Store& store, CacheSize limit);
 
+  // A folder that is restored by hand may give a version another file, so a model in memory is
+  // compared with its file twice a second. It stands while that file is absent or unreadable.
   absl::StatusOr<ModelHandle> Load(const VersionId& id);
 
   // Cheaper than Load, but it notices altered parameters only once Load or OpenVerified has.
@@ -58,12 +61,22 @@ class Loader {
     std::chrono::steady_clock::time_point next_look;
   };
 
+  struct Kept {
+    explicit Kept(ModelHandle handle) : model(std::move(handle)) {}
+
+    ModelHandle model;
+    mutable std::atomic<std::chrono::steady_clock::time_point> last_look =
+        std::chrono::steady_clock::now();
+  };
+
+  bool IsReplaced(const Kept& kept) const;
+  absl::StatusOr<ModelHandle> LoadFile(const VersionId& id, const ModelHandle& replaced);
   absl::Status CheckFits(size_t bytes) const;
   absl::StatusOr<LoadedModel> Read(const File& file);
   absl::Status Report(const VersionId& id, const File& file, const absl::Status& error);
 
   const Store& store_;
-  LruCache<VersionId, LoadedModel> models_;
+  LruCache<VersionId, Kept> models_;
   LruCache<VersionId, Damage> damage_;
   Budget scratch_;
   std::mutex loading_;  // One load at a time bounds the memory, and loads nothing twice.

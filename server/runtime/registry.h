@@ -29,7 +29,7 @@ class Registry {
   Registry(const Store& store, CacheSize limit)
       : store_(store), catalog_(store), adviser_(store, catalog_), loader_(store, limit) {}
 
-  // For a model in use, this touches no file.
+  // For a model in use, this seldom touches a file.
   absl::StatusOr<ModelHandle> Acquire(std::string_view reference);
 
   absl::StatusOr<v1::ModelInfo> Describe(std::string_view reference);

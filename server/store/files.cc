@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "absl/strings/str_format.h"
+#include "absl/time/time.h"
 #include "core/data/errors.h"
 #include "server/base/failure.h"
 
@@ -71,8 +72,13 @@ absl::StatusOr<size_t> File::Size() const {
 absl::StatusOr<std::chrono::nanoseconds> File::ChangeTime() const {
   struct stat facts = {};
   if (fstat(descriptor_, &facts) != 0) return Cannot("examine", path_);
-  return std::chrono::seconds(facts.st_ctim.tv_sec) +
-         std::chrono::nanoseconds(facts.st_ctim.tv_nsec);
+  return absl::ToChronoNanoseconds(absl::DurationFromTimespec(facts.st_ctim));
+}
+
+absl::StatusOr<std::chrono::nanoseconds> File::WriteTime() const {
+  struct stat facts = {};
+  if (fstat(descriptor_, &facts) != 0) return Cannot("examine", path_);
+  return absl::ToChronoNanoseconds(absl::DurationFromTimespec(facts.st_mtim));
 }
 
 absl::StatusOr<std::string> File::Read(size_t offset, size_t count) const {

@@ -30,6 +30,8 @@ class File {
   // Since 1970, by the file system's clock. A folder changes when a name in it does.
   absl::StatusOr<std::chrono::nanoseconds> ChangeTime() const;
 
+  // The same for its content alone.
+  absl::StatusOr<std::chrono::nanoseconds> WriteTime() const;
   // Gives fewer bytes only at the end of the file.
   absl::StatusOr<std::string> Read(size_t offset, size_t count) const;
   absl::Status Write(std::string_view bytes);

@@ -46,6 +46,17 @@ TEST_P(PositiveDefinite, IsTheGramOfItsReverseCholesky) {
   EXPECT_TRUE(LowerTimesLower(lower, lower, Job::Inline()).isApprox(Matrix(lower * lower), 1e-12));
 }
 
+TEST_P(PositiveDefinite, IsTheGramOfItsPivotedCholeskyWhichFindsTheRank) {
+  const Index n = a_.rows();
+  for (const bool singular : {false, true}) {
+    const Matrix a = singular ? Matrix(a_ - Matrix::Identity(n, n)) : a_;
+    Matrix factor = a;
+    const auto root = factor.leftCols(PivotedCholeskyInPlace(factor, 1e-8));
+    EXPECT_EQ(root.cols(), singular ? (n + 1) / 2 : n);
+    EXPECT_TRUE((root * root.transpose()).isApprox(a, 1e-9));
+  }
+}
+
 TEST_P(PositiveDefinite, IsRebuiltFromItsEigensystem) {
   Job job(3);
   const auto [values, vectors] = Decompose(a_, job);

@@ -282,3 +282,15 @@ def test_the_manuals_commands_work(site):
         local = command.replace("localhost:8080", site.web.address)
         local = local.replace("curl", "curl --fail-with-body --noproxy '*'")
         assert json.loads(subprocess.check_output(["sh", "-c", local], timeout=60))
+
+
+def test_a_number_among_text_is_never_taken_for_thousands(site):
+    amounts = [{"k": f"{k},5", "y": k + k % 3} for k in range(40)]
+    site.web.ok("/v1/Fit", {"name": "commas", "target": "y", "rows": amounts})
+    mixed = {"model": "commas", "rows": [{"k": 1.234}, {"k": "2,5"}]}
+    assert_refused(site.web.send("POST", "/v1/ReadTable", mixed), 400, "INVALID_CELL")
+
+    codes = [{"k": k, "y": k == "big"} for k in ["1.234", "big", "small"] * 9]
+    site.web.ok("/v1/Fit", {"name": "codes", "target": "y", "rows": codes})
+    asked = {"model": "codes", "rows": [{"k": 1.234}, {"k": "big"}]}
+    assert "unseenCategories" not in site.web.ok("/v1/PredictProba", asked)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import grpc
 import pytest
-from support import METRICS, ROOT, pb, table
+from support import METRICS, ROOT, error_info, pb, table, wait_until
 from support.cases import (
     ROWS,
     export,
@@ -20,6 +20,7 @@ from support.cases import (
     resealed,
     signs,
 )
+from support.programs import CHANNEL_OPTIONS
 
 
 def over_limit(*words):
@@ -98,6 +99,32 @@ def test_memory_is_estimated_before_it_is_allocated(start_server):
 
     with over_limit("--memory-mb"):
         import_file(api, "m", resealed(export(api), inflate))
+    server.await_metric("gpserve_call_bytes", 0)
+
+
+def test_work_that_could_never_fit_is_not_told_to_try_again(start_server):
+    api = start_server("--memory-mb", 160).api
+    fit(api, rows=line(), options={"task": "TASK_REGRESS"})
+    outcomes = set()
+    for rows in range(1000, 1400, 4):
+        try:
+            api.ConditionalDensity(model="m", table=line(rows), function_draws=1)
+            outcomes.add("answered")
+        except grpc.RpcError as error:
+            outcomes.add(error_info(error).reason)
+    assert outcomes == {"answered", "LIMIT_EXCEEDED"}
+
+
+def test_a_reply_is_charged_for_until_it_is_read(start_server):
+    server = start_server(*METRICS)
+    fit(server.api, rows=line())
+    request = pb.ConditionalDensityRequest(model="m", table=ROWS, samples=500_000)
+    with grpc.insecure_channel(server.address, CHANNEL_OPTIONS) as channel:
+        # A stream's reply is not read until it is asked for.
+        ask = channel.unary_stream("/gpserve.v1.GpService/ConditionalDensity")
+        replies = ask(request.SerializeToString())
+        wait_until(lambda: 12e6 < server.metrics()["gpserve_call_bytes"] < 13e6)
+        assert len(next(replies)) > 12e6
     server.await_metric("gpserve_call_bytes", 0)
 
 

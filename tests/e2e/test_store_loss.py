@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from support import BIN, METRICS, failed_start, pb, wait_until
-from support.cases import export, fit, import_file, inventory, predict, refused
+from support.cases import export, fit, import_file, inventory, predict, refused, signs
 from support.programs import AS_ORDINARY_USER
 
 Health = pb.HealthCheckResponse
@@ -157,3 +157,13 @@ def test_a_flood_of_wrong_names_is_spared_the_search_for_the_nearest(server, wro
     errors = [server.api.raw.PredictProba.future(request).exception() for request in requests]
     assert {error.code().name for error in errors} == {"NOT_FOUND"}
     assert 0 < sum("did you mean" in error.details() for error in errors) < 100
+
+
+def test_a_restored_folder_answers_with_its_own_files(server):
+    folder, aside = server.store / "models/m", server.store / "aside"
+    fit(server.api, rows=signs(30))
+    folder.rename(aside)
+    assert fit(server.api, rows=signs(40)).version == 1
+    shutil.rmtree(folder)
+    aside.rename(folder)
+    wait_until(lambda: server.api.GetModel(model="m@1").model.rows == 30)

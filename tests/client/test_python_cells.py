@@ -109,3 +109,8 @@ def test_bad_rows_are_refused_by_column(rows, words):
 def test_broken_unicode_is_refused_before_a_stream_starts():
     with pytest.raises(InvalidInput, match="'a' is not valid text"):
         tables.Tables({"a": ["\ud800"]}, 1).stream(pb.DriftRequest())
+
+
+def test_a_number_beside_decimal_commas_cannot_pass_for_thousands():
+    assert cells.encode([1.234, "2,5", "1.234", None]) == ["1.2340", "2,5", "1.234", ""]
+    assert cells.encode([1.234, "big"]) == ["1.234", "big"]

@@ -20,6 +20,7 @@ LARGEST_EXACT_INTEGER = 2**53
 DAY = np.timedelta64(1, "D")
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]*")  # written just as its integer would be
 DIGITS = re.compile(r"-?[0-9]+")
+THREE_DECIMALS = re.compile(r"\.[0-9]{3}$")
 
 
 def encode(column: Any) -> Cells:
@@ -101,9 +102,16 @@ def _from_array(values: npt.NDArray[Any]) -> Cells:
 def _from_objects(values: list[Any]) -> Cells:
     """Numbers if every filled cell is one, and otherwise text."""
     cells: list[Any] = [each if type(each) in (str, float) else _cell(each) for each in values]
-    if str in set(map(type, cells)):
-        return list(map(label, cells))
-    return np.array(cells, dtype=np.float64)
+    kinds = set(map(type, cells))
+    if str not in kinds:
+        return np.array(cells, dtype=np.float64)
+    if float in kinds and any("," in cell for cell in cells if isinstance(cell, str)):
+        # Beside decimal commas, 1.234 would pass for thousands.
+        return [
+            cell if isinstance(cell, str) else THREE_DECIMALS.sub(r"\g<0>0", label(cell))
+            for cell in cells
+        ]
+    return list(map(label, cells))
 
 
 def _cell(value: Any) -> float | str:

@@ -21,3 +21,5 @@ target_link_libraries(gpserve PRIVATE
   gpserve_proto gpserve_standard_protos absl::status absl::strings absl::synchronization absl::time
   CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${GPSERVE_CSV_LIBRARY} OpenSSL::SSL
   PkgConfig::Unpacking pugixml::pugixml Threads::Threads ZLIB::ZLIB)
+
+unite_each_folder(gpserve)

@@ -26,3 +26,5 @@ endif()
 # The loops of boosting are plain ones over bytes and short rows, which the compiler can vectorise.
 set_source_files_properties(trees/booster.cc trees/cut_search.cc trees/tree_loss.cc
   PROPERTIES COMPILE_OPTIONS -O3)
+
+unite_each_folder(gpserve_core)

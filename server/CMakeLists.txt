@@ -43,3 +43,7 @@ target_link_libraries(gpserve_ports
 add_executable(gpserve-server
   blas_kernels.cc flags.cc machine.cc main.cc server.cc settings.cc signals.cc)
 target_link_libraries(gpserve-server PRIVATE gpserve_ports CLI11::CLI11)
+
+# Its private overloads of ToProto would hide the public ones.
+set_source_files_properties(rpc/replies.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+unite_each_folder(gpserve_server_base gpserve_service gpserve_ports gpserve-server)

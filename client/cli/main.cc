@@ -63,8 +63,7 @@ void AddManagement(CLI::App& app, Arguments& args) {
 
 void AddCommonFlags(CLI::App& app, Common& common) {
   const auto format = [&](const char* flag, Format chosen, const char* help) {
-    app.add_flag_callback(
-        flag, [&common, chosen] { common.format = chosen; }, help);
+    app.add_flag_callback(flag, [&common, chosen] { common.format = chosen; }, help);
   };
   format("--table", Format::kAligned, "Print aligned columns, as on a terminal");
   format("--csv", Format::kCsv, "Print CSV, as in a pipe");

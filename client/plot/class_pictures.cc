@@ -8,7 +8,7 @@
 namespace gpserve::client {
 namespace {
 
-constexpr size_t kCurvePoints = 200;
+constexpr size_t kProbabilityPoints = 200;
 constexpr size_t kMapCells = 400'000;  // rows times columns of one request
 constexpr size_t kMapSide = 160;
 constexpr double kTint = 0.55;
@@ -104,7 +104,7 @@ std::string Event(const Scene& scene, const PlotOptions& options) {
 }  // namespace
 
 void DrawCurves(Scene& scene, const PlotOptions& options, Figure& figure) {
-  const Axis axis = scene.AxisOf(options.x, kCurvePoints, options.range, /*even=*/false);
+  const Axis axis = scene.AxisOf(options.x, kProbabilityPoints, options.range, /*even=*/false);
   axis.LayAlong("x", figure);
   v1::PredictProbaRequest asked;
   asked.set_band(figure.in_characters() ? 0 : options.band);

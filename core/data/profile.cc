@@ -14,7 +14,7 @@
 namespace gpserve {
 namespace {
 
-constexpr size_t kSampledRows = 20'000;
+constexpr size_t kProfiledRows = 20'000;
 constexpr size_t kCommonest = 30;
 constexpr int kParts = 10;
 
@@ -68,7 +68,7 @@ std::vector<double> EdgesOf(std::vector<double> values) {
 absl::StatusOr<ColumnProfile> ColumnProfile::Of(const Column& column, bool categorical,
                                                 const TrainingRows& rows) {
   const Column sample =
-      column.WithRows(std::span(rows.index).first(std::min(rows.size(), kSampledRows)));
+      column.WithRows(std::span(rows.index).first(std::min(rows.size(), kProfiledRows)));
   Vector counts = ToVector(rows.counts).head(static_cast<Index>(sample.size()));
   ColumnProfile profile;
   profile.name_ = column.name;

@@ -6,7 +6,7 @@
 
 namespace gpserve {
 
-constexpr Index kBlock = 256;
+constexpr Index kSitesAtOnce = 256;
 constexpr double kDamping = 0.7;
 constexpr double kMomentum = 0.6;
 constexpr double kLongestMove = 2;  // of any latent value in one step, in units of the link's width
@@ -16,7 +16,7 @@ constexpr int kMostInnerSteps = 12;
 void ExpectationPropagation::Start(const Marginals& guess, const Vector& prior_mean) {
   lambda_.resize(guess.mean.rows());
   nu_.resizeLike(guess.mean);
-  ForBlocks(job_, lambda_.size(), kBlock, [&](Index first, Index count) {
+  ForBlocks(job_, lambda_.size(), kSitesAtOnce, [&](Index first, Index count) {
     const auto mean = guess.mean.middleRows(first, count);
     const Derivatives at = likelihood_.At(
         first, {mean.rowwise() + prior_mean.transpose(), guess.variance.segment(first, count)});
@@ -27,7 +27,7 @@ void ExpectationPropagation::Start(const Marginals& guess, const Vector& prior_m
 
 void ExpectationPropagation::MatchMoments(const Vector& missed, Update& update) const {
   const auto free = static_cast<double>(likelihood_.free_functions());
-  ForBlocks(job_, lambda_.size(), kBlock, [&](Index first, Index count) {
+  ForBlocks(job_, lambda_.size(), kSitesAtOnce, [&](Index first, Index count) {
     Marginals cavities{Matrix(count, f_.cols()), Vector(count)};
     for (Index k = 0, i = first; k < count; ++k, ++i) {
       const double own = OwnShare(i) * variance_[i];

@@ -12,7 +12,7 @@
 namespace gpserve {
 namespace {
 
-constexpr Index kBlock = 256;
+constexpr Index kCandidatesAtOnce = 256;
 // Every candidate is scored alone, but only this many are considered together.
 constexpr size_t kGreedyShortlist = 4096;
 constexpr size_t kThompsonShortlist = 2048;
@@ -190,10 +190,11 @@ bool Acquisition::IsTried(Features row) const {
 std::vector<Prospect> Acquisition::Assess(Features x) const {
   std::vector<Prospect> all;
   all.reserve(static_cast<size_t>(x.rows()));
-  for (Index first = 0; first < x.rows(); first += kBlock) {
+  for (Index first = 0; first < x.rows(); first += kCandidatesAtOnce) {
     Supervisor::Checkpoint();
-    std::ranges::copy(objective_.Assess(x.middleRows(first, std::min(kBlock, x.rows() - first))),
-                      std::back_inserter(all));
+    std::ranges::copy(
+        objective_.Assess(x.middleRows(first, std::min(kCandidatesAtOnce, x.rows() - first))),
+        std::back_inserter(all));
   }
   for (Index i = 0; avoids_repeats_ && i < x.rows(); ++i)
     all[static_cast<size_t>(i)].tried = IsTried(x.middleRows(i, 1));

@@ -12,7 +12,7 @@
 namespace gpserve {
 namespace {
 
-constexpr double kResolution = 1e-8;
+constexpr double kDrawResolution = 1e-8;
 
 class RegressionObjective final : public Objective {
  public:
@@ -100,7 +100,7 @@ absl::StatusOr<std::vector<std::vector<double>>> DrawFunctions(const LatentFunct
   // The samples of row i use stream i.
   Random random(query.seed, /*stream=*/UINT64_MAX);
   const Matrix standard =
-      correlation.Draw(static_cast<Index>(query.function_draws), kResolution, random);
+      correlation.Draw(static_cast<Index>(query.function_draws), kDrawResolution, random);
   std::vector<std::vector<double>> draws(query.function_draws, std::vector<double>(count));
   for (Index s = 0; std::vector<double> & draw : draws) {
     for (Index i = 0; double& value : draw) {

@@ -9,7 +9,7 @@ namespace {
 
 constexpr Index kRowsPerAnchor = 10;
 constexpr int kLloydPasses = 2;
-constexpr Index kBlock = 256;
+constexpr Index kRowsAtOnce = 256;
 
 FloatMatrix PickRows(Features x, const std::vector<Index>& rows) {
   return x(rows, Eigen::seqN(0, x.cols()));
@@ -74,7 +74,7 @@ void Lloyd(const FloatMatrix& points, const Eigen::ArrayXf& weights, FloatMatrix
            Job& job) {
   const FloatMatrix by_feature = PaddedCopy<float>(centres.transpose());
   Eigen::VectorXi nearest(points.rows());
-  ForBlocks(job, points.rows(), kBlock, [&](Index first, Index count) {
+  ForBlocks(job, points.rows(), kRowsAtOnce, [&](Index first, Index count) {
     constexpr Index kRows = 4;
     FloatMatrix distances(kRows, by_feature.cols());
     for (Index i = 0; i < count; ++i) {

@@ -8,7 +8,7 @@
 
 namespace gpserve {
 
-constexpr Index kBlock = 256;
+constexpr Index kStrip = 256;
 constexpr double kLeastVariance = 1e-14;
 
 Correlation::Correlation(const Covariance& prior, bool prior_counts, Features x,
@@ -32,13 +32,13 @@ Correlation Correlation::OfPrior(const Covariance& prior, Features x) {
 
 Correlation Correlation::OfPosterior(const Predictor& predictor, Features x,
                                      const Matrix& scatter) {
-  Matrix explained = predictor.Explained(x.topRows(std::min(kBlock, x.rows())));
+  Matrix explained = predictor.Explained(x.topRows(std::min(kStrip, x.rows())));
   const Index width = explained.cols() + (2 * scatter.cols()) + (3 * x.cols());
   Supervisor::Loan loan = Supervisor::Borrow(8.0 * static_cast<double>(x.rows() * width));
   explained.conservativeResize(x.rows(), Eigen::NoChange);
-  for (Index first = kBlock; first < x.rows(); first += kBlock) {
+  for (Index first = kStrip; first < x.rows(); first += kStrip) {
     Supervisor::Checkpoint();
-    const Index rows = std::min(kBlock, x.rows() - first);
+    const Index rows = std::min(kStrip, x.rows() - first);
     explained.middleRows(first, rows) = predictor.Explained(x.middleRows(first, rows));
   }
   const bool prior_counts = explained.cols() > 0;  // or else all doubt is in the draws
@@ -59,18 +59,18 @@ Matrix Correlation::Block(Index first, Index count) const {
 
 Matrix Correlation::Draw(Index count, double resolution, Random& random) const {
   const Supervisor::Loan loan =
-      Supervisor::Borrow(8.0 * static_cast<double>(size() * (size() + (2 * kBlock) + (2 * count))));
+      Supervisor::Borrow(8.0 * static_cast<double>(size() * (size() + (2 * kStrip) + (2 * count))));
   Matrix all(size(), size());
-  for (Index first = 0; first < size(); first += kBlock) {
-    const Index rows = std::min(kBlock, size() - first);
+  for (Index first = 0; first < size(); first += kStrip) {
+    const Index rows = std::min(kStrip, size() - first);
     all.middleRows(first, rows) = Block(first, rows);
   }
   auto root = all.leftCols(PivotedCholeskyInPlace(all, resolution));
   root.rowwise().normalize();
   Matrix draws(count, size());
-  for (Index first = 0; first < count; first += kBlock / 4) {
+  for (Index first = 0; first < count; first += kStrip / 4) {
     Supervisor::Checkpoint();
-    const Index rows = std::min(kBlock / 4, count - first);
+    const Index rows = std::min(kStrip / 4, count - first);
     draws.middleRows(first, rows) = Normals(rows, root.cols(), random) * root.transpose();
   }
   return draws;

@@ -9,7 +9,7 @@ namespace gpserve {
 namespace {
 
 // A multiple of the padding, so that a block of rows ends where its part of the triangle does.
-constexpr Index kBlock = kPadding;
+constexpr Index kPaddedBlock = kPadding;
 // A variance is found by dividing by lambda. This floor is in units of the prior's precision.
 constexpr double kLeastLambda = 1e-9;
 constexpr double kLargestInSingle = 1e4;  // whose rounding is a thousandth
@@ -24,8 +24,8 @@ class Exact final : public DenseProcess {
         terms_(covariance_, x),
         trend_(covariance_.TrendTerms(x)),
         kernel_(x.rows(), Padded(x.rows())) {
-    ForBlocks(job_, x.rows(), kBlock, [&](Index first, Index count) {
-      auto block = kernel_.block(first, 0, count, first + kBlock);
+    ForBlocks(job_, x.rows(), kPaddedBlock, [&](Index first, Index count) {
+      auto block = kernel_.block(first, 0, count, first + kPaddedBlock);
       terms_.Correlate(x.middleRows(first, count), block);
       block *= Square(covariance_.amplitude());
       if (trend_.cols() == 0) return;
@@ -83,16 +83,16 @@ class Exact final : public DenseProcess {
       const auto functions = static_cast<double>(free);
       const Covariance& covariance = process_.covariance_;
       const Matrix inverse = LowerGramTriangle(root_);
-      Matrix sums = Matrix::Zero((process_.rows() + kBlock - 1) / kBlock,
+      Matrix sums = Matrix::Zero((process_.rows() + kPaddedBlock - 1) / kPaddedBlock,
                                  covariance.correlation_parameters());
-      ForBlocks(process_.job_, process_.rows(), kBlock, [&](Index first, Index count) {
+      ForBlocks(process_.job_, process_.rows(), kPaddedBlock, [&](Index first, Index count) {
         const Index end = first + count;
-        Matrix by_rho = Matrix::Zero(count, first + kBlock);
+        Matrix by_rho = Matrix::Zero(count, first + kPaddedBlock);
         by_rho.leftCols(end) = -functions * inverse.block(first, 0, count, end);
         by_rho.leftCols(end).noalias() += w.middleRows(first, count) * w.topRows(end).transpose();
         // Each pair is counted once, for both of its entries.
-        by_rho.rightCols(kBlock).triangularView<Eigen::Upper>().setZero();
-        sums.row(first / kBlock) =
+        by_rho.rightCols(kPaddedBlock).triangularView<Eigen::Upper>().setZero();
+        sums.row(first / kPaddedBlock) =
             process_.terms_.PullBack(process_.x().middleRows(first, count), by_rho);
       });
       const Vector through_kernel = Square(covariance.amplitude()) * sums.colwise().sum();

@@ -9,7 +9,7 @@
 namespace gpserve {
 namespace {
 
-constexpr Index kBlock = 32;
+constexpr Index kServedBlock = 32;
 // A difference of nearly equal numbers says nothing below this share of them.
 template <typename T>
 constexpr double kLeastVariance = sizeof(T) == sizeof(float) ? 1e-6 : 1e-12;
@@ -62,7 +62,7 @@ class PredictorIn final : public Predictor {
 
   Prediction At(Features x, Variance variance) const override {
     Prediction prediction{Matrix(x.rows(), outputs()), Vector::Zero(x.rows())};
-    MatrixOf<T> values(std::min(kBlock, x.rows()), outputs());
+    MatrixOf<T> values(std::min(kServedBlock, x.rows()), outputs());
     ForEachBlock(x, [&](Index first, View<T> terms) {
       Simd<T>().Dots(RowsOf(terms), RowsOf(weights_), /*lower=*/false, MutableRowsOf(values));
       prediction.values.middleRows(first, terms.rows()) =
@@ -87,9 +87,9 @@ class PredictorIn final : public Predictor {
  private:
   template <typename Visit>
   void ForEachBlock(Features x, const Visit& visit) const {
-    MatrixOf<T> terms(std::min(kBlock, x.rows()), terms_.room());
-    for (Index first = 0; first < x.rows(); first += kBlock) {
-      const Index count = std::min(kBlock, x.rows() - first);
+    MatrixOf<T> terms(std::min(kServedBlock, x.rows()), terms_.room());
+    for (Index first = 0; first < x.rows(); first += kServedBlock) {
+      const Index count = std::min(kServedBlock, x.rows() - first);
       terms_.Compute(x.middleRows(first, count), terms.topRows(count));
       visit(first, terms.topRows(count));
     }
@@ -105,7 +105,7 @@ class PredictorIn final : public Predictor {
   // Overwrites the terms: it moves up the rows that need the exact variance, to do them together.
   void WriteVariances(Features x, View<T> terms, const VarianceEstimate* estimate,
                       Eigen::Ref<Vector> variances) const {
-    Eigen::Array<double, Eigen::Dynamic, 1, 0, kBlock> exact_shares;
+    Eigen::Array<double, Eigen::Dynamic, 1, 0, kServedBlock> exact_shares;
     exact_shares.setOnes(x.rows());
     Index exact = 0;
     for (Index i = 0; i < x.rows(); ++i) {

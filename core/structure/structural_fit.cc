@@ -13,7 +13,7 @@
 namespace gpserve {
 namespace {
 
-constexpr Index kBlock = 2048;
+constexpr Index kRowsAtOnce = 2048;
 
 // The features that the terms may use: first any of the time, then those that screening finds.
 std::vector<Index> ByPromise(const TrainingSet& set, Index classes) {
@@ -86,7 +86,7 @@ class StructuralFit {
   Derivatives Tilted() const {
     const Marginals held_out = HeldOut();
     Derivatives all{{}, Matrix(nu_.rows(), nu_.cols()), Vector(nu_.rows())};
-    ForBlocks(context_.job, set_.rows(), kBlock, [&](Index first, Index count) {
+    ForBlocks(context_.job, set_.rows(), kRowsAtOnce, [&](Index first, Index count) {
       const Derivatives at = problem_.likelihood.At(
           first, {held_out.mean.middleRows(first, count), held_out.variance.segment(first, count)});
       all.gradient.middleRows(first, count) = at.gradient;

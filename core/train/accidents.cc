@@ -20,7 +20,7 @@ constexpr int kMostRounds = 4;
 constexpr double kMostShare = 0.15;
 constexpr size_t kMostAccidents = 200;
 constexpr double kLeastHarm = 0.1;  // in nats for each row
-constexpr Index kNeighbours = 3;
+constexpr Index kNearestRows = 3;
 
 double Median(Vector values) {
   std::ranges::nth_element(SpanOf(values), SpanOf(values).begin() + (values.size() / 2));
@@ -46,7 +46,7 @@ bool LiesAmidOrdinaryRows(const TrainingSet& set, const Vector& surprises, Index
     return false;
   Eigen::VectorXf distances = (set.x.rowwise() - set.x.row(row)).rowwise().squaredNorm();
   distances[row] = INFINITY;
-  for (Index k = 0, nearest = 0; k < kNeighbours; ++k) {
+  for (Index k = 0, nearest = 0; k < kNearestRows; ++k) {
     distances.minCoeff(&nearest);
     distances[nearest] = INFINITY;
     if (surprises[nearest] > kOrdinary) return false;

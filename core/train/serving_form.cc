@@ -15,7 +15,7 @@ namespace {
 
 constexpr Index kAnchorsPerWeight = 8;
 constexpr Index kProbesPerWeight = 6;
-constexpr Index kBlock = 64;
+constexpr Index kProbesAtOnce = 64;
 constexpr double kLongestMove = 1.2;
 constexpr double kLongestStray = 0.5;
 constexpr double kLeastSoftness = 1e-12;
@@ -30,7 +30,7 @@ constexpr double kFringe = 0.06;
 template <typename Visit>
 void ForCorrelations(const Expansion& gp, Features x, Job& job, const Visit& visit) {
   const BasisTerms<double> terms(gp.covariance, gp.anchors);
-  ForBlocks(job, x.rows(), kBlock, [&](Index first, Index count) {
+  ForBlocks(job, x.rows(), kProbesAtOnce, [&](Index first, Index count) {
     Matrix correlations(count, Padded(gp.anchors.rows()));
     terms.Correlate(x.middleRows(first, count), correlations);
     for (Index i = 0; i < count; ++i) visit(first + i, correlations.row(i).head(gp.anchors.rows()));
@@ -121,11 +121,11 @@ std::optional<VarianceEstimate> Estimate(const Expansion& gp, const Predictor& e
   const Index count = kProbesPerWeight * smooth;
   const FloatMatrix probes = Probes(gp, set, count, context);
   Vector variance(count);
-  ForBlocks(context.job, count, kBlock, [&](Index first, Index height) {
+  ForBlocks(context.job, count, kProbesAtOnce, [&](Index first, Index height) {
     variance.segment(first, height) = exact.At(probes.middleRows(first, height)).variance;
   });
 
-  Vector gaps(std::min(count, 2 * kBlock));
+  Vector gaps(std::min(count, 2 * kProbesAtOnce));
   ForCorrelations(gp, probes.topRows(gaps.size()), context.job,
                   [&](Index i, RowView correlations) { gaps[i] = 1 - correlations.maxCoeff(); });
   std::ranges::sort(gaps);

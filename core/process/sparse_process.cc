@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -24,6 +25,10 @@ Matrix SumOverBlocks(Job& job, Index rows, Index block, Index height, Index widt
   const Index wanted = std::clamp<Index>(rows / std::max(2 * block, 2 * width), 1, kMostShares);
   const Index shares = wanted > 1 ? wanted / 2 * 2 : 1;
   std::vector<MatrixOf<T>> sums(static_cast<size_t>(shares));
+  std::vector<bool> finished(sums.size());
+  Matrix total = Matrix::Zero(height, width);
+  size_t added = 0;
+  std::mutex adding;
   job.For(shares, [&](Index share) {
     MatrixOf<T>& sum = sums[static_cast<size_t>(share)];
     sum.setZero(height, width);
@@ -32,9 +37,12 @@ Matrix SumOverBlocks(Job& job, Index rows, Index block, Index height, Index widt
       job.Checkpoint();
       add(first, std::min(block, end - first), sum);
     }
+    // The sums may be large, so each is freed as soon as its turn comes.
+    const std::scoped_lock lock(adding);
+    finished[static_cast<size_t>(share)] = true;
+    for (; added < sums.size() && finished[added]; ++added)
+      total += std::exchange(sums[added], {}).template cast<double>();
   });
-  Matrix total = sums.front().template cast<double>();
-  for (size_t i = 1; i < sums.size(); ++i) total += sums[i].template cast<double>();
   return total;
 }
 

@@ -1,8 +1,9 @@
 """Times each feature through RPC, Python and the command line, on generated data.
 
-cd tests && /usr/bin/python3 -m benchmarks.interfaces [fits] [questions] [serving] [million]
+cd tests && /usr/bin/python3 -m benchmarks.interfaces [fits] [questions] [insight] [serving] [million]
 """
 
+import functools
 import importlib
 import json
 import re
@@ -177,6 +178,61 @@ def questions(stage):
         time_export_and_import(stage, task)
 
 
+def time_insight(stage, task, rows):
+    model, frame = stage.model(task, 2500), generate(task, rows, 2)
+    file, chunk = stage.file(frame), as_table(frame)
+    for method, names in [("Compare", [model, model]), ("Drift", [model]), ("Report", [model])]:
+        fields = dict(
+            zip(["first", "second"] if len(names) == 2 else ["model"], names, strict=True)
+        )
+        request = getattr(pb, f"{method}Request")(**fields, chunk=chunk)
+        output = ["-o", "-"] if method == "Report" else []
+        compare(
+            f"{task} {method.lower()}, {rows:,}",
+            lambda method=method, request=request: getattr(stage.rpc, method)(iter([request])),
+            functools.partial(getattr(stage.python, method.lower()), *names, frame),
+            functools.partial(stage.cli, method.lower(), *names, file, *output),
+            repeats=3,
+        )
+
+
+def time_explain(stage, task, rows):
+    model, frame = stage.model(task, 2500), generate(task, rows, 2)
+    file, asked = stage.file(frame), as_table(frame)
+    compare(
+        f"{task} explain, {rows:,}",
+        lambda: stage.rpc.Explain(model=model, table=asked),
+        lambda: stage.python.explain(model, frame),
+        lambda: stage.cli("explain", model, file),
+        repeats=3,
+    )
+
+
+def time_update(stage, task, rows):
+    frame = generate(task, rows // 10, 2)
+    file, request = stage.file(frame), pb.UpdateRequest(chunk=as_table(frame), model="by_rpc")
+    for name in ["by_rpc", "by_python", "by_cli"]:
+        first = stage.python.fit(name, generate(task, rows), "y", task=task, updatable=True)
+    compare(
+        f"{task} update, {rows:,}; fit {1e3 * first.fit_seconds:.0f}",
+        lambda: list(stage.rpc.Update(iter([request]))),
+        lambda: stage.python.update("by_python", frame),
+        lambda: stage.cli("update", "by_cli", file),
+        repeats=1,
+    )
+
+
+def insight(stage):
+    heading("Models of 2,500 rows: question, rows; ms", "RPC", "Python", "CLI")
+    for task in ["classify", "density"]:
+        for rows in [1, 100]:
+            time_explain(stage, task, rows)
+        for rows in [100, 10_000]:
+            time_insight(stage, task, rows)
+        for rows in [2500, 30_000]:
+            time_update(stage, task, rows)
+
+
 def serving(stage):
     def bench(*arguments):
         return json.loads(
@@ -213,7 +269,7 @@ def million(stage):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in [fits, questions, serving, million]}
+    parts = {part.__name__: part for part in [fits, questions, insight, serving, million]}
     with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch) / "store") as timed:
         shared = Stage(timed, scratch)
         for chosen in sys.argv[1:] or parts:

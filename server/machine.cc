@@ -79,10 +79,12 @@ void AllowManyConnections() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-void KeepFreedMemory() {
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  mallopt(M_TOP_PAD, 2 << 20);
+void KeepFreedMemory(size_t memory_bytes) {
+  const auto largest_kept =
+      static_cast<int>(std::clamp<size_t>(memory_bytes / 512, 128 << 10, 32 << 20));
+  mallopt(M_MMAP_THRESHOLD, largest_kept);
+  mallopt(M_TRIM_THRESHOLD, 2 * largest_kept);
+  mallopt(M_TOP_PAD, largest_kept / 16);
 }
 
 }  // namespace gpserve::server

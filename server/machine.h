@@ -21,7 +21,8 @@ size_t ResidentBytes();
 void AllowManyConnections();
 
 // Fits and batches free and take again matrices of a few megabytes. By default the allocator would
-// hand each back to the kernel, and pay for its page faults every time.
-void KeepFreedMemory();
+// hand each back to the kernel, and pay for its page faults every time. Each of its many arenas
+// keeps its own, so a small server keeps little.
+void KeepFreedMemory(size_t memory_bytes);
 
 }  // namespace gpserve::server

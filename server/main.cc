@@ -25,7 +25,7 @@ void ExitIfFailed(const absl::Status& status) {
   ExitIfFailed(settings.status());
   StartLogging(settings->log_level, settings->log_json);
   AllowManyConnections();
-  KeepFreedMemory();
+  KeepFreedMemory(settings->machine.memory_bytes);
   CatchSignals();
 
   Server server(*std::move(settings));

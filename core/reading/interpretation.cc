@@ -194,6 +194,22 @@ std::vector<bool> IdleRows(std::vector<bool> idle, const Column& target) {
   return idle;
 }
 
+void ClearRows(const std::vector<bool>& rows, Column& column) {
+  for (size_t row = 0; row < column.text.size(); ++row) {
+    if (rows[row]) column.text[row].clear();
+  }
+}
+
+// A column may be stated to hold dates, or found to.
+void AgreeOnDates(const std::string& name, bool is_target, CellStyle& style,
+                  std::vector<std::string>& dates) {
+  if (std::ranges::count(dates, name) > 0) {
+    if (style.kind != kDate) style.kind = kDateOrDays;
+  } else if (style.kind == kDate && !is_target) {
+    dates.push_back(name);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string target,
@@ -218,9 +234,7 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
     draft.need = NeedOf(column.name, target, options);
     if (draft.need == Need::kNothing) return;
     marks.Erase(column);
-    for (size_t row = 0; row < column.text.size(); ++row) {
-      if (furniture[row]) column.text[row].clear();
-    }
+    ClearRows(furniture, column);
     Parse(column, column.name == target, notation, idle, draft);
     if (draft.parsing || !column.is_text()) return;
     const std::string merged = MergeSpellings(column);
@@ -244,12 +258,7 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
       column = {column.name, std::move(parsing->best.values)};
     }
     if (need == Need::kOpen && IsEmpty(column)) style.kind = kUnsettled;
-    std::vector<std::string>& dates = read.options.dates;
-    if (std::ranges::count(dates, column.name) > 0) {
-      if (style.kind != kDate) style.kind = kDateOrDays;
-    } else if (style.kind == kDate && column.name != read.target) {
-      dates.push_back(column.name);
-    }
+    AgreeOnDates(column.name, column.name == read.target, style, read.options.dates);
     if (!note.empty()) read.notes[column.name] = note;
     read.reading.names.push_back(column.name);
     read.reading.styles.push_back(std::move(style));

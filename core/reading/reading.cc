@@ -175,8 +175,8 @@ absl::StatusOr<Table> Reading::Apply(const Table& table, uint64_t first_row) con
     if (column.is_text() && style.kind != kCategory && style.kind != kUnsettled) {
       absl::StatusOr<std::vector<double>> values =
           ReadAs(style, column, notation, beside_points, first_row);
-      if (values.ok()) column = {name, *std::move(values)};
       fault = values.status();
+      if (values.ok()) column = {name, *std::move(values)};
     }
     if (!fault.ok()) faults.push_back(fault);
   }

@@ -281,8 +281,7 @@ FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitO
   }
   const Recipe recipe = ChooseRecipe(TableShape::Of(set, classes), options);
   FittedClassifier fitted = (engine == Engine::kGp ? FitWithTrees : FitStructurally)(
-      set, ClassLikelihood(options.link, labels, set.weights, frequencies),
-      outer.With(recipe));
+      set, ClassLikelihood(options.link, labels, set.weights, frequencies), outer.With(recipe));
   fitted.baseline_scores = baseline;
   return fitted;
 }

@@ -29,8 +29,7 @@ Pilot RunPilot(const TrainingSet& set, const NumericTarget& target, FitContext c
                            .form = Form::kStretched,
                            .base = set.dimensions() > 0 ? Base::kStacked : Base::kStudent};
   const Recipe recipe = ChooseRecipe(TableShape::Of(set), options);
-  const auto [estimator, report] =
-      FitLogisticGpMixture(set, target, context.With(recipe));
+  const auto [estimator, report] = FitLogisticGpMixture(set, target, context.With(recipe));
   // Without predictors, every row has the first one's density.
   const Features x = set.First(set.dimensions() > 0 ? set.rows() : 1);
   Densities densities = estimator->Predict(InputBlock::Of(x), target.shape);

@@ -38,8 +38,7 @@ FittedLogisticGp FirstLook::Finish() {
   const TrainingSet& set = base.guided ? *base.guided : heeded().set();
   const double tree_share = base.tree_share;
   const Recipe recipe = ChooseRecipe(TableShape::Of(set), outer_.options());
-  LogisticGpFit fit(set, target_, std::move(base), Base::kStudent,
-                    outer_.With(recipe));
+  LogisticGpFit fit(set, target_, std::move(base), Base::kStudent, outer_.With(recipe));
   fit.Learn(/*share=*/0.5);
   FittedLogisticGp fitted = fit.Finish();
   fitted.report.relevance.conservativeResize(heeded().set().dimensions());

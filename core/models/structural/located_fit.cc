@@ -110,8 +110,7 @@ FittedCurves FitShape(const TrainingSet& set, FitContext context) {
   Recipe recipe = ChooseRecipe(TableShape::Of(set), options);
   if (!set.structure.censored || set.dimensions() > 0)
     recipe.marginal_shape = recipe.residual_shape;
-  return FitLogisticGpMixture(set, NumericTarget({}, set.WeightedTargets()),
-                              context.With(recipe));
+  return FitLogisticGpMixture(set, NumericTarget({}, set.WeightedTargets()), context.With(recipe));
 }
 
 // Whether screening, which also looks at their spread, or else trees find anything in the

@@ -10,10 +10,11 @@ namespace gpserve::server {
 class Html {
  public:
   Html() = default;
-  Html(std::string_view text);  // NOLINT(google-explicit-constructor)
-  Html(const std::string& text)
-      : Html(std::string_view(text)) {}                     // NOLINT(google-explicit-constructor)
-  Html(const char* text) : Html(std::string_view(text)) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTBEGIN(google-explicit-constructor): text must convert, to be escaped
+  Html(std::string_view text);
+  Html(const std::string& text) : Html(std::string_view(text)) {}
+  Html(const char* text) : Html(std::string_view(text)) {}
+  // NOLINTEND(google-explicit-constructor)
 
   // `opening` is the tag's name and any attributes. It must hold nothing that a user wrote.
   static Html Element(std::string_view opening, const Html& content = {});

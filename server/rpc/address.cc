@@ -8,7 +8,7 @@
 namespace gpserve::server {
 
 absl::StatusOr<Address> Address::Parse(const std::string& text) {
-  if (const Address file{.host = text}; file.IsSocketFile()) return file;
+  if (Address file{.host = text}; file.IsSocketFile()) return file;
   const size_t colon = text.rfind(':');
   Address address{.host = text.substr(0, colon)};
   const bool has_one_colon = text.starts_with('[') || text.find(':') == colon;

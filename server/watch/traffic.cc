@@ -17,7 +17,7 @@ size_t BytesOf(const Table& table) {
   size_t bytes = sizeof table;
   for (const Column& column : table.columns()) {
     bytes += sizeof column + column.name.size() + (column.numbers.size() * sizeof(double));
-    for (const std::string& cell : column.text) bytes += sizeof cell + cell.size();
+    for (const std::string& cell : column.text) bytes += sizeof(std::string) + cell.size();
   }
   return bytes;
 }

@@ -1,6 +1,6 @@
 """Times each feature through RPC, Python and the command line, on generated data.
 
-cd tests && /usr/bin/python3 -m benchmarks.interfaces [fits] [questions] [insight] [serving] [million]
+cd tests && /usr/bin/python3 -m benchmarks.interfaces [fits|questions|insight|serving|million]...
 """
 
 import functools

@@ -121,13 +121,13 @@ struct Draft {
 };
 
 void Parse(const Column& column, bool is_target, const Notation& notation,
-           const std::vector<bool>& idle, Draft& draft) {
-  if (!column.is_text() || draft.need == Need::kNothing || draft.need == Need::kCategories) return;
+           const MissingMarks& marks, const std::vector<bool>& idle, Draft& draft) {
+  if (!column.is_text() || draft.need == Need::kCategories) return;
   if (is_target && draft.need == Need::kOpen && AreNumberedLabels(column)) return;
   const CellStyle::Kind kind = KindOfMost(column, notation);
   if (kind == kCategory && draft.need == Need::kOpen) return;
-  Parsing parsing = Parsing::Of(column, StatedStyle(kind == kCategory ? kAmount : kind, notation),
-                                MissingMarks(notation.na), idle);
+  Parsing parsing =
+      Parsing::Of(column, StatedStyle(kind == kCategory ? kAmount : kind, notation), marks, idle);
   const Attempt& best = parsing.best;
   if (draft.need == Need::kOpen && AreCodes(column, best.strays) && !AreMiswritten(column, best)) {
     draft.note = "it has words among its numbers, so each value is a category";
@@ -235,7 +235,7 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
     if (draft.need == Need::kNothing) return;
     marks.Erase(column);
     ClearRows(furniture, column);
-    Parse(column, column.name == target, notation, idle, draft);
+    Parse(column, column.name == target, notation, marks, idle, draft);
     if (draft.parsing || !column.is_text()) return;
     const std::string merged = MergeSpellings(column);
     if (draft.note.empty()) draft.note = merged;

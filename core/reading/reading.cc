@@ -59,13 +59,13 @@ absl::Status CheckUnit(const Column& column, const CellStyle& learned, const Cel
 }
 
 absl::StatusOr<std::vector<double>> ReadAs(const CellStyle& learned, const Column& column,
-                                           const Notation& notation, bool beside_points,
-                                           uint64_t first_row) {
+                                           const Notation& notation, const MissingMarks& marks,
+                                           bool beside_points, uint64_t first_row) {
   CellStyle known = StatedStyle(KindToRead(column, learned, notation), notation);
   known.first_year = learned.first_year;
   if (known.convention.empty() && (learned.grouped || learned.kind == kDate))
     known.convention = learned.convention;
-  Parsing parsing = Parsing::Of(column, known, MissingMarks(notation.na));
+  Parsing parsing = Parsing::Of(column, known, marks);
   // Training had no thousands. So a point is decimal; and a comma is if it was then, and is not
   // beside points.
   if (parsing.DoubtIsOfPoints()) parsing.Prefer(".");
@@ -174,7 +174,7 @@ absl::StatusOr<Table> Reading::Apply(const Table& table, uint64_t first_row) con
                                              : CheckBareNumbers(style, name, column.numbers);
     if (column.is_text() && style.kind != kCategory && style.kind != kUnsettled) {
       absl::StatusOr<std::vector<double>> values =
-          ReadAs(style, column, notation, beside_points, first_row);
+          ReadAs(style, column, notation, marks, beside_points, first_row);
       fault = values.status();
       if (values.ok()) column = {name, *std::move(values)};
     }

@@ -1,7 +1,6 @@
 #include "server/rpc/service.h"
 
 #include <algorithm>
-#include <chrono>
 #include <functional>
 #include <utility>
 
@@ -24,15 +23,7 @@ class CallSupervisor final : public Supervisor {
   explicit CallSupervisor(Call& call) : call_(call) {}
 
  private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr auto kBetweenLooks = std::chrono::milliseconds(5);
-
-  bool Abandoned() override {
-    const Clock::time_point now = Clock::now();
-    if (now < next_look_) return false;
-    next_look_ = now + kBetweenLooks;
-    return call_.Abandoned();
-  }
+  bool Abandoned() override { return call_.Abandoned(); }
 
   absl::StatusOr<Loan> Lend(size_t bytes) override {
     GPSERVE_RETURN_IF_ERROR(call_.memory().Grow(bytes));
@@ -40,7 +31,6 @@ class CallSupervisor final : public Supervisor {
   }
 
   Call& call_;
-  Clock::time_point next_look_ = Clock::now() + kBetweenLooks;
 };
 
 Route Supervised(Route route) {

@@ -30,6 +30,13 @@ absl::Status Cannot(std::string_view verb, const std::string& path, int error = 
   return Failure(Reason::kStoreFailed, message);
 }
 
+absl::StatusOr<std::chrono::nanoseconds> TimeOf(int descriptor, const std::string& path,
+                                                timespec stat::* which) {
+  struct stat facts = {};
+  if (fstat(descriptor, &facts) != 0) return Cannot("examine", path);
+  return absl::ToChronoNanoseconds(absl::DurationFromTimespec(facts.*which));
+}
+
 bool IsFolder(const std::string& path) {
   std::error_code unused;
   return std::filesystem::is_directory(path, unused);
@@ -70,15 +77,11 @@ absl::StatusOr<size_t> File::Size() const {
 }
 
 absl::StatusOr<std::chrono::nanoseconds> File::ChangeTime() const {
-  struct stat facts = {};
-  if (fstat(descriptor_, &facts) != 0) return Cannot("examine", path_);
-  return absl::ToChronoNanoseconds(absl::DurationFromTimespec(facts.st_ctim));
+  return TimeOf(descriptor_, path_, &stat::st_ctim);
 }
 
 absl::StatusOr<std::chrono::nanoseconds> File::WriteTime() const {
-  struct stat facts = {};
-  if (fstat(descriptor_, &facts) != 0) return Cannot("examine", path_);
-  return absl::ToChronoNanoseconds(absl::DurationFromTimespec(facts.st_mtim));
+  return TimeOf(descriptor_, path_, &stat::st_mtim);
 }
 
 absl::StatusOr<std::string> File::Read(size_t offset, size_t count) const {

@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "client/input/cells.h"
 #include "client/input/layout.h"
 #include "client/messages.h"
@@ -32,10 +33,11 @@ Cells SplitAtCommas(const std::string& text) { return absl::StrSplit(text, ',');
 
 bool IsLabelledTotal(const Cells& cells) {
   const auto first = std::ranges::find_if_not(cells, &std::string::empty);
-  return first != cells.end() &&
-         std::ranges::any_of(
-             std::array{"total", "total:", "totals", "grand total", "sum"},
-             [&](const char* label) { return absl::EqualsIgnoreCase(*first, label); });
+  if (first == cells.end()) return false;
+  const absl::string_view word = absl::StripSuffix(*first, ":");
+  return std::ranges::any_of(
+      std::array{"total", "totals", "grand total", "sum"},
+      [&](const char* label) { return absl::EqualsIgnoreCase(word, label); });
 }
 
 }  // namespace

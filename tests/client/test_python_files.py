@@ -111,3 +111,47 @@ def test_the_separator_settles_what_a_comma_means(client, server, tmp_path, sepa
     for model in client.describe("m"), client.fit("m", gpserve.read(path)[:-1], "y"):
         assert client.read_table(model, path).mass[0] == least
     assert client.read_table(client.fit("m", path, "y", decimal_mark=","), path).mass[0] == 1.1
+
+
+@pytest.mark.parametrize(
+    ("separator", "other", "mass"),
+    [
+        (",", "1,5", 1.1),
+        (",", "0,125", 1.1),
+        (",", "1234,567", 1.1),
+        (",", "1,234,567", 1100),
+        (",", "Smith, J", 1100),
+        (";", "1,5", 1.1),
+    ],
+)
+def test_both_clients_judge_the_decimal_mark_alike(
+    client, server, tmp_path, separator, other, mass
+):
+    path = tmp_path / "masses.csv"
+    masses = [f"1,{100 + at}" for at in range(20)]
+    rows = pd.DataFrame({"mass": masses, "other": other, "y": list("ab" * 10)})
+    rows.to_csv(path, sep=separator, index=False)
+    server.cli("fit", "typed", path, "--target", "y")
+    typed, model = client.describe("typed"), client.fit("m", path, "y")
+    assert model.notation.decimal_mark == typed.notation.decimal_mark
+    assert [each.columns[0].minimum for each in (typed, model)] == [mass, mass]
+
+
+@pytest.mark.parametrize("label", ["Sum", "sum:", "Totals:"])
+def test_both_clients_skip_the_same_totals(server, tmp_path, label):
+    assert read(tmp_path, f"a,b\nu,1\nv,2\n{label},3\n") == {"a": ["u", "v"], "b": [1, 2]}
+    assert "is a total" in server.cli("fit", "m", tmp_path / "table", "--target", "a").stderr
+    assert read(tmp_path, f"a,b\nu,1\n{label},3\n")["b"] == [1, 3]
+
+
+def test_hidden_sheets_are_passed_over_and_several_are_refused(tmp_path):
+    book = openpyxl.Workbook()
+    for name in "Old", "New":
+        book.create_sheet(name).append([name])
+    book.save(tmp_path / "book")
+    with pytest.raises(ValueError, match="several sheets, 'Sheet', 'Old', 'New'"):
+        gpserve.read(tmp_path / "book")
+    book["Old"].sheet_state = "hidden"
+    book.save(tmp_path / "book")
+    assert list(gpserve.read(tmp_path / "book")) == ["New"]
+    assert list(gpserve.read(tmp_path / "book", sheet="Old")) == ["Old"]

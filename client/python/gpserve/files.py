@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import itertools
+import math
 import os
 import re
 import zlib
@@ -25,8 +26,12 @@ LIKELY_DECIMAL_MARK = "gpserve.likely_decimal_mark"
 SEPARATORS = "\t;,|"  # A file of one column ties under all, and the first keeps its decimal commas.
 HEADER_LINES = 50
 LONGEST_CELL = 16 << 20
-TOTALS = ("total", "total:", "totals", "grand total")
-DECIMAL_COMMA = re.compile(r'[;\r\n][ "]*[-+]?[0-9]+,[0-9]+[ "]*(?=[;\r\n]|$)')
+SAMPLE_CELLS = 200_000
+TOTALS = ("total", "totals", "grand total", "sum")
+FEWEST_TOTALLED = 2
+DIGITS_AFTER_LAST_COMMA = re.compile(r",([0-9]+)(?![0-9])[^,]*$")
+NUMBER_WITH_A_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+([eE][-+]?[0-9]+)?")
+LIKE_THOUSANDS = re.compile(r"-?(?!0)[+0-9]{0,3},[0-9]{3}")
 HAS_A_LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -72,11 +77,24 @@ def _delimited(text: str, separator: str | None, header: bool | int) -> pd.DataF
     separator = separator or _separator(text)
     frame = _tabulate(list(_records(text, separator)), header)
     # Spreadsheets separate with semicolons exactly where the comma is decimal.
-    if separator == ";" and DECIMAL_COMMA.search(text):
+    if separator == ";" and any(map(NUMBER_WITH_A_COMMA.fullmatch, _first_with_commas(frame))):
         frame.attrs[DECIMAL_MARK] = ","
-    elif separator == ",":
+    elif separator == "," and not any(map(_comma_cannot_group, _first_with_commas(frame))):
         frame.attrs[LIKELY_DECIMAL_MARK] = "."
     return frame
+
+
+def _first_with_commas(frame: pd.DataFrame) -> Iterator[str]:
+    """The cells by which the command line judges the decimal mark too."""
+    sample = frame.head(math.ceil(SAMPLE_CELLS / max(frame.shape[1], 1))).to_numpy(dtype=object)
+    return (cell.strip() for cell in sample.flat if isinstance(cell, str) and "," in cell)
+
+
+def _comma_cannot_group(cell: str) -> bool:
+    if not (digits := DIGITS_AFTER_LAST_COMMA.search(cell)):
+        return False
+    is_number = bool(NUMBER_WITH_A_COMMA.fullmatch(cell))
+    return len(digits[1]) != 3 or (is_number and not LIKE_THOUSANDS.fullmatch(cell))
 
 
 def _decode(data: bytes, encoding: str) -> str:
@@ -128,19 +146,28 @@ def _sheet_records(data: bytes, sheet: str | int | None) -> list[Record]:
         raise ValueError(f"this is not an .xlsx workbook: {error}") from None
     names = [each.title for each in book.worksheets]
     chosen = dict(enumerate(names, 1)).get(sheet) if isinstance(sheet, int) else sheet
-    if sheet is not None and chosen not in names:
-        raise ValueError(f"there is no sheet {sheet!r}; it has {', '.join(map(repr, names))}")
-    for name in [chosen] if chosen else names:
-        book[name].reset_dimensions()  # Some programs state them wrongly.
-        rows = [list(map(_shown, row)) for row in book[name].rows]
-        while rows and not _filled(rows[-1]):
-            rows.pop()
-        if rows:
-            width = max(map(len, rows))
-            return [
-                (line, [*row, *[None] * (width - len(row))]) for line, row in enumerate(rows, 1)
-            ]
-    return []
+    listed = ", ".join(map(repr, names))
+    if sheet is not None:
+        if chosen not in names:
+            raise ValueError(f"there is no sheet {sheet!r}; it has {listed}")
+        return _records_of(book[chosen])
+    visible = (each for each in book.worksheets if each.sheet_state == "visible")
+    filled = filter(None, map(_records_of, visible))
+    only: list[Record] = next(filled, [])
+    if any(filled):
+        raise ValueError(
+            f"it has several sheets, {listed}; name one, as in gpserve.read(path, sheet=1)"
+        )
+    return only
+
+
+def _records_of(sheet: Any) -> list[Record]:
+    sheet.reset_dimensions()  # Some programs state them wrongly.
+    rows = [list(map(_shown, row)) for row in sheet.rows]
+    while rows and not _filled(rows[-1]):
+        rows.pop()
+    width = max(map(len, rows), default=0)
+    return [(line, [*row, *[None] * (width - len(row))]) for line, row in enumerate(rows, 1)]
 
 
 def _shown(cell: Any) -> Any:
@@ -201,13 +228,14 @@ def _data(records: list[Record], names: Sequence[Any]) -> list[Record]:
             data.pop()
     while data and not _filled(data[-1][1]):
         data.pop()
-    if data and _is_total(data[-1][1]) and not any(_is_total(each) for _, each in data[:-1]):
+    ends_in_total = len(data) > FEWEST_TOTALLED and _is_total(data[-1][1])
+    if ends_in_total and not any(_is_total(each) for _, each in data[:-1]):
         return _data(data[:-1], names)
     return data
 
 
 def _is_total(record: Sequence[Any]) -> bool:
-    return str(next(filter(None, record), "")).strip().lower() in TOTALS
+    return str(next(filter(None, record), "")).strip().lower().removesuffix(":") in TOTALS
 
 
 def _rows(records: list[Record], names: Sequence[Any]) -> Iterator[Sequence[Any]]:

@@ -41,8 +41,12 @@ class Service {
   absl::Status Inherit(v1::FitRequest& request);
   absl::StatusOr<v1::ModelInfo> FitAndStore(const v1::FitRequest& request, Table table,
                                             const FitQueue::Watcher& watcher);
-  // Runs `learn` in the queue, unless the name has a version with this id already.
-  using Learner = std::function<absl::StatusOr<v1::ModelInfo>(const FitResources&)>;
+  struct Learned {
+    ModelFile file;
+    uint32_t follows = 0;  // as for Registry::Add
+  };
+  using Learner = std::function<absl::StatusOr<Learned>(const FitResources&)>;
+  // Runs `learn` in the queue and stores its model, unless the name has a version with this id.
   absl::StatusOr<v1::ModelInfo> LearnOnce(const std::string& name, const std::string& request_id,
                                           const Learner& learn, const FitQueue::Watcher& watcher);
 

@@ -69,21 +69,15 @@ class ProgressReporter {
   std::chrono::steady_clock::time_point next_report_;
 };
 
-ModelFile FileOf(const Fitted& fitted, const v1::FitOptions& stated, const v1::Notation& notation,
-                 const std::string& request_id) {
+ModelFile FileOf(const Fitted& fitted, const v1::FitOptions& stated, const v1::Notation& notation) {
   ModelFile file;
   v1::ModelInfo& info = *file.description.mutable_info();
   ToProto(fitted.summary, info);
   *info.mutable_stated_options() = stated;
   if (notation.ByteSizeLong() > 0) *info.mutable_notation() = notation;
   file.description.DiscardUnknownFields();
-  file.description.set_request_id(request_id);
   file.parameters = fitted.model->Save();
   return file;
-}
-
-std::function<bool()> StillWanted(const FitResources& resources) {
-  return [&resources] { return resources.progress(1, "storing"); };
 }
 
 template <typename Message>
@@ -157,7 +151,7 @@ absl::Status Service::Update(Call& call) {
   Table rows;
   GPSERVE_RETURN_IF_ERROR(ReceiveRows(call, part, rows));
 
-  const auto update = [&](const FitResources& resources) -> absl::StatusOr<v1::ModelInfo> {
+  const auto update = [&](const FitResources& resources) -> absl::StatusOr<Learned> {
     GPSERVE_ASSIGN_OR_RETURN(const ModelHandle earlier, registry_.Acquire(reference));
     const v1::ModelInfo& info = earlier->info;
     Log(Level::kInfo, "update_started", {{"model", name}, {"rows", rows.rows()}});
@@ -167,8 +161,7 @@ absl::Status Service::Update(Call& call) {
     // Another update may have added rows to the latest version meanwhile, which this one would
     // lose.
     const uint32_t follows = reference == name ? earlier->id.version : 0;
-    return registry_.Add(name, FileOf(fitted, info.stated_options(), info.notation(), request_id),
-                         StillWanted(resources), follows);
+    return Learned{FileOf(fitted, info.stated_options(), info.notation()), follows};
   };
   v1::UpdateResponse reply;
   GPSERVE_ASSIGN_OR_RETURN(
@@ -179,16 +172,13 @@ absl::Status Service::Update(Call& call) {
 
 absl::StatusOr<v1::ModelInfo> Service::FitAndStore(const v1::FitRequest& request, Table table,
                                                    const FitQueue::Watcher& watcher) {
-  const auto fit = [&](const FitResources& resources) -> absl::StatusOr<v1::ModelInfo> {
+  const auto fit = [&](const FitResources& resources) -> absl::StatusOr<Learned> {
     Log(Level::kInfo, "fit_started",
         {{"model", request.name()}, {"rows", table.rows()}, {"columns", table.columns().size()}});
     GPSERVE_ASSIGN_OR_RETURN(
         const Fitted fitted,
         gpserve::Fit(std::move(table), request.target(), FromProto(request.options()), resources));
-    return registry_.Add(
-        request.name(),
-        FileOf(fitted, request.options(), request.table().notation(), request.request_id()),
-        StillWanted(resources));
+    return Learned{FileOf(fitted, request.options(), request.table().notation())};
   };
   return LearnOnce(request.name(), request.request_id(), fit, watcher);
 }
@@ -197,12 +187,17 @@ absl::StatusOr<v1::ModelInfo> Service::LearnOnce(const std::string& name,
                                                  const std::string& request_id,
                                                  const Learner& learn,
                                                  const FitQueue::Watcher& watcher) {
-  GPSERVE_ASSIGN_OR_RETURN(auto info, registry_.FindRequest(name, request_id));
+  RequestSearch search{request_id};
+  GPSERVE_ASSIGN_OR_RETURN(auto info, registry_.FindRequest(name, search));
   const auto job = [&](const FitResources& resources) {
     // The first attempt may have ended while this one waited behind it.
-    GPSERVE_ASSIGN_OR_RETURN(info, registry_.FindRequest(name, request_id));
+    GPSERVE_ASSIGN_OR_RETURN(info, registry_.FindRequest(name, search));
     if (info) return absl::OkStatus();
-    GPSERVE_ASSIGN_OR_RETURN(info, learn(resources));
+    GPSERVE_ASSIGN_OR_RETURN(Learned learned, learn(resources));
+    learned.file.description.set_request_id(request_id);
+    const auto wanted = [&] { return resources.progress(1, "storing"); };
+    GPSERVE_ASSIGN_OR_RETURN(
+        info, registry_.Add(name, std::move(learned.file), wanted, learned.follows, search));
     return absl::OkStatus();
   };
   if (!info) GPSERVE_RETURN_IF_ERROR(fits_.Run(job, watcher));

@@ -53,10 +53,9 @@ absl::StatusOr<ModelHandle> Loader::Load(const VersionId& id) {
 bool Loader::IsReplaced(const Kept& kept) const {
   const Clock::time_point now = Clock::now();
   if (now < kept.last_look.load() + kBetweenLooks) return false;
+  kept.last_look = now;  // Also if it has been replaced, since the new file may not load.
   const std::chrono::nanoseconds time = WriteTimeOf(store_, kept.model->id);
-  const bool replaced = time.count() != 0 && time != kept.model->write_time;
-  if (!replaced) kept.last_look = now;
-  return replaced;
+  return time.count() != 0 && time != kept.model->write_time;
 }
 
 absl::StatusOr<ModelHandle> Loader::LoadFile(const VersionId& id, const ModelHandle& replaced) {

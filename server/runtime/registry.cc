@@ -96,17 +96,20 @@ absl::StatusOr<v1::ListVersionsResponse> Registry::Versions(const std::string& n
 }
 
 absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindRequest(const std::string& name,
-                                                                   const std::string& request_id) {
+                                                                   RequestSearch& search) {
   GPSERVE_RETURN_IF_ERROR(store_.CheckEditable(name));
-  if (request_id.empty()) return std::nullopt;
+  if (search.request_id.empty()) return std::nullopt;
+  // Nearly every id is new, so it looks before it locks.
   GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(name));
-  if (inventory.versions.empty()) return std::nullopt;
+  GPSERVE_ASSIGN_OR_RETURN(const auto found, Scan(name, inventory, search));
+  if (!found) return std::nullopt;
   GPSERVE_ASSIGN_OR_RETURN(const Editor editor, store_.Edit(name));
-  return FindRequest(editor, name, request_id);
+  return FindDurable(name, editor, search);
 }
 
 absl::StatusOr<v1::ModelInfo> Registry::Add(const std::string& name, ModelFile file,
-                                            const std::function<bool()>& wanted, uint32_t follows) {
+                                            const std::function<bool()>& wanted, uint32_t follows,
+                                            RequestSearch search) {
   *file.description.mutable_info()->mutable_create_time() =
       google::protobuf::util::TimeUtil::GetCurrentTime();
   // Serving what was saved, not what was fitted, proves that the file will open after a restart.
@@ -115,7 +118,7 @@ absl::StatusOr<v1::ModelInfo> Registry::Add(const std::string& name, ModelFile f
 
   GPSERVE_ASSIGN_OR_RETURN(Editor editor, store_.Edit(name));
   const absl::Cleanup publish = [&] { catalog_.Record(name, editor.inventory()); };
-  GPSERVE_ASSIGN_OR_RETURN(auto earlier, FindRequest(editor, name, file.description.request_id()));
+  GPSERVE_ASSIGN_OR_RETURN(auto earlier, FindDurable(name, editor, search));
   if (earlier) return *std::move(earlier);
   if (follows != 0 && editor.inventory().Find({.name = name}).value_or(0) != follows) {
     return Failure(Reason::kModelChanged,
@@ -189,20 +192,31 @@ absl::StatusOr<Editor> Registry::EditExisting(const Reference& reference) {
   return store_.Edit(reference.name);
 }
 
-absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindRequest(const Editor& editor,
-                                                                   const std::string& name,
-                                                                   const std::string& request_id) {
-  if (request_id.empty()) return std::nullopt;
-  for (const uint32_t version : std::views::reverse(editor.inventory().versions)) {
+absl::StatusOr<std::optional<v1::ModelInfo>> Registry::Scan(const std::string& name,
+                                                            const Inventory& inventory,
+                                                            RequestSearch& search) {
+  if (search.request_id.empty()) return std::nullopt;
+  for (const uint32_t version : std::views::reverse(inventory.versions)) {
+    if (search.ruled_out.contains(version)) continue;
     const absl::StatusOr<Description> stored = loader_.Describe({name, version});
-    if (IsUnreadable(stored.status())) continue;
+    if (IsUnreadable(stored.status()) || absl::IsNotFound(stored.status())) continue;
     GPSERVE_RETURN_IF_ERROR(stored.status());
-    if (stored->request_id() != request_id) continue;
-    GPSERVE_RETURN_IF_ERROR(editor.Sync());
-    catalog_.Record(name, editor.inventory());
-    return Identify(stored->info(), {name, version}, editor.inventory());
+    if (stored->request_id() == search.request_id)
+      return Identify(stored->info(), {name, version}, inventory);
+    search.ruled_out.insert(version);
   }
   return std::nullopt;
+}
+
+// The server that stored it may have died before it was on disk.
+absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindDurable(const std::string& name,
+                                                                   const Editor& editor,
+                                                                   RequestSearch& search) {
+  GPSERVE_ASSIGN_OR_RETURN(auto found, Scan(name, editor.inventory(), search));
+  if (!found) return std::nullopt;
+  GPSERVE_RETURN_IF_ERROR(editor.Sync());
+  catalog_.Record(name, editor.inventory());
+  return found;
 }
 
 absl::StatusOr<AliasChange> Registry::MoveAlias(const Reference& required, const std::string& alias,

@@ -22,6 +22,13 @@ struct AliasChange {
   uint32_t previous_version = 0;
 };
 
+// The search for the version that a request has stored already. It is repeated as others add
+// versions, and reads each file once.
+struct RequestSearch {
+  std::string request_id = {};
+  std::set<uint32_t> ruled_out = {};
+};
+
 // The models of one store, by name. Any number of threads and of servers may use it at once.
 // A `reference` is "NAME", "NAME@3" or "NAME@prod", as a client wrote it.
 class Registry {
@@ -46,15 +53,16 @@ class Registry {
     return catalog_.LastSeen(name)->versions;
   }
 
-  // The version that an earlier Add of this name stored with this id. It fails if Add is bound to,
-  // so ask before a fit.
+  // The version that an earlier Add of this name stored with this request's id. It fails if Add is
+  // bound to, so ask before a fit.
   absl::StatusOr<std::optional<v1::ModelInfo>> FindRequest(const std::string& name,
-                                                           const std::string& request_id);
+                                                           RequestSearch& search);
 
-  // Stores the next version, unless FindRequest has one. `wanted` is asked at the last moment.
+  // Stores the next version, unless `search` finds one. `wanted` is asked at the last moment.
   // Given a version that it `follows`, it fails with MODEL_CHANGED unless that is still the latest.
   absl::StatusOr<v1::ModelInfo> Add(const std::string& name, ModelFile file,
-                                    const std::function<bool()>& wanted, uint32_t follows = 0);
+                                    const std::function<bool()>& wanted, uint32_t follows = 0,
+                                    RequestSearch search = {});
 
   absl::StatusOr<std::set<uint32_t>> Delete(std::string_view reference);
   absl::StatusOr<AliasChange> SetAlias(std::string_view reference, const std::string& alias);
@@ -71,9 +79,12 @@ class Registry {
                               absl::StatusOr<Result> (Loader::*open)(const VersionId&));
   absl::StatusOr<ModelHandle> LoadAfresh(std::string_view reference);
   absl::StatusOr<Editor> EditExisting(const Reference& reference);
-  absl::StatusOr<std::optional<v1::ModelInfo>> FindRequest(const Editor& editor,
-                                                           const std::string& name,
-                                                           const std::string& request_id);
+  absl::StatusOr<std::optional<v1::ModelInfo>> Scan(const std::string& name,
+                                                    const Inventory& inventory,
+                                                    RequestSearch& search);
+  absl::StatusOr<std::optional<v1::ModelInfo>> FindDurable(const std::string& name,
+                                                           const Editor& editor,
+                                                           RequestSearch& search);
   absl::StatusOr<AliasChange> MoveAlias(const Reference& required, const std::string& alias,
                                         uint32_t version);
   absl::Status Summarise(const Inventory& inventory, v1::ModelListing& listing);

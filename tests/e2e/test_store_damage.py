@@ -3,6 +3,7 @@
 import pytest
 from support import METRICS, wait_until
 from support.cases import export, fit, import_file, predict, refused, resealed
+from support.watching import opened_in
 
 
 def newer(data):
@@ -52,6 +53,16 @@ def test_a_damaged_version_can_be_superseded_or_deleted(server):
     assert fit(server.restart().api, request_id="id").version == 2
     assert predict(server.api).model.version == 2
     assert server.api.DeleteModel(model="m@1").versions == [1]
+
+
+def test_a_loaded_model_does_not_look_at_its_damaged_file_for_every_call(server):
+    fit(server.api)
+    before = predict(server.api)
+    (server.store / "models/m/1.model").write_bytes(b"junk")
+    wait_until(lambda: predict(server.api) and server.events("unreadable_model"))
+    with opened_in(server.store / "models/m") as opened:
+        assert all(predict(server.api) == before for _ in range(200))
+    assert opened.count("1.model") < 200
 
 
 def test_stray_files_are_ignored_and_kept(server):

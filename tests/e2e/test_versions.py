@@ -15,6 +15,7 @@ from support.cases import (
     resealed,
     signs,
 )
+from support.watching import opened_in
 
 
 def test_a_reference_names_the_latest_a_number_or_an_alias(server):
@@ -95,6 +96,14 @@ def test_a_retried_fit_makes_one_version(start_server):
     assert server.events("fit_started") == []
     assert fit(server.api, "other", request_id="once").name == "other"
     assert inventory(server.api) == {"m": ([1, 2], {}), "other": ([1], {})}
+
+
+def test_a_new_request_id_is_sought_once_in_each_version(server):
+    for attempt in "ab":
+        fit(server.api, request_id=attempt)
+    with opened_in(server.store / "models/m") as opened:
+        assert fit(server.api, request_id="c").version == 3
+    assert [opened.count(name) for name in ("1.model", "2.model", ".lock")] == [1, 1, 1]
 
 
 def test_listing_is_paged(server):

@@ -19,13 +19,18 @@ absl::Status AddRows(v1::Table& rows, Judge& judge) {
   return judge.Add(table);
 }
 
-// Adds the rows of the first message, and of all that follow it.
+// Adds the rows of the first message, and of all that follow it. Each gives back only its own
+// memory: what the judge has borrowed stays charged to the call.
 template <typename Message, typename Judge>
 absl::Status AddStream(Call& call, Message& part, Judge& judge) {
+  Lease& memory = call.memory();
+  size_t borrowed = 0;
   for (bool more = true; more;) {
+    const size_t of_message = memory.held() - borrowed;
     GPSERVE_RETURN_IF_ERROR(AddRows(*part.mutable_chunk(), judge));
     part.clear_chunk();
-    call.memory().Release();
+    memory.Shrink(of_message);
+    borrowed = memory.held();
     GPSERVE_ASSIGN_OR_RETURN(more, call.Read(part));
   }
   return absl::OkStatus();

@@ -140,6 +140,24 @@ def test_an_evaluation_of_any_length_takes_constant_memory(start_server):
     assert api.EvaluateStream(iter(parts)).evaluation.rows == 100_000
 
 
+def test_an_evaluation_is_charged_for_its_tallies_between_chunks(start_server):
+    server, release = start_server(*METRICS), threading.Event()
+    fit(server.api)
+
+    def stalled():
+        for start in range(0, 5000, 50):
+            x = [row / 5000 - 0.5 for row in range(start, start + 50)]
+            yield pb.EvaluateStreamRequest(model="m", chunk=table(x=x, y=["minus", "plus"] * 25))
+        release.wait(60)
+
+    call = server.api.raw.EvaluateStream.future(stalled())
+    # A tally holds each distinct score, which is far more than one chunk takes.
+    wait_until(lambda: all(server.metrics()["gpserve_call_bytes"] > 32 * 5000 for _ in range(50)))
+    release.set()
+    assert call.result().evaluation.rows == 5000
+    server.await_metric("gpserve_call_bytes", 0)
+
+
 def test_overload_is_shed_and_spares_health_and_changes(start_server):
     server = start_server("--max-calls", 2, *METRICS)
     api, release = server.api, threading.Event()

@@ -82,7 +82,7 @@ void Evaluate(const Common& common, const Question& question, const EvaluateOpti
     throw Failure("--confusion is for classifiers");
   const v1::EvaluateResponse result = inquiry.Evaluate(options.asked);
   if (result.dropped_rows() > 0) {
-    Note("dropped " + Counted(result.dropped_rows(), "row") + " without a target");
+    Note("dropped " + Counted(result.dropped_rows(), "row") + " without a target, or of sums");
   }
   const Format format = common.format;
   if (format == Format::kJson) return Print(ToJson(result));

@@ -57,6 +57,16 @@ struct DensityQuery {
   bool y_from_table = false;
 };
 
+class Table;
+
+// A table without columns or rows stands for one row for each value of y, or else for one row.
+size_t RowsAskedAbout(const Table& table, size_t values_of_y);
+
+// The numbers that an answer holds for each row. A count that is over its own limit adds nothing,
+// so that the refusal names that limit.
+size_t ValuesPerRow(const ClassQuery& query, size_t classes);
+size_t ValuesPerRow(const DensityQuery& query);
+
 struct DensityValues {
   std::vector<double> y;
   std::vector<double> density;
@@ -113,6 +123,7 @@ struct SuggestQuery {
   uint64_t seed = 0;
   std::vector<SearchRange> ranges = {};
   std::vector<Column> pending = {};
+  Notation pending_notation = {};
 };
 
 struct Suggestion {

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/api/guarded.h"
+#include "core/data/cells.h"
 #include "core/data/errors.h"
+#include "core/reading/furniture.h"
 #include "core/text/dates.h"
 
 namespace gpserve {
@@ -66,6 +69,57 @@ class ReadingJudge final : public Judge {
   uint64_t seen_ = 0;
 };
 
+// Scores all the rows but a last one of sums, which a fit would leave out too.
+class SumsSkipper final : public Evaluator {
+ public:
+  explicit SumsSkipper(std::unique_ptr<Evaluator> inner) : inner_(std::move(inner)) {}
+
+  absl::Status Add(const Table& rows) override {
+    if (rows.rows() == 0) return absl::OkStatus();
+    if (held_back_) GPSERVE_RETURN_IF_ERROR(inner_->Add(*std::exchange(held_back_, std::nullopt)));
+    if (!sums_.AddAndCheckLast(rows)) return inner_->Add(rows);
+    std::vector<size_t> others(rows.rows() - 1);
+    std::iota(others.begin(), others.end(), 0);
+    held_back_ = rows.WithRows({others.size()});
+    return inner_->Add(rows.WithRows(others));
+  }
+
+  absl::StatusOr<Evaluation> Result() const override {
+    GPSERVE_ASSIGN_OR_RETURN(Evaluation evaluation, inner_->Result());
+    if (held_back_) ++evaluation.dropped_rows;
+    return evaluation;
+  }
+
+ private:
+  std::unique_ptr<Evaluator> inner_;
+  RunningSums sums_;
+  std::optional<Table> held_back_;  // It is data after all if more rows follow it.
+};
+
+// Gives the ranges their columns' names, and turns what they list for numbers into plain ones.
+absl::Status ReadRanges(const Reading& reading, Notation notation,
+                        std::vector<SearchRange>& ranges) {
+  std::vector<Column> named;
+  for (const SearchRange& range : ranges) named.push_back({range.column});
+  // Lists are typed, or come from a program, whatever the training file's decimal mark was.
+  if (notation.decimal_mark.empty()) notation.decimal_mark.push_back('.');
+  for (size_t k = 0; const std::ptrdiff_t place : MatchNames(reading.names, named)) {
+    const std::string& name = reading.names[k++];
+    if (place < 0) continue;
+    SearchRange& range = ranges[static_cast<size_t>(place)];
+    range.column = name;
+    if (range.categories.empty()) continue;
+    GPSERVE_ASSIGN_OR_RETURN(
+        const Table listed,
+        Table::Create({Column{.name = name, .text = range.categories}}, 0, notation));
+    GPSERVE_ASSIGN_OR_RETURN(const Table read, reading.Only({name}).Apply(listed, 0));
+    std::ranges::transform(
+        read.columns().front().numbers, range.categories.begin(),
+        [](double value) { return std::isnan(value) ? std::string() : FormatNumber(value); });
+  }
+  return absl::OkStatus();
+}
+
 class ReadingModel final : public Model {
  public:
   ReadingModel(std::shared_ptr<const Predictive> inner, std::string target,
@@ -109,10 +163,11 @@ class ReadingModel final : public Model {
     return AfterReading(
         of_inputs_, candidates, 0, [&](const Table& read) -> absl::StatusOr<SuggestAnswer> {
           GPSERVE_ASSIGN_OR_RETURN(const Table given,
-                                   Table::Create(query.pending, 0, candidates.notation()));
+                                   Table::Create(query.pending, 0, query.pending_notation));
           GPSERVE_ASSIGN_OR_RETURN(const Table pending, of_inputs_.Apply(given, 0));
           SuggestQuery own = query;
           own.pending = pending.columns();
+          GPSERVE_RETURN_IF_ERROR(ReadRanges(of_inputs_, candidates.notation(), own.ranges));
           GPSERVE_ASSIGN_OR_RETURN(SuggestAnswer answer, inner_->Suggest(read, own));
           for (Column& column : answer.settings) WriteAnyDates(column);
           return answer;
@@ -135,7 +190,8 @@ class ReadingModel final : public Model {
     EvaluationQuery own = query;
     if (!own.by.empty()) own.by = reading.Include(own.by);
     GPSERVE_ASSIGN_OR_RETURN(auto evaluator, inner_->Evaluate(own));
-    return std::make_unique<ReadingJudge<Evaluator>>(std::move(reading), std::move(evaluator));
+    return std::make_unique<ReadingJudge<Evaluator>>(
+        std::move(reading), std::make_unique<SumsSkipper>(std::move(evaluator)));
   }
 
   absl::StatusOr<std::unique_ptr<DriftMonitor>> WatchDrift(
@@ -190,6 +246,9 @@ class ReadingModel final : public Model {
   void WriteAnyDates(Column& column) const {
     const Reading own = of_inputs_.Only({column.name});
     if (own.styles.empty() || own.styles.front().kind != CellStyle::kDate) return;
+    for (std::string& listed : column.text) {
+      if (const std::optional<double> days = ParseNumber(listed)) listed = FormatDate(*days);
+    }
     for (const double days : std::exchange(column.numbers, {}))
       column.text.push_back(FormatDate(days));
   }

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "core/api/limits.h"
 #include "core/data/errors.h"
+#include "core/data/table.h"
 
 namespace gpserve {
 namespace {
@@ -47,9 +48,22 @@ size_t RowsAskedAbout(const Table& table, size_t values_of_y) {
   return std::max<size_t>(values_of_y, 1);
 }
 
+size_t ValuesPerRow(const ClassQuery& query, size_t classes) {
+  return classes * (query.band > 0 ? 4 : 2);
+}
+
+size_t ValuesPerRow(const DensityQuery& query) {
+  const auto within = [](size_t count, size_t limit) { return count <= limit ? count : 0; };
+  const size_t grid = within(std::max(query.grid.size(), query.grid_points), limits::kGridPoints);
+  const size_t points = grid + (query.y.empty() && !query.y_from_table ? 0 : 1);
+  return 3 + within(query.quantiles.size(), limits::kQuantiles) +
+         within(query.samples, limits::kSamples) +
+         within(query.function_draws, limits::kFunctionDraws) + (points * (query.band > 0 ? 6 : 4));
+}
+
 absl::Status CheckQuery(const ClassQuery& query, size_t rows, size_t classes) {
   GPSERVE_RETURN_IF_ERROR(CheckBand(query.band));
-  return CheckAnswerSize(rows, classes * (query.band > 0 ? 4 : 2));
+  return CheckAnswerSize(rows, ValuesPerRow(query, classes));
 }
 
 absl::Status CheckQuery(const DensityQuery& query, size_t rows) {
@@ -73,9 +87,7 @@ absl::Status CheckQuery(const DensityQuery& query, size_t rows) {
        "band needs values to be a band at; give y, grid or grid_points"},
       {query.from_prior && query.function_draws == 0, "from_prior needs function_draws"},
   }));
-  const size_t points = grid + (query.y.empty() ? 0 : 1);
-  return CheckAnswerSize(rows, 3 + query.quantiles.size() + query.samples + query.function_draws +
-                                   (points * (query.band > 0 ? 6 : 4)));
+  return CheckAnswerSize(rows, ValuesPerRow(query));
 }
 
 }  // namespace gpserve

@@ -46,35 +46,33 @@ std::vector<bool> FindFurniture(const std::vector<Column>& columns, size_t rows)
   return furniture;
 }
 
-namespace {
-
-bool EndsInSums(const std::vector<Column>& columns) {
+bool RunningSums::AddAndCheckLast(const Table& rows) {
+  if (rows.rows() == 0) return false;
+  rows_ += rows.rows();
   size_t filled = 0;
   size_t sums = 0;
-  bool has_blank = false;
-  for (const Column& column : columns) {
-    if (column.size() <= kFewestRows) return false;
-    const bool blank =
-        column.is_text() ? column.text.back().empty() : std::isnan(column.numbers.back());
-    has_blank = has_blank || blank;
-    if (blank) continue;
-    ++filled;
-    if (column.is_text()) continue;
-    const double last = column.numbers.back();
-    double sum = 0;
-    size_t terms = 0;
-    for (const double value : std::span(column.numbers).first(column.size() - 1)) {
-      if (std::isnan(value) || value == 0) continue;
-      sum += value;
-      ++terms;
+  for (const Column& column : rows.columns()) {
+    if (column.is_text()) {
+      filled += column.text.back().empty() ? 0 : 1;
+      continue;
     }
-    sums += terms >= 3 && std::abs(sum - last) < 1e-4 * std::abs(last) ? 1 : 0;
+    Sum& sum = sums_[column.name];
+    for (const double value : std::span(column.numbers).first(column.size() - 1)) sum.Add(value);
+    const double last = column.numbers.back();
+    filled += std::isnan(last) ? 0 : 1;
+    sums += sum.terms >= 3 && std::abs(sum.value - last) < 1e-4 * std::abs(last) ? 1 : 0;
+    sum.Add(last);
   }
   // One column may double by itself.
-  return sums >= (has_blank ? 1 : 2) && 2 * sums >= filled;
+  const bool has_blank = filled < rows.columns().size();
+  return rows_ > kFewestRows && sums >= (has_blank ? 1 : 2) && 2 * sums >= filled;
 }
 
-}  // namespace
+void RunningSums::Sum::Add(double term) {
+  if (std::isnan(term) || term == 0) return;
+  value += term;
+  ++terms;
+}
 
 void DropFurniture(const std::vector<bool>& furniture, Table& table,
                    std::vector<std::string>& warnings) {
@@ -82,7 +80,7 @@ void DropFurniture(const std::vector<bool>& furniture, Table& table,
   for (size_t row = 0; row < furniture.size(); ++row) {
     if (!furniture[row]) kept.push_back(row);
   }
-  if (kept.size() == furniture.size() && EndsInSums(table.columns())) kept.pop_back();
+  if (kept.size() == furniture.size() && RunningSums().AddAndCheckLast(table)) kept.pop_back();
   const size_t count = furniture.size() - kept.size();
   if (count == 0) return;
   warnings.push_back(count == 1 ? "one row holds totals or repeats the header, and was left out"

@@ -237,6 +237,7 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
     ClearRows(furniture, column);
     Parse(column, column.name == target, notation, marks, idle, draft);
     if (draft.parsing || !column.is_text()) return;
+    UnpadNumbers(column);
     const std::string merged = MergeSpellings(column);
     if (draft.note.empty()) draft.note = merged;
   });

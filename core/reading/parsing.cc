@@ -254,11 +254,12 @@ absl::Status CheckNotation(const Notation& notation) {
 }
 
 absl::Status AllFaults(const std::vector<absl::Status>& faults) {
-  constexpr size_t kMostBytes = 1500;  // an error travels in a header
+  // The server cuts a message at 1,024 bytes, and the closing count must come before that.
+  constexpr size_t kMostBytes = 950;
   if (faults.empty()) return absl::OkStatus();
   std::string message(faults.front().message());
   for (size_t k = 1; k < faults.size(); ++k) {
-    if (message.size() > kMostBytes) {
+    if (message.size() + faults[k].message().size() > kMostBytes) {
       absl::StrAppend(&message, ". And ", faults.size() - k, " more columns have faults");
       break;
     }

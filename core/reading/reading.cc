@@ -8,6 +8,7 @@
 #include "core/data/cells.h"
 #include "core/data/errors.h"
 #include "core/reading/parsing.h"
+#include "core/reading/spellings.h"
 #include "core/text/spelling.h"
 
 namespace gpserve {
@@ -149,7 +150,8 @@ bool Reading::IsNeedless(const Table& table) const {
     if (column == columns.end()) column = std::ranges::find(columns, names[k], &Column::name);
     if (column == columns.end() ||
         (styles[k].format() != CellFormat::kPlain && styles[k].format() != CellFormat::kMoney) ||
-        (column->is_text() && styles[k].kind != kCategory))
+        (column->is_text() && styles[k].kind != kCategory) ||
+        std::ranges::any_of(column->text, IsPaddedNumber))
       return false;
   }
   return true;
@@ -170,6 +172,7 @@ absl::StatusOr<Table> Reading::Apply(const Table& table, uint64_t first_row) con
     Column& column = columns[static_cast<size_t>(place)];
     column.name = name;
     marks.Erase(column);
+    if (style.kind == kCategory) UnpadNumbers(column);
     absl::Status fault = style.kind == kDate ? CheckNoBareDate(column, first_row)
                                              : CheckBareNumbers(style, name, column.numbers);
     if (column.is_text() && style.kind != kCategory && style.kind != kUnsettled) {

@@ -7,11 +7,14 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "core/data/cells.h"
 #include "core/data/errors.h"
 #include "core/text/spelling.h"
 
 namespace gpserve {
 namespace {
+
+constexpr std::string_view kNumberPadding = "0e0";
 
 struct Spelling {
   std::string tidy;
@@ -60,6 +63,18 @@ std::vector<std::span<Spelling*>> FamiliesOf(std::vector<Spelling*>& all) {
 }
 
 }  // namespace
+
+bool IsPaddedNumber(const std::string& cell) {
+  constexpr size_t kTail = kNumberPadding.size() + 4;  // a point and three decimals come before it
+  return cell.ends_with(kNumberPadding) && cell.size() > kTail &&
+         cell[cell.size() - kTail] == '.' && ParseNumber(cell).has_value();
+}
+
+void UnpadNumbers(Column& column) {
+  for (std::string& cell : column.text) {
+    if (IsPaddedNumber(cell)) cell.resize(cell.size() - kNumberPadding.size());
+  }
+}
 
 std::string MergeSpellings(Column& column) {
   struct Text {

@@ -10,4 +10,9 @@ namespace gpserve {
 // as a and A stay two if both are common. Returns a note if it merged any.
 std::string MergeSpellings(Column& column);
 
+// A number that must travel among text is padded, 1.234 to 1.2340e0, so that it never passes for
+// thousands. As a category it loses that padding.
+bool IsPaddedNumber(const std::string& cell);
+void UnpadNumbers(Column& column);
+
 }  // namespace gpserve

@@ -23,9 +23,9 @@ bool LosesDigits(const Json& number) {
 std::string AsText(double number) {
   if (std::isnan(number)) return "";
   const std::string text = NumberText(number);
-  // Beside decimal commas, 1.234 would pass for thousands.
+  // Beside decimal commas, 1.234 would pass for thousands. Core unpads it if it is a category.
   const bool like_thousands = text.size() > 4 && text[text.size() - 4] == '.';
-  return like_thousands ? text + '0' : text;
+  return like_thousands ? text + "0e0" : text;
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ std::optional<double> If(bool present, double value) {
 
 }  // namespace
 
-absl::StatusOr<Table> TakeTable(v1::Table& table, size_t default_rows) {
+absl::StatusOr<Table> TakeTable(v1::Table& table) {
   std::vector<Column> columns;
   columns.reserve(table.columns_size());
   for (v1::Column& column : *table.mutable_columns()) {
@@ -28,9 +28,8 @@ absl::StatusOr<Table> TakeTable(v1::Table& table, size_t default_rows) {
                        .text = {std::make_move_iterator(column.mutable_text()->begin()),
                                 std::make_move_iterator(column.mutable_text()->end())}});
   }
-  const bool stated = table.row_count() > 0 || !columns.empty();
   const v1::Notation& notation = table.notation();
-  return Table::Create(std::move(columns), stated ? table.row_count() : default_rows,
+  return Table::Create(std::move(columns), table.row_count(),
                        {ToVector(notation.na()), notation.date_format(), notation.decimal_mark()});
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/api/options.h"
@@ -12,8 +12,8 @@
 // From messages to core's types. Decode has already checked the enumerators.
 namespace gpserve::server {
 
-// Moves the text out of `table`. `default_rows` is the length of a table that states none.
-absl::StatusOr<Table> TakeTable(v1::Table& table, size_t default_rows = 0);
+// Moves the text out of `table`.
+absl::StatusOr<Table> TakeTable(v1::Table& table);
 
 FitOptions FromProto(const v1::FitOptions& options);
 // Each column's name, kind and relevance.

@@ -204,6 +204,7 @@ def test_dates_are_searched_and_shown_as_dates(client):
     found = client.search(model, {"day": (days[0], days[-1], "whole")}, goal="maximize")
     assert days[0] <= found.day[0] <= days[-1]
     assert len(client.search(model, {"day": (days[0], days[-1])}, pending=found)) == 1
+    assert client.search(model, {" DAY": [days[0], days[0]]}).day[0] == pd.Timestamp(days[0])
 
 
 def test_notation_says_how_cells_are_written(client):

@@ -294,3 +294,13 @@ def test_a_number_among_text_is_never_taken_for_thousands(site):
     site.web.ok("/v1/Fit", {"name": "codes", "target": "y", "rows": codes})
     asked = {"model": "codes", "rows": [{"k": 1.234}, {"k": "big"}]}
     assert "unseenCategories" not in site.web.ok("/v1/PredictProba", asked)
+
+
+def test_a_number_among_labels_stays_as_it_was_written(site):
+    rows = [{"k": label, "y": label} for label in [1.234, "big", "2.3450"] * 9]
+    site.web.ok("/v1/Fit", {"name": "labels", "target": "y", "rows": rows})
+    info = site.api.GetModel(model="labels").model
+    assert [each.label for each in info.classes] == ["1.234", "2.3450", "big"]
+    assert set(info.columns[0].common) == {"1.234", "2.3450", "big"}
+    scored = site.web.call("Evaluate", model="labels", rows=rows, options={"by": "k"})
+    assert {each["value"] for each in scored["segments"]} == {"1.234", "2.3450", "big"}

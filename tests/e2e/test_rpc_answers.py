@@ -161,3 +161,21 @@ def test_the_command_line_fits_and_predicts_across_a_restart(server, tmp_path):
     before = server.cli("predict", "m", file).stdout
     assert before.splitlines()[-1].startswith("yes,")
     assert server.restart().cli("predict", "m", file).stdout == before
+
+
+def test_an_evaluation_drops_a_last_row_of_sums(server):
+    x = [float(row) for row in range(1, 41)]
+    y = [3 * value + value * 7 % 5 for value in x]
+    fit(server.api, rows=table(x=x, y=y))
+
+    def evaluate(*chunks):
+        parts = [pb.EvaluateStreamRequest(model="m", chunk=chunk) for chunk in chunks]
+        return server.api.EvaluateStream(iter(parts)).evaluation
+
+    rows, sums = table(x=x, y=y), table(x=[sum(x)], y=[sum(y)])
+    for chunks in [rows, sums], [table(x=[*x, sum(x)], y=[*y, sum(y)])]:
+        result = evaluate(*chunks)
+        assert (result.rows, result.dropped_rows) == (40, 1)
+        assert result.scores == evaluate(rows).scores
+    amid = evaluate(rows, sums, rows)
+    assert (amid.rows, amid.dropped_rows) == (81, 0)

@@ -115,3 +115,9 @@ def test_a_malformed_stream_is_refused(api):
             list(api.FitStream(iter(parts)))
     with refused(INVALID, "INVALID_COLUMN", column="y"):
         list(api.FitStream(iter([head, pb.FitStreamRequest(chunk=ROWS)])))
+
+
+def test_an_error_counts_the_faulty_columns_that_it_has_no_room_for(api):
+    columns = {f"x{k}": [*map(str, range(30)), "oops"] for k in range(40)}
+    with refused(INVALID, "INVALID_CELL", '"x1"', "more columns have faults"):
+        fit(api, rows=table(**columns, y=range(31)))

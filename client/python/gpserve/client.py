@@ -225,6 +225,7 @@ class Client(Fitting):
         """
         info = self.describe(model)
         options["ranges"] = [search_range(column, values) for column, values in ranges.items()]
+        options["candidates"] = pb.Table(notation=take_notation(dict(options)))  # for the lists
         return answers.settings(self._suggest(info, pending, options), info)
 
     def _question(self, model: Model, rows: Any, notation: pb.Notation | None) -> Question:

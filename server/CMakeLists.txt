@@ -8,7 +8,7 @@ find_package(ZLIB REQUIRED)
 
 # All that threads share. It links neither gRPC nor Protobuf, so ThreadSanitizer can check it.
 add_library(gpserve_server_base STATIC
-  base/budget.cc base/failure.cc
+  base/budget.cc base/failure.cc base/secret.cc
   store/files.cc store/names.cc store/store.cc store/volume.cc
   runtime/adviser.cc runtime/catalog.cc runtime/fit_queue.cc)
 target_link_libraries(gpserve_server_base

@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "core/data/errors.h"
 #include "server/base/failure.h"
-#include "server/store/files.h"
+#include "server/base/secret.h"
 
 namespace gpserve::server {
 namespace {

@@ -5,6 +5,7 @@
 #include "absl/strings/cord.h"
 #include "core/data/errors.h"
 #include "server/base/failure.h"
+#include "server/base/shortened.h"
 #include "server/http/json_writer.h"
 #include "server/rpc/error_details.h"
 

@@ -5,6 +5,7 @@
 
 #include "absl/time/civil_time.h"
 #include "fmt/format.h"
+#include "server/base/shortened.h"
 
 namespace gpserve::server {
 namespace {
@@ -14,7 +15,8 @@ constexpr double kHeight = 300;
 constexpr double kRight = kWidth - 22;
 constexpr double kTop = 10;
 constexpr double kBottom = kHeight - 46;
-constexpr double kLongTail = 15;  // times the distance from the least value to the median
+constexpr size_t kLongestTick = 21;  // bytes
+constexpr double kLongTail = 15;     // times the distance from the least value to the median
 
 // The nearest of 1, 2 and 5 times a power of ten.
 double Nice(double size) {
@@ -28,14 +30,6 @@ double Nice(double size) {
 std::string DateOf(double days) {
   return absl::FormatCivilTime(absl::CivilDay(1970, 1, 1) +
                                std::lround(std::clamp(days, -1e9, 1e9)));
-}
-
-// A UTF-8 text, cut between characters.
-std::string Shortened(std::string text) {
-  size_t end = 20;
-  if (text.size() <= end + 1) return text;
-  while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;
-  return text.erase(end) + "…";
 }
 
 Html Text(double x, double y, std::string_view attributes, const Html& text) {
@@ -76,7 +70,7 @@ double Scale::ValueAt(double place) const {
 std::vector<Scale::Tick> Scale::Ticks() const {
   std::vector<Tick> ticks;
   for (const std::string& label : labels)
-    ticks.push_back({static_cast<double>(ticks.size()), Shortened(label)});
+    ticks.push_back({static_cast<double>(ticks.size()), Shortened(label, kLongestTick, "…")});
   if (!ticks.empty()) return ticks;
   const double step = Nice((high - low) / (dates ? 3 : 5));
   for (int k = 0; k < 10; ++k) {

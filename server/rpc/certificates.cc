@@ -12,6 +12,7 @@
 #include "core/data/errors.h"
 #include "server/base/failure.h"
 #include "server/base/log.h"
+#include "server/base/secret.h"
 #include "server/store/files.h"
 
 namespace gpserve::server {

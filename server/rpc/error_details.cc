@@ -4,14 +4,9 @@
 #include "google/rpc/error_details.pb.h"
 #include "google/rpc/status.pb.h"
 #include "server/base/failure.h"
+#include "server/base/shortened.h"
 
 namespace gpserve::server {
-
-std::string Shortened(std::string text, size_t longest) {
-  if (text.size() <= longest) return text;
-  while (longest > 0 && (static_cast<unsigned char>(text[longest]) & 0xC0U) == 0x80U) --longest;
-  return text.replace(longest, std::string::npos, "...");
-}
 
 WireError ToWire(const absl::Status& error) {
   google::rpc::ErrorInfo info;

@@ -17,7 +17,4 @@ struct WireError {
 
 WireError ToWire(const absl::Status& error);
 
-// Cuts between characters.
-std::string Shortened(std::string text, size_t longest);
-
 }  // namespace gpserve::server

@@ -7,7 +7,6 @@
 
 #include <cerrno>
 #include <filesystem>
-#include <fstream>
 #include <system_error>
 
 #include "absl/strings/str_format.h"
@@ -153,16 +152,6 @@ absl::Status RenameFile(const std::string& from, const std::string& to) {
 
 absl::Status RemoveFile(const std::string& path) {
   return unlink(path.c_str()) == 0 || errno == ENOENT ? absl::OkStatus() : Cannot("remove", path);
-}
-
-absl::StatusOr<std::string> ReadSecret(const std::string& flag, const std::string& path) {
-  if (path.empty()) return "";
-  std::ifstream file(path);
-  std::string text;
-  std::getline(file, text, '\0');
-  if (!file.is_open() || file.bad()) return About(flag, Cannot("read", path));
-  if (text.empty()) return About(flag, absl::InvalidArgumentError(path + " is empty"));
-  return text;
 }
 
 }  // namespace gpserve::server

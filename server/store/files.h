@@ -62,8 +62,4 @@ absl::Status RenameFile(const std::string& from, const std::string& to);
 // An absent file is no error.
 absl::Status RemoveFile(const std::string& path);
 
-// The file that a flag names, which may be a pipe, or nothing for no path. An empty file is an
-// error: it must not pass for an absent flag, which would turn a protection off.
-absl::StatusOr<std::string> ReadSecret(const std::string& flag, const std::string& path);
-
 }  // namespace gpserve::server

@@ -1,12 +1,12 @@
 #include "client/file.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <utility>
 
 #include "client/messages.h"
 
@@ -20,6 +20,12 @@ void Check(bool succeeded, std::string_view verb, std::string_view name) {
 void WriteTo(FILE* file, std::string_view bytes, std::string_view name) {
   Check(std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() && std::fflush(file) == 0,
         "write", name);
+}
+
+mode_t ModeOfNewFiles() {
+  const mode_t mask = umask(S_IRWXG | S_IRWXO);  // It can only be read by setting it.
+  umask(mask);
+  return DEFFILEMODE & ~mask;
 }
 
 }  // namespace
@@ -45,25 +51,36 @@ std::string InputFile::ReadAll() {
   return bytes;
 }
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)), draft_path_(path_ + ".XXXXXX") {
-  if (std::filesystem::exists(path_) && !std::filesystem::is_regular_file(path_)) {
-    throw Failure("{} is not a regular file; name one, or - for standard output", path_);
+OutputFile::OutputFile(const std::string& path, Readers readers) : name_(path), path_(path) {
+  struct stat older = {};
+  const bool exists = stat(path.c_str(), &older) == 0;
+  if (exists && !S_ISREG(older.st_mode)) {
+    if (readers == Readers::kOwner)
+      throw Failure("{} is not a regular file; name one, or - for standard output", name_);
+    draft_ = std::fopen(path.c_str(), "wb");
+  } else {
+    if (exists && readers == Readers::kUsual) path_ = std::filesystem::canonical(path);
+    draft_path_ = path_ + ".XXXXXX";
+    const int descriptor = mkstemp(draft_path_.data());
+    if (descriptor >= 0) draft_ = fdopen(descriptor, "wb");
   }
-  const int descriptor = mkstemp(draft_path_.data());
-  if (descriptor >= 0) draft_ = fdopen(descriptor, "wb");
-  Check(draft_ != nullptr, "write", path_);
+  Check(draft_ != nullptr, "write", name_);
+  // A file system without modes refuses this, which does no harm.
+  if (readers == Readers::kUsual && !draft_path_.empty())
+    fchmod(fileno(draft_), exists ? older.st_mode & ACCESSPERMS : ModeOfNewFiles());
 }
 
 OutputFile::~OutputFile() {
   std::fclose(draft_);
-  std::remove(draft_path_.c_str());
+  if (!draft_path_.empty()) std::remove(draft_path_.c_str());
 }
 
-void OutputFile::Write(std::string_view bytes) { WriteTo(draft_, bytes, path_); }
+void OutputFile::Write(std::string_view bytes) { WriteTo(draft_, bytes, name_); }
 
 void OutputFile::Commit() {
+  if (draft_path_.empty()) return;
   Check(fsync(fileno(draft_)) == 0 && std::rename(draft_path_.c_str(), path_.c_str()) == 0, "write",
-        path_);
+        name_);
 }
 
 void Print(std::string_view bytes) { WriteTo(stdout, bytes, "standard output"); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <cstdio>
 #include <memory>
 #include <string>
@@ -23,10 +24,16 @@ class InputFile {
   std::unique_ptr<FILE, int (*)(FILE*)> file_;
 };
 
-// A file that only its owner may read. It appears, or replaces an older one, only on Commit.
+enum class Readers : uint8_t {
+  kOwner,
+  kUsual,  // those of the file that it replaces, or else those that the umask allows
+};
+
+// A file that appears, or replaces an older one, only on Commit. Unless it is for its owner alone,
+// the path may be a link, which is followed, or a pipe or a device, which is written at once.
 class OutputFile {
  public:
-  explicit OutputFile(std::string path);
+  OutputFile(const std::string& path, Readers readers);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -35,8 +42,9 @@ class OutputFile {
   void Commit();
 
  private:
+  std::string name_;
   std::string path_;
-  std::string draft_path_;
+  std::string draft_path_;  // empty for a pipe or a device
   FILE* draft_ = nullptr;
 };
 

@@ -43,8 +43,14 @@ std::string Printable(std::string_view text) {
   return shown;
 }
 
+std::string_view FirstBytes(std::string_view text, size_t most) {
+  if (text.size() <= most) return text;
+  while (most > 0 && (static_cast<unsigned char>(text[most]) & 0xC0U) == 0x80U) --most;
+  return text.substr(0, most);
+}
+
 std::string Quoted(std::string_view text) {
-  return fmt::format("\"{}{}\"", Printable(text.substr(0, kLongestQuote)),
+  return fmt::format("\"{}{}\"", Printable(FirstBytes(text, kLongestQuote)),
                      text.size() > kLongestQuote ? "..." : "");
 }
 

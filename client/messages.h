@@ -24,6 +24,9 @@ void Note(std::string_view message);
 // Spells out control characters, so that text from a file cannot steer a terminal.
 std::string Printable(std::string_view text);
 
+// At most so many bytes, cut between characters.
+std::string_view FirstBytes(std::string_view text, size_t most);
+
 // Printable, shortened, and in double quotes.
 std::string Quoted(std::string_view text);
 

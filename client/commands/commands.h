@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "client/file.h"
-#include "client/input/batch_reader.h"
+#include "client/input/plans.h"
 #include "client/output/sheet.h"
 #include "client/rpc/connection.h"
 

@@ -4,6 +4,7 @@
 
 #include "client/commands/inquiry.h"
 #include "client/file.h"
+#include "client/input/decimal_mark.h"
 #include "client/output/description.h"
 #include "client/output/progress_bar.h"
 

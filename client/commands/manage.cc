@@ -106,7 +106,7 @@ void Export(const Common& common, const std::string& model, const std::string& p
     connection.Export(model, Print);
     return;
   }
-  OutputFile file(path);
+  OutputFile file(path, Readers::kOwner);  // A model holds training rows.
   const v1::ModelVersion version =
       connection.Export(model, [&](std::string_view bytes) { file.Write(bytes); });
   file.Commit();

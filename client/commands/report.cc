@@ -22,7 +22,7 @@ std::string PageAbout(const Common& common, const Question& question) {
 
 void Report(const Common& common, const Question& question, const std::string& path) {
   if (path == "-") return Print(PageAbout(common, question));
-  OutputFile file(path);
+  OutputFile file(path, Readers::kUsual);
   file.Write(PageAbout(common, question));
   file.Commit();
 }

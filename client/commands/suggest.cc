@@ -1,18 +1,24 @@
-#include <algorithm>
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/commands/inquiry.h"
 #include "client/input/cells.h"
+#include "client/input/header.h"
 #include "client/output/description.h"
 
 namespace gpserve::client {
 namespace {
 
-std::optional<double> ParseEnd(const std::string& text) {
-  const std::optional<double> number = ParseNumber(text);
-  return number && !absl::StrContains(text, ',') ? number : ParseDate(text);
+// Whether a value of it may have colons of its own.
+bool HasClocks(const v1::ColumnInfo& column) {
+  return column.format() == v1::CELL_FORMAT_DATE || column.format() == v1::CELL_FORMAT_TIME;
+}
+
+bool IsList(const std::string& value, const v1::ColumnInfo& column) {
+  return column.kind() == v1::COLUMN_KIND_CATEGORICAL ||
+         (absl::StrContains(value, ',') && (HasClocks(column) || !absl::StrContains(value, ':')));
 }
 
 // Any column takes A,B,C. One of numbers also takes one value, or LOW:HIGH and then :log or :whole.
@@ -25,16 +31,17 @@ v1::Range ParseRange(const std::string& text, const v1::ModelInfo& model) {
   };
   const std::optional<Assignment> given = ParseAssignment(text);
   if (!given || given->value.empty()) throw malformed();
-  const auto column = std::ranges::find_if(
-      model.columns(), [&](const v1::ColumnInfo& each) { return each.name() == given->column; });
-  if (column == model.columns().end()) {
+  std::vector<std::string> names;
+  for (const v1::ColumnInfo& each : model.columns()) names.push_back(each.name());
+  const std::optional<size_t> index = Header(names, {}).Find(given->column);
+  if (!index) {
     throw Failure("the model has no column {}; {}", Quoted(given->column),
-                  Alternatives(given->column, ColumnNames(model)));
+                  Alternatives(given->column, names));
   }
+  const v1::ColumnInfo& column = model.columns(static_cast<int>(*index));
   v1::Range range;
-  range.set_column(given->column);
-  if (column->kind() == v1::COLUMN_KIND_CATEGORICAL ||
-      (absl::StrContains(given->value, ',') && !absl::StrContains(given->value, ':'))) {
+  range.set_column(column.name());
+  if (IsList(given->value, column)) {
     for (const auto category : absl::StrSplit(given->value, ','))
       range.add_categories(std::string(category));
     return range;
@@ -42,12 +49,12 @@ v1::Range ParseRange(const std::string& text, const v1::ModelInfo& model) {
   std::vector<std::string> parts = absl::StrSplit(given->value, ':');
   range.set_log(std::erase(parts, "log") > 0);
   range.set_whole(std::erase(parts, "whole") > 0);
-  if (parts.empty() || parts.size() > 2) throw malformed();
-  const std::optional<double> low = ParseEnd(parts.front());
-  const std::optional<double> high = ParseEnd(parts.back());
-  if (!low || !high) throw malformed();
-  range.set_low(*low);
-  range.set_high(*high);
+  const std::string span = absl::StrJoin(parts, ":");
+  std::optional<std::pair<double, double>> ends = ParseEnds(span);
+  if (!ends) ends = ParseEnds(span + ':' + span);  // One value is both ends.
+  if (!ends || (parts.size() > 2 && !HasClocks(column))) throw malformed();
+  range.set_low(ends->first);
+  range.set_high(ends->second);
   return range;
 }
 
@@ -92,6 +99,7 @@ Sheet WithinRanges(const Common& common, const Question& question, const Search&
   const v1::ModelInfo model = connection.GetModel(question.model);
   asked.set_model(Reference(model));
   for (const std::string& range : search.ranges) *asked.add_ranges() = ParseRange(range, model);
+  *asked.mutable_candidates()->mutable_notation() = question.source.notation;  // for the lists
   AddPending(search.pending, model, question.source, asked);
   const v1::SuggestResponse response = connection.Call(asked);
 

@@ -1,10 +1,11 @@
 #include "client/input/batch_reader.h"
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 
-#include "absl/strings/ascii.h"
 #include "client/input/cells.h"
+#include "client/input/decimal_mark.h"
 #include "client/messages.h"
 
 namespace gpserve::client {
@@ -40,58 +41,6 @@ void Pack(Packing packing, std::span<const std::string> cells, v1::Column& colum
 }
 
 }  // namespace
-
-std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowReader& rows) {
-  std::vector<ColumnPlan> plans;
-  for (const v1::ColumnInfo& column : model.columns()) {
-    if (column.kind() == v1::COLUMN_KIND_IGNORED) continue;
-    if (column.name() == model.options().group() && !rows.Has(column.name())) continue;
-    const bool text = column.kind() == v1::COLUMN_KIND_CATEGORICAL;
-    plans.push_back({column.name(), text ? Packing::kText : Packing::kCompact});
-  }
-  return plans;
-}
-
-ColumnPlan TargetPlan(const v1::ModelInfo& model) {
-  const bool text = model.options().task() == v1::TASK_CLASSIFY;
-  return {model.target(), text ? Packing::kText : Packing::kCompact};
-}
-
-void AllowCategories(const v1::ModelInfo& model, RowReader& rows) {
-  for (const v1::ClassInfo& each : model.classes()) rows.AllowCategory(each.label());
-  for (const v1::ColumnInfo& column : model.columns()) {
-    rows.AllowCategory(column.most_common());
-    for (const std::string& category : column.common()) rows.AllowCategory(category);
-  }
-}
-
-std::vector<std::string> ColumnNames(const v1::ModelInfo& model) {
-  std::vector<std::string> names = {model.target()};
-  for (const v1::ColumnInfo& column : model.columns()) names.push_back(column.name());
-  return names;
-}
-
-std::string DecimalMarkOf(RowReader& reader) {
-  if (reader.is_workbook()) return ".";
-  // Spreadsheets separate with semicolons exactly where the comma is decimal.
-  const bool semicolons = reader.separator() == ';';
-  const auto has_decimal_comma = [&](std::string cell) {
-    const size_t comma = cell.rfind(',');
-    if (comma == std::string::npos || comma + 1 == cell.size() ||
-        !absl::ascii_isdigit(cell[comma + 1]))
-      return false;
-    const size_t decimals =
-        std::min(cell.find_first_not_of("0123456789", comma + 1), cell.size()) - comma - 1;
-    const bool is_number = ParseNumber(cell).has_value();
-    cell[comma] = '.';
-    return semicolons ? is_number : decimals != 3 || (is_number && !MayGroupThousands(cell));
-  };
-  const bool seen = std::ranges::any_of(reader.Sample(), [&](const Row& row) {
-    return std::ranges::any_of(row.cells, has_decimal_comma);
-  });
-  if (semicolons) return seen ? "," : "";
-  return reader.separator() == ',' && !seen ? "." : "";
-}
 
 void RepeatRows(v1::Table& table, size_t rows) {
   const int added = static_cast<int>(rows - table.row_count());

@@ -24,24 +24,11 @@ struct ColumnPlan {
   Packing packing;
 };
 
-// How to read the predictors that a model uses, as the types that it learned. The rows may lack the
-// column of groups, and are then all of new ones.
-std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowReader& rows);
-ColumnPlan TargetPlan(const v1::ModelInfo& model);
-
-void AllowCategories(const v1::ModelInfo& model, RowReader& rows);
-
-// The names that the header of a file for this model may have.
-std::vector<std::string> ColumnNames(const v1::ModelInfo& model);
-
 struct Batch {
   v1::Table table;            // one column for each plan, in their order
   size_t first_row = 0;       // the number of rows in earlier batches
   std::vector<size_t> lines;  // for each row
 };
-
-// What the kind of file, which the server never sees, says of its decimal mark; or nothing.
-std::string DecimalMarkOf(RowReader& reader);
 
 // Lengthens a table to `rows` by going round its rows again.
 void RepeatRows(v1::Table& table, size_t rows);

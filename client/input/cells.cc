@@ -1,7 +1,6 @@
 #include "client/input/cells.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -22,6 +21,14 @@ std::optional<double> ParseWithPoint(std::string_view cell) {
   if (error == std::errc::invalid_argument || end != cell.data() + cell.size()) return std::nullopt;
   // Out of range, from_chars gives nothing; strtod tells zero from infinity.
   return error == std::errc() ? value : std::strtod(std::string(cell).c_str(), nullptr);
+}
+
+// Refuses 1,000, which may be one or a thousand.
+std::optional<double> ParseUnambiguous(std::string_view text) {
+  std::string with_point(text);
+  std::ranges::replace(with_point, ',', '.');
+  if (with_point != text && MayGroupThousands(with_point)) return std::nullopt;
+  return ParseWithPoint(with_point);
 }
 
 }  // namespace
@@ -64,6 +71,19 @@ std::optional<double> ParseDate(std::string_view text) {
       if (text.size() >= 5 && absl::ascii_isdigit(text.front()) &&
           absl::ParseTime(std::string(day) + clock, std::string(text), &time, nullptr))
         return absl::FDivDuration(time - absl::UnixEpoch(), absl::Hours(24));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::pair<double, double>> ParseEnds(std::string_view text) {
+  // A time of day has colons of its own.
+  for (size_t colon = text.find(':'); colon != std::string_view::npos;
+       colon = text.find(':', colon + 1)) {
+    for (const auto parse : {ParseUnambiguous, ParseDate}) {
+      const std::optional<double> from = parse(text.substr(0, colon));
+      const std::optional<double> to = parse(text.substr(colon + 1));
+      if (from && to) return std::pair(*from, *to);
     }
   }
   return std::nullopt;

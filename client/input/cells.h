@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 // The little that the command line itself makes of text. What a cell means is the server's to say.
 namespace gpserve::client {
@@ -22,6 +23,9 @@ std::optional<double> ParseDate(std::string_view text);
 
 // Such days as ISO 8601, to the second, and without a time at midnight.
 std::string FormatDate(double days);
+
+// The ends of FROM:TO, in any order: two numbers, or two such dates.
+std::optional<std::pair<double, double>> ParseEnds(std::string_view text);
 
 // What two spellings of a column's name have in common, whatever their case and Unicode form.
 std::string FoldedName(std::string_view name);

@@ -87,7 +87,7 @@ Sheet Tabulate(const v1::ModelInfo& model, const v1::ConditionalDensityRequest& 
     sheet.Add(fmt::format("mass_{}", mass.value()), mass.probability());
   }
   if (request.latent()) {
-    sheet.Add("latent_mean", response.latent_mean());
+    add_targets("latent_mean", response.latent_mean(), std::identity());
     sheet.Add("latent_sd", response.latent_sd());
   }
   for (int i = 0; std::cmp_less(i, request.samples()); ++i) {
@@ -95,7 +95,8 @@ Sheet Tabulate(const v1::ModelInfo& model, const v1::ConditionalDensityRequest& 
                 [i](const v1::Numbers& row) { return row.values().at(i); });
   }
   for (int i = 0; i < response.function_draws_size(); ++i) {
-    sheet.Add(fmt::format("draw_{}", i + 1), response.function_draws(i).values());
+    add_targets(fmt::format("draw_{}", i + 1), response.function_draws(i).values(),
+                std::identity());
   }
   sheet.Prepend(std::move(kept));
   return sheet;

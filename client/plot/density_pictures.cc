@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "client/input/cells.h"
 #include "client/output/sheet.h"
 #include "client/plot/layers.h"
 #include "client/plot/pictures.h"
@@ -24,19 +25,30 @@ constexpr size_t kFewDots = 1000;
 constexpr std::array<std::pair<double, std::string_view>, 3> kFan = {
     {{0.95, "#deebf7"}, {0.8, "#b3d3ea"}, {0.5, "#7db8dc"}}};
 
+std::string TargetText(const Scene& scene, double value) {
+  return scene.has_target_of_dates() ? FormatDate(value) : Rounded(value);
+}
+
+// The quantiles of an answer, and the targets of the file's rows.
+Numbers ValuesToShow(Scene& scene, const v1::ConditionalDensityResponse& answer) {
+  Numbers values = ToNumbers(scene.Observed(scene.model().target()).numbers());
+  for (const v1::Quantile& quantile : answer.quantiles())
+    values.insert(values.end(), quantile.value().begin(), quantile.value().end());
+  std::erase_if(values, [](double value) { return !std::isfinite(value); });
+  return values;
+}
+
+Numbers GridAround(const Numbers& values, size_t points) {
+  const auto [low, high] = std::ranges::minmax(values);
+  const double margin = high > low ? 0.08 * (high - low) : 1;
+  return EvenlySpaced(low - margin, high + margin, points);
+}
+
 // Values of the target that cover the model's distributions and the file's rows.
 Numbers TargetGrid(Scene& scene, const std::vector<Axis>& axes, size_t points) {
   v1::ConditionalDensityRequest asked;
   for (const double level : {0.01, 0.99}) asked.add_quantiles(level);
-  Numbers values = ToNumbers(scene.Observed(scene.model().target()).numbers());
-  std::erase_if(values, [](double value) { return !std::isfinite(value); });
-  const v1::ConditionalDensityResponse answer = scene.Ask(asked, axes);
-  for (const v1::Quantile& quantile : answer.quantiles()) {
-    values.insert(values.end(), quantile.value().begin(), quantile.value().end());
-  }
-  const auto [low, high] = std::ranges::minmax(values);
-  const double margin = high > low ? 0.08 * (high - low) : 1;
-  return EvenlySpaced(low - margin, high + margin, points);
+  return GridAround(ValuesToShow(scene, scene.Ask(asked, axes)), points);
 }
 
 // A rounded target with few values gets a bar for each. Empty if it has more.
@@ -67,7 +79,8 @@ void DrawBars(const Numbers& points, Scene& scene, Figure& figure) {
   const auto& cdf = answer.curves().at(0).cdf();
   Numbers probabilities(points.size());
   std::transform(cdf.begin() + 1, cdf.end(), cdf.begin(), probabilities.begin(), std::minus());
-  figure.Set(fmt::format("boxwidth {:.16e}", 0.8 * step));
+  scene.LayTargetAlong("x", {points.front() - (0.6 * step), points.back() + (0.6 * step)}, figure);
+  figure.SetBoxWidth(0.8 * step);
   figure.Add({points, probabilities},
              figure.in_characters() ? "impulses"
                                     : "boxes fillstyle solid noborder fillcolor rgb '#7db8dc'",
@@ -88,8 +101,7 @@ void DrawBars(const Numbers& points, Scene& scene, Figure& figure) {
                                       : "points pointtype 7 linecolor rgb '#202020'",
                "share of all the file's rows");
   figure.Label(scene.Title(target, {}), target, "probability");
-  figure.Span("x", {points.front() - (0.6 * step), points.back() + (0.6 * step)});
-  if (step >= 1)
+  if (step >= 1 && !scene.has_target_of_dates())
     figure.Set(
         fmt::format("xtics {:.16e}", step * std::ceil(static_cast<double>(points.size()) / 16)));
   figure.Set("yrange [0:]");
@@ -103,11 +115,8 @@ Axis AxisAlongX(const Scene& scene, const PlotOptions& options, size_t points, b
 }
 
 // If a few far values would flatten the fan, the target's axis turns logarithmic.
-void TameOutliers(const v1::ConditionalDensityResponse& fan, Numbers values, Figure& figure) {
+void TameOutliers(Numbers values, Figure& figure) {
   constexpr double kFlattened = 6;  // the height of the picture, over that of the usual values
-  for (const v1::Quantile& quantile : fan.quantiles())
-    values.insert(values.end(), quantile.value().begin(), quantile.value().end());
-  std::erase_if(values, [](double value) { return !std::isfinite(value); });
   std::ranges::sort(values);
   const auto at = [&](double level) {
     return values.at(static_cast<size_t>(level * static_cast<double>(values.size() - 1)));
@@ -127,7 +136,7 @@ void TameOutliers(const v1::ConditionalDensityResponse& fan, Numbers values, Fig
 void FinishAlong(const Axis& axis, Scene& scene, Figure& figure) {
   for (const v1::PointMassInfo& mass : scene.model().masses()) {
     figure.Add({{axis.values.front(), axis.values.back()}, Numbers(2, mass.value())},
-               fmt::format("lines {}", kMass), "mass at " + Rounded(mass.value()));
+               fmt::format("lines {}", kMass), "mass at " + TargetText(scene, mass.value()));
   }
   const std::string& target = scene.model().target();
   const Numbers places = scene.ObservedAlong(axis);
@@ -147,6 +156,7 @@ void DrawDensity(Scene& scene, const PlotOptions& options, Figure& figure) {
   }
   if (const Numbers bars = BarsWithin(scene, y); !bars.empty())
     return DrawBars(bars, scene, figure);
+  scene.LayTargetAlong("x", y, figure);
   v1::ConditionalDensityRequest asked;
   asked.mutable_grid()->Assign(y.begin(), y.end());
   asked.set_band(options.band);
@@ -163,9 +173,10 @@ void DrawDensity(Scene& scene, const PlotOptions& options, Figure& figure) {
     // A probability is no density, so it has an axis of its own.
     figure.Set("y2range [0:1]");
     figure.Set("y2tics");
-    figure.Add(
-        {{mass.value()}, {mass.probability().at(0)}}, fmt::format("impulses {} axes x1y2", kMass),
-        fmt::format("mass of {:.2f} at {}", mass.probability().at(0), Rounded(mass.value())));
+    figure.Add({{mass.value()}, {mass.probability().at(0)}},
+               fmt::format("impulses {} axes x1y2", kMass),
+               fmt::format("mass of {:.2f} at {}", mass.probability().at(0),
+                           TargetText(scene, mass.value())));
   }
   const std::string& target = scene.model().target();
   const Numbers observed = ToNumbers(scene.Observed(target).numbers());
@@ -173,7 +184,6 @@ void DrawDensity(Scene& scene, const PlotOptions& options, Figure& figure) {
              figure.in_characters() ? "points pointtype '|'" : "impulses linecolor rgb '#202020'",
              "data");
   figure.Label(scene.Title(target, {}), target, "density");
-  figure.Span("x", y);
   figure.Set("yrange [0:]");
 }
 
@@ -187,7 +197,9 @@ void DrawFan(Scene& scene, const PlotOptions& options, Figure& figure) {
   }
   asked.add_quantiles(0.5);
   const v1::ConditionalDensityResponse answer = scene.Ask(asked, {axis});
-  TameOutliers(answer, ToNumbers(scene.Observed(scene.model().target()).numbers()), figure);
+  const Numbers shown = ValuesToShow(scene, answer);
+  scene.has_target_of_dates() ? scene.LayTargetAlong("y", GridAround(shown, 2), figure)
+                              : TameOutliers(shown, figure);
   int next = 0;
   const auto quantile = [&] { return ToNumbers(answer.quantiles().at(next++).value()); };
   for (const auto& [mass, colour] : kFan) {
@@ -206,6 +218,7 @@ void DrawFan(Scene& scene, const PlotOptions& options, Figure& figure) {
 void DrawHeat(Scene& scene, const PlotOptions& options, Figure& figure) {
   const Axis axis = AxisAlongX(scene, options, kHeatPoints, /*even=*/true, figure);
   const Numbers y = TargetGrid(scene, {axis}, kHeatPoints);
+  scene.LayTargetAlong("y", y, figure);
   v1::ConditionalDensityRequest asked;
   asked.mutable_grid()->Assign(y.begin(), y.end());
   const v1::ConditionalDensityResponse answer = scene.Ask(asked, {axis});
@@ -221,7 +234,6 @@ void DrawHeat(Scene& scene, const PlotOptions& options, Figure& figure) {
   }
   figure.AddShading(pixels, "density, as a share of its peak");
   FinishAlong(axis, scene, figure);
-  figure.Span("y", y);
 }
 
 }  // namespace gpserve::client

@@ -10,7 +10,6 @@
 #include <cmath>
 #include <cstdio>
 #include <cstring>
-#include <fstream>
 #include <iterator>
 #include <memory>
 #include <utility>
@@ -25,6 +24,8 @@ namespace gpserve::client {
 namespace {
 
 constexpr int kCommandNotFound = 127;
+constexpr double kSecondsInADay = 86'400;
+constexpr size_t kLongestTic = 28;  // bytes
 
 constexpr std::string_view kPictureStyle = R"(
 set border 3 front linecolor rgb "#555555"
@@ -98,26 +99,36 @@ void Figure::Label(std::string_view title, std::string_view x, std::string_view 
 
 void Figure::Set(std::string_view setting) { script_ += fmt::format("set {}\n", setting); }
 
+void Figure::SetBoxWidth(double width) {
+  Set(fmt::format("boxwidth {:.16e}", UnitOf("x") * width));
+}
+
+double Figure::UnitOf(std::string_view axis) const {
+  return std::ranges::count(axes_of_dates_, axis) > 0 ? kSecondsInADay : 1;
+}
+
 void Figure::Span(std::string_view axis, const Numbers& values) {
   // With an exponent, gnuplot does not take a large number for an integer that overflows.
-  const double unit = axis == "x" ? x_unit_ : 1;
+  const double unit = UnitOf(axis);
   Set(fmt::format("{}range [{:.16e}:{:.16e}]", axis, unit * values.front(), unit * values.back()));
 }
 
-void Figure::UseDates(double span) {
+void Figure::UseDates(std::string_view axis, const Numbers& values) {
+  const double span = values.back() - values.front();
   // Up to a span of so many days: a format, and the seconds between tics, which gnuplot rounds to
   // the calendar.
-  constexpr double kDay = 86'400;
   constexpr double kMonth = 30.4375;
   constexpr double kYear = 365.25;
-  const auto every = [&](double days) { return kDay * days * std::ceil(span / days / 7); };
-  x_unit_ = kDay;
+  const auto every = [&](double days) {
+    return kSecondsInADay * days * std::ceil(span / days / 7);
+  };
+  axes_of_dates_.emplace_back(axis);
   const auto [format, step] = span > 4 * kYear    ? std::pair("%Y", every(kYear))
                               : span > 4 * kMonth ? std::pair("%Y-%m", every(kMonth))
                               : span > 3          ? std::pair("%Y-%m-%d", every(1))
                                                   : std::pair("%m-%d %H:%M", every(1.0 / 96));
-  Set(fmt::format("xtics time {:.16e} format '{}'", step, format));
-  script_ += "unset mxtics\n";
+  Set(fmt::format("{}tics time {:.16e} format '{}'", axis, step, format));
+  script_ += fmt::format("unset m{}tics\n", axis);
 }
 
 void Figure::UseCategories(std::string_view axis, const std::vector<std::string>& names) {
@@ -126,7 +137,9 @@ void Figure::UseCategories(std::string_view axis, const std::vector<std::string>
   for (const std::string& name : names) {
     // A tic's label is a format.
     tics.push_back(fmt::format(
-        "{} {}", Literal(absl::StrReplaceAll(name.substr(0, 28), {{"%", "%%"}})), tics.size()));
+        "{} {}",
+        Literal(absl::StrReplaceAll(std::string(FirstBytes(name, kLongestTic)), {{"%", "%%"}})),
+        tics.size()));
     letters = std::max(letters, name.size());
   }
   const bool crowded = axis == "x" && !in_characters() && letters * names.size() > 80;
@@ -152,12 +165,12 @@ void Figure::UseLogarithms(std::string_view axis, double knee, const Numbers& va
 }
 
 void Figure::Add(const std::vector<Numbers>& columns, std::string_view style,
-                 std::string_view title) {
+                 std::string_view title, std::string_view axes) {
   if (columns.front().empty()) return;
   for (size_t row = 0; row < columns.front().size(); ++row) {
-    for (const Numbers& column : columns) {
-      fmt::format_to(std::back_inserter(data_), "{} ",
-                     column.at(row) * (&column == &columns.front() ? x_unit_ : 1));
+    for (size_t k = 0; k < columns.size(); ++k) {
+      const double unit = k < axes.size() ? UnitOf(axes.substr(k, 1)) : 1;
+      fmt::format_to(std::back_inserter(data_), "{} ", unit * columns[k].at(row));
     }
     data_.back() = '\n';
   }
@@ -189,10 +202,9 @@ void Figure::Draw() const {
   const std::string script = script_ + "plot " + absl::StrJoin(layers_, ", ") + '\n' + data_;
   if (in_characters()) return Print(RunGnuplot(script) + '\n');  // It leaves its last line open.
   const std::string picture = RunGnuplot(script);
-  std::ofstream file(path_, std::ios::binary);
-  file << picture;
-  file.close();
-  if (!file) throw Failure("cannot write {}: {}", path_, std::strerror(errno));
+  OutputFile file(path_, Readers::kUsual);
+  file.Write(picture);
+  file.Commit();
 }
 
 }  // namespace gpserve::client

@@ -12,7 +12,7 @@ inline void AddBand(const Numbers& x, const Numbers& low, const Numbers& high,
                     std::string_view colour, const std::string& title, Figure& figure) {
   if (!figure.in_characters())
     return figure.Add({x, low, high}, "filledcurves fillcolor rgb '" + std::string(colour) + "'",
-                      title);
+                      title, "xyy");
   figure.Add({x, low}, "points pointtype '.'", title);
   figure.Add({x, high}, "points pointtype '.'");
 }
@@ -35,7 +35,7 @@ inline void AddBoxes(const Numbers& places, const Numbers& low, const Numbers& h
              figure.in_characters()
                  ? "boxxyerror"
                  : "boxxyerror fillstyle solid linecolor rgb '" + std::string(colour) + "'",
-             title);
+             title, "xyxxyy");
 }
 
 }  // namespace gpserve::client

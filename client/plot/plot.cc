@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 
 #include "client/plot/pictures.h"
 
@@ -52,9 +53,13 @@ const Kind& ChooseKind(const Scene& scene, const PlotOptions& options) {
                 Alternatives(options.kind, suitable));
 }
 
-// Gives each axis that the user left open the most relevant predictor that is still free.
+// Spells each axis as the model does, and gives any that the user left open the most relevant
+// predictor that is still free.
 void ChooseAxes(const Scene& scene, const Kind& kind, PlotOptions& options) {
   const std::array axes = {&options.x, &options.y};
+  for (std::string* axis : std::span(axes).first(kind.axes)) {
+    if (!axis->empty()) *axis = scene.Predictor(*axis).name();
+  }
   for (size_t i = 0; i < kind.axes; ++i) {
     for (const std::string& column : scene.free_columns()) {
       if (axes[i]->empty() && column != options.x && column != options.y) *axes[i] = column;

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "client/input/cells.h"
+#include "client/input/header.h"
 #include "client/output/description.h"
 
 namespace gpserve::client {
@@ -36,33 +37,24 @@ bool HasLongTail(const v1::ColumnInfo& column) {
 }  // namespace
 
 const v1::ColumnInfo& Scene::Predictor(const std::string& name) const {
+  const std::vector<const v1::ColumnInfo*> columns = ByRelevance(model());
   std::vector<std::string> names;
-  for (const v1::ColumnInfo* column : ByRelevance(model())) {
-    if (column->name() == name) return *column;
-    names.push_back(column->name());
-  }
+  for (const v1::ColumnInfo* column : columns) names.push_back(column->name());
+  if (const std::optional<size_t> index = Header(names, {}).Find(name)) return *columns[*index];
   throw Failure("{} has no predictor {}; {}", model().name(), Quoted(name),
                 Alternatives(name, names));
 }
 
 void Axis::LayAlong(std::string_view side, Figure& figure) const {
   if (!categories.empty()) return figure.UseCategories(side, categories);
-  if (dates && side == "x") figure.UseDates(values.back() - values.front());
+  if (dates && side == "x") figure.UseDates(side, values);
   if (knee > 0) figure.UseLogarithms(side, knee, values);
   figure.Span(side, values);
 }
 
 std::pair<double, double> ParseRange(const std::string& text) {
-  const auto parse = [](std::string_view end) {
-    return ParseDate(end) ? ParseDate(end) : ParseNumber(end);
-  };
-  // A time of day has colons of its own.
-  for (size_t colon = text.find(':'); colon != std::string::npos;
-       colon = text.find(':', colon + 1)) {
-    const std::optional<double> from = parse(std::string_view(text).substr(0, colon));
-    const std::optional<double> to = parse(std::string_view(text).substr(colon + 1));
-    if (from && to && *from < *to && std::isfinite(*to - *from)) return {*from, *to};
-  }
+  const std::optional<std::pair<double, double>> ends = ParseEnds(text);
+  if (ends && ends->first < ends->second && std::isfinite(ends->second - ends->first)) return *ends;
   throw Failure(
       "{} is not a range; give --range FROM:TO with the lower first, such as 0:50 or "
       "2024-01-01:2025-06-30",
@@ -166,6 +158,13 @@ std::string Scene::Title(const std::string& event, const std::vector<Axis>& axes
     given.emplace_back("...");
   }
   return fmt::format("p({}{}{})", event, given.empty() ? "" : " | ", absl::StrJoin(given, ", "));
+}
+
+bool Scene::has_target_of_dates() const { return IsDate(model(), model().target()); }
+
+void Scene::LayTargetAlong(std::string_view side, const Numbers& values, Figure& figure) const {
+  if (has_target_of_dates()) figure.UseDates(side, values);
+  figure.Span(side, values);
 }
 
 const v1::Column& Scene::Observed(const std::string& column) {

@@ -34,6 +34,10 @@ class Scene {
 
   const v1::ModelInfo& model() const { return inquiry_.model(); }
   bool is_classifier() const { return inquiry_.is_classifier(); }
+  bool has_target_of_dates() const;
+
+  // Makes the figure's axis "x" or "y" span these values of the target, before any layer is added.
+  void LayTargetAlong(std::string_view side, const Numbers& values, Figure& figure) const;
 
   // The predictors that were not typed: any time, and then the most relevant.
   const std::vector<std::string>& free_columns() const { return free_columns_; }

@@ -57,10 +57,12 @@ void DrawSurvival(Scene& scene, const PlotOptions& options, Figure& figure) {
     const v1::ConditionalDensityResponse answer = scene.Ask(asked, {});
     for (const v1::Quantile& quantile : answer.quantiles()) ends.push_back(quantile.value().at(0));
   }
-  const auto [from, to] = options.range.empty() ? std::pair(std::min(std::ranges::min(ends), 0.0),
-                                                            std::ranges::max(ends))
-                                                : ParseRange(options.range);
+  const double least = std::ranges::min(ends);
+  const double start = scene.has_target_of_dates() ? least : std::min(least, 0.0);
+  const auto [from, to] =
+      options.range.empty() ? std::pair(start, std::ranges::max(ends)) : ParseRange(options.range);
   const Numbers times = EvenlySpaced(from, to, kPoints);
+  scene.LayTargetAlong("x", times, figure);
   v1::ConditionalDensityRequest asked;
   asked.mutable_grid()->Assign(times.begin(), times.end());
 
@@ -75,7 +77,6 @@ void DrawSurvival(Scene& scene, const PlotOptions& options, Figure& figure) {
   }
   AddLine(times, MeanSurvival(scene.Ask(asked, {})), "the row in the title", figure);
   figure.Label(scene.Title(target + " > t", {}), "t", "survival");
-  figure.Span("x", times);
   figure.Span("y", {0, 1.02});
 }
 

@@ -1,10 +1,12 @@
 """Pictures. An SVG file shows which layers and labels gnuplot really drew."""
 
+import datetime
 import re
+import stat
 from xml.etree import ElementTree
 
 import pytest
-from support.user import EXAMPLES, refusal, write_csv
+from support.user import EXAMPLES, refusal, rows_of, write_csv
 
 MCYCLE = EXAMPLES / "mcycle.csv"
 PENGUINS = EXAMPLES / "penguins.csv"
@@ -15,6 +17,7 @@ PICTURES = {
     ),
     "one row": (["crash", "times=20"], {"p(accel | times = 20)", "density"}),
     "fan": (["crash", MCYCLE], {"p(accel | times)", "95%", "50%", "median", "data"}),
+    "a name in another case": (["crash", "--x", "TIMES"], {"p(accel | times)"}),
     "heat": (["crash", "--kind", "heat"], {"times", "accel"}),
     "map": (["penguins", PENGUINS, "--y", "body_mass_g"], {"body_mass_g", "Adelie", "Gentoo"}),
     "map of one class": (["penguins", "--label", "Gentoo"], {"probability"}),
@@ -99,3 +102,46 @@ def test_a_full_disk_is_a_failure(examples, tmp_path):
     assert "No space" in refusal(
         examples.cli("plot", "crash", "-o", tmp_path / "p.png", check=False)
     )
+
+
+@pytest.mark.parametrize(("days_apart", "task"), [(9, "regress"), (1, "density")])
+def test_a_target_of_dates_is_shown_as_dates(server, tmp_path, days_apart, task):
+    first = datetime.date(2024, 3, 1)
+    due = [first + datetime.timedelta(days_apart * (k // 2 + k * 7 % 5)) for k in range(40)]
+    file = write_csv(tmp_path / "rows.csv", x=[k / 7 for k in range(40)], due=due)
+    server.cli("fit", "m", file, "--target", "due", "--task", task)
+    for kind in "density", "survival", "fan", "heat":
+        drawn = server.cli("plot", "m", file, "--kind", kind, "-o", tmp_path / "p.svg")
+        assert drawn.stderr == ""
+        tics = [text for text in texts(tmp_path / "p.svg") if re.fullmatch(r"\d{4}[-\d]*", text)]
+        assert len(tics) > 2, kind
+        assert all(tic.startswith("2024-") for tic in tics), kind
+    if task == "regress":
+        (row,) = rows_of(server.cli("density", "m", "x=3", "--latent", "--draws", 1))
+        assert {row[name][:5] for name in ("mean", "latent_mean", "draw_1")} == {"2024-"}
+
+
+@pytest.mark.parametrize(("command", "name"), [("plot", "p.svg"), ("report", "p.html")])
+def test_a_file_to_share_follows_the_umask_and_is_replaced_whole(examples, tmp_path, command, name):
+    file, link = tmp_path / name, tmp_path / f"link-{name}"
+    examples.cli(command, "crash", "-o", file, umask=0o027)
+    assert stat.S_IMODE(file.stat().st_mode) == 0o640
+
+    file.write_text("older")
+    link.symlink_to(file)
+    with file.open() as reader:
+        examples.cli(command, "crash", "-o", link, umask=0o022)
+        assert reader.read() == "older"
+    assert "accel" in file.read_text()
+    assert stat.S_IMODE(file.stat().st_mode) == 0o640
+    assert set(tmp_path.iterdir()) == {file, link}
+
+
+def test_long_text_is_cut_between_characters(server, tmp_path):
+    names = [letter + "é" * 40 for letter in "ab"]
+    file = write_csv(tmp_path / "rows.csv", kind=names * 10, y=["u", "v"] * 10)
+    server.cli("fit", "m", file, "--target", "y")
+    server.cli("plot", "m", "-o", tmp_path / "p.svg")
+    assert "a" + "é" * 13 in texts(tmp_path / "p.svg")
+    message = refusal(server.cli("plot", "m", "--x", names[0], check=False))
+    assert f'"a{"é" * 29}..."' in message

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/input/batch_reader.h"
+
+// What a model says about how to read a file for it.
+namespace gpserve::client {
+
+// How to read the predictors that a model uses, as the types that it learned. The rows may lack the
+// column of groups, and are then all of new ones.
+std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowReader& rows);
+ColumnPlan TargetPlan(const v1::ModelInfo& model);
+
+void AllowCategories(const v1::ModelInfo& model, RowReader& rows);
+
+// The names that the header of a file for this model may have.
+std::vector<std::string> ColumnNames(const v1::ModelInfo& model);
+
+}  // namespace gpserve::client

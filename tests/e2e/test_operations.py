@@ -106,7 +106,7 @@ def test_metrics_count_calls(start_server):
     assert metrics['gpserve_call_seconds_sum{method="Fit"}'] > 0
     assert metrics["gpserve_models_loaded"] == 1
     assert 0 < metrics["gpserve_model_bytes"] < metrics["process_resident_memory_bytes"]
-    manual = (ROOT / "docs/operations.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("operations.md", "insight.md"))
     names = {re.sub(r"(_bucket|_sum|_count)?\{.*", "", name) for name in metrics}
     assert [name for name in names if name.startswith("gpserve") and name not in manual] == []
 

@@ -52,11 +52,10 @@ Categories Categories::Learn(const Column& column, const std::vector<bool>& keep
       labels.push_back(FormatNumber(cell));
     }
   }
-  return {InNaturalOrder(labels), !column.is_text()};
+  return Categories(InNaturalOrder(labels));
 }
 
-Categories::Categories(std::vector<std::string> labels, bool from_numbers)
-    : labels_(std::move(labels)), from_numbers_(from_numbers) {
+Categories::Categories(std::vector<std::string> labels) : labels_(std::move(labels)) {
   for (size_t i = 0; i < labels_.size(); ++i) {
     by_text_.try_emplace(Key(labels_[i]), i);
     if (std::string folded = Folded(labels_[i]); folded != labels_[i]) {
@@ -69,12 +68,9 @@ Categories::Categories(std::vector<std::string> labels, bool from_numbers)
   }
 }
 
-Categories::Categories(RecordReader saved)
-    : Categories(saved.Texts("labels"), saved.Count("from_numbers", 1) == 1) {}
+Categories::Categories(RecordReader saved) : Categories(saved.Texts("labels")) {}
 
-Record Categories::Save() const {
-  return RecordOf("labels", labels_, "from_numbers", from_numbers_);
-}
+Record Categories::Save() const { return RecordOf("labels", labels_); }
 
 double Categories::CodeOf(double number) const {
   if (std::isnan(number)) return NAN;

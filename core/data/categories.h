@@ -34,13 +34,12 @@ class Categories {
   std::vector<double> Codes(const Column& column) const;
 
  private:
-  Categories(std::vector<std::string> labels, bool from_numbers);
+  explicit Categories(std::vector<std::string> labels);
 
   double CodeOf(const std::string& text) const;
   double CodeOf(double number) const;
 
   std::vector<std::string> labels_;
-  bool from_numbers_;
   absl::flat_hash_map<std::string, double> by_text_;
   absl::flat_hash_map<std::string, double> by_folded_;  // those that folding changes
   absl::flat_hash_map<double, double> by_number_;

@@ -22,7 +22,8 @@ constexpr size_t kFewestGroups = 20;  // that say anything by their sizes
 constexpr double kManyRepeats = 8;
 
 struct Groups {
-  Groups(const Columns& columns, const RowIndices& rows) : of_row(GroupEqualRows(columns, rows)) {
+  Groups(const Columns& columns, const RowIndices& rows, Job& job)
+      : of_row(GroupEqualRows(columns, rows, job)) {
     for (size_t i = 0; i < rows.size(); ++i) {
       if (of_row[i] == first.size()) {
         first.push_back(rows[i]);
@@ -59,8 +60,8 @@ double Resolution(const Column& column, const Groups& values) {
 }
 
 // For each of some distinct rows, the chance that another row has its value in this column.
-std::vector<double> ChancesOfMatching(const Column& column, const RowIndices& rows) {
-  const Groups values({&column}, rows);
+std::vector<double> ChancesOfMatching(const Column& column, const RowIndices& rows, Job& job) {
+  const Groups values({&column}, rows, job);
   const double least = Resolution(column, values);
   std::vector<double> chances;
   chances.reserve(rows.size());
@@ -95,20 +96,20 @@ RowIndices OneOfEachPrinting(const Groups& equal, const RowIndices& rows) {
 }
 
 RowIndices WithoutExactCopies(const Columns& predictors, const Column& target,
-                              const RowIndices& rows) {
+                              const RowIndices& rows, Job& job) {
   Columns all = predictors;
   all.push_back(&target);
-  const Groups equal(all, rows);
+  const Groups equal(all, rows, job);
   if (equal.first.size() == rows.size()) return rows;
   if (const RowIndices once = OneOfEachPrinting(equal, rows); once.size() < rows.size())
-    return WithoutExactCopies(predictors, target, once);
+    return WithoutExactCopies(predictors, target, once, job);
   if (DrawnFromAFew(equal)) return rows;
-  const Groups cells(predictors, rows);
+  const Groups cells(predictors, rows, job);
 
   // How many other rows each cell of equal predictors should have, if the columns were independent.
   std::vector<double> company(cells.first.size(), static_cast<double>(rows.size()));
   for (const Column* column : predictors) {
-    std::ranges::transform(company, ChancesOfMatching(*column, cells.first), company.begin(),
+    std::ranges::transform(company, ChancesOfMatching(*column, cells.first, job), company.begin(),
                            std::multiplies());
   }
   // They never quite are. But if cells often hold different targets, the predictors do repeat.
@@ -123,7 +124,7 @@ RowIndices WithoutExactCopies(const Columns& predictors, const Column& target,
   // With nothing but the target to go by, a few ties are only ties.
   if (predictors.empty() && usual_size == 1) return rows;
 
-  const std::vector<double> of_target = ChancesOfMatching(target, equal.first);
+  const std::vector<double> of_target = ChancesOfMatching(target, equal.first, job);
   RowIndices kept;
   for (size_t i = 0; i < rows.size(); ++i) {
     const uint32_t group = equal.of_row[i];
@@ -208,8 +209,8 @@ class Likeness {
 
 // A copy that was rounded, or stamped anew, still has some finely written number of its original.
 RowIndices WithoutNearCopies(const Columns& predictors, const Column& target, const Column& key,
-                             const RowIndices& rows) {
-  const Groups ties({&key}, rows);
+                             const RowIndices& rows, Job& job) {
+  const Groups ties({&key}, rows, job);
   if (ties.first.size() == rows.size() || ties.UsualSize() >= kManyRepeats) return rows;
   // A tie in the target is evidence beside that of the predictors. One in a predictor is part of
   // it.
@@ -248,13 +249,14 @@ RowIndices WithoutNearCopies(const Columns& predictors, const Column& target, co
 
 }  // namespace
 
-RowIndices WithoutCopies(const Columns& predictors, const Column& target, const RowIndices& rows) {
+RowIndices WithoutCopies(const Columns& predictors, const Column& target, const RowIndices& rows,
+                         Job& job) {
   constexpr int kMostKeys = 4;
-  RowIndices kept =
-      WithoutNearCopies(predictors, target, target, WithoutExactCopies(predictors, target, rows));
+  RowIndices kept = WithoutNearCopies(predictors, target, target,
+                                      WithoutExactCopies(predictors, target, rows, job), job);
   for (int keys = 0; const Column* key : predictors) {
     if (!key->is_text() && keys++ < kMostKeys)
-      kept = WithoutNearCopies(predictors, target, *key, kept);
+      kept = WithoutNearCopies(predictors, target, *key, kept, job);
   }
   return WithoutJitteredCopies(predictors, target, kept);
 }

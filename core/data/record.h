@@ -16,4 +16,10 @@ struct Record {
   bool operator==(const Record&) const = default;
 };
 
+// The memory that it takes to make something of a record.
+struct LoadingCost {
+  size_t kept = 0;
+  size_t scratch = 0;  // beside that, while it is made
+};
+
 }  // namespace gpserve

@@ -23,25 +23,57 @@ uint64_t BitsOf(const Column& column, uint32_t row) {
   return std::isnan(value) ? UINT64_MAX : std::bit_cast<uint64_t>(value + 0.0);
 }
 
+struct HashedRow {
+  uint32_t hash;
+  uint32_t place;  // among the rows
+};
+
+// For each part of the hashes, the rows that have one of them, in order.
+using Parts = std::vector<std::vector<HashedRow>>;
+
+Parts Deal(const Columns& columns, const RowIndices& rows, size_t first, size_t count,
+           size_t parts) {
+  std::vector<uint64_t> hashes(count);
+  for (const Column* column : columns) {
+    for (size_t i = 0; i < count; ++i)
+      hashes[i] = Random::Mix(hashes[i] + BitsOf(*column, rows[first + i]) + 1);
+  }
+  Parts dealt(parts);
+  for (auto place = static_cast<uint32_t>(first); const uint64_t hash : hashes)
+    dealt[((hash >> 32U) * parts) >> 32U].push_back({static_cast<uint32_t>(hash), place++});
+  return dealt;
+}
+
 }  // namespace
 
-RowIndices GroupEqualRows(const Columns& columns, const RowIndices& rows) {
-  std::vector<uint64_t> hashes(rows.size());
-  for (const Column* column : columns) {
-    for (size_t i = 0; i < rows.size(); ++i)
-      hashes[i] = Random::Mix(hashes[i] + BitsOf(*column, rows[i]) + 1);
-  }
-  const auto hash = [&](uint32_t i) { return hashes[i]; };
-  const auto same = [&](uint32_t a, uint32_t b) {
-    return hashes[a] == hashes[b] && std::ranges::all_of(columns, [&](const Column* column) {
-             return column->is_text() ? column->text[rows[a]] == column->text[rows[b]]
-                                      : BitsOf(*column, rows[a]) == BitsOf(*column, rows[b]);
+// The rows are dealt by their hashes into parts, which threads take in turn and which fit in cache.
+RowIndices GroupEqualRows(const Columns& columns, const RowIndices& rows, Job& job) {
+  constexpr Index kBlock = 65'536;
+  std::vector<Parts> blocks((rows.size() / kBlock) + 1, Parts((rows.size() / kBlock) + 1));
+  ForBlocks(job, std::ssize(rows), kBlock, [&](Index first, Index count) {
+    blocks[static_cast<size_t>(first / kBlock)] =
+        Deal(columns, rows, static_cast<size_t>(first), static_cast<size_t>(count), blocks.size());
+  });
+  const auto hash = [](HashedRow row) { return Random::Mix(row.hash); };
+  const auto same = [&](HashedRow one, HashedRow other) {
+    return one.hash == other.hash && std::ranges::all_of(columns, [&](const Column* column) {
+             const uint32_t a = rows[one.place];
+             const uint32_t b = rows[other.place];
+             return column->is_text() ? column->text[a] == column->text[b]
+                                      : BitsOf(*column, a) == BitsOf(*column, b);
            });
   };
-  absl::flat_hash_map<uint32_t, uint32_t, decltype(hash), decltype(same)> numbers(0, hash, same);
-  RowIndices groups(rows.size());
-  for (uint32_t i = 0; i < rows.size(); ++i)
-    groups[i] = numbers.try_emplace(i, static_cast<uint32_t>(numbers.size())).first->second;
+  RowIndices groups(rows.size());  // at first, the place of the first equal row
+  job.For(std::ssize(blocks), [&](Index part) {
+    absl::flat_hash_set<HashedRow, decltype(hash), decltype(same)> firsts(
+        std::min<size_t>(rows.size(), kBlock), hash, same);
+    for (const Parts& block : blocks) {
+      for (const HashedRow row : block[static_cast<size_t>(part)])
+        groups[row.place] = firsts.insert(row).first->place;
+    }
+  });
+  for (uint32_t i = 0, found = 0; i < groups.size(); ++i)
+    groups[i] = groups[i] == i ? found++ : groups[groups[i]];
   return groups;
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/data/table.h"
+#include "core/math/job.h"
 
 namespace gpserve {
 
@@ -12,7 +13,7 @@ using RowIndices = std::vector<uint32_t>;
 using Columns = std::vector<const Column*>;
 
 // For each row, the number of its group of equal rows. Groups are numbered as they first appear.
-RowIndices GroupEqualRows(const Columns& columns, const RowIndices& rows);
+RowIndices GroupEqualRows(const Columns& columns, const RowIndices& rows, Job& job = Job::Inline());
 
 // Whether it is text that differs in every row, and most rows have some.
 bool IsIdentifier(const Column& column, const RowIndices& rows);

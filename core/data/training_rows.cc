@@ -59,11 +59,12 @@ void ScaleToOne(const RowIndices& rows, std::vector<double>& weights) {
 // Censored rows tie wherever the watching stopped for them all, so only the others can show copies.
 // To drop a few of either kind alone would bias the survival.
 bool MayHaveCopies(const Table& table, const std::string& censored, const Columns& predictors,
-                   const Column& target, RowIndices rows) {
+                   const Column& target, RowIndices rows, Job& job) {
   if (censored.empty()) return true;
   const Column& marks = **table.Find(censored);
   std::erase_if(rows, [&](uint32_t row) { return FlagAt(marks, row).value_or(true); });
-  return !rows.empty() && 10 * WithoutCopies(predictors, target, rows).size() < 9 * rows.size();
+  return !rows.empty() &&
+         10 * WithoutCopies(predictors, target, rows, job).size() < 9 * rows.size();
 }
 
 }  // namespace
@@ -79,7 +80,7 @@ std::vector<WeightedValue> TrainingRows::Gather(std::span<const double> column, 
 
 absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Columns& predictors,
                                                 const std::vector<double>& target,
-                                                const FitOptions& options) {
+                                                const FitOptions& options, Job& job) {
   GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> counts,
                            ReadAmounts(table, options.count, "count", target));
   GPSERVE_ASSIGN_OR_RETURN(std::vector<double> weights,
@@ -122,8 +123,9 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
            (is_counter(column) && std::ranges::count(options.dates, column->name) == 0);
   });
   // Whoever gives counts has said how often each row was seen.
-  if (options.count.empty() && MayHaveCopies(table, options.censored, compared, targets, usable))
-    usable = WithoutCopies(compared, targets, usable);
+  if (options.count.empty() &&
+      MayHaveCopies(table, options.censored, compared, targets, usable, job))
+    usable = WithoutCopies(compared, targets, usable, job);
   rows.copies = rows.used - usable.size();
   if (!options.weight.empty()) ScaleToOne(usable, weights);
 
@@ -132,7 +134,7 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
     (is_identifier(column) ? rows.identifiers : compared).push_back(column);
     if (is_counter(column)) rows.counters.push_back(column);
   }
-  for (size_t i = 0; const uint32_t group : GroupEqualRows(compared, usable)) {
+  for (size_t i = 0; const uint32_t group : GroupEqualRows(compared, usable, job)) {
     const uint32_t row = usable[i++];
     if (group == rows.size()) {
       rows.index.push_back(row);

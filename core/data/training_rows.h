@@ -32,6 +32,6 @@ struct TrainingRows {
 // `predictors` also has any other columns that tell rows apart.
 absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Columns& predictors,
                                                 const std::vector<double>& target,
-                                                const FitOptions& options);
+                                                const FitOptions& options, Job& job);
 
 }  // namespace gpserve

@@ -10,10 +10,9 @@
 #include "core/fit/reading_model.h"
 #include "core/fit/tasks.h"
 #include "core/insight/relevance.h"
-#include "core/models/classifier/classifier.h"
-#include "core/models/density/density_model.h"
 #include "core/reading/furniture.h"
 #include "core/reading/interpretation.h"
+#include "core/train/method.h"
 
 namespace gpserve {
 
@@ -138,22 +137,6 @@ absl::StatusOr<Fitted> Update(const Model& earlier, const Table& more, FitOption
     if (!fitted.ok()) return CountingRowsFrom(kept_rows, fitted.status());
     return fitted;
   });
-}
-
-absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const Record& record) {
-  auto model = Guarded([&]() -> absl::StatusOr<std::shared_ptr<const Model>> {
-    const RecordReader saved(record);
-    std::optional<Reading> reading;
-    if (saved.Has("reading")) reading = Reading::Load(saved.Child("reading"));
-    std::optional<Record> history;
-    if (!saved.Children("history").empty()) history = record.children.at("history").front();
-    return WithReading(saved.Has("classifier") ? LoadClassifierModel(saved)
-                                               : std::make_shared<DensityModel>(saved),
-                       saved.Text("target"), std::move(reading), std::move(history));
-  });
-  // Values that are each valid can still make no density together.
-  if (absl::IsInternal(model.status())) return absl::DataLossError(model.status().message());
-  return model;
 }
 
 }  // namespace gpserve

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "absl/container/flat_hash_map.h"
-#include "core/api/failure.h"
 
 namespace gpserve {
 namespace {

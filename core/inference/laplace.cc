@@ -118,6 +118,13 @@ void Laplace::TakeRows(const Layout& layout, const Hyperparameters& hyper, Effor
   UpdateSites();
 }
 
+void Laplace::FollowFunctions(const Hyperparameters& hyper) {
+  outputs_ = likelihood_.OutputsAt(hyper);
+  w_.conservativeResizeLike(Matrix::Zero(w_.rows(), scale().size()));
+  UpdateSites();
+  precision_ = KroneckerPrecision(precision_->gram(), ScaledCoupling());
+}
+
 void Laplace::Stream() {
   const Vector& weights = likelihood_.weights();
   if (pooled() || weights.size() == process_->rows()) return;

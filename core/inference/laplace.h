@@ -39,6 +39,9 @@ class Laplace final : public Approximation {
   const Matrix& w() const { return w_; }
   const Vector& scale() const { return outputs_.scale; }
   const KroneckerPrecision& precision() const { return *precision_; }
+  // The likelihood has gained or lost some last functions. The next fit starts from the rest.
+  void FollowFunctions(const Hyperparameters& hyper);
+
   // The next fit starts from these.
   Sites& sites() { return sites_; }
 

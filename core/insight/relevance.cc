@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/data/errors.h"
 #include "core/insight/hybrids.h"

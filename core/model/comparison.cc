@@ -4,24 +4,35 @@
 #include "core/data/errors.h"
 #include "core/math/special.h"
 #include "core/model/model.h"
+#include "core/reading/furniture.h"
 
 namespace gpserve {
 
-absl::Status Comparison::Add(const Table& rows) {
+Comparison::Comparison(const Model& first, const Model& second)
+    : first_(first), second_(second), sums_(std::make_shared<RunningSums>()) {}
+
+void Comparison::Count(double first_score, double second_score) {
   // A value that one model calls impossible must not leave the difference undefined.
   constexpr double kWorstLoss = 1e3;
+  if (std::isnan(first_score) || std::isnan(second_score)) return;
+  const auto count = static_cast<double>(++means_.rows);
+  const double first_gap = std::min(-first_score, kWorstLoss) - means_.first_loss;
+  const double second_gap = std::min(-second_score, kWorstLoss) - means_.second_loss;
+  means_.first_loss += first_gap / count;
+  means_.second_loss += second_gap / count;
+  squares_ += Square(second_gap - first_gap) * (count - 1) / count;
+}
+
+absl::Status Comparison::Add(const Table& rows) {
   GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> firsts, first_.LogScores(rows, seen_));
   GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> seconds, second_.LogScores(rows, seen_));
+  GPSERVE_ASSIGN_OR_RETURN(const Table read, first_.Read(rows, seen_));
+  if (firsts.empty()) return absl::OkStatus();
   seen_ += rows.rows();
-  for (size_t i = 0; i < firsts.size(); ++i) {
-    if (std::isnan(firsts[i]) || std::isnan(seconds[i])) continue;
-    const auto count = static_cast<double>(++means_.rows);
-    const double first_gap = std::min(-firsts[i], kWorstLoss) - means_.first_loss;
-    const double second_gap = std::min(-seconds[i], kWorstLoss) - means_.second_loss;
-    means_.first_loss += first_gap / count;
-    means_.second_loss += second_gap / count;
-    squares_ += Square(second_gap - first_gap) * (count - 1) / count;
-  }
+  if (held_back_) Count(held_back_->first, held_back_->second);
+  held_back_.reset();
+  if (sums_->AddAndCheckLast(read)) held_back_ = {firsts.back(), seconds.back()};
+  for (size_t i = 0; i < firsts.size() - (held_back_ ? 1 : 0); ++i) Count(firsts[i], seconds[i]);
   return absl::OkStatus();
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "core/api/queries.h"
@@ -69,25 +71,34 @@ class Model {
   virtual Record Save() const = 0;
 };
 
-// Scores two models of one target on the same rows. It must not outlive them.
+class RunningSums;
+
+// Scores two models of one target on the same rows, but for a last one of sums. It must not outlive
+// them.
 class Comparison {
  public:
-  Comparison(const Model& first, const Model& second) : first_(first), second_(second) {}
+  Comparison(const Model& first, const Model& second);
 
   absl::Status Add(const Table& rows);
   // Fails with fewer than two rows that have a target.
   absl::StatusOr<Difference> Result() const;
 
  private:
+  void Count(double first_score, double second_score);
+
   const Model& first_;
   const Model& second_;
   size_t seen_ = 0;
+  std::shared_ptr<RunningSums> sums_;
+  std::optional<std::pair<double, double>> held_back_;  // the scores of what may be such a row
   Difference means_;
   double squares_ = 0;  // of the differences about their mean
 };
 
-// Trusts nothing in `record`: one that no fit could have saved is DATA_LOSS. The model takes about
-// as much memory as the record's arrays.
+// About what LoadModel would take. It is quick, and any record will do.
+LoadingCost CostOfLoading(const Record& record);
+
+// Trusts nothing in `record`: one that no fit could have saved is DATA_LOSS.
 absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const Record& record);
 
 }  // namespace gpserve

@@ -10,7 +10,6 @@
 #include "core/data/errors.h"
 #include "core/data/record_matrix.h"
 #include "core/math/special.h"
-#include "core/process/layout.h"
 
 namespace gpserve {
 namespace {
@@ -50,72 +49,7 @@ InputSpace Read(RecordReader saved) {
       std::move(witnesses)};
 }
 
-constexpr Index kDonors = 128;
-constexpr Index kCentres = 128;
-constexpr Index kSampledRows = 1024;
-constexpr Index kSampledCells = 50'000;
-constexpr Index kProbes = 300;
-constexpr double kEvenShare = 0.1;       // so that no feature counts for nothing
-constexpr float kShortestReach = 0.25F;  // in standard deviations
-
-// The distance within which nine rows in ten have a landmark other than themselves.
-float Reach(const FloatMatrix& rows, const FloatMatrix& landmarks) {
-  const FloatMatrix by_feature = PaddedCopy<float>(landmarks.transpose());
-  FloatMatrix distances(rows.rows(), by_feature.cols());
-  Simd<float>().SquaredDistances(RowsOf(rows), RowsOf(by_feature), MutableRowsOf(distances));
-  std::ranges::replace(SpanOf(distances), 0.0F, INFINITY);
-  std::vector<float> nearest;
-  for (Index i = 0; i < rows.rows(); ++i) {
-    nearest.push_back(Simd<float>().Min(SpanOf(distances.row(i).head(landmarks.rows()))));
-  }
-  std::ranges::sort(nearest);
-  const float reach = std::sqrt(nearest[nearest.size() * 9 / 10]);
-  return std::isfinite(reach) ? std::max(reach, kShortestReach) : kShortestReach;
-}
-
 }  // namespace
-
-InputBlock InputBlock::Of(Features x) {
-  InputBlock block{
-      .x = x, .starts = std::vector<Index>(static_cast<size_t>(x.rows()) + 1), .novelty = {}};
-  std::iota(block.starts.begin(), block.starts.end(), 0);
-  return block;
-}
-
-InputBlock InputBlock::Of(const TrainingSet& set) {
-  InputBlock block = Of(set.x);
-  block.occasions = set.structure.occasions;
-  return block;
-}
-
-InputBlock InputBlock::Rows(size_t from, size_t count) const {
-  const Index begin = start(from);
-  const Index end = start(from + count);
-  InputBlock part{.first = first + from,
-                  .x = x.middleRows(begin, end - begin),
-                  .starts = {},
-                  .novelty = {},
-                  .smooth = smooth};
-  for (size_t row = from; row <= from + count; ++row) part.starts.push_back(start(row) - begin);
-  if (!occasions.empty()) part.occasions.assign(occasions.begin() + begin, occasions.begin() + end);
-  return part;
-}
-
-FloatMatrix InputBlock::Means() const {
-  FloatMatrix means(rows(), x.cols());
-  for (size_t i = 0; i < rows(); ++i)
-    means.row(static_cast<Index>(i)) = completions(i).colwise().mean();
-  return means;
-}
-
-void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const Occasion&)> side,
-                absl::FunctionRef<void(size_t, const InputBlock&)> visit) {
-  for (size_t first = 0, end = 1; end <= block.rows(); ++end) {
-    if (end < block.rows() && side(block.occasion(end)) == side(block.occasion(first))) continue;
-    end - first == block.rows() ? visit(0, block) : visit(first, block.Rows(first, end - first));
-    first = end;
-  }
-}
 
 InputSpace::InputSpace(Encoder encoder, Landmarks landmarks, OccasionReader occasions,
                        std::optional<Witnesses> witnesses)
@@ -235,28 +169,6 @@ void InputSpace::AddNovelty(InputBlock& block) const {
     // This is 0.06 at the reach of the training rows, 0.5 at twice that and 0.94 at four times.
     block.novelty[i] = 1 - (1 / (1 + Square((block.novelty[i] + nearest) / 4)));
   }
-}
-
-Landmarks FindLandmarks(const TrainingSet& set, const Vector& shares, FitContext context) {
-  const Index d = set.dimensions();
-  if (d == 0) return {.points = {}, .scale = {}, .sample = set.First(kDonors)};
-  const Vector metric =
-      (((1 - kEvenShare) * shares.array()) + (kEvenShare / static_cast<double>(d))).sqrt();
-  Landmarks landmarks{
-      .points = set.First(kDonors + kCentres), .donors = 0, .scale = metric.cast<float>()};
-  landmarks.donors = landmarks.points.rows();
-  landmarks.sample = set.First(std::clamp(kSampledCells / d, kDonors, kSampledRows));
-  if (set.rows() > kDonors + kCentres) {
-    const FloatMatrix centres = PlaceAnchors(set.x, Vector::Ones(set.rows()), metric, kCentres,
-                                             context.random, context.job);
-    landmarks.donors = kDonors;
-    landmarks.points.conservativeResize(kDonors + centres.rows(), d);
-    landmarks.points.bottomRows(centres.rows()) = centres;
-  }
-  const auto scale = landmarks.scale.asDiagonal();
-  landmarks.scale /=
-      Reach(set.x.bottomRows(std::min(set.rows(), kProbes)) * scale, landmarks.points * scale);
-  return landmarks;
 }
 
 }  // namespace gpserve

@@ -18,6 +18,8 @@ struct Expansion {
   Arithmetic arithmetic = Arithmetic::kSingle;
   Matrix weights;  // a row for each function
   Matrix factor;   // lower triangular, or empty
+  // If the GP is exact, the lambdas of its sites, from which the factor can be made again.
+  Vector lambda = {};
 };
 
 // The finite basis psi(x) = whiten * terms(x), so that f(x) = psi(x).w with w ~ N(0, I). With every

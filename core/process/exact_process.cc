@@ -107,8 +107,12 @@ class Exact final : public DenseProcess {
       const Index n = process_.rows();
       const Index t = covariance.trend_terms();
       const Matrix trend = covariance.trend_scale * process_.trend_;
-      Expansion expansion{covariance, process_.x(), process_.arithmetic_, Matrix(w.cols(), t + n),
-                          Matrix::Zero(t + n, t + n)};
+      Expansion expansion{covariance,
+                          process_.x(),
+                          process_.arithmetic_,
+                          Matrix(w.cols(), t + n),
+                          Matrix::Zero(t + n, t + n),
+                          lambda_};
       expansion.weights.leftCols(t).noalias() = w.transpose() * trend;
       expansion.weights.rightCols(n) = Square(covariance.amplitude()) * w.transpose();
       expansion.factor.bottomLeftCorner(n, t) = LowerTimes(root_, trend);

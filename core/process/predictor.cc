@@ -6,10 +6,19 @@
 #include <optional>
 #include <utility>
 
+#include "core/process/layout.h"
+
 namespace gpserve {
 namespace {
 
 constexpr Index kServedBlock = 32;
+// An exact GP of this many rows stores its lambdas instead of its factor. With fewer the factor is
+// small, and with more it takes too long to make.
+constexpr Index kFewestToRefactor = 1250;
+constexpr Index kMostToRefactor = 2560;
+constexpr const char* kLambda = "site_precisions";
+
+bool IsRefactored(Index rows) { return rows >= kFewestToRefactor && rows <= kMostToRefactor; }
 // A difference of nearly equal numbers says nothing below this share of them.
 template <typename T>
 constexpr double kLeastVariance = sizeof(T) == sizeof(float) ? 1e-6 : 1e-12;
@@ -18,22 +27,28 @@ template <typename T>
 class PredictorIn final : public Predictor {
  public:
   template <typename M>
-  PredictorIn(Covariance covariance, FloatMatrix anchors, const M& weights, const M& factor)
+  PredictorIn(Covariance covariance, FloatMatrix anchors, const M& weights, const M& factor,
+              Vector lambda = {})
       : covariance_(std::move(covariance)),
         anchors_(std::move(anchors)),
         terms_(covariance_, anchors_),
         weights_(PaddedCopy<T>(weights)),
-        factor_(PaddedCopy<T>(factor)) {}
+        factor_(PaddedCopy<T>(factor)),
+        lambda_(std::move(lambda)) {}
 
   static std::shared_ptr<const Predictor> Read(RecordReader saved, Covariance covariance) {
     FloatMatrix anchors = ReadMatrix<float>(saved, "anchors", covariance.dimensions());
     const Index terms = covariance.trend_terms() + anchors.rows();
-    const size_t rank = saved.Count("rank", static_cast<size_t>(terms));
-    const T* packed = saved.Array<T>("factor", rank * (rank + 1) / 2).data();
-    MatrixOf<T> factor = MatrixOf<T>::Zero(static_cast<Index>(rank), static_cast<Index>(rank));
-    for (Index i = 0; i < factor.rows(); packed += ++i) std::copy_n(packed, i + 1, &factor(i, 0));
+    const MatrixOf<T> weights = ReadMatrix<T>(saved, "weights", terms);
+    Vector lambda;
+    if (saved.Has(kLambda)) {
+      lambda = ToVector(saved.Array(kLambda, static_cast<size_t>(anchors.rows())));
+      RecordReader::Require(IsRefactored(lambda.size()) && lambda.minCoeff() > 0, kLambda);
+    }
+    const MatrixOf<T> factor =
+        lambda.size() > 0 ? Refactor(covariance, anchors, lambda) : ReadFactor(saved, terms);
     auto predictor = std::make_shared<PredictorIn>(std::move(covariance), std::move(anchors),
-                                                   ReadMatrix<T>(saved, "weights", terms), factor);
+                                                   weights, factor, std::move(lambda));
     if (saved.Has("estimate")) {
       RecordReader::Require(predictor->anchors_.rows() > 0, "estimate");
       predictor->Use(VarianceEstimate::Load(saved.Child("estimate"), terms));
@@ -47,13 +62,17 @@ class PredictorIn final : public Predictor {
   }
 
   Record Save() const override {
+    Record record = covariance_.Save();
+    Put(record, "double_precision", std::is_same_v<T, double>, "anchors", anchors_, "weights",
+        MatrixOf<T>(weights_.leftCols(terms_.size())), "estimate", estimate_);
+    if (IsRefactored(lambda_.size())) {
+      Put(record, kLambda, lambda_);
+      return record;
+    }
     std::vector<T> packed;
     for (Index i = 0; i < factor_.rows(); ++i)
       packed.insert(packed.end(), &factor_(i, 0), &factor_(i, i) + 1);
-    Record record = covariance_.Save();
-    Put(record, "double_precision", std::is_same_v<T, double>, "anchors", anchors_, "weights",
-        MatrixOf<T>(weights_.leftCols(terms_.size())), "rank", factor_.rows(), "factor", packed,
-        "estimate", estimate_);
+    Put(record, "rank", factor_.rows(), "factor", packed);
     return record;
   }
 
@@ -85,6 +104,26 @@ class PredictorIn final : public Predictor {
   }
 
  private:
+  static MatrixOf<T> ReadFactor(RecordReader saved, Index terms) {
+    const size_t rank = saved.Count("rank", static_cast<size_t>(terms));
+    const T* packed = saved.Array<T>("factor", rank * (rank + 1) / 2).data();
+    MatrixOf<T> factor = MatrixOf<T>::Zero(static_cast<Index>(rank), static_cast<Index>(rank));
+    for (Index i = 0; i < factor.rows(); packed += ++i) std::copy_n(packed, i + 1, &factor(i, 0));
+    return factor;
+  }
+
+  // It takes the very steps of the fit, and so gets the same bits.
+  static MatrixOf<T> Refactor(const Covariance& covariance, Features anchors,
+                              const Vector& lambda) {
+    Matrix factor = ExactProcess(covariance, Arithmetic::kDouble, anchors, Job::Inline())
+                        ->Given(lambda)
+                        ->Expand(Matrix::Zero(anchors.rows(), 1))
+                        .factor;
+    MatrixOf<T> served = factor.cast<T>();
+    RecordReader::Require(served.allFinite(), kLambda);
+    return served;
+  }
+
   template <typename Visit>
   void ForEachBlock(Features x, const Visit& visit) const {
     MatrixOf<T> terms(std::min(kServedBlock, x.rows()), terms_.room());
@@ -138,6 +177,7 @@ class PredictorIn final : public Predictor {
   BasisTerms<T> terms_;
   MatrixOf<T> weights_;
   MatrixOf<T> factor_;  // lower triangular
+  Vector lambda_;       // as in Expansion
   std::optional<VarianceEstimate> estimate_;
   MatrixOf<T> estimate_weights_;
 };
@@ -187,11 +227,23 @@ double VarianceEstimate::ExactShare(const Closeness& closeness) const {
 }
 
 std::shared_ptr<Predictor> Predictor::Of(const Expansion& expansion) {
-  const auto& [covariance, anchors, arithmetic, weights, factor] = expansion;
+  const auto& [covariance, anchors, arithmetic, weights, factor, lambda] = expansion;
   if (arithmetic == Arithmetic::kDouble) {
-    return std::make_shared<PredictorIn<double>>(covariance, anchors, weights, factor);
+    return std::make_shared<PredictorIn<double>>(covariance, anchors, weights, factor, lambda);
   }
-  return std::make_shared<PredictorIn<float>>(covariance, anchors, weights, factor);
+  return std::make_shared<PredictorIn<float>>(covariance, anchors, weights, factor, lambda);
+}
+
+LoadingCost Predictor::CostOfFactor(const Record& saved) {
+  const auto lambda = saved.doubles.find(kLambda);
+  if (lambda == saved.doubles.end()) return {};
+  // A linear trend adds a term for each feature.
+  const auto lengths = saved.doubles.find("inverse_lengths");
+  const size_t terms =
+      lambda->second.size() + 1 + (lengths == saved.doubles.end() ? 0 : lengths->second.size());
+  const size_t entries = terms * terms;
+  return {entries * (saved.floats.contains("weights") ? sizeof(float) : sizeof(double)),
+          3 * entries * sizeof(double)};
 }
 
 std::shared_ptr<const Predictor> Predictor::OfDraws(Covariance covariance, FloatMatrix anchors,

@@ -51,6 +51,9 @@ class Predictor {
   static std::shared_ptr<const Predictor> OfDraws(Covariance covariance, FloatMatrix anchors,
                                                   const Matrix& w);
   static std::shared_ptr<const Predictor> Load(RecordReader saved, Index dimensions);
+  // What Load takes for the factor that a record leaves out. It is 0 for any other record.
+  static LoadingCost CostOfFactor(const Record& saved);
+
   virtual ~Predictor() = default;
 
   virtual void Use(VarianceEstimate estimate) = 0;

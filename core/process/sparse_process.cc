@@ -14,6 +14,7 @@ namespace {
 
 constexpr Index kBlock = 256;
 constexpr Index kMostShares = 16;
+constexpr Index kMostEntriesInDouble = Index{1} << 24;
 
 // A product with a square matrix repacks it at each call, so it wants taller blocks.
 Index TallBlock(Index terms) { return std::clamp<Index>(terms / 2, kBlock, 1024); }
@@ -51,9 +52,11 @@ template <typename T, typename BlockOfTerms>
 Slope Differentiate(Index rows, LogLikelihoodOfRows log_likelihood, const Matrix& w, Job& job,
                     const BlockOfTerms& terms) {
   const MatrixOf<T>& weights = w.cast<T>();
+  // With few functions the products are cheap, and short blocks keep the terms in cache.
+  const Index height = std::min(kBlock, (kBlock / 8) * w.cols());
   // The extra row carries the value.
   const Matrix sums = SumOverBlocks<double>(
-      job, rows, kBlock, w.rows() + 1, w.cols(), [&](Index first, Index count, Matrix& sum) {
+      job, rows, height, w.rows() + 1, w.cols(), [&](Index first, Index count, Matrix& sum) {
         MatrixOf<T> scratch;
         const ConstView<T> block = terms(first, count, scratch);
         FloatMatrix f = MatrixOf<T>(block * weights).template cast<float>();
@@ -64,7 +67,8 @@ Slope Differentiate(Index rows, LogLikelihoodOfRows log_likelihood, const Matrix
   return {sums(w.rows(), 0), sums.topRows(w.rows())};
 }
 
-template <typename T>
+// It computes in T, and holds Psi in `Stored`.
+template <typename T, typename Stored = T>
 class SparseProcessIn final : public SparseProcess {
  public:
   SparseProcessIn(Basis basis, Features x, Job& job)
@@ -76,12 +80,14 @@ class SparseProcessIn final : public SparseProcess {
         missed_(x.rows()) {
     const MatrixOf<T> whiten = basis_.whiten().cast<T>();
     ForBlocks(job_, x.rows(), TallBlock(size()), [&](Index first, Index count) {
-      terms_.Compute(x.middleRows(first, count), psi_.middleRows(first, count));
-      TimesLowerTranspose<T>(whiten, psi_.block(first, 0, count, size()));
-      for (Index i = first; i < first + count; ++i) {
-        const double prior = basis_.covariance().PriorVariance(SpanOf(x.row(i)));
-        missed_[i] = std::max(prior - psi_.row(i).head(size()).squaredNorm(), 0.0);
+      MatrixOf<T> block(count, terms_.room());
+      terms_.Compute(x.middleRows(first, count), block);
+      TimesLowerTranspose<T>(whiten, block.leftCols(size()));
+      for (Index i = 0; i < count; ++i) {
+        const double prior = basis_.covariance().PriorVariance(SpanOf(x.row(first + i)));
+        missed_[first + i] = std::max(prior - block.row(i).head(size()).squaredNorm(), 0.0);
       }
+      psi_.middleRows(first, count) = block.template cast<Stored>();
     });
   }
 
@@ -116,7 +122,7 @@ class SparseProcessIn final : public SparseProcess {
       Index kept = 0;
       for (Index i = first; i < first + count; ++i) {
         if (lambda[i] <= negligible) continue;
-        scaled.row(kept++) = static_cast<T>(std::sqrt(lambda[i])) * psi_.row(i).head(size());
+        scaled.row(kept++) = static_cast<T>(std::sqrt(lambda[i])) * Block(i, 1);
       }
       AddGram<T>(scaled.topRows(kept), sum);
     };
@@ -132,7 +138,7 @@ class SparseProcessIn final : public SparseProcess {
     const MatrixOf<T>& factor = lower.cast<T>();
     Vector norms(rows());
     ForBlocks(job_, rows(), TallBlock(size()), [&](Index first, Index count) {
-      MatrixOf<T> block = psi_.block(first, 0, count, factor.rows());
+      MatrixOf<T> block = Block(first, count).leftCols(factor.rows());
       TimesLowerTranspose<T>(factor, block);
       norms.segment(first, count) = block.rowwise().squaredNorm().template cast<double>();
     });
@@ -140,9 +146,10 @@ class SparseProcessIn final : public SparseProcess {
   }
 
   Slope LogLikelihood(LogLikelihoodOfRows log_likelihood, const Matrix& w) const override {
-    return Differentiate<T>(
-        rows(), log_likelihood, w, job_,
-        [&](Index first, Index count, MatrixOf<T>& /*scratch*/) { return Block(first, count); });
+    return Differentiate<T>(rows(), log_likelihood, w, job_,
+                            [&](Index first, Index count, MatrixOf<T>& /*scratch*/) {
+                              return ConstView<T>(Block(first, count));
+                            });
   }
 
   Slope Streamed(Features x, LogLikelihoodOfRows log_likelihood, const Matrix& w) const override {
@@ -187,13 +194,19 @@ class SparseProcessIn final : public SparseProcess {
 
  private:
   Index size() const { return basis_.size(); }
-  ConstView<T> Block(Index first, Index count) const { return psi_.block(first, 0, count, size()); }
+  auto Block(Index first, Index count) const {
+    if constexpr (std::is_same_v<T, Stored>) {
+      return psi_.block(first, 0, count, size());
+    } else {
+      return psi_.block(first, 0, count, size()).template cast<T>();
+    }
+  }
 
   Basis basis_;
   Features x_;
   Job& job_;
   BasisTerms<T> terms_;
-  MatrixOf<T> psi_;
+  MatrixOf<Stored> psi_;
   Vector missed_;
 };
 
@@ -203,6 +216,9 @@ std::unique_ptr<SparseProcess> SparseProcess::Of(Basis basis, Features x, Job& j
   if (basis.arithmetic() == Arithmetic::kSingle) {
     return std::make_unique<SparseProcessIn<float>>(std::move(basis), x, job);
   }
+  // It is the whitening and the sums that need double precision. Once whitened, Psi bears rounding.
+  if (x.rows() * basis.size() > kMostEntriesInDouble)
+    return std::make_unique<SparseProcessIn<double, float>>(std::move(basis), x, job);
   return std::make_unique<SparseProcessIn<double>>(std::move(basis), x, job);
 }
 

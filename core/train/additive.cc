@@ -7,6 +7,7 @@
 
 #include "core/data/input_warp.h"
 #include "core/math/linear_algebra.h"
+#include "core/math/order.h"
 #include "core/math/special.h"
 
 namespace gpserve {
@@ -94,9 +95,7 @@ Eigen::Array<double, 8, 1> ErrorsOfRunningMean(const Vector& values, Index reach
 // the feature: one sharp step is not.
 double FineLengthOf(const Vector& x, const Vector& residuals, double total_squares) {
   const Index n = x.size();
-  std::vector<Index> order(static_cast<size_t>(n));
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](Index i) { return x[i]; });
+  const std::vector<Index> order = OrderOf(x);
   const Vector sorted = residuals(order);
   const Index broad = n / 16;
   const auto coarse = ErrorsOfRunningMean(sorted, broad);

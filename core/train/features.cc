@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "core/api/limits.h"
@@ -31,12 +32,35 @@ bool KeepsItsTrend(const std::string& name, const ColumnSummary& summary,
   return name == options.time || turns > (std::ranges::count(options.dates, name) > 0 ? 1 : 2);
 }
 
-absl::Status LearnNumbers(const Column& column, ColumnSummary& summary, Prepared& prepared) {
+// What one column's cells say by themselves: an encoding of its numbers, which is null if they are
+// of no use, or else its levels.
+using Learned = std::variant<std::shared_ptr<const ColumnEncoding>, Levels>;
+
+absl::StatusOr<Learned> LearnColumn(const Column& column, const TrainingRows& rows,
+                                    const std::vector<bool>& in_training, const FitOptions& options,
+                                    ColumnSummary& summary) {
+  const bool declared = std::ranges::count(options.categorical, column.name) > 0;
+  if (column.name == options.time || !options.PeriodsOf(column.name).empty() ||
+      (!declared && !column.is_text())) {
+    GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
+    // A linear mean must be linear in the column itself.
+    const auto inputs =
+        options.mean == Mean::kLinear ? std::nullopt : std::optional(options.inputs);
+    return LearnNumeric(numbers.values(), rows, inputs, summary);
+  }
+  if (std::ranges::count(rows.identifiers, &column) > 0) {
+    summary.note = "every value is different, like an identifier";
+    return Learned();
+  }
+  Categories categories = Categories::Learn(column, in_training);
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("categories in column " + Quoted(column.name),
+                                     categories.size(), limits::kCategories));
+  return Levels::Of(column, std::move(categories), rows);
+}
+
+absl::Status AddNumbers(const Column& column, std::shared_ptr<const ColumnEncoding> trend,
+                        ColumnSummary& summary, Prepared& prepared) {
   const FitOptions& options = prepared.summary.options;
-  GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
-  // A linear mean must be linear in the column itself.
-  const auto inputs = options.mean == Mean::kLinear ? std::nullopt : std::optional(options.inputs);
-  auto trend = LearnNumeric(numbers.values(), prepared.rows, inputs, summary);
   const std::vector<double> periods = options.PeriodsOf(column.name);
   if (trend == nullptr) return absl::OkStatus();
   if (periods.empty() || KeepsItsTrend(column.name, summary, options)) {
@@ -44,6 +68,7 @@ absl::Status LearnNumbers(const Column& column, ColumnSummary& summary, Prepared
     if (!periods.empty()) prepared.trending.push_back(column.name);
   }
   for (const double period : periods) {
+    GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
     prepared.encoder.Add(column.name, LearnPeriodic(numbers.values(), prepared.rows, period));
     prepared.summary.cycles.push_back({column.name, period});
     summary.kind = ColumnKind::kPeriodic;
@@ -158,35 +183,32 @@ absl::Status AddCycle(const Table& table, const Cycle& cycle, Job& job, Prepared
 }
 
 absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, Prepared& prepared) {
-  const FitOptions& options = prepared.summary.options;
   std::vector<bool> in_training(prepared.target.values.size());
   for (const uint32_t row : prepared.rows.index) in_training[row] = true;
+  std::vector<ColumnSummary>& summaries = prepared.summary.columns;
+  std::vector<size_t> places;
+  for (size_t place = 0; const Column* column : predictors) {
+    while (summaries[place].name != column->name) ++place;
+    places.push_back(place);
+  }
+  std::vector<absl::StatusOr<Learned>> learned(predictors.size());
+  job.For(std::ssize(predictors), [&](Index task) {
+    const auto k = static_cast<size_t>(task);
+    learned[k] = LearnColumn(*predictors[k], prepared.rows, in_training, prepared.summary.options,
+                             summaries[places[k]]);
+  });
   ManyLevels many;
-  size_t place = 0;
-  for (const Column* column : predictors) {
-    job.Checkpoint();
-    while (prepared.summary.columns[place].name != column->name) ++place;
-    ColumnSummary& summary = prepared.summary.columns[place];
-    const bool declared = std::ranges::count(options.categorical, column->name) > 0;
-    if (column->name == options.time || !options.PeriodsOf(column->name).empty() ||
-        (!declared && !column->is_text())) {
-      GPSERVE_RETURN_IF_ERROR(LearnNumbers(*column, summary, prepared));
-      continue;
-    }
-    Categories categories = Categories::Learn(*column, in_training);
-
-    if (std::ranges::count(prepared.rows.identifiers, column) > 0) {
-      summary.note = "every value is different, like an identifier";
-      continue;
-    }
-    GPSERVE_RETURN_IF_ERROR(CheckLimit("categories in column " + Quoted(column->name),
-                                       categories.size(), limits::kCategories));
-    Levels levels = Levels::Of(*column, std::move(categories), prepared.rows);
-    if (levels.all_indicated()) {
-      prepared.encoder.Add(column->name, LearnCategorical(levels, {}, summary));
+  for (size_t k = 0; k < predictors.size(); ++k) {
+    GPSERVE_ASSIGN_OR_RETURN(Learned own, std::move(learned[k]));
+    ColumnSummary& summary = summaries[places[k]];
+    Levels* levels = std::get_if<Levels>(&own);
+    if (levels == nullptr) {
+      GPSERVE_RETURN_IF_ERROR(AddNumbers(*predictors[k], std::get<0>(own), summary, prepared));
+    } else if (levels->all_indicated()) {
+      prepared.encoder.Add(summary.name, LearnCategorical(*levels, {}, summary));
     } else {
-      many.places.push_back(place);
-      many.levels.push_back(std::move(levels));
+      many.places.push_back(places[k]);
+      many.levels.push_back(std::move(*levels));
     }
   }
   return many;

@@ -1,3 +1,5 @@
+#include "core/train/method.h"
+
 #include <cmath>
 #include <initializer_list>
 #include <tuple>
@@ -6,7 +8,6 @@
 #include "absl/strings/str_format.h"
 #include "core/api/limits.h"
 #include "core/data/errors.h"
-#include "core/train/recipe.h"
 
 namespace gpserve {
 namespace {
@@ -173,6 +174,16 @@ absl::Status CheckValues(const FitOptions& o) {
       {!std::isfinite(o.base_location.value_or(0)), "base location must be a finite number"},
       {!(o.time_budget_seconds >= 0), "the time budget must be a positive number of seconds"},
   });
+}
+
+FitOptions UsualDensity(Base base) {
+  return {.task = Task::kDensity,
+          .kernel = Kernel::kAdaptive,
+          .hyper = Hyper::kMode,
+          .inference = Inference::kLaplace,
+          .family = Family::kLogistic,
+          .form = Form::kStretched,
+          .base = base};
 }
 
 bool LeavesMethodOpen(const FitOptions& o) {

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "core/data/errors.h"
 #include "core/train/failures.h"
+#include "core/train/method.h"
 #include "core/train/recipe.h"
 
 namespace gpserve {
@@ -131,8 +132,8 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
         column.name == options.censored)
       distinctive.push_back(&column);
   }
-  GPSERVE_ASSIGN_OR_RETURN(prepared.rows,
-                           ChooseTrainingRows(table, distinctive, prepared.target.values, options));
+  GPSERVE_ASSIGN_OR_RETURN(
+      prepared.rows, ChooseTrainingRows(table, distinctive, prepared.target.values, options, job));
   prepared.method_is_open = LeavesMethodOpen(options);
   summary.copied_rows = prepared.rows.copies;
   summary.target = target_name;

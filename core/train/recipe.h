@@ -4,7 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "core/inference/approximation.h"
 #include "core/train/optimiser.h"
 #include "core/trees/boosting.h"
@@ -96,7 +95,9 @@ struct GpRecipe {
   bool streams = false;
   Index most_anchors = 0;
   Index most_exact_rows = 0;
-  Index cosines = 0;  // of a logistic GP
+  // Of a logistic GP. If it starts with fewer than the most, each phase chooses the next number.
+  Index first_cosines = 0;
+  Index cosines = 0;
   Growth growth = {};
   bool sampled = false;  // if so, the sampling recipe chooses the anchors, not the growth
   // With more anchors than this, the served variance may be an estimate whose logarithm, noise
@@ -118,6 +119,7 @@ struct StackingRecipe {
   double gain_to_keep = 0;
   double nats_to_keep = 0;  // in all
   double even_share = 0;    // a part with more is kept whatever it gains
+  double ruling_share = 0;  // beside a part with more, one that gains too little is not finished
 };
 
 struct SamplingRecipe {
@@ -230,15 +232,5 @@ struct FitContext {
 
   const FitOptions& options() const { return recipe.options; }
 };
-
-// Refuses values that no fit could use.
-absl::Status CheckValues(const FitOptions& options);
-
-// Whether the options leave the method to the fit, so that it may look for times and units.
-bool LeavesMethodOpen(const FitOptions& options);
-
-// Fills in each automatic choice of method, or refuses by name a combination that makes no sense.
-// The task must be set.
-absl::StatusOr<FitOptions> ChooseMethod(FitOptions options, const TableShape& problem);
 
 }  // namespace gpserve

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "core/math/linear_algebra.h"
+#include "core/math/order.h"
 #include "core/math/special.h"
 #include "core/train/trainer.h"
 
@@ -93,9 +93,7 @@ RidgeFit Ridge(const Matrix& features, const Vector& target, const Vector& scale
 // A few bad probes in a gap or at an edge would be lost in the mean over all of them.
 bool SetReach(const Vector& nearness, const Vector& errors, double tolerance,
               VarianceEstimate& estimate) {
-  std::vector<Index> order(static_cast<size_t>(nearness.size()));
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](Index i) { return nearness[i]; });
+  const std::vector<Index> order = OrderOf(-nearness);
   const Vector sorted = nearness(order);
   const Vector squares = errors(order).cwiseAbs2();
   const auto probes = [&](double share) {

@@ -4,46 +4,10 @@
 #include <cmath>
 #include <utility>
 
-#include "core/math/special.h"
 #include "core/process/layout.h"
 #include "core/train/optimiser.h"
 
 namespace gpserve {
-
-Report Report::OfKernel(const TrainingSet& set, const Covariance& covariance, Index anchors,
-                        double signal_to_noise) {
-  Report report{.anchors = anchors};
-  if (set.dimensions() == 0) {
-    report.hyperparameters["amplitude"] = covariance.trend_scale;
-    return report;
-  }
-  const Vector metric = covariance.Metric().cwiseAbs2();
-  const Vector variances = ColumnVariances(set.First(kSurveyedRows).cast<double>()).array() + 1e-9;
-  report.relevance = metric.cwiseProduct(variances);
-  report.relevance *= std::log1p(std::max(signal_to_noise, 1e-9)) / report.relevance.sum();
-  report.hyperparameters["amplitude"] = covariance.amplitude();
-  report.hyperparameters["length_scale"] = 1 / std::sqrt(metric.mean());
-  const RadialKernel& kernel = covariance.kernels.front();
-  if (*kernel.family->shape_name != 0)
-    report.hyperparameters[kernel.family->shape_name] = kernel.shape;
-  return report;
-}
-
-void Report::MixInScores(const Vector& scores, double weight) {
-  if (held_out.size() == 0) held_out.setConstant(scores.size(), -INFINITY);
-  for (Index i = 0; i < scores.size(); ++i)
-    held_out[i] = LogAdd(held_out[i], scores[i] + std::log(weight));
-}
-
-void Report::Include(const Report& part, const std::string& prefix, double weight) {
-  if (relevance.size() == 0) relevance.setZero(part.relevance.size());
-  if (part.relevance.size() > 0) relevance += weight * part.relevance;
-  anchors = std::max(anchors, part.anchors);
-  for (const auto& [name, value] : part.hyperparameters) hyperparameters[prefix + name] = value;
-  if (part.mcmc && (!mcmc || part.mcmc->r_hat > mcmc->r_hat)) mcmc = part.mcmc;
-  recipe.insert(part.recipe.begin(), part.recipe.end());
-  if (part.kept_share) kept_share = part.kept_share;
-}
 
 using Slot = Hyperparameters::Slot;
 

@@ -1,6 +1,7 @@
 #include "core/trees/boosting.h"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace gpserve {
 namespace {
 
 constexpr Index kRoundsAtOnce = 8;
+constexpr Index kRoundsOfATask = 4;
 
 // The members as they stood when their held-out loss was least.
 struct Best {
@@ -23,14 +25,20 @@ struct Best {
 Best GrowInStep(std::vector<Booster>& members, const std::vector<Booster::Fold>& folds,
                 TreeLoss& loss, const BoostingRecipe& recipe, Job& job) {
   Vector totals(std::ssize(members));
+  std::vector<std::mutex> growing(members.size());
   const auto grow = [&](Index rounds) {
-    job.For(totals.size(), [&](Index m) {
-      Booster& member = members[static_cast<size_t>(m)];
-      for (Index round = 0; round < rounds; ++round) {
+    // Tasks are short, so that threads share the work evenly however few the members are.
+    job.For(rounds / kRoundsOfATask * totals.size(), [&](Index task) {
+      const size_t m = static_cast<size_t>(task) % members.size();
+      const std::scoped_lock lock(growing[m]);
+      for (Index round = 0; round < kRoundsOfATask; ++round) {
         job.Checkpoint();
-        member.AddTree();
+        members[m].AddTree();
       }
-      totals[m] = loss.Total(folds[static_cast<size_t>(m)].first, member.held_out_scores());
+    });
+    job.For(totals.size(), [&](Index task) {
+      const auto m = static_cast<size_t>(task);
+      totals[task] = loss.Total(folds[m].first, members[m].held_out_scores());
     });
     return loss.Conclude(totals.sum());
   };

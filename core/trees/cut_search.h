@@ -51,9 +51,11 @@ class CutSearch {
  private:
   using Plane = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-  void Count(const TreeSample& sample, Index nodes, Index into);
-  void CountChildren(const TreeSample& sample, Index nodes);
+  bool PickSmallerSide(const TreeSample& sample, Index nodes);
+  void Count(const TreeSample& sample, Index nodes);
+  void Accumulate(const TreeSample& sample, Index node, Index into);
   void AddGains(Index node, Index nodes);
+  void ScoreChildren(const TreeSample& sample, Index nodes);
   // The place of its axis in the sample, and the cut's on that axis.
   std::pair<size_t, Index> BestCut(Random& random) const;
   void Route(Index axis, Index cut, Index nodes);
@@ -66,12 +68,12 @@ class CutSearch {
   // Each sampled axis has a cell for all the rows, and then one for those that pass each cut.
   std::vector<Index> first_cells_;
   std::vector<int32_t> picked_;  // places in the sample
-  std::vector<Pull> histogram_;
+  std::vector<Pull> histogram_;  // node after node; it is left all 0
   // Sums, with a row for each node and a column for each cell.
   Plane gradients_;
   Plane curvatures_;
   Eigen::ArrayXf values_;  // of each node
-  Eigen::ArrayXf gains_;   // of each cell
+  Eigen::ArrayXf gains_;   // of each cell, padded
 };
 
 }  // namespace gpserve

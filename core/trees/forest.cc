@@ -1,7 +1,6 @@
 #include "core/trees/forest.h"
 
 #include <algorithm>
-#include <array>
 
 #include "core/data/record_matrix.h"
 #include "core/trees/descent.h"

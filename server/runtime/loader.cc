@@ -23,19 +23,6 @@ std::chrono::nanoseconds WriteTimeOf(const Store& store, const VersionId& id) {
                    : std::chrono::nanoseconds();
 }
 
-size_t Footprint(const Record& record) {
-  size_t bytes = sizeof(Record);
-  for (const auto& [name, values] : record.doubles) bytes += values.size() * sizeof(double);
-  for (const auto& [name, values] : record.floats) bytes += values.size() * sizeof(float);
-  for (const auto& [name, texts] : record.texts) {
-    for (const std::string& text : texts) bytes += sizeof(std::string) + text.size();
-  }
-  for (const auto& [name, children] : record.children) {
-    for (const Record& child : children) bytes += Footprint(child);
-  }
-  return bytes;
-}
-
 }  // namespace
 
 Loader::Loader(const Store& store, CacheSize limit)
@@ -92,11 +79,19 @@ absl::StatusOr<StoredFile> Loader::OpenVerified(const VersionId& id) {
   return StoredFile{id, std::move(file)};
 }
 
-absl::StatusOr<LoadedModel> Loader::Build(const ModelFile& file) const {
+absl::StatusOr<LoadedModel> Loader::Build(const ModelFile& file) {
+  const std::lock_guard lock(loading_);
+  Lease memory(scratch_);
+  return Build(file, memory);
+}
+
+absl::StatusOr<LoadedModel> Loader::Build(const ModelFile& file, Lease& memory) const {
   LoadedModel loaded;
   loaded.info = file.description.info();
-  loaded.bytes = Footprint(file.parameters) + loaded.info.SpaceUsedLong();
+  const LoadingCost cost = CostOfLoading(file.parameters);
+  loaded.bytes = cost.kept + loaded.info.SpaceUsedLong();
   GPSERVE_RETURN_IF_ERROR(CheckFits(loaded.bytes));
+  GPSERVE_RETURN_IF_ERROR(memory.Grow(cost.scratch));
   GPSERVE_ASSIGN_OR_RETURN(loaded.model, LoadModel(file.parameters));
   return loaded;
 }
@@ -128,7 +123,7 @@ absl::StatusOr<LoadedModel> Loader::Read(const File& file) {
   GPSERVE_ASSIGN_OR_RETURN(std::string bytes, file.Read(0, size));
   GPSERVE_ASSIGN_OR_RETURN(const ModelFile content,
                            DecodeModelFile(std::exchange(bytes, {}), memory));
-  return Build(content);
+  return Build(content, memory);
 }
 
 absl::Status Loader::Report(const VersionId& id, const File& file, const absl::Status& error) {

@@ -46,7 +46,7 @@ class Loader {
   absl::StatusOr<StoredFile> OpenVerified(const VersionId& id);
 
   // Makes a model from a file's content, if that is sound and fits in memory. It has no id yet.
-  absl::StatusOr<LoadedModel> Build(const ModelFile& file) const;
+  absl::StatusOr<LoadedModel> Build(const ModelFile& file);
 
   ModelHandle Keep(LoadedModel model);
   void Drop(const VersionId& id);
@@ -71,6 +71,7 @@ class Loader {
 
   bool IsReplaced(const Kept& kept) const;
   absl::StatusOr<ModelHandle> LoadFile(const VersionId& id, const ModelHandle& replaced);
+  absl::StatusOr<LoadedModel> Build(const ModelFile& file, Lease& memory) const;
   absl::Status CheckFits(size_t bytes) const;
   absl::StatusOr<LoadedModel> Read(const File& file);
   absl::Status Report(const VersionId& id, const File& file, const absl::Status& error);

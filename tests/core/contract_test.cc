@@ -94,7 +94,7 @@ std::vector<Kind> SmallKinds() {
       {"SoftmaxLaplace", ThreeClasses, 2, {.task = kClassify, .inference = kLaplace}},
       {"SoftmaxMcmc", ThreeClasses, 2, {.task = kClassify, .inference = kMcmc}},
       {"TreesSoftmax", StepClasses, 4, {.task = kClassify}, 300},
-      {"TreesDensity", Steps, 4, {}, 300},
+      {"TreesDensity", Steps, 4, {}, 400},
       {"TreesRegression", Steps, 4, {.task = Task::kRegress}, 300},
       {"Groups", Grouped, 2, {.group = "x2"}, 200, ToGroup},
       {"GroupsSoftmax", GroupedClasses, 2, {.task = kClassify, .group = "x2"}, 200, ToGroup},

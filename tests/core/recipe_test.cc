@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "core/train/method.h"
 #include "tests/core/synthetic.h"
 
 namespace gpserve {

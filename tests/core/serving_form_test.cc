@@ -149,5 +149,70 @@ TEST(ServedAnswers, FollowATableOfCountsHoweverLarge) {
   }
 }
 
+class LargeExactGps : public testing::TestWithParam<Arithmetic> {
+ protected:
+  static constexpr Index kMany = 1300;
+
+  LargeExactGps() {
+    const Covariance prior{{{Matern52Kernel().family, 2.5, Vector::Constant(3, 0.7), 1.3}},
+                           Trend::kLinear};
+    Job threads(2);
+    const auto process = ExactProcess(prior, GetParam(), x_, threads);
+    const auto posterior = process->Given(Normals(kMany, 1, random_).array().exp());
+    fitted_ = Predictor::Of(posterior->Expand(posterior->Weights(x_.col(0).cast<double>())));
+  }
+
+  Random random_{5};
+  const FloatMatrix x_ = Normals<float>(kMany, 3, random_);
+  std::shared_ptr<const Predictor> fitted_;
+};
+
+TEST_P(LargeExactGps, AreStoredWithoutTheirFactorAndComeBackToTheLastBit) {
+  const Record record = fitted_->Save();
+  size_t stored = 0;
+  for (const auto& [name, values] : record.doubles) stored += values.size();
+  for (const auto& [name, values] : record.floats) stored += values.size();
+  EXPECT_LT(stored, 6 * kMany);
+  EXPECT_GE(Predictor::CostOfFactor(record).kept, sizeof(float) * kMany * kMany);
+
+  const auto loaded = Predictor::Load(RecordReader(record), 3);
+  const FloatMatrix asked = 2 * Normals<float>(40, 3, random_);
+  EXPECT_EQ(loaded->At(asked).variance, fitted_->At(asked).variance);
+  EXPECT_EQ(loaded->At(asked).values, fitted_->At(asked).values);
+  EXPECT_EQ(loaded->Save(), record);
+}
+
+TEST_P(LargeExactGps, RefuseASiteThatNoFitCouldHave) {
+  Record record = fitted_->Save();
+  record.doubles.at("site_precisions")[7] = -1;
+  EXPECT_THROW(Predictor::Load(RecordReader(record), 3), Failure);
+}
+
+INSTANTIATE_TEST_SUITE_P(Either, LargeExactGps,
+                         testing::Values(Arithmetic::kSingle, Arithmetic::kDouble));
+
+// So many rows are held in single precision. Copies of a few have a posterior that is known.
+TEST(TallProcesses, KeepTheAccuracyOfDoublePrecision) {
+  constexpr Index kDistinct = 100;
+  constexpr Index kCopies = 1700;
+  constexpr double kLambda = 1e3;
+  Random random(3);
+  Job job(2);
+  const FloatMatrix few = Normals<float>(kDistinct, 2, random);
+  const FloatMatrix many = few.replicate(kCopies, 1);
+  const Covariance prior{{{Matern52Kernel().family, 2.5, Vector::Constant(2, 0.5)}}};
+  const Matrix y = few.col(0).cast<double>().array().sin();
+  const auto mean_of = [&](Features x, double lambda) -> Matrix {
+    const auto process = SparseProcess::Of(Basis(prior, few, Arithmetic::kDouble), x, job);
+    const Matrix nu = lambda * y.replicate(x.rows() / kDistinct, 1);
+    return process->Times(process->Given(Vector::Constant(x.rows(), lambda))->Weights(nu),
+                          kDistinct);
+  };
+  const double gap =
+      (mean_of(many, kLambda) - mean_of(few, kCopies * kLambda)).cwiseAbs().maxCoeff();
+  EXPECT_LT(gap, 1e-6);
+  EXPECT_GT(gap, 1e-10);  // or else they were not rounded at all
+}
+
 }  // namespace
 }  // namespace gpserve

@@ -242,5 +242,22 @@ TEST(Evaluate, ScoresAClassifierBesideItsBaseline) {
     EXPECT_NEAR(bin.observed, bin.predicted, 0.02 + (1.5 / std::sqrt(bin.rows)));
 }
 
+// A tariff: nearly every row is exact, but one in twelve has a large surcharge.
+TEST(Tails, ThoseOfQuietRowsAreNotMultipliedByTheScaleOfNoisyOnes) {
+  const auto tariff = [](Row x, Random& random) {
+    const double surcharge = random.Uniform() < 0.08 ? 1 + (2 * random.Uniform()) : 0;
+    const double noise = x[1] > 0.6 ? 0.5 : 0.004;
+    return 1 + std::pow(x[0] + 1, 2) + (x[1] > 0.6 ? 3 : 0) + surcharge + (noise * random.Normal());
+  };
+  for (const uint64_t seed : {1, 2, 3}) {
+    const std::vector<Column> columns = Generate(1000, 3, tariff, seed);
+    const auto [least, most] = std::ranges::minmax(columns.back().numbers);
+    const DensityAnswer answer = Must(FitY(columns).model->ConditionalDensity(
+        TableOf(Generate(2000, 3, tariff, 10 + seed)), {.moments = true}));
+    EXPECT_LT(std::ranges::max(answer.sd), most - least) << seed;
+    EXPECT_LT(std::ranges::max(answer.mean), most) << seed;
+  }
+}
+
 }  // namespace
 }  // namespace gpserve

@@ -179,3 +179,9 @@ def test_an_evaluation_drops_a_last_row_of_sums(server):
         assert result.scores == evaluate(rows).scores
     amid = evaluate(rows, sums, rows)
     assert (amid.rows, amid.dropped_rows) == (81, 0)
+
+    def compared(*chunks):
+        parts = [pb.CompareRequest(first="m", second="m", chunk=chunk) for chunk in chunks]
+        return server.api.Compare(iter(parts)).rows
+
+    assert (compared(rows, sums), compared(rows, sums, rows)) == (40, 81)

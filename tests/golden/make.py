@@ -23,6 +23,14 @@ def many_rows(rows=270):
     return table(x=x, kind=kind.tolist(), hour=hour, y=y.tolist()), {"periodic": {"hour": 24}}
 
 
+def exact(rows=1250):
+    """Just enough rows for an exact GP to store its sites instead of its factor."""
+    random = np.random.default_rng(5)
+    x, noise = random.normal(size=(2, rows))
+    options = {"task": "TASK_REGRESS", "anchors": rows, "kernel": "KERNEL_MATERN32"}
+    return table(x=x, hour=random.uniform(0, 24, rows), y=np.sin(2 * x) + noise / 5), options
+
+
 def messy(rows=120):
     """What format 2 added."""
     random = np.random.default_rng(2)
@@ -119,6 +127,8 @@ def kinds():
         "latent": case("real", family="FAMILY_LATENT"),
         "regression": case("real", task="TASK_REGRESS", mean="MEAN_LINEAR"),
         "probit-estimated-variance": many_rows(),
+        "regression-sites": exact(),
+        "faded-shape": case("real", base="BASE_REGRESSION"),
         **messy(),
         **ruled(),
         **tied(),

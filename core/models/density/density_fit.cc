@@ -12,6 +12,7 @@
 #include "core/models/regression/regression.h"
 #include "core/models/structural/located.h"
 #include "core/models/structural/structural_regression.h"
+#include "core/train/method.h"
 
 namespace gpserve {
 namespace {
@@ -71,13 +72,8 @@ FittedEstimator FitEstimator(const TrainingSet& set, const NumericTarget& target
 // The default method of the same task, on the target alone.
 FittedEstimator FitBaseline(const TrainingSet& set, const NumericTarget& target,
                             FitContext context) {
-  const FitOptions options{.task = context.options().task,
-                           .kernel = Kernel::kAdaptive,
-                           .hyper = Hyper::kMode,
-                           .inference = Inference::kLaplace,
-                           .family = Family::kLogistic,
-                           .form = Form::kStretched,
-                           .base = Base::kStudent};
+  FitOptions options = UsualDensity(Base::kStudent);
+  options.task = context.options().task;
   const Job::Stage stage(context.job, "fitting the baseline", 0.02);
   return FitEstimator(set.Bare(), target, options, context, Engine::kGp);
 }

@@ -7,6 +7,7 @@
 #include "core/models/regression/regression.h"
 #include "core/predict/objective.h"
 #include "core/predict/tally.h"
+#include "core/train/method.h"
 
 namespace gpserve {
 namespace {
@@ -184,7 +185,8 @@ const Law& DensityModel::Surrogate() const {
   });
   if (surrogate_) return *surrogate_;
   throw Failure(absl::FailedPreconditionError(
-      "this model cannot suggest; fit it again, with the task regress"));
+      "this model cannot suggest; fit it again with the task regress, and without any exposure or "
+      "censoring"));
 }
 
 absl::StatusOr<SuggestAnswer> DensityModel::Suggest(const Table& candidates,

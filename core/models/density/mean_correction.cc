@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
+#include "core/math/order.h"
 #include "core/math/special.h"
 #include "core/train/totals.h"
 
@@ -44,13 +44,6 @@ void Tilted(const Distribution& distribution, MeanAndVariance moments, double ch
   visit(Distribution(shape, *rest, log_shares));
 }
 
-std::vector<Index> OrderOf(const Vector& means) {
-  std::vector<Index> order(static_cast<size_t>(means.size()));
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](Index row) { return means[row]; });
-  return order;
-}
-
 // The log of the factor that the predictions of each fifth of the rows, in this order, still need.
 Eigen::ArrayXd Shortfalls(const TrainingSet& set, const std::vector<Index>& order,
                           const Vector& means) {
@@ -68,7 +61,7 @@ Eigen::ArrayXd Shortfalls(const TrainingSet& set, const std::vector<Index>& orde
 }  // namespace
 
 MeanCorrection MeanCorrection::Fit(const TrainingSet& set, Predictions predictions) {
-  constexpr int kPasses = 3;
+  constexpr int kPasses = 6;
   constexpr int kSteps = 12;
   Vector plain(set.rows());
   predictions([&](Index row, const Distribution& each) { plain[row] = each.Mean(); });

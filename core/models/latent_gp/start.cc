@@ -6,6 +6,7 @@
 #include "core/models/latent_gp/state.h"
 #include "core/models/logistic_gp/base_density.h"
 #include "core/models/logistic_gp/logistic_gp.h"
+#include "core/train/method.h"
 #include "core/train/trainer.h"
 
 namespace gpserve {
@@ -20,14 +21,8 @@ struct Pilot {
 };
 
 Pilot RunPilot(const TrainingSet& set, const NumericTarget& target, FitContext context) {
-  const FitOptions options{.task = Task::kDensity,
-                           .anchors = static_cast<size_t>(context.recipe.latent.pilot_anchors),
-                           .kernel = Kernel::kAdaptive,
-                           .hyper = Hyper::kMode,
-                           .inference = Inference::kLaplace,
-                           .family = Family::kLogistic,
-                           .form = Form::kStretched,
-                           .base = set.dimensions() > 0 ? Base::kStacked : Base::kStudent};
+  FitOptions options = UsualDensity(set.dimensions() > 0 ? Base::kStacked : Base::kStudent);
+  options.anchors = static_cast<size_t>(context.recipe.latent.pilot_anchors);
   const Recipe recipe = ChooseRecipe(TableShape::Of(set), options);
   const auto [estimator, report] = FitLogisticGpMixture(set, target, context.With(recipe));
   // Without predictors, every row has the first one's density.

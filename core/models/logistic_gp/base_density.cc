@@ -15,6 +15,9 @@ constexpr size_t kMostPoints = 400;
 constexpr double kFewestRowsToWarp = 200;
 constexpr double kGainToWarp = 0.05;
 
+// As a share of the targets' range. With this scale, a Student-t is as spread out as its two ends.
+constexpr double kWidestNoise = 0.35;
+
 // A few hundred weighted values that stand for the sample.
 std::vector<WeightedValue> Summarise(const Sample& sample) {
   if (sample.values().size() <= kMostPoints) return sample.values();
@@ -78,15 +81,22 @@ BaseDensity BaseDensity::Load(RecordReader saved, Index dimensions) {
     if (base.pool) base.tree_warp = OutputWarp::Load(saved.Child("tree_warp"));
     base.log_noise = Predictor::Load(saved.Child("log_noise"), base.Widened(dimensions));
     base.noise_level = saved.Positive("noise_level");
+    if (saved.Has("seen")) {
+      const std::vector<double>& ends = saved.Array("seen", 2);
+      RecordReader::Require(ends[0] <= ends[1], "seen");
+      base.seen = {ends[0], ends[1]};
+    }
     RecordReader::Require(base.mean->outputs() == 1 && base.log_noise->outputs() == 1, "weights");
   }
   return base;
 }
 
 Record BaseDensity::Save() const {
-  return RecordOf("warp", warp, "mean", fixed.mean, "scale", fixed.scale, "centre", mean,
-                  "log_noise", log_noise, "noise_level", mean ? &noise_level : nullptr, "pool",
-                  pool, "tree_warp", pool ? &tree_warp : nullptr);
+  Record record = RecordOf("warp", warp, "mean", fixed.mean, "scale", fixed.scale, "centre", mean,
+                           "log_noise", log_noise, "noise_level", mean ? &noise_level : nullptr,
+                           "pool", pool, "tree_warp", pool ? &tree_warp : nullptr);
+  if (seen) Put(record, "seen", std::array{seen->low, seen->high});
+  return record;
 }
 
 Matrix BaseDensity::Rewarped(const Matrix& tree_scores) const {
@@ -102,7 +112,11 @@ Placement BaseDensity::Combine(double centre, double variance, double log_relati
                                Support support) const {
   if (std::isfinite(support.low.at)) centre = std::max(centre, warp(support.low.at));
   if (std::isfinite(support.high.at)) centre = std::min(centre, warp(support.high.at));
-  const double noise = noise_level * std::exp(log_relative_noise);
+  double noise = noise_level * std::exp(log_relative_noise);
+  // Where the noise is steep, its GP can overshoot to more than any row has shown.
+  if (seen)
+    noise =
+        std::min(noise, Square(kWidestNoise * (warp(seen->high) - warp(seen->low)) / fixed.scale));
   return {centre, fixed.scale * std::sqrt(noise + variance), fixed.scale * std::sqrt(variance)};
 }
 

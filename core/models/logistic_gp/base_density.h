@@ -37,6 +37,9 @@ struct BaseDensity {
 
   OutputWarp tree_warp = {};
 
+  // The range of the training targets. A learned shape fades beyond it.
+  std::optional<Interval> seen = {};
+
   static BaseDensity Load(RecordReader saved, Index dimensions);
   Record Save() const;
 

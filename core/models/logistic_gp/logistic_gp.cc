@@ -36,6 +36,15 @@ ShapePosterior ReadMember(RecordReader saved, Index dimensions, Index knots) {
   return member;
 }
 
+// A shape is learned in each row's own scales. So a far tail that rows of tiny noise have taught
+// would carry a noisy row to values hundreds of times any in the table. Outside the body of a row's
+// distribution, what a shape adds to the base has this weight, which fades beyond the values seen.
+constexpr double kBodyScales = 2;
+double CredenceAt(Interval seen, double y) {
+  const double beyond = std::max(seen.low - y, y - seen.high);
+  return beyond > 0 ? std::exp(-Square(2 * beyond / seen.width())) : 1;
+}
+
 // h at the knots, for each row of coefficients.
 FloatMatrix AtKnots(Rows<const float> coefficients, const FloatMatrix& shapes) {
   FloatMatrix h(coefficients.count, shapes.cols());
@@ -81,17 +90,26 @@ Vector LogisticGp::AllowedMasses(const Placement& placement, Support support) co
                              [&](Index j) { return masses_[j] * HatShare(j, allowed); });
 }
 
-Curve LogisticGp::Place(std::vector<double> heights, const Placement& placement,
-                        Support support) const {
-  Eigen::Map<Vector>(heights.data(), grid_.size()).array() *= grid_.density.array();
-  std::vector<double> knots(heights.size());
+Curve LogisticGp::Place(const Eigen::Ref<const Eigen::RowVectorXf>& factors,
+                        const Placement& placement, Support support) const {
+  std::vector<double> knots(static_cast<size_t>(grid_.size()));
+  std::vector<double> heights(knots.size());
+  Eigen::Map<Vector> shape(heights.data(), grid_.size());
+  shape = factors.cast<double>();
+  const double even = shape.dot(masses_);
+  shape.array() *= grid_.density.array();
   base_.warp.Restore(SpanOf(grid_.z), placement, knots, heights);
+  for (Index j = 0; base_.seen && j < grid_.size(); ++j) {
+    if (std::abs(grid_.z[j]) > kBodyScales && factors[j] > even)
+      shape[j] *=
+          std::lerp(even / factors[j], 1, CredenceAt(*base_.seen, knots[static_cast<size_t>(j)]));
+  }
   return {std::move(knots), std::move(heights), grid_.tails, support};
 }
 
 Curve LogisticGp::CurveOf(std::span<float> h, const Placement& placement, Support support) const {
   Simd<float>().Softmax(h);
-  return Place({h.begin(), h.end()}, placement, support);
+  return Place(Eigen::RowVectorXf::Map(h.data(), std::ssize(h)), placement, support);
 }
 
 std::vector<Curve> LogisticGp::Curves(const GuidedRows& rows, Support support) const {
@@ -126,7 +144,7 @@ std::vector<Curve> LogisticGp::Curves(const GuidedRows& rows, Support support) c
         sum += (weight / std::max(h.row(s).dot(masses), 1e-30F)) * h.row(s);
       }
     }
-    curves.push_back(Place({sum.begin(), sum.end()}, placement, support));
+    curves.push_back(Place(sum, placement, support));
     ++i;
   }
   return curves;

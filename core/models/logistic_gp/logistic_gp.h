@@ -54,7 +54,9 @@ class LogisticGp {
 
  private:
   Vector AllowedMasses(const Placement& placement, Support support) const;
-  Curve Place(std::vector<double> heights, const Placement& placement, Support support) const;
+  // `factors` are exp h at the knots, up to a constant.
+  Curve Place(const Eigen::Ref<const Eigen::RowVectorXf>& factors, const Placement& placement,
+              Support support) const;
   FloatMatrix DrawCoefficients(const ShapePosterior& member, Features row, Index first,
                                Index count) const;
 

@@ -46,7 +46,7 @@ WarpedGrid GridFor(const NumericTarget& target, const BaseDensity& base, Base fa
 }  // namespace
 
 LogisticGpFit::ServedLikelihood::ServedLikelihood(const LogisticGpFit& fit)
-    : LogisticDensityLikelihood(fit.PlaceRows(), fit.grid_, fit.recipe_.cosines,
+    : LogisticDensityLikelihood(fit.PlaceRows(), fit.grid_, fit.recipe_.first_cosines,
                                 fit.recipe_.beliefs.spectrum, fit.plain()),
       fit_(fit) {}
 
@@ -118,6 +118,36 @@ GridRows LogisticGpFit::PlaceRows() const {
   }
   if (context_.options().form == Form::kStretched) SetStraysAside(grid_.grid, rows);
   return rows;
+}
+
+// Every pass over the rows pays for each cosine, so there are only as many as the rows could tell
+// from 0.
+void LogisticGpFit::ChooseCosines() {
+  constexpr Index kStep = 8;
+  const Hyperparameters& hyper = trainer_.hyper();
+  const Spectrum spectrum(recipe_.beliefs.spectrum, hyper[Hyperparameters::kFrequency],
+                          recipe_.cosines);
+  const double signal =
+      likelihood_.weights().sum() * hyper.covariance().PriorVariance(SpanOf(set_.x.row(0)));
+  Index count = recipe_.cosines;
+  while (count > kStep &&
+         signal * spectrum.sd.tail(recipe_.cosines - count + kStep).squaredNorm() < 1)
+    count -= kStep;
+  if (count == likelihood_.functions()) return;
+  likelihood_.UseFrequencies(count);
+  laplace_.FollowFunctions(hyper);
+}
+
+bool LogisticGpFit::Learn(double share, const std::function<bool(const Vector&)>& promising) {
+  const Job::Stage stage(context_.job, "learning the kernel", share);
+  for (const Phase& phase : recipe_.phases) {
+    trainer_.Learn(phase);
+    if (trainer_.layout().rows == 0) continue;  // an update skips the early phases
+    const bool last = &phase == &recipe_.phases.back();
+    if (!last && promising && !promising(HeldOutScores())) return false;
+    if (recipe_.first_cosines < recipe_.cosines) ChooseCosines();
+  }
+  return true;
 }
 
 FittedLogisticGp LogisticGpFit::Finish() {

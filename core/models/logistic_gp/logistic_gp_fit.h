@@ -22,8 +22,9 @@ class LogisticGpFit {
   LogisticGpFit(const TrainingSet& set, const NumericTarget& target, FittedBase base, Base family,
                 FitContext context);
 
-  // Learns the hyperparameters on the first rows and a few anchors.
-  void Learn(double share) { trainer_.Learn(share); }
+  // Learns the hyperparameters on the first rows and a few anchors. It gives up, and returns false,
+  // if `promising` does not like the held-out scores of an early phase.
+  bool Learn(double share, const std::function<bool(const Vector&)>& promising = {});
   const Vector& HeldOutScores() const { return laplace_.HeldOutScores(); }
   FittedLogisticGp Finish();
 
@@ -40,6 +41,7 @@ class LogisticGpFit {
 
   bool plain() const { return set_.dimensions() == 0; }
   GridRows PlaceRows() const;
+  void ChooseCosines();
   void ShrinkBasis();
   Report Sample(std::vector<ShapePosterior>& members);
   // Adds a member for Laplace's fit, or for draws of its weights.

@@ -70,7 +70,11 @@ Parts Stacked(FirstLook& base, const NumericTarget& target, const BaseDensity& m
     return Alone(base.Finish());
 
   LogisticGpFit marginal(set, target, {marginal_base}, Base::kStudent, context);
-  marginal.Learn(/*share=*/0.15);
+  const auto earns_a_share = [&](const Vector& scores) {
+    const Stack with_sketch = Mix(set, rules, scores, sketch);
+    return with_sketch.share < rules.ruling_share || with_sketch.gain_over_second > 0;
+  };
+  if (!marginal.Learn(/*share=*/0.15, earns_a_share)) return Alone(base.Finish());
   const auto finish_marginal = [&] {
     FittedLogisticGp fitted = marginal.Finish();
     base.heeded().Widen(fitted.report);
@@ -90,7 +94,7 @@ Parts Stacked(FirstLook& base, const NumericTarget& target, const BaseDensity& m
   Stack stack = Mix(set, rules, rough, second.report.held_out);
   // Chains cost too much to run on a part that may be dropped.
   if (stack.gain_over_second < 0 &&
-      (stack.share > 0.9 || context.options().inference == Inference::kMcmc)) {
+      (stack.share > rules.ruling_share || context.options().inference == Inference::kMcmc)) {
     return Alone(std::move(second));
   }
 

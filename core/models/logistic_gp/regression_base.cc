@@ -81,7 +81,12 @@ FittedBase RegressionBaseFit::Finish() {
   }
   mean_trainer_.Grow(recipe.growth.first);
   if (set_.rows() > recipe.held_rows) {
-    likelihood_.HeedForStreaming(Predictor::Of(noise_->ExpandMean())->At(set_.x).values);
+    const std::shared_ptr<const Predictor> noise = Predictor::Of(noise_->ExpandMean());
+    Vector log_noises(set_.rows());
+    ForBlocks(context_.job, set_.rows(), /*block=*/4096, [&](Index first, Index count) {
+      log_noises.segment(first, count) = noise->At(set_.x.middleRows(first, count)).values;
+    });
+    likelihood_.HeedForStreaming(std::move(log_noises));
     mean_trainer_.Stream();
   }
   const std::optional<FittedPool> pooled = PoolWithTrees();
@@ -111,7 +116,8 @@ FittedBase RegressionBaseFit::Export(const Marginals& mean, double noise) const 
        .fixed = {.scale = std::sqrt(factor)},
        .mean = ServingForm(mean_.Expand(), set_, noises, recipe_.regression, context_),
        .log_noise = Predictor::Of(noise_->ExpandMean()),
-       .noise_level = noise}};
+       .noise_level = noise,
+       .seen = Interval{target_.sample.minimum(), target_.sample.maximum()}}};
   fitted.guided = guided_;
   Report centre = mean_trainer_.Describe();
   if (guided_) centre.relevance.conservativeResizeLike(Vector::Zero(guided_->dimensions()));

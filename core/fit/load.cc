@@ -1,0 +1,45 @@
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "core/api/guarded.h"
+#include "core/fit/reading_model.h"
+#include "core/models/classifier/classifier.h"
+#include "core/models/density/density_model.h"
+
+namespace gpserve {
+
+LoadingCost CostOfLoading(const Record& record) {
+  LoadingCost cost = Predictor::CostOfFactor(record);
+  cost.kept += sizeof(Record);
+  for (const auto& [name, values] : record.doubles) cost.kept += values.size() * sizeof(double);
+  for (const auto& [name, values] : record.floats) cost.kept += values.size() * sizeof(float);
+  for (const auto& [name, texts] : record.texts) {
+    for (const std::string& text : texts) cost.kept += sizeof(std::string) + text.size();
+  }
+  for (const auto& [name, children] : record.children) {
+    for (const Record& child : children) {
+      const LoadingCost own = CostOfLoading(child);
+      cost = {cost.kept + own.kept, std::max(cost.scratch, own.scratch)};
+    }
+  }
+  return cost;
+}
+
+absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const Record& record) {
+  auto model = Guarded([&]() -> absl::StatusOr<std::shared_ptr<const Model>> {
+    const RecordReader saved(record);
+    std::optional<Reading> reading;
+    if (saved.Has("reading")) reading = Reading::Load(saved.Child("reading"));
+    std::optional<Record> history;
+    if (!saved.Children("history").empty()) history = record.children.at("history").front();
+    return WithReading(saved.Has("classifier") ? LoadClassifierModel(saved)
+                                               : std::make_shared<DensityModel>(saved),
+                       saved.Text("target"), std::move(reading), std::move(history));
+  });
+  // Values that are each valid can still make no density together.
+  if (absl::IsInternal(model.status())) return absl::DataLossError(model.status().message());
+  return model;
+}
+
+}  // namespace gpserve

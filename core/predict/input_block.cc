@@ -1,0 +1,49 @@
+#include "core/predict/input_block.h"
+
+#include <numeric>
+
+namespace gpserve {
+
+InputBlock InputBlock::Of(Features x) {
+  InputBlock block{
+      .x = x, .starts = std::vector<Index>(static_cast<size_t>(x.rows()) + 1), .novelty = {}};
+  std::iota(block.starts.begin(), block.starts.end(), 0);
+  return block;
+}
+
+InputBlock InputBlock::Of(const TrainingSet& set) {
+  InputBlock block = Of(set.x);
+  block.occasions = set.structure.occasions;
+  return block;
+}
+
+InputBlock InputBlock::Rows(size_t from, size_t count) const {
+  const Index begin = start(from);
+  const Index end = start(from + count);
+  InputBlock part{.first = first + from,
+                  .x = x.middleRows(begin, end - begin),
+                  .starts = {},
+                  .novelty = {},
+                  .smooth = smooth};
+  for (size_t row = from; row <= from + count; ++row) part.starts.push_back(start(row) - begin);
+  if (!occasions.empty()) part.occasions.assign(occasions.begin() + begin, occasions.begin() + end);
+  return part;
+}
+
+FloatMatrix InputBlock::Means() const {
+  FloatMatrix means(rows(), x.cols());
+  for (size_t i = 0; i < rows(); ++i)
+    means.row(static_cast<Index>(i)) = completions(i).colwise().mean();
+  return means;
+}
+
+void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const Occasion&)> side,
+                absl::FunctionRef<void(size_t, const InputBlock&)> visit) {
+  for (size_t first = 0, end = 1; end <= block.rows(); ++end) {
+    if (end < block.rows() && side(block.occasion(end)) == side(block.occasion(first))) continue;
+    end - first == block.rows() ? visit(0, block) : visit(first, block.Rows(first, end - first));
+    first = end;
+  }
+}
+
+}  // namespace gpserve

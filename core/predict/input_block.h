@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "core/data/training_set.h"
+
+namespace gpserve {
+
+// Consecutive rows of a table, encoded. A row with a cell that training says nothing about becomes
+// several completions, each filled in from a similar training row; its answer is their average.
+struct InputBlock {
+  size_t first = 0;           // in the table
+  FloatMatrix x;              // the completions
+  std::vector<Index> starts;  // where each row's completions start, and then where the last end
+  std::vector<double> novelty;
+  // Whether a row's completions are a sample to smooth, or else are averaged just as they are.
+  bool smooth = false;
+  std::vector<Occasion> occasions = {};  // of the completions, or none at all
+
+  // Rows that need no completing.
+  static InputBlock Of(Features x);
+  static InputBlock Of(const TrainingSet& set);
+  InputBlock Rows(size_t from, size_t count) const;
+  // For each row, the mean of its completions.
+  FloatMatrix Means() const;
+
+  size_t rows() const { return starts.size() - 1; }
+  Index start(size_t row) const { return starts[row]; }
+  Index count(size_t row) const { return starts[row + 1] - starts[row]; }
+  const Occasion& occasion(size_t row) const { return OccasionAt(occasions, start(row)); }
+  Features completions(size_t row) const { return x.middleRows(start(row), count(row)); }
+};
+
+// Splits a block into the longest runs of rows to which `side` gives one answer, and visits those
+// in order with the index of their first row.
+void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const Occasion&)> side,
+                absl::FunctionRef<void(size_t, const InputBlock&)> visit);
+
+}  // namespace gpserve

@@ -26,8 +26,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   target_compile_options(gpserve_core PRIVATE -ffp-contract=off)
 endif()
 
-# The loops of boosting are plain ones over bytes and short rows, which the compiler can vectorise.
+# The loops of boosting and of curves are plain ones over short rows, which the compiler can vectorise.
 set_source_files_properties(trees/booster.cc trees/cut_search.cc trees/tree_loss.cc
+  distribution/curve.cc distribution/output_warp.cc models/logistic_gp/logistic_gp.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
 unite_each_folder(gpserve_core)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/math/matrix.h"
+#include "core/distribution/sinh_loop.h"
 
 namespace gpserve {
 
@@ -42,27 +42,19 @@ double OutputWarp::Standard(double y, const Placement& placement) const {
 
 void OutputWarp::Restore(std::span<const double> z, const Placement& placement, std::span<double> y,
                          std::span<double> densities) const {
-  using Array = Eigen::Map<Eigen::ArrayXd>;
-  Array values(y.data(), std::ssize(y));
-  Array heights(densities.data(), std::ssize(y));
-  const auto u = placement.mean +
-                 (placement.scale * Eigen::Map<const Eigen::ArrayXd>(z.data(), std::ssize(z)));
   if (knee == 0) {
-    values = u;
-    heights *= 1 / placement.scale;
+    const double squeeze = 1 / placement.scale;
+    for (size_t j = 0; j < z.size(); ++j) {
+      y[j] = placement.mean + (placement.scale * z[j]);
+      densities[j] *= squeeze;
+    }
     return;
   }
+  const auto angle = [&](double u) { return centre + (scale * u); };
   const auto [low, high] = Curved(placement);
-  values = centre + (scale * u.max(low).min(high));
-  Simd<double>().Exp(y);
-  for (size_t j = 0; j < y.size(); ++j) {
-    const double at = placement.mean + (placement.scale * z[j]);
-    const double inverse = 1 / y[j];
-    const double slope = knee * scale / 2 * (y[j] + inverse);
-    const double beyond = at - std::min(std::max(at, low), high);
-    y[j] = pivot + (knee / 2 * (y[j] - inverse)) + (slope * beyond);
-    densities[j] /= placement.scale * slope;
-  }
+  ApplySinh(
+      {pivot, knee, angle(placement.mean), scale * placement.scale, {angle(low), angle(high)}}, z,
+      y, densities);
 }
 
 }  // namespace gpserve

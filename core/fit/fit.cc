@@ -45,10 +45,10 @@ InputSpace Conclude(const Report& report, FitContext context, Prepared& prepared
 
 namespace {
 
-Table WithoutIgnored(Table table, const Reading& reading) {
-  const std::set<std::string> read(reading.names.begin(), reading.names.end());
+Table WithOnly(const std::vector<std::string>& names, Table table) {
+  const std::set<std::string> kept(names.begin(), names.end());
   std::vector<Column> columns = std::move(table).TakeColumns();
-  std::erase_if(columns, [&](const Column& column) { return !read.contains(column.name); });
+  std::erase_if(columns, [&](const Column& column) { return !kept.contains(column.name); });
   return *Table::Create(std::move(columns));
 }
 
@@ -56,6 +56,8 @@ absl::StatusOr<Fitted> Learn(Interpretation read, std::vector<Experience::Lesson
                              size_t memory_bytes, Job& job) {
   GPSERVE_ASSIGN_OR_RETURN(Prepared prepared,
                            Prepare(read.table, read.target, read.options, memory_bytes, job));
+  // The fit needs only its features from here on, and the table may be the larger.
+  if (!read.options.updatable) read.table = WithOnly({read.target}, std::move(read.table));
   FitSummary& summary = prepared.summary;
   Random random(read.options.seed, /*stream=*/1);
   const Recipe recipe =
@@ -75,7 +77,7 @@ absl::StatusOr<Fitted> Learn(Interpretation read, std::vector<Experience::Lesson
   std::optional<Record> history;
   if (read.options.updatable)
     history =
-        History{WithoutIgnored(std::move(read.table), read.reading), experience.noted()}.Save();
+        History{WithOnly(read.reading.names, std::move(read.table)), experience.noted()}.Save();
   summary.fit_seconds = job.Seconds();
   return Fitted{
       WithReading(std::move(model), read.target, std::move(read.reading), std::move(history)),
@@ -90,7 +92,7 @@ absl::StatusOr<Table> Extend(Table kept, const Table& more, const Reading& readi
   GPSERVE_ASSIGN_OR_RETURN(Table read, reading.Apply(more, 0));
   DropFurniture(std::vector<bool>(read.rows()), read, warnings);
   for (const std::string& name : reading.names) GPSERVE_RETURN_IF_ERROR(read.Find(name).status());
-  GPSERVE_RETURN_IF_ERROR(kept.Append(WithoutIgnored(std::move(read), reading)));
+  GPSERVE_RETURN_IF_ERROR(kept.Append(WithOnly(reading.names, std::move(read))));
   return kept;
 }
 

@@ -153,6 +153,7 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
   GPSERVE_RETURN_IF_ERROR(MakeFeatures(table, std::move(many), job, prepared));
   GPSERVE_RETURN_IF_ERROR(FindStructure(table, predictors, job, prepared));
   LeaveOutIdleCounters(prepared);
+  prepared.rows.identifiers = prepared.rows.counters = {};  // so that nothing points into the table
   GPSERVE_RETURN_IF_ERROR(ProfileColumns(table, target, job, prepared));
   if (prepared.target.task == Task::kRegress) TameFailures(prepared);
   GPSERVE_ASSIGN_OR_RETURN(

@@ -38,11 +38,25 @@ ShapePosterior ReadMember(RecordReader saved, Index dimensions, Index knots) {
 
 // A shape is learned in each row's own scales. So a far tail that rows of tiny noise have taught
 // would carry a noisy row to values hundreds of times any in the table. Outside the body of a row's
-// distribution, what a shape adds to the base has this weight, which fades beyond the values seen.
-constexpr double kBodyScales = 2;
-double CredenceAt(Interval seen, double y) {
-  const double beyond = std::max(seen.low - y, y - seen.high);
-  return beyond > 0 ? std::exp(-Square(2 * beyond / seen.width())) : 1;
+// distribution, what a shape adds to the base therefore fades beyond the values that were `seen`.
+// `even` is the factor that adds nothing.
+void FadeBeyond(Interval seen, const Vector& z, std::span<const double> y,
+                const Eigen::Ref<const Eigen::RowVectorXf>& factors, double even,
+                std::span<double> heights) {
+  constexpr double kBodyScales = 2;
+  constexpr double kGone = 5;
+  const double rate = 2 / seen.width();
+  const auto fade = [&](Index j, double outward, double end) {
+    const double beyond = rate * outward * (y[static_cast<size_t>(j)] - end);
+    if (!(beyond > 0 && outward * z[j] > kBodyScales)) return false;
+    if (factors[j] > even) {
+      const double kept = beyond < kGone ? std::exp(-beyond * beyond) : 0;
+      heights[static_cast<size_t>(j)] *= kept + ((1 - kept) * even / factors[j]);
+    }
+    return true;
+  };
+  for (Index j = 0; j < z.size() && fade(j, -1, seen.low);) ++j;
+  for (Index j = z.size() - 1; j >= 0 && fade(j, 1, seen.high);) --j;
 }
 
 // h at the knots, for each row of coefficients.
@@ -67,7 +81,7 @@ Span AllowedSpan(const Grid& grid, const OutputWarp& warp, const Placement& plac
 LogisticGp::LogisticGp(BaseDensity base, Grid grid, std::vector<ShapePosterior> members)
     : base_(std::move(base)),
       grid_(std::move(grid)),
-      masses_(grid_.Masses()),
+      masses_(grid_.Masses().cast<float>()),
       members_(std::move(members)) {}
 
 LogisticGp::LogisticGp(RecordReader saved, Index dimensions)
@@ -83,27 +97,22 @@ Record LogisticGp::Save() const {
                   "tilts", members_);
 }
 
-Vector LogisticGp::AllowedMasses(const Placement& placement, Support support) const {
+Eigen::RowVectorXf LogisticGp::AllowedMasses(const Placement& placement, Support support) const {
   if (std::isinf(support.low.at) && std::isinf(support.high.at)) return masses_;
   const Span allowed = AllowedSpan(grid_, base_.warp, placement, support);
-  return Vector::NullaryExpr(masses_.size(),
-                             [&](Index j) { return masses_[j] * HatShare(j, allowed); });
+  return Eigen::RowVectorXf::NullaryExpr(masses_.size(), [&](Index j) {
+    return masses_[j] * static_cast<float>(HatShare(j, allowed));
+  });
 }
 
 Curve LogisticGp::Place(const Eigen::Ref<const Eigen::RowVectorXf>& factors,
                         const Placement& placement, Support support) const {
   std::vector<double> knots(static_cast<size_t>(grid_.size()));
   std::vector<double> heights(knots.size());
-  Eigen::Map<Vector> shape(heights.data(), grid_.size());
-  shape = factors.cast<double>();
-  const double even = shape.dot(masses_);
-  shape.array() *= grid_.density.array();
+  std::ranges::transform(SpanOf(factors), SpanOf(grid_.density), heights.begin(),
+                         std::multiplies());
   base_.warp.Restore(SpanOf(grid_.z), placement, knots, heights);
-  for (Index j = 0; base_.seen && j < grid_.size(); ++j) {
-    if (std::abs(grid_.z[j]) > kBodyScales && factors[j] > even)
-      shape[j] *=
-          std::lerp(even / factors[j], 1, CredenceAt(*base_.seen, knots[static_cast<size_t>(j)]));
-  }
+  if (base_.seen) FadeBeyond(*base_.seen, grid_.z, knots, factors, factors.dot(masses_), heights);
   return {std::move(knots), std::move(heights), grid_.tails, support};
 }
 
@@ -132,7 +141,7 @@ std::vector<Curve> LogisticGp::Curves(const GuidedRows& rows, Support support) c
 
   // Each draw is normalised before they are averaged.
   for (Index i = 0; const Placement& placement : placements) {
-    const Eigen::RowVectorXf masses = AllowedMasses(placement, support).cast<float>();
+    const Eigen::RowVectorXf masses = AllowedMasses(placement, support);
     Eigen::RowVectorXf sum = Eigen::RowVectorXf::Zero(grid_.size());
     for (size_t k = 0; const ShapePosterior& member : members_) {
       const Index width = coefficients[k].cols() / member.draws;

@@ -53,7 +53,7 @@ class LogisticGp {
   Curve CurveOf(std::span<float> h, const Placement& placement, Support support) const;
 
  private:
-  Vector AllowedMasses(const Placement& placement, Support support) const;
+  Eigen::RowVectorXf AllowedMasses(const Placement& placement, Support support) const;
   // `factors` are exp h at the knots, up to a constant.
   Curve Place(const Eigen::Ref<const Eigen::RowVectorXf>& factors, const Placement& placement,
               Support support) const;
@@ -62,7 +62,7 @@ class LogisticGp {
 
   BaseDensity base_;
   Grid grid_;
-  Vector masses_;
+  Eigen::RowVectorXf masses_;
   std::vector<ShapePosterior> members_;
 };
 

@@ -82,7 +82,8 @@ GpRecipe ForClasses(const Case& c) {
   if (!few)
     gp.phases.push_back({.resolution = {rows, c.Finely(helped ? 256 : 384)},
                          .climb = {c.shape.classes == 2 ? 6 : 14, 0.3},
-                         .optional = true});
+                         .optional = true,
+                         .least_missed = helped ? 0.1 : 0});
   // Learning takes one sweep for each step: the sites settle as the steps shorten. Answers hardly
   // move beyond the final effort, but with a named kernel they may be compared.
   gp.strict = few ? Effort{30, 0.01} : Effort{8, 0.05};

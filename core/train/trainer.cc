@@ -62,7 +62,9 @@ void Trainer::LayOut(Resolution resolution) {
 
 bool Trainer::Learn(const Phase& phase) {
   Job& job = context_.job;
-  if (phase.least_missed > 0 && approximation_.MissedNats() <= phase.least_missed) return false;
+  const bool has_fit = layout_.rows > 0;  // an update has none before its last phase
+  if (phase.least_missed > 0 && has_fit && approximation_.MissedNats() <= phase.least_missed)
+    return false;
   if (phase.optional && !job.CanAfford(job.Seconds())) return false;
   lesson_ ? BrushUp(phase, *lesson_) : Ascend(phase);
   if (context_.experience != nullptr)

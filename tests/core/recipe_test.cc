@@ -23,7 +23,8 @@ TEST(Recipe, GivesAClassifierMoreAsItsRowsGrow) {
             "learn on 1000 rows by 96 anchors; fit 1000 rows by 256 anchors, and up to 1000 while "
             "that gains"},
            {1'000'000,
-            "learn on 5000 rows by 128 anchors, then 5000 rows by 256 anchors (time allowing); fit "
+            "learn on 5000 rows by 128 anchors, then 5000 rows by 256 anchors if needed (time "
+            "allowing); fit "
             "50000 rows by 384 anchors, and up to 2048 while that gains; stream the other rows"}}) {
     EXPECT_EQ(RecipeFor({rows, 5, 2}).classifier.Describe(), steps);
   }

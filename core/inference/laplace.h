@@ -39,6 +39,8 @@ class Laplace final : public Approximation {
   const Matrix& w() const { return w_; }
   const Vector& scale() const { return outputs_.scale; }
   const KroneckerPrecision& precision() const { return *precision_; }
+  // Of the held rows, at other weights.
+  double LogLikelihoodAt(const Matrix& w) const { return LogLikelihood(w).value; }
   // The likelihood has gained or lost some last functions. The next fit starts from the rest.
   void FollowFunctions(const Hyperparameters& hyper);
 

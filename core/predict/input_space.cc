@@ -16,9 +16,6 @@ namespace {
 
 constexpr size_t kBlock = 64;
 constexpr Index kCompletions = 24;
-// These are enough for cells that hold no more than this share of the relevance.
-constexpr Index kFewCompletions = 3;
-constexpr double kIdleShare = 0.003;
 constexpr Index kBytesOfARow = 4096;  // that a model takes to answer it
 constexpr double kMostDoubt = 1 - (0.5 / kCompletions);
 
@@ -125,8 +122,7 @@ FloatMatrix InputSpace::CompletionsOf(Features row) const {
     const float distance = (donors.row(j) - known).cwiseProduct(metric).squaredNorm();
     ranked.emplace_back(std::isnan(distance) ? INFINITY : distance, j);
   }
-  const bool idle = has_sample && landmarks_.ShareOfUnknown(row) < kIdleShare;
-  const Index count = std::min(idle ? kFewCompletions : kCompletions, donors.rows());
+  const Index count = std::min(kCompletions, donors.rows());
   const Index similar = has_sample ? std::max(count, donors.rows() / 8) : count;
   std::ranges::partial_sort(ranked, ranked.begin() + similar);
   ranked.resize(static_cast<size_t>(similar));

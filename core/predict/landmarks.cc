@@ -34,13 +34,6 @@ float Reach(const FloatMatrix& rows, const FloatMatrix& landmarks) {
 
 }  // namespace
 
-double Landmarks::ShareOfUnknown(Features row) const {
-  const Eigen::ArrayXf squares = scale.array().square();
-  const Eigen::ArrayXd shares =
-      (squares / squares.sum()).cast<double>() - (kEvenShare / static_cast<double>(squares.size()));
-  return row.row(0).transpose().array().isNaN().select(shares, 0).sum() / (1 - kEvenShare);
-}
-
 Landmarks FindLandmarks(const TrainingSet& set, const Vector& shares, FitContext context) {
   const Index d = set.dimensions();
   if (d == 0) return {.points = {}, .scale = {}, .sample = set.First(kDonors)};

@@ -12,9 +12,6 @@ struct Landmarks {
   // A larger sample. With it, completions are an even selection of many similar rows, to be
   // smoothed.
   FloatMatrix sample = {};
-
-  // The share of the relevance that lies in the features which are NaN in a row.
-  double ShareOfUnknown(Features row) const;
 };
 
 // Summarises where the rows lie, in a metric that counts each feature by its share of the

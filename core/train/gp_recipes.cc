@@ -54,6 +54,18 @@ GpRecipe Common(const Case& c, std::string_view name, Trend trend, Prior amplitu
   return gp;
 }
 
+// Spares a shape the work that seldom changes it.
+void Economise(const Case& c, bool on_regression_base, GpRecipe& shape) {
+  // The first phase is a glance, after which a shape on a marginal base is often given up.
+  if (c.modest || !on_regression_base) {
+    shape.first_cosines /= 2;
+    shape.phases.front() = {{c.Rows(kFewRows), c.Anchors(c.modest ? 48 : 96)}, {6, 0.5, 0.5, 0.3}};
+  }
+  if (c.modest) shape.phases.back().climb.most_steps = 7;
+  if (c.modest && on_regression_base) shape.phases.back().resolution.anchors = c.Anchors(64);
+  shape.growth.worth_of_missed = on_regression_base ? 0.1 : 0.3;
+}
+
 }  // namespace
 
 GpRecipe ForClasses(const Case& c) {
@@ -190,16 +202,7 @@ GpRecipe ForShape(const Case& c, bool on_regression_base) {
   const Resolution coarse{c.Rows((c.shape.features == 1 ? 2 : 1) * kLearningRows), c.Anchors(96)};
   gp.phases.assign(c.plain ? 1 : 2,
                    {coarse, c.plain ? Climb{20, 0.3, 0.5, 0.05} : Climb{9, 0.3, 0.5, 0.3}});
-  if (c.adaptive && !c.sampled && !c.plain) {
-    // The first phase is a glance, after which a shape on a marginal base is often given up.
-    if (c.modest || !on_regression_base) {
-      gp.first_cosines /= 2;
-      gp.phases.front() = {{c.Rows(kFewRows), c.Anchors(c.modest ? 48 : 96)}, {6, 0.5, 0.5, 0.3}};
-    }
-    if (c.modest) gp.phases.back().climb.most_steps = 7;
-    if (c.modest && on_regression_base) gp.phases.back().resolution.anchors = c.Anchors(64);
-    gp.growth.worth_of_missed = on_regression_base ? 0.1 : 0.3;
-  }
+  if (c.adaptive && !c.sampled && !c.plain) Economise(c, on_regression_base, gp);
   // A few anchors prefer a smoother h than the many that such a fit will end with.
   if (!c.sampled && !c.plain && c.shape.rows > kLearningRows) {
     gp.refinements = {{.resolution = {coarse.rows, 384},
@@ -207,8 +210,9 @@ GpRecipe ForShape(const Case& c, bool on_regression_base) {
                        .optional = true,
                        .least_missed = 0.1}};
   }
-  gp.learning =
-      c.plain ? Effort{20, 0.1} : Effort{4, 0.1 + (static_cast<double>(coarse.rows) / 2000)};
+  // Most searches for the mode end in a few steps. One that was cut short would leave sites whose
+  // evidence asks for more amplitude, which makes the next search harder still.
+  gp.learning = {20, 0.1 + (c.plain ? 0 : static_cast<double>(coarse.rows) / 2000)};
   gp.strict = {50, 0.01};
   gp.growing = gp.final = c.plain ? Effort{50, 1e-3} : Effort{50, 0, 1e-4};
   gp.most_exact_rows = 0;  // the Kronecker product needs a basis

@@ -105,6 +105,7 @@ struct GpRecipe {
   Index most_exact_variance = 0;
   double variance_tolerance = 0;
 
+  bool adapts_cosines() const { return first_cosines < cosines; }
   // Whether the exact GP would cost no more.
   bool IsExact(Resolution resolution) const;
   // For a person to read.

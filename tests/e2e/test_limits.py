@@ -206,6 +206,16 @@ def test_models_in_memory_keep_to_their_share(start_server):
         predict(small.api, "huge")
 
 
+def test_a_small_file_is_judged_by_the_memory_that_its_model_takes(start_server):
+    data = (ROOT / "tests/golden/regression-sites.model").read_bytes()
+    assert len(data) < 100_000
+    server = start_server(*METRICS)
+    import_file(server.api, "m", data)
+    assert server.metrics()["gpserve_model_bytes"] > 8 * 1250**2
+    with over_limit("--memory-mb"):
+        import_file(start_server("--memory-mb", 40).api, "m", data)
+
+
 def own_cgroups(root):
     lines = Path("/proc/self/cgroup").read_text().splitlines()
     return [(root / line.split(":")[1], line.split(":", 2)[2].lstrip("/")) for line in lines]

@@ -15,9 +15,6 @@ constexpr size_t kMostPoints = 400;
 constexpr double kFewestRowsToWarp = 200;
 constexpr double kGainToWarp = 0.05;
 
-// As a share of the targets' range. With this scale, a Student-t is as spread out as its two ends.
-constexpr double kWidestNoise = 0.35;
-
 // A few hundred weighted values that stand for the sample.
 std::vector<WeightedValue> Summarise(const Sample& sample) {
   if (sample.values().size() <= kMostPoints) return sample.values();
@@ -113,10 +110,8 @@ Placement BaseDensity::Combine(double centre, double variance, double log_relati
   if (std::isfinite(support.low.at)) centre = std::max(centre, warp(support.low.at));
   if (std::isfinite(support.high.at)) centre = std::min(centre, warp(support.high.at));
   double noise = noise_level * std::exp(log_relative_noise);
-  // Where the noise is steep, its GP can overshoot to more than any row has shown.
-  if (seen)
-    noise =
-        std::min(noise, Square(kWidestNoise * (warp(seen->high) - warp(seen->low)) / fixed.scale));
+  // Where the noise is steep, its GP can overshoot to more than the whole range of the targets.
+  if (seen) noise = std::min(noise, Square((warp(seen->high) - warp(seen->low)) / fixed.scale));
   return {centre, fixed.scale * std::sqrt(noise + variance), fixed.scale * std::sqrt(variance)};
 }
 

@@ -48,7 +48,7 @@ void FadeBeyond(Interval seen, const Vector& z, std::span<const double> y,
   const double rate = 2 / seen.width();
   const auto fade = [&](Index j, double outward, double end) {
     const double beyond = rate * outward * (y[static_cast<size_t>(j)] - end);
-    if (!(beyond > 0 && outward * z[j] > kBodyScales)) return false;
+    if (beyond <= 0 || outward * z[j] <= kBodyScales) return false;
     if (factors[j] > even) {
       const double kept = beyond < kGone ? std::exp(-beyond * beyond) : 0;
       heights[static_cast<size_t>(j)] *= kept + ((1 - kept) * even / factors[j]);

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/models/logistic_gp/base_density.h"
+#include "core/models/logistic_gp/pitch.h"
 
 namespace gpserve {
 namespace {
@@ -46,7 +47,7 @@ WarpedGrid GridFor(const NumericTarget& target, const BaseDensity& base, Base fa
 }  // namespace
 
 LogisticGpFit::ServedLikelihood::ServedLikelihood(const LogisticGpFit& fit)
-    : LogisticDensityLikelihood(fit.PlaceRows(), fit.grid_, fit.recipe_.first_cosines,
+    : LogisticDensityLikelihood(fit.PlaceRows(), fit.grid_, fit.recipe_.cosines,
                                 fit.recipe_.beliefs.spectrum, fit.plain()),
       fit_(fit) {}
 
@@ -120,6 +121,17 @@ GridRows LogisticGpFit::PlaceRows() const {
   return rows;
 }
 
+// Learning starts with only the first cosines, unless the rows show finer detail than is expected.
+void LogisticGpFit::ChooseStart() {
+  Hyperparameters& hyper = trainer_.hyper();
+  const double pitch =
+      LikeliestLogFrequency(likelihood_, hyper, recipe_.phases.back().resolution.rows);
+  if (pitch > hyper[Hyperparameters::kFrequency])
+    return hyper.Set(Hyperparameters::kFrequency, pitch);
+  likelihood_.UseFrequencies(recipe_.first_cosines);
+  laplace_.sites().coupling.conservativeResize(recipe_.first_cosines, recipe_.first_cosines);
+}
+
 // Every pass over the rows pays for each cosine, so there are only as many as the rows could tell
 // from 0.
 void LogisticGpFit::ChooseCosines() {
@@ -140,12 +152,13 @@ void LogisticGpFit::ChooseCosines() {
 
 bool LogisticGpFit::Learn(double share, const std::function<bool(const Vector&)>& promising) {
   const Job::Stage stage(context_.job, "learning the kernel", share);
+  if (recipe_.adapts_cosines()) ChooseStart();
   for (const Phase& phase : recipe_.phases) {
     trainer_.Learn(phase);
     if (trainer_.layout().rows == 0) continue;  // an update skips the early phases
     const bool last = &phase == &recipe_.phases.back();
     if (!last && promising && !promising(HeldOutScores())) return false;
-    if (recipe_.first_cosines < recipe_.cosines) ChooseCosines();
+    if (recipe_.adapts_cosines()) ChooseCosines();
   }
   return true;
 }

@@ -41,6 +41,7 @@ class LogisticGpFit {
 
   bool plain() const { return set_.dimensions() == 0; }
   GridRows PlaceRows() const;
+  void ChooseStart();
   void ChooseCosines();
   void ShrinkBasis();
   Report Sample(std::vector<ShapePosterior>& members);

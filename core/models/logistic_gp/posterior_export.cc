@@ -8,18 +8,37 @@ namespace gpserve {
 constexpr Index kMostDirections = 192;
 constexpr double kNegligibleEffect = 2e-4;
 
+namespace {
+
+// How many of the first shapes the mode needs, given its weights `w` on them.
+Index ShapesNeeded(const Laplace& laplace, const Matrix& w, double weight) {
+  const KroneckerPrecision& precision = laplace.precision();
+  const Matrix squares = Matrix(precision.gram().vectors * w).cwiseAbs2();
+  const Vector effects = Vector(squares.transpose() * precision.gram().values)
+                             .cwiseProduct(precision.coupling().values);
+  const double negligible = kNegligibleEffect * weight;
+  Index kept = w.cols();
+  for (double lost = 0; kept > 1 && (lost += effects[kept - 1]) < negligible;) --kept;
+  // The curvature is blind to a shape that holds the density down where there is none, and without
+  // which false modes would rise there. So the likelihood itself has the last word.
+  const double whole = laplace.LogLikelihoodAt(laplace.w());
+  const auto loss_with = [&](Index shapes) {
+    return whole - laplace.LogLikelihoodAt(w.leftCols(shapes) *
+                                           precision.coupling().vectors.topRows(shapes));
+  };
+  while (kept < w.cols() && !(loss_with(kept) < 2 * negligible))
+    kept = std::min(kept + 1 + (kept / 2), w.cols());
+  return kept;
+}
+
+}  // namespace
+
 ShapePosterior ExportMode(const Laplace& laplace, const LogisticDensityLikelihood& likelihood) {
   const KroneckerPrecision& precision = laplace.precision();
   const Basis& basis = laplace.process().basis();
   const Matrix& rotation = precision.coupling().vectors;
   const Matrix w = laplace.w() * rotation.transpose();
-  // Trailing shapes that move the log density by next to nothing are left out of the mean.
-  const Matrix squares = Matrix(precision.gram().vectors * w).cwiseAbs2();
-  const Vector effect = Vector(squares.transpose() * precision.gram().values)
-                            .cwiseProduct(precision.coupling().values) /
-                        likelihood.weights().sum();
-  Index kept = w.cols();
-  for (double lost = 0; kept > 1 && (lost += effect[kept - 1]) < kNegligibleEffect;) --kept;
+  const Index kept = ShapesNeeded(laplace, w, likelihood.weights().sum());
 
   const Index directions = std::min(w.rows(), kMostDirections);
   return {.coefficients = Predictor::Of(basis.Expand(w.leftCols(kept))),

@@ -202,7 +202,10 @@ GpRecipe ForShape(const Case& c, bool on_regression_base) {
   const Resolution coarse{c.Rows((c.shape.features == 1 ? 2 : 1) * kLearningRows), c.Anchors(96)};
   gp.phases.assign(c.plain ? 1 : 2,
                    {coarse, c.plain ? Climb{20, 0.3, 0.5, 0.05} : Climb{9, 0.3, 0.5, 0.3}});
-  if (c.adaptive && !c.sampled && !c.plain) Economise(c, on_regression_base, gp);
+  // On a marginal base that stands alone, the shape has all the work to do.
+  const bool alone = !on_regression_base && c.options.base != Base::kStacked;
+  if (c.adaptive && !c.sampled && !c.plain && !c.anchors_named && !alone)
+    Economise(c, on_regression_base, gp);
   // A few anchors prefer a smoother h than the many that such a fit will end with.
   if (!c.sampled && !c.plain && c.shape.rows > kLearningRows) {
     gp.refinements = {{.resolution = {coarse.rows, 384},

@@ -23,7 +23,8 @@ struct Case {
   bool sampled = options.inference == Inference::kMcmc;
   bool anchors_named = options.anchors > 0;
   // So few rows cannot tell fine learning from coarse, which would be most of their fit's time.
-  bool modest = shape.rows < 4000;
+  // Whoever names the anchors wants a fit that is as good as those allow.
+  bool modest = shape.rows < 4000 && !anchors_named;
   // Half of the direct form's knots lie outside the data, and without predictors more cost little.
   Index knots = plain && options.form == Form::kDirect ? 256 : 128;
 

@@ -18,17 +18,18 @@ constexpr Index kFewestToRefactor = 1250;
 constexpr Index kMostToRefactor = 2560;
 constexpr const char* kLambda = "site_precisions";
 
-bool IsRefactored(Index rows) { return rows >= kFewestToRefactor && rows <= kMostToRefactor; }
 // A difference of nearly equal numbers says nothing below this share of them.
 template <typename T>
 constexpr double kLeastVariance = sizeof(T) == sizeof(float) ? 1e-6 : 1e-12;
+
+bool IsRefactored(Index rows) { return rows >= kFewestToRefactor && rows <= kMostToRefactor; }
 
 template <typename T>
 class PredictorIn final : public Predictor {
  public:
   template <typename M>
   PredictorIn(Covariance covariance, FloatMatrix anchors, const M& weights, const M& factor,
-              Vector lambda = {})
+              Vector lambda)
       : covariance_(std::move(covariance)),
         anchors_(std::move(anchors)),
         terms_(covariance_, anchors_),

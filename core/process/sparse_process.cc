@@ -195,11 +195,7 @@ class SparseProcessIn final : public SparseProcess {
  private:
   Index size() const { return basis_.size(); }
   auto Block(Index first, Index count) const {
-    if constexpr (std::is_same_v<T, Stored>) {
-      return psi_.block(first, 0, count, size());
-    } else {
-      return psi_.block(first, 0, count, size()).template cast<T>();
-    }
+    return psi_.block(first, 0, count, size()).template cast<T>();
   }
 
   Basis basis_;

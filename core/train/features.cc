@@ -67,8 +67,9 @@ absl::Status AddNumbers(const Column& column, std::shared_ptr<const ColumnEncodi
     prepared.encoder.Add(column.name, std::move(trend));
     if (!periods.empty()) prepared.trending.push_back(column.name);
   }
+  if (periods.empty()) return absl::OkStatus();
+  GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
   for (const double period : periods) {
-    GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
     prepared.encoder.Add(column.name, LearnPeriodic(numbers.values(), prepared.rows, period));
     prepared.summary.cycles.push_back({column.name, period});
     summary.kind = ColumnKind::kPeriodic;

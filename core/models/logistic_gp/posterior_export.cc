@@ -4,11 +4,10 @@
 #include "core/models/logistic_gp/logistic_gp_fit.h"
 
 namespace gpserve {
+namespace {
 
 constexpr Index kMostDirections = 192;
 constexpr double kNegligibleEffect = 2e-4;
-
-namespace {
 
 // How many of the first shapes the mode needs, given its weights `w` on them.
 Index ShapesNeeded(const Laplace& laplace, const Matrix& w, double weight) {
@@ -19,6 +18,7 @@ Index ShapesNeeded(const Laplace& laplace, const Matrix& w, double weight) {
   const double negligible = kNegligibleEffect * weight;
   Index kept = w.cols();
   for (double lost = 0; kept > 1 && (lost += effects[kept - 1]) < negligible;) --kept;
+  if (kept == w.cols()) return kept;
   // The curvature is blind to a shape that holds the density down where there is none, and without
   // which false modes would rise there. So the likelihood itself has the last word.
   const double whole = laplace.LogLikelihoodAt(laplace.w());

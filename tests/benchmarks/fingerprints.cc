@@ -149,7 +149,13 @@ std::vector<Case> Cases() {
 
 void Print(const Case& each, size_t rows) {
   const Table table = synthetic::TableOf(synthetic::Generate(rows, each.predictors, each.law));
-  const auto [model, summary] = synthetic::Must(Fit(table, "y", each.options));
+  const absl::StatusOr<Fitted> fitted = Fit(table, "y", each.options);
+  // A refusal, as of chains that have not converged, is an answer to compare too.
+  if (!fitted.ok()) {
+    std::printf("%-24s %6zu  %s\n", each.name.c_str(), rows, fitted.status().ToString().c_str());
+    return;
+  }
+  const auto& [model, summary] = *fitted;
   Hash stored;
   stored.Add(model->Save());
   // In single precision, since no answer depends on the summary's last digits.

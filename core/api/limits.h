@@ -31,5 +31,7 @@ inline constexpr size_t kPending = 1'000;
 inline constexpr size_t kExplainedRows = 1'000;
 inline constexpr size_t kSegments = 1'000;
 inline constexpr size_t kAnswerValues = 16'000'000;  // numbers in one answer
+// Above this, single precision can no longer see the prior beside the data.
+inline constexpr double kTotalCount = 1e9;
 
 }  // namespace gpserve::limits

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -72,6 +73,18 @@ struct FitOptions {
   // Automatic anchors grow no further, since a fit takes time and a model takes memory as their
   // square. A fit lowers it to stay within its own memory.
   size_t most_anchors = 2048;
+  std::vector<std::string> groups = {};
+
+  // All that `group` and `groups` name, in order of their names. Together they name a row's group.
+  std::vector<std::string> GroupColumns() const {
+    std::set<std::string> names(groups.begin(), groups.end());
+    names.insert(group);
+    names.erase("");
+    return {names.begin(), names.end()};
+  }
+  bool NamesGroups(const std::string& column) const {
+    return !column.empty() && (column == group || std::ranges::count(groups, column) > 0);
+  }
 
   // All that `periodic` and `cycles` give a column.
   std::vector<double> PeriodsOf(const std::string& column) const {

@@ -30,13 +30,13 @@ std::vector<Piece> DealIntoFolds(const Vector& counts, int folds, Random& random
   return pieces;
 }
 
-std::vector<Piece> DealUnitsIntoFolds(std::span<const Occasion> occasions, int folds) {
-  absl::flat_hash_map<Index, int> fold_of_unit;
+std::vector<Piece> DealGroupsIntoFolds(std::span<const RowContext> row_contexts, int folds) {
+  absl::flat_hash_map<Index, int> fold_of_group;
   std::vector<Piece> pieces;
-  for (const Occasion& occasion : occasions) {
-    const auto next = static_cast<int>(std::ssize(fold_of_unit) % folds);
+  for (const RowContext& row_context : row_contexts) {
+    const auto next = static_cast<int>(std::ssize(fold_of_group) % folds);
     pieces.push_back(
-        {std::ssize(pieces), fold_of_unit.try_emplace(occasion.unit, next).first->second});
+        {std::ssize(pieces), fold_of_group.try_emplace(row_context.group, next).first->second});
   }
   return pieces;
 }

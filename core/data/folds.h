@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/data/occasion.h"
+#include "core/data/row_context.h"
 #include "core/math/matrix.h"
 
 namespace gpserve {
@@ -19,7 +19,7 @@ struct Piece {
 // own target. Copies of a row are one observation, so they never score each other.
 std::vector<Piece> DealIntoFolds(const Vector& counts, int folds, Random& random);
 
-// Keeps the rows of each unit in one fold. With fewer units than folds, the last folds are empty.
-std::vector<Piece> DealUnitsIntoFolds(std::span<const Occasion> occasions, int folds);
+// Keeps the rows of each group in one fold. With fewer groups than folds, the last folds are empty.
+std::vector<Piece> DealGroupsIntoFolds(std::span<const RowContext> row_contexts, int folds);
 
 }  // namespace gpserve

@@ -3,59 +3,60 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/data/occasion.h"
+#include "core/data/row_context.h"
 
 namespace gpserve {
 
-// What a feature has to do with the times and the units of the rows.
+// What a feature has to do with the times and the groups of the rows.
 enum class Role : uint8_t {
   kPlain,
-  kTrend,       // the time itself
-  kCycle,       // its phase
-  kOfUnit,      // it is constant within units, and takes so many values that it could name them
-  kUnitEffect,  // it was learned from the targets of the row's own unit
+  kTrend,        // the time itself
+  kCycle,        // its phase
+  kOfGroup,      // it is constant within groups, and takes so many values that it could name them
+  kGroupEffect,  // it was learned from the targets of the row's own group
 };
 
 // How the rows of a training set depend on each other, and how they were observed.
 struct Structure {
   bool timed = false;
   std::vector<double> periods = {};  // of the time
-  Index units = 0;
+  Index groups = 0;
   bool exposed = false;
   bool censored = false;
   // Both are empty if nothing above is set.
-  std::vector<Occasion> occasions = {};  // of each row
-  std::vector<Role> roles = {};          // of each feature
+  std::vector<RowContext> row_contexts = {};  // of each row
+  std::vector<Role> roles = {};               // of each feature
 
-  // Whether the units are the series of a panel, such as its shops, of which no new ones are
+  // Whether the groups are the series of a panel, such as its shops, of which no new ones are
   // expected.
   bool panel = false;
 
-  bool ties_rows() const { return timed || units > 0; }
+  bool ties_rows() const { return timed || groups > 0; }
   bool empty() const { return !ties_rows() && !exposed && !censored; }
-  bool expects_new_units() const { return units > 0 && !panel; }
-  const Occasion& OfRow(Index row) const { return OccasionAt(occasions, row); }
+  bool expects_new_groups() const { return groups > 0 && !panel; }
+  const RowContext& OfRow(Index row) const { return RowContextAt(row_contexts, row); }
   Role OfFeature(Index feature) const {
     return feature < std::ssize(roles) ? roles[static_cast<size_t>(feature)] : Role::kPlain;
   }
 
   Structure WithRows(const std::vector<Index>& kept) const {
-    return {timed, periods, units, exposed, censored, Chosen(occasions, kept), roles, panel};
+    return {timed, periods, groups, exposed, censored, Chosen(row_contexts, kept), roles, panel};
   }
   Structure WithFeatures(const std::vector<Index>& kept) const {
-    Structure narrow{timed, periods, units, exposed, censored, occasions, {}, panel};
+    Structure narrow{timed, periods, groups, exposed, censored, row_contexts, {}, panel};
     for (const Index j : kept) narrow.roles.push_back(OfFeature(j));
     return narrow;
   }
   // That of the same rows, were they independent and equally exposed.
   Structure Untied() const {
-    return {.censored = censored, .occasions = censored ? occasions : std::vector<Occasion>()};
+    return {.censored = censored,
+            .row_contexts = censored ? row_contexts : std::vector<RowContext>()};
   }
 
  private:
-  static std::vector<Occasion> Chosen(const std::vector<Occasion>& all,
-                                      const std::vector<Index>& kept) {
-    std::vector<Occasion> chosen(all.empty() ? 0 : kept.size());
+  static std::vector<RowContext> Chosen(const std::vector<RowContext>& all,
+                                        const std::vector<Index>& kept) {
+    std::vector<RowContext> chosen(all.empty() ? 0 : kept.size());
     for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = all[static_cast<size_t>(kept[i])];
     return chosen;
   }

@@ -6,17 +6,15 @@
 #include <numeric>
 #include <string>
 
+#include "core/api/limits.h"
 #include "core/data/cells.h"
 #include "core/data/copies.h"
 #include "core/data/errors.h"
-#include "core/data/occasion.h"
+#include "core/data/row_context.h"
 #include "core/math/random.h"
 
 namespace gpserve {
 namespace {
-
-// Above this, single precision can no longer see the prior beside the data.
-constexpr double kMostTotalCount = 1e9;
 
 // All ones if no column is named.
 absl::StatusOr<std::vector<double>> ReadAmounts(const Table& table, const std::string& name,
@@ -94,10 +92,10 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
     usable.push_back(row);
     total += counts[row];
   }
-  if (total < 1 - 1e-9 || total > kMostTotalCount) {
+  if (total < 1 - 1e-9 || total > limits::kTotalCount) {
     return ColumnError(options.count, "the counts sum to " + FormatNumber(total) +
                                           ", which is not between 1 and " +
-                                          FormatNumber(kMostTotalCount) +
+                                          FormatNumber(limits::kTotalCount) +
                                           "; for relative weights, use weight");
   }
   rows.used = usable.size();
@@ -106,7 +104,7 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
   const auto is_inferred = [&](const Column* column) {
     const std::string& name = column->name;
     return std::ranges::count(options.categorical, name) == 0 && options.PeriodsOf(name).empty() &&
-           name != options.time && name != options.group && name != options.exposure;
+           name != options.time && !options.NamesGroups(name) && name != options.exposure;
   };
   const auto is_identifier = [&](const Column* column) {
     return is_inferred(column) && total < 2 * static_cast<double>(rows.used) &&

@@ -10,9 +10,9 @@
 #include "core/fit/reading_model.h"
 #include "core/fit/tasks.h"
 #include "core/insight/relevance.h"
-#include "core/reading/furniture.h"
 #include "core/reading/interpretation.h"
-#include "core/train/method.h"
+#include "core/reading/non_data_rows.h"
+#include "core/recipe/method.h"
 
 namespace gpserve {
 
@@ -36,9 +36,10 @@ InputSpace Conclude(const Report& report, FitContext context, Prepared& prepared
     return prepared.SummaryOf(profile.name()).kind == ColumnKind::kIgnored;
   });
   Landmarks landmarks = FindLandmarks(set, shares, context);
-  Witnesses witnesses = Witnesses::Of(set, landmarks.sample.rows(), std::move(prepared.profiles));
+  TrainingSample training_sample =
+      TrainingSample::Of(set, landmarks.sample.rows(), std::move(prepared.profiles));
   InputSpace inputs(std::move(prepared.encoder), std::move(landmarks),
-                    std::move(prepared.occasions), std::move(witnesses));
+                    std::move(prepared.row_contexts), std::move(training_sample));
   summary.options.anchors = static_cast<size_t>(report.anchors);
   return inputs;
 }
@@ -52,7 +53,7 @@ Table WithOnly(const std::vector<std::string>& names, Table table) {
   return *Table::Create(std::move(columns));
 }
 
-absl::StatusOr<Fitted> Learn(Interpretation read, std::vector<Experience::Lesson> lessons,
+absl::StatusOr<Fitted> Learn(Interpretation read, std::vector<WarmStart::LearnedKernel> kernels,
                              size_t memory_bytes, Job& job) {
   GPSERVE_ASSIGN_OR_RETURN(Prepared prepared,
                            Prepare(read.table, read.target, read.options, memory_bytes, job));
@@ -62,8 +63,8 @@ absl::StatusOr<Fitted> Learn(Interpretation read, std::vector<Experience::Lesson
   Random random(read.options.seed, /*stream=*/1);
   const Recipe recipe =
       ChooseRecipe(TableShape::Of(prepared.set, prepared.classes()), summary.options);
-  Experience experience(std::move(lessons), prepared.encoder, prepared.set.rows());
-  const FitContext context{recipe, job, random, read.options.updatable ? &experience : nullptr};
+  WarmStart warm_start(std::move(kernels), prepared.encoder, prepared.set.rows());
+  const FitContext context{recipe, job, random, read.options.updatable ? &warm_start : nullptr};
   std::shared_ptr<const Predictive> model =
       prepared.target.labels ? FitClasses(prepared, context) : FitNumbers(prepared, context);
   MeasureRelevance(*model, prepared.set, job, summary);
@@ -77,7 +78,7 @@ absl::StatusOr<Fitted> Learn(Interpretation read, std::vector<Experience::Lesson
   std::optional<Record> history;
   if (read.options.updatable)
     history =
-        History{WithOnly(read.reading.names, std::move(read.table)), experience.noted()}.Save();
+        History{WithOnly(read.reading.names, std::move(read.table)), warm_start.noted()}.Save();
   summary.fit_seconds = job.Seconds();
   return Fitted{
       WithReading(std::move(model), read.target, std::move(read.reading), std::move(history)),
@@ -90,7 +91,7 @@ absl::StatusOr<Table> Extend(Table kept, const Table& more, const Reading& readi
   if (more.rows() == 0)
     return absl::InvalidArgumentError("there are no new rows; send some to learn from");
   GPSERVE_ASSIGN_OR_RETURN(Table read, reading.Apply(more, 0));
-  DropFurniture(std::vector<bool>(read.rows()), read, warnings);
+  DropNonDataRows(std::vector<bool>(read.rows()), read, warnings);
   for (const std::string& name : reading.names) GPSERVE_RETURN_IF_ERROR(read.Find(name).status());
   GPSERVE_RETURN_IF_ERROR(kept.Append(WithOnly(reading.names, std::move(read))));
   return kept;
@@ -134,7 +135,7 @@ absl::StatusOr<Fitted> Update(const Model& earlier, const Table& more, FitOption
           Interpretation read,
           Interpretation::Again(std::move(all), saved.Text("target"), options, reading, job));
       read.warnings.insert(read.warnings.end(), warnings.begin(), warnings.end());
-      return Learn(std::move(read), std::move(history.lessons), resources.memory_bytes, job);
+      return Learn(std::move(read), std::move(history.kernels), resources.memory_bytes, job);
     }();
     if (!fitted.ok()) return CountingRowsFrom(kept_rows, fitted.status());
     return fitted;

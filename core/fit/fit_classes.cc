@@ -3,7 +3,7 @@
 #include "core/fit/tasks.h"
 #include "core/fit/verdict.h"
 #include "core/models/classifier/classifier.h"
-#include "core/train/validation.h"
+#include "core/stack/validation.h"
 
 namespace gpserve {
 

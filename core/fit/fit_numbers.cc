@@ -5,8 +5,8 @@
 #include "core/fit/verdict.h"
 #include "core/models/density/density_fit.h"
 #include "core/models/density/density_model.h"
-#include "core/train/failures.h"
-#include "core/train/validation.h"
+#include "core/prepare/failures.h"
+#include "core/stack/validation.h"
 
 namespace gpserve {
 namespace {
@@ -69,10 +69,11 @@ std::optional<Described> Describe(const TrainingSet& set, const TargetShape& sha
   return best;
 }
 
-void TellShape(const Law& law, const Law& served, FitSummary& summary) {
+void TellShape(const ConditionalDistribution& conditional, const ConditionalDistribution& served,
+               FitSummary& summary) {
   summary.rounding_step = served.shape.lattice.step;
-  for (Index k = 0; const double value : law.shape.masses)
-    summary.masses.push_back({value, law.shares->frequencies()[k++]});
+  for (Index k = 0; const double value : conditional.shape.masses)
+    summary.masses.push_back({value, conditional.shares->frequencies()[k++]});
 }
 
 }  // namespace
@@ -86,12 +87,12 @@ std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext cont
       !set.structure.exposed && !set.structure.censored && (options.time.empty() || !density);
   FittedDensity gp = with_gp ? FitGp(prepared, context)
                              : FitBareDensity(set, SettleShape(prepared.set, context), context);
-  const TargetShape shape = gp.law.shape;
+  const TargetShape shape = gp.conditional.shape;
   Verdict verdict =
       Verdict::OfGp(set, gp.report.held_out, gp.baseline_scores, context.recipe.validation);
   if (verdict.gives_way) gp.GiveWayToBaseline();
 
-  std::optional<Law> structural;
+  std::optional<ConditionalDistribution> structural;
   Scope scope{false, false};
   const bool wanted = !with_gp || set.structure.ties_rows() ||
                       (prepared.method_is_open && context.recipe.validation.least_gain);
@@ -106,20 +107,20 @@ std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext cont
                     rivals}
                 .Decide(verdict, context);
     gp.report = Together(set, gp.report, best->fitted.report, scope);
-    if (scope.familiar || scope.unfamiliar) structural = std::move(best->fitted.law);
+    if (scope.familiar || scope.unfamiliar) structural = std::move(best->fitted.conditional);
   }
 
   if (density && scope.familiar && scope.unfamiliar) gp.GiveWayToBaseline();
-  Law& served = scope.familiar ? *structural : gp.law;
+  ConditionalDistribution& served = scope.familiar ? *structural : gp.conditional;
   if (density && prepared.method_is_open) {
     const Job::Stage stage(context.job, "correcting the means", 0.3);
     served.CorrectMeans(set, context.job);
   }
   verdict.Tell(/*has_predictors=*/set.dimensions() > 0, prepared.summary);
-  TellShape(gp.law, served, prepared.summary);
+  TellShape(gp.conditional, served, prepared.summary);
   return std::make_shared<DensityModel>(
       DensityModel::Parts{Conclude(gp.report, context, prepared), prepared.summary.target,
-                          std::move(gp.law), gp.baseline, std::move(structural), scope});
+                          std::move(gp.conditional), gp.baseline, std::move(structural), scope});
 }
 
 }  // namespace gpserve

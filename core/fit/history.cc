@@ -61,13 +61,13 @@ History History::Load(RecordReader saved) {
   absl::StatusOr<Table> table = Table::Create(std::move(columns));
   RecordReader::Require(table.ok(), "columns");
   History history{*std::move(table)};
-  for (const RecordReader& lesson : saved.Children("lessons"))
-    history.lessons.push_back(Experience::Lesson::Load(lesson));
+  for (const RecordReader& kernel : saved.Children("lessons"))
+    history.kernels.push_back(WarmStart::LearnedKernel::Load(kernel));
   return history;
 }
 
 Record History::Save() const {
-  Record record = RecordOf("lessons", lessons);
+  Record record = RecordOf("lessons", kernels);
   for (const Column& column : table.columns())
     record.children["columns"].push_back(SaveColumn(column));
   return record;

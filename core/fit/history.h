@@ -4,7 +4,7 @@
 
 #include "core/api/options.h"
 #include "core/data/table.h"
-#include "core/train/experience.h"
+#include "core/train/warm_start.h"
 
 namespace gpserve {
 
@@ -14,7 +14,7 @@ struct History {
   Record Save() const;
 
   Table table;  // as it was read, without the columns that the options ignore
-  std::vector<Experience::Lesson> lessons = {};
+  std::vector<WarmStart::LearnedKernel> kernels = {};
 };
 
 }  // namespace gpserve

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/api/guarded.h"
+#include "core/fit/migration.h"
 #include "core/fit/reading_model.h"
 #include "core/models/classifier/classifier.h"
 #include "core/models/density/density_model.h"
@@ -28,7 +29,8 @@ LoadingCost CostOfLoading(const Record& record) {
 
 absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const Record& record) {
   auto model = Guarded([&]() -> absl::StatusOr<std::shared_ptr<const Model>> {
-    const RecordReader saved(record);
+    const std::optional<Record> migrated = Migrated(record);
+    const RecordReader saved(migrated ? *migrated : record);
     std::optional<Reading> reading;
     if (saved.Has("reading")) reading = Reading::Load(saved.Child("reading"));
     std::optional<Record> history;

@@ -7,7 +7,7 @@
 #include "core/api/guarded.h"
 #include "core/data/cells.h"
 #include "core/data/errors.h"
-#include "core/reading/furniture.h"
+#include "core/reading/non_data_rows.h"
 #include "core/text/dates.h"
 
 namespace gpserve {
@@ -15,9 +15,9 @@ namespace {
 
 // The columns that a model reads of each row.
 std::vector<std::string> InputsOf(const InputSpace& inputs) {
-  const OccasionReader& occasions = inputs.occasions();
-  std::vector<std::string> names = occasions.shared;
-  names.insert(names.end(), {occasions.time, occasions.group, occasions.exposure});
+  const RowContextReader& row_contexts = inputs.row_contexts();
+  std::vector<std::string> names = row_contexts.group_columns;
+  names.insert(names.end(), {row_contexts.time, row_contexts.exposure});
   for (size_t k = 0; k < inputs.encoder().columns(); ++k)
     names.push_back(inputs.encoder().name_of_column(k));
   return names;
@@ -131,7 +131,9 @@ class ReadingModel final : public Model {
     const Reading all = stored_ ? *stored_ : GuessReading(*inner_, target_);
     std::vector<std::string> names = InputsOf(inner_->inputs());
     of_inputs_ = all.Only(names);
-    names.insert(names.end(), {target_, inner_->inputs().occasions().censored});
+    names.push_back(inner_->inputs().row_contexts().count);
+    of_observations_ = all.Only(names);
+    names.insert(names.end(), {target_, inner_->inputs().row_contexts().censored});
     of_outcomes_ = all.Only(names);
   }
 
@@ -185,6 +187,11 @@ class ReadingModel final : public Model {
                         [&](const Table& read) { return inner_->LogScores(read, first_row); });
   }
 
+  absl::StatusOr<std::vector<double>> Counts(const Table& rows, uint64_t first_row) const override {
+    return AfterReading(of_observations_, rows, first_row,
+                        [&](const Table& read) { return inner_->Counts(read, first_row); });
+  }
+
   absl::StatusOr<std::unique_ptr<Evaluator>> Evaluate(const EvaluationQuery& query) const override {
     Reading reading = of_outcomes_;
     EvaluationQuery own = query;
@@ -197,7 +204,7 @@ class ReadingModel final : public Model {
   absl::StatusOr<std::unique_ptr<DriftMonitor>> WatchDrift(
       const std::vector<ColumnSummary>& columns) const override {
     GPSERVE_ASSIGN_OR_RETURN(auto monitor, inner_->WatchDrift(columns));
-    return std::make_unique<ReadingJudge<DriftMonitor>>(of_inputs_, std::move(monitor));
+    return std::make_unique<ReadingJudge<DriftMonitor>>(of_observations_, std::move(monitor));
   }
 
   absl::StatusOr<std::vector<Dependence>> DependenceOn(const Column& values) const override {
@@ -210,7 +217,7 @@ class ReadingModel final : public Model {
       std::vector<Column> columns = std::move(read).TakeColumns();
       for (Column& column : columns) {
         if (column.name == target_ && inner_->classes() != nullptr) Label(column);
-        if (!column.name.empty() && column.name == inner_->inputs().occasions().censored)
+        if (!column.name.empty() && column.name == inner_->inputs().row_contexts().censored)
           column = AsFlags(column);
       }
       return Table::Create(std::move(columns), rows.rows());
@@ -258,7 +265,8 @@ class ReadingModel final : public Model {
   std::optional<Reading> stored_;
   std::optional<Record> history_;
   Reading of_inputs_;
-  Reading of_outcomes_;  // those, the target, and any marks of censoring
+  Reading of_observations_;  // those, and any counts
+  Reading of_outcomes_;      // those, the target, and any marks of censoring
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "core/insight/predictive.h"
 #include "core/predict/input_space.h"
-#include "core/train/preparation.h"
+#include "core/prepare/preparation.h"
 #include "core/train/trainer.h"
 
 namespace gpserve {

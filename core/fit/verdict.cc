@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "core/train/validation.h"
+#include "core/stack/validation.h"
 
 namespace gpserve {
 namespace {
@@ -59,15 +59,15 @@ Scope Contest::Decide(Verdict& verdict, FitContext context) const {
   const Verdict of_gp = verdict;
   if (scope.familiar) verdict = Verdict::Of(set, structural.held_out, baseline_scores);
 
-  const bool apart = forward || set.structure.expects_new_units();
+  const bool apart = forward || set.structure.expects_new_groups();
   if (!apart && (!scope.familiar || set.structure.timed || set.counts.sum() >= kManyRows))
     return scope;
   // A GP is worth trying if it has won the rows like those that it saw. The trial must be fair:
-  // only a forward one tests later times, and no feature may hold what the held-out units' targets
+  // only a forward one tests later times, and no feature may hold what the held-out groups' targets
   // said.
   const bool tries_gp = apart && !scope.familiar && !verdict.gives_way &&
                         (forward || !set.structure.timed) &&
-                        std::ranges::count(set.structure.roles, Role::kUnitEffect) == 0;
+                        std::ranges::count(set.structure.roles, Role::kGroupEffect) == 0;
   const auto rivals = [&](const TrainingSet& train, const TrainingSet& test) {
     Matrix scores(test.rows(), tries_gp ? kGp + 1 : kGp);
     for (Index k = 0; k < scores.cols(); ++k)
@@ -91,7 +91,7 @@ Scope Contest::Decide(Verdict& verdict, FitContext context) const {
   const double familiar_loss = verdict.loss;
   verdict =
       Verdict::Of(rows, scores.col(scope.unfamiliar ? kStructural : kGp), scores.col(kBaseline));
-  if (set.structure.units > 0 && !forward) verdict.known_group_loss = familiar_loss;
+  if (set.structure.groups > 0 && !forward) verdict.known_group_loss = familiar_loss;
   return scope;
 }
 
@@ -101,9 +101,9 @@ Report Together(const TrainingSet& set, Report gp, Report structural, Scope scop
     structural.anchors = std::max(structural.anchors, gp.anchors);
     return structural;
   }
-  // A GP finds relevant whatever tells the units apart.
-  if (set.structure.units > 0 && scope.unfamiliar) gp.relevance.setZero();
-  gp.Include(structural, "structure.", set.structure.units > 0 ? 1 : 0);
+  // A GP finds relevant whatever tells the groups apart.
+  if (set.structure.groups > 0 && scope.unfamiliar) gp.relevance.setZero();
+  gp.Include(structural, "structure.", set.structure.groups > 0 ? 1 : 0);
   return gp;
 }
 

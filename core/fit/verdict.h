@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "core/api/summary.h"
+#include "core/stack/trials.h"
 #include "core/structure/structural_model.h"
 #include "core/train/trainer.h"
-#include "core/train/trials.h"
 
 namespace gpserve {
 

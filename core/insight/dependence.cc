@@ -27,7 +27,7 @@ absl::StatusOr<Varied> Vary(const InputSpace& inputs, const Table& values) {
     if (inputs.encoder().name_of_feature(static_cast<size_t>(j)) == name)
       varied.features.push_back(j);
   }
-  if (varied.features.empty() && name != inputs.occasions().time)
+  if (varied.features.empty() && name != inputs.row_contexts().time)
     return ColumnError(name, "it is not a predictor of this model");
   varied.encoder = inputs.encoder().OfFeatures(varied.features);
   GPSERVE_ASSIGN_OR_RETURN(varied.cells, varied.encoder.Read(values, 0));
@@ -41,7 +41,7 @@ absl::StatusOr<std::vector<Dependence>> Predictive::DependenceOn(const Column& v
     GPSERVE_RETURN_IF_ERROR(CheckLimit("values", values.size(), kMostValues));
     GPSERVE_ASSIGN_OR_RETURN(const Table table, Table::Create({values}));
     GPSERVE_ASSIGN_OR_RETURN(const Varied varied, Vary(inputs(), table));
-    const OccasionReader& reader = inputs().occasions();
+    const RowContextReader& reader = inputs().row_contexts();
     std::vector<Dependence> all;
     for (const std::string& label :
          classes() != nullptr ? classes()->labels() : std::vector<std::string>(1))
@@ -54,11 +54,12 @@ absl::StatusOr<std::vector<Dependence>> Predictive::DependenceOn(const Column& v
       varied.encoder.Write(varied.cells, k, kNoDoubt, SpanOf(own));
       if (own.hasNaN()) return CellError(values.name, k, "the model has never seen this value");
       rows.x(Eigen::seqN(0, rows.x.rows()), varied.features).rowwise() = own;
-      for (Occasion& occasion : rows.occasions) {
-        if (values.name == reader.time && !values.is_text()) occasion.time = values.numbers[k];
-        // A unit with another measurement is another unit.
-        if (std::ranges::count(reader.shared, values.name) > 0) occasion.unit = Occasion::kNewUnit;
-        occasion.familiar = reader.IsFamiliar(occasion);
+      for (RowContext& row_context : rows.row_contexts) {
+        if (values.name == reader.time && !values.is_text()) row_context.time = values.numbers[k];
+        // A group with another measurement is another group.
+        if (std::ranges::count(reader.group_columns, values.name) > 0)
+          row_context.group = RowContext::kNewGroup;
+        row_context.familiar = reader.IsFamiliar(row_context);
       }
       const Matrix of_rows = Answers(rows, std::nullopt);
       const Eigen::RowVectorXd answers = of_rows.colwise().mean();

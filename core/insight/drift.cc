@@ -18,9 +18,9 @@ constexpr double kLeastMove = 0.15;
 
 // The likelihood-ratio test of two histograms, each of which stands for fewer independent rows than
 // it has.
-double ChanceOfHistograms(Eigen::ArrayXd then, Eigen::ArrayXd now, double rows_of_a_unit) {
-  then /= std::max(rows_of_a_unit, then.sum() / 1e6);
-  now /= std::min(rows_of_a_unit, now.sum());
+double ChanceOfHistograms(Eigen::ArrayXd then, Eigen::ArrayXd now, double rows_of_a_group) {
+  then /= std::max(rows_of_a_group, then.sum() / 1e6);
+  now /= std::min(rows_of_a_group, now.sum());
   const double share = now.sum() / (now.sum() + then.sum());
   // The likelihood ratio stays sound where a bin expects next to nothing.
   const auto term = [](double seen, double expected) {
@@ -43,12 +43,12 @@ double ChanceOfHistograms(Eigen::ArrayXd then, Eigen::ArrayXd now, double rows_o
 class Monitor final : public DriftMonitor {
  public:
   Monitor(const Predictive& model, const std::vector<ColumnSummary>& columns)
-      : model_(model), witnesses_(*model.inputs().witnesses()) {
+      : model_(model), training_sample_(*model.inputs().training_sample()) {
     std::map<std::string, double> relevance;
     for (const ColumnSummary& column : columns) {
       if (column.kind != ColumnKind::kIgnored) relevance[column.name] = column.relevance;
     }
-    for (const ColumnProfile& profile : witnesses_.profiles) {
+    for (const ColumnProfile& profile : training_sample_.profiles) {
       if (relevance.contains(profile.name()))
         columns_.push_back({&profile, relevance[profile.name()], 0 * profile.counts()});
     }
@@ -57,8 +57,12 @@ class Monitor final : public DriftMonitor {
   absl::Status Add(const Table& rows) override {
     if (rows.rows() == 0) return absl::OkStatus();
     return Guarded([&] {
+      GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> of_rows, model_.Counts(rows, seen_));
       const auto add_answers = [&](const InputBlock& block) {
-        const Eigen::RowVectorXd sums = model_.Answers(block, std::nullopt).colwise().sum();
+        const Eigen::RowVectorXd sums =
+            ToVector(std::span(of_rows).subspan(block.first, block.rows()))
+                .transpose()
+                .lazyProduct(model_.Answers(block, std::nullopt));
         sums_ = sums_.size() == 0 ? sums : (sums_ + sums).eval();
       };
       // It checks every cell first, so a fault adds nothing.
@@ -67,25 +71,28 @@ class Monitor final : public DriftMonitor {
       for (auto& [profile, relevance, counts] : columns_) {
         GPSERVE_ASSIGN_OR_RETURN(const Column* column, rows.Find(profile->name()));
         GPSERVE_ASSIGN_OR_RETURN(const std::vector<Index> bins, profile->BinsOf(*column, seen_));
-        for (const Index bin : bins) ++counts[bin];
+        for (size_t row = 0; const Index bin : bins) counts[bin] += of_rows[row++];
       }
       seen_ += rows.rows();
+      observations_ += ToVector(of_rows).sum();
 
       return absl::OkStatus();
     });
   }
 
   absl::StatusOr<DriftReport> Result() const override {
-    if (seen_ == 0) return absl::InvalidArgumentError("there are no rows; send some to compare");
+    if (observations_ == 0)
+      return absl::InvalidArgumentError("there are no rows; send some to compare");
     return Guarded([&]() -> absl::StatusOr<DriftReport> {
       const double level = kFalseAlarms / static_cast<double>(columns_.size() + 1);
-      DriftReport report{.rows = seen_, .predictions = OfPredictions(level)};
+      DriftReport report{.rows = static_cast<size_t>(std::llround(observations_)),
+                         .predictions = OfPredictions(level)};
       for (const auto& [profile, relevance, counts] : columns_) {
         const double distance =
             ((counts / counts.sum()) - (profile->counts() / profile->counts().sum())).lpNorm<1>() /
             2;
         const double chance =
-            ChanceOfHistograms(profile->counts(), counts, witnesses_.rows_of_a_unit);
+            ChanceOfHistograms(profile->counts(), counts, training_sample_.rows_of_a_group);
         report.columns.push_back({profile->name(), distance, chance, distance * relevance,
                                   chance < level && distance > kLeastDistance});
       }
@@ -110,9 +117,9 @@ class Monitor final : public DriftMonitor {
   Shift OfPredictions(double level) const {
     const Predictive::Reference& then = model_.reference();
     const Index outputs = model_.classes() != nullptr ? then.answers.cols() : 1;
-    const auto rows = static_cast<double>(seen_);
+    const double rows = observations_;
     const double error =
-        std::sqrt(witnesses_.rows_of_a_unit * (then.shares.squaredNorm() + (1 / rows)));
+        std::sqrt(training_sample_.rows_of_a_group * (then.shares.squaredNorm() + (1 / rows)));
     Shift shift;
     for (Index k = 0; k < outputs; ++k) {
       const double mean = then.shares.dot(then.answers.col(k));
@@ -130,25 +137,26 @@ class Monitor final : public DriftMonitor {
     }
     shift.impact = shift.distance;
     shift.drifted = shift.p_value < level && shift.distance > kLeastMove &&
-                    model_.inputs().occasions().time.empty();
+                    model_.inputs().row_contexts().time.empty();
     return shift;
   }
 
   const Predictive& model_;
-  const Witnesses& witnesses_;
+  const TrainingSample& training_sample_;
   std::vector<Watched> columns_;
   Eigen::RowVectorXd sums_;  // of the answers
   size_t seen_ = 0;
+  double observations_ = 0;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<DriftMonitor>> Predictive::WatchDrift(
     const std::vector<ColumnSummary>& columns) const {
-  if (!inputs().witnesses())
+  if (!inputs().training_sample())
     return absl::FailedPreconditionError(
         "this model was stored without a profile of its training table; fit it again");
-  if (inputs().witnesses()->profiles.empty())
+  if (inputs().training_sample()->profiles.empty())
     return absl::FailedPreconditionError(
         "this model has no predictors to watch, other than times and groups");
   return std::make_unique<Monitor>(*this, columns);

@@ -9,7 +9,7 @@
 #include "core/api/limits.h"
 #include "core/api/supervisor.h"
 #include "core/data/errors.h"
-#include "core/insight/hybrids.h"
+#include "core/insight/mixed_rows.h"
 #include "core/insight/predictive.h"
 #include "core/predict/query_checks.h"
 
@@ -24,18 +24,18 @@ class Shapley {
  public:
   // With a level, it explains that quantile.
   Shapley(const Predictive& model, std::optional<double> level)
-      : model_(model), level_(level), hybrids_(model.inputs()) {}
+      : model_(model), level_(level), mixed_(model.inputs()) {}
 
-  const std::vector<Hybrids::Source>& columns() const { return hybrids_.columns(); }
+  const std::vector<MixedRows::Source>& columns() const { return mixed_.columns(); }
 
   // Adds what each column gives to the change in one output, from a background row to a row.
-  void Share(const Hybrids::Row& row, const Hybrids::Row& background, Index output, Random& random,
-             Vector& effects) {
+  void Share(const MixedRows::Row& row, const MixedRows::Row& background, Index output,
+             Random& random, Vector& effects) {
     Supervisor::Checkpoint();
     // A column in which the two agree adds nothing in any company.
     std::vector<size_t> players;
     for (size_t k = 0; k < columns().size(); ++k) {
-      if (hybrids_.Differ(k, row, background)) players.push_back(k);
+      if (mixed_.Differ(k, row, background)) players.push_back(k);
     }
     if (players.empty()) return;
     const bool exact = players.size() < std::bit_width(kAnswers);
@@ -46,15 +46,15 @@ class Shapley {
   }
 
  private:
-  Vector Answer(Index output) { return model_.Answers(hybrids_.Take(), level_).col(output); }
+  Vector Answer(Index output) { return model_.Answers(mixed_.Take(), level_).col(output); }
 
-  Vector OverAllSubsets(const Hybrids::Row& row, const Hybrids::Row& background, Index output,
+  Vector OverAllSubsets(const MixedRows::Row& row, const MixedRows::Row& background, Index output,
                         const std::vector<size_t>& players) {
     const size_t count = players.size();
     std::vector<bool> chosen(columns().size());
     for (size_t subset = 0; subset < size_t{1} << count; ++subset) {
       for (size_t k = 0; k < count; ++k) chosen[players[k]] = ((subset >> k) & 1U) != 0;
-      hybrids_.Add(row, background, chosen);
+      mixed_.Add(row, background, chosen);
     }
     const Vector answers = Answer(output);
     // The chance that a given set of so many others comes just before a player.
@@ -76,7 +76,7 @@ class Shapley {
   }
 
   // Each order is also taken backwards, which is exact for effects of single columns and of pairs.
-  Vector OverSomeOrders(const Hybrids::Row& row, const Hybrids::Row& background, Index output,
+  Vector OverSomeOrders(const MixedRows::Row& row, const MixedRows::Row& background, Index output,
                         const std::vector<size_t>& players, Random& random) {
     const size_t count = players.size();
     // A density's answers cost several times a classifier's.
@@ -89,10 +89,10 @@ class Shapley {
       std::ranges::reverse(order);
       if (turn % 2 == 0) random.Shuffle(order);
       std::vector<bool> chosen(columns().size());
-      hybrids_.Add(row, background, chosen);
+      mixed_.Add(row, background, chosen);
       for (const size_t k : order) {
         chosen[players[k]] = true;
-        hybrids_.Add(row, background, chosen);
+        mixed_.Add(row, background, chosen);
       }
       const Vector answers = Answer(output);
       for (Index i = 0; const size_t k : order) {
@@ -106,7 +106,7 @@ class Shapley {
 
   const Predictive& model_;
   std::optional<double> level_;
-  Hybrids hybrids_;
+  MixedRows mixed_;
 };
 
 // The output to explain, unless that is each row's most probable class.
@@ -129,7 +129,7 @@ absl::StatusOr<std::optional<Index>> OutputOf(const ExplainQuery& query,
 // its own. What is left over goes to the columns that were unknown, by how far their
 // completions lie apart in the model's own scale.
 void ShareRemainder(const InputBlock& row, const Eigen::RowVectorXf& scale,
-                    const std::vector<Hybrids::Source>& columns, double remainder,
+                    const std::vector<MixedRows::Source>& columns, double remainder,
                     Vector& effects) {
   const Eigen::RowVectorXf ranges =
       (row.x.colwise().maxCoeff() - row.x.colwise().minCoeff()).cwiseProduct(scale);
@@ -161,8 +161,8 @@ absl::StatusOr<Explanation> Predictive::Explain(const Table& rows,
       Random random(0);  // the same orders for each row, whatever its batch
       Vector effects = Vector::Zero(std::ssize(shapley.columns()));
       for (Index k = 0; const Index background : all.background)
-        shapley.Share(Hybrids::Row::Of(row, k++ % row.x.rows()),
-                      Hybrids::Row::Of(all.rows, background), output, random, effects);
+        shapley.Share(MixedRows::Row::Of(row, k++ % row.x.rows()),
+                      MixedRows::Row::Of(all.rows, background), output, random, effects);
       effects /= static_cast<double>(all.background.size());
       ShareRemainder(row, inputs().scale(), shapley.columns(),
                      answers[output] - bases[output] - effects.sum(), effects);
@@ -171,7 +171,7 @@ absl::StatusOr<Explanation> Predictive::Explain(const Table& rows,
         explanation.label.push_back(classes()->labels()[static_cast<size_t>(output)]);
       explanation.answer.push_back(answers[output]);
       explanation.base.push_back(bases[output]);
-      for (Index k = 0; const Hybrids::Source& column : shapley.columns())
+      for (Index k = 0; const MixedRows::Source& column : shapley.columns())
         explanation.effects[column.name].push_back(effects[k++]);
     };
     const auto explain_each = [&](const InputBlock& block) {

@@ -34,12 +34,12 @@ std::vector<Index> Herd(Matrix statistics, const Vector& shares) {
 
 const Predictive::Reference& Predictive::reference() const {
   std::call_once(referenced_, [this] {
-    const std::optional<Witnesses>& witnesses = inputs().witnesses();
+    const std::optional<TrainingSample>& training_sample = inputs().training_sample();
     const Features sample = inputs().sample();
     InputBlock rows = InputBlock::Of(sample.rows() > 0 ? FloatMatrix(sample)
                                                        : FloatMatrix::Zero(1, sample.cols()));
-    if (witnesses) rows.occasions = witnesses->occasions;
-    const Vector weights = witnesses ? witnesses->counts : Vector::Ones(rows.x.rows());
+    if (training_sample) rows.row_contexts = training_sample->row_contexts;
+    const Vector weights = training_sample ? training_sample->counts : Vector::Ones(rows.x.rows());
     const Matrix answers = Answers(rows, std::nullopt);
     const Matrix scaled = (rows.x * inputs().scale().asDiagonal()).cast<double>();
     const auto unit = [](const Matrix& values) {
@@ -57,8 +57,8 @@ InputBlock Predictive::Background() const {
   const Reference& all = reference();
   InputBlock block =
       InputBlock::Of(all.rows.x(all.background, Eigen::seqN(0, all.rows.x.cols())).eval());
-  for (const Index row : all.rows.occasions.empty() ? std::vector<Index>() : all.background)
-    block.occasions.push_back(all.rows.occasion(static_cast<size_t>(row)));
+  for (const Index row : all.rows.row_contexts.empty() ? std::vector<Index>() : all.background)
+    block.row_contexts.push_back(all.rows.row_context(static_cast<size_t>(row)));
   return block;
 }
 

@@ -19,6 +19,9 @@ class Predictive : public Model {
       const std::vector<ColumnSummary>& columns) const final;
 
   absl::StatusOr<std::vector<Dependence>> DependenceOn(const Column& values) const final;
+  absl::StatusOr<std::vector<double>> Counts(const Table& rows, uint64_t first_row) const final {
+    return inputs().row_contexts().ReadCounts(rows, first_row);
+  }
   // It takes rows that have been read already.
   absl::StatusOr<Table> Read(const Table& rows, uint64_t /*first_row*/) const final { return rows; }
 

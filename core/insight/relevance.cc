@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/data/errors.h"
-#include "core/insight/hybrids.h"
+#include "core/insight/mixed_rows.h"
 #include "core/math/special.h"
 #include "core/train/trainer.h"
 
@@ -17,14 +17,14 @@ constexpr double kGivenAway = 0.03;  // of the targets' scatter
 constexpr size_t kSuspects = 4;
 
 // The model's answers about some training rows, when some of their columns are taken from others.
-class Trials {
+class Permutations {
  public:
-  Trials(const Predictive& model, const TrainingSet& rows)
+  Permutations(const Predictive& model, const TrainingSet& rows)
       : model_(model), set_(rows), rows_(InputBlock::Of(rows)) {
-    // Among known units, a measurement would matter for naming one.
-    for (Occasion& occasion : rows_.occasions) {
-      if (rows.structure.expects_new_units())
-        occasion = {occasion.time, Occasion::kNewUnit, occasion.exposure, false, false};
+    // Among known groups, a measurement would matter for naming one.
+    for (RowContext& row_context : rows_.row_contexts) {
+      if (rows.structure.expects_new_groups())
+        row_context = {row_context.time, RowContext::kNewGroup, row_context.exposure, false, false};
     }
     own_ = model.Answers(rows_, std::nullopt);
   }
@@ -50,14 +50,14 @@ class Trials {
       9;  // a few swaps may all fall to one side, or miss a heavy tail
 
   Matrix Without(const std::vector<bool>& dropped) const {
-    Hybrids hybrids(model_.inputs());
+    MixedRows mixed(model_.inputs());
     const Index n = set_.rows();
     Matrix sums = 0 * own_;
     Vector squares = Vector::Zero(n);
     for (Index swap = 1; swap <= kSwaps; ++swap) {
       for (Index i = 0; i < n; ++i)
-        hybrids.Add(Hybrids::Row::Of(rows_, (i + swap) % n), Hybrids::Row::Of(rows_, i), dropped);
-      const Matrix answers = model_.Answers(hybrids.Take(), std::nullopt);
+        mixed.Add(MixedRows::Row::Of(rows_, (i + swap) % n), MixedRows::Row::Of(rows_, i), dropped);
+      const Matrix answers = model_.Answers(mixed.Take(), std::nullopt);
       sums += answers / kSwaps;
       squares += ((answers.col(0) - own_.col(0)).cwiseAbs2() + answers.col(1).cwiseAbs2()) / kSwaps;
     }
@@ -101,7 +101,7 @@ double ScatterLeftBy(const TrainingSet& all, const std::vector<Index>& features,
 
 void MeasureRelevance(const Predictive& model, const TrainingSet& set, Job& job,
                       FitSummary& summary) {
-  const std::vector<Hybrids::Source> sources = Hybrids(model.inputs()).columns();
+  const std::vector<MixedRows::Source> sources = MixedRows(model.inputs()).columns();
   std::vector<std::pair<ColumnSummary*, size_t>> columns;
   for (size_t k = 0; k < sources.size(); ++k) {
     if (!sources[k].features.empty())
@@ -120,7 +120,7 @@ void MeasureRelevance(const Predictive& model, const TrainingSet& set, Job& job,
                                 : std::clamp<Index>(set.rows(), 1000, 6000);
   const TrainingSet rows =
       set.FirstRows(std::clamp<Index>(answers / (kSwaps * std::ssize(columns)), 24, 400));
-  const Trials trials(model, rows);
+  const Permutations trials(model, rows);
   Vector losses(columns.size());
   job.For(losses.size(), [&](Index k) {
     std::vector<bool> dropped(sources.size());

@@ -14,7 +14,7 @@ class CountLikelihood final : public Likelihood {
 
   const Vector& weights() const override { return set_.weights; }
   // The derivatives are those of a quasi-likelihood, which needs only the mean and the variance.
-  // They keep the mean unbiased, whatever the counts' true law. It gives no values.
+  // They keep the mean unbiased, whatever the counts' true distribution. It gives no values.
   Derivatives At(Index first, Marginals f) const override;
   Vector Scores(const Marginals& held_out) const override;
 

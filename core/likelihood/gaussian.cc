@@ -135,7 +135,7 @@ StudentErrors GaussianLikelihood::Errors(const Marginals& held_out,
   return {SquaredErrors(held_out), noises + held_out.variance, weights_.head(n)};
 }
 
-void GaussianLikelihood::Heed(Vector log_relative_noise, const Marginals& held_out) {
+void GaussianLikelihood::Reweight(Vector log_relative_noise, const Marginals& held_out) {
   log_relative_noise_ = std::move(log_relative_noise);
   const Eigen::ArrayXd trust =
       (Square(kOutlierSds) / Errors(held_out, log_relative_noise_).ratios).square();

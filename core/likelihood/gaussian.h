@@ -42,9 +42,9 @@ class GaussianLikelihood final : public Likelihood {
   std::function<double(Index, View<float>)> OfAllRows(double missed) const;
 
   // Takes the noise of the held rows, and weights down those whose error is far beyond it.
-  void Heed(Vector log_relative_noise, const Marginals& held_out);
+  void Reweight(Vector log_relative_noise, const Marginals& held_out);
   // That of every row, for OfAllRows.
-  void HeedForStreaming(Vector log_relative_noise) {
+  void UseStreamedNoise(Vector log_relative_noise) {
     streamed_noise_ = std::move(log_relative_noise);
   }
 

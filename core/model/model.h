@@ -53,6 +53,11 @@ class Model {
   virtual absl::StatusOr<std::vector<double>> LogScores(const Table& rows,
                                                         uint64_t first_row) const = 0;
 
+  // How many observations each row stands for: its count, if the model was fitted with counts and
+  // the rows have them, and else 1.
+  virtual absl::StatusOr<std::vector<double>> Counts(const Table& rows,
+                                                     uint64_t first_row) const = 0;
+
   virtual absl::StatusOr<std::unique_ptr<Evaluator>> Evaluate(
       const EvaluationQuery& query) const = 0;
   std::unique_ptr<Evaluator> NewEvaluator() const { return *Evaluate({}); }
@@ -84,13 +89,20 @@ class Comparison {
   absl::StatusOr<Difference> Result() const;
 
  private:
-  void Count(double first_score, double second_score);
+  struct Row {
+    double first_score = 0;
+    double second_score = 0;
+    double count = 1;
+  };
+
+  void Tally(Row row);
 
   const Model& first_;
   const Model& second_;
   size_t seen_ = 0;
   std::shared_ptr<RunningSums> sums_;
-  std::optional<std::pair<double, double>> held_back_;  // the scores of what may be such a row
+  std::optional<Row> held_back_;  // what may be such a row
+  double observations_ = 0;
   Difference means_;
   double squares_ = 0;  // of the differences about their mean
 };

@@ -31,11 +31,11 @@ std::optional<double> Concordance(std::vector<RankedDuration> rows) {
   for (size_t longer = 0; const RankedDuration& row : rows) {
     for (; length(rows[longer]) > length(row); ++longer) {
       for (size_t node = rank_of(rows[longer]) + 1; node < tree.size(); node += node & -node)
-        ++tree[node];
+        tree[node] += rows[longer].count;
     }
     if (row.censored) continue;
-    pairs += static_cast<double>(longer);
-    discordant += (below(rank_of(row)) + below(rank_of(row) + 1)) / 2;
+    pairs += row.count * below(rows.size());
+    discordant += row.count * (below(rank_of(row)) + below(rank_of(row) + 1)) / 2;
   }
   return pairs > 0 ? std::optional(1 - (discordant / pairs)) : std::nullopt;
 }

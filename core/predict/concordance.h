@@ -9,6 +9,7 @@ struct RankedDuration {
   double duration = 0;
   bool censored = false;
   double predicted = 0;
+  double count = 1;
 };
 
 // Harrell's C. A pair's order is known if the shorter duration is not censored; of two equal ones,

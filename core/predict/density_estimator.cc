@@ -24,7 +24,7 @@ Densities CurveEstimator::Predict(const InputBlock& block, const TargetShape& sh
   return DensitiesOf(Curves(block.x, shape.support()), block, shape);
 }
 
-Densities CurveEstimator::Draw(Features row, const Occasion& /*occasion*/, Index count,
+Densities CurveEstimator::Draw(Features row, const RowContext& /*row_context*/, Index count,
                                const TargetShape& shape) const {
   Densities densities;
   for (Curve& curve : CurveDraws(row, count, shape.support())) {

@@ -46,10 +46,10 @@ class DensityEstimator {
 
   // About `count` equally likely densities from the posterior, at one row of features. They are the
   // same each time, and vary smoothly from row to row.
-  virtual Densities Draw(Features row, const Occasion& occasion, Index count,
+  virtual Densities Draw(Features row, const RowContext& row_context, Index count,
                          const TargetShape& shape) const = 0;
 
-  // The record's text "law" names the class.
+  // The record's text "distribution" names the class.
   virtual Record Save() const = 0;
   // Of a regression, the function without the noise, for each row of the block; and else nothing.
   virtual std::vector<MeanAndVariance> Latent(const InputBlock& /*block*/,
@@ -67,7 +67,7 @@ Densities DensitiesOf(std::vector<Curve> curves, const InputBlock& block, const 
 class CurveEstimator : public DensityEstimator {
  public:
   Densities Predict(const InputBlock& block, const TargetShape& shape) const final;
-  Densities Draw(Features row, const Occasion& occasion, Index count,
+  Densities Draw(Features row, const RowContext& row_context, Index count,
                  const TargetShape& shape) const final;
 
   // The same before rounding, with one for each row of features.

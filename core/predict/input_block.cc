@@ -13,7 +13,7 @@ InputBlock InputBlock::Of(Features x) {
 
 InputBlock InputBlock::Of(const TrainingSet& set) {
   InputBlock block = Of(set.x);
-  block.occasions = set.structure.occasions;
+  block.row_contexts = set.structure.row_contexts;
   return block;
 }
 
@@ -26,7 +26,8 @@ InputBlock InputBlock::Rows(size_t from, size_t count) const {
                   .novelty = {},
                   .smooth = smooth};
   for (size_t row = from; row <= from + count; ++row) part.starts.push_back(start(row) - begin);
-  if (!occasions.empty()) part.occasions.assign(occasions.begin() + begin, occasions.begin() + end);
+  if (!row_contexts.empty())
+    part.row_contexts.assign(row_contexts.begin() + begin, row_contexts.begin() + end);
   return part;
 }
 
@@ -37,10 +38,11 @@ FloatMatrix InputBlock::Means() const {
   return means;
 }
 
-void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const Occasion&)> side,
+void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const RowContext&)> side,
                 absl::FunctionRef<void(size_t, const InputBlock&)> visit) {
   for (size_t first = 0, end = 1; end <= block.rows(); ++end) {
-    if (end < block.rows() && side(block.occasion(end)) == side(block.occasion(first))) continue;
+    if (end < block.rows() && side(block.row_context(end)) == side(block.row_context(first)))
+      continue;
     end - first == block.rows() ? visit(0, block) : visit(first, block.Rows(first, end - first));
     first = end;
   }

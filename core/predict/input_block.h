@@ -16,7 +16,7 @@ struct InputBlock {
   std::vector<double> novelty;
   // Whether a row's completions are a sample to smooth, or else are averaged just as they are.
   bool smooth = false;
-  std::vector<Occasion> occasions = {};  // of the completions, or none at all
+  std::vector<RowContext> row_contexts = {};  // of the completions, or none at all
 
   // Rows that need no completing.
   static InputBlock Of(Features x);
@@ -28,13 +28,13 @@ struct InputBlock {
   size_t rows() const { return starts.size() - 1; }
   Index start(size_t row) const { return starts[row]; }
   Index count(size_t row) const { return starts[row + 1] - starts[row]; }
-  const Occasion& occasion(size_t row) const { return OccasionAt(occasions, start(row)); }
+  const RowContext& row_context(size_t row) const { return RowContextAt(row_contexts, start(row)); }
   Features completions(size_t row) const { return x.middleRows(start(row), count(row)); }
 };
 
 // Splits a block into the longest runs of rows to which `side` gives one answer, and visits those
 // in order with the index of their first row.
-void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const Occasion&)> side,
+void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const RowContext&)> side,
                 absl::FunctionRef<void(size_t, const InputBlock&)> visit);
 
 }  // namespace gpserve

@@ -35,28 +35,26 @@ Landmarks ReadLandmarks(RecordReader saved, size_t dimensions) {
 InputSpace Read(RecordReader saved) {
   Encoder encoder(saved.Child("encoder"));
   Landmarks landmarks = ReadLandmarks(saved, encoder.width());
-  std::optional<Witnesses> witnesses;
+  std::optional<TrainingSample> training_sample;
   if (saved.Has("witnesses")) {
     // Without features, the sample has no width to tell its length by.
     if (encoder.width() == 0)
       landmarks.sample.resize(std::ssize(saved.Child("witnesses").Array("counts")), 0);
     RecordReader::Require(landmarks.sample.rows() > 0, "sample");
-    witnesses = Witnesses::Load(saved.Child("witnesses"), landmarks.sample.rows());
+    training_sample = TrainingSample::Load(saved.Child("witnesses"), landmarks.sample.rows());
   }
-  return {
-      std::move(encoder), std::move(landmarks),
-      saved.Has("occasions") ? OccasionReader::Load(saved.Child("occasions")) : OccasionReader(),
-      std::move(witnesses)};
+  return {std::move(encoder), std::move(landmarks),
+          RowContextReader::Load(saved.Child("occasions")), std::move(training_sample)};
 }
 
 }  // namespace
 
-InputSpace::InputSpace(Encoder encoder, Landmarks landmarks, OccasionReader occasions,
-                       std::optional<Witnesses> witnesses)
+InputSpace::InputSpace(Encoder encoder, Landmarks landmarks, RowContextReader row_contexts,
+                       std::optional<TrainingSample> training_sample)
     : encoder_(std::move(encoder)),
       landmarks_(std::move(landmarks)),
-      occasions_(std::move(occasions)),
-      witnesses_(std::move(witnesses)),
+      row_contexts_(std::move(row_contexts)),
+      training_sample_(std::move(training_sample)),
       scaled_by_feature_(
           PaddedCopy<float>((landmarks_.points * landmarks_.scale.asDiagonal()).transpose())) {}
 
@@ -65,16 +63,17 @@ InputSpace::InputSpace(RecordReader saved) : InputSpace(Read(saved)) {}
 Record InputSpace::Save() const {
   return RecordOf("sample", landmarks_.sample, "encoder", encoder_, "landmarks", landmarks_.points,
                   "donors", landmarks_.donors, "scale", landmarks_.scale, "occasions",
-                  occasions_.empty() ? nullptr : &occasions_, "witnesses", witnesses_);
+                  row_contexts_, "witnesses", training_sample_);
 }
 
 absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
     const Table& table, size_t rows, uint64_t first_row,
     absl::FunctionRef<void(const InputBlock&)> visit) const {
   GPSERVE_ASSIGN_OR_RETURN(const Encoder::Cells cells, encoder_.Read(table, first_row));
-  GPSERVE_ASSIGN_OR_RETURN(std::vector<Occasion> occasions, occasions_.Read(table, first_row));
+  GPSERVE_ASSIGN_OR_RETURN(std::vector<RowContext> row_contexts,
+                           row_contexts_.Read(table, first_row));
   // A table without columns names no group.
-  if (!occasions_.empty()) occasions.resize(rows, {.familiar = false});
+  if (!row_contexts_.empty()) row_contexts.resize(rows, {.familiar = false});
   InputBlock block;
   block.smooth = landmarks_.sample.rows() > 0;
   for (; block.first < rows; block.first += kBlock) {
@@ -93,9 +92,10 @@ absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
     const Supervisor::Loan loan = Supervisor::Borrow(
         static_cast<double>(block.x.rows() * (kBytesOfARow + (12 * dimensions()))));
     if (dimensions() > 0) AddNovelty(block);
-    block.occasions.clear();
-    for (size_t i = 0; i < count && !occasions.empty(); ++i)
-      block.occasions.resize(static_cast<size_t>(block.starts[i + 1]), occasions[block.first + i]);
+    block.row_contexts.clear();
+    for (size_t i = 0; i < count && !row_contexts.empty(); ++i)
+      block.row_contexts.resize(static_cast<size_t>(block.starts[i + 1]),
+                                row_contexts[block.first + i]);
     visit(block);
   }
   return encoder_.CountUnseen(cells);

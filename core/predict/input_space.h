@@ -7,25 +7,25 @@
 #include "core/data/encoder.h"
 #include "core/predict/input_block.h"
 #include "core/predict/landmarks.h"
-#include "core/predict/witnesses.h"
+#include "core/predict/training_sample.h"
 
 namespace gpserve {
 
 // How a model sees the rows that it is asked about.
 class InputSpace {
  public:
-  InputSpace(Encoder encoder, Landmarks landmarks, OccasionReader occasions,
-             std::optional<Witnesses> witnesses);
+  InputSpace(Encoder encoder, Landmarks landmarks, RowContextReader row_contexts,
+             std::optional<TrainingSample> training_sample);
   explicit InputSpace(RecordReader saved);
   Record Save() const;
 
   Index dimensions() const { return static_cast<Index>(encoder_.width()); }
 
-  const OccasionReader& occasions() const { return occasions_; }
+  const RowContextReader& row_contexts() const { return row_contexts_; }
   const Encoder& encoder() const { return encoder_; }
   const Eigen::RowVectorXf& scale() const { return landmarks_.scale; }
-  const std::optional<Witnesses>& witnesses() const { return witnesses_; }
-  // Random training rows, to which the witnesses belong.
+  const std::optional<TrainingSample>& training_sample() const { return training_sample_; }
+  // Random training rows, to which the sample belong.
   Features sample() const {
     return landmarks_.sample.rows() > 0 ? Features(landmarks_.sample)
                                         : Features(landmarks_.points.topRows(landmarks_.donors));
@@ -46,8 +46,8 @@ class InputSpace {
 
   Encoder encoder_;
   Landmarks landmarks_;
-  OccasionReader occasions_;
-  std::optional<Witnesses> witnesses_;
+  RowContextReader row_contexts_;
+  std::optional<TrainingSample> training_sample_;
 
   FloatMatrix scaled_by_feature_;
 };

@@ -10,10 +10,10 @@ double Ranking::Rounded(double score) const {
   return step_ > 0 ? step_ * std::floor(score / step_) : score;
 }
 
-void Ranking::Add(double log_odds, bool positive) {
+void Ranking::Add(double log_odds, bool positive, double count) {
   constexpr double kFarthest = 1e3;
   Tie& tie = ties_[Rounded(std::isnan(log_odds) ? 0 : std::clamp(log_odds, -kFarthest, kFarthest))];
-  ++(positive ? tie.positives : tie.negatives);
+  (positive ? tie.positives : tie.negatives) += count;
   while (ties_.size() > most_) {
     step_ = std::max(4 * step_, 0x1p-16);
     for (const auto& [score, old] : std::exchange(ties_, {})) {

@@ -12,7 +12,7 @@ class Ranking {
   // It is exact up to so many distinct scores. Beyond that it rounds them, to stay within as many.
   explicit Ranking(size_t most) : most_(most) {}
 
-  void Add(double log_odds, bool positive);
+  void Add(double log_odds, bool positive, double count);
 
   size_t size() const { return ties_.size(); }
 

@@ -1,6 +1,7 @@
 #include "core/predict/tally.h"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "core/math/special.h"
 
@@ -54,10 +55,11 @@ void ClassTally::ScoreLabels(Scores& scores) const {
   std::map<size_t, Margins> classes;
   for (const auto& [cell, rows] : confusion_) {
     const auto [actual, given] = cell;
-    scores.confusion.push_back({labels_[actual], labels_[given], rows});
-    classes[actual].right += actual == given ? static_cast<double>(rows) : 0;
-    classes[actual].actual += static_cast<double>(rows);
-    classes[given].given += static_cast<double>(rows);
+    scores.confusion.push_back(
+        {labels_[actual], labels_[given], static_cast<size_t>(std::llround(rows))});
+    classes[actual].right += actual == given ? rows : 0;
+    classes[actual].actual += rows;
+    classes[given].given += rows;
   }
   std::erase_if(classes, [&](const auto& entry) {
     return labelling_.positive ? entry.first != labelling_.positive : entry.second.actual == 0;
@@ -65,32 +67,32 @@ void ClassTally::ScoreLabels(Scores& scores) const {
   double precision = 0;
   double recall = 0;
   for (const auto& [label, each] : classes) {
-    precision += each.right / std::max(each.given, 1.0) / static_cast<double>(classes.size());
-    recall += each.right / std::max(each.actual, 1.0) / static_cast<double>(classes.size());
+    precision += each.right / std::max(each.given, DBL_MIN) / static_cast<double>(classes.size());
+    recall += each.right / std::max(each.actual, DBL_MIN) / static_cast<double>(classes.size());
   }
   scores.precision = precision;
   scores.recall = recall;
 }
 
-void ClassTally::Add(std::span<const double> log_probabilities, size_t label) {
+void ClassTally::Add(std::span<const double> log_probabilities, size_t label, double count) {
   const auto likeliest =
       static_cast<size_t>(std::ranges::max_element(log_probabilities) - log_probabilities.begin());
-  log_loss_ -= log_probabilities[label];
+  log_loss_ -= count * log_probabilities[label];
   const size_t given = labelling_.Of(log_probabilities);
-  right_ += given == label ? 1 : 0;
-  ++confusion_[{label, given}];
+  right_ += given == label ? count : 0;
+  confusion_[{label, given}] += count;
   for (auto& [c, ranking] : rankings_)
-    ranking.Add(log_probabilities[c] - std::log(-std::expm1(log_probabilities[c])), c == label);
+    ranking.Add(log_probabilities[c] - std::log(-std::expm1(log_probabilities[c])), c == label,
+                count);
   for (size_t c = 0; c < log_probabilities.size(); ++c) {
-    brier_ += Square(std::exp(log_probabilities[c]) - (c == label ? 1 : 0));
+    brier_ += count * Square(std::exp(log_probabilities[c]) - (c == label ? 1 : 0));
   }
   const size_t watched = log_probabilities.size() == 2 ? 1 : likeliest;
   const double probability = std::exp(log_probabilities[watched]);
-  CalibrationBin& bin =
-      bins_[probability < 1 ? static_cast<size_t>(probability * kBins) : kBins - 1];
-  ++bin.rows;
-  bin.predicted += probability;
-  bin.observed += watched == label ? 1 : 0;
+  Bin& bin = bins_[probability < 1 ? static_cast<size_t>(probability * kBins) : kBins - 1];
+  bin.count += count;
+  bin.predicted += count * probability;
+  bin.observed += watched == label ? count : 0;
 }
 
 Scores ClassTally::Means(double rows) const {
@@ -101,10 +103,11 @@ Scores ClassTally::Means(double rows) const {
   ScoreLabels(scores);
   ScoreRankings(scores);
   for (size_t i = 0; i < kBins; ++i) {
-    const auto count = static_cast<double>(bins_[i].rows);
+    const double count = bins_[i].count;
     if (count == 0) continue;
     scores.calibration.push_back({static_cast<double>(i) / kBins,
-                                  static_cast<double>(i + 1) / kBins, bins_[i].rows,
+                                  static_cast<double>(i + 1) / kBins,
+                                  static_cast<size_t>(std::llround(count)),
                                   bins_[i].predicted / count, bins_[i].observed / count});
   }
   return scores;
@@ -117,25 +120,25 @@ DensityTally::Quantiles DensityTally::QuantilesOf(const Distribution& distributi
 }
 
 void DensityTally::Add(const Distribution& distribution, const Quantiles& quantiles, double y,
-                       bool censored) {
+                       bool censored, double count) {
   constexpr size_t kMostRanked = 1'000'000;
-  log_loss_ -= distribution.LogScore(y, censored);
+  log_loss_ -= count * distribution.LogScore(y, censored);
   if (durations_ && durations_->size() < kMostRanked)
-    durations_->push_back({y, censored, distribution.Quantile(0.5)});
+    durations_->push_back({y, censored, distribution.Quantile(0.5), count});
   censored_ = censored_ || censored;
   const double error = distribution.Mean() - y;
-  sum_ += error;
-  absolute_sum_ += std::abs(error);
-  squares_ += Square(error);
+  sum_ += count * error;
+  absolute_sum_ += count * std::abs(error);
+  squares_ += count * Square(error);
   for (size_t i = 0; i < quantiles.size(); ++i) {
     const double pinball = (y - quantiles[i]) * (CrpsLevel(i) - (y < quantiles[i] ? 1 : 0));
-    crps_ += 2 * pinball / static_cast<double>(quantiles.size());
+    crps_ += 2 * count * pinball / static_cast<double>(quantiles.size());
   }
   const Interval rank = censored ? Interval{distribution.Cdf(y), 1} : distribution.CdfAround(y);
   for (auto& [level, observed] : coverage_) {
     const double inside =
         std::min(rank.high, (1 + level) / 2) - std::max(rank.low, (1 - level) / 2);
-    if (inside >= 0) observed += rank.width() > 0 ? inside / rank.width() : 1;
+    if (inside >= 0) observed += count * (rank.width() > 0 ? inside / rank.width() : 1);
   }
 }
 

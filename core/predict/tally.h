@@ -1,9 +1,12 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <span>
 
 #include "core/api/guarded.h"
+#include "core/data/errors.h"
+#include "core/data/row_context.h"
 #include "core/distribution/distribution.h"
 #include "core/model/model.h"
 #include "core/predict/concordance.h"
@@ -24,7 +27,7 @@ class ClassTally {
   // The labels must outlive it. Its rankings hold so many scores in all.
   ClassTally(const std::vector<std::string>& labels, Labelling labelling, size_t ranked);
 
-  void Add(std::span<const double> log_probabilities, size_t label);
+  void Add(std::span<const double> log_probabilities, size_t label, double count);
   // About what it holds.
   size_t bytes() const {
     size_t entries = confusion_.size();
@@ -40,12 +43,17 @@ class ClassTally {
   const std::vector<std::string>& labels_;
   Labelling labelling_;
   std::map<size_t, Ranking> rankings_;                     // by class
-  std::map<std::pair<size_t, size_t>, size_t> confusion_;  // by the class, and the label given
+  std::map<std::pair<size_t, size_t>, double> confusion_;  // by the class, and the label given
   static constexpr size_t kBins = 10;
   double log_loss_ = 0;
   double brier_ = 0;
   double right_ = 0;
-  std::array<CalibrationBin, kBins> bins_{};
+  struct Bin {
+    double count = 0;
+    double predicted = 0;
+    double observed = 0;
+  };
+  std::array<Bin, kBins> bins_{};
 };
 
 class DensityTally {
@@ -56,7 +64,8 @@ class DensityTally {
 
   // From now on it keeps the first rows, for their concordance.
   void RankDurations() { durations_.emplace(); }
-  void Add(const Distribution& distribution, const Quantiles& quantiles, double y, bool censored);
+  void Add(const Distribution& distribution, const Quantiles& quantiles, double y, bool censored,
+           double count);
   size_t bytes() const { return durations_ ? 2 * durations_->size() * sizeof(RankedDuration) : 0; }
   Scores Means(double rows) const;
 
@@ -78,8 +87,10 @@ class TallyingEvaluator : public Evaluator {
  public:
   absl::Status Add(const Table& rows) final {
     if (rows.rows() == 0) return absl::OkStatus();
-    return Guarded([&] {
-      absl::Status status = Score(rows, scored_ + dropped_);
+    return Guarded([&]() -> absl::Status {
+      first_row_ = seen_;
+      GPSERVE_ASSIGN_OR_RETURN(counts_, reader_.ReadCounts(rows, first_row_));
+      absl::Status status = Score(rows, first_row_);
       loan_.reset();
       loan_ =
           Supervisor::Borrow(static_cast<double>(model_tally_.bytes() + baseline_tally_.bytes()));
@@ -91,18 +102,24 @@ class TallyingEvaluator : public Evaluator {
     if (scored_ == 0) {
       return absl::InvalidArgumentError("no row has a target; send rows whose target is known");
     }
-    const auto rows = static_cast<double>(scored_);
-    return Evaluation{scored_, dropped_, model_tally_.Means(rows), baseline_tally_.Means(rows)};
+    return Evaluation{static_cast<size_t>(std::llround(scored_)), dropped_,
+                      model_tally_.Means(scored_), baseline_tally_.Means(scored_)};
   }
 
  protected:
-  TallyingEvaluator(Tally of_model, Tally of_baseline)
-      : model_tally_(std::move(of_model)), baseline_tally_(std::move(of_baseline)) {}
+  // The reader must outlive it.
+  TallyingEvaluator(const RowContextReader& reader, Tally of_model, Tally of_baseline)
+      : model_tally_(std::move(of_model)),
+        baseline_tally_(std::move(of_baseline)),
+        reader_(reader) {}
 
-  // Counts a row, and says whether it has a target.
-  bool Count(double target) {
-    ++(std::isnan(target) ? dropped_ : scored_);
-    return !std::isnan(target);
+  // Moves on to the next row. Returns how many observations of the target it stands for.
+  double Count(double target) {
+    const double count = counts_[seen_++ - first_row_];
+    dropped_ += std::isnan(target) ? 1 : 0;
+    if (std::isnan(target)) return 0;
+    scored_ += count;
+    return count;
   }
 
   Tally model_tally_;
@@ -112,7 +129,11 @@ class TallyingEvaluator : public Evaluator {
   virtual absl::Status Score(const Table& rows, size_t first_row) = 0;
 
   Supervisor::Loan loan_;
-  size_t scored_ = 0;
+  const RowContextReader& reader_;
+  std::vector<double> counts_;  // of the rows from `first_row_` on
+  size_t first_row_ = 0;
+  size_t seen_ = 0;
+  double scored_ = 0;
   size_t dropped_ = 0;
 };
 

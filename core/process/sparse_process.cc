@@ -115,7 +115,7 @@ class SparseProcessIn final : public SparseProcess {
   }
 
   Matrix Gram(const Vector& lambda) const override {
-    // Rows with no say, such as those that a classifier is sure of, cost nothing.
+    // Rows with no weight, such as those that a classifier is sure of, cost nothing.
     const double negligible = 1e-4 * std::min(lambda.mean(), 1.0);
     const auto add = [&](Index first, Index count, MatrixOf<T>& sum) {
       MatrixOf<T> scaled(count, size());

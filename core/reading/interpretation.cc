@@ -11,7 +11,7 @@
 #include "core/data/cells.h"
 #include "core/data/errors.h"
 #include "core/data/sample.h"
-#include "core/reading/furniture.h"
+#include "core/reading/non_data_rows.h"
 #include "core/reading/parsing.h"
 #include "core/reading/spellings.h"
 #include "core/text/amounts.h"
@@ -26,7 +26,7 @@ void RespellNames(const std::vector<Column>& columns, std::string& target, FitOp
   std::vector<std::string*> mentions = {&target,          &options.weight, &options.count,
                                         &options.time,    &options.group,  &options.exposure,
                                         &options.censored};
-  for (auto* list : {&options.ignore, &options.categorical, &options.dates}) {
+  for (auto* list : {&options.ignore, &options.categorical, &options.dates, &options.groups}) {
     for (std::string& name : *list) mentions.push_back(&name);
   }
   for (Cycle& cycle : options.cycles) mentions.push_back(&cycle.column);
@@ -56,8 +56,8 @@ Need NeedOf(const std::string& name, const std::string& target, const FitOptions
       (name == target && !(o.exposure + o.censored).empty()))
     return Need::kNumbers;
   if (among(o.ignore)) return Need::kNothing;
-  return among(o.categorical) || name == o.group || name == o.censored ? Need::kCategories
-                                                                       : Need::kOpen;
+  return among(o.categorical) || o.NamesGroups(name) || name == o.censored ? Need::kCategories
+                                                                           : Need::kOpen;
 }
 
 // Whether the words among a column's numbers belong there, as in "2, 4, more" or among tickets, and
@@ -186,7 +186,7 @@ std::optional<std::string> WarnOfMarker(const Column& target) {
       FormatNumber(marker.value), 100 * marker.weight / sample.weight());
 }
 
-// Those whose cells do not matter: the furniture, and the rows without a target.
+// Those whose cells do not matter: the non-data rows, and the rows without a target.
 std::vector<bool> IdleRows(std::vector<bool> idle, const Column& target) {
   for (size_t row = 0; row < idle.size(); ++row)
     idle[row] = idle[row] || (target.is_text() ? SpellsMissing(target.text[row])
@@ -222,8 +222,8 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
     return absl::InvalidArgumentError("the table has no rows; send some to learn from");
   RespellNames(table.columns(), target, options);
   GPSERVE_ASSIGN_OR_RETURN(const Column* targets, table.Find(target));
-  const std::vector<bool> furniture = FindFurniture(table.columns(), rows);
-  const std::vector<bool> idle = IdleRows(furniture, *targets);
+  const std::vector<bool> non_data = FindNonDataRows(table.columns(), rows);
+  const std::vector<bool> idle = IdleRows(non_data, *targets);
 
   std::vector<Column> columns = std::move(table).TakeColumns();
   std::vector<Draft> drafts(columns.size());
@@ -234,7 +234,7 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
     draft.need = NeedOf(column.name, target, options);
     if (draft.need == Need::kNothing) return;
     marks.Erase(column);
-    ClearRows(furniture, column);
+    ClearRows(non_data, column);
     Parse(column, column.name == target, notation, marks, idle, draft);
     if (draft.parsing || !column.is_text()) return;
     UnpadNumbers(column);
@@ -266,7 +266,7 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
   }
   GPSERVE_RETURN_IF_ERROR(AllFaults(faults));
   GPSERVE_ASSIGN_OR_RETURN(read.table, Table::Create(std::move(columns), rows));
-  DropFurniture(furniture, read.table, read.warnings);
+  DropNonDataRows(non_data, read.table, read.warnings);
   return read;
 }
 

@@ -49,29 +49,29 @@ Matrix MixedPosterior::Gram(const Matrix& rows, const Vector& weights) const {
   return grams.front();
 }
 
-Matrix MixedPosterior::EliminateUnits(const Vector& lambda) {
-  UnitEffects& effects = *model_.effects;
-  const Index units = set_.structure.units;
+Matrix MixedPosterior::EliminateGroups(const Vector& lambda) {
+  GroupEffects& effects = *model_.effects;
+  const Index groups = set_.structure.groups;
   const Index size = effects.size();
-  unit_precisions_.assign(static_cast<size_t>(units), Covariance::Zero());
-  couplings_.setZero(units * size, values_.cols());
-  for (Index i = 0; const UnitEffects::Loadings& loadings : loadings_) {
-    const Index unit = set_.structure.OfRow(i).unit;
-    unit_precisions_[static_cast<size_t>(unit)] += lambda[i] * loadings * loadings.transpose();
-    couplings_.middleRows(unit * size, size) +=
+  group_precisions_.assign(static_cast<size_t>(groups), Covariance::Zero());
+  couplings_.setZero(groups * size, values_.cols());
+  for (Index i = 0; const GroupEffects::Loadings& loadings : loadings_) {
+    const Index group = set_.structure.OfRow(i).group;
+    group_precisions_[static_cast<size_t>(group)] += lambda[i] * loadings * loadings.transpose();
+    couplings_.middleRows(group * size, size) +=
         (lambda[i] * loadings.head(size)).lazyProduct(values_.row(i));
     ++i;
   }
   const Covariance prior_precision = effects.prior.inverse();
-  effects.covariances.resize(units, Covariance::SizeAtCompileTime);
+  effects.covariances.resize(groups, Covariance::SizeAtCompileTime);
   Matrix scaled(couplings_.rows(), couplings_.cols());
-  for (Index unit = 0; unit < units; ++unit) {
+  for (Index group = 0; group < groups; ++group) {
     const Covariance covariance =
-        (unit_precisions_[static_cast<size_t>(unit)] + prior_precision).inverse();
-    effects.covariances.row(unit) = covariance.reshaped();
+        (group_precisions_[static_cast<size_t>(group)] + prior_precision).inverse();
+    effects.covariances.row(group) = covariance.reshaped();
     const Covariance root = covariance.llt().matrixU();
-    scaled.middleRows(unit * size, size) =
-        root.topLeftCorner(size, size).lazyProduct(couplings_.middleRows(unit * size, size));
+    scaled.middleRows(group * size, size) =
+        root.topLeftCorner(size, size).lazyProduct(couplings_.middleRows(group * size, size));
   }
   return Gram(scaled, Vector::Ones(scaled.rows()));
 }
@@ -80,7 +80,7 @@ Vector MixedPosterior::Factorise(const Vector& lambda) {
   Matrix precision = Gram(values_, lambda);
   // A share of each diagonal entry keeps rounding from outweighing a vague prior.
   precision.diagonal() *= 1 + 1e-12;
-  if (model_.effects) precision -= EliminateUnits(lambda);
+  if (model_.effects) precision -= EliminateGroups(lambda);
   for (Index k = 0; const Term& term : model_.terms.all()) {
     precision.diagonal().segment(k, term.width).array() += 1 / term.variance;
     k += term.width;
@@ -91,7 +91,7 @@ Vector MixedPosterior::Factorise(const Vector& lambda) {
 }
 
 Vector MixedPosterior::Variances() {
-  std::optional<UnitEffects>& effects = model_.effects;
+  std::optional<GroupEffects>& effects = model_.effects;
   if (effects) {
     whitened_couplings_ = couplings_;
     TimesLowerTranspose<double>(model_.root, whitened_couplings_);
@@ -103,13 +103,13 @@ Vector MixedPosterior::Variances() {
     TimesLowerTranspose<double>(model_.root, whitened);
     variances.segment(first, count) = whitened.rowwise().squaredNorm();
     for (Index i = first; effects && i < first + count; ++i) {
-      const Index unit = set_.structure.OfRow(i).unit;
+      const Index group = set_.structure.OfRow(i).group;
       const Index size = effects->size();
-      const UnitEffects::Loadings& loadings = loadings_[static_cast<size_t>(i)];
-      const UnitEffects::Loadings spread = effects->covariance(unit) * loadings;
+      const GroupEffects::Loadings& loadings = loadings_[static_cast<size_t>(i)];
+      const GroupEffects::Loadings spread = effects->covariance(group) * loadings;
       const double left =
           (whitened.row(i - first) - spread.head(size).transpose().lazyProduct(
-                                         whitened_couplings_.middleRows(unit * size, size)))
+                                         whitened_couplings_.middleRows(group * size, size)))
               .squaredNorm();
       shares_left[i] = left / variances[i];
       variances[i] = left + loadings.dot(spread);
@@ -119,40 +119,40 @@ Vector MixedPosterior::Variances() {
   return variances;
 }
 
-void MixedPosterior::SolveUnits() {
-  UnitEffects& effects = *model_.effects;
+void MixedPosterior::SolveGroups() {
+  GroupEffects& effects = *model_.effects;
   const Index size = effects.size();
-  effects.means.resizeLike(unit_pulls_);
-  for (Index unit = 0; unit < set_.structure.units; ++unit) {
-    effects.means.middleRows(unit * size, size) =
-        effects.covariance(unit)
+  effects.means.resizeLike(group_pulls_);
+  for (Index group = 0; group < set_.structure.groups; ++group) {
+    effects.means.middleRows(group * size, size) =
+        effects.covariance(group)
             .topLeftCorner(size, size)
-            .lazyProduct(unit_pulls_.middleRows(unit * size, size));
+            .lazyProduct(group_pulls_.middleRows(group * size, size));
   }
 }
 
 Matrix MixedPosterior::Solve(const Matrix& nu) {
-  const std::optional<UnitEffects>& effects = model_.effects;
+  const std::optional<GroupEffects>& effects = model_.effects;
   Matrix pull = values_.transpose() * nu;
   if (effects) {
-    unit_pulls_.setZero(couplings_.rows(), nu.cols());
-    for (Index i = 0; const UnitEffects::Loadings& loadings : loadings_) {
-      unit_pulls_.middleRows(set_.structure.OfRow(i).unit * effects->size(), effects->size()) +=
+    group_pulls_.setZero(couplings_.rows(), nu.cols());
+    for (Index i = 0; const GroupEffects::Loadings& loadings : loadings_) {
+      group_pulls_.middleRows(set_.structure.OfRow(i).group * effects->size(), effects->size()) +=
           loadings.head(effects->size()).lazyProduct(nu.row(i));
       ++i;
     }
-    SolveUnits();
+    SolveGroups();
     pull -= couplings_.transpose() * effects->means;
   }
   model_.weights = LowerTransposeTimes(model_.root, LowerTimes(model_.root, pull));
   Matrix means = values_ * model_.weights;
   if (!effects) return means;
-  unit_pulls_ -= couplings_ * model_.weights;
-  SolveUnits();
-  for (Index i = 0; const UnitEffects::Loadings& loadings : loadings_) {
+  group_pulls_ -= couplings_ * model_.weights;
+  SolveGroups();
+  for (Index i = 0; const GroupEffects::Loadings& loadings : loadings_) {
     means.row(i) += loadings.head(effects->size())
                         .transpose()
-                        .lazyProduct(effects->mean(set_.structure.OfRow(i).unit));
+                        .lazyProduct(effects->mean(set_.structure.OfRow(i).group));
     ++i;
   }
   return means;
@@ -195,7 +195,7 @@ void MixedPosterior::LearnTermVariances() {
     const double squares = model_.weights.middleRows(k, term.width).squaredNorm() /
                            static_cast<double>(model_.weights.cols());
     if (term.kind != Term::Kind::kConstant) {
-      // Terms that are all but gone have no say in each other's fate.
+      // Terms that are all but gone have no weight in each other's fate.
       const double tie = kinship * std::min(freedom[t] + 1e-9, 1.0);
       term.variance = std::clamp(
           (squares + (tie * std::exp(logs[kind] / counts[kind]))) / ((bar * freedom[t]) + tie),
@@ -207,33 +207,33 @@ void MixedPosterior::LearnTermVariances() {
 }
 
 // Expectation-maximisation of the restricted likelihood. Its steps are short, but cheap.
-void MixedPosterior::LearnUnitCovariance() {
+void MixedPosterior::LearnGroupCovariance() {
   constexpr int kSteps = 12;
-  UnitEffects& effects = *model_.effects;
+  GroupEffects& effects = *model_.effects;
   const Index size = effects.size();
   std::vector<std::pair<Covariance, Covariance>>
-      units;  // the precision, and the second moment of the pull
-  for (Index unit = 0; const Covariance& precision : unit_precisions_) {
-    const auto pull = unit_pulls_.middleRows(unit * size, size);
-    const auto doubt = whitened_couplings_.middleRows(unit++ * size, size);
+      groups;  // the precision, and the second moment of the pull
+  for (Index group = 0; const Covariance& precision : group_precisions_) {
+    const auto pull = group_pulls_.middleRows(group * size, size);
+    const auto doubt = whitened_couplings_.middleRows(group++ * size, size);
     if (precision(0, 0) == 0) continue;
-    units.emplace_back(precision, Covariance::Zero()).second.topLeftCorner(size, size) =
+    groups.emplace_back(precision, Covariance::Zero()).second.topLeftCorner(size, size) =
         (pull.lazyProduct(pull.transpose()) / static_cast<double>(pull.cols())) +
         doubt.lazyProduct(doubt.transpose());
   }
-  // Dividing by one fewer keeps the variance from 0, which a few units can never prove.
-  const auto count = static_cast<double>(units.size());
+  // Dividing by one fewer keeps the variance from 0, which a few groups can never prove.
+  const auto count = static_cast<double>(groups.size());
   const double divisor = count - std::min(count / 8, 1.0);
   for (int step = 0; step < kSteps; ++step) {
     job_.Checkpoint();
     const Covariance prior_precision = effects.prior.inverse();
     Covariance sum = Covariance::Zero();
-    for (const auto& [precision, moment] : units) {
+    for (const auto& [precision, moment] : groups) {
       const Covariance covariance = (precision + prior_precision).inverse();
       sum += covariance + (covariance * moment * covariance);
     }
     sum.diagonal() = (sum.diagonal() * (1 + 1e-6)).array() + kLeastVariance;
-    // The constant's prior is all that bounds the variance of a lone unit.
+    // The constant's prior is all that bounds the variance of a lone group.
     const double cut = std::min(25 * divisor / sum(0, 0), 1.0);
     effects.prior.topLeftCorner(size, size) =
         cut * (sum + sum.transpose()).topLeftCorner(size, size) / (2 * divisor);
@@ -242,7 +242,7 @@ void MixedPosterior::LearnUnitCovariance() {
 
 void MixedPosterior::LearnVariances() {
   LearnTermVariances();
-  if (model_.effects) LearnUnitCovariance();
+  if (model_.effects) LearnGroupCovariance();
 }
 
 }  // namespace gpserve

@@ -7,8 +7,8 @@
 
 namespace gpserve {
 
-// The Gaussian posterior of a model's terms and unit effects, given a Gaussian site at each row.
-// The effects are eliminated unit by unit, so the cost is linear in the rows and in the units.
+// The Gaussian posterior of a model's terms and group effects, given a Gaussian site at each row.
+// The effects are eliminated group by group, so the cost is linear in the rows and in the groups.
 class MixedPosterior {
  public:
   // It works on `model`, which must outlive it and keep its terms. So must the others.
@@ -28,25 +28,25 @@ class MixedPosterior {
   Matrix MeanOf(absl::FunctionRef<bool(const Term&)> chosen) const;
 
  private:
-  using Covariance = UnitEffects::Covariance;
+  using Covariance = GroupEffects::Covariance;
   Matrix Gram(const Matrix& rows, const Vector& weights) const;
   // Returns what they take from the precision of the weights.
-  Matrix EliminateUnits(const Vector& lambda);
+  Matrix EliminateGroups(const Vector& lambda);
   Vector Variances();
-  void SolveUnits();
+  void SolveGroups();
   void LearnTermVariances();
-  void LearnUnitCovariance();
+  void LearnGroupCovariance();
 
   const TrainingSet& set_;
   StructuralModel& model_;
   Job& job_;
   Matrix values_;  // of the terms at the rows
-  std::vector<UnitEffects::Loadings> loadings_;
+  std::vector<GroupEffects::Loadings> loadings_;
 
-  // What the sites say of each unit's effects: their precision, and, with a row for each effect,
+  // What the sites say of each group's effects: their precision, and, with a row for each effect,
   // their pull and their coupling with the weights.
-  std::vector<Covariance> unit_precisions_;
-  Matrix unit_pulls_;
+  std::vector<Covariance> group_precisions_;
+  Matrix group_pulls_;
   Matrix couplings_;
   Matrix whitened_couplings_;
 };

@@ -5,10 +5,10 @@
 
 #include "absl/strings/str_format.h"
 #include "core/math/special.h"
+#include "core/prepare/random_effects.h"
+#include "core/prepare/screening.h"
 #include "core/structure/mixed_posterior.h"
 #include "core/structure/time_parts.h"
-#include "core/train/additive.h"
-#include "core/train/random_effects.h"
 
 namespace gpserve {
 namespace {
@@ -17,7 +17,7 @@ constexpr Index kRowsAtOnce = 2048;
 
 // The features that the terms may use: first any of the time, then those that screening finds.
 std::vector<Index> ByPromise(const TrainingSet& set, Index classes) {
-  std::vector<Index> features = set.FeaturesExcept({Role::kUnitEffect});
+  std::vector<Index> features = set.FeaturesExcept({Role::kGroupEffect});
   Vector promise = Screen(set, ResponsesOf(set, classes)).evidence;
   for (const Index j : features) {
     const Role role = set.structure.OfFeature(j);
@@ -27,14 +27,14 @@ std::vector<Index> ByPromise(const TrainingSet& set, Index classes) {
   return features;
 }
 
-// Trees would know a unit by its own features, and can say nothing of later times. So they see
+// Trees would know a group by its own features, and can say nothing of later times. So they see
 // neither.
 Boosted GrowBlindTrees(const TrainingSet& set, Index classes, FitContext context) {
   const BoostingRecipe& recipe = context.recipe.structure.boosting;
   if (recipe.members == 0) return {};
   TrainingSet blind = set;
   blind.x.setZero();
-  for (const Index j : set.FeaturesExcept({Role::kTrend, Role::kOfUnit, Role::kUnitEffect}))
+  for (const Index j : set.FeaturesExcept({Role::kTrend, Role::kOfGroup, Role::kGroupEffect}))
     blind.x.col(j) = set.x.col(j);
   Random random(context.options().seed, /*stream=*/3);
   return Boost(blind, set.targets, classes, recipe, random, context.job);
@@ -53,7 +53,7 @@ class StructuralFit {
         cavities_{problem.start.transpose().replicate(set.rows(), 1), Vector::Ones(set.rows())},
         lambda_(Vector::Zero(set.rows())),
         nu_(of_series_.mean) {
-    if (set.structure.units > 0) model_.effects.emplace().prior *= 0.3;
+    if (set.structure.groups > 0) model_.effects.emplace().prior *= 0.3;
   }
 
   FittedStructure Fit() && {
@@ -160,28 +160,31 @@ class StructuralFit {
     }
   }
 
-  // A unit's own series says far better than a line where it is heading.
+  // A group's own series says far better than a line where it is heading.
   bool MayHaveSlopes(Role role) const {
-    return role != Role::kUnitEffect &&
-           (role == Role::kPlain || !MayHaveUnitSeries(set_, context_.recipe.structure));
+    return role != Role::kGroupEffect &&
+           (role == Role::kPlain || !MayHaveGroupSeries(set_, context_.recipe.structure));
   }
 
   std::vector<Index> FindSlopes() const {
-    // A slope is told from an intercept by how a feature varies within the unit.
+    // A slope is told from an intercept by how a feature varies within the group.
     TrainingSet within = set_;
-    std::vector<Index> units;
-    for (const Occasion& occasion : set_.structure.occasions) units.push_back(occasion.unit);
-    FloatMatrix sums = FloatMatrix::Zero(set_.structure.units, set_.dimensions());
-    Eigen::VectorXf sizes = Eigen::VectorXf::Zero(set_.structure.units);
-    for (Index i = 0; const Index unit : units) sums.row(unit) += set_.x.row(i++), ++sizes[unit];
-    for (Index i = 0; const Index unit : units) within.x.row(i++) -= sums.row(unit) / sizes[unit];
+    std::vector<Index> groups;
+    for (const RowContext& row_context : set_.structure.row_contexts)
+      groups.push_back(row_context.group);
+    FloatMatrix sums = FloatMatrix::Zero(set_.structure.groups, set_.dimensions());
+    Eigen::VectorXf sizes = Eigen::VectorXf::Zero(set_.structure.groups);
+    for (Index i = 0; const Index group : groups)
+      sums.row(group) += set_.x.row(i++), ++sizes[group];
+    for (Index i = 0; const Index group : groups)
+      within.x.row(i++) -= sums.row(group) / sizes[group];
     for (Index j = 0; j < set_.dimensions(); ++j) {
       if (within.x.col(j).cwiseAbs().maxCoeff() < 1e-3F ||
           !MayHaveSlopes(set_.structure.OfFeature(j)))
         within.x.col(j).setZero();
     }
     const Vector pulls = nu_.col(0) - lambda_.cwiseProduct(fitted_.mean.col(0));
-    return FeaturesWithSlopes(within, pulls, {&units});
+    return FeaturesWithSlopes(within, pulls, {&groups});
   }
 
   bool IsOfTime(const Term& term) const {
@@ -212,7 +215,7 @@ class StructuralFit {
                      {.periods = set_.structure.periods, .least_noise = exact ? 0.0 : 1.0},
                      /*averaged=*/!problem_.sketch, context_);
     model_.series = std::move(fitted.shared);
-    model_.unit_series = std::move(fitted.of_units);
+    model_.group_series = std::move(fitted.of_groups);
     of_series_ = std::move(fitted.held_out);
     time_signal_ = ColumnVariances(of_series_.mean).sum();
     cavities_.mean = fitted_.mean - of_time;
@@ -259,9 +262,9 @@ class StructuralFit {
       report.hyperparameters["forecast_widening"] = std::sqrt(model_.series->widening);
     report.recipe["structure"] = absl::StrFormat(
         "fit %d terms%s%s to %d rows", model_.terms.all().size(), model_.series ? ", a series" : "",
-        model_.unit_series ? ", group effects and series"
-        : model_.effects   ? ", group effects"
-                           : "",
+        model_.group_series ? ", group effects and series"
+        : model_.effects    ? ", group effects"
+                            : "",
         set_.rows());
     return report;
   }

@@ -23,7 +23,7 @@ struct FittedStructure {
   Report report;       // its evidence is that of the series, or else the sum of the held-out scores
 };
 
-// By expectation propagation. The terms and the unit effects are fitted together, with rough terms
+// By expectation propagation. The terms and the group effects are fitted together, with rough terms
 // of the time. A series then takes the place of those, and the rest is fitted again around it.
 FittedStructure FitStructure(const StructuralProblem& problem, FitContext outer);
 

@@ -7,8 +7,8 @@
 
 namespace gpserve {
 
-UnitEffects UnitEffects::Load(RecordReader saved, Index dimensions, Index functions) {
-  UnitEffects effects;
+GroupEffects GroupEffects::Load(RecordReader saved, Index dimensions, Index functions) {
+  GroupEffects effects;
   for (const double slope : saved.Array("slopes")) {
     RecordReader::Require(
         slope >= 0 && slope < static_cast<double>(dimensions) && effects.size() < kMost, "slopes");
@@ -24,28 +24,28 @@ UnitEffects UnitEffects::Load(RecordReader saved, Index dimensions, Index functi
   return effects;
 }
 
-UnitEffects::Loadings UnitEffects::LoadingsAt(const Terms& terms, Features x, Index row) const {
+GroupEffects::Loadings GroupEffects::LoadingsAt(const Terms& terms, Features x, Index row) const {
   Loadings loadings(1, 0, 0);
   for (Index k = 1; const Index feature : slopes) loadings[k++] = terms.Line(x, row, feature);
   return loadings;
 }
 
-UnitSeries UnitSeries::Load(RecordReader saved, Index functions) {
-  UnitSeries all{saved.Array("units"), {}, saved.Positive("spread")};
+GroupSeries GroupSeries::Load(RecordReader saved, Index functions) {
+  GroupSeries all{saved.Array("units"), {}, saved.Positive("spread")};
   for (const RecordReader& each : saved.Children("series"))
     all.series.push_back(Series::Load(each, functions));
-  RecordReader::Require(!all.units.empty() && all.units.size() == all.series.size() &&
-                            std::ranges::is_sorted(all.units),
+  RecordReader::Require(!all.groups.empty() && all.groups.size() == all.series.size() &&
+                            std::ranges::is_sorted(all.groups),
                         "units");
   return all;
 }
 
-double UnitSeries::At(const Occasion& occasion, Eigen::RowVectorXd& mean) const {
-  const auto found = std::ranges::equal_range(units, static_cast<double>(occasion.unit));
+double GroupSeries::At(const RowContext& row_context, Eigen::RowVectorXd& mean) const {
+  const auto found = std::ranges::equal_range(groups, static_cast<double>(row_context.group));
   if (!found.empty())
-    return series[static_cast<size_t>(found.begin() - units.begin())].At(occasion.time, mean);
+    return series[static_cast<size_t>(found.begin() - groups.begin())].At(row_context.time, mean);
   // Beyond the data, it may have strayed as much further as any other.
-  const double variance = spread + series.front().At(occasion.time, mean);
+  const double variance = spread + series.front().At(row_context.time, mean);
   mean.setZero();
   return variance;
 }
@@ -63,14 +63,14 @@ StructuralModel StructuralModel::Load(RecordReader saved, Index dimensions, Inde
   RecordReader::Require(width > 0 && model.weights.rows() == width && model.root.rows() == width,
                         "weights");
   if (saved.Has("effects"))
-    model.effects = UnitEffects::Load(saved.Child("effects"), dimensions, functions);
+    model.effects = GroupEffects::Load(saved.Child("effects"), dimensions, functions);
   if (saved.Has("series")) model.series = Series::Load(saved.Child("series"), functions);
   if (saved.Has("unit_series"))
-    model.unit_series = UnitSeries::Load(saved.Child("unit_series"), functions);
+    model.group_series = GroupSeries::Load(saved.Child("unit_series"), functions);
   return model;
 }
 
-Marginals StructuralModel::At(Features features, std::span<const Occasion> occasions) const {
+Marginals StructuralModel::At(Features features, std::span<const RowContext> row_contexts) const {
   FloatMatrix x = features;
   if (forest) {
     x.conservativeResize(Eigen::NoChange, x.cols() + weights.cols());
@@ -82,30 +82,31 @@ Marginals StructuralModel::At(Features features, std::span<const Occasion> occas
   Eigen::RowVectorXd of_time(weights.cols());
   // Each row is worked out alone, so that it gets the same bits in any batch.
   for (Index i = 0; i < x.rows(); ++i) {
-    const Occasion& occasion = OccasionAt(occasions, i);
+    const RowContext& row_context = RowContextAt(row_contexts, i);
     row = values.row(i);
     f.mean.row(i) = row.lazyProduct(weights);
     double& variance = f.variance[i];
     for (Index k = 0; k < row.size(); ++k)
       variance += Square(root.row(k).head(k + 1).dot(row.head(k + 1)));
     if (effects) {
-      const UnitEffects::Loadings loadings = effects->LoadingsAt(terms, x, i);
-      UnitEffects::Covariance covariance = effects->prior;
-      if (occasion.unit >= 0 && occasion.unit < effects->covariances.rows()) {
-        covariance = effects->covariance(occasion.unit);
-        f.mean.row(i) +=
-            loadings.head(effects->size()).transpose().lazyProduct(effects->mean(occasion.unit));
+      const GroupEffects::Loadings loadings = effects->LoadingsAt(terms, x, i);
+      GroupEffects::Covariance covariance = effects->prior;
+      if (row_context.group >= 0 && row_context.group < effects->covariances.rows()) {
+        covariance = effects->covariance(row_context.group);
+        f.mean.row(i) += loadings.head(effects->size())
+                             .transpose()
+                             .lazyProduct(effects->mean(row_context.group));
         variance *= std::lerp(effects->share_left, 1.0,
                               std::min(Square(covariance(0, 0) / effects->prior(0, 0)), 1.0));
       }
       variance += std::max(loadings.dot(covariance * loadings), 0.0);
     }
     if (series) {
-      variance += series->At(occasion.time, of_time);
+      variance += series->At(row_context.time, of_time);
       f.mean.row(i) += of_time;
     }
-    if (unit_series) {
-      variance += unit_series->At(occasion, of_time);
+    if (group_series) {
+      variance += group_series->At(row_context, of_time);
       f.mean.row(i) += of_time;
     }
     variance = std::max(variance + terms.VarianceBeyond(x, i), 1e-30);

@@ -11,13 +11,13 @@
 
 namespace gpserve {
 
-// The random effects of the units: an intercept, and slopes in up to two features.
-struct UnitEffects {
+// The random effects of the groups: an intercept, and slopes in up to two features.
+struct GroupEffects {
   static constexpr Index kMost = 3;
   using Loadings = Eigen::Matrix<double, kMost, 1>;
   using Covariance = Eigen::Matrix<double, kMost, kMost>;
 
-  static UnitEffects Load(RecordReader saved, Index dimensions, Index functions);
+  static GroupEffects Load(RecordReader saved, Index dimensions, Index functions);
   Record Save() const {
     return RecordOf("slopes", std::vector<double>(slopes.begin(), slopes.end()), "prior", prior,
                     "means", means, "covariances", covariances, "share_left", share_left);
@@ -26,30 +26,31 @@ struct UnitEffects {
   Index size() const { return 1 + std::ssize(slopes); }
   // Those of the effects that it lacks are 0.
   Loadings LoadingsAt(const Terms& terms, Features x, Index row) const;
-  auto mean(Index unit) const { return means.middleRows(unit * size(), size()); }
-  Eigen::Map<const Covariance> covariance(Index unit) const {
-    return Eigen::Map<const Covariance>(covariances.row(unit).data());
+  auto mean(Index group) const { return means.middleRows(group * size(), size()); }
+  Eigen::Map<const Covariance> covariance(Index group) const {
+    return Eigen::Map<const Covariance>(covariances.row(group).data());
   }
 
   std::vector<Index> slopes = {};
   Covariance prior = Covariance::Identity();
-  Matrix means = {};        // a row for each effect of each unit, and a column for each function
-  Matrix covariances = {};  // a row for each unit, given the terms
-  // A known unit's effects make up for errors in the terms, and leave this share of their variance.
+  Matrix means = {};        // a row for each effect of each group, and a column for each function
+  Matrix covariances = {};  // a row for each group, given the terms
+  // A known group's effects make up for errors in the terms, and leave this share of their
+  // variance.
   double share_left = 1;
 };
 
-// How each unit strays from the series that they all share.
-struct UnitSeries {
-  static UnitSeries Load(RecordReader saved, Index functions);
-  Record Save() const { return RecordOf("units", units, "series", series, "spread", spread); }
+// How each group strays from the series that they all share.
+struct GroupSeries {
+  static GroupSeries Load(RecordReader saved, Index functions);
+  Record Save() const { return RecordOf("units", groups, "series", series, "spread", spread); }
 
   // As Series::At.
-  double At(const Occasion& occasion, Eigen::RowVectorXd& mean) const;
+  double At(const RowContext& row_context, Eigen::RowVectorXd& mean) const;
 
-  std::vector<double> units;  // that have one, in order
+  std::vector<double> groups;  // that have one, in order
   std::vector<Series> series;
-  double spread = 0;  // the variance among them, which any other unit gets
+  double spread = 0;  // the variance among them, which any other group gets
 };
 
 // The rows that a structural model answers for. The plain GP has the others.
@@ -61,29 +62,31 @@ struct Scope {
     return {saved.Count("familiar", 1) == 1, saved.Count("unfamiliar", 1) == 1};
   }
   Record Save() const { return RecordOf("familiar", familiar, "unfamiliar", unfamiliar); }
-  bool Has(const Occasion& occasion) const { return occasion.familiar ? familiar : unfamiliar; }
+  bool Has(const RowContext& row_context) const {
+    return row_context.familiar ? familiar : unfamiliar;
+  }
 };
 
 // A generalised additive mixed model. Its latent values are
 //
-//     f = terms(x) + series(time) + effects[unit] + series[unit](time)
+//     f = terms(x) + series(time) + effects[group] + series[group](time)
 struct StructuralModel {
   static StructuralModel Load(RecordReader saved, Index dimensions, Index functions);
   Record Save() const {
     return RecordOf("forest", forest, "terms", terms, "weights", weights, "root", root, "effects",
-                    effects, "series", series, "unit_series", unit_series);
+                    effects, "series", series, "unit_series", group_series);
   }
 
-  // There is an occasion for each row, or none at all.
-  Marginals At(Features features, std::span<const Occasion> occasions) const;
+  // There is a context for each row, or none at all.
+  Marginals At(Features features, std::span<const RowContext> row_contexts) const;
 
   std::shared_ptr<const Forest> forest;  // if there is one, its scores are the terms' last features
   Terms terms;
   Matrix weights = {};
   Matrix root = {};  // of their covariance, which is its transpose times itself
-  std::optional<UnitEffects> effects = {};
+  std::optional<GroupEffects> effects = {};
   std::optional<Series> series = {};
-  std::optional<UnitSeries> unit_series = {};
+  std::optional<GroupSeries> group_series = {};
 };
 
 }  // namespace gpserve

@@ -8,29 +8,29 @@
 namespace gpserve {
 namespace {
 
-// The units that have rows, and those rows.
-std::pair<std::vector<double>, std::vector<std::vector<Index>>> RowsOfUnits(
+// The groups that have rows, and those rows.
+std::pair<std::vector<double>, std::vector<std::vector<Index>>> RowsOfGroups(
     const TrainingSet& set) {
-  std::vector<std::vector<Index>> rows(static_cast<size_t>(set.structure.units));
+  std::vector<std::vector<Index>> rows(static_cast<size_t>(set.structure.groups));
   for (Index i = 0; i < set.rows(); ++i) {
     if (!std::isnan(set.structure.OfRow(i).time))
-      rows[static_cast<size_t>(set.structure.OfRow(i).unit)].push_back(i);
+      rows[static_cast<size_t>(set.structure.OfRow(i).group)].push_back(i);
   }
-  std::vector<double> units;
-  for (size_t unit = 0; unit < rows.size(); ++unit) {
-    if (!rows[unit].empty()) units.push_back(static_cast<double>(unit));
+  std::vector<double> groups;
+  for (size_t group = 0; group < rows.size(); ++group) {
+    if (!rows[group].empty()) groups.push_back(static_cast<double>(group));
   }
   std::erase_if(rows, [](const std::vector<Index>& own) { return own.empty(); });
 
-  return {std::move(units), std::move(rows)};
+  return {std::move(groups), std::move(rows)};
 }
 
 }  // namespace
 
-bool MayHaveUnitSeries(const TrainingSet& set, const StructureRecipe& recipe) {
-  const Index units = set.structure.units;
-  return units > 1 && units <= recipe.most_unit_series &&
-         set.rows() >= recipe.rows_for_each_series * units;
+bool MayHaveGroupSeries(const TrainingSet& set, const StructureRecipe& recipe) {
+  const Index groups = set.structure.groups;
+  return groups > 1 && groups <= recipe.most_group_series &&
+         set.rows() >= recipe.rows_for_each_series * groups;
 }
 
 TimeParts FitTimeParts(const TrainingSet& set, Readings readings, SeriesPrior prior, bool averaged,
@@ -44,16 +44,16 @@ TimeParts FitTimeParts(const TrainingSet& set, Readings readings, SeriesPrior pr
                   {std::move(shared.held_out), std::move(shared.held_out_variance)},
                   shared.log_evidence};
 
-  if (!MayHaveUnitSeries(set, context.recipe.structure)) return parts;
-  const auto [units, rows] = RowsOfUnits(set);
-  if (units.empty()) return parts;
+  if (!MayHaveGroupSeries(set, context.recipe.structure)) return parts;
+  const auto [groups, rows] = RowsOfGroups(set);
+  if (groups.empty()) return parts;
   readings.values -= parts.held_out.mean;
   prior.centred = true;
   // Each series stores the covariance of its harmonics.
-  if (units.size() > 100) prior.most_harmonics = 3;
+  if (groups.size() > 100) prior.most_harmonics = 3;
   FittedSeries own = FitSeries(readings, rows, prior, /*averaged=*/false, context.job);
   if (own.gain < kEvidence) return parts;
-  parts.of_units = {units, std::move(own.series), own.held_out.cwiseAbs2().mean() + 1e-30};
+  parts.of_groups = {groups, std::move(own.series), own.held_out.cwiseAbs2().mean() + 1e-30};
   parts.held_out.mean += own.held_out;
   parts.held_out.variance += own.held_out_variance;
   parts.log_evidence = own.log_evidence;
@@ -64,8 +64,8 @@ Vector ShiftsIn(const TrainingSet& set, const Vector& residuals, double sd) {
   constexpr Index kEachSide = 2;
   constexpr double kFar = 2.5;
   std::vector<std::tuple<Index, double, Index>> order;
-  for (Index i = 0; const Occasion& occasion : set.structure.occasions) {
-    if (!std::isnan(occasion.time)) order.emplace_back(occasion.unit, occasion.time, i);
+  for (Index i = 0; const RowContext& row_context : set.structure.row_contexts) {
+    if (!std::isnan(row_context.time)) order.emplace_back(row_context.group, row_context.time, i);
     ++i;
   }
   std::ranges::sort(order);

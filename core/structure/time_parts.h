@@ -1,21 +1,21 @@
 #pragma once
 
+#include "core/recipe/recipe.h"
 #include "core/structure/structural_model.h"
-#include "core/train/recipe.h"
 
 namespace gpserve {
 
 struct TimeParts {
   Series shared;
-  std::optional<UnitSeries> of_units;
+  std::optional<GroupSeries> of_groups;
   Marginals held_out;  // of their sum, at each row without itself
   double log_evidence = 0;
 };
 
-// Whether the units are few enough and long enough for a series each.
-bool MayHaveUnitSeries(const TrainingSet& set, const StructureRecipe& recipe);
+// Whether the groups are few enough and long enough for a series each.
+bool MayHaveGroupSeries(const TrainingSet& set, const StructureRecipe& recipe);
 
-// Fits a series to readings of the set's rows, and then one for each unit to what is left, if the
+// Fits a series to readings of the set's rows, and then one for each group to what is left, if the
 // evidence calls for those.
 TimeParts FitTimeParts(const TrainingSet& set, Readings readings, SeriesPrior prior, bool averaged,
                        FitContext context);

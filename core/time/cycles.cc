@@ -125,24 +125,24 @@ double Snapped(double period, const Timeline& timeline) {
 
 }  // namespace
 
-Rhythm FindRhythm(const Readings& readings, const Clock& clock, Job& job) {
+Seasonality FindSeasonality(const Readings& readings, const Clock& clock, Job& job) {
   constexpr Index kFewestTimes = 4;
   constexpr Index kFewestToSearch = 16;
   const Timeline timeline(readings, kMostTimes);
-  Rhythm rhythm{clock.periods};
-  if (timeline.size() < (clock.is_time ? kFewestTimes : kFewestToSearch)) return rhythm;
+  Seasonality seasonality{clock.periods};
+  if (timeline.size() < (clock.is_time ? kFewestTimes : kFewestToSearch)) return seasonality;
 
   std::optional<double> evidence;
   const auto evidence_so_far = [&] {
-    if (!evidence) evidence = EvidenceOfSeries(timeline, rhythm.periods, job);
+    if (!evidence) evidence = EvidenceOfSeries(timeline, seasonality.periods, job);
     return *evidence;
   };
   const auto adds = [&](double period, double least_gain) {
-    std::vector<double> more = rhythm.periods;
+    std::vector<double> more = seasonality.periods;
     more.push_back(period);
     const double with = EvidenceOfSeries(timeline, more, job);
     if (with < evidence_so_far() + least_gain) return false;
-    rhythm.periods = std::move(more);
+    seasonality.periods = std::move(more);
     evidence = with;
     return true;
   };
@@ -151,21 +151,21 @@ Rhythm FindRhythm(const Readings& readings, const Clock& clock, Job& job) {
     const double steps = period / timeline.step;
     const auto is_same = [&](double known) { return std::abs(known - period) < 0.01 * period; };
     if (steps > 1.9 && timeline.length() > 1.4 * steps &&
-        std::ranges::none_of(rhythm.periods, is_same))
+        std::ranges::none_of(seasonality.periods, is_same))
       adds(period, kEvidenceOfCalendar);
   }
   if (timeline.size() >= kFewestToSearch) {
     const Periodogram periodogram(timeline);
     for (int found = 0; found < kMostFound; ++found) {
-      std::vector<double> known = rhythm.periods;
+      std::vector<double> known = seasonality.periods;
       for (double& period : known) period /= timeline.step;
       const std::optional<double> peak =
           periodogram.Peak(clock.is_time || found > 0 ? 0.02 : 0.15, known);
       if (!peak || !adds(Snapped(*peak, timeline) * timeline.step, kEvidenceOfFound)) break;
     }
   }
-  if (clock.is_time || !rhythm.periods.empty()) rhythm.evidence = evidence_so_far();
-  return rhythm;
+  if (clock.is_time || !seasonality.periods.empty()) seasonality.evidence = evidence_so_far();
+  return seasonality;
 }
 
 }  // namespace gpserve

@@ -14,12 +14,12 @@ struct Clock {
   std::vector<double> periods = {};
 };
 
-struct Rhythm {
+struct Seasonality {
   std::vector<double> periods;  // the clock's, and then those that were found
   double evidence = 0;          // of a series with them, in nats
 };
 
 // Adds each cycle that the evidence supports: the calendar's, and the peaks of the spectrum.
-Rhythm FindRhythm(const Readings& readings, const Clock& clock, Job& job);
+Seasonality FindSeasonality(const Readings& readings, const Clock& clock, Job& job);
 
 }  // namespace gpserve

@@ -5,20 +5,12 @@
 #include "absl/functional/function_ref.h"
 #include "core/kernel/hyperparameters.h"
 #include "core/math/job.h"
+#include "core/recipe/recipe.h"
 
 namespace gpserve {
 
 // Refits at the given values, starting from the last fit, and returns the evidence.
 using Refit = absl::FunctionRef<Evidence(const Hyperparameters&)>;
-
-// How far to climb the posterior of the hyperparameters. Steps are in log units.
-struct Climb {
-  int most_steps = 20;
-  double first_step = 0.2;
-  double longest_step = 0.4;  // sites that are one step stale would lead a longer one astray
-  double tolerance = 0.1;     // in nats: stop when steps promise less
-  bool offsets = true;        // whether Rprop moves the features' offsets too
-};
 
 // Rprop needs only the signs of the gradient. So it bears sites that change between steps, and
 // rounding does not alter its path. It ends with a refit at the values that it leaves.

@@ -23,12 +23,12 @@ struct Report {
   std::optional<double> kept_share = {};
   std::vector<std::string> warnings = {};
 
-  // The signal to noise ratio decides how much say a GP has in a model with several.
+  // The signal to noise ratio decides how much weight a GP has in a model with several.
   static Report OfKernel(const TrainingSet& set, const Covariance& covariance, Index anchors,
                          double signal_to_noise);
   // Adds one member of a mixture to the held-out scores, which start empty.
   void MixInScores(const Vector& scores, double weight);
-  // Takes in what a part with this much say reports, but for its scores and evidence.
+  // Takes in what a part with this much weight reports, but for its scores and evidence.
   void Include(const Report& part, const std::string& prefix, double weight);
 };
 

@@ -19,7 +19,7 @@ constexpr Index kProbesAtOnce = 64;
 constexpr double kLongestMove = 1.2;
 constexpr double kLongestStray = 0.5;
 constexpr double kLeastSoftness = 1e-12;
-constexpr double kLeastSay = 0.1;
+constexpr double kLeastWeight = 0.1;
 constexpr double kRidge = 0.003;
 // These are shares of the probes. Far fewer real rows lie as far out as the remotest.
 constexpr double kAlwaysRemote = 0.01;
@@ -141,11 +141,11 @@ std::optional<VarianceEstimate> Estimate(const Expansion& gp, const Predictor& e
   });
   TimesLowerTranspose<double>(basis.whiten(), features.rightCols(smooth));
 
-  // A probe has as much say as its variance has in the sum with the noise.
+  // A probe has as much weight as its variance has in the sum with the noise.
   const Eigen::ArrayXd noise = noises.head(count);
   const Eigen::ArrayXd total = variance.array() + noise;
-  const auto [coefficients, left_out] =
-      Ridge(features, variance.array().log(), (variance.array() / total).max(kLeastSay), kLeading);
+  const auto [coefficients, left_out] = Ridge(
+      features, variance.array().log(), (variance.array() / total).max(kLeastWeight), kLeading);
   const Vector errors = ((left_out.array().exp() + noise) / total).log();
   if (!SetReach(features.col(1 + kNearness), errors, tolerance, estimate)) return std::nullopt;
 

@@ -66,26 +66,26 @@ bool Trainer::Learn(const Phase& phase) {
   if (phase.least_missed > 0 && has_fit && approximation_.MissedNats() <= phase.least_missed)
     return false;
   if (phase.optional && !job.CanAfford(job.Seconds())) return false;
-  lesson_ ? BrushUp(phase, *lesson_) : Ascend(phase);
-  if (context_.experience != nullptr)
-    context_.experience->Note(recipe_.name, set_, hyper_.values());
+  recalled_ ? Resume(phase, *recalled_) : Ascend(phase);
+  if (context_.warm_start != nullptr)
+    context_.warm_start->Note(recipe_.name, set_, hyper_.values());
   return true;
 }
 
-constexpr int kStepsOfABrushUp = 4;
+constexpr int kResumedSteps = 4;
 
 // Only the last climb is repeated, briefly, and only if it has more rows to learn from than it had.
-void Trainer::BrushUp(const Phase& phase, const Experience::Lesson& lesson) {
+void Trainer::Resume(const Phase& phase, const WarmStart::LearnedKernel& kernel) {
   if (layout_.rows == 0) {
     for (Index slot = 0; slot < hyper_.size(); ++slot)
-      hyper_.Set(slot, lesson.hyperparameters[slot]);
+      hyper_.Set(slot, kernel.hyperparameters[slot]);
   }
   const bool last =
       &phase == &(recipe_.refinements.empty() ? recipe_.phases : recipe_.refinements).back();
   if (!last && &phase != &recipe_.phases.back()) return;
   Phase brief = phase;
   brief.hold_shape = false;
-  brief.climb.most_steps = last && phase.resolution.rows > lesson.rows ? kStepsOfABrushUp : 0;
+  brief.climb.most_steps = last && phase.resolution.rows > kernel.rows ? kResumedSteps : 0;
   brief.climb.first_step /= 2;
   if (!last) brief.resolution = recipe_.phases.front().resolution;
   Ascend(brief);

@@ -6,9 +6,10 @@
 #include <vector>
 
 #include "core/process/predictor.h"
-#include "core/train/experience.h"
-#include "core/train/recipe.h"
+#include "core/recipe/recipe.h"
+#include "core/train/optimiser.h"
 #include "core/train/report.h"
+#include "core/train/warm_start.h"
 
 namespace gpserve {
 
@@ -27,9 +28,9 @@ class Trainer {
         approximation_(approximation),
         context_(context),
         hyper_(PriorFor(set, recipe.beliefs)),
-        lesson_(context.experience != nullptr
-                    ? context.experience->Recall(recipe.name, set, hyper_.values())
-                    : std::nullopt) {}
+        recalled_(context.warm_start != nullptr
+                      ? context.warm_start->Recall(recipe.name, set, hyper_.values())
+                      : std::nullopt) {}
 
   // The recipe's first phases, in this share of what is left of the job's stage.
   void Learn(double share) {
@@ -66,7 +67,7 @@ class Trainer {
  private:
   void LayOut(Resolution resolution);
   void Ascend(const Phase& phase);
-  void BrushUp(const Phase& phase, const Experience::Lesson& lesson);
+  void Resume(const Phase& phase, const WarmStart::LearnedKernel& kernel);
 
   void LearnByLbfgs(Climb climb);
   Report DescribeKernel() const;
@@ -76,7 +77,7 @@ class Trainer {
   Approximation& approximation_;
   FitContext context_;
   Hyperparameters hyper_;
-  std::optional<Experience::Lesson> lesson_;
+  std::optional<WarmStart::LearnedKernel> recalled_;
   Layout layout_;
   std::function<double()> judge_ = [this] { return HeldOutScore(); };
 };

@@ -81,9 +81,9 @@ std::vector<Tree> MeanOf(std::vector<Booster>& members, Index rounds,
 Boosted Boost(const TrainingSet& set, const Vector& targets, Index classes,
               const BoostingRecipe& recipe, Random& random, Job& job) {
   std::vector<Piece> pieces =
-      recipe.by_unit
-          ? DealUnitsIntoFolds(
-                std::span(set.structure.occasions).first(static_cast<size_t>(recipe.rows)),
+      recipe.by_group
+          ? DealGroupsIntoFolds(
+                std::span(set.structure.row_contexts).first(static_cast<size_t>(recipe.rows)),
                 recipe.members)
           : DealIntoFolds(set.counts.head(recipe.rows), recipe.members, random);
   std::ranges::stable_sort(pieces, {}, &Piece::fold);

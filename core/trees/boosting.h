@@ -20,7 +20,7 @@ struct BoostingRecipe {
   double jitter = 0;
   double sampled_rows = 0;  // for each tree
   double sampled_axes = 0;  // the root of their number, times this
-  bool by_unit = false;     // whether the rows of a unit share a fold
+  bool by_group = false;    // whether the rows of a unit share a fold
 };
 
 // Gradient-boosted trees. They have a member for each fold, which has not seen that fold, and a new

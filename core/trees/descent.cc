@@ -37,7 +37,7 @@ HWY_INLINE Integers StepDown(Integers leaf, Floats values, Floats thresholds) {
 }
 
 // Each lane has a tree. A gather is slow, so a short row is held in two vectors instead.
-Reached DescendByTree(const Grove& grove, Index first, Index trees, Rows<const float> x,
+Reached DescendByTree(const TreeArrays& arrays, Index first, Index trees, Rows<const float> x,
                       int32_t* leaves) {
   const auto lanes = hn::Set(kIntegers, kLanes);
   for (Index i = 0; i < x.count; ++i) {
@@ -48,8 +48,8 @@ Reached DescendByTree(const Grove& grove, Index first, Index trees, Rows<const f
     const auto high = hn::LoadU(kFloats, padded.data() + kLanes);
     for (Index tree = 0; tree < trees; tree += kLanes) {
       auto leaf = hn::Zero(kIntegers);
-      for (Index level = grove.features.count - 1; level >= 0; --level) {
-        const auto features = hn::LoadU(kIntegers, grove.features[level] + first + tree);
+      for (Index level = arrays.features.count - 1; level >= 0; --level) {
+        const auto features = hn::LoadU(kIntegers, arrays.features[level] + first + tree);
         const auto within =
             hn::IndicesFromVec(kFloats, hn::And(features, hn::Set(kIntegers, kLanes - 1)));
         const auto values = is_short
@@ -57,7 +57,7 @@ Reached DescendByTree(const Grove& grove, Index first, Index trees, Rows<const f
                                                  hn::TableLookupLanes(low, within),
                                                  hn::TableLookupLanes(high, within))
                                 : hn::GatherIndex(kFloats, x[i], features);
-        leaf = StepDown(leaf, values, hn::LoadU(kFloats, grove.thresholds[level] + first + tree));
+        leaf = StepDown(leaf, values, hn::LoadU(kFloats, arrays.thresholds[level] + first + tree));
       }
       hn::StoreU(leaf, kIntegers, leaves + (i * kTrees) + tree);
     }
@@ -66,15 +66,15 @@ Reached DescendByTree(const Grove& grove, Index first, Index trees, Rows<const f
 }
 
 // Each lane has a row. `columns` has kRows values of each feature in turn.
-Reached DescendByRow(const Grove& grove, Index first, Index trees, const float* columns, Index rows,
-                     int32_t* leaves) {
+Reached DescendByRow(const TreeArrays& arrays, Index first, Index trees, const float* columns,
+                     Index rows, int32_t* leaves) {
   for (Index tree = 0; tree < trees; ++tree) {
     for (Index i = 0; i < rows; i += 2 * kLanes) {
       auto left = hn::Zero(kIntegers);
       auto right = left;
-      for (Index level = grove.features.count - 1; level >= 0; --level) {
-        const float* values = columns + (grove.features[level][first + tree] * kRows) + i;
-        const auto threshold = hn::Set(kFloats, grove.thresholds[level][first + tree]);
+      for (Index level = arrays.features.count - 1; level >= 0; --level) {
+        const float* values = columns + (arrays.features[level][first + tree] * kRows) + i;
+        const auto threshold = hn::Set(kFloats, arrays.thresholds[level][first + tree]);
         left = StepDown(left, hn::LoadU(kFloats, values), threshold);
         right = StepDown(right, hn::LoadU(kFloats, values + kLanes), threshold);
       }
@@ -88,23 +88,23 @@ Reached DescendByRow(const Grove& grove, Index first, Index trees, const float* 
 // Each row's sum is made in the order of the trees. Several rows at once hide the wait for each
 // addition.
 template <Index kAtOnce, size_t kWidth>
-HWY_INLINE void AddLeaves(const Grove& grove, Index first, Index trees, Reached reached, Index row,
-                          Index output, Rows<float> sums) {
+HWY_INLINE void AddLeaves(const TreeArrays& arrays, Index first, Index trees, Reached reached,
+                          Index row, Index output, Rows<float> sums) {
   constexpr hn::CappedTag<float, kWidth> kTag;
-  const Index depth = grove.features.count;
+  const Index depth = arrays.features.count;
   // Not a std::array, whose constructor is compiled for another target and cannot make NEON's.
   hn::Vec<decltype(kTag)> totals[kAtOnce];
 #pragma GCC unroll 8
   for (Index i = 0; i < kAtOnce; ++i) totals[i] = hn::Zero(kTag);
   for (Index tree = 0; tree < trees; ++tree) {
-    const float* own = grove.leaves[(first + tree) << depth] + output;
+    const float* own = arrays.leaves[(first + tree) << depth] + output;
     const int32_t* leaves =
         reached.leaves + (tree * reached.tree_stride) + (row * reached.row_stride);
 #pragma GCC unroll 8
     for (Index i = 0; i < kAtOnce; ++i) {
       const Index leaf = leaves[i * reached.row_stride];
-      totals[i] = hn::Add(totals[i],
-                          hn::LoadU(kTag, own + (kWidth == 1 ? leaf : leaf * grove.leaves.stride)));
+      totals[i] = hn::Add(
+          totals[i], hn::LoadU(kTag, own + (kWidth == 1 ? leaf : leaf * arrays.leaves.stride)));
     }
   }
   for (Index i = 0; i < kAtOnce; ++i) {
@@ -116,21 +116,22 @@ HWY_INLINE void AddLeaves(const Grove& grove, Index first, Index trees, Reached 
 }
 
 template <size_t kWidth>
-void AddAllLeaves(const Grove& grove, Index first, Index trees, Reached reached, Rows<float> sums) {
+void AddAllLeaves(const TreeArrays& arrays, Index first, Index trees, Reached reached,
+                  Rows<float> sums) {
   constexpr auto kStep = static_cast<Index>(hn::MaxLanes(hn::CappedTag<float, kWidth>()));
   for (Index output = 0; output < sums.width; output += kStep) {
     Index row = 0;
     for (; row + 8 <= sums.count; row += 8)
-      AddLeaves<8, kWidth>(grove, first, trees, reached, row, output, sums);
+      AddLeaves<8, kWidth>(arrays, first, trees, reached, row, output, sums);
     for (; row < sums.count; ++row)
-      AddLeaves<1, kWidth>(grove, first, trees, reached, row, output, sums);
+      AddLeaves<1, kWidth>(arrays, first, trees, reached, row, output, sums);
   }
 }
 
 }  // namespace
 
 // NOLINTNEXTLINE(misc-use-internal-linkage): HWY_EXPORT names it from outside
-void SumLeavesInLanes(const Grove& grove, Rows<const float> x, Rows<float> sums) {
+void SumLeavesInLanes(const TreeArrays& arrays, Rows<const float> x, Rows<float> sums) {
   constexpr Index kFewRows = 8;
   std::array<int32_t, kRows * kTrees>
       leaves;  // NOLINT(cppcoreguidelines-pro-type-member-init): one row must not pay to clear it
@@ -143,12 +144,12 @@ void SumLeavesInLanes(const Grove& grove, Rows<const float> x, Rows<float> sums)
       std::fill_n(own[i], own.width, 0);
       for (Index j = 0; many && j < x.width; ++j) columns[(j * kRows) + i] = rows[i][j];
     }
-    for (Index first = 0; first < grove.features.width; first += kTrees) {
-      const Index trees = std::min(kTrees, grove.features.width - first);
+    for (Index first = 0; first < arrays.features.width; first += kTrees) {
+      const Index trees = std::min(kTrees, arrays.features.width - first);
       const Reached reached =
-          many ? DescendByRow(grove, first, trees, columns.data(), rows.count, leaves.data())
-               : DescendByTree(grove, first, trees, rows, leaves.data());
-      (sums.width == 1 ? AddAllLeaves<1> : AddAllLeaves<8>)(grove, first, trees, reached, own);
+          many ? DescendByRow(arrays, first, trees, columns.data(), rows.count, leaves.data())
+               : DescendByTree(arrays, first, trees, rows, leaves.data());
+      (sums.width == 1 ? AddAllLeaves<1> : AddAllLeaves<8>)(arrays, first, trees, reached, own);
     }
   }
 }
@@ -161,8 +162,8 @@ namespace gpserve {
 
 HWY_EXPORT(SumLeavesInLanes);
 
-void SumLeaves(const Grove& grove, Rows<const float> x, Rows<float> sums) {
-  HWY_DYNAMIC_DISPATCH(SumLeavesInLanes)(grove, x, sums);
+void SumLeaves(const TreeArrays& arrays, Rows<const float> x, Rows<float> sums) {
+  HWY_DYNAMIC_DISPATCH(SumLeavesInLanes)(arrays, x, sums);
 }
 
 }  // namespace gpserve

@@ -7,7 +7,7 @@
 namespace gpserve {
 
 // Symmetric trees of one depth, laid out for vector loops.
-struct Grove {
+struct TreeArrays {
   // A row for each level and a column for each tree. Their memory is padded.
   Rows<const int32_t> features;
   Rows<const float> thresholds;
@@ -17,6 +17,6 @@ struct Grove {
 
 // Writes, for each row, the sum of the leaves that it reaches. A row gets the same bits alone as in
 // a batch.
-void SumLeaves(const Grove& grove, Rows<const float> x, Rows<float> sums);
+void SumLeaves(const TreeArrays& arrays, Rows<const float> x, Rows<float> sums);
 
 }  // namespace gpserve

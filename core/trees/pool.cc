@@ -23,7 +23,7 @@ Record Pool::Save() const {
                   "remote", remote);
 }
 
-double Pool::Say(double variance) const {
+double Pool::TreeFactor(double variance) const {
   return variance <= near ? 1
                           : std::max(std::log(remote / variance) / std::log(remote / near), 0.0);
 }
@@ -34,13 +34,13 @@ void Pool::Join(const Matrix& tree_scores, const Vector& in_range, Matrix& value
   // doubt.
   constexpr double kOnsetOfDoubt = 10;
   for (Index i = 0; i < values.rows(); ++i) {
-    const double say = in_range[i] * Say(variances[i]);
+    const double factor = in_range[i] * TreeFactor(variances[i]);
     auto row = values.row(i).array();
     const auto trees = tree_scores.row(i).array();
-    const auto change = say * (((gp_weight - 1) * row) + (tree_weight * trees) + intercept);
+    const auto change = factor * (((gp_weight - 1) * row) + (tree_weight * trees) + intercept);
     const double pooled =
         variance_factor * (variances[i] + (disagreement * (trees - row).square().mean()));
-    variances[i] = std::lerp(variances[i], pooled, say) +
+    variances[i] = std::lerp(variances[i], pooled, factor) +
                    (std::min(kOnsetOfDoubt * (1 - in_range[i]), 1.0) * change.square().mean());
     row += change;
   }

@@ -16,7 +16,7 @@ struct Pool {
   double disagreement =
       0;  // the share of the squared gap between the two that is added to the variance
   double variance_factor = 1;
-  // The variances up to which the trees have their whole say, and from which they have none.
+  // The variances up to which the trees have their whole weight, and from which they have none.
   double near = 0;
   double remote = 0;
 
@@ -25,7 +25,7 @@ struct Pool {
   Record Save() const;
 
   // That of the trees, from 0 to 1, at a row within their range.
-  double Say(double variance) const;
+  double TreeFactor(double variance) const;
   // Each has a row for each row of data. `in_range` is as Forest::InRange.
   void Join(const Matrix& tree_scores, const Vector& in_range, Matrix& values,
             Vector& variances) const;

@@ -56,14 +56,15 @@ std::vector<const v1::ColumnInfo*> ByRelevance(const v1::ModelInfo& model) {
   return columns;
 }
 
-Inquest::Inquest(const LoadedModel& served, const std::vector<ColumnSummary>& columns)
+FindingsBuilder::FindingsBuilder(const LoadedModel& served,
+                                 const std::vector<ColumnSummary>& columns)
     : served_(served),
       classes_(ClassesToShow(served.info)),
       monitor_(served.model->WatchDrift(columns)),
       evaluator_(served.model->NewEvaluator()),
       outcomes_(std::max<size_t>(classes_.size(), 1)) {}
 
-absl::Status Inquest::Add(const Table& rows) {
+absl::Status FindingsBuilder::Add(const Table& rows) {
   if (rows.rows() == 0) return absl::OkStatus();
   if (monitor_.ok()) GPSERVE_RETURN_IF_ERROR((*monitor_)->Add(rows));
   GPSERVE_ASSIGN_OR_RETURN(const Table read, served_.model->Read(rows, rows_));
@@ -75,7 +76,7 @@ absl::Status Inquest::Add(const Table& rows) {
   return absl::OkStatus();
 }
 
-absl::Status Inquest::AddOutcomes(const Table& rows, const Column& targets) {
+absl::Status FindingsBuilder::AddOutcomes(const Table& rows, const Column& targets) {
   ClassAnswer of_classes;
   DensityAnswer of_number;
   if (classes_.empty()) {
@@ -101,7 +102,7 @@ absl::Status Inquest::AddOutcomes(const Table& rows, const Column& targets) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Findings::Effect>> Inquest::Effects() const {
+absl::StatusOr<std::vector<Findings::Effect>> FindingsBuilder::Effects() const {
   std::vector<Findings::Effect> effects;
   for (const v1::ColumnInfo* column : ByRelevance(served_.info)) {
     if (effects.size() == kShownColumns || column->relevance() < kLeastRelevance) break;
@@ -116,7 +117,7 @@ absl::StatusOr<std::vector<Findings::Effect>> Inquest::Effects() const {
   return effects;
 }
 
-absl::StatusOr<Findings> Inquest::Result() const {
+absl::StatusOr<Findings> FindingsBuilder::Result() const {
   Findings findings{.rows = rows_, .outcomes = outcomes_};
   GPSERVE_ASSIGN_OR_RETURN(findings.effects, Effects());
   for (const size_t c : classes_)

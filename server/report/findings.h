@@ -36,9 +36,9 @@ struct Findings {
 };
 
 // Gathers findings from any number of rows, in bounded memory. The model must outlive it.
-class Inquest {
+class FindingsBuilder {
  public:
-  Inquest(const LoadedModel& served, const std::vector<ColumnSummary>& columns);
+  FindingsBuilder(const LoadedModel& served, const std::vector<ColumnSummary>& columns);
 
   absl::Status Add(const Table& rows);
   absl::StatusOr<Findings> Result() const;

@@ -117,9 +117,9 @@ absl::Status Service::Report(Call& call) {
   v1::ReportRequest part;
   GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
-  Inquest inquest(*served, ColumnsOf(served->info));
-  GPSERVE_RETURN_IF_ERROR(AddStream(call, part, inquest));
-  GPSERVE_ASSIGN_OR_RETURN(const Findings findings, inquest.Result());
+  FindingsBuilder findings_builder(*served, ColumnsOf(served->info));
+  GPSERVE_RETURN_IF_ERROR(AddStream(call, part, findings_builder));
+  GPSERVE_ASSIGN_OR_RETURN(const Findings findings, findings_builder.Result());
   v1::ReportResponse reply;
   ToProto(served->id, *reply.mutable_model());
   reply.set_html(PageOf(*served, findings));

@@ -18,7 +18,7 @@ namespace {
 namespace stored = storage::v1;
 
 constexpr uint64_t kMagic = 0x0a65'7672'6573'7067;  // "gpserve\n", little-endian
-constexpr uint32_t kFormat = 2;
+constexpr uint32_t kFormat = 3;
 constexpr size_t kPreambleSize = 44;
 constexpr size_t kBlockSize = 1 << 20;
 

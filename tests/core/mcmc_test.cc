@@ -9,8 +9,8 @@
 #include "core/likelihood/logistic_density.h"
 #include "core/models/classifier/classifier.h"
 #include "core/models/logistic_gp/logistic_gp_fit.h"
-#include "core/train/method.h"
-#include "core/train/recipe.h"
+#include "core/recipe/method.h"
+#include "core/recipe/recipe.h"
 #include "tests/core/synthetic.h"
 
 namespace gpserve {

@@ -1,9 +1,9 @@
 // What tables of each shape are given.
-#include "core/train/recipe.h"
+#include "core/recipe/recipe.h"
 
 #include <gtest/gtest.h>
 
-#include "core/train/method.h"
+#include "core/recipe/method.h"
 #include "tests/core/synthetic.h"
 
 namespace gpserve {

@@ -25,10 +25,10 @@ class Structural : public testing::TestWithParam<int> {
                     {0, 1},
                     Normals(kRows, 1, random_),
                     Vector::Ones(kRows)};
-    set.structure.units = 7;
+    set.structure.groups = 7;
     for (Index i = 0; i < kRows; ++i)
-      set.structure.occasions.push_back(
-          {.unit = static_cast<Index>(random_.Below(6)), .censored = i % 2 == 0});
+      set.structure.row_contexts.push_back(
+          {.group = static_cast<Index>(random_.Below(6)), .censored = i % 2 == 0});
     return set;
   }
 
@@ -38,7 +38,7 @@ class Structural : public testing::TestWithParam<int> {
 TEST_P(Structural, EliminatingUnitsGivesTheDensePosterior) {
   const TrainingSet set = SomeRows();
   StructuralModel model{nullptr, Terms(set, {0, 1})};
-  UnitEffects& effects = model.effects.emplace(UnitEffects{.slopes = {1}});
+  GroupEffects& effects = model.effects.emplace(GroupEffects{.slopes = {1}});
   effects.prior.topLeftCorner<2, 2>() << 0.8, -0.3, -0.3, 0.5;
   const Vector lambda = Normals(kRows, 1, random_).array().exp();
   MixedPosterior posterior(set, model, Job::Inline());
@@ -53,7 +53,7 @@ TEST_P(Structural, EliminatingUnitsGivesTheDensePosterior) {
   const Eigen::MatrixXd prior =
       (roots * roots.transpose()) +
       Eigen::MatrixXd::NullaryExpr(kRows, kRows, [&](Index i, Index j) {
-        const bool together = set.structure.OfRow(i).unit == set.structure.OfRow(j).unit;
+        const bool together = set.structure.OfRow(i).group == set.structure.OfRow(j).group;
         return together ? effects.LoadingsAt(model.terms, set.x, i)
                               .dot(effects.prior * effects.LoadingsAt(model.terms, set.x, j))
                         : 0;
@@ -62,7 +62,7 @@ TEST_P(Structural, EliminatingUnitsGivesTheDensePosterior) {
       (prior + Eigen::MatrixXd(lambda.cwiseInverse().asDiagonal())).ldlt().solve(prior).transpose();
   EXPECT_LT((f.mean - (gain * set.targets)).norm(), 1e-6);
   EXPECT_LT((f.variance - (prior - (gain * prior)).diagonal()).norm(), 1e-6);
-  EXPECT_LT((model.At(set.x, set.structure.occasions).mean - f.mean).norm(), 1e-9);
+  EXPECT_LT((model.At(set.x, set.structure.row_contexts).mean - f.mean).norm(), 1e-9);
 }
 
 TEST_P(Structural, ACensoredLikelihoodHasTheDerivativesOfItsValues) {

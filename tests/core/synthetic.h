@@ -17,7 +17,7 @@ namespace gpserve::synthetic {
 using Row = std::span<const double>;
 using Law = std::function<double(Row x, Random& random)>;
 
-// Columns x1, x2, ... uniform on [-1, 1], and last the target "y", drawn from `law`.
+// Columns x1, x2, ... uniform on [-1, 1], and last the target "y", drawn from `distribution`.
 std::vector<Column> Generate(size_t rows, size_t predictors, const Law& law, uint64_t seed = 1);
 
 // Returns the value, or throws the error, which fails a test with its message.

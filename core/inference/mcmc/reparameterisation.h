@@ -37,7 +37,7 @@ class Reparameterisation {
   const Hyperparameters& hyper() const { return hyper_; }
   // The noise has a row for each term and then one for each site, and a column for each function.
   Index noise_rows() const { return process_->basis().size() + process_->rows(); }
-  // The prior variance that the basis misses, averaged over the rows by their say.
+  // The prior variance that the basis misses, averaged over the rows by their weight.
   double missed() const { return lambda_.dot(process_->missed()) / lambda_.sum(); }
 
   struct Point {

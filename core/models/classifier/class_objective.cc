@@ -33,7 +33,7 @@ class ClassObjective final : public Objective {
       const Index count = std::min(kBlock, x.rows() - first);
       Scatter(x.middleRows(first, count), scatter.middleRows(first, count));
     }
-    return Correlation::OfPosterior(weightiest, classifier_.guide().Heeded(x), scatter);
+    return Correlation::OfPosterior(weightiest, classifier_.selection().Select(x), scatter);
   }
 
   Index functions() const override { return classifier_.classes() - 1; }

@@ -24,15 +24,16 @@ Classifier::Classifier(RecordReader saved, Index dimensions)
   unproven_ = saved.Has("unproven") && saved.Count("unproven", 1) == 1;
   const Index functions = link_->functions();
 
-  guide_ = Guide::Of(saved, dimensions, functions);
+  selection_ = SelectedFeatures::Of(saved, dimensions, functions);
   for (const RecordReader& member : saved.Children("members")) {
     members_.push_back({member.Positive("weight"),
-                        Predictor::Load(member.Child("predictor"), guide_.HeededOf(dimensions)),
+                        Predictor::Load(member.Child("predictor"), selection_.CountOf(dimensions)),
                         ToVector(member.Array("prior_mean", static_cast<size_t>(functions))),
                         member.Positive("temperature"), Pool::Of(member)});
     const Index outputs = members_.back().predictor->outputs();
     RecordReader::Require(outputs > 0 && outputs % functions == 0, "weights");
-    RecordReader::Require(!members_.back().pool || (guide_.forest && outputs == functions), "pool");
+    RecordReader::Require(!members_.back().pool || (selection_.forest && outputs == functions),
+                          "pool");
   }
   if (!members_.empty()) RequireWholeWeight(members_);
   if (!saved.Has("structural")) return;
@@ -46,15 +47,15 @@ double Classifier::Sharpening(double temperature, double variance, double prior_
 }
 
 void Classifier::ForEachLatent(Features x, Variance kind, LatentVisitor visit) const {
-  const FloatMatrix heeded = guide_.Heeded(x);
+  const FloatMatrix selected = selection_.Select(x);
   for (const auto& [weight, predictor, prior_mean, temperature, pool] : members_) {
-    auto [values, variance] = predictor->At(heeded, kind);
+    auto [values, variance] = predictor->At(selected, kind);
     const Index functions = prior_mean.size();
     const Index draws = values.cols() / functions;
     values += prior_mean.transpose().replicate(x.rows(), draws);
     if (pool)
-      pool->Join(link_->MeansOf(guide_.forest->At(x), variance), guide_.forest->InRange(x), values,
-                 variance);
+      pool->Join(link_->MeansOf(selection_.forest->At(x), variance), selection_.forest->InRange(x),
+                 values, variance);
     const double prior_variance = Square(predictor->covariance().amplitude());
     Vector mean(functions);
     for (Index i = 0; i < x.rows(); ++i) {
@@ -69,8 +70,8 @@ void Classifier::ForEachLatent(Features x, Variance kind, LatentVisitor visit) c
 
 void Classifier::ForEachServedLatent(const InputBlock& block, Variance kind,
                                      LatentVisitor visit) const {
-  if (!IsStructural(block.occasion(0))) return ForEachLatent(block.x, kind, visit);
-  const auto [mean, variance] = structural_->model.At(block.x, block.occasions);
+  if (!IsStructural(block.row_context(0))) return ForEachLatent(block.x, kind, visit);
+  const auto [mean, variance] = structural_->model.At(block.x, block.row_contexts);
   for (Index i = 0; i < mean.rows(); ++i)
     visit(i, structural_->temperature * mean.row(i), variance[i], 1);
 }
@@ -78,7 +79,7 @@ void Classifier::ForEachServedLatent(const InputBlock& block, Variance kind,
 Matrix Classifier::LogProbabilities(const InputBlock& block) const {
   Matrix all(block.rows(), classes());
   ForEachRun(
-      block, [&](const Occasion& occasion) { return IsStructural(occasion); },
+      block, [&](const RowContext& row_context) { return IsStructural(row_context); },
       [&](size_t first, const InputBlock& run) {
         all.middleRows(static_cast<Index>(first), static_cast<Index>(run.rows())) =
             LogProbabilitiesOfRun(run);
@@ -88,7 +89,7 @@ Matrix Classifier::LogProbabilities(const InputBlock& block) const {
 
 Matrix Classifier::LogProbabilitiesOfRun(const InputBlock& block) const {
   const auto rows = static_cast<Index>(block.rows());
-  if ((members_.empty() || unproven_) && !IsStructural(block.occasion(0)))
+  if ((members_.empty() || unproven_) && !IsStructural(block.row_context(0)))
     return frequencies_.array().log().transpose().replicate(rows, 1);
 
   std::vector<size_t> row_of(static_cast<size_t>(block.x.rows()));
@@ -124,7 +125,7 @@ Matrix Classifier::BandOfOneGaussian(const InputBlock& row, double mass) const {
 }
 
 Matrix Classifier::Band(const InputBlock& row, double mass) const {
-  const bool structural = IsStructural(row.occasion(0));
+  const bool structural = IsStructural(row.row_context(0));
   if (members_.empty() && !structural) return frequencies_.transpose().replicate(2, 1);
   const bool one_gaussian =
       structural ? classes() == 2

@@ -9,8 +9,8 @@
 #include "core/predict/objective.h"
 #include "core/structure/structural_model.h"
 #include "core/train/trainer.h"
-#include "core/trees/guide.h"
 #include "core/trees/pool.h"
+#include "core/trees/selected_features.h"
 
 namespace gpserve {
 
@@ -23,8 +23,8 @@ class Classifier {
     double weight = 1;
     std::shared_ptr<const Predictor> predictor;
     Vector prior_mean;
-    double temperature = 1;         // sharpens the logits where the data have a say
-    std::optional<Pool> pool = {};  // with the guide's trees
+    double temperature = 1;         // sharpens the logits where the data have a weight
+    std::optional<Pool> pool = {};  // with the selection's trees
 
     Record Save() const {
       return RecordOf("weight", weight, "predictor", predictor, "prior_mean", prior_mean,
@@ -48,12 +48,12 @@ class Classifier {
   Classifier(RecordReader saved, Index dimensions);
   Record Save() const {
     return RecordOf("link", link_name_, "frequencies", frequencies_, "members", members_,
-                    "unproven", unproven_, "guide", guide_, "structural", structural_);
+                    "unproven", unproven_, "guide", selection_, "structural", structural_);
   }
 
-  // The members must have been fitted to the features that it heeds.
-  void Follow(Guide guide) { guide_ = std::move(guide); }
-  const Guide& guide() const { return guide_; }
+  // The members must have been fitted to the features that it selects.
+  void Select(SelectedFeatures selection) { selection_ = std::move(selection); }
+  const SelectedFeatures& selection() const { return selection_; }
   void Use(Structural structural) {
     structural_ = std::make_shared<Structural>(std::move(structural));
   }
@@ -62,7 +62,8 @@ class Classifier {
     Use({other.structural_->model, other.structural_->temperature, scope});
   }
 
-  // From now on it answers with the frequencies. Its members still guide experiments, and bands.
+  // From now on it answers with the frequencies. Its members still selection experiments, and
+  // bands.
   void GiveWayToBaseline() { unproven_ = true; }
 
   Index classes() const { return frequencies_.size(); }
@@ -88,8 +89,8 @@ class Classifier {
   static double Sharpening(double temperature, double variance, double prior_variance);
 
  private:
-  bool IsStructural(const Occasion& occasion) const {
-    return structural_ && structural_->scope.Has(occasion);
+  bool IsStructural(const RowContext& row_context) const {
+    return structural_ && structural_->scope.Has(row_context);
   }
   // These take rows that are all in the structural model's scope, or all out of it.
   void ForEachServedLatent(const InputBlock& block, Variance kind, LatentVisitor visit) const;
@@ -100,7 +101,7 @@ class Classifier {
   std::shared_ptr<const ClassLink> link_;
   Vector frequencies_;
   std::vector<Member> members_;
-  Guide guide_;
+  SelectedFeatures selection_;
   bool unproven_ = false;
   std::shared_ptr<const Structural> structural_;
 };
@@ -125,7 +126,8 @@ std::shared_ptr<const Predictive> LoadClassifierModel(RecordReader saved);
 // Samples a classifier's posterior by MCMC, guided by converged sites of all the rows on anchors.
 // The report has no held-out scores and no evidence, for which the sites do better than draws.
 FittedClassifier SampleClassifier(const ClassLikelihood& likelihood,
-                                  const ExpectationPropagation& guide, const Hyperparameters& mode,
-                                  const TrainingSet& set, FitContext context);
+                                  const ExpectationPropagation& selection,
+                                  const Hyperparameters& mode, const TrainingSet& set,
+                                  FitContext context);
 
 }  // namespace gpserve

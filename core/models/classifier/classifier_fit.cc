@@ -5,10 +5,10 @@
 
 #include "core/math/special.h"
 #include "core/models/classifier/classifier.h"
+#include "core/stack/pooling.h"
 #include "core/structure/structural_fit.h"
-#include "core/train/guidance.h"
-#include "core/train/pooling.h"
 #include "core/train/trainer.h"
+#include "core/train/tree_training.h"
 
 namespace gpserve {
 namespace {
@@ -62,11 +62,11 @@ FittedClassifier FitByMcmc(const TrainingSet& set, const ClassLikelihood& likeli
 // A GP of some of the features, beside any trees.
 class GpFit {
  public:
-  // It learns the kernel, in this share of the job's stage. With no features named, it heeds them
+  // It learns the kernel, in this share of the job's stage. With no features named, it selects them
   // all.
-  GpFit(const TrainingSet& all, std::vector<Index> heeded, const ClassLikelihood& likelihood,
+  GpFit(const TrainingSet& all, std::vector<Index> selected, const ClassLikelihood& likelihood,
         const Boosted& trees, double share, FitContext outer)
-      : heeded_(all, std::move(heeded)),
+      : selected_(all, std::move(selected)),
         likelihood_(likelihood),
         trees_(trees),
         recipe_(
@@ -100,17 +100,17 @@ class GpFit {
       if (pooled) members.back().pool = pooled->pool;
       of_all.MixInScores(scores, weight);
     });
-    heeded_.Widen(report);
+    selected_.Widen(report);
     if (pooled) ReportTrees(trees_, pooled->tree_share, recipe_, report);
     Classifier classifier(recipe_.options.link, likelihood_.frequencies(), std::move(members));
-    classifier.Follow({heeded_.features(), pooled ? trees_.forest : nullptr});
+    classifier.Select({selected_.features(), pooled ? trees_.forest : nullptr});
     return {std::move(classifier), std::move(report)};
   }
 
  private:
   using Cavity = ExpectationPropagation::Cavity;
 
-  const TrainingSet& set() const { return heeded_.set(); }
+  const TrainingSet& set() const { return selected_.set(); }
   double amplitude() const { return inference_.process().covariance().amplitude(); }
 
   std::optional<FittedPool> PoolWithTrees() const {
@@ -121,7 +121,7 @@ class GpFit {
     return FitPool(set(), inference_, scores, recipe_.trees);
   }
 
-  const NarrowedSet heeded_;
+  const NarrowedSet selected_;
   const ClassLikelihood& likelihood_;
   const Boosted& trees_;
   const Recipe recipe_;

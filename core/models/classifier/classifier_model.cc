@@ -46,7 +46,7 @@ struct Parts {
 class ClassEvaluator final : public TallyingEvaluator<ClassTally> {
  public:
   ClassEvaluator(const Parts& model, const ClassTally& empty)
-      : TallyingEvaluator(empty, empty),
+      : TallyingEvaluator(model.inputs.row_contexts(), empty, empty),
         model_(model),
         log_frequencies_(model.classifier.frequencies().array().log()) {}
 
@@ -54,9 +54,10 @@ class ClassEvaluator final : public TallyingEvaluator<ClassTally> {
   absl::Status Score(const Table& rows, size_t first_row) override {
     return model_.ForEachLabelled(
         rows, first_row, [&](std::span<const double> log_probabilities, double label) {
-          if (!Count(label)) return;
-          model_tally_.Add(log_probabilities, static_cast<size_t>(label));
-          baseline_tally_.Add(SpanOf(log_frequencies_), static_cast<size_t>(label));
+          const double count = Count(label);
+          if (count == 0) return;
+          model_tally_.Add(log_probabilities, static_cast<size_t>(label), count);
+          baseline_tally_.Add(SpanOf(log_frequencies_), static_cast<size_t>(label), count);
         });
   }
 

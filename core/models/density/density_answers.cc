@@ -29,7 +29,8 @@ void AddEnds(double low, double high, DensityValues& values) {
   values.density_high.push_back(std::max(high, values.density.back()));
 }
 
-// A regression's function as it is served: each row's by its own law, with the GP's correlations.
+// A regression's function as it is served: each row's by its own distribution, with the GP's
+// correlations.
 class ServedFunction final : public LatentFunction {
  public:
   ServedFunction(const DensityModel& model, const LatentFunction& gp) : model_(model), gp_(gp) {}
@@ -37,9 +38,9 @@ class ServedFunction final : public LatentFunction {
   std::vector<MeanAndVariance> Latent(const InputBlock& block, Variance kind) const override {
     std::vector<MeanAndVariance> all;
     ForEachRun(
-        block, [&](const Occasion& occasion) { return model_.IsStructural(occasion); },
+        block, [&](const RowContext& row_context) { return model_.IsStructural(row_context); },
         [&](size_t /*first*/, const InputBlock& run) {
-          std::ranges::copy(model_.LawOf(run.occasion(0)).estimator->Latent(run, kind),
+          std::ranges::copy(model_.LawOf(run.row_context(0)).estimator->Latent(run, kind),
                             std::back_inserter(all));
         });
     return all;
@@ -56,14 +57,14 @@ class ServedFunction final : public LatentFunction {
 class DensityAnswers {
  public:
   DensityAnswers(const DensityModel& model, const DensityQuery& query)
-      : model_(model), shape_(model.parts().law.shape), query_(query) {}
+      : model_(model), shape_(model.parts().conditional.shape), query_(query) {}
 
   absl::StatusOr<DensityAnswer> About(const Table& rows) && {
     const size_t count = RowsAskedAbout(rows, query_.y.size());
     GPSERVE_RETURN_IF_ERROR(CheckQuery(query_, count));
     const InputSpace& inputs = model_.parts().inputs;
     std::optional<ServedFunction> function;
-    if (const LatentFunction* gp = model_.parts().law.estimator->latent_function())
+    if (const LatentFunction* gp = model_.parts().conditional.estimator->latent_function())
       function.emplace(model_, *gp);
     if ((query_.latent || query_.function_draws > 0) && !function) {
       return absl::FailedPreconditionError(
@@ -136,26 +137,26 @@ class DensityAnswers {
     const bool missing = std::isnan(y);
     const std::ptrdiff_t mass = distribution.shape().MassAt(y);
     AddPoint(y, missing ? y : distribution.LogScore(y), missing ? y : distribution.Cdf(y), values);
-    // A law of counts gives a mass its probability as it does any other value.
+    // A distribution of counts gives a mass its probability as it does any other value.
     values.is_mass.push_back(mass >= 0 || (distribution.shape().discrete && shape_.MassAt(y) >= 0));
     if (query_.anomaly) values.anomaly.push_back(missing ? y : distribution.Anomaly(y));
     if (query_.band == 0) return;
     if (missing) return AddEnds(y, y, values);
     if (mass < 0) return AddBand(y, distribution, values);
-    const Matrix ends = model_.LawOf(row_.occasion(0)).BandOfMasses(row_, query_.band);
+    const Matrix ends = model_.LawOf(row_.row_context(0)).BandOfMasses(row_, query_.band);
     AddEnds(ends(0, mass), ends(1, mass), values);
   }
 
   void DrawForBand(InputBlock row) {
     row_ = std::move(row);
-    const bool plain = row_.x.cols() == 0 && row_.occasions.empty();
+    const bool plain = row_.x.cols() == 0 && row_.row_contexts.empty();
     if (plain && !draws_.empty()) return;
     // Without predictors, one set of draws serves every row.
     const double wanted =
         plain ? kMostBandDraws
               : std::min<double>(kDrawsBeyondABand / (1 - query_.band), kMostBandDraws);
     const Index count = kBalancedDraws * static_cast<Index>(std::ceil(wanted / kBalancedDraws));
-    draws_ = model_.LawOf(row_.occasion(0)).Draws(row_, count);
+    draws_ = model_.LawOf(row_.row_context(0)).Draws(row_, count);
   }
 
   void AddBand(double y, const Distribution& distribution, DensityValues& values) const {

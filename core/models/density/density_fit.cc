@@ -10,9 +10,9 @@
 #include "core/models/experts/experts.h"
 #include "core/models/latent_gp/latent_gp.h"
 #include "core/models/regression/regression.h"
-#include "core/models/structural/located.h"
+#include "core/models/structural/location_model.h"
 #include "core/models/structural/structural_regression.h"
-#include "core/train/method.h"
+#include "core/recipe/method.h"
 
 namespace gpserve {
 namespace {
@@ -63,7 +63,7 @@ FittedEstimator FitEstimator(const TrainingSet& set, const NumericTarget& target
   const FitContext context = outer.With(recipe);
   // A GP's mean cannot learn from censored rows.
   if (engine == Engine::kStructural || set.structure.censored)
-    return (regress ? FitStructuralRegression : FitLocated)(set, target, context);
+    return (regress ? FitStructuralRegression : FitLocationModel)(set, target, context);
   if (!regress && options.family != Family::kLatent)
     return FitWithExperts(set, target.shape, options, outer);
   return (regress ? FitRegression : FitLatentGp)(set, target, context);
@@ -135,7 +135,7 @@ FittedDensity FitWithMasses(const TrainingSet& set, const TargetShape& shape, Fi
   };
   fitted.report.held_out = join(shares.report.held_out, fitted.report.held_out);
   fitted.baseline_scores = join(shares.baseline_scores, fitted.baseline_scores);
-  fitted.law.shares = std::move(shares.classifier);
+  fitted.conditional.shares = std::move(shares.classifier);
   return fitted;
 }
 
@@ -165,8 +165,8 @@ FittedDensity FitBareDensity(const TrainingSet& set, const TargetShape& shape, F
 }
 
 void FittedDensity::GiveWayToBaseline() {
-  law.estimator = IgnoringFeatures(baseline);
-  if (law.shares) law.shares->GiveWayToBaseline();
+  conditional.estimator = IgnoringFeatures(baseline);
+  if (conditional.shares) conditional.shares->GiveWayToBaseline();
 }
 
 }  // namespace gpserve

@@ -2,19 +2,19 @@
 
 #include <memory>
 
-#include "core/models/density/law.h"
-#include "core/train/recipe.h"
+#include "core/models/density/conditional_distribution.h"
+#include "core/recipe/recipe.h"
 
 namespace gpserve {
 
 struct FittedDensity {
-  Law law;
+  ConditionalDistribution conditional;
   std::shared_ptr<const DensityEstimator> baseline;  // takes no features
   Report report;                                     // in the target's own units
   Vector baseline_scores;                            // held out, of the first rows
 
   // The log score of each row's target.
-  Vector Scores(const TrainingSet& rows) const { return law.Scores(rows); }
+  Vector Scores(const TrainingSet& rows) const { return conditional.Scores(rows); }
   // From now on it ignores the predictors.
   void GiveWayToBaseline();
 };
@@ -27,7 +27,7 @@ FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, FitCo
 FittedDensity FitBareDensity(const TrainingSet& set, const TargetShape& shape, FitContext context);
 
 // The ways in which a structural model can describe a target.
-enum class Description : uint8_t { kCounts, kLocated };
+enum class Description : uint8_t { kCounts, kLocation };
 // Those that suit the set. There are none if a GP can do all that they could.
 std::vector<Description> DescriptionsOf(const TrainingSet& set, const TargetShape& shape,
                                         const FitOptions& options);

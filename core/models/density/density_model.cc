@@ -7,15 +7,16 @@
 #include "core/models/regression/regression.h"
 #include "core/predict/objective.h"
 #include "core/predict/tally.h"
-#include "core/train/method.h"
+#include "core/recipe/method.h"
 
 namespace gpserve {
 namespace {
 
 class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
  public:
-  explicit DensityEvaluator(const DensityModel& model) : TallyingEvaluator({}, {}), model_(model) {
-    if (model.parts().inputs.occasions().censored.empty()) return;
+  explicit DensityEvaluator(const DensityModel& model)
+      : TallyingEvaluator(model.inputs().row_contexts(), {}, {}), model_(model) {
+    if (model.parts().inputs.row_contexts().censored.empty()) return;
     model_tally_.RankDurations();
     baseline_tally_.RankDurations();
   }
@@ -24,18 +25,21 @@ class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
   absl::Status Score(const Table& rows, size_t first_row) override {
     const DensityModel::Parts& parts = model_.parts();
 
-    const Law& law = parts.law;
-    const Densities plain = parts.baseline->Predict(InputBlock::Of(FloatMatrix(1, 0)), law.shape);
+    const ConditionalDistribution& conditional = parts.conditional;
+    const Densities plain =
+        parts.baseline->Predict(InputBlock::Of(FloatMatrix(1, 0)), conditional.shape);
     const Vector log_shares =
-        law.shares ? Vector(law.shares->frequencies().array().log()) : Vector();
-    const Distribution baseline(law.shape, *plain.front(), SpanOf(log_shares));
+        conditional.shares ? Vector(conditional.shares->frequencies().array().log()) : Vector();
+    const Distribution baseline(conditional.shape, *plain.front(), SpanOf(log_shares));
     const auto baseline_quantiles = DensityTally::QuantilesOf(baseline);
 
     return model_.ForEachObserved(
         rows, first_row, [&](const Distribution& distribution, double y, bool censored) {
-          if (!Count(y)) return;
-          model_tally_.Add(distribution, DensityTally::QuantilesOf(distribution), y, censored);
-          baseline_tally_.Add(baseline, baseline_quantiles, y, censored);
+          const double count = Count(y);
+          if (count == 0) return;
+          model_tally_.Add(distribution, DensityTally::QuantilesOf(distribution), y, censored,
+                           count);
+          baseline_tally_.Add(baseline, baseline_quantiles, y, censored, count);
         });
   }
 
@@ -45,16 +49,17 @@ class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
 // An estimator without features, whose one density is worked out once.
 class Remembered final : public DensityEstimator {
  public:
-  explicit Remembered(const Law& law)
-      : estimator_(law.estimator),
-        density_(estimator_->Predict(InputBlock::Of(FloatMatrix(1, 0)), law.shape).front()) {}
+  explicit Remembered(const ConditionalDistribution& conditional)
+      : estimator_(conditional.estimator),
+        density_(
+            estimator_->Predict(InputBlock::Of(FloatMatrix(1, 0)), conditional.shape).front()) {}
 
   Densities Predict(const InputBlock& block, const TargetShape& /*shape*/) const override {
     return {block.rows(), density_};
   }
-  Densities Draw(Features row, const Occasion& occasion, Index count,
+  Densities Draw(Features row, const RowContext& row_context, Index count,
                  const TargetShape& shape) const override {
-    return estimator_->Draw(row, occasion, count, shape);
+    return estimator_->Draw(row, row_context, count, shape);
   }
   Record Save() const override { return estimator_->Save(); }
 
@@ -68,10 +73,11 @@ DensityModel::Parts ReadParts(RecordReader saved) {
   const Index dimensions = inputs.dimensions();
   const auto baseline = LoadEstimator(saved.Child("baseline"), 0);
   DensityModel::Parts parts{std::move(inputs), saved.Text("target"),
-                            Law::Load(saved, dimensions, baseline), baseline};
-  RecordReader::Require(!parts.law.rate, "rate");
+                            ConditionalDistribution::Load(saved, dimensions, baseline), baseline};
+  RecordReader::Require(!parts.conditional.rate, "rate");
   if (saved.Has("structural")) {
-    parts.structural = Law::Load(saved.Child("structural"), dimensions, baseline);
+    parts.structural =
+        ConditionalDistribution::Load(saved.Child("structural"), dimensions, baseline);
     parts.scope = Scope::Load(saved.Child("scope"));
   }
   return parts;
@@ -81,25 +87,29 @@ DensityModel::Parts ReadParts(RecordReader saved) {
 
 DensityModel::DensityModel(RecordReader saved) : DensityModel(ReadParts(saved)) {}
 
-Law DensityModel::Ready() const {
-  Law law = parts_.law;
-  if (parts_.inputs.dimensions() == 0) law.estimator = std::make_shared<Remembered>(law);
-  return law;
+ConditionalDistribution DensityModel::Ready() const {
+  ConditionalDistribution conditional = parts_.conditional;
+  if (parts_.inputs.dimensions() == 0)
+    conditional.estimator = std::make_shared<Remembered>(conditional);
+  return conditional;
 }
 
 Record DensityModel::Save() const {
-  Record record = parts_.law.Save();
+  Record record = parts_.conditional.Save();
   Put(record, "inputs", parts_.inputs, "target", parts_.target, "baseline", parts_.baseline);
   if (parts_.structural) Put(record, "structural", parts_.structural, "scope", parts_.scope);
   return record;
 }
 
-void DensityModel::ForEachRow(const InputBlock& block, Law::Visitor visit) const {
+void DensityModel::ForEachRow(const InputBlock& block,
+                              ConditionalDistribution::Visitor visit) const {
   ForEachRun(
-      block, [&](const Occasion& occasion) { return IsStructural(occasion); },
+      block, [&](const RowContext& row_context) { return IsStructural(row_context); },
       [&](size_t first, const InputBlock& run) {
-        const Law& law = IsStructural(run.occasion(0)) ? *parts_.structural : ready_;
-        law.ForEachRow(run, [&](size_t i, const Distribution& each) { visit(first + i, each); });
+        const ConditionalDistribution& conditional =
+            IsStructural(run.row_context(0)) ? *parts_.structural : ready_;
+        conditional.ForEachRow(run,
+                               [&](size_t i, const Distribution& each) { visit(first + i, each); });
       });
 }
 
@@ -108,9 +118,9 @@ absl::Status DensityModel::ForEachObserved(
     absl::FunctionRef<void(const Distribution&, double, bool)> visit) const {
   GPSERVE_ASSIGN_OR_RETURN(const Column* target, rows.Find(parts_.target));
   GPSERVE_ASSIGN_OR_RETURN(const Numbers targets, Numbers::Of(*target, first_row));
-  std::vector<Occasion> outcomes(rows.rows());
+  std::vector<RowContext> outcomes(rows.rows());
   GPSERVE_RETURN_IF_ERROR(
-      inputs().occasions().ReadCensoring(rows, targets.values(), first_row, outcomes));
+      inputs().row_contexts().ReadCensoring(rows, targets.values(), first_row, outcomes));
   const auto score = [&](const InputBlock& block) {
     ForEachRow(block, [&](size_t i, const Distribution& each) {
       visit(each, targets.values()[block.first + i], outcomes[block.first + i].censored);
@@ -158,19 +168,19 @@ absl::StatusOr<ClassAnswer> DensityModel::PredictProba(const Table& /*rows*/,
       "with the task classify");
 }
 
-const Law& DensityModel::Surrogate() const {
-  if (parts_.law.estimator->latent_function() != nullptr) return parts_.law;
+const ConditionalDistribution& DensityModel::Surrogate() const {
+  if (parts_.conditional.estimator->latent_function() != nullptr) return parts_.conditional;
   std::call_once(surrogate_fitted_, [this] {
-    const std::optional<Witnesses>& witnesses = inputs().witnesses();
-    const OccasionReader& occasions = inputs().occasions();
-    if (!witnesses || !occasions.exposure.empty() || !occasions.censored.empty() ||
-        witnesses->targets.minCoeff() == witnesses->targets.maxCoeff())
+    const std::optional<TrainingSample>& training_sample = inputs().training_sample();
+    const RowContextReader& row_contexts = inputs().row_contexts();
+    if (!training_sample || !row_contexts.exposure.empty() || !row_contexts.censored.empty() ||
+        training_sample->targets.minCoeff() == training_sample->targets.maxCoeff())
       return;
     const TrainingSet set{inputs().sample(),
-                          witnesses->counts,
+                          training_sample->counts,
                           inputs().encoder().column_of_feature(),
-                          witnesses->targets,
-                          Vector::Ones(witnesses->targets.size()),
+                          training_sample->targets,
+                          Vector::Ones(training_sample->targets.size()),
                           Vector::Zero(inputs().dimensions())};
     const Recipe recipe = ChooseRecipe(
         TableShape::Of(set), *ChooseMethod({.task = Task::kRegress}, TableShape::Of(set)));
@@ -195,9 +205,9 @@ absl::StatusOr<SuggestAnswer> DensityModel::Suggest(const Table& candidates,
   if (!query.label.empty())
     return absl::InvalidArgumentError("label is only for a classifier; leave it out");
   return Guarded([&] {
-    const Law& law = Surrogate();
-    return SuggestFrom(*Objective::Of(*law.estimator->latent_function(), law.shape), parts_.inputs,
-                       candidates, query);
+    const ConditionalDistribution& conditional = Surrogate();
+    return SuggestFrom(*Objective::Of(*conditional.estimator->latent_function(), conditional.shape),
+                       parts_.inputs, candidates, query);
   });
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/insight/predictive.h"
-#include "core/models/density/law.h"
+#include "core/models/density/conditional_distribution.h"
 
 namespace gpserve {
 
@@ -16,10 +16,11 @@ class DensityModel final : public Predictive {
   struct Parts {
     InputSpace inputs;
     std::string target;
-    Law law;
-    std::shared_ptr<const DensityEstimator> baseline;  // of that law's shape; it takes no features
+    ConditionalDistribution conditional;
+    std::shared_ptr<const DensityEstimator>
+        baseline;  // of that distribution's shape; it takes no features
     // That of a structural model, for the rows in its scope.
-    std::optional<Law> structural = {};
+    std::optional<ConditionalDistribution> structural = {};
     Scope scope = {};
   };
 
@@ -43,15 +44,15 @@ class DensityModel final : public Predictive {
   Matrix Bands(const InputBlock& block, double mass) const override;
 
   const Parts& parts() const { return parts_; }
-  bool IsStructural(const Occasion& occasion) const {
-    return parts_.structural && parts_.scope.Has(occasion);
+  bool IsStructural(const RowContext& row_context) const {
+    return parts_.structural && parts_.scope.Has(row_context);
   }
-  const Law& LawOf(const Occasion& occasion) const {
-    return IsStructural(occasion) ? *parts_.structural : parts_.law;
+  const ConditionalDistribution& LawOf(const RowContext& row_context) const {
+    return IsStructural(row_context) ? *parts_.structural : parts_.conditional;
   }
 
   // Calls visit(index in the block, distribution) for each row.
-  void ForEachRow(const InputBlock& block, Law::Visitor visit) const;
+  void ForEachRow(const InputBlock& block, ConditionalDistribution::Visitor visit) const;
 
   // Calls visit(distribution, target, whether that is censored) for each row in turn.
   absl::Status ForEachObserved(
@@ -63,14 +64,14 @@ class DensityModel final : public Predictive {
       const EvaluationQuery& query) const override;
   // The regression that guides experiments: its own, or one that is fitted to its sample of the
   // training rows when it is first wanted.
-  const Law& Surrogate() const;
+  const ConditionalDistribution& Surrogate() const;
   // Without predictors, every row has one density.
-  Law Ready() const;
+  ConditionalDistribution Ready() const;
 
   Parts parts_;
-  Law ready_ = Ready();
+  ConditionalDistribution ready_ = Ready();
   mutable std::once_flag surrogate_fitted_;
-  mutable std::optional<Law> surrogate_;
+  mutable std::optional<ConditionalDistribution> surrogate_;
 };
 
 }  // namespace gpserve

@@ -20,7 +20,7 @@ FittedDensity FitAsCounts(const TrainingSet& set, const TargetShape& shape, FitC
 FittedDensity FitAsRates(const TrainingSet& set, FitContext context) {
   const Vector exposures =
       Vector::NullaryExpr(set.rows(), [&](Index i) { return set.structure.OfRow(i).exposure; });
-  const Law::Rate rate{set.Mean(exposures.cwiseAbs2()) / set.Mean(exposures)};
+  const ConditionalDistribution::Rate rate{set.Mean(exposures.cwiseAbs2()) / set.Mean(exposures)};
   TrainingSet rates = set.WithOneMore(Vector::NullaryExpr(
       set.rows(), [&](Index i) { return rate.FeatureOf(set.structure.OfRow(i)); }));
   rates.targets.array() /= exposures.array();
@@ -34,7 +34,7 @@ FittedDensity FitAsRates(const TrainingSet& set, FitContext context) {
         "the target is the same multiple of the exposure in every row; send rows that differ"));
 
   FittedDensity fitted = FitDensity(rates, shape, context, Engine::kStructural);
-  fitted.law.rate = rate;
+  fitted.conditional.rate = rate;
   fitted.report.relevance.conservativeResize(set.dimensions());
   for (Index i = 0; double& score : fitted.report.held_out) {
     if (shape.MassAt(set.targets[i]) < 0) score -= std::log(exposures[i]);
@@ -62,7 +62,7 @@ std::vector<Description> DescriptionsOf(const TrainingSet& set, const TargetShap
   if (structure.exposed ? whole : small && dispersed && shape.lattice.step == 1)
     descriptions.push_back(Description::kCounts);
   if (structure.exposed ? !small : structure.ties_rows() || structure.censored)
-    descriptions.push_back(Description::kLocated);
+    descriptions.push_back(Description::kLocation);
   return descriptions;
 }
 

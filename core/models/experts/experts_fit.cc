@@ -9,7 +9,7 @@
 #include "core/math/special.h"
 #include "core/models/experts/experts.h"
 #include "core/models/logistic_gp/logistic_gp.h"
-#include "core/train/validation.h"
+#include "core/stack/validation.h"
 
 namespace gpserve {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "core/distribution/numeric_target.h"
 #include "core/predict/density_estimator.h"
-#include "core/train/recipe.h"
+#include "core/recipe/recipe.h"
 
 namespace gpserve {
 

@@ -6,7 +6,7 @@
 #include "core/models/latent_gp/state.h"
 #include "core/models/logistic_gp/base_density.h"
 #include "core/models/logistic_gp/logistic_gp.h"
-#include "core/train/method.h"
+#include "core/recipe/method.h"
 #include "core/train/trainer.h"
 
 namespace gpserve {

@@ -7,7 +7,7 @@
 #include "core/kernel/hyperparameters.h"
 #include "core/math/linear_algebra.h"
 #include "core/models/latent_gp/latent_gp.h"
-#include "core/train/recipe.h"
+#include "core/recipe/recipe.h"
 
 namespace gpserve {
 

@@ -62,11 +62,12 @@ Candidate FitLocationAndScale(const std::vector<WeightedValue>& values, double w
 
 }  // namespace
 
-GuidedRows::GuidedRows(const Guide& guide, Features all) : x(guide.Heeded(all)) {
-  if (!guide.forest) return;
+SelectedRows::SelectedRows(const SelectedFeatures& selection, Features all)
+    : x(selection.Select(all)) {
+  if (!selection.forest) return;
   x.conservativeResize(Eigen::NoChange, x.cols() + 1);
-  x.rightCols(1) = guide.forest->At(all).cast<float>();
-  in_range = guide.forest->InRange(all);
+  x.rightCols(1) = selection.forest->At(all).cast<float>();
+  in_range = selection.forest->InRange(all);
 }
 
 BaseDensity BaseDensity::Load(RecordReader saved, Index dimensions) {
@@ -115,7 +116,7 @@ Placement BaseDensity::Combine(double centre, double variance, double log_relati
   return {centre, fixed.scale * std::sqrt(noise + variance), fixed.scale * std::sqrt(variance)};
 }
 
-std::vector<Placement> BaseDensity::Place(const GuidedRows& rows, Support support,
+std::vector<Placement> BaseDensity::Place(const SelectedRows& rows, Support support,
                                           Variance kind) const {
   std::vector<Placement> placements(static_cast<size_t>(rows.x.rows()), fixed);
   if (!mean) return placements;

@@ -6,19 +6,19 @@
 #include "core/distribution/numeric_target.h"
 #include "core/distribution/output_warp.h"
 #include "core/process/predictor.h"
-#include "core/trees/guide.h"
 #include "core/trees/pool.h"
+#include "core/trees/selected_features.h"
 
 namespace gpserve {
 
 // Some rows as a logistic GP sees them.
-struct GuidedRows {
-  GuidedRows(const Guide& guide, Features all);
+struct SelectedRows {
+  SelectedRows(const SelectedFeatures& selection, Features all);
 
   // Each GP takes as many of the first features as it was fitted to.
   Features For(const Predictor& gp) const { return x.leftCols(gp.covariance().dimensions()); }
 
-  FloatMatrix x;    // the features that are heeded, and last the score of any trees
+  FloatMatrix x;    // the features that are selected, and last the score of any trees
   Vector in_range;  // as Forest::InRange, with trees
 };
 
@@ -45,7 +45,7 @@ struct BaseDensity {
 
   // The number of features that the noise and the shape take, if the mean takes so many.
   Index Widened(Index dimensions) const { return dimensions + (pool ? 1 : 0); }
-  std::vector<Placement> Place(const GuidedRows& rows, Support support, Variance kind) const;
+  std::vector<Placement> Place(const SelectedRows& rows, Support support, Variance kind) const;
 
   // Takes the trees' scores to this base's warp.
   Matrix Rewarped(const Matrix& tree_scores) const;

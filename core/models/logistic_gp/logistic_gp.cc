@@ -121,7 +121,7 @@ Curve LogisticGp::CurveOf(std::span<float> h, const Placement& placement, Suppor
   return Place(Eigen::RowVectorXf::Map(h.data(), std::ssize(h)), placement, support);
 }
 
-std::vector<Curve> LogisticGp::Curves(const GuidedRows& rows, Support support) const {
+std::vector<Curve> LogisticGp::Curves(const SelectedRows& rows, Support support) const {
   const std::vector<Placement> placements = base_.Place(rows, support, Variance::kEstimated);
   std::vector<FloatMatrix> coefficients;
   coefficients.reserve(members_.size());
@@ -187,7 +187,7 @@ FloatMatrix LogisticGp::DrawCoefficients(const ShapePosterior& member, Features 
   return drawn;
 }
 
-std::vector<Curve> LogisticGp::Draws(const GuidedRows& row, Index count, Support support) const {
+std::vector<Curve> LogisticGp::Draws(const SelectedRows& row, Index count, Support support) const {
   const Placement placement = base_.Place(row, support, Variance::kEstimated).front();
   const double noise_scale = std::sqrt(
       std::max(Square(placement.scale) - Square(placement.mean_sd), Square(placement.scale / 100)));

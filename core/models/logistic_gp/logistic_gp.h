@@ -8,8 +8,8 @@
 #include "core/distribution/numeric_target.h"
 #include "core/models/logistic_gp/base_density.h"
 #include "core/predict/density_estimator.h"
-#include "core/train/recipe.h"
-#include "core/trees/guide.h"
+#include "core/recipe/recipe.h"
+#include "core/trees/selected_features.h"
 
 namespace gpserve {
 
@@ -44,10 +44,10 @@ class LogisticGp {
   bool needs_trees() const { return base_.pool.has_value(); }
 
   // The posterior mean density of each row.
-  std::vector<Curve> Curves(const GuidedRows& rows, Support support) const;
+  std::vector<Curve> Curves(const SelectedRows& rows, Support support) const;
 
   // Exactly `count` densities from the posterior, at one row.
-  std::vector<Curve> Draws(const GuidedRows& row, Index count, Support support) const;
+  std::vector<Curve> Draws(const SelectedRows& row, Index count, Support support) const;
 
   // The density that one h gives. Overwrites `h`.
   Curve CurveOf(std::span<float> h, const Placement& placement, Support support) const;
@@ -75,8 +75,9 @@ class LogisticGpMixture final : public CurveEstimator {
  public:
   static constexpr const char* kName = "logistic";
 
-  LogisticGpMixture(std::vector<LogisticGp> parts, std::vector<double> weights, Guide guide)
-      : parts_(std::move(parts)), weights_(std::move(weights)), guide_(std::move(guide)) {}
+  LogisticGpMixture(std::vector<LogisticGp> parts, std::vector<double> weights,
+                    SelectedFeatures selection)
+      : parts_(std::move(parts)), weights_(std::move(weights)), selection_(std::move(selection)) {}
   LogisticGpMixture(RecordReader saved, Index dimensions);
 
   Record Save() const override;
@@ -90,7 +91,7 @@ class LogisticGpMixture final : public CurveEstimator {
 
   std::vector<LogisticGp> parts_;
   std::vector<double> weights_;
-  Guide guide_;
+  SelectedFeatures selection_;
 };
 
 FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/models/logistic_gp/base_density.h"
-#include "core/models/logistic_gp/pitch.h"
+#include "core/models/logistic_gp/frequency.h"
 
 namespace gpserve {
 namespace {
@@ -124,10 +124,10 @@ GridRows LogisticGpFit::PlaceRows() const {
 // Learning starts with only the first cosines, unless the rows show finer detail than is expected.
 void LogisticGpFit::ChooseStart() {
   Hyperparameters& hyper = trainer_.hyper();
-  const double pitch =
+  const double frequency =
       LikeliestLogFrequency(likelihood_, hyper, recipe_.phases.back().resolution.rows);
-  if (pitch > hyper[Hyperparameters::kFrequency])
-    return hyper.Set(Hyperparameters::kFrequency, pitch);
+  if (frequency > hyper[Hyperparameters::kFrequency])
+    return hyper.Set(Hyperparameters::kFrequency, frequency);
   likelihood_.UseFrequencies(recipe_.first_cosines);
   laplace_.sites().coupling.conservativeResize(recipe_.first_cosines, recipe_.first_cosines);
 }

@@ -3,9 +3,9 @@
 
 #include "core/math/special.h"
 #include "core/models/logistic_gp/base_density.h"
-#include "core/models/logistic_gp/first_look.h"
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/logistic_gp/logistic_gp_fit.h"
+#include "core/models/logistic_gp/regression_part.h"
 
 namespace gpserve {
 namespace {
@@ -60,8 +60,8 @@ Parts Alone(FittedLogisticGp fitted) {
   return {{std::move(fitted.part)}, {1.0}, std::move(fitted.report)};
 }
 
-Parts Stacked(FirstLook& base, const NumericTarget& target, const BaseDensity& marginal_base) {
-  const TrainingSet& set = base.heeded().set();
+Parts Stacked(RegressionPart& base, const NumericTarget& target, const BaseDensity& marginal_base) {
+  const TrainingSet& set = base.selected().set();
   const FitContext context = base.context();
   const StackingRecipe& rules = context.recipe.stacking;
   const Vector& sketch = base.scores();
@@ -77,7 +77,7 @@ Parts Stacked(FirstLook& base, const NumericTarget& target, const BaseDensity& m
   if (!marginal.Learn(/*share=*/0.15, earns_a_share)) return Alone(base.Finish());
   const auto finish_marginal = [&] {
     FittedLogisticGp fitted = marginal.Finish();
-    base.heeded().Widen(fitted.report);
+    base.selected().Widen(fitted.report);
     return fitted;
   };
   const Vector rough = marginal.HeldOutScores();
@@ -118,17 +118,18 @@ Parts Stacked(FirstLook& base, const NumericTarget& target, const BaseDensity& m
 }  // namespace
 
 LogisticGpMixture::LogisticGpMixture(RecordReader saved, Index dimensions)
-    : guide_(Guide::Of(saved, dimensions, 1)) {
+    : selection_(SelectedFeatures::Of(saved, dimensions, 1)) {
   for (const RecordReader& part : saved.Children("parts"))
-    parts_.emplace_back(part, guide_.HeededOf(dimensions));
-  RecordReader::Require(guide_.forest || std::ranges::none_of(parts_, &LogisticGp::needs_trees),
+    parts_.emplace_back(part, selection_.CountOf(dimensions));
+  RecordReader::Require(selection_.forest || std::ranges::none_of(parts_, &LogisticGp::needs_trees),
                         "forest");
   weights_ = saved.Array("weights", parts_.size());
   RecordReader::Require(!parts_.empty() && std::ranges::min(weights_) > 0, "parts");
 }
 
 Record LogisticGpMixture::Save() const {
-  return RecordOf("law", std::string(kName), "parts", parts_, "weights", weights_, "guide", guide_);
+  return RecordOf("law", std::string(kName), "parts", parts_, "weights", weights_, "guide",
+                  selection_);
 }
 
 template <typename CurvesOfPart>
@@ -146,21 +147,21 @@ std::vector<Curve> LogisticGpMixture::MixParts(const CurvesOfPart& curves_of) co
 }
 
 std::vector<Curve> LogisticGpMixture::Curves(Features x, Support support) const {
-  const GuidedRows guided(guide_, x);
-  return MixParts([&](const LogisticGp& part) { return part.Curves(guided, support); });
+  const SelectedRows rows(selection_, x);
+  return MixParts([&](const LogisticGp& part) { return part.Curves(rows, support); });
 }
 
 std::vector<Curve> LogisticGpMixture::CurveDraws(Features row, Index count, Support support) const {
-  const GuidedRows guided(guide_, row);
-  return MixParts([&](const LogisticGp& part) { return part.Draws(guided, count, support); });
+  const SelectedRows rows(selection_, row);
+  return MixParts([&](const LogisticGp& part) { return part.Draws(rows, count, support); });
 }
 
 FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& target,
                                   FitContext context) {
   const Base base = context.options().base;
-  const auto mixture = [](Parts all, Guide guide) {
+  const auto mixture = [](Parts all, SelectedFeatures selection) {
     return FittedCurves{std::make_shared<LogisticGpMixture>(
-                            std::move(all.parts), std::move(all.weights), std::move(guide)),
+                            std::move(all.parts), std::move(all.weights), std::move(selection)),
                         std::move(all.report)};
   };
   if (base != Base::kStacked && base != Base::kRegression) {
@@ -171,10 +172,10 @@ FittedCurves FitLogisticGpMixture(const TrainingSet& set, const NumericTarget& t
   FitOptions student = context.options();
   student.base = Base::kStudent;
   const BaseDensity marginal_base = FitMarginalBase(target, student);
-  FirstLook look(set, target, marginal_base.warp, context);
+  RegressionPart look(set, target, marginal_base.warp, context);
   Parts all = base == Base::kStacked ? Stacked(look, target, marginal_base) : Alone(look.Finish());
   const bool pooled = std::ranges::any_of(all.parts, &LogisticGp::needs_trees);
-  return mixture(std::move(all), look.guide(pooled));
+  return mixture(std::move(all), look.selection(pooled));
 }
 
 }  // namespace gpserve

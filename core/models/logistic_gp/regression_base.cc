@@ -75,7 +75,7 @@ FittedBase RegressionBaseFit::Finish() {
       mean_trainer_.Condition(local.anchors, {}, local.local);
       // The sketch took what its anchors missed for noise, so the first turn starts that again.
       FitOwnNoise(/*afresh=*/turn == 1);
-      likelihood_.Heed(noise_->f(), mean_.HeldOut());
+      likelihood_.Reweight(noise_->f(), mean_.HeldOut());
     }
     if (!mean_trainer_.Learn(recipe.refinements[turn])) break;
   }
@@ -86,7 +86,7 @@ FittedBase RegressionBaseFit::Finish() {
     ForBlocks(context_.job, set_.rows(), /*block=*/4096, [&](Index first, Index count) {
       log_noises.segment(first, count) = noise->At(set_.x.middleRows(first, count)).values;
     });
-    likelihood_.HeedForStreaming(std::move(log_noises));
+    likelihood_.UseStreamedNoise(std::move(log_noises));
     mean_trainer_.Stream();
   }
   const std::optional<FittedPool> pooled = PoolWithTrees();
@@ -94,9 +94,9 @@ FittedBase RegressionBaseFit::Finish() {
     FitOwnNoise(/*afresh=*/false);
     return Export(mean_.HeldOut(), likelihood_.noise());
   }
-  guided_ = std::make_shared<TrainingSet>(set_.WithOneMore(trees_.held_out.col(0)));
+  scored_set_ = std::make_shared<TrainingSet>(set_.WithOneMore(trees_.held_out.col(0)));
   const double noise = pooled->pool.variance_factor * likelihood_.noise();
-  FitNoise(*guided_, pooled->held_out, noise, /*afresh=*/true);
+  FitNoise(*scored_set_, pooled->held_out, noise, /*afresh=*/true);
   FittedBase fitted = Export(pooled->held_out, noise);
   fitted.base.pool = pooled->pool;
 
@@ -118,9 +118,9 @@ FittedBase RegressionBaseFit::Export(const Marginals& mean, double noise) const 
        .log_noise = Predictor::Of(noise_->ExpandMean()),
        .noise_level = noise,
        .seen = Interval{target_.sample.minimum(), target_.sample.maximum()}}};
-  fitted.guided = guided_;
+  fitted.scored_set = scored_set_;
   Report centre = mean_trainer_.Describe();
-  if (guided_) centre.relevance.conservativeResizeLike(Vector::Zero(guided_->dimensions()));
+  if (scored_set_) centre.relevance.conservativeResizeLike(Vector::Zero(scored_set_->dimensions()));
   fitted.report.Include(centre, "centre.", 1);
   fitted.report.hyperparameters["centre.noise_sd"] = std::sqrt(likelihood_.TypicalNoise());
   fitted.report.Include(noise_trainer_->Describe(), "noise.", 1);

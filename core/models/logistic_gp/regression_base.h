@@ -5,9 +5,9 @@
 
 #include "core/inference/exact.h"
 #include "core/models/logistic_gp/base_density.h"
-#include "core/train/guidance.h"
-#include "core/train/pooling.h"
+#include "core/stack/pooling.h"
 #include "core/train/trainer.h"
+#include "core/train/tree_training.h"
 
 namespace gpserve {
 
@@ -20,7 +20,7 @@ struct FittedBase {
   Report report = {};
   // With trees, the rows as the noise saw them and the shape must: with their held-out score as a
   // last feature.
-  std::shared_ptr<const TrainingSet> guided = {};
+  std::shared_ptr<const TrainingSet> scored_set = {};
   double tree_share = 0;
 
   const Placement& placement(Index row) const {
@@ -53,7 +53,7 @@ class RegressionBaseFit {
   OutputWarp tree_warp_;
   const Recipe recipe_;
   FitContext context_;
-  std::shared_ptr<const TrainingSet> guided_;
+  std::shared_ptr<const TrainingSet> scored_set_;
 
   GaussianLikelihood likelihood_;
   ExactInference mean_;

@@ -6,19 +6,19 @@
 
 #include "core/inference/exact.h"
 #include "core/math/special.h"
-#include "core/train/guidance.h"
-#include "core/train/pooling.h"
+#include "core/stack/pooling.h"
 #include "core/train/trainer.h"
+#include "core/train/tree_training.h"
 
 namespace gpserve {
 
 Regression::Regression(RecordReader saved, Index dimensions)
-    : guide_(Guide::Of(saved, dimensions, 1)) {
+    : selection_(SelectedFeatures::Of(saved, dimensions, 1)) {
   for (const RecordReader& member : saved.Children("members")) {
     members_.push_back({member.Positive("weight"),
                         Predictor::Load(member.Child("predictor"), dimensions),
                         member.Positive("noise"), Pool::Of(member)});
-    RecordReader::Require(!members_.back().pool || guide_.forest, "pool");
+    RecordReader::Require(!members_.back().pool || selection_.forest, "pool");
     RecordReader::Require(members_.back().predictor->outputs() == 1, "weights");
   }
   RequireWholeWeight(members_);
@@ -36,7 +36,7 @@ std::vector<MeanAndVariance> Regression::Latent(const InputBlock& block, Varianc
   for (const Member& member : members_) {
     auto [values, variance] = member.predictor->At(block.x, kind);
     if (member.pool)
-      member.pool->Join(guide_.forest->At(block.x), guide_.forest->InRange(block.x), values,
+      member.pool->Join(selection_.forest->At(block.x), selection_.forest->InRange(block.x), values,
                         variance);
     for (size_t i = 0; i < block.rows(); ++i) {
       const double weight = member.weight / static_cast<double>(block.count(i));
@@ -62,7 +62,7 @@ Densities Regression::Predict(const InputBlock& block, const TargetShape& /*shap
   return densities;
 }
 
-Densities Regression::Draw(Features row, const Occasion& /*occasion*/, Index count,
+Densities Regression::Draw(Features row, const RowContext& /*row_context*/, Index count,
                            const TargetShape& /*shape*/) const {
   return NormalDraws(Latent(InputBlock::Of(row), Variance::kExact).front(), Noise(), count);
 }
@@ -106,7 +106,7 @@ FittedEstimator FitRegression(const TrainingSet& set, const NumericTarget& targe
   report.hyperparameters["noise_sd"] = std::sqrt(members.front().noise);
   if (pooled) ReportTrees(trees, pooled->tree_share, context.recipe, report);
   return {std::make_shared<Regression>(std::move(members),
-                                       Guide{.forest = pooled ? trees.forest : nullptr}),
+                                       SelectedFeatures{.forest = pooled ? trees.forest : nullptr}),
           std::move(report)};
 }
 

@@ -4,8 +4,8 @@
 
 #include "core/distribution/numeric_target.h"
 #include "core/predict/density_estimator.h"
-#include "core/train/recipe.h"
-#include "core/trees/guide.h"
+#include "core/recipe/recipe.h"
+#include "core/trees/selected_features.h"
 
 namespace gpserve {
 
@@ -16,15 +16,15 @@ class Regression final : public DensityEstimator, public LatentFunction {
   static constexpr const char* kName = "regression";
 
   // The first member is the one at the posterior mode.
-  Regression(std::vector<Member> members, Guide guide)
-      : members_(std::move(members)), guide_(std::move(guide)) {}
+  Regression(std::vector<Member> members, SelectedFeatures selection)
+      : members_(std::move(members)), selection_(std::move(selection)) {}
   Regression(RecordReader saved, Index dimensions);
 
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
-  Densities Draw(Features row, const Occasion& occasion, Index count,
+  Densities Draw(Features row, const RowContext& row_context, Index count,
                  const TargetShape& shape) const override;
   Record Save() const override {
-    return RecordOf("law", std::string(kName), "members", members_, "guide", guide_);
+    return RecordOf("law", std::string(kName), "members", members_, "guide", selection_);
   }
 
   const LatentFunction* latent_function() const override { return this; }
@@ -35,7 +35,7 @@ class Regression final : public DensityEstimator, public LatentFunction {
 
  private:
   std::vector<Member> members_;
-  Guide guide_;  // its GP heeds all the features
+  SelectedFeatures selection_;  // its GP selects all the features
 };
 
 // Evenly spread draws of a normal function, each with this noise.

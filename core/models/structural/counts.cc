@@ -32,10 +32,10 @@ class WithMoments final : public Continuous {
 }  // namespace
 
 Densities Counts::Predict(const InputBlock& block, const TargetShape& shape) const {
-  const Marginals f = model_.At(block.x, block.occasions);
+  const Marginals f = model_.At(block.x, block.row_contexts);
   Densities densities;
   for (size_t row = 0; row < block.rows(); ++row) {
-    const double offset = log_rate_ + std::log(block.occasion(row).exposure);
+    const double offset = log_rate_ + std::log(block.row_context(row).exposure);
     std::vector<Curve> curves;
     std::vector<MeanAndVariance> moments;
     for (Index i = block.start(row); i < block.start(row + 1); ++i) {
@@ -56,10 +56,10 @@ Densities Counts::Predict(const InputBlock& block, const TargetShape& shape) con
   return densities;
 }
 
-Densities Counts::Draw(Features row, const Occasion& occasion, Index count,
+Densities Counts::Draw(Features row, const RowContext& row_context, Index count,
                        const TargetShape& shape) const {
-  const Marginals f = model_.At(row, {&occasion, 1});
-  const double log_mean = log_rate_ + std::log(occasion.exposure) + f.mean(0, 0);
+  const Marginals f = model_.At(row, {&row_context, 1});
+  const double log_mean = log_rate_ + std::log(row_context.exposure) + f.mean(0, 0);
   Densities densities;
   for (Index s = 0; s < count; ++s)
     densities.push_back(shape.Rounded(spread_.CurveOf(
@@ -77,7 +77,7 @@ FittedEstimator FitCounts(const TrainingSet& set, FitContext context) {
                                  {"extra_zeros", spread.zeros}});
 
   const TrainingSet held = set.FirstRows(held_out.variance.size());
-  const Marginals f = model.At(held.x, held.structure.occasions);
+  const Marginals f = model.At(held.x, held.structure.row_contexts);
   const Vector means = Vector::NullaryExpr(held.rows(), [&](Index i) {
     return spread
         .Moments({likelihood.log_rate() + std::log(held.structure.OfRow(i).exposure) + f.mean(i, 0),

@@ -20,7 +20,7 @@ class Counts final : public DensityEstimator {
                CountSpread::Load(saved.Child("spread"))) {}
 
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
-  Densities Draw(Features row, const Occasion& occasion, Index count,
+  Densities Draw(Features row, const RowContext& row_context, Index count,
                  const TargetShape& shape) const override;
   Record Save() const override {
     return RecordOf("law", std::string(kName), "model", model_, "log_rate", log_rate_, "spread",

@@ -10,7 +10,7 @@ namespace gpserve {
 
 std::vector<MeanAndVariance> StructuralRegression::Latent(const InputBlock& block,
                                                           Variance /*kind*/) const {
-  const Marginals f = model_.At(block.x, block.occasions);
+  const Marginals f = model_.At(block.x, block.row_contexts);
   std::vector<MeanAndVariance> rows;
   for (size_t row = 0; row < block.rows(); ++row) {
     std::vector<MeanAndVariance> completions;
@@ -29,9 +29,9 @@ Densities StructuralRegression::Predict(const InputBlock& block,
   return densities;
 }
 
-Densities StructuralRegression::Draw(Features row, const Occasion& occasion, Index count,
+Densities StructuralRegression::Draw(Features row, const RowContext& row_context, Index count,
                                      const TargetShape& /*shape*/) const {
-  const Marginals f = model_.At(row, {&occasion, 1});
+  const Marginals f = model_.At(row, {&row_context, 1});
   return NormalDraws({f.mean(0, 0), f.variance[0]}, noise_, count);
 }
 

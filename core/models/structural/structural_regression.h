@@ -20,7 +20,7 @@ class StructuralRegression final : public DensityEstimator {
                              saved.Positive("noise")) {}
 
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
-  Densities Draw(Features row, const Occasion& occasion, Index count,
+  Densities Draw(Features row, const RowContext& row_context, Index count,
                  const TargetShape& shape) const override;
   std::vector<MeanAndVariance> Latent(const InputBlock& block, Variance kind) const override;
   Record Save() const override {

@@ -1,0 +1,119 @@
+#include "core/models/structural/location_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/math/special.h"
+#include "core/models/experts/experts.h"
+
+namespace gpserve {
+namespace {
+
+// Tukey's lambda distribution with a lambda of 1/16 and a variance of 1. It is close to a normal,
+// with the slightly longer tails that an estimated variance calls for, and it needs only square
+// roots.
+struct NearlyNormal {
+  explicit NearlyNormal(double level) {
+    constexpr double kSd = 1.63499;  // before it is standardised
+    const auto root = [](double x) { return std::sqrt(std::sqrt(std::sqrt(std::sqrt(x)))); };
+    level = std::clamp(level, 1e-15, 1 - 1e-15);
+    const double below = root(level);
+    const double above = root(1 - level);
+    quantile = 16 * (below - above) / kSd;
+    slope = ((below / level) + (above / (1 - level))) / kSd;
+  }
+
+  double quantile;
+  double slope;  // in the level
+};
+
+}  // namespace
+
+Residual Residual::Load(RecordReader saved, Index dimensions) {
+  Residual residual;
+  for (const double feature : saved.Array("heeded")) {
+    RecordReader::Require(feature >= 0 && feature < static_cast<double>(dimensions), "heeded");
+    residual.selected.push_back(static_cast<Index>(feature));
+  }
+  const auto read = [&](const char* name) {
+    return Eigen::Map<const Eigen::RowVectorXf>(
+        saved.Array<float>(name, residual.selected.size()).data(), std::ssize(residual.selected));
+  };
+  residual.low = read("low");
+  residual.high = read("high");
+  residual.estimator = Experts::Load(saved.Child("estimator"), std::ssize(residual.selected));
+  return residual;
+}
+
+FloatMatrix Residual::Select(Features x) const {
+  return x(Eigen::seqN(0, x.rows()), selected)
+      .cwiseMax(low.replicate(x.rows(), 1))
+      .cwiseMin(high.replicate(x.rows(), 1));
+}
+
+LocationModel::LocationModel(Parts parts) : parts_(std::move(parts)) {
+  if (parts_.residual.selected.empty())
+    plain_ = parts_.residual.estimator->Curves(FloatMatrix(1, 0), {}).front();
+}
+
+LocationModel::LocationModel(RecordReader saved, Index dimensions)
+    : LocationModel({StructuralModel::Load(saved.Child("model"), dimensions, 1),
+                     OutputWarp::Load(saved.Child("warp")), saved.Positive("noise"),
+                     saved.Positive("usual_variance"),
+                     Residual::Load(saved.Child("residual"), dimensions)}) {}
+
+Record LocationModel::Save() const {
+  return RecordOf("law", std::string(kName), "model", parts_.model, "warp", parts_.warp, "noise",
+                  parts_.noise, "usual_variance", parts_.usual_variance, "residual",
+                  parts_.residual);
+}
+
+// Doubt beyond the usual is added to the residual quantile by quantile. That gives the variance of
+// their sum, and a shape that passes from the one's to the other's, far more cheaply than a
+// convolution.
+Curve LocationModel::Place(const Curve& residual, MeanAndVariance location, Support support) const {
+  const double scale = std::sqrt(parts_.noise + std::min(location.variance, parts_.usual_variance));
+  const double extra = std::max(location.variance - parts_.usual_variance, 0.0);
+  const auto [mean, variance] = residual.Moments();
+  const double own = Square(scale) * variance;
+  const double of_residual = own / (own + extra) / std::sqrt(variance);
+  const double of_doubt = extra / (own + extra);
+  std::vector<double> z = residual.knots();
+  std::vector<double> heights = residual.heights();
+  for (size_t j = 0; j < z.size(); ++j) {
+    const NearlyNormal doubt(residual.levels()[j]);
+    z[j] = (of_residual * (z[j] - mean)) + (of_doubt * doubt.quantile);
+    heights[j] /= of_residual + (of_doubt * doubt.slope * heights[j]);
+  }
+  std::vector<double> knots(z.size());
+  parts_.warp.Restore(z, {location.mean + (scale * mean), std::sqrt(own + extra)}, knots, heights);
+  return {std::move(knots), std::move(heights), /*tails=*/true, support};
+}
+
+Densities LocationModel::Predict(const InputBlock& block, const TargetShape& shape) const {
+  const Marginals f = parts_.model.At(block.x, block.row_contexts);
+  std::vector<Curve> residuals;
+  if (!plain_) residuals = parts_.residual.estimator->Curves(parts_.residual.Select(block.x), {});
+  std::vector<Curve> curves;
+  for (Index i = 0; i < block.x.rows(); ++i)
+    curves.push_back(Place(plain_ ? *plain_ : residuals[static_cast<size_t>(i)],
+                           {f.mean(i, 0), f.variance[i]}, shape.support()));
+  return DensitiesOf(std::move(curves), block, shape);
+}
+
+Densities LocationModel::Draw(Features row, const RowContext& row_context, Index count,
+                              const TargetShape& shape) const {
+  const Marginals f = parts_.model.At(row, {&row_context, 1});
+  Random random(2);
+  Densities densities;
+  for (const Curve& residual :
+       parts_.residual.estimator->CurveDraws(parts_.residual.Select(row), count, {})) {
+    const double mean = f.mean(0, 0) + (std::sqrt(f.variance[0]) * random.Normal());
+    // Where there is next to no noise, the draws would be spikes.
+    densities.push_back(
+        shape.Rounded(Place(residual, {mean, f.variance[0] / 100}, shape.support())));
+  }
+  return densities;
+}
+
+}  // namespace gpserve

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/distribution/numeric_target.h"
+#include "core/predict/density_estimator.h"
+#include "core/structure/structural_model.h"
+
+namespace gpserve {
+
+// The density of what a structural model leaves of a target, in units of its standard deviation.
+struct Residual {
+  static Residual Load(RecordReader saved, Index dimensions);
+  Record Save() const {
+    return RecordOf("estimator", estimator, "heeded",
+                    std::vector<double>(selected.begin(), selected.end()), "low", low, "high",
+                    high);
+  }
+
+  FloatMatrix Select(Features x) const;
+
+  std::shared_ptr<const CurveEstimator> estimator;
+  // The features that it takes, if any, and the range within which each is held. So later times
+  // have the residuals of the last.
+  std::vector<Index> selected = {};
+  Eigen::RowVectorXf low = {};
+  Eigen::RowVectorXf high = {};
+};
+
+// A structural model gives the location of the warped target, and a logistic GP its shape.
+class LocationModel final : public DensityEstimator {
+ public:
+  static constexpr const char* kName = "located";
+
+  struct Parts {
+    StructuralModel model;
+    OutputWarp warp;
+    double noise = 1;
+    // The model's variance at a usual training row. The residuals have that in them already.
+    double usual_variance = 0;
+    Residual residual = {};
+  };
+
+  explicit LocationModel(Parts parts);
+  LocationModel(RecordReader saved, Index dimensions);
+
+  Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
+  Densities Draw(Features row, const RowContext& row_context, Index count,
+                 const TargetShape& shape) const override;
+  Record Save() const override;
+
+ private:
+  Curve Place(const Curve& residual, MeanAndVariance location, Support support) const;
+
+  Parts parts_;
+  std::optional<Curve> plain_;  // the residual, if it takes no features
+};
+
+FittedEstimator FitLocationModel(const TrainingSet& set, const NumericTarget& target,
+                                 FitContext context);
+
+}  // namespace gpserve

@@ -1,0 +1,256 @@
+// From the predictors of a table to the features of a training set.
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "core/api/limits.h"
+#include "core/data/errors.h"
+#include "core/data/folds.h"
+#include "core/prepare/preparation.h"
+#include "core/prepare/random_effects.h"
+#include "core/prepare/screening.h"
+#include "core/recipe/recipe.h"
+
+namespace gpserve {
+namespace {
+
+constexpr Index kBlock = 4096;
+constexpr double kEvidenceOfATrend = 3.3;  // in standard deviations
+
+// Over a turn or so a column is just a phase. Over more, it is a time with a trend too.
+bool KeepsItsTrend(const std::string& name, const ColumnSummary& summary,
+                   const FitOptions& options) {
+  const double turns =
+      (summary.maximum - summary.minimum) / std::ranges::min(options.PeriodsOf(name));
+  return name == options.time || turns > (std::ranges::count(options.dates, name) > 0 ? 1 : 2);
+}
+
+// What one column's cells say by themselves: an encoding of its numbers, which is null if they are
+// of no use, or else its levels.
+using Learned = std::variant<std::shared_ptr<const ColumnEncoding>, Levels>;
+
+absl::StatusOr<Learned> LearnColumn(const Column& column, const TrainingRows& rows,
+                                    const std::vector<bool>& in_training, const FitOptions& options,
+                                    ColumnSummary& summary) {
+  const bool declared = std::ranges::count(options.categorical, column.name) > 0;
+  if (column.name == options.time || !options.PeriodsOf(column.name).empty() ||
+      (!declared && !column.is_text())) {
+    GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
+    // A linear mean must be linear in the column itself.
+    const auto inputs =
+        options.mean == Mean::kLinear ? std::nullopt : std::optional(options.inputs);
+    return LearnNumeric(numbers.values(), rows, inputs, summary);
+  }
+  if (std::ranges::count(rows.identifiers, &column) > 0) {
+    summary.note = "every value is different, like an identifier";
+    return Learned();
+  }
+  Categories categories = Categories::Learn(column, in_training);
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("categories in column " + Quoted(column.name),
+                                     categories.size(), limits::kCategories));
+  return Levels::Of(column, std::move(categories), rows);
+}
+
+absl::Status AddNumbers(const Column& column, std::shared_ptr<const ColumnEncoding> trend,
+                        ColumnSummary& summary, Prepared& prepared) {
+  const FitOptions& options = prepared.summary.options;
+  const std::vector<double> periods = options.PeriodsOf(column.name);
+  if (trend == nullptr) return absl::OkStatus();
+  if (periods.empty() || KeepsItsTrend(column.name, summary, options)) {
+    prepared.encoder.Add(column.name, std::move(trend));
+    if (!periods.empty()) prepared.trending.push_back(column.name);
+  }
+  if (periods.empty()) return absl::OkStatus();
+  GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
+  for (const double period : periods) {
+    prepared.encoder.Add(column.name, LearnPeriodic(numbers.values(), prepared.rows, period));
+    prepared.summary.cycles.push_back({column.name, period});
+    summary.kind = ColumnKind::kPeriodic;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<FloatMatrix> FeaturesOf(const Table& table, const Encoder& encoder,
+                                       const RowIndices& rows, Job& job) {
+  GPSERVE_ASSIGN_OR_RETURN(const Encoder::Cells cells, encoder.Read(table, 0));
+  FloatMatrix x(rows.size(), encoder.width());
+  ForBlocks(job, x.cols() > 0 ? x.rows() : 0, kBlock, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i)
+      encoder.Write(cells, rows[static_cast<size_t>(i)], kNoDoubt, SpanOf(x.row(i)));
+  });
+  return x;
+}
+
+absl::Status Encode(const Table& table, Job& job, Prepared& prepared) {
+  const TrainingRows& rows = prepared.rows;
+  const Encoder& encoder = prepared.encoder;
+  prepared.set = {};  // so that two never take memory together
+  GPSERVE_ASSIGN_OR_RETURN(FloatMatrix x, FeaturesOf(table, encoder, rows.index, job));
+  prepared.set = {std::move(x),
+                  ToVector(rows.weights),
+                  encoder.column_of_feature(),
+                  ToVector(prepared.target.values)(rows.index),
+                  ToVector(rows.counts),
+                  Vector::Zero(static_cast<Index>(encoder.width()))};
+  return absl::OkStatus();
+}
+
+// Splits each row that holds several observations into one for each fold, and returns the folds.
+std::vector<int> SplitByFold(TrainingRows& rows, std::vector<Levels>& columns, Random random) {
+  std::vector<Piece> pieces =
+      DealIntoFolds(ToVector(rows.counts), FoldsForEffects(std::ssize(rows.index)), random);
+  random.Shuffle(pieces);
+  const auto spread = [&]<typename T>(std::vector<T>& values) {
+    std::vector<T> of_pieces;
+    of_pieces.reserve(pieces.size());
+    for (const Piece& piece : pieces) {
+      of_pieces.push_back(values[static_cast<size_t>(piece.row)]);
+      if constexpr (std::is_floating_point_v<T>) of_pieces.back() *= piece.share;
+    }
+    values = std::move(of_pieces);
+  };
+  spread(rows.index);
+  spread(rows.counts);
+  spread(rows.weights);
+  for (Levels& levels : columns) spread(levels.of_row);
+  std::vector<int> folds(pieces.size());
+  std::ranges::transform(pieces, folds.begin(), &Piece::fold);
+  return folds;
+}
+
+absl::Status EncodeWithEffects(const Table& table, ManyLevels many, Job& job, Prepared& prepared) {
+  const std::vector<int> folds =
+      SplitByFold(prepared.rows, many.levels, Random(prepared.summary.options.seed, /*stream=*/2));
+  GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
+  const std::vector<Effects> effects = FitRandomEffects(
+      prepared.set, ResponsesOf(prepared.set, prepared.classes()), many.levels, folds, job);
+  std::vector<Index> ends;
+  for (size_t c = 0; c < effects.size(); ++c) {
+    ColumnSummary& summary = prepared.summary.columns[many.places[c]];
+    prepared.encoder.Add(summary.name,
+                         LearnCategorical(many.levels[c], effects[c].of_level, summary));
+    ends.push_back(static_cast<Index>(prepared.encoder.width()));
+  }
+  GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
+  for (size_t c = 0; c < effects.size(); ++c) {
+    prepared.set.x.leftCols(ends[c]).rightCols(effects[c].of_row.cols()) = effects[c].of_row;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+// New rows lie beyond the end of a counter, where a GP knows nothing. So it has to earn its place.
+void LeaveOutIdleCounters(Prepared& prepared) {
+  const TrainingSet& set = prepared.set;
+  if (prepared.rows.counters.empty() || set.dimensions() == 1) return;
+  const Vector evidence = Screen(set, ResponsesOf(set, prepared.classes())).evidence;
+  std::vector<Index> kept;
+  for (Index j = 0; j < set.dimensions(); ++j) {
+    const std::string& name = prepared.NameOfFeature(j);
+    const auto counter = std::ranges::find(prepared.rows.counters, name, &Column::name);
+    const bool has_trend = evidence[j] > kEvidenceOfATrend || set.fine_lengths[j] > 0;
+    if (counter == prepared.rows.counters.end() || name == prepared.row_contexts.time ||
+        std::ranges::count(prepared.summary.cycles, name, &Cycle::column) > 0 ||
+        (has_trend && !FollowsASort(**counter, prepared.target.values, prepared.classes() > 0,
+                                    prepared.rows.index))) {
+      kept.push_back(j);
+    }
+  }
+  if (!kept.empty()) prepared.KeepOnly(kept, "it only numbers the rows");
+}
+
+absl::Status AddCycle(const Table& table, const Cycle& cycle, Job& job, Prepared& prepared) {
+  GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(**table.Find(cycle.column)));
+  const std::shared_ptr<const ColumnEncoding> encoding =
+      LearnPeriodic(numbers.values(), prepared.rows, cycle.period);
+  Encoder alone;
+  alone.Add(cycle.column, encoding);
+  GPSERVE_ASSIGN_OR_RETURN(const FloatMatrix phases,
+                           FeaturesOf(table, alone, prepared.rows.index, job));
+  for (const auto phase : phases.colwise())
+    prepared.set = prepared.set.WithOneMore(phase.cast<double>());
+  prepared.encoder.Add(cycle.column, encoding);
+  prepared.set.column_of_feature = prepared.encoder.column_of_feature();
+  prepared.summary.cycles.push_back(cycle);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, Prepared& prepared) {
+  const std::vector<bool> in_training = prepared.InTraining();
+  std::vector<ColumnSummary>& summaries = prepared.summary.columns;
+  std::vector<size_t> places;
+  for (size_t place = 0; const Column* column : predictors) {
+    while (summaries[place].name != column->name) ++place;
+    places.push_back(place);
+  }
+  std::vector<absl::StatusOr<Learned>> learned(predictors.size());
+  job.For(std::ssize(predictors), [&](Index task) {
+    const auto k = static_cast<size_t>(task);
+    learned[k] = LearnColumn(*predictors[k], prepared.rows, in_training, prepared.summary.options,
+                             summaries[places[k]]);
+  });
+  ManyLevels many;
+  for (size_t k = 0; k < predictors.size(); ++k) {
+    GPSERVE_ASSIGN_OR_RETURN(Learned own, std::move(learned[k]));
+    ColumnSummary& summary = summaries[places[k]];
+    Levels* levels = std::get_if<Levels>(&own);
+    if (levels == nullptr) {
+      GPSERVE_RETURN_IF_ERROR(AddNumbers(*predictors[k], std::get<0>(own), summary, prepared));
+    } else if (levels->all_indicated()) {
+      prepared.encoder.Add(summary.name, LearnCategorical(*levels, {}, summary));
+    } else {
+      many.places.push_back(places[k]);
+      many.levels.push_back(std::move(*levels));
+    }
+  }
+  return many;
+}
+
+absl::Status MakeFeatures(const Table& table, ManyLevels many, Job& job, Prepared& prepared) {
+  GPSERVE_RETURN_IF_ERROR(many.levels.empty()
+                              ? Encode(table, job, prepared)
+                              : EncodeWithEffects(table, std::move(many), job, prepared));
+  prepared.set.fine_lengths =
+      FindFineLengths(prepared.set, ResponsesOf(prepared.set, prepared.classes()));
+  return absl::OkStatus();
+}
+
+std::vector<bool> Prepared::InTraining() const {
+  std::vector<bool> in_training(target.values.size());
+  for (const uint32_t row : rows.index) in_training[row] = true;
+  return in_training;
+}
+
+const std::string& Prepared::NameOfFeature(Index feature) const {
+  return encoder.name_of_column(set.column_of_feature[static_cast<size_t>(feature)]);
+}
+
+ColumnSummary& Prepared::SummaryOf(const std::string& name) {
+  return *std::ranges::find(summary.columns, name, &ColumnSummary::name);
+}
+
+void Prepared::KeepOnly(const std::vector<Index>& features, std::string_view reason) {
+  if (std::ssize(features) == set.dimensions()) return;
+  // A column may have a trend and cycles, and stays while any of them does.
+  std::set<std::string> kept;
+  for (const Index j : features) kept.insert(NameOfFeature(j));
+  for (Index j = 0; j < set.dimensions(); ++j) {
+    if (kept.contains(NameOfFeature(j))) continue;
+    ColumnSummary& column = SummaryOf(NameOfFeature(j));
+    column.kind = ColumnKind::kIgnored;
+    column.note = reason;
+  }
+  encoder = encoder.OfFeatures(features);
+  set = set.WithFeatures(features);
+  set.column_of_feature = encoder.column_of_feature();
+}
+
+}  // namespace gpserve

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/data/encoder.h"
+#include "core/data/profile.h"
+#include "core/data/target.h"
+#include "core/data/training_set.h"
+#include "core/math/job.h"
+
+namespace gpserve {
+
+// A table, checked and made ready for the mathematics.
+struct Prepared {
+  Target target;
+  TrainingRows rows;
+  Encoder encoder;
+  RowContextReader row_contexts;
+  std::vector<ColumnProfile> profiles;  // of the predictors
+  TrainingSet set;
+  std::vector<std::string> trending;  // the periodic columns that keep their trend
+  bool method_is_open = false;        // as LeavesMethodOpen
+  FitSummary summary;                 // all that is known before fitting, with the method chosen
+
+  Index classes() const { return target.labels ? std::ssize(target.labels->labels()) : 0; }
+  // For each row of the table, whether it is one of `rows`.
+  std::vector<bool> InTraining() const;
+  const std::string& NameOfFeature(Index feature) const;
+  ColumnSummary& SummaryOf(const std::string& name);
+  // Leaves out every column but those whose features these are, in order, and says why.
+  void KeepOnly(const std::vector<Index>& features, std::string_view reason);
+};
+
+// `memory_bytes` is what the whole fit may take, or 0.
+absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target,
+                                 const FitOptions& options, size_t memory_bytes, Job& job);
+
+// The steps of that, in order.
+
+// In core/prepare/features.cc. The first learns the encoder, and returns the columns that are to
+// get random effects. The second fills in the set.
+struct ManyLevels {
+  std::vector<size_t> places;  // among the summary's columns
+  std::vector<Levels> levels;
+};
+absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, Prepared& prepared);
+absl::Status MakeFeatures(const Table& table, ManyLevels many, Job& job, Prepared& prepared);
+// In core/prepare/row_structure.cc. It gives the set its structure: what the options state, and the
+// times and the groups that the rows show. Each cycle that it finds gets features, by AddCycle.
+absl::Status FindStructure(const Table& table, const Columns& predictors, Job& job,
+                           Prepared& prepared);
+absl::Status AddCycle(const Table& table, const Cycle& cycle, Job& job, Prepared& prepared);
+// In core/prepare/features.cc again.
+void LeaveOutIdleCounters(Prepared& prepared);
+
+}  // namespace gpserve

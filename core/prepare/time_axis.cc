@@ -1,0 +1,198 @@
+#include "core/prepare/time_axis.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "core/data/errors.h"
+#include "core/prepare/screening.h"
+#include "core/time/cycles.h"
+
+namespace gpserve {
+namespace {
+
+constexpr double kEvidenceOfASeries = 3;  // in nats
+constexpr size_t kMostClocks = 4;
+constexpr size_t kMostSearched = 32;  // plain columns
+
+struct Candidate {
+  std::string name;
+  Clock clock;
+  Vector times = {};  // of the set's rows, if it may be the axis
+  Seasonality seasonality = {};
+};
+
+// The columns that may be times come first.
+std::vector<Candidate> CandidatesOf(const Prepared& prepared) {
+  const FitOptions& options = prepared.summary.options;
+  std::vector<Candidate> clocks;
+  std::vector<Candidate> plain;
+  for (const ColumnSummary& column : prepared.summary.columns) {
+    const bool trending = std::ranges::count(prepared.trending, column.name) > 0;
+    if (column.kind != ColumnKind::kNumeric && !trending) continue;
+    const bool is_date = std::ranges::count(options.dates, column.name) > 0;
+    const Candidate candidate{column.name,
+                              {is_date, is_date || trending || column.name == options.time,
+                               options.PeriodsOf(column.name)}};
+    if (column.name == options.time) {
+      clocks.insert(clocks.begin(), candidate);
+    } else if (prepared.method_is_open && options.censored.empty()) {
+      // A censored duration follows the date on which its watching began, and its true one need
+      // not.
+      (candidate.clock.is_time ? clocks : plain).push_back(candidate);
+    }
+  }
+  clocks.resize(std::min(clocks.size(), kMostClocks));
+  if (plain.size() <= kMostSearched) clocks.insert(clocks.end(), plain.begin(), plain.end());
+  return clocks;
+}
+
+// The features that only tell the time over again, as a row number does.
+std::vector<Index> EchoesOf(const Vector& times, const TrainingSet& set) {
+  std::vector<Index> order;
+  for (Index i = 0; i < std::min<Index>(set.rows(), 2000); ++i) {
+    if (!std::isnan(times[i])) order.push_back(i);
+  }
+  std::ranges::sort(order, {}, [&](Index i) { return times[i]; });
+  std::vector<Index> echoes;
+  for (Index j = 0; j < set.dimensions(); ++j) {
+    int ticks = 0;
+    int rises = 0;
+    for (size_t k = 1; k < order.size(); ++k) {
+      if (times[order[k]] == times[order[k - 1]]) continue;
+      ++ticks;
+      rises += set.x(order[k], j) > set.x(order[k - 1], j) ? 1 : 0;
+    }
+    if (rises == ticks) echoes.push_back(j);
+  }
+  return echoes;
+}
+
+// Groups that differ in level would hide what they do together.
+void CentreGroups(const TrainingSet& set, Matrix& values) {
+  Matrix sums = Matrix::Zero(set.structure.groups, values.cols());
+  Vector sizes = Vector::Zero(set.structure.groups);
+  for (Index i = 0; i < values.rows(); ++i)
+    sums.row(set.structure.OfRow(i).group) += values.row(i), ++sizes[set.structure.OfRow(i).group];
+  for (Index i = 0; i < values.rows(); ++i)
+    values.row(i) -=
+        sums.row(set.structure.OfRow(i).group) / (sizes[set.structure.OfRow(i).group] + 1);
+}
+
+// Groups may each have a seasonality of their own, which their mean would hide. The first few are
+// looked at.
+void AddSeasonalityOfGroups(const TrainingSet& set, const Readings& readings, Job& job,
+                            Candidate& candidate) {
+  constexpr size_t kMostGroups = 3;
+  std::map<Index, std::vector<Index>> rows;
+  for (Index i = 0; i < readings.times.size(); ++i) {
+    const Index group = set.structure.OfRow(i).group;
+    if (rows.size() < kMostGroups || rows.contains(group)) rows[group].push_back(i);
+  }
+  double evidence = 0;
+  for (const auto& [group, own] : rows) {
+    const Seasonality seasonality =
+        FindSeasonality(readings.WithRows(own),
+                        {candidate.clock.is_date, true, candidate.seasonality.periods}, job);
+    candidate.seasonality.periods = seasonality.periods;
+    evidence += seasonality.evidence;
+  }
+  candidate.seasonality.evidence = std::max(candidate.seasonality.evidence, evidence);
+}
+
+void AssignTimeRoles(const Candidate& axis, Prepared& prepared) {
+  TrainingSet& set = prepared.set;
+  std::vector<Role>& roles = set.structure.roles;
+  roles.resize(static_cast<size_t>(set.dimensions()), Role::kPlain);
+  for (const Index j : EchoesOf(axis.times, set)) roles[static_cast<size_t>(j)] = Role::kTrend;
+  // The column's first encoding is its trend.
+  std::optional<size_t> trend;
+  for (size_t j = 0; j < roles.size(); ++j) {
+    if (prepared.NameOfFeature(static_cast<Index>(j)) != axis.name) continue;
+    trend = trend.value_or(set.column_of_feature[j]);
+    roles[j] = set.column_of_feature[j] == trend ? Role::kTrend : Role::kCycle;
+  }
+}
+
+// A measurement is judged by `glanced`, which is what all the features leave of the first rows.
+absl::Status Survey(const Table& table, const Matrix& glanced, Job& job, Prepared& prepared,
+                    Candidate& candidate) {
+  const TrainingSet& set = prepared.set;
+  GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(**table.Find(candidate.name)));
+  const auto times_of = [&](Index rows) {
+    return Vector::NullaryExpr(
+               rows,
+               [&](Index i) {
+                 return numbers.values()[prepared.rows.index[static_cast<size_t>(i)]];
+               })
+        .eval();
+  };
+  const Vector times = times_of(candidate.clock.is_time ? set.rows() : glanced.rows());
+  // A marker, such as a date that stands for "never", lies on no axis.
+  const ColumnSummary& column = prepared.SummaryOf(candidate.name);
+  if (candidate.name != prepared.summary.options.time &&
+      (times.array() < column.minimum || times.array() > column.maximum).any())
+    return absl::OkStatus();
+
+  Matrix values = glanced;
+  if (candidate.clock.is_time) {
+    const TrainingSet rows = set.FirstRows(100'000);
+    std::vector<Index> others = rows.FeaturesExcept({Role::kGroupEffect});
+    const std::vector<Index> echoes = EchoesOf(times, rows);
+    std::erase_if(others, [&](Index j) {
+      return prepared.NameOfFeature(j) == candidate.name || std::ranges::count(echoes, j) > 0;
+    });
+    values = Unexplained(rows, others, prepared.classes());
+  }
+  if (prepared.row_contexts.groups) CentreGroups(set, values);
+  const Readings readings{times.head(values.rows()), values, Vector::Ones(values.rows()),
+                          set.weights.head(values.rows())};
+  candidate.seasonality = FindSeasonality(readings, candidate.clock, job);
+  if (prepared.row_contexts.groups && candidate.clock.is_time)
+    AddSeasonalityOfGroups(set, readings, job, candidate);
+  if (candidate.clock.is_time || candidate.seasonality.evidence > 0)
+    candidate.times = times_of(set.rows());
+  return absl::OkStatus();
+}
+
+// A cycle in a measurement never takes the place of a time.
+const Candidate* ChooseAxis(const std::vector<Candidate>& candidates, const std::string& stated) {
+  const Candidate& best = *std::ranges::max_element(candidates, {}, [&](const Candidate& each) {
+    const bool evident = each.seasonality.evidence > kEvidenceOfASeries;
+    return std::tuple(each.name == stated, evident, each.clock.is_time, each.seasonality.evidence);
+  });
+  return best.name == stated || best.seasonality.evidence > kEvidenceOfASeries ? &best : nullptr;
+}
+
+}  // namespace
+
+absl::Status FindTimeAxis(const Table& table, Job& job, Prepared& prepared) {
+  const std::string& stated = prepared.summary.options.time;
+  if (!stated.empty() && prepared.SummaryOf(stated).minimum == prepared.SummaryOf(stated).maximum)
+    return ColumnError(stated, "every row has the same time; send rows of several times");
+  std::vector<Candidate> candidates = CandidatesOf(prepared);
+  if (candidates.empty()) return absl::OkStatus();
+
+  // Among many plain columns, each gets only a glance.
+  const TrainingSet first = prepared.set.FirstRows(candidates.size() > 3 ? 1000 : 10'000);
+  const Matrix glanced =
+      Unexplained(first, first.FeaturesExcept({Role::kGroupEffect}), prepared.classes());
+  for (Candidate& candidate : candidates)
+    GPSERVE_RETURN_IF_ERROR(Survey(table, glanced, job, prepared, candidate));
+  const Candidate* axis = ChooseAxis(candidates, stated);
+
+  for (const auto& [name, clock, times, seasonality] : candidates) {
+    for (size_t k = clock.periods.size(); k < seasonality.periods.size(); ++k)
+      GPSERVE_RETURN_IF_ERROR(AddCycle(table, {name, seasonality.periods[k]}, job, prepared));
+  }
+  if (axis == nullptr) return absl::OkStatus();
+  prepared.row_contexts.time = axis->name;
+  prepared.row_contexts.first_time = axis->times.minCoeff<Eigen::PropagateNumbers>();
+  prepared.row_contexts.last_time = axis->times.maxCoeff<Eigen::PropagateNumbers>();
+  prepared.set.structure.timed = true;
+  prepared.set.structure.periods = axis->seasonality.periods;
+  AssignTimeRoles(*axis, prepared);
+  return absl::OkStatus();
+}
+
+}  // namespace gpserve

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "core/recipe/recipe.h"
+
+namespace gpserve {
+
+// Refuses values that no fit could use.
+absl::Status CheckValues(const FitOptions& options);
+
+// Whether the options leave the method to the fit, so that it may look for times and groups.
+bool LeavesMethodOpen(const FitOptions& options);
+
+// Fills in each automatic choice of method, or refuses by name a combination that makes no sense.
+// The task must be set.
+absl::StatusOr<FitOptions> ChooseMethod(FitOptions options, const TableShape& problem);
+
+// The default method for a density on this base, without trees.
+FitOptions UsualDensity(Base base);
+
+}  // namespace gpserve

@@ -1,0 +1,200 @@
+// Every number that says what a table of some shape will get, each with its reason. Those of each
+// GP are in gp_recipes.cc.
+
+#include "core/recipe/recipe.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/api/limits.h"
+#include "core/recipe/gp_recipes.h"
+
+namespace gpserve {
+namespace {
+
+// Trees learn from no more rows than this, and each member holds a score for each row and class.
+constexpr Index kBoostedRows = 200'000;
+constexpr Index kBoostedScores = 1'000'000;
+constexpr Index kMostBoostedClasses = 128;
+
+// The chains pay for each anchor and cosine thousands of times, so they get no more than they need.
+SamplingRecipe ForSampling(const Case& c) {
+  const std::vector<Index> sizes = {128, 96, 64, 48, 32, 24};
+  SamplingRecipe sampling{static_cast<Index>(limits::kSampledAnchors), {}, sizes, 0.005};
+  if (c.options.task != Task::kClassify) {
+    // Most draws fail to have monotone tails, and without predictors a draw costs little.
+    sampling.draws = c.options.tails == Tails::kMonotone ? 8000 : 2000;
+    if (!c.plain) sampling.draws = 192;
+    if (!c.anchors_named) sampling.smaller_anchors = sizes;
+    return sampling;
+  }
+  // Unless the hyperparameters are fixed, each step has to factorise the anchors afresh.
+  const bool fixed = c.options.amplitude > 0 && c.options.length_scale > 0 &&
+                     KernelNamed(c.options.kernel).shape_prior.spread == 0;
+  if (!fixed && !c.anchors_named) {
+    sampling.anchors = c.Rows(192);
+    if (c.shape.rows > sampling.anchors) sampling.smaller_anchors = sizes;
+  }
+  // A prediction costs draws times functions.
+  sampling.draws = std::min<Index>(
+      fixed ? 2048 : 512, 8192 / std::max<Index>(c.shape.classes == 2 ? 1 : c.shape.classes, 1));
+  return sampling;
+}
+
+TreesRecipe ForTrees(const Case& c) {
+  // Fewer rows could neither grow trees nor tell whether they help. Each leaf stores every class.
+  if (c.options.trees != Trees::kOn || c.plain || c.shape.weight < 60 || c.shape.rows < 20 ||
+      c.shape.classes > kMostBoostedClasses)
+    return {};
+  const bool classify = c.shape.classes > 0;
+  const bool regress = c.options.task == Task::kRegress;
+  const Index outputs = c.shape.classes > 2 ? c.shape.classes : 1;
+  const Index rows = c.Rows(std::min(kBoostedRows, kBoostedScores / outputs));
+  const auto n = static_cast<double>(rows);
+  // Few labels are too precious for a member to go without a fifth of them.
+  const int members = classify && rows < 4000 ? 10 : 5;
+  const BoostingRecipe boosting{
+      .members = members,
+      .rows = rows,
+      .bins = std::clamp<Index>(std::lround(2 * std::sqrt(n)), 16, 254),
+      .depth = 5 + (rows >= 1000 ? 1 : 0) + (rows >= 4000 && outputs <= 8 ? 1 : 0),
+      // What a few rows have not said by then is smooth, and the GP's to find. For many, time and
+      // the model's size set the limit.
+      .most_rounds =
+          std::min({std::clamp<Index>(rows, 200, 5000 / members),
+                    300'000'000 / (rows * (outputs + 2)), 150'000 / (members * outputs)}),
+      .least_gain = 1e-5,
+      .rate = 0.1,
+      .ridge = classify ? 1.5 : 3,
+      .jitter = 0.1,
+      // A label says less than a number.
+      .sampled_rows = std::min(0.6 * n, (classify ? 100 : 50) * std::sqrt(n)),
+      .sampled_axes = 2.5};
+  // Smaller tables are screened in folds, which the choice of features has not seen.
+  const bool screen = !regress && c.RowsForEachFeature() < 50 &&
+                      (c.shape.rows >= 800 || (c.shape.rows >= 200 && c.RowsForEachFeature() >= 8));
+  // Whoever asks for a regression wants a smooth function, and along one feature a GP sees nearly
+  // all that trees can. Elsewhere any gain will do, since one member's scores understate the mean
+  // of them all.
+  const double least_errors = regress || (!classify && c.shape.features == 1) ? 2 : 0;
+  return {.boosting = boosting,
+          .screen = screen,
+          .screened_gain = 0.97,
+          .nats_for_each_feature = 0.3,
+          .least_gain = 0.0003,
+          .least_errors = least_errors,
+          .least_share = 0.05};
+}
+
+ValidationRecipe ForValidation(const Case& c) {
+  // Too few rows can check nothing, and the priors do better alone.
+  if (c.plain || !c.IsDefault() || c.shape.weight < 16) return {};
+  const bool regress = c.options.task == Task::kRegress;
+  // A classifier's length scales are held together by their prior, but a density has three sets.
+  const bool refit =
+      c.RowsForEachFeature() < (c.shape.classes > 0 && c.shape.rows > 100 ? 0 : 40) &&
+      c.shape.weight < 200.0 * static_cast<double>(c.shape.features);
+  // A search must not lose a feature that only its few first trials found idle.
+  // Nor may tied rows, which flatter the features that tell them apart.
+  const bool screen =
+      c.RowsForEachFeature() < 50 && c.shape.features >= (regress ? 20 : 5) && !c.shape.tied;
+  // The more features there are for each row, the more ways to gain by luck, and to lose by it
+  // later.
+  const double least_gain = 1 + std::min(1.5, 2 / c.RowsForEachFeature());
+
+  // Trees spare a density its folds, and it is then charged for that.
+  const bool by_trees = ForTrees(c).screen;
+  return {refit && !by_trees,
+          screen && !by_trees,
+          c.shape.rows < 100 ? 10 : 5,  // a fold must leave nearly all of a small table
+          c.Rows(1000),
+          regress ? std::nullopt : std::optional(least_gain),
+          by_trees && refit ? c.Optimism() : 0};
+}
+
+StructureRecipe ForStructure(const Case& c) {
+  // Each row holds a few hundred values of the terms.
+  StructureRecipe structure{.held_rows = c.Rows(c.shape.features > 8 ? 100'000 : 200'000),
+                            .sweeps = 12,
+                            .least_freedom = 0.02,
+                            .optimism = c.Optimism(),
+                            .least_errors = 1,
+                            .trials = c.shape.rows > 5000 ? 2 : 5};
+  // A number gets its trees from the GP of its residuals. Each class's score is one more feature.
+  if (c.shape.classes > 0 && c.shape.classes <= 12) {
+    structure.boosting = ForTrees(c).boosting;
+    structure.boosting.members = std::min(structure.boosting.members, 5);
+    structure.boosting.rows = std::min(structure.boosting.rows, structure.held_rows);
+    structure.boosting.by_group = c.shape.groups > 0;
+  }
+  return structure;
+}
+
+ExpertsRecipe ForExperts(const Case& c) {
+  const FitOptions& o = c.options;
+  const bool usual_base = o.base == (c.plain ? Base::kStudent : Base::kStacked) &&
+                          !o.base_location && o.base_scale == 0;
+  const bool usual = c.IsDefault() && o.family == Family::kLogistic && o.form == Form::kStretched &&
+                     o.tails != Tails::kMonotone && usual_base;
+  return {.most_splits = usual ? 3 : 0,
+          .fewest_rows = 15,
+          .least_gap = 0.5,
+          .crowd = 0.06,
+          .least_gain = 0.01};
+}
+
+}  // namespace
+
+int FoldsForEffects(Index rows) { return rows <= 100'000 ? 10 : 5; }
+
+Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
+  const Case c{shape, options};
+  // A part must earn its place. One with a tiny weight would still swell the mean and the standard
+  // deviation of a much sharper partner.
+  const StackingRecipe stacking{.decisive_gain = 1.3,
+                                .gain_from_shape = 0.1,
+                                .gain_to_keep = 0.003,
+                                .nats_to_keep = 2,
+                                .even_share = 0.2,
+                                .ruling_share = 0.9};
+  return {options,           ForClasses(c), ForMean(c),  ForNoise(c),    ForShape(c, false),
+          ForShape(c, true), c.knots,       stacking,    ForSampling(c), ForLatent(c),
+          ForValidation(c),  ForExperts(c), ForTrees(c), ForStructure(c)};
+}
+
+Inputs ChooseInputs(const FitOptions& options, size_t rows) {
+  if (options.inputs != Inputs::kAuto) return options.inputs;
+  // A fixed length scale is in standardised units, and a linear mean is linear in them.
+  if (options.length_scale > 0 || options.task == Task::kRegress) return Inputs::kStandard;
+  // With few rows, the warp does a classifier harm.
+  return options.task == Task::kClassify && rows < 2000 ? Inputs::kStandard : Inputs::kPower;
+}
+
+double BytesNeeded(const TableShape& shape, const FitOptions& options) {
+  const auto features = static_cast<double>(shape.features);
+  const double functions = shape.classes > 0 ? static_cast<double>(shape.classes) : 64;
+  const auto held = static_cast<double>(std::min(shape.rows, kHeldRows));
+  const double most =
+      static_cast<double>(options.anchors > 0 ? options.anchors : options.most_anchors);
+  const double anchors = features == 0 ? 1 : std::min(held, most);
+  // However few its anchors, a density is first fitted in neighbourhoods.
+  const double terms = options.task == Task::kDensity && features > 0
+                           ? std::max(anchors, 2.0 * kNeighbours)
+                           : anchors;
+  const double per_term = options.task == Task::kClassify ? sizeof(float) : sizeof(double);
+  // Trees keep a score for each row and class, and a density sets theirs beside a copy of the
+  // features.
+  const double outputs = shape.classes <= kMostBoostedClasses
+                             ? static_cast<double>(std::max<Index>(shape.classes, 1))
+                             : 0;
+  const double for_trees = options.trees == Trees::kOff ? 0 : (6 * features) + (8 * outputs);
+  const double boosting =
+      options.trees == Trees::kOff
+          ? 0
+          : 100 * std::min<double>(kBoostedScores, outputs * static_cast<double>(shape.rows));
+  return (static_cast<double>(shape.rows) * ((2 * sizeof(float) * features) + for_trees + 120)) +
+         boosting + (held * ((per_term * terms) + (10 * sizeof(double) * functions))) +
+         (16 * sizeof(double) * anchors * (anchors + features + functions));
+}
+
+}  // namespace gpserve

@@ -1,0 +1,246 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/api/options.h"
+#include "core/inference/approximation.h"
+#include "core/trees/boosting.h"
+
+namespace gpserve {
+
+// All that a recipe may depend on, beside the options.
+struct TableShape {
+  Index rows = 0;  // distinct ones
+  Index features = 0;
+  Index classes = 0;
+  double weight = 0;  // of all the rows
+  double cycles = 0;  // how many of its finest length scales span a feature, if it has fine detail
+  Index groups = 0;
+  bool tied = false;  // whether its rows are, by time or by group
+
+  static TableShape Of(const TrainingSet& set, Index classes = 0) {
+    constexpr double kUsualRange = 4;
+    const double finest =
+        set.fine_lengths.any()
+            ? (set.fine_lengths.array() > 0).select(set.fine_lengths, INFINITY).minCoeff()
+            : INFINITY;
+    return {set.rows(),
+            set.dimensions(),
+            classes,
+            set.weights.sum(),
+            kUsualRange / finest,
+            set.structure.groups,
+            set.structure.ties_rows()};
+  }
+};
+
+// The priors of one GP's hyperparameters. Those left out are fixed at 1.
+struct Beliefs {
+  KernelChoice kernel = {};
+  Trend trend = Trend::kNone;
+  Prior amplitude = {};
+  Prior trend_scale = {};
+  Prior length = {};         // that the features share
+  double offset_spread = 2;  // of each feature's own, unless the shared one is fixed
+  // If positive, a feature whose range is wider than this starts with a length longer in
+  // proportion.
+  double widest_range = 0;
+  bool fine = false;  // whether a feature with fine detail starts at the length of that
+  Prior noise = {};
+  Prior knee = {};
+  Prior frequency = {};
+  SpectralDensity spectrum = {};  // of the kernel along a density's y or u
+};
+
+// How finely a GP sees the first rows: through so many anchors, or in neighbourhoods of that size.
+struct Resolution {
+  Index rows = 0;
+  Index anchors = 0;
+  bool local = false;
+};
+
+// How far to climb the posterior of the hyperparameters. Steps are in log units.
+struct Climb {
+  int most_steps = 20;
+  double first_step = 0.2;
+  double longest_step = 0.4;  // sites that are one step stale would lead a longer one astray
+  double tolerance = 0.1;     // in nats: stop when steps promise less
+  bool offsets = true;        // whether Rprop moves the features' offsets too
+};
+
+// One round of learning the hyperparameters.
+struct Phase {
+  Resolution resolution;
+  Climb climb = {};
+  bool lbfgs = false;       // or else Rprop; its tolerance is for each row
+  bool hold_shape = false;  // of the kernel
+  bool optional = false;    // skipped unless the budget allows as much time again as has passed
+  double least_missed = 0;  // if positive, skipped unless the anchors miss more nats for each row
+};
+
+// Anchors are added for as long as the held-out score gains enough.
+struct Growth {
+  Index first = 0;             // 0 for twice as many as the first phases had
+  bool from_learning = false;  // whether the first step must already beat the last phase
+  double worth_of_missed = 1;  // the most that more anchors could gain, for each missed nat
+  double least_gain = 0;       // in nats for each row
+  double gain_to_triple = 0;   // or else they double
+};
+
+struct GpRecipe {
+  std::string_view name;
+  Beliefs beliefs = {};
+  std::vector<Phase> phases = {};
+  std::vector<Phase> refinements = {};  // for a GP that turns out to be wanted
+
+  Effort learning = {};
+  Effort strict = {};  // for an evidence that is to be differentiated, and sites that guide chains
+  Effort growing = {};
+  Effort final = {};
+
+  Index held_rows = 0;  // whose basis is kept in memory; any further ones are streamed
+  bool streams = false;
+  Index most_anchors = 0;
+  Index most_exact_rows = 0;
+  // Of a logistic GP. If it starts with fewer than the most, each phase chooses the next number.
+  Index first_cosines = 0;
+  Index cosines = 0;
+  Growth growth = {};
+  bool sampled = false;  // if so, the sampling recipe chooses the anchors, not the growth
+  // With more anchors than this, the served variance may be an estimate whose logarithm, noise
+  // included, has this root mean square error.
+  Index most_exact_variance = 0;
+  double variance_tolerance = 0;
+
+  bool adapts_cosines() const { return first_cosines < cosines; }
+  // Whether the exact GP would cost no more.
+  bool IsExact(Resolution resolution) const;
+  // For a person to read.
+  std::string Describe() const;
+};
+
+// When a density on a regression base and one on a marginal base earn their places in a mixture.
+// Gains are in nats for each row.
+struct StackingRecipe {
+  double decisive_gain = 0;    // of the regression base alone, beyond which the other is not tried
+  double gain_from_shape = 0;  // the credit that a bare base gets for what its own shape could add
+  double gain_to_keep = 0;
+  double nats_to_keep = 0;  // in all
+  double even_share = 0;    // a part with more is kept whatever it gains
+  double ruling_share = 0;  // beside a part with more, one that gains too little is not finished
+};
+
+struct SamplingRecipe {
+  Index anchors = 0;
+  // Unless it is empty, anchors and cosines take these sizes in turn while the score holds up.
+  std::vector<Index> smaller_anchors = {};
+  std::vector<Index> smaller_cosines = {};
+  double bearable_loss = 0;
+  Index draws = 0;
+};
+
+struct LatentRecipe {
+  GpRecipe gp = {};
+  Index most_weight = 0;  // that it learns from, and the most rows
+  Index cells = 0;        // the values of u
+  Index pilot_anchors = 0;
+  Index members = 0;  // the draws that serve
+};
+
+// How a fit checks itself. Leave-one-out scores are honest only while the hyperparameters are few
+// beside the rows; beyond that, each fold is fitted afresh.
+struct ValidationRecipe {
+  bool refit = false;   // whether the model of all the features needs folds
+  bool screen = false;  // whether to try a model of the few features that screening finds
+  int folds = 0;
+  Index scored_rows = 0;
+  // A model that gains no more than this many standard errors gives way to the baseline.
+  std::optional<double> least_gain = {};
+  double optimism = 0;  // the nats in all by which the held-out scores are taken to be too good
+};
+
+// A density whose detail is far finer than its spread gets an expert for each cluster of values, or
+// a logarithmic scale towards a bound, if that scores better.
+struct ExpertsRecipe {
+  int most_splits = 0;  // in depth; 0 for no experts at all
+  double fewest_rows = 0;
+  double least_gap = 0;  // between clusters, in the sum of their standard deviations
+  double crowd = 0;      // the share of the values within a hundredth of the spread of a bound
+  double least_gain = 0;
+};
+
+struct TreesRecipe {
+  BoostingRecipe boosting = {};  // without members, there are no trees
+  bool screen = false;           // whether to try a GP on the few features that hold their gains
+  double screened_gain = 0;      // the share that those must hold
+  double nats_for_each_feature = 0;  // by which a GP's own held-out scores are taken to be too good
+  // To be kept, trees must gain this many nats for each row and this many standard errors, and have
+  // this share of the weight.
+  double least_gain = 0;
+  double least_errors = 0;
+  double least_share = 0;
+};
+
+struct StructureRecipe {
+  Index held_rows = 0;  // it learns from no others
+  int sweeps = 0;
+  double least_freedom = 0;      // of a term that is kept
+  BoostingRecipe boosting = {};  // without members, there are no trees
+  // What it takes for a GP of the features to stay beside it: these nats in all, and then this many
+  // standard errors.
+  double optimism = 0;
+  double least_errors = 0;
+  int trials = 0;  // the fits that validate it
+  // Groups get a series each if they are no more than this, and have so many rows on average.
+  Index most_group_series = 5000;
+  Index rows_for_each_series = 6;
+};
+
+// Everything that a fit decides before it looks at a value. It has a part for each GP that some
+// model may need, and each model takes its own.
+struct Recipe {
+  FitOptions options;  // with each automatic choice of method filled in
+
+  GpRecipe classifier = {};
+  GpRecipe regression = {};  // of the task regress, or for the mean of a regression base
+  GpRecipe noise = {};
+  GpRecipe marginal_shape = {};  // a logistic GP on a base that ignores the predictors
+  GpRecipe residual_shape = {};  // and one on a regression base
+  Index knots = 0;               // at which a logistic GP is evaluated
+  StackingRecipe stacking = {};
+  SamplingRecipe sampling = {};
+  LatentRecipe latent = {};
+  ValidationRecipe validation = {};
+  ExpertsRecipe experts = {};
+  TreesRecipe trees = {};
+  StructureRecipe structure = {};
+};
+
+// The transform of the predictors. It comes first, because what is left of them decides the rest.
+Inputs ChooseInputs(const FitOptions& options, size_t rows);
+// The folds in which random effects are estimated. They too come before the rest.
+int FoldsForEffects(Index rows);
+// The options have been through ChooseMethod.
+Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options);
+// A generous estimate of the most that a fit holds at once.
+double BytesNeeded(const TableShape& shape, const FitOptions& options);
+
+// What gives a model its latent values: GPs and trees, or a structural model.
+enum class Engine : uint8_t { kGp, kStructural };
+
+class WarmStart;
+
+struct FitContext {
+  const Recipe& recipe;
+  Job& job;
+  Random& random;
+  WarmStart* warm_start = nullptr;  // of a model that is kept up to date
+
+  FitContext With(const Recipe& other) const { return {other, job, random, warm_start}; }
+
+  const FitOptions& options() const { return recipe.options; }
+};
+
+}  // namespace gpserve

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "core/recipe/recipe.h"
+#include "core/trees/pool.h"
+
+namespace gpserve {
+
+struct FittedPool {
+  Pool pool;
+  Marginals held_out;
+  double tree_share = 0;  // of the two weights
+  double gain = 0;        // over the GP alone, in nats for each row
+};
+
+// Weighs a GP's last fit against trees, by what each says of rows that it has not seen. The trees'
+// scores of the GP's rows are in its units. Returns nothing if they add too little.
+std::optional<FittedPool> FitPool(const TrainingSet& set, const Approximation& gp,
+                                  const Matrix& tree_scores, const TreesRecipe& recipe);
+
+// The mean held-out score of the pool if there is one, or else of the GP alone.
+double ScoreOf(const TrainingSet& set, const Approximation& gp,
+               const std::optional<FittedPool>& pooled);
+
+}  // namespace gpserve

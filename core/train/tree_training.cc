@@ -1,0 +1,69 @@
+#include "core/train/tree_training.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "core/prepare/screening.h"
+namespace gpserve {
+
+// Trees cannot be carried over to a new encoding, so an update grows fewer and bolder ones.
+constexpr int kHasteOfAnUpdate = 3;
+
+Boosted GrowTrees(const TrainingSet& set, const Vector& targets, Index classes,
+                  FitContext context) {
+  BoostingRecipe recipe = context.recipe.trees.boosting;
+  if (recipe.members == 0) return {};
+  if (context.warm_start != nullptr && context.warm_start->is_fresh()) {
+    recipe.rate *= kHasteOfAnUpdate;
+    recipe.least_gain *= kHasteOfAnUpdate;
+    recipe.most_rounds /= kHasteOfAnUpdate;
+  }
+  const Job::Stage stage(context.job, "growing trees", 0.25);
+  // A stream of their own leaves the GP as it would be without them.
+  Random random(context.options().seed, /*stream=*/3);
+  return Boost(set, targets, classes, recipe, random, context.job);
+}
+
+std::vector<Index> FewFeatures(const TrainingSet& set, Index classes, const Boosted& trees,
+                               const Recipe& recipe) {
+  if (!recipe.trees.screen) return {};
+  std::vector<Index> features = Screen(set, ResponsesOf(set, classes)).features;
+  if (trees.forest) {
+    Vector gains = trees.gains;
+    // What a useless feature gains by chance is about what the worst one loses.
+    const double chance = -std::min(gains.minCoeff(), 0.0);
+    double wanted = recipe.trees.screened_gain * gains.cwiseMax(0).sum();
+    for (Index best = 0; wanted > 0 && gains.maxCoeff(&best) > chance;) {
+      features.push_back(best);
+      wanted -= std::exchange(gains[best], 0);
+    }
+  }
+  std::ranges::sort(features);
+  features.erase(std::ranges::unique(features).begin(), features.end());
+  if (2 * std::ssize(features) > set.dimensions()) features.clear();
+  return features;
+}
+
+void NarrowedSet::Widen(Report& report) const {
+  if (!narrow_) return;
+  const Vector own = std::exchange(report.relevance, Vector::Zero(whole_.dimensions()));
+  report.relevance(features_) = own;
+  report.hyperparameters["features_heeded"] = static_cast<double>(features_.size());
+}
+
+void ReportTrees(const Boosted& trees, double share, const Recipe& recipe, Report& report) {
+  const Vector gains = trees.gains.cwiseMax(0);
+  if (gains.sum() > 0)
+    report.relevance = ((1 - share) * report.relevance) +
+                       (share * std::max(report.relevance.sum(), 1e-3) / gains.sum() * gains);
+  report.hyperparameters["trees"] = static_cast<double>(trees.forest->trees());
+  report.hyperparameters["trees.weight"] = share;
+  const BoostingRecipe& boosting = recipe.trees.boosting;
+  report.recipe["trees"] = absl::StrFormat("boost trees of depth %d on %d rows in %d folds",
+                                           boosting.depth, boosting.rows, boosting.members);
+}
+
+}  // namespace gpserve

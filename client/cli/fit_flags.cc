@@ -52,7 +52,9 @@ void AddFit(CLI::App& app, Arguments& args) {
       ->check(Utf8())
       ->each([&](const std::string& text) { ParsePeriod(text, options); });
   data("--time", "A column of times: the model is for later rows")->type_name("COLUMN");
-  data("--group", "A column that says which rows belong together")->type_name("COLUMN");
+  data("--group", "A column that says which rows belong together; repeat it if several do",
+       "groups")
+      ->type_name("COLUMN");
   data("--exposure", "A column to which the target's mean is proportional")->type_name("COLUMN");
   data("--censored", "A column that is 1 or true where the true target is higher")
       ->type_name("COLUMN");

@@ -12,9 +12,15 @@ namespace gpserve::client {
 namespace {
 
 void ResolveColumnNames(const RowReader& reader, v1::FitOptions& options) {
-  for (auto* names : {options.mutable_ignore(), options.mutable_categorical()}) {
+  for (auto* names :
+       {options.mutable_ignore(), options.mutable_categorical(), options.mutable_groups()}) {
     const std::vector<std::string> resolved = reader.Resolve({names->begin(), names->end()});
     names->Assign(resolved.begin(), resolved.end());
+  }
+  // A server that predates `groups` still knows `group`.
+  if (options.groups_size() == 1) {
+    options.set_group(options.groups(0));
+    options.clear_groups();
   }
 }
 
@@ -28,6 +34,7 @@ std::vector<ColumnPlan> PlansForFit(const RowReader& reader, const std::string& 
   for (const std::string& name : options.ignore()) set(name, Packing::kNothing);
   for (const std::string& name : options.categorical()) set(name, Packing::kText);
   for (const std::string& name : {options.weight(), options.count()}) set(name, Packing::kCompact);
+  for (const std::string& name : options.groups()) set(name, Packing::kText);
   set(options.group(), Packing::kText);
   packings[reader.IndexOf(target)] = Packing::kLabels;
   std::vector<ColumnPlan> plans;

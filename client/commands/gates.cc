@@ -43,8 +43,9 @@ Sheet ShiftSheet(const v1::DriftResponse& result) {
 void Compare(const Common& common, const Question& question, const std::string& second) {
   Inquiry inquiry(common.endpoint, question);
   const v1::ModelInfo rival = inquiry.connection().GetModel(second);
-  std::vector<ColumnPlan> plans = inquiry.Plans(inquiry.model(), /*with_target=*/true);
-  std::ranges::copy(inquiry.Plans(rival, /*with_target=*/false), std::back_inserter(plans));
+  std::vector<ColumnPlan> plans = inquiry.PlansWithCounts(inquiry.model(), /*with_target=*/true);
+  std::ranges::copy(inquiry.PlansWithCounts(rival, /*with_target=*/false),
+                    std::back_inserter(plans));
   // Where one model has numbers and the other categories, each can make its own of the text.
   std::ranges::stable_partition(
       plans, [](const ColumnPlan& plan) { return plan.packing == Packing::kText; });
@@ -62,7 +63,7 @@ void Drift(const Common& common, const Question& question) {
   v1::DriftRequest asked;
   asked.set_model(Reference(inquiry.model()));
   const v1::DriftResponse result =
-      inquiry.Upload(asked, inquiry.Plans(inquiry.model(), /*with_target=*/false));
+      inquiry.Upload(asked, inquiry.PlansWithCounts(inquiry.model(), /*with_target=*/false));
   common.json() ? Print(ToJson(result)) : ShiftSheet(result).Print(common.format);
   if (result.drifted())
     throw Failure("the rows have drifted from those that {} learned from", asked.model());

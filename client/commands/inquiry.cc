@@ -35,6 +35,14 @@ std::vector<ColumnPlan> Inquiry::Plans(const v1::ModelInfo& model, bool with_tar
   return plans;
 }
 
+std::vector<ColumnPlan> Inquiry::PlansWithCounts(const v1::ModelInfo& model,
+                                                 bool with_target) const {
+  std::vector<ColumnPlan> plans = Plans(model, with_target);
+  if (const std::string& counts = model.options().count(); !counts.empty() && reader_.Has(counts))
+    plans.push_back({counts, Packing::kCompact});
+  return plans;
+}
+
 BatchReader Inquiry::Batches(bool with_target) {
   std::vector<ColumnPlan> plans = Plans(model_, with_target);
   for (const std::string& name : keep_) plans.push_back({name, Packing::kText});
@@ -71,7 +79,7 @@ v1::EvaluateResponse Inquiry::Evaluate(const v1::EvaluateOptions& options) {
   v1::EvaluateStreamRequest asked;
   asked.set_model(Reference(model_));
   *asked.mutable_options() = options;
-  std::vector<ColumnPlan> plans = Plans(model_, /*with_target=*/true);
+  std::vector<ColumnPlan> plans = PlansWithCounts(model_, /*with_target=*/true);
   if (!options.by().empty()) plans.push_back({options.by(), Packing::kText});
   return Upload(asked, plans);
 }

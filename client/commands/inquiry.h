@@ -38,6 +38,8 @@ class Inquiry {
   std::vector<ColumnPlan> Plans(const v1::ModelInfo& model, bool with_target) const;
   // Batches hold those, and then the columns to keep.
   BatchReader Batches(bool with_target);
+  // For a verdict on all the rows: Plans, and the model's column of counts if the rows have it.
+  std::vector<ColumnPlan> PlansWithCounts(const v1::ModelInfo& model, bool with_target) const;
 
   // Takes the columns to keep off the end of a batch.
   Sheet TakeKept(Batch& batch) const;

@@ -10,7 +10,8 @@ std::string PageAbout(const Common& common, const Question& question) {
   v1::ReportRequest asked;
   asked.set_model(Reference(inquiry.model()));
   if (!question.source.arguments.empty())
-    return inquiry.Upload(asked, inquiry.Plans(inquiry.model(), inquiry.has_target())).html();
+    return inquiry.Upload(asked, inquiry.PlansWithCounts(inquiry.model(), inquiry.has_target()))
+        .html();
   const Producer<v1::ReportRequest> once = [&, sent = false](v1::ReportRequest& message) mutable {
     message = asked;
     return !std::exchange(sent, true);

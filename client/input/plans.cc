@@ -1,12 +1,18 @@
 #include "client/input/plans.h"
 
+#include <algorithm>
+
 namespace gpserve::client {
+
+bool NamesGroups(const v1::FitOptions& options, const std::string& column) {
+  return column == options.group() || std::ranges::count(options.groups(), column) > 0;
+}
 
 std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowReader& rows) {
   std::vector<ColumnPlan> plans;
   for (const v1::ColumnInfo& column : model.columns()) {
     if (column.kind() == v1::COLUMN_KIND_IGNORED) continue;
-    if (column.name() == model.options().group() && !rows.Has(column.name())) continue;
+    if (NamesGroups(model.options(), column.name()) && !rows.Has(column.name())) continue;
     const bool text = column.kind() == v1::COLUMN_KIND_CATEGORICAL;
     plans.push_back({column.name(), text ? Packing::kText : Packing::kCompact});
   }

@@ -8,7 +8,10 @@
 // What a model says about how to read a file for it.
 namespace gpserve::client {
 
-// How to read the predictors that a model uses, as the types that it learned. The rows may lack the
+// Whether the options state that this column names the groups, alone or with others.
+bool NamesGroups(const v1::FitOptions& options, const std::string& column);
+
+// How to read the predictors that a model uses, as the types that it learned. The rows may lack a
 // column of groups, and are then all of new ones.
 std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowReader& rows);
 ColumnPlan TargetPlan(const v1::ModelInfo& model);

@@ -11,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "client/input/cells.h"
+#include "client/input/plans.h"
 #include "client/messages.h"
 #include "client/output/json.h"
 #include "client/output/sheet.h"
@@ -102,14 +103,14 @@ std::string Structure(const v1::ModelInfo& model) {
     return column.empty() ? "" : text;
   };
   const std::string columns = absl::StrJoin(model.group_columns(), ", ");
+  const bool found = options.group().empty() && options.groups().empty();
   return Line("Time", if_named(model.time_column(),
                                model.time_column() + ", whose trend is carried forward")) +
          Line("Cycles", List(model.cycles(),
                              [&](const v1::Cycle& cycle) { return CycleText(model, cycle); })) +
          Line("Groups",
               if_named(columns, fmt::format("{}, {} {}", model.groups(),
-                                            options.group().empty() ? "of rows that share" : "by",
-                                            columns))) +
+                                            found ? "of rows that share" : "by", columns))) +
          Line("Exposure",
               if_named(options.exposure(), "the mean is proportional to " + options.exposure())) +
          Line("Censored", if_named(options.censored(), Counted(model.censored_rows(), "row")));
@@ -145,7 +146,7 @@ std::string Findings(const v1::ModelInfo& model) {
   }
   if (model.copied_rows() > 0) {
     text += Line("Copies", Counted(model.copied_rows(), "row") +
-                               " left out; if they are real repeats, use --count");
+                               " discounted; if they are real repeats, use --count");
   }
   if (model.has_mcmc()) {
     const v1::McmcInfo& mcmc = model.mcmc();
@@ -166,7 +167,7 @@ std::string NotesOnColumns(const v1::ModelInfo& model, const std::vector<size_t>
   for (const v1::ColumnInfo& column : model.columns()) {
     // These have lines of their own.
     const auto& options = model.options();
-    if (column.note().empty() || column.name() == options.group() ||
+    if (column.note().empty() || NamesGroups(options, column.name()) ||
         column.name() == options.exposure() || column.name() == options.censored())
       continue;
     (column.kind() == v1::COLUMN_KIND_IGNORED ? names_by_reason : names_by_note)[column.note()]
@@ -212,7 +213,8 @@ std::string Recipe(const v1::ModelInfo& model) {
 
 std::string Values(const v1::ModelInfo& model, const v1::ColumnInfo& column) {
   if (column.kind() == v1::COLUMN_KIND_IGNORED) return "";
-  if (column.name() == model.options().group()) return Counted(column.categories(), "group");
+  if (NamesGroups(model.options(), column.name()))
+    return Counted(column.categories(), model.group_columns_size() > 1 ? "kind" : "group");
   if (column.kind() == v1::COLUMN_KIND_CATEGORICAL) {
     return fmt::format("{} kinds, most often {}", column.categories(), column.most_common());
   }
@@ -267,7 +269,7 @@ std::string FitSummary(const v1::ModelInfo& model, std::string_view file,
                        const std::vector<size_t>& unnamed_columns) {
   std::vector<const v1::ColumnInfo*> predictors = ByRelevance(model);
   std::erase_if(predictors, [&](const v1::ColumnInfo* column) {
-    return column->relevance() == 0 || column->name() == model.options().group() ||
+    return column->relevance() == 0 || NamesGroups(model.options(), column->name()) ||
            column->name() == model.options().exposure();
   });
   const std::string relevance = List(predictors, [](const v1::ColumnInfo* column) {

@@ -65,7 +65,7 @@ Scene::Scene(const Endpoint& endpoint, const Question& question)
     : about_file_(WithoutAssignments(question)), inquiry_(endpoint, about_file_) {
   for (const v1::ColumnInfo* column : ByRelevance(model())) {
     const std::string& name = column->name();
-    if (name == model().options().group()) {
+    if (NamesGroups(model().options(), name)) {
       held_.push_back({name, kNewGroup});
     } else if (IsCategorical(*column)) {
       held_.push_back({name, column->most_common()});

@@ -14,7 +14,7 @@ constexpr size_t kShownClasses = 4;
 constexpr size_t kShownColumns = 6;
 constexpr double kLeastRelevance = 0.005;
 constexpr int kSteps = 24;
-constexpr size_t kSampledRows = 20'000;
+constexpr size_t kSampledObservations = 20'000;
 
 // The second of two, or else the commonest.
 std::vector<size_t> ClassesToShow(const v1::ModelInfo& model) {
@@ -46,14 +46,27 @@ Column ValuesOf(const v1::ColumnInfo& column) {
 }  // namespace
 
 std::vector<const v1::ColumnInfo*> ByRelevance(const v1::ModelInfo& model) {
+  const v1::FitOptions& options = model.options();
   std::vector<const v1::ColumnInfo*> columns;
   for (const v1::ColumnInfo& column : model.columns()) {
-    if (column.kind() != v1::COLUMN_KIND_IGNORED && column.name() != model.options().group() &&
-        column.name() != model.options().exposure())
+    if (column.kind() != v1::COLUMN_KIND_IGNORED && column.name() != options.group() &&
+        std::ranges::count(options.groups(), column.name()) == 0 &&
+        column.name() != options.exposure())
       columns.push_back(&column);
   }
   std::ranges::stable_sort(columns, std::greater(), &v1::ColumnInfo::relevance);
   return columns;
+}
+
+void OutcomeSample::Add(Outcome outcome, double count) {
+  std::uniform_real_distribution<double> uniform;
+  while (static_cast<double>(outcomes_.size()) + (count * rate_) > kSampledObservations) {
+    rate_ /= 2;
+    std::erase_if(outcomes_, [&](const Outcome&) { return uniform(random_) < 0.5; });
+  }
+  // Rounding at random is right on average.
+  outcomes_.insert(outcomes_.end(), static_cast<size_t>((count * rate_) + uniform(random_)),
+                   outcome);
 }
 
 FindingsBuilder::FindingsBuilder(const LoadedModel& served,
@@ -62,7 +75,7 @@ FindingsBuilder::FindingsBuilder(const LoadedModel& served,
       classes_(ClassesToShow(served.info)),
       monitor_(served.model->WatchDrift(columns)),
       evaluator_(served.model->NewEvaluator()),
-      outcomes_(std::max<size_t>(classes_.size(), 1)) {}
+      samples_(std::max<size_t>(classes_.size(), 1)) {}
 
 absl::Status FindingsBuilder::Add(const Table& rows) {
   if (rows.rows() == 0) return absl::OkStatus();
@@ -89,15 +102,11 @@ absl::Status FindingsBuilder::AddOutcomes(const Table& rows, const Column& targe
     const ClassProbabilities& own = of_classes.classes[classes_[k]];
     return {own.probability[row], targets.text[row] == own.label ? 1.0 : 0.0};
   };
+  GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> counts, served_.model->Counts(rows, rows_));
   for (size_t row = 0; row < rows.rows(); ++row) {
     if (targets.is_text() ? targets.text[row].empty() : std::isnan(targets.numbers[row])) continue;
-    // Reservoir sampling.
-    const size_t place = scored_ < kSampledRows ? scored_ : random_() % (scored_ + 1);
     ++scored_;
-    for (size_t k = 0; k < outcomes_.size() && place < kSampledRows; ++k) {
-      outcomes_[k].resize(std::min(scored_, kSampledRows));
-      outcomes_[k][place] = outcome(row, k);
-    }
+    for (size_t k = 0; k < samples_.size(); ++k) samples_[k].Add(outcome(row, k), counts[row]);
   }
   return absl::OkStatus();
 }
@@ -118,7 +127,8 @@ absl::StatusOr<std::vector<Findings::Effect>> FindingsBuilder::Effects() const {
 }
 
 absl::StatusOr<Findings> FindingsBuilder::Result() const {
-  Findings findings{.rows = rows_, .outcomes = outcomes_};
+  Findings findings{.rows = rows_};
+  for (const OutcomeSample& sample : samples_) findings.outcomes.push_back(sample.outcomes());
   GPSERVE_ASSIGN_OR_RETURN(findings.effects, Effects());
   for (const size_t c : classes_)
     findings.labels.push_back(served_.info.classes(static_cast<int>(c)).label());

@@ -16,6 +16,19 @@ struct Outcome {
   double actual = 0;
 };
 
+// A random sample of bounded size, in which every observation has the same chance.
+class OutcomeSample {
+ public:
+  void Add(Outcome outcome, double count);
+  const std::vector<Outcome>& outcomes() const { return outcomes_; }
+
+ private:
+  std::vector<Outcome> outcomes_;
+  double rate_ = 1;  // halved whenever the sample is full
+  // NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp): the same rows give the same page
+  std::minstd_rand random_{1};
+};
+
 // What a report shows, beside what the fit found.
 struct Findings {
   struct Effect {
@@ -31,7 +44,7 @@ struct Findings {
   std::string why_no_drift = {};
   std::optional<Evaluation> evaluation = {};
   std::vector<std::string> labels = {};  // of the classes that are shown
-  // A sample of the rows, for each of those classes or for the number.
+  // A sample of the observations, for each of those classes or for the number.
   std::vector<std::vector<Outcome>> outcomes = {};
 };
 
@@ -51,11 +64,9 @@ class FindingsBuilder {
   std::vector<size_t> classes_;  // that are shown
   absl::StatusOr<std::unique_ptr<DriftMonitor>> monitor_;
   std::unique_ptr<Evaluator> evaluator_;
-  std::vector<std::vector<Outcome>> outcomes_;
+  std::vector<OutcomeSample> samples_;
   size_t rows_ = 0;
   size_t scored_ = 0;
-  std::minstd_rand random_{
-      1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same rows give the same page
 };
 
 // The predictors, most relevant first.

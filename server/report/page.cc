@@ -143,8 +143,8 @@ Html OnTheRows(const v1::ModelInfo& model, const Findings& findings) {
     figures += PredictedFigure(model, findings.outcomes.front());
   }
   return Paragraph(fmt::format(
-             "On the {} rows given. If the model learned from them, these scores flatter it.",
-             all.rows)) +
+             "On the {} {} given. If the model learned from them, these scores flatter it.",
+             all.rows, model.options().count().empty() ? "rows" : "observations")) +
          TableOf({"", "Model", "Baseline"}, rows) + Figures(figures);
 }
 

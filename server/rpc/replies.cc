@@ -49,6 +49,7 @@ void ToProto(const FitOptions& options, v1::FitOptions& out) {
   Copy(options.dates, out.mutable_dates());
   out.set_time(options.time);
   out.set_group(options.group);
+  Copy(options.groups, out.mutable_groups());
   out.set_exposure(options.exposure);
   out.set_censored(options.censored);
   out.set_updatable(options.updatable);

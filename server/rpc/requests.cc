@@ -73,6 +73,7 @@ FitOptions FromProto(const v1::FitOptions& options) {
       .exposure = options.exposure(),
       .censored = options.censored(),
       .updatable = options.updatable(),
+      .groups = ToVector(options.groups()),
   };
   for (const v1::Cycle& cycle : options.cycles())
     out.cycles.push_back({cycle.column(), cycle.period()});

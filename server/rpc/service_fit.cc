@@ -96,7 +96,13 @@ absl::Status Service::Inherit(v1::FitRequest& request) {
     return absl::FailedPreconditionError(
         request.like() +
         " was stored without the options that it was given; describe it, and state them");
-  LayOver(model.stated_options(), *request.mutable_options());
+  v1::FitOptions inherited = model.stated_options();
+  // Other lists are added to, but one more column here would split the groups that were asked for.
+  if (!request.options().group().empty() || !request.options().groups().empty()) {
+    inherited.clear_group();
+    inherited.clear_groups();
+  }
+  LayOver(inherited, *request.mutable_options());
   LayOver(model.notation(), *request.mutable_table()->mutable_notation());
   if (request.target().empty()) request.set_target(model.target());
   return absl::OkStatus();

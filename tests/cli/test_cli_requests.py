@@ -23,7 +23,8 @@ def test_every_fit_option_has_a_flag(recorder):
     recorder.cli("fit", "m", *EVERY_FIT_FLAG, "-", "--target", "y", input=content)
     fit = recorder.fits[0][0].fit
     assert (fit.name, fit.target, fit.request_id) == ("m", "y", "once")
-    assert len(fit.options.ListFields()) == len(pb.FitOptions.DESCRIPTOR.fields) - 1  # but dates
+    unset = set(pb.FitOptions.DESCRIPTOR.fields) - dict(fit.options.ListFields()).keys()
+    assert {field.name for field in unset} == {"dates", "groups"}
     assert fit.options == pb.FitOptions(
         task="TASK_DENSITY",
         ignore=["a", "b"],

@@ -49,7 +49,11 @@ def test_weights_are_relative_and_zero_removes_a_row():
 
 def test_every_option_is_a_parameter():
     parameters = {*Classifier().get_params(), *Density().get_params()}
-    assert set(pb.FitOptions.DESCRIPTOR.fields_by_name) - parameters == {"cycles", "dates"}
+    assert set(pb.FitOptions.DESCRIPTOR.fields_by_name) - parameters == {
+        "cycles",
+        "dates",
+        "groups",
+    }
 
 
 def test_a_grid_search_tries_the_options():

@@ -169,6 +169,7 @@ class Client(Fitting):
         )
         question.include_target()
         question.include_predictors(rival)
+        question.include_counts(rival)
         opening = pb.CompareRequest(first=question.model, second=pinned(rival))
         result: pb.CompareResponse = self._judge("Compare", opening, question)
         return result
@@ -258,6 +259,7 @@ class Client(Fitting):
         return answers.Labels(info, info.name in self._labelled_by_strings)
 
     def _judge(self, method: str, first: Any, question: Question) -> Any:
+        question.include_counts(question.info)
         return self._transport.call(method, question.tables.stream(first))
 
     def _suggest(self, info: pb.ModelInfo, pending: Any, fields: dict[str, Any]) -> Any:

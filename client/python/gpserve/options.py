@@ -4,11 +4,12 @@ import datetime
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from . import cells
 from .v1 import gpserve_pb2 as pb
 
-LISTS_OF_COLUMNS = ("ignore", "categorical", "dates")
+LISTS_OF_COLUMNS = ("ignore", "categorical", "dates", "groups")
 
 
 def message(kind: Any, keywords: dict[str, Any]) -> Any:
@@ -31,7 +32,13 @@ def message(kind: Any, keywords: dict[str, Any]) -> Any:
 
 
 def fit_options(keywords: dict[str, Any]) -> pb.FitOptions:
-    """`periodic` gives each column a period, or a list of them."""
+    """`periodic` gives each column a period, or a list of them. `group` may be a list too."""
+    if pd.api.types.is_list_like(keywords.get("group")):
+        names = list(keywords["group"])
+        # A server that predates `groups` still knows `group`.
+        keywords = keywords | (
+            {"group": names[0]} if len(names) == 1 else {"group": None, "groups": names}
+        )
     options: pb.FitOptions = message(pb.FitOptions, keywords | {"periodic": None})
     for column, periods in (keywords.get("periodic") or {}).items():
         options.periodic[column], *others = np.atleast_1d(periods).tolist()

@@ -37,10 +37,16 @@ class Question:
         self.include_predictors(info)
 
     def include_predictors(self, info: pb.ModelInfo) -> None:
-        group = info.options.group  # Without its column, every row is of a new group.
+        # Without one of these, every row is of a new group.
+        groups = {info.options.group, *info.options.groups}
         for column in info.columns:
             if column.kind != pb.COLUMN_KIND_IGNORED:
-                self.include(column.name, needed=column.name != group)
+                self.include(column.name, needed=column.name not in groups)
+
+    def include_counts(self, info: pb.ModelInfo) -> None:
+        """Without their column, each row is one observation."""
+        if info.options.count:
+            self.include(info.options.count, needed=False)
 
     def include_target(self, needed: bool = True) -> None:
         """Also the marks of censoring, without which a target cannot be scored."""

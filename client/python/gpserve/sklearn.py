@@ -57,7 +57,7 @@ class _Estimator(BaseEstimator):
     categorical: Sequence[str] | None = None
     periodic: Mapping[str, Any] | None = None
     time: str | None = None
-    group: str | None = None
+    group: str | Sequence[str] | None = None
     weight: str | None = None
     count: str | None = None
     na: Sequence[Any] | None = None

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <sstream>
+#include <utility>
 
 namespace gpserve::messy {
 namespace {
@@ -28,20 +30,34 @@ enum class Signal : uint8_t { kNone, kLinear, kCurved, kInteraction, kSpread };
 constexpr std::array kSignalNames = {"no signal", "linear", "curved", "interaction",
                                      "spread over all"};
 
+// What ties rows together. The fit is told of it, and is scored on new groups or on later rows.
+enum class Clustering : uint8_t { kNone, kGroups, kTime };
+
 class World {
  public:
   World(uint64_t seed, double most_cells) : random_(seed, /*stream=*/7), seed_(seed) {
-    const double most_columns = Chance(0.3) ? 2000 : 20;
+    const double most_columns = std::min(Chance(0.3) ? 2000.0 : 20.0, most_cells / 20);
     columns_ = static_cast<size_t>(LogUniform(1, most_columns + 1));
     rows_ = static_cast<size_t>(
         LogUniform(20, std::clamp(most_cells / static_cast<double>(columns_), 20.0, 20'000.0)));
+    // Fewer than ten clusters say too little about the next one.
+    if (clustering_ != Clustering::kNone)
+      cluster_size_ = std::min(static_cast<size_t>(LogUniform(grouped() ? 2 : 1, 30)), rows_ / 10);
   }
 
   size_t rows() const { return rows_; }
-  Target target() const { return target_; }
+  size_t cluster_size() const { return cluster_size_; }
+  size_t clusters() const { return (rows_ + cluster_size_ - 1) / cluster_size_; }
+  bool grouped() const { return clustering_ == Clustering::kGroups; }
+  bool timed() const { return clustering_ == Clustering::kTime; }
+  bool real_repeats() const { return piled_ > 0; }
+  bool real_far_values() const { return far_ > 0; }
+  bool continuous() const { return target_ >= Target::kNormal && target_ <= Target::kTwoModes; }
   FitOptions options() const {
     return {.task = target_ <= Target::kManyClasses ? Task::kClassify : Task::kDensity,
-            .weight = weight_spread_ > 0 ? "w" : ""};
+            .weight = weight_spread_ > 0 ? "w" : "",
+            .time = timed() ? "day" : "",
+            .group = grouped() ? "site" : ""};
   }
 
   std::string Describe() const {
@@ -57,11 +73,19 @@ class World {
     if (copies_ > 0) text << ", copies " << copies_;
     if (weight_spread_ > 0) text << ", weights " << weight_spread_;
     if (numbered_) text << ", numbered";
+    if (grouped() || timed()) {
+      text << ", " << clusters() << (grouped() ? " groups" : " times") << " of sd "
+           << cluster_spread_;
+      if (levels_ > 0 && nested_) text << ", with levels of their own";
+    }
+    if (timed()) text << ", trend " << Trend() << ", week " << week_;
+    if (real_repeats()) text << ", " << piles_ << " piles of " << piled_ << " in all";
+    if (real_far_values()) text << ", far values " << far_;
     return text.str();
   }
 
-  std::vector<Column> Training() {
-    std::vector<Column> table = Draw(rows_);
+  Columns Training() {
+    Columns table = DrawRows(rows_, /*fresh=*/false);
     if (weight_spread_ > 0) {
       table.push_back({"w"});
       for (size_t i = 0; i < rows_; ++i)
@@ -75,15 +99,24 @@ class World {
     }
     return Numbered(std::move(table), 0);
   }
-  std::vector<Column> Fresh() { return Numbered(Draw(kFreshRows), 100'000); }
+  // Each pair of rows is a new cluster, so that no few clusters decide the score.
+  Columns Fresh() { return Numbered(DrawRows(kFreshRows, /*fresh=*/true), 100'000); }
 
  private:
+  // A row before its target is drawn.
+  struct Subject {
+    std::vector<double> x;
+    size_t level = 0;
+    size_t cluster = 0;
+    size_t day = 0;
+  };
+
   bool Chance(double share) { return random_.Uniform() < share; }
   double LogUniform(double low, double high) {
     return low * std::pow(high / low, random_.Uniform());
   }
 
-  std::vector<Column> Numbered(std::vector<Column> table, double first) const {
+  Columns Numbered(Columns table, double first) const {
     if (!numbered_) return table;
     Column id{"id", std::vector<double>(table.front().size())};
     for (double& number : id.numbers) number = first++;
@@ -91,11 +124,25 @@ class World {
     return table;
   }
 
+  // Only where a shift leaves the loss as it was. Elsewhere no claim could foresee the later loss.
+  double Trend() const { return continuous() && target_ != Target::kSkewed ? trend_ : 0; }
+
+  double ClusterEffect(const Subject& subject, uint64_t which) const {
+    if (clustering_ == Clustering::kNone) return 0;
+    const double own =
+        cluster_spread_ * Random(Random::Mix(seed_) + subject.cluster, 300 + which).Normal();
+    if (grouped()) return own;
+    return own + (Trend() * static_cast<double>(subject.day) / static_cast<double>(clusters())) +
+           ((subject.day + which) % 7 < 2 ? week_ : 0);
+  }
+
   // Of about unit variance. Each class has a function of its own.
-  double Function(const std::vector<double>& x, size_t level, uint64_t which) const {
+  double Function(const Subject& subject, uint64_t which) const {
+    const std::vector<double>& x = subject.x;
     const auto at = [&](uint64_t k) { return x[(k + which) % x.size()]; };
     Random fixed(seed_, 100 + which);
-    double value = levels_ > 0 ? level_spread_ * Random(seed_ + level, 200 + which).Normal() : 0;
+    double value = ClusterEffect(subject, which);
+    if (levels_ > 0) value += level_spread_ * Random(seed_ + subject.level, 200 + which).Normal();
     if (signal_ == Signal::kLinear) value += (0.9 * at(0)) - (0.4 * at(1));
     if (signal_ == Signal::kCurved) value += std::sin(2 * at(0)) + (0.5 * std::abs(at(1)));
     if (signal_ == Signal::kInteraction) value += (0.6 * at(0)) + (0.8 * at(1) * at(2));
@@ -105,8 +152,8 @@ class World {
     return value;
   }
 
-  double DrawTarget(const std::vector<double>& x, size_t level) {
-    const double f = Function(x, level, 0);
+  double DrawTarget(const Subject& subject) {
+    const double f = Function(subject, 0);
     const double error = noise_ * random_.Normal();
     switch (target_) {
       case Target::kTwoClasses:
@@ -115,11 +162,11 @@ class World {
       case Target::kManyClasses: {
         std::vector<double> appeal(classes_);
         for (size_t c = 0; c < classes_; ++c)
-          appeal[c] = Function(x, level, c) + (noise_ * random_.Normal());
+          appeal[c] = Function(subject, c) + (noise_ * random_.Normal());
         return static_cast<double>(std::ranges::max_element(appeal) - appeal.begin());
       }
       case Target::kFanned:
-        return f + (error * std::exp(x[0] / 2));
+        return f + (error * std::exp(subject.x[0] / 2));
       case Target::kSkewed:
         return std::exp((f + error) / 2);
       case Target::kHeavyTailed:
@@ -135,25 +182,65 @@ class World {
     }
   }
 
-  std::vector<Column> Draw(size_t rows) {
-    std::vector<Column> table = {{"y"}};
+  Subject DrawSubject(size_t cluster, size_t day, Random& random) const {
+    Subject subject{std::vector<double>(columns_), 0, cluster, day};
+    // Every other predictor describes the group, and not the row.
+    Random of_group(Random::Mix(seed_) + cluster, 400);
+    for (size_t j = 0; j < columns_; ++j)
+      subject.x[j] = (grouped() && j % 2 == 1 ? of_group : random).Normal();
+    // Some levels are much commoner than others.
+    subject.level =
+        static_cast<size_t>(static_cast<double>(levels_) * std::pow(random.Uniform(), 1.5));
+    // A level belongs to one group, or lasts for five days.
+    if (nested_ && grouped()) subject.level = (3 * cluster) + (subject.level % 3);
+    if (nested_ && timed()) subject.level = (3 * (day / 5)) + (subject.level % 3);
+    return subject;
+  }
+
+  // Rows of a pile have equal predictors. If the target has ties, they nearly all have its usual
+  // value, whatever their neighbours have.
+  double DrawFromPile(Subject& subject) {
+    Random of_pile(seed_, 500 + random_.Below(piles_));
+    subject = DrawSubject(subject.cluster, subject.day, of_pile);
+    return continuous() || Chance(0.03) ? DrawTarget(subject) : 0;
+  }
+
+  // The first predictor may be one of two far values, which act as large ordinary ones would. Some
+  // fresh rows fall just short of them.
+  double DrawApart(Subject& subject, bool fresh) {
+    const bool far = Chance(far_);
+    const bool farther = Chance(0.5);
+    if (far) subject.x[0] = farther ? 3 : 2;
+    const double y = DrawTarget(subject);
+    if (far) subject.x[0] = (farther ? 900 : 300) - (fresh && Chance(0.25) ? 1 : 0);
+    // The columns that matter most are the ones with gaps.
+    for (size_t j = 0; j < std::min<size_t>(columns_, 3); ++j) {
+      if (Chance(gaps_)) subject.x[j] = markers_ ? -9999 : NAN;
+    }
+    return y;
+  }
+
+  Columns DrawRows(size_t rows, bool fresh) {
+    Columns table = {{"y"}};
     for (size_t j = 0; j < columns_; ++j) table.push_back({"x" + std::to_string(j)});
     Column kind{"kind"};
-    std::vector<double> x(columns_);
+    Column site{"site"};
+    Column days{"day"};
     for (size_t i = 0; i < rows; ++i) {
-      for (size_t j = 0; j < columns_; ++j) {
-        x[j] = random_.Normal();
-        // The columns that matter most are the ones with gaps.
-        const bool lost = j < 3 && Chance(gaps_);
-        table[j + 1].numbers.push_back(lost ? (markers_ ? -9999 : NAN) : x[j]);
-      }
-      // Some levels are much commoner than others.
-      const auto level =
-          static_cast<size_t>(static_cast<double>(levels_) * std::pow(random_.Uniform(), 1.5));
-      kind.text.push_back("k" + std::to_string(level));
-      table[0].numbers.push_back(DrawTarget(x, level));
+      const size_t cluster = fresh ? clusters() + (i / 2) : i / cluster_size_;
+      // A forecast reaches a tenth as far as the training rows do.
+      const size_t day = fresh ? clusters() + ((i / 2) % (clusters() / 10)) : cluster;
+      Subject subject = DrawSubject(cluster, day, random_);
+      table[0].numbers.push_back(Chance(piled_) ? DrawFromPile(subject)
+                                                : DrawApart(subject, fresh));
+      for (size_t j = 0; j < columns_; ++j) table[j + 1].numbers.push_back(subject.x[j]);
+      kind.text.push_back("k" + std::to_string(subject.level));
+      site.text.push_back("s" + std::to_string(cluster));
+      days.numbers.push_back(static_cast<double>(day));
     }
     if (levels_ > 0) table.push_back(std::move(kind));
+    if (grouped()) table.push_back(std::move(site));
+    if (timed()) table.push_back(std::move(days));
     return table;
   }
 
@@ -174,25 +261,38 @@ class World {
   double copies_ = Chance(0.25) ? std::min(LogUniform(0.1, 2), 1.0) : 0;
   double weight_spread_ = Chance(0.2) ? random_.Uniform() : 0;
   bool numbered_ = Chance(0.2);
+  Clustering clustering_ =
+      Chance(0.3) ? static_cast<Clustering>(1 + random_.Below(2)) : Clustering::kNone;
+  size_t cluster_size_ = 1;
+  double cluster_spread_ = LogUniform(0.1, 1.5);
+  bool nested_ = Chance(0.5);
+  double trend_ = Chance(0.5) ? random_.Normal() : 0;  // over all the training rows
+  double week_ = Chance(0.5) ? random_.Uniform() : 0;
+  double piled_ = Chance(0.15) ? LogUniform(0.1, 0.7) : 0;
+  size_t piles_ = 1 + random_.Below(4);
+  double far_ = Chance(0.15) ? LogUniform(0.02, 0.25) : 0;
 };
 
-// The log score of each fresh row. A class that training never saw is given none.
-std::vector<double> LogScores(const Fitted& fitted, const std::vector<Column>& fresh) {
-  const Table table = synthetic::TableOf(fresh);
-  const std::vector<double>& y = fresh.front().numbers;
-  if (fitted.summary.classes.empty())
-    return synthetic::Must(fitted.model->ConditionalDensity(table, {.y = y})).at_y.log_density;
-  std::vector<double> scores;
-  for (const ClassProbabilities& of_class :
-       synthetic::Must(fitted.model->PredictProba(table, {})).classes) {
-    for (size_t i = 0; i < y.size(); ++i) {
-      if (y[i] == std::stod(of_class.label)) scores.push_back(of_class.log_probability[i]);
-    }
+// Of the claim less the loss on the fresh rows. Their pairs show how alike the scores within a
+// cluster are.
+double StandardError(const World& world, const std::vector<double>& scores, double loss) {
+  const auto deviation = [&](size_t i) { return std::isnan(scores[i]) ? 0 : scores[i] + loss; };
+  double variance = 0;
+  double covariance = 0;
+  for (size_t i = 0; i < kFreshRows; ++i) {
+    variance += deviation(i) * deviation(i) / kFreshRows;
+    covariance += deviation(i) * deviation(i ^ 1U) / kFreshRows;
   }
-  return scores;
+  covariance = world.grouped() || world.timed() ? std::max(covariance, 0.0) : 0;
+  // Only the later part of a table can be held out of a forecast.
+  const double held_out = static_cast<double>(world.rows()) * (world.timed() ? 0.3 : 1);
+  const auto others = static_cast<double>(world.cluster_size() - 1);
+  return std::sqrt(((variance + (others * covariance)) / held_out) +
+                   ((variance + covariance) / kFreshRows));
 }
 
-void KeepKnownClasses(const FitSummary& summary, std::vector<Column>& fresh) {
+// A class that training never saw is given no score.
+void KeepKnownClasses(const FitSummary& summary, Columns& fresh) {
   if (summary.classes.empty()) return;
   for (double& y : fresh.front().numbers) {
     if (std::ranges::none_of(summary.classes, [&](const ClassSummary& known) {
@@ -204,32 +304,125 @@ void KeepKnownClasses(const FitSummary& summary, std::vector<Column>& fresh) {
 
 }  // namespace
 
+Draw Normal(double mean, double sd, Random& random) {
+  const double z = random.Normal();
+  return {mean + (sd * z), (z * z / 2) + std::log(sd * std::sqrt(2 * std::numbers::pi))};
+}
+
+Draw Bernoulli(double probability, Random& random) {
+  return random.Uniform() < probability ? Draw{1, -std::log(probability)}
+                                        : Draw{0, -std::log1p(-probability)};
+}
+
+Draw Poisson(double mean, Random& random) {
+  const double count = synthetic::Poisson(mean, random);
+  return {count, mean - (count * std::log(mean)) + std::lgamma(count + 1)};
+}
+
+Draw Binomial(int trials, double probability, Random& random) {
+  Draw sum;
+  for (int k = 0; k < trials; ++k) {
+    const Draw trial = Bernoulli(probability, random);
+    sum.value += trial.value;
+    sum.loss += trial.loss;
+  }
+  sum.loss -=
+      std::lgamma(trials + 1) - std::lgamma(sum.value + 1) - std::lgamma(trials - sum.value + 1);
+  return sum;
+}
+
+double Logistic(double logit) { return 1 / (1 + std::exp(-logit)); }
+
+double Uniform(double low, double high, Random& random) {
+  return low + ((high - low) * random.Uniform());
+}
+
+double Whole(int low, int high, Random& random) {
+  return std::floor(Uniform(low, high + 1, random));
+}
+
+double Rounded(double value, int decimals) {
+  const double scale = std::pow(10, decimals);
+  return std::round(value * scale) / scale;
+}
+
+Sample Tabulate(size_t rows, uint64_t seed,
+                const std::function<Observation(size_t row, Random& random)>& observe) {
+  Sample sample;
+  Random random(seed);
+  for (size_t row = 0; row < rows; ++row) {
+    auto [cells, y] = observe(row, random);
+    cells.push_back({"y", y.value});
+    sample.true_loss += y.loss / static_cast<double>(rows);
+    for (size_t j = 0; j < cells.size(); ++j) {
+      if (row == 0) sample.columns.push_back({cells[j].column});
+      if (const double* number = std::get_if<double>(&cells[j].value)) {
+        sample.columns[j].numbers.push_back(*number);
+      } else {
+        sample.columns[j].text.push_back(std::get<std::string>(cells[j].value));
+      }
+    }
+  }
+  return sample;
+}
+
+Columns WithRows(Columns columns, const std::vector<size_t>& rows) {
+  for (Column& column : columns) column = column.WithRows(rows);
+  return columns;
+}
+
+std::vector<double> LogScores(const Fitted& fitted, const Columns& rows) {
+  return synthetic::Must(fitted.model->LogScores(synthetic::TableOf(rows), /*first_row=*/0));
+}
+
+double Loss(const Fitted& fitted, const Columns& rows) {
+  return synthetic::Evaluate(*fitted.model, rows).scores.log_loss;
+}
+
+std::vector<std::string> Faults(const Fitted& fitted, const Columns& fresh, const Limits& limits) {
+  const Scores scores = synthetic::Evaluate(*fitted.model, fresh).scores;
+  std::vector<std::string> faults;
+  const auto require = [&](bool holds, const std::string& what, double found, double wanted) {
+    if (!holds)
+      faults.push_back(what + " is " + std::to_string(found) + ", against " +
+                       std::to_string(wanted));
+  };
+  require(scores.log_loss < limits.loss, "the loss", scores.log_loss, limits.loss);
+  const double claim = fitted.summary.held_out_loss;
+  require(claim > scores.log_loss - limits.optimism, "the claimed loss", claim, scores.log_loss);
+  if (!scores.coverage.empty()) {
+    const double coverage = scores.coverage[2].observed;
+    require(std::abs(coverage - 0.9) <= limits.coverage_error, "the coverage", coverage, 0.9);
+  }
+  const double loaded = Loss({synthetic::Must(LoadModel(fitted.model->Save())), {}}, fresh);
+  require(loaded == scores.log_loss, "the loaded model's loss", loaded, scores.log_loss);
+  return faults;
+}
+
 Outcome Try(uint64_t seed, double most_cells) {
   World world(seed, most_cells);
-  std::vector<Column> training = world.Training();
+  Columns training = world.Training();
   // A tiny table can happen to have one class, which is refused.
   while (std::ranges::min(training[0].numbers) == std::ranges::max(training[0].numbers))
     training = world.Training();
   const Fitted fitted = synthetic::FitY(std::move(training), world.options());
-  std::vector<Column> fresh = world.Fresh();
+  Columns fresh = world.Fresh();
   KeepKnownClasses(fitted.summary, fresh);
   const Evaluation evaluation = synthetic::Evaluate(*fitted.model, fresh);
 
-  const std::vector<double> scores = LogScores(fitted, fresh);
-  double variance = 0;
-  for (const double score : scores)
-    variance +=
-        std::pow(score + evaluation.scores.log_loss, 2) / static_cast<double>(scores.size());
   return {
       .description = world.Describe(),
-      .rows = world.rows(),
-      .continuous = world.target() >= Target::kNormal && world.target() <= Target::kTwoModes,
+      .grouped = world.grouped(),
+      .timed = world.timed(),
+      .real_repeats = world.real_repeats(),
+      .real_far_values = world.real_far_values(),
+      .clusters = world.clusters(),
+      .continuous = world.continuous(),
       .loss = evaluation.scores.log_loss,
       .baseline_loss = evaluation.baseline.log_loss,
       .coverage = evaluation.scores.coverage.empty() ? 0 : evaluation.scores.coverage[2].observed,
       .claimed_loss = fitted.summary.held_out_loss,
-      .standard_error =
-          std::sqrt((variance / static_cast<double>(world.rows())) + (variance / kFreshRows))};
+      .standard_error = StandardError(world, LogScores(fitted, fresh), evaluation.scores.log_loss)};
 }
 
 }  // namespace gpserve::messy

@@ -3,10 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 #include "core/data/errors.h"
-#include "tests/core/synthetic.h"
+#include "tests/core/messy_tables.h"
 
 namespace gpserve {
 namespace {
@@ -27,29 +28,82 @@ double Skewed(Row x, Random& random) {
 }
 double Waits(Row x, Random& random) { return -std::exp(2 * x[0]) * std::log(random.Uniform()); }
 
-TEST(Amounts, TotalsAgreeInAllAndInEachFifthByPredictedMean) {
-  constexpr size_t kRows = 4000;
-  for (const auto law : {RareCounts, SeldomAClaim, Skewed, Waits}) {
-    const std::vector<Column> columns = Generate(kRows, 2, law);
-    const DensityAnswer answer = Must(FitY(columns).model->ConditionalDensity(
-        TableOf(columns), {.moments = true, .quantiles = {1e-4}}));
-    EXPECT_GE(std::ranges::min(answer.quantiles[0].value), 0);
-    std::vector<size_t> order(kRows);
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](size_t i) { return answer.mean[i]; });
-    for (size_t part = 0; part <= 5; ++part) {
-      double observed = 0;
-      double error = 0;
-      double squares = 0;
-      for (const size_t i :
-           part < 5 ? std::span(order).subspan(part * kRows / 5, kRows / 5) : order) {
-        observed += columns.back().numbers[i];
-        error += answer.mean[i] - columns.back().numbers[i];
-        squares += std::pow(answer.mean[i] - columns.back().numbers[i], 2);
-      }
-      EXPECT_LT(std::abs(error), std::max(0.02 * observed, std::sqrt(squares))) << part;
+// The predicted total of fresh rows, in all and in each fifth by predicted mean, against the true
+// one. A total may be out by 5%, or by three standard errors of what as many training rows
+// as fall in its part could tell.
+void ExpectFairTotals(const synthetic::Law& law, const std::function<double(Row x)>& true_mean) {
+  constexpr size_t kTrainingRows = 3000;
+  constexpr size_t kRows = 2000;
+  const std::vector<Column> fresh = Generate(kRows, 2, law, /*seed=*/2);
+  const DensityAnswer answer =
+      Must(FitY(Generate(kTrainingRows, 2, law))
+               .model->ConditionalDensity(TableOf(fresh), {.moments = true, .quantiles = {1e-4}}));
+  EXPECT_GE(std::ranges::min(answer.quantiles[0].value), 0);
+  std::vector<size_t> order(kRows);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t i) { return answer.mean[i]; });
+  for (size_t part = 0; part <= 5; ++part) {
+    double predicted = 0;
+    double truth = 0;
+    double squares = 0;
+    for (const size_t i :
+         part < 5 ? std::span(order).subspan(part * kRows / 5, kRows / 5) : order) {
+      const double mean = true_mean(std::vector{fresh[0].numbers[i], fresh[1].numbers[i]});
+      predicted += answer.mean[i];
+      truth += mean;
+      squares += std::pow(fresh[2].numbers[i] - mean, 2);
+    }
+    const double standard_error = std::sqrt(squares * kRows / kTrainingRows);
+    EXPECT_NEAR(predicted, truth, std::max(0.05 * truth, 3 * standard_error)) << part;
+  }
+}
+
+TEST(Amounts, RareCountsHaveFairTotals) {
+  ExpectFairTotals(RareCounts, [](Row x) { return 0.06 * std::exp(x[0]); });
+}
+
+TEST(Amounts, SeldomClaimsHaveFairTotals) {
+  ExpectFairTotals(SeldomAClaim,
+                   [](Row x) { return (0.25 + (0.2 * x[0])) * std::exp(x[1] + (1.3 * 1.3 / 2)); });
+}
+
+TEST(Amounts, SkewedOnesHaveFairTotals) {
+  ExpectFairTotals(Skewed,
+                   [](Row x) { return std::exp((x[0] > 0 ? 1 : 0) + x[1] + (0.8 * 0.8 / 2)); });
+}
+
+TEST(Amounts, WaitsHaveFairTotals) {
+  ExpectFairTotals(Waits, [](Row x) { return std::exp(2 * x[0]); });
+}
+
+TEST(Amounts, TheMeansOfAWeakSignalAreNotSpreadOutToMatchTheTrainingRows) {
+  const auto mean = [](Row x) {
+    return 1 + (x[0] > 0.2 ? 0.3 : 0) + (x[1] > 0 && x[2] < 0 ? 0.3 : 0);
+  };
+  const auto law = [&](Row x, Random& random) {
+    double gamma = 0;
+    for (int k = 0; k < 3; ++k) gamma -= std::log(random.Uniform()) / 3;
+    return mean(x) * gamma;
+  };
+  constexpr size_t kRows = 1500;
+  const std::vector<Column> fresh = Generate(kRows, 6, law, /*seed=*/9);
+  // The slope of the true means on the predicted ones is 1 if those are calibrated.
+  double covariance = 0;
+  double variance = 0;
+  for (const uint64_t seed : {1, 2}) {
+    const std::vector<double> predicted =
+        Must(FitY(Generate(1500, 6, law, seed))
+                 .model->ConditionalDensity(TableOf(fresh), {.moments = true}))
+            .mean;
+    const double centre = std::reduce(predicted.begin(), predicted.end()) / kRows;
+    for (size_t i = 0; i < kRows; ++i) {
+      const std::vector x = {fresh[0].numbers[i], fresh[1].numbers[i], fresh[2].numbers[i]};
+      covariance += (predicted[i] - centre) * mean(x);
+      variance += std::pow(predicted[i] - centre, 2);
     }
   }
+  EXPECT_GT(covariance / variance, 0.8);
+  EXPECT_LT(covariance / variance, 1.5);
 }
 
 TEST(Amounts, ATrueBoundChangesNoCount) {
@@ -114,6 +168,19 @@ TEST(Exposure, CountsLoseNextToNothingToTheTruth) {
   EXPECT_NEAR(synthetic::Evaluate(*FitY(Policies(2000, 0), {.exposure = "years"}).model, fresh)
                   .scores.log_loss,
               truth, 0.005);
+}
+
+TEST(Exposure, SuccessesOutOfItVaryLessThanAPoissonCount) {
+  const auto batch = [](size_t /*row*/, Random& random) -> messy::Observation {
+    const double eggs = messy::Whole(8, 50, random);
+    const double warmth = random.Normal();
+    return {{{"eggs", eggs}, {"warmth", warmth}},
+            messy::Binomial(static_cast<int>(eggs), messy::Logistic(1.6 + (0.6 * warmth)), random)};
+  };
+  const messy::Sample fresh = messy::Tabulate(1000, 2, batch);
+  const Fitted fitted = FitY(messy::Tabulate(700, 1, batch).columns, {.exposure = "eggs"});
+  EXPECT_THAT(messy::Faults(fitted, fresh.columns, {.loss = fresh.true_loss + 0.2}),
+              testing::IsEmpty());
 }
 
 TEST(Exposure, ABadValueNamesItsRow) {

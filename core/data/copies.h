@@ -1,12 +1,23 @@
 #pragma once
 
+#include <vector>
+
 #include "core/data/repeats.h"
+#include "core/data/training_set.h"
 
 namespace gpserve {
 
-// Leaves out each row that repeats an earlier one more closely than chance could: it is a copy, and
-// says nothing new. Real repeats, as on discrete predictors, stay.
-RowIndices WithoutCopies(const Columns& predictors, const Column& target, const RowIndices& rows,
-                         Job& job);
+// What some distinct rows are worth. Copies of a row say little that is new, so they share about
+// its weight, and must be held out together.
+struct Copies {
+  Clusters clusters;
+  std::vector<double> shares;  // of each row's observations, that count
+};
+
+// Rows that are more alike than chance allows are proposed as clusters. They are copies as far as
+// the targets agree within the clusters of their size. So replicates, and a lone pile of equal
+// rows, keep all their weight. The rows come with the number of times that each was seen.
+Copies FindCopies(const Columns& predictors, const Column& target, bool classes,
+                  const RowIndices& rows, const std::vector<double>& counts, Job& job);
 
 }  // namespace gpserve

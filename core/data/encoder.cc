@@ -1,16 +1,21 @@
 #include "core/data/encoder.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "core/data/errors.h"
+#include "core/math/random.h"
 
 namespace gpserve {
 Encoder Encoder::OfFeatures(const std::vector<Index>& features) const {
   Encoder narrow;
   for (const Predictor& predictor : predictors_) {
-    if (std::ranges::binary_search(features, static_cast<Index>(predictor.first_feature)))
-      narrow.Add(predictor.name, predictor.encoding);
+    if (!std::ranges::binary_search(features, static_cast<Index>(predictor.first_feature)))
+      continue;
+    narrow.Add(predictor.name, predictor.encoding);
+    narrow.predictors_.back().limits = predictor.limits;
   }
   return narrow;
 }
@@ -26,18 +31,24 @@ void Encoder::Add(std::string name, std::shared_ptr<const ColumnEncoding> encodi
 absl::StatusOr<Encoder::Cells> Encoder::Read(const Table& table, uint64_t first_row) const {
   Cells cells;
   cells.reserve(predictors_.size());
-  // Tables usually keep the order of training, so a wide one is matched in a single pass.
-  auto next = table.columns().begin();
+  absl::flat_hash_map<absl::string_view, const Column*> by_name(table.columns().size());
+  for (const Column& column : table.columns()) by_name[column.name] = &column;
   for (const Predictor& predictor : predictors_) {
-    next = std::ranges::find(next, table.columns().end(), predictor.name, &Column::name);
-    if (next == table.columns().end()) {
-      GPSERVE_ASSIGN_OR_RETURN(const Column* column, table.Find(predictor.name));
-      next = table.columns().begin() + (column - table.columns().data());
-    }
-    GPSERVE_ASSIGN_OR_RETURN(Numbers numbers, predictor.encoding->Read(*next, first_row));
+    const Column* column = by_name[predictor.name];
+    if (column == nullptr) return table.Find(predictor.name).status();
+    GPSERVE_ASSIGN_OR_RETURN(Numbers numbers, predictor.encoding->Read(*column, first_row));
     cells.push_back(std::move(numbers));
   }
   return cells;
+}
+
+double Encoder::KeyOf(const Cells& cells, size_t row, Index group) {
+  uint64_t hash = Random::Mix(static_cast<uint64_t>(group));
+  for (const Numbers& column : cells) {
+    const double cell = column.values()[row];
+    hash = Random::Mix(hash + (std::isnan(cell) ? 1 : std::bit_cast<uint64_t>(cell + 0.0) + 2));
+  }
+  return static_cast<double>(hash >> 11U);
 }
 
 UnseenCategories Encoder::CountUnseen(const Cells& cells) const {
@@ -56,8 +67,11 @@ double Encoder::Write(const Cells& cells, size_t row, double doubt,
   double strangeness = 0;
   for (size_t j = 0; j < predictors_.size(); ++j) {
     const Predictor& predictor = predictors_[j];
+    const auto& [low, high, unknown] = predictor.limits;
+    double cell = cells[j].values()[row];
+    if (cell < low || cell > high) cell = unknown ? NAN : std::clamp(cell, low, high);
     strangeness += predictor.encoding->Write(
-        cells[j].values()[row], doubt, features.subspan(predictor.first_feature, predictor.width));
+        cell, doubt, features.subspan(predictor.first_feature, predictor.width));
   }
   return strangeness;
 }
@@ -66,14 +80,22 @@ Encoder::Encoder(RecordReader saved) {
   for (const RecordReader& column : saved.Children("columns")) {
     Add(column.Text("name"),
         column.Has("categories") ? LoadCategorical(column) : LoadNumeric(column));
+    if (!column.Has("limits")) continue;
+    const std::vector<double>& limits = column.Array("limits", 3);
+    RecordReader::Require(limits[0] <= limits[1] && !predictors_.back().encoding->is_categorical(),
+                          "limits");
+    predictors_.back().limits = {limits[0], limits[1], limits[2] != 0};
   }
 }
 
 Record Encoder::Save() const {
   Record record;
-  for (const Predictor& predictor : predictors_)
-    Put(record.children["columns"].emplace_back(predictor.encoding->Save()), "name",
-        predictor.name);
+  for (const Predictor& predictor : predictors_) {
+    Record& column = record.children["columns"].emplace_back(predictor.encoding->Save());
+    Put(column, "name", predictor.name);
+    if (const auto& [low, high, unknown] = predictor.limits; std::isfinite(low))
+      Put(column, "limits", std::vector{low, high, unknown ? 1.0 : 0.0});
+  }
   return record;
 }
 

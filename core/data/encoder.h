@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -10,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "core/api/queries.h"
 #include "core/data/column_encoding.h"
+#include "core/math/matrix.h"
 
 namespace gpserve {
 
@@ -25,6 +27,14 @@ class Encoder {
 
   // Reads one more column in this way, unless that is null.
   void Add(std::string name, std::shared_ptr<const ColumnEncoding> encoding);
+  // What becomes of a number beyond those of training, in a column that may only count the rows.
+  struct Limits {
+    double low = -INFINITY;
+    double high = INFINITY;
+    bool unknown = false;  // whether it is taken as a blank, or else as the nearer limit
+  };
+  void Limit(size_t column, Limits limits) { predictors_[column].limits = limits; }
+
   // The encoder of just the columns that have these features.
   Encoder OfFeatures(const std::vector<Index>& features) const;
   const std::string& name_of_column(size_t column) const { return predictors_[column].name; }
@@ -44,6 +54,9 @@ class Encoder {
   // Finds and checks the columns. Errors count rows from `first_row`.
   absl::StatusOr<Cells> Read(const Table& table, uint64_t first_row) const;
 
+  // A hash of a row's cells and its group. It is stored, so it must never change.
+  static double KeyOf(const Cells& cells, size_t row, Index group);
+
   UnseenCategories CountUnseen(const Cells& cells) const;
 
   // As ColumnEncoding::Write, for a whole row.
@@ -55,6 +68,7 @@ class Encoder {
     std::shared_ptr<const ColumnEncoding> encoding;
     size_t first_feature = 0;
     size_t width = 0;
+    Limits limits = {};
   };
 
   std::vector<Predictor> predictors_;

@@ -132,6 +132,10 @@ double InputWarp::operator()(double x) const {
                     -kFarthestExcess, kFarthestExcess);
 }
 
+double InputWarp::Within(double x) const {
+  return (Bend(std::clamp(Standardise(Unfold(x)), low_, high_)) - bent_centre_) / bent_scale_;
+}
+
 double InputWarp::Excess(double x) const {
   const double z = Standardise(Unfold(x));
   return std::min(std::abs(z - std::clamp(z, low_, high_)) / OutsideUnit(), kFarthestExcess);

@@ -21,6 +21,9 @@ class InputWarp {
 
   double operator()(double x) const;
 
+  // The feature of the nearest value within the training range.
+  double Within(double x) const;
+
   // How far x lies outside the training range, in standard deviations.
   double Excess(double x) const;
 

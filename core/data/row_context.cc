@@ -93,7 +93,7 @@ absl::StatusOr<std::vector<RowContext>> RowContextReader::Read(const Table& tabl
     for (size_t row = 0; const double code : groups->Codes(GroupKeys(table)))
       row_contexts[row++].group = code >= 0 ? static_cast<Index>(code) : RowContext::kNewGroup;
   }
-  for (RowContext& row_context : row_contexts) row_context.familiar = IsFamiliar(row_context);
+  for (RowContext& row_context : row_contexts) row_context.kind = KindOf(row_context);
   if (!exposure.empty()) {
     GPSERVE_ASSIGN_OR_RETURN(const Numbers exposures, NumbersNamed(table, exposure, first_row));
     for (size_t row = 0; row < row_contexts.size(); ++row) {

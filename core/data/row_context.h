@@ -14,6 +14,11 @@
 
 namespace gpserve {
 
+// How an asked row stands to the training rows. One that is before their first time counts as
+// later, and so does a later one of a new group.
+enum class RowKind : uint8_t { kLikeTraining, kNewGroup, kLater };
+inline constexpr size_t kRowKinds = 3;
+
 // What a row is apart from its features: when it was seen, of what, and for how long.
 struct RowContext {
   static constexpr Index kNewGroup = -1;
@@ -22,8 +27,7 @@ struct RowContext {
   Index group = kNewGroup;  // a patient, say, who has several rows
   double exposure = 1;
   bool censored = false;  // whether its true target is above the recorded one
-  // Whether it is like a training row: of a known group, and within the times that were seen.
-  bool familiar = true;
+  RowKind kind = RowKind::kLikeTraining;
 };
 
 // An empty list stands for rows that are all alike.
@@ -43,9 +47,10 @@ struct RowContextReader {
   bool empty() const { return time.empty() && !groups && exposure.empty() && censored.empty(); }
   Index group_count() const { return groups ? std::ssize(groups->labels()) : 0; }
 
-  bool IsFamiliar(const RowContext& row_context) const {
-    const bool beyond = row_context.time < first_time || row_context.time > last_time;
-    return !beyond && (!groups || row_context.group != RowContext::kNewGroup);
+  RowKind KindOf(const RowContext& row) const {
+    if (row.time < first_time || row.time > last_time) return RowKind::kLater;
+    return groups && row.group == RowContext::kNewGroup ? RowKind::kNewGroup
+                                                        : RowKind::kLikeTraining;
   }
 
   // One for each row, or none at all if it reads nothing. Only rows that are learned from or scored

@@ -16,6 +16,14 @@ enum class Role : uint8_t {
   kGroupEffect,  // it was learned from the targets of the row's own group
 };
 
+// Some values of a list that is empty, or else has one for each row.
+template <typename T>
+std::vector<T> Chosen(const std::vector<T>& all, const std::vector<Index>& kept) {
+  std::vector<T> chosen(all.empty() ? 0 : kept.size());
+  for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = all[static_cast<size_t>(kept[i])];
+  return chosen;
+}
+
 // How the rows of a training set depend on each other, and how they were observed.
 struct Structure {
   bool timed = false;
@@ -51,14 +59,6 @@ struct Structure {
   Structure Untied() const {
     return {.censored = censored,
             .row_contexts = censored ? row_contexts : std::vector<RowContext>()};
-  }
-
- private:
-  static std::vector<RowContext> Chosen(const std::vector<RowContext>& all,
-                                        const std::vector<Index>& kept) {
-    std::vector<RowContext> chosen(all.empty() ? 0 : kept.size());
-    for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = all[static_cast<size_t>(kept[i])];
-    return chosen;
   }
 };
 

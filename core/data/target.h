@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/api/options.h"
 #include "core/data/categories.h"
-#include "core/data/column_encoding.h"
 
 namespace gpserve {
 

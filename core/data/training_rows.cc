@@ -54,15 +54,15 @@ void ScaleToOne(const RowIndices& rows, std::vector<double>& weights) {
     weights[row] = std::max(Snap(std::min(weights[row] / sorted[top], 1.0)), 1e-9);
 }
 
-// Censored rows tie wherever the watching stopped for them all, so only the others can show copies.
-// To drop a few of either kind alone would bias the survival.
-bool MayHaveCopies(const Table& table, const std::string& censored, const Columns& predictors,
-                   const Column& target, RowIndices rows, Job& job) {
-  if (censored.empty()) return true;
-  const Column& marks = **table.Find(censored);
-  std::erase_if(rows, [&](uint32_t row) { return FlagAt(marks, row).value_or(true); });
-  return !rows.empty() &&
-         10 * WithoutCopies(predictors, target, rows, job).size() < 9 * rows.size();
+void DiscountCopies(Copies copies, TrainingRows& rows) {
+  double discounted = 0;
+  for (size_t i = 0; const double share : copies.shares) {
+    discounted += (1 - share) * rows.counts[i];
+    rows.counts[i] *= share;
+    rows.weights[i++] *= share;
+  }
+  rows.copies = static_cast<size_t>(std::llround(discounted));
+  rows.clusters = std::move(copies.clusters);
 }
 
 }  // namespace
@@ -76,9 +76,21 @@ std::vector<WeightedValue> TrainingRows::Gather(std::span<const double> column, 
   return values;
 }
 
+void TrainingRows::Rearrange(const std::vector<Piece>& pieces) {
+  std::vector<Index> kept(pieces.size());
+  std::ranges::transform(pieces, kept.begin(), &Piece::row);
+  index = Chosen(index, kept);
+  clusters = Chosen(clusters, kept);
+  for (std::vector<double>* amounts : {&observations, &counts, &weights}) {
+    *amounts = Chosen(*amounts, kept);
+    for (size_t i = 0; const Piece& piece : pieces) (*amounts)[i++] *= piece.share;
+  }
+}
+
 absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Columns& predictors,
-                                                const std::vector<double>& target,
-                                                const FitOptions& options, Job& job) {
+                                                const Target& read, const FitOptions& options,
+                                                Job& job) {
+  const std::vector<double>& target = read.values;
   GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> counts,
                            ReadAmounts(table, options.count, "count", target));
   GPSERVE_ASSIGN_OR_RETURN(std::vector<double> weights,
@@ -100,7 +112,6 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
   }
   rows.used = usable.size();
 
-  // A copy may have been given a name or a number of its own.
   const auto is_inferred = [&](const Column* column) {
     const std::string& name = column->name;
     return std::ranges::count(options.categorical, name) == 0 && options.PeriodsOf(name).empty() &&
@@ -114,23 +125,20 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
     return is_inferred(column) && IsCounter(*column, usable);
   };
   const Column targets{.name = {}, .numbers = target};
-  Columns compared = predictors;
-  // Dates that run on day by day are no row numbers.
-  std::erase_if(compared, [&](const Column* column) {
-    return is_identifier(column) ||
-           (is_counter(column) && std::ranges::count(options.dates, column->name) == 0);
-  });
-  // Whoever gives counts has said how often each row was seen.
-  if (options.count.empty() &&
-      MayHaveCopies(table, options.censored, compared, targets, usable, job))
-    usable = WithoutCopies(compared, targets, usable, job);
-  rows.copies = rows.used - usable.size();
   if (!options.weight.empty()) ScaleToOne(usable, weights);
 
-  compared = {&targets};
+  Columns compared = {&targets};
+  Columns
+      measured;  // A copy may have been given a name or a number of its own, but a date is data.
   for (const Column* column : predictors) {
-    (is_identifier(column) ? rows.identifiers : compared).push_back(column);
-    if (is_counter(column)) rows.counters.push_back(column);
+    if (is_identifier(column)) {
+      rows.identifiers.push_back(column);
+      continue;
+    }
+    compared.push_back(column);
+    const bool counter = is_counter(column);
+    if (counter) rows.counters.push_back(column);
+    if (!counter || std::ranges::count(options.dates, column->name) > 0) measured.push_back(column);
   }
   for (size_t i = 0; const uint32_t group : GroupEqualRows(compared, usable, job)) {
     const uint32_t row = usable[i++];
@@ -143,13 +151,16 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
     rows.weights[group] += counts[row] * weights[row];
   }
 
-  Random random(options.seed);
-  for (size_t i = rows.size(); i > 1; --i) {
-    const size_t other = random.Below(i);
-    std::swap(rows.index[i - 1], rows.index[other]);
-    std::swap(rows.counts[i - 1], rows.counts[other]);
-    std::swap(rows.weights[i - 1], rows.weights[other]);
-  }
+  rows.observations = rows.counts;
+  // Whoever gives counts has said how often each row was seen.
+  if (options.count.empty())
+    DiscountCopies(
+        FindCopies(measured, targets, read.labels.has_value(), rows.index, rows.counts, job), rows);
+
+  std::vector<Piece> shuffled(rows.size());
+  for (Index row = 0; Piece & piece : shuffled) piece.row = row++;
+  Random(options.seed).Shuffle(shuffled);
+  rows.Rearrange(shuffled);
   return rows;
 }
 

@@ -10,6 +10,21 @@
 
 namespace gpserve {
 
+// For each row, the number of the cluster of rows that are not independent of it, or kAlone. It is
+// empty if all are alone.
+using Clusters = std::vector<Index>;
+inline constexpr Index kAlone = -1;
+
+// Replaces each of the first rows' values by their sum over its cluster.
+Matrix SumOverClusters(const Clusters& clusters, Matrix values);
+
+// A part of a row, and the fold in which it is held out.
+struct Piece {
+  Index row = 0;
+  int fold = 0;
+  double share = 1;  // of the row's observations
+};
+
 // Encoded rows in random order, so that the first few are a fair sample.
 struct TrainingSet {
   FloatMatrix x;
@@ -20,6 +35,7 @@ struct TrainingSet {
   // For each feature, the length scale of any detail far finer than its range; or else 0.
   Vector fine_lengths = {};
   Structure structure = {};
+  Clusters clusters = {};  // of copies
 
   Index rows() const { return x.rows(); }
   Index dimensions() const { return x.cols(); }
@@ -36,31 +52,20 @@ struct TrainingSet {
             targets(kept),
             counts(kept),
             fine_lengths,
-            structure.WithRows(kept)};
+            structure.WithRows(kept),
+            Chosen(clusters, kept)};
   }
   TrainingSet FirstRows(Index count) const {
     std::vector<Index> kept(static_cast<size_t>(std::min(count, rows())));
     std::iota(kept.begin(), kept.end(), 0);
     return WithRows(kept);
   }
-  // With each row that stands for several observations dealt out into several, and shuffled.
-  TrainingSet Unmerged(Random& random) const {
-    constexpr double kRoom = 20'000;  // for the rows that this adds
-    const double finest = std::max((counts.sum() - static_cast<double>(rows())) / kRoom, 1.0);
-    const Eigen::ArrayXd parts = (1 + ((counts.array() - 1) / finest)).floor().max(1);
-    std::vector<Index> dealt;
-    for (Index i = 0; i < rows(); ++i) dealt.insert(dealt.end(), static_cast<size_t>(parts[i]), i);
-    if (std::ssize(dealt) == rows()) return *this;
-    random.Shuffle(dealt);
-    TrainingSet set = WithRows(dealt);
-    set.weights.array() /= parts(dealt);
-    set.counts.array() /= parts(dealt);
-    return set;
-  }
+  TrainingSet WithPieces(const std::vector<Piece>& pieces) const;
+
   TrainingSet WithFeatures(const std::vector<Index>& kept) const {
     TrainingSet narrow{
         x(Eigen::seqN(0, rows()), kept), weights, {}, targets, counts, fine_lengths(kept),
-        structure.WithFeatures(kept)};
+        structure.WithFeatures(kept),    clusters};
     for (const Index j : kept)
       narrow.column_of_feature.push_back(column_of_feature[static_cast<size_t>(j)]);
     return narrow;
@@ -68,8 +73,8 @@ struct TrainingSet {
   // With a last feature that belongs to no column of the table.
   TrainingSet WithOneMore(const Vector& feature) const {
     TrainingSet wide{
-        FloatMatrix(rows(), dimensions() + 1), weights,  column_of_feature, targets, counts,
-        Vector::Zero(dimensions() + 1),        structure};
+        FloatMatrix(rows(), dimensions() + 1), weights,   column_of_feature, targets, counts,
+        Vector::Zero(dimensions() + 1),        structure, clusters};
     wide.x << x, feature.cast<float>();
     wide.column_of_feature.push_back(SIZE_MAX);
     wide.fine_lengths.head(fine_lengths.size()) = fine_lengths;
@@ -77,7 +82,7 @@ struct TrainingSet {
   }
   // The targets alone, as if the rows were independent.
   TrainingSet Bare() const {
-    return {FloatMatrix(rows(), 0), weights, {}, targets, counts, {}, structure.Untied()};
+    return {FloatMatrix(rows(), 0), weights, {}, targets, counts, {}, structure.Untied(), clusters};
   }
   // The features whose role is none of these.
   std::vector<Index> FeaturesExcept(std::initializer_list<Role> roles) const {
@@ -87,6 +92,13 @@ struct TrainingSet {
     }
     return features;
   }
+  // One member of each row's context.
+  template <typename T>
+  Vector OfContexts(T RowContext::* member) const {
+    return Vector::NullaryExpr(
+        rows(), [&](Index i) { return static_cast<double>(structure.OfRow(i).*member); });
+  }
+
   // Takes a value for each row.
   std::vector<WeightedValue> Weighted(const Vector& values) const {
     std::vector<WeightedValue> all(static_cast<size_t>(rows()));

@@ -29,6 +29,8 @@ struct Tilt {
   }
 };
 
+class Curve;
+
 // A distribution with a density, on the standardised target.
 class Continuous {
  public:
@@ -41,6 +43,9 @@ class Continuous {
 
   // The probability of a value whose density is lower than that of y.
   virtual double LowerDensityShare(double y) const = 0;
+
+  // The curve that it was made from, before any rounding; or null.
+  virtual const Curve* curve() const { return nullptr; }
 
   struct Tilted {
     std::shared_ptr<const Continuous> density;  // null if this kind cannot be tilted
@@ -99,6 +104,7 @@ class Curve final : public Continuous {
   // Multiplies it by the tilt and normalises it. Returns the mass that it had in between.
   double Apply(const Tilt& tilt);
   Tilted Times(const Tilt& tilt) const override;
+  const Curve* curve() const override { return this; }
 
   double LogDensity(double y) const override;
   double Cdf(double y) const override;

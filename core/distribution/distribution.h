@@ -20,7 +20,6 @@ class Distribution {
   const TargetShape& shape() const { return shape_; }
   const Continuous& rest() const { return rest_; }
   std::span<const double> log_shares() const { return log_shares_; }
-  Distribution WithRest(const Continuous& rest) const { return {shape_, rest, log_shares_}; }
 
   // The probability of the index-th mass.
   double Mass(size_t index) const { return std::exp(log_shares_[index]); }

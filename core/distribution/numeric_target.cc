@@ -70,24 +70,6 @@ bool StandsOut(const Sample& sample, size_t place) {
          weight >= std::min(0.1 * sample.weight(), 12 + (0.005 * sample.weight()));
 }
 
-std::vector<double> FindPiles(const Sample& sample, const std::vector<WeightedValue>& rows) {
-  std::vector<WeightedValue> piles;
-  for (size_t i = 0; i < sample.values().size(); ++i) {
-    if (!StandsOut(sample, i)) continue;
-    const WeightedValue& value = sample.values()[i];
-    // One heavy row among many is not a pile.
-    if (value.weight >= 0.05 * sample.weight() ||
-        std::ranges::count(rows, value.value, &WeightedValue::value) > 2) {
-      piles.push_back(value);
-    }
-  }
-  std::ranges::stable_sort(piles, std::greater(), &WeightedValue::weight);
-  std::vector<double> masses;
-  for (size_t i = 0; i < std::min(piles.size(), kMostMasses); ++i) masses.push_back(piles[i].value);
-  std::ranges::sort(masses);
-  return masses;
-}
-
 // Whether values that are all positive thin out towards 0 as a normal's would, so that a few more
 // might well have passed it.
 bool RunsUpAgainstZero(const Sample& sample) {
@@ -131,14 +113,30 @@ TargetShape PlainShape(const std::vector<WeightedValue>& values, Interval bounds
   return shape;
 }
 
-TargetShape FindShape(const std::vector<WeightedValue>& values, Interval bounds, Piles piles) {
+std::vector<double> FindPiles(const std::vector<WeightedValue>& rows) {
+  const Sample sample(rows);
+  std::vector<WeightedValue> piles;
+  for (size_t i = 0; i < sample.values().size(); ++i) {
+    if (!StandsOut(sample, i)) continue;
+    const WeightedValue& value = sample.values()[i];
+    // One heavy row among many is not a pile.
+    if (value.weight >= 0.05 * sample.weight() ||
+        std::ranges::count(rows, value.value, &WeightedValue::value) > 2) {
+      piles.push_back(value);
+    }
+  }
+  std::ranges::stable_sort(piles, std::greater(), &WeightedValue::weight);
+  std::vector<double> masses;
+  for (size_t i = 0; i < std::min(piles.size(), kMostMasses); ++i) masses.push_back(piles[i].value);
+  std::ranges::sort(masses);
+  return masses;
+}
+
+TargetShape FindShape(const std::vector<WeightedValue>& values, Interval bounds,
+                      std::vector<double> masses) {
   const Sample all(values);
-  TargetShape shape{
-      .lattice = FindLattice(all), .bounds = bounds, .masses = FindPiles(all, values)};
+  TargetShape shape{.lattice = FindLattice(all), .bounds = bounds, .masses = std::move(masses)};
   shape.discrete = shape.lattice.step > 0;
-  std::erase_if(shape.masses, [&](double mass) {
-    return piles == Piles::kNone || (piles == Piles::kZero && mass != 0);
-  });
   if (all.values().size() < shape.masses.size() + kFewestSmoothValues) shape.masses.clear();
 
   const double half_step = shape.lattice.step / 2;

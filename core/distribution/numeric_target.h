@@ -9,13 +9,13 @@
 
 namespace gpserve {
 
-// The values that may be point masses.
-enum class Piles : uint8_t { kAny, kZero, kNone };
+// The values that are tied far more often than those near them. `rows` has one entry for each
+// distinct row.
+std::vector<double> FindPiles(const std::vector<WeightedValue>& rows);
 
-// Finds the rounding and the point masses of a target, and standardises what is left. `values` has
-// one entry for each distinct row.
+// Finds the rounding of a target, and standardises what these point masses leave of it.
 TargetShape FindShape(const std::vector<WeightedValue>& values, Interval bounds,
-                      Piles piles = Piles::kAny);
+                      std::vector<double> masses);
 
 // A shape that only standardises, by the mean and the standard deviation.
 TargetShape PlainShape(const std::vector<WeightedValue>& values, Interval bounds);

@@ -42,6 +42,7 @@ class Histogram final : public Continuous {
   MeanAndVariance Moments() const override;
   double LowerDensityShare(double y) const override;
   Tilted Times(const Tilt& tilt) const override;
+  const Curve* curve() const override { return &curve_; }
 
  private:
   Interval WithinBounds(Interval cell) const;
@@ -76,6 +77,9 @@ struct TargetShape {
 
   // That of a target so many times larger. It has the same standardised values.
   TargetShape Scaled(double factor) const;
+
+  // The width of the values that count as y itself, where that is no mass.
+  double CellWidth() const { return lattice.step > 0 ? lattice.step : scale / 1000; }
 
   // The index of the mass at y, or -1.
   std::ptrdiff_t MassAt(double y) const;

@@ -16,7 +16,8 @@
 
 namespace gpserve {
 
-InputSpace Conclude(const Report& report, FitContext context, Prepared& prepared) {
+InputSpace Conclude(const Report& report, RepeatMemory memory, FitContext context,
+                    Prepared& prepared) {
   const TrainingSet& set = prepared.set;
   FitSummary& summary = prepared.summary;
   summary.log_evidence = report.log_evidence;
@@ -39,7 +40,8 @@ InputSpace Conclude(const Report& report, FitContext context, Prepared& prepared
   TrainingSample training_sample =
       TrainingSample::Of(set, landmarks.sample.rows(), std::move(prepared.profiles));
   InputSpace inputs(std::move(prepared.encoder), std::move(landmarks),
-                    std::move(prepared.row_contexts), std::move(training_sample));
+                    std::move(prepared.row_contexts), std::move(training_sample),
+                    std::move(memory));
   summary.options.anchors = static_cast<size_t>(report.anchors);
   return inputs;
 }
@@ -129,7 +131,7 @@ absl::StatusOr<Fitted> Update(const Model& earlier, const Table& more, FitOption
 
     options.updatable = true;
     if (options.task == Task::kAuto)
-      options.task = saved.Has("classifier") ? Task::kClassify : Task::kDensity;
+      options.task = saved.Has("labels") ? Task::kClassify : Task::kDensity;
     auto fitted = [&]() -> absl::StatusOr<Fitted> {
       GPSERVE_ASSIGN_OR_RETURN(
           Interpretation read,

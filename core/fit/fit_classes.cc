@@ -1,47 +1,28 @@
-#include <utility>
-
 #include "core/fit/tasks.h"
-#include "core/fit/verdict.h"
 #include "core/models/classifier/classifier.h"
-#include "core/stack/validation.h"
+#include "core/stack/stack_fit.h"
 
 namespace gpserve {
 
 std::shared_ptr<const Predictive> FitClasses(Prepared& prepared, FitContext context) {
-  TrainingSet& set = prepared.set;
-  if (!set.structure.empty()) set = set.Unmerged(context.random);
-  const auto fit = [&](const TrainingSet& on, Engine engine = Engine::kGp) {
-    return FitClassifier(on, prepared.classes(), context.options(), context, engine);
+  if (!prepared.set.structure.empty()) prepared.Unmerge(context.random);
+  const auto fit = [&](const TrainingSet& set, Engine engine, FitContext own) {
+    return FitClassifier(set, prepared.classes(), own.options(), own, engine);
   };
-  auto [gp, features] = [&] {
-    const Job::Stage stage(context.job, "fitting", set.structure.ties_rows() ? 0.25 : 1);
-    return FitValidated(set, prepared.classes(), fit, context);
-  }();
-  prepared.KeepOnly(features, kScreenedOut);
-  Verdict verdict =
-      Verdict::OfGp(set, gp.report.held_out, gp.baseline_scores, context.recipe.validation);
-  if (verdict.gives_way) gp.classifier.GiveWayToBaseline();
+  const BaselineLearner<Classifier> baseline(fit);
+  const GpLearner<Classifier> gp(fit);
+  const ScreenedLearner<Classifier> screened(fit, prepared.classes());
+  const LinearLearner<Classifier> linear(fit);
+  const StructuralLearner<Classifier> structural(fit);
+  auto [stack, report, memory] =
+      StackFit<Classifier>(prepared, {&baseline, &gp, &screened, &linear, &structural}, context)
+          .Finish(/*cells=*/Vector::Ones(prepared.set.rows()));
 
-  if (set.structure.ties_rows()) {
-    const auto rivals = [&](Contest::Rival rival, const TrainingSet& train,
-                            const TrainingSet& test) {
-      if (rival == Contest::kBaseline) return fit(train.Bare()).Scores(test);
-      return fit(train, rival == Contest::kGp ? Engine::kGp : Engine::kStructural).Scores(test);
-    };
-    const FittedClassifier structural = fit(set, Engine::kStructural);
-    const Scope scope =
-        Contest{set, structural.report, &gp.report, gp.baseline_scores, rivals}.Decide(verdict,
-                                                                                       context);
-    gp.classifier.Borrow(structural.classifier, scope);
-    gp.report = Together(set, gp.report, structural.report, scope);
-  }
-
-  verdict.Tell(/*has_predictors=*/true, prepared.summary);
   const Categories& labels = *prepared.target.labels;
   for (Index c = 0; const std::string& label : labels.labels())
-    prepared.summary.classes.push_back({label, gp.classifier.frequencies()[c++]});
-  return ClassifierModelOf(Conclude(gp.report, context, prepared), prepared.summary.target, labels,
-                           std::move(gp.classifier));
+    prepared.summary.classes.push_back({label, stack.baseline().frequencies()[c++]});
+  return ClassifierModelOf(Conclude(report, std::move(memory), context, prepared),
+                           prepared.summary.target, labels, std::move(stack));
 }
 
 }  // namespace gpserve

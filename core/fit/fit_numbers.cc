@@ -1,126 +1,163 @@
-#include <optional>
-#include <utility>
-
 #include "core/fit/tasks.h"
-#include "core/fit/verdict.h"
+#include "core/math/special.h"
 #include "core/models/density/density_fit.h"
 #include "core/models/density/density_model.h"
-#include "core/prepare/failures.h"
-#include "core/stack/validation.h"
+#include "core/models/regression/heavy_tailed.h"
+#include "core/models/regression/regression.h"
+#include "core/recipe/method.h"
+#include "core/stack/stack_fit.h"
 
 namespace gpserve {
 namespace {
 
-TargetShape SettleShape(TrainingSet& set, FitContext context) {
+using Numeric = ConditionalDistribution;
+
+class CountsLearner final : public Learner<Numeric> {
+ public:
+  explicit CountsLearner(const TargetShape& shape)
+      : Learner("counts", Engine::kStructural,
+                [&](const TrainingSet& set, Engine /*engine*/, FitContext context) {
+                  return FitAsCounts(set, shape.bounds, context);
+                }),
+        shape_(shape) {}
+
+  bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,
+                    FitContext context) const override {
+    if (!context.recipe.stack.counts || context.options().task != Task::kDensity) return false;
+    if (set.structure.exposed) return AreWhole(set);
+    // Ratings and the like vary less than any Poisson count would.
+    const double mean = set.Mean(set.targets);
+    return shape_.lattice.step == 1 && AreSmallCounts(set) &&
+           set.Mean((set.targets.array() - mean).square()) > 0.7 * mean;
+  }
+
+ private:
+  const TargetShape& shape_;
+};
+
+struct SuccessesLearner final : Learner<Numeric> {
+  explicit SuccessesLearner(Interval bounds)
+      : Learner("successes", Engine::kStructural,
+                [=](const TrainingSet& set, Engine /*engine*/, FitContext context) {
+                  return FitAsSuccesses(set, bounds, context);
+                }) {}
+
+  // Rare successes are much like counts of events.
+  bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,
+                    FitContext /*context*/) const override {
+    return AreSuccesses(set) &&
+           set.Mean(set.targets) > 0.02 * set.Mean(set.OfContexts(&RowContext::exposure));
+  }
+};
+
+// A location and a shape; under an exposure, those of the rate.
+struct LocationLearner final : StructuralLearner<Numeric> {
+  using StructuralLearner::StructuralLearner;
+
+  bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,
+                    FitContext /*context*/) const override {
+    return set.structure.exposed ? !AreSmallCounts(set) : !set.structure.empty();
+  }
+
+  FittedDensity Fit(const TrainingSet& set, FitContext context) const override {
+    return set.structure.exposed ? FitAsRates(set, context) : Learner::Fit(set, context);
+  }
+};
+
+struct RobustLearner final : Learner<Numeric> {
+  explicit RobustLearner(Engine engine) : Learner("robust", engine, FitRobustRegression) {}
+
+  bool WorthFitting(const TrainingSet& set, std::span<const Vector> so_far,
+                    FitContext context) const override {
+    const bool suits =
+        engine() == Engine::kStructural ? set.structure.ties_rows() : set.dimensions() > 0;
+    return context.recipe.stack.heavy_tails && suits && HasOutliers(set, so_far[1]);
+  }
+};
+
+TargetShape SettleShape(Prepared& prepared, FitContext context) {
+  TrainingSet& set = prepared.set;
   const FitOptions& options = context.options();
   TargetShape shape = ShapeOf(set, options);
   // Counts of a smooth target are not of independent observations, so folds must not part them.
   if (!options.count.empty() && shape.lattice.step == 0) set.counts.setOnes();
   // A structural model takes each observation's own residual.
-  if (!set.structure.empty()) set = set.Unmerged(context.random);
+  if (!set.structure.empty()) prepared.Unmerge(context.random);
   return shape;
 }
 
-Choice<FittedDensity> ChooseDensity(Prepared& prepared, FitContext context) {
-  const TargetShape shape = SettleShape(prepared.set, context);
-  return FitValidated(
-      prepared.set, 0, [&](const TrainingSet& set) { return FitDensity(set, shape, context); },
-      context);
-}
-
-Choice<FittedDensity> ChooseRegression(Prepared& prepared, FitContext context) {
-  const auto fit = [&](const TrainingSet& train, const TrainingSet& test) {
-    const FittedDensity fitted = FitDensity(train, ShapeOf(train, context.options()), context);
-    return std::pair(fitted.report.held_out, fitted.Scores(test));
-  };
-  Choice<FittedDensity> choice = ChooseDensity(prepared, context);
-  if (!context.job.CanAfford(0) || !LeaveOutAccidents(choice.fitted.report.held_out, fit, prepared))
-    return choice;
-  return ChooseDensity(prepared, context);
-}
-
-FittedDensity FitGp(Prepared& prepared, FitContext context) {
-  // With a fixed length scale, a misfit may well be the kernel's.
-  const bool robust =
-      context.options().task == Task::kRegress && context.options().length_scale == 0;
-  const Job::Stage stage(context.job, "fitting", prepared.set.structure.ties_rows() ? 0.25 : 0.9);
-  auto [fitted, features] = (robust ? ChooseRegression : ChooseDensity)(prepared, context);
-  prepared.KeepOnly(features, kScreenedOut);
-  return std::move(fitted);
-}
-
-struct Described {
-  Description description;
-  FittedDensity fitted;
-};
-
-// The description that held-out rows favour, if any suits the set.
-std::optional<Described> Describe(const TrainingSet& set, const TargetShape& shape,
-                                  FitContext context) {
-  std::optional<Described> best;
-  for (const Description description : DescriptionsOf(set, shape, context.options())) {
-    const Job::Stage stage(context.job, "fitting the structure", 0.25);
-    FittedDensity fitted = FitStructuralDensity(set, shape, description, context);
-    // Rates are not discrete, so they must be plainly better to take the place of counts.
-    const double errors = set.structure.exposed ? 4 : 0;
-    if (!best || Gain(set, fitted.report.held_out, best->fitted.report.held_out).Exceeds(errors))
-      best = {description, std::move(fitted)};
-  }
-  return best;
-}
-
-void TellShape(const ConditionalDistribution& conditional, const ConditionalDistribution& served,
-               FitSummary& summary) {
-  summary.rounding_step = served.shape.lattice.step;
-  for (Index k = 0; const double value : conditional.shape.masses)
-    summary.masses.push_back({value, conditional.shares->frequencies()[k++]});
+// A regression of the model's sample of the training rows, on one of the recipe's GPs.
+std::optional<Numeric> FitSurrogate(const InputSpace& inputs, GpRecipe Recipe::* gp, Trees trees,
+                                    Job& job) {
+  const std::optional<TrainingSample>& sample = inputs.training_sample();
+  const RowContextReader& contexts = inputs.row_contexts();
+  if (inputs.dimensions() == 0 || !sample || !contexts.exposure.empty() ||
+      !contexts.censored.empty() || sample->targets.minCoeff() == sample->targets.maxCoeff())
+    return std::nullopt;
+  const TrainingSet set{inputs.sample(),
+                        sample->counts,
+                        inputs.encoder().column_of_feature(),
+                        sample->targets,
+                        Vector::Ones(sample->targets.size()),
+                        Vector::Zero(inputs.dimensions())};
+  Recipe recipe =
+      ChooseRecipe(TableShape::Of(set),
+                   *ChooseMethod({.task = Task::kRegress, .trees = trees}, TableShape::Of(set)));
+  recipe.regression = recipe.*gp;
+  const NumericTarget target(PlainShape(set.WeightedTargets(), {-INFINITY, INFINITY}),
+                             set.WeightedTargets());
+  Random random(0);
+  return Numeric{target.shape, std::nullopt,
+                 FitRegression(set, target, {recipe, job, random}).estimator};
 }
 
 }  // namespace
 
+std::optional<ConditionalDistribution> FitSurrogateOfSample(const InputSpace& inputs) {
+  const Supervisor::Loan loan =
+      Supervisor::Borrow(40.0 * Square(static_cast<double>(inputs.sample().rows())));
+  Job job;
+  return FitSurrogate(inputs, &Recipe::regression, Trees::kAuto, job);
+}
+
 std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext context) {
   const TrainingSet& set = prepared.set;
-  const FitOptions& options = context.options();
-  const bool density = options.task == Task::kDensity;
-  // A regression keeps its GP for Suggest and for its draws.
-  const bool with_gp =
-      !set.structure.exposed && !set.structure.censored && (options.time.empty() || !density);
-  FittedDensity gp = with_gp ? FitGp(prepared, context)
-                             : FitBareDensity(set, SettleShape(prepared.set, context), context);
-  const TargetShape shape = gp.conditional.shape;
-  Verdict verdict =
-      Verdict::OfGp(set, gp.report.held_out, gp.baseline_scores, context.recipe.validation);
-  if (verdict.gives_way) gp.GiveWayToBaseline();
+  const TargetShape shape = SettleShape(prepared, context);
+  const auto fit = [&](const TrainingSet& rows, Engine engine, FitContext own) {
+    return FitDensity(rows, shape, engine, own);
+  };
+  const BaselineLearner<Numeric> baseline(fit);
+  const GpLearner<Numeric> gp(fit);
+  const ScreenedLearner<Numeric> screened(fit, /*classes=*/0);
+  const LinearLearner<Numeric> linear(fit);
+  const CountsLearner counts(shape);
+  const SuccessesLearner successes(shape.bounds);
+  const LocationLearner location(fit);
+  const RobustLearner robust_gp(Engine::kGp);
+  const RobustLearner robust_structure(Engine::kStructural);
 
-  std::optional<ConditionalDistribution> structural;
-  Scope scope{false, false};
-  const bool wanted = !with_gp || set.structure.ties_rows() ||
-                      (prepared.method_is_open && context.recipe.validation.least_gain);
-  if (auto best = wanted ? Describe(set, shape, context) : std::nullopt) {
-    const auto rivals = [&](Contest::Rival rival, const TrainingSet& train,
-                            const TrainingSet& test) {
-      if (rival == Contest::kBaseline) return FitBareDensity(train, shape, context).Scores(test);
-      if (rival == Contest::kGp) return FitDensity(train, shape, context).Scores(test);
-      return FitStructuralDensity(train, shape, best->description, context).Scores(test);
-    };
-    scope = Contest{set, best->fitted.report, with_gp ? &gp.report : nullptr, gp.baseline_scores,
-                    rivals}
-                .Decide(verdict, context);
-    gp.report = Together(set, gp.report, best->fitted.report, scope);
-    if (scope.familiar || scope.unfamiliar) structural = std::move(best->fitted.conditional);
-  }
+  const bool density = context.options().task == Task::kDensity;
+  Vector cells;
+  if (density && !set.structure.exposed && !set.structure.censored)
+    cells = set.targets.unaryExpr(
+        [&](double y) { return shape.MassAt(y) < 0 ? shape.CellWidth() : 1; });
+  auto [stack, report, memory] =
+      StackFit<Numeric>(prepared,
+                        {&baseline, &gp, &screened, &linear, &counts, &successes, &location,
+                         &robust_gp, &robust_structure},
+                        context)
+          .Finish(cells);
 
-  if (density && scope.familiar && scope.unfamiliar) gp.GiveWayToBaseline();
-  ConditionalDistribution& served = scope.familiar ? *structural : gp.conditional;
-  if (density && prepared.method_is_open) {
-    const Job::Stage stage(context.job, "correcting the means", 0.3);
-    served.CorrectMeans(set, context.job);
-  }
-  verdict.Tell(/*has_predictors=*/set.dimensions() > 0, prepared.summary);
-  TellShape(gp.conditional, served, prepared.summary);
-  return std::make_shared<DensityModel>(
-      DensityModel::Parts{Conclude(gp.report, context, prepared), prepared.summary.target,
-                          std::move(gp.conditional), gp.baseline, std::move(structural), scope});
+  FitSummary& summary = prepared.summary;
+  summary.rounding_step =
+      stack.MembersFor(RowKind::kLikeTraining).front()->model.shape.lattice.step;
+  for (Index k = 0; const double value : shape.masses)
+    summary.masses.push_back({value, stack.baseline().shares->frequencies()[k++]});
+  InputSpace inputs = Conclude(report, std::move(memory), context, prepared);
+  std::optional<Numeric> surrogate;
+  if (density) surrogate = FitSurrogate(inputs, &Recipe::surrogate, Trees::kOff, context.job);
+  return std::make_shared<DensityModel>(DensityModel::Parts{
+      std::move(inputs), summary.target, std::move(stack), std::move(surrogate)});
 }
 
 }  // namespace gpserve

@@ -5,6 +5,7 @@
 #include "core/api/guarded.h"
 #include "core/fit/migration.h"
 #include "core/fit/reading_model.h"
+#include "core/fit/tasks.h"
 #include "core/models/classifier/classifier.h"
 #include "core/models/density/density_model.h"
 
@@ -35,9 +36,12 @@ absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const Record& record) {
     if (saved.Has("reading")) reading = Reading::Load(saved.Child("reading"));
     std::optional<Record> history;
     if (!saved.Children("history").empty()) history = record.children.at("history").front();
-    return WithReading(saved.Has("classifier") ? LoadClassifierModel(saved)
-                                               : std::make_shared<DensityModel>(saved),
-                       saved.Text("target"), std::move(reading), std::move(history));
+    return WithReading(
+        saved.Has("labels")
+            ? LoadClassifierModel(saved)
+            : std::make_shared<DensityModel>(
+                  saved, saved.Count("fits_surrogate", 1) == 1 ? FitSurrogateOfSample : nullptr),
+        saved.Text("target"), std::move(reading), std::move(history));
   });
   // Values that are each valid can still make no density together.
   if (absl::IsInternal(model.status())) return absl::DataLossError(model.status().message());

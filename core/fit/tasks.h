@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/insight/predictive.h"
+#include "core/models/density/conditional_distribution.h"
 #include "core/predict/input_space.h"
 #include "core/prepare/preparation.h"
 #include "core/train/trainer.h"
@@ -15,8 +16,10 @@ std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext cont
 
 // Their last step. It writes what the report says into the summary, and returns the model's view of
 // its inputs.
-InputSpace Conclude(const Report& report, FitContext context, Prepared& prepared);
+InputSpace Conclude(const Report& report, RepeatMemory memory, FitContext context,
+                    Prepared& prepared);
 
-inline constexpr std::string_view kScreenedOut = "held-out rows are predicted better without it";
+// The regression that guides experiments for a density of format 2, which was stored without one.
+std::optional<ConditionalDistribution> FitSurrogateOfSample(const InputSpace& inputs);
 
 }  // namespace gpserve

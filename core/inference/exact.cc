@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/inference/sites.h"
 #include "core/math/special.h"
 
 namespace gpserve {
@@ -46,13 +47,11 @@ Evidence GaussianApproximation::Gradient() const {
 }
 
 Marginals GaussianApproximation::LeaveOneOut() const {
-  Marginals held_out{fitted_, posterior_->Variances()};
-  for (Index i = 0; i < fitted_.size(); ++i) {
-    const double own =
-        std::min(observations_.weights[i], kMostCopiesLeftOut) * observations_.lambda[i];
-    held_out.variance[i] /= std::max(1 - (streamed_scale_ * own * held_out.variance[i]), 1e-6);
-    held_out.mean(i, 0) -= own * held_out.variance[i] * (observations_.target[i] - fitted_[i]);
-  }
+  const Vector own =
+      observations_.weights.cwiseMin(kMostCopiesLeftOut).cwiseProduct(observations_.lambda);
+  Marginals held_out =
+      WithoutSites({fitted_, posterior_->Variances()}, streamed_scale_ * own,
+                   own.cwiseProduct(observations_.target - fitted_), set_.clusters);
   held_out.variance += process_->missed();
   return held_out;
 }

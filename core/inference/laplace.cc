@@ -159,10 +159,13 @@ Marginals Laplace::LeaveOneOut() const {
   const Matrix rotation = precision_->coupling().vectors * scale().asDiagonal();
   const Matrix variance =
       at_rows(precision_->gram().vectors.transpose()).cwiseAbs2() * precision_->variances();
-  const Matrix leverage = own.asDiagonal() * variance * precision_->coupling().values.asDiagonal();
-  Matrix step = likelihood_.At(0, held_out).gradient * rotation.transpose();
+  const Matrix leverage = Vector(SumOverClusters(set_.clusters, own)).asDiagonal() * variance *
+                          precision_->coupling().values.asDiagonal();
+  Matrix step =
+      SumOverClusters(set_.clusters, own.asDiagonal() * likelihood_.At(0, held_out).gradient) *
+      rotation.transpose();
   step.array() *= variance.array() / (1 - leverage.array()).max(0.05);
-  step.array().colwise() *= own.array();
+
   held_out.mean -= step * rotation;
   return held_out;
 }

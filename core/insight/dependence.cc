@@ -59,7 +59,7 @@ absl::StatusOr<std::vector<Dependence>> Predictive::DependenceOn(const Column& v
         // A group with another measurement is another group.
         if (std::ranges::count(reader.group_columns, values.name) > 0)
           row_context.group = RowContext::kNewGroup;
-        row_context.familiar = reader.IsFamiliar(row_context);
+        row_context.kind = reader.KindOf(row_context);
       }
       const Matrix of_rows = Answers(rows, std::nullopt);
       const Eigen::RowVectorXd answers = of_rows.colwise().mean();

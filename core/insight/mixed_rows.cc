@@ -47,7 +47,7 @@ void MixedRows::Add(const Row& a, const Row& b, const std::vector<bool>& chosen)
   // Some measurements of one group and some of another make a new one.
   if (!of_second_group && a.row_context.group != b.row_context.group)
     row_context.group = of_first_group ? a.row_context.group : RowContext::kNewGroup;
-  row_context.familiar = reader_.IsFamiliar(row_context);
+  row_context.kind = reader_.KindOf(row_context);
   row_contexts_.push_back(row_context);
 }
 

@@ -24,7 +24,8 @@ class Permutations {
     // Among known groups, a measurement would matter for naming one.
     for (RowContext& row_context : rows_.row_contexts) {
       if (rows.structure.expects_new_groups())
-        row_context = {row_context.time, RowContext::kNewGroup, row_context.exposure, false, false};
+        row_context = {row_context.time, RowContext::kNewGroup, row_context.exposure, false,
+                       RowKind::kNewGroup};
     }
     own_ = model.Answers(rows_, std::nullopt);
   }
@@ -120,12 +121,12 @@ void MeasureRelevance(const Predictive& model, const TrainingSet& set, Job& job,
                                 : std::clamp<Index>(set.rows(), 1000, 6000);
   const TrainingSet rows =
       set.FirstRows(std::clamp<Index>(answers / (kSwaps * std::ssize(columns)), 24, 400));
-  const Permutations trials(model, rows);
+  const Permutations permutations(model, rows);
   Vector losses(columns.size());
   job.For(losses.size(), [&](Index k) {
     std::vector<bool> dropped(sources.size());
     dropped[columns[static_cast<size_t>(k)].second] = true;
-    losses[k] = std::max(trials.LossWithout(dropped), 0.0);
+    losses[k] = std::max(permutations.LossWithout(dropped), 0.0);
   });
   // A model that has given way to the baseline loses nothing without any.
   if (!(losses.sum() > 1e-9)) {

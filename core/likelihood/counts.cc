@@ -3,14 +3,24 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/data/sample.h"
 #include "core/math/special.h"
 
 namespace gpserve {
 
+constexpr double kWildSds = 20;
+// A count may be a slip of any size, so that one such does not decide the spread of all.
+constexpr double kWildShare = 1e-6;
+
 CountLikelihood::CountLikelihood(const TrainingSet& set) : set_(set) {
-  const Vector exposures =
-      Vector::NullaryExpr(set.rows(), [&](Index i) { return set.structure.OfRow(i).exposure; });
-  log_rate_ = std::log(set.Mean(set.targets) / set.Mean(exposures));
+  const Vector exposures = set.OfContexts(&RowContext::exposure);
+  // It is only where the search starts, so the largest few rates may count as the next.
+  const Vector rates = set.targets.cwiseQuotient(exposures);
+  std::vector<WeightedValue> positive = set.Weighted(rates);
+  std::erase_if(positive, [](const WeightedValue& rate) { return rate.value == 0; });
+  const double most = 10 * Sample(std::move(positive)).Quantile(0.9);
+  log_rate_ =
+      std::log(set.Mean(rates.cwiseMin(most).cwiseProduct(exposures)) / set.Mean(exposures));
   offsets_ = exposures.array().log() + log_rate_;
 }
 
@@ -19,8 +29,13 @@ Derivatives CountLikelihood::At(Index first, Marginals f) const {
   Derivatives at{Vector::Zero(n), Matrix(n, 1), Vector(n)};
   const double quadratic = (spread_.quadratic + spread_.zeros) / (1 - spread_.zeros);
   for (Index i = 0; i < n; ++i) {
-    const double count = set_.targets[first + i];
     const double prior = f.variance[i] + 1e-12;
+    // A wild count pulls no harder than one that is merely far out.
+    const double high =
+        std::exp(std::min(offsets_[first + i] + f.mean(i, 0) + (3 * std::sqrt(prior)), 40.0));
+    const double count = std::min(
+        set_.targets[first + i],
+        high + (kWildSds * std::sqrt(1 + (high * (1 + spread_.linear + (quadratic * high))))));
     // The Gaussian nearest to the tilted distribution, by Newton's method.
     double shift = 0;
     double information = 0;
@@ -47,8 +62,10 @@ Derivatives CountLikelihood::At(Index first, Marginals f) const {
 Vector CountLikelihood::ScoresUnder(const CountSpread& spread, const Marginals& held_out,
                                     Index rows) const {
   return Vector::NullaryExpr(rows, [&](Index i) {
-    return spread.LogProbability(set_.targets[i],
-                                 {offsets_[i] + held_out.mean(i, 0), held_out.variance[i]});
+    const double count = set_.targets[i];
+    return LogAdd(
+        spread.LogProbability(count, {offsets_[i] + held_out.mean(i, 0), held_out.variance[i]}),
+        std::log(kWildShare / (count + 1) / (count + 2)));
   });
 }
 

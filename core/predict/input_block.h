@@ -4,6 +4,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/data/training_set.h"
+#include "core/predict/repeat_memory.h"
 
 namespace gpserve {
 
@@ -18,10 +19,18 @@ struct InputBlock {
   bool smooth = false;
   std::vector<RowContext> row_contexts = {};  // of the completions, or none at all
 
+  // What the training rows with the very same predictors had for targets. There is one for each
+  // row, or none at all.
+  std::vector<RepeatMemory::Recall> repeats = {};
+
   // Rows that need no completing.
   static InputBlock Of(Features x);
   static InputBlock Of(const TrainingSet& set);
+  // Completes the rows that have unknown features from the first few donors.
+  static InputBlock Of(const TrainingSet& set, Features donors);
+
   InputBlock Rows(size_t from, size_t count) const;
+  InputBlock WithFeatures(const std::vector<Index>& kept) const;
   // For each row, the mean of its completions.
   FloatMatrix Means() const;
 
@@ -32,9 +41,8 @@ struct InputBlock {
   Features completions(size_t row) const { return x.middleRows(start(row), count(row)); }
 };
 
-// Splits a block into the longest runs of rows to which `side` gives one answer, and visits those
+// Splits a block into the longest runs of rows of one kind, and visits those
 // in order with the index of their first row.
-void ForEachRun(const InputBlock& block, absl::FunctionRef<bool(const RowContext&)> side,
-                absl::FunctionRef<void(size_t, const InputBlock&)> visit);
+void ForEachRun(const InputBlock& block, absl::FunctionRef<void(size_t, const InputBlock&)> visit);
 
 }  // namespace gpserve

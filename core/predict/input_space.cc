@@ -44,17 +44,19 @@ InputSpace Read(RecordReader saved) {
     training_sample = TrainingSample::Load(saved.Child("witnesses"), landmarks.sample.rows());
   }
   return {std::move(encoder), std::move(landmarks),
-          RowContextReader::Load(saved.Child("occasions")), std::move(training_sample)};
+          RowContextReader::Load(saved.Child("occasions")), std::move(training_sample),
+          saved.Has("repeats") ? RepeatMemory(saved.Child("repeats")) : RepeatMemory()};
 }
 
 }  // namespace
 
 InputSpace::InputSpace(Encoder encoder, Landmarks landmarks, RowContextReader row_contexts,
-                       std::optional<TrainingSample> training_sample)
+                       std::optional<TrainingSample> training_sample, RepeatMemory memory)
     : encoder_(std::move(encoder)),
       landmarks_(std::move(landmarks)),
       row_contexts_(std::move(row_contexts)),
       training_sample_(std::move(training_sample)),
+      memory_(std::move(memory)),
       scaled_by_feature_(
           PaddedCopy<float>((landmarks_.points * landmarks_.scale.asDiagonal()).transpose())) {}
 
@@ -63,7 +65,8 @@ InputSpace::InputSpace(RecordReader saved) : InputSpace(Read(saved)) {}
 Record InputSpace::Save() const {
   return RecordOf("sample", landmarks_.sample, "encoder", encoder_, "landmarks", landmarks_.points,
                   "donors", landmarks_.donors, "scale", landmarks_.scale, "occasions",
-                  row_contexts_, "witnesses", training_sample_);
+                  row_contexts_, "witnesses", training_sample_, "repeats",
+                  memory_.empty() ? nullptr : &memory_);
 }
 
 absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
@@ -73,7 +76,7 @@ absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
   GPSERVE_ASSIGN_OR_RETURN(std::vector<RowContext> row_contexts,
                            row_contexts_.Read(table, first_row));
   // A table without columns names no group.
-  if (!row_contexts_.empty()) row_contexts.resize(rows, {.familiar = false});
+  if (!row_contexts_.empty()) row_contexts.resize(rows, {.kind = RowKind::kNewGroup});
   InputBlock block;
   block.smooth = landmarks_.sample.rows() > 0;
   for (; block.first < rows; block.first += kBlock) {
@@ -96,6 +99,10 @@ absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
     for (size_t i = 0; i < count && !row_contexts.empty(); ++i)
       block.row_contexts.resize(static_cast<size_t>(block.starts[i + 1]),
                                 row_contexts[block.first + i]);
+    block.repeats.resize(memory_.empty() ? 0 : count);
+    for (size_t i = 0; i < block.repeats.size(); ++i)
+      block.repeats[i] =
+          memory_.Of(Encoder::KeyOf(cells, block.first + i, block.row_context(i).group));
     visit(block);
   }
   return encoder_.CountUnseen(cells);

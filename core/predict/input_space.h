@@ -15,7 +15,7 @@ namespace gpserve {
 class InputSpace {
  public:
   InputSpace(Encoder encoder, Landmarks landmarks, RowContextReader row_contexts,
-             std::optional<TrainingSample> training_sample);
+             std::optional<TrainingSample> training_sample, RepeatMemory memory);
   explicit InputSpace(RecordReader saved);
   Record Save() const;
 
@@ -49,6 +49,7 @@ class InputSpace {
   RowContextReader row_contexts_;
   std::optional<TrainingSample> training_sample_;
 
+  RepeatMemory memory_;
   FloatMatrix scaled_by_feature_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,7 +13,6 @@
 
 #include "core/api/limits.h"
 #include "core/data/errors.h"
-#include "core/data/folds.h"
 #include "core/prepare/preparation.h"
 #include "core/prepare/random_effects.h"
 #include "core/prepare/screening.h"
@@ -98,71 +98,91 @@ absl::Status Encode(const Table& table, Job& job, Prepared& prepared) {
                   encoder.column_of_feature(),
                   ToVector(prepared.target.values)(rows.index),
                   ToVector(rows.counts),
-                  Vector::Zero(static_cast<Index>(encoder.width()))};
+                  Vector::Zero(static_cast<Index>(encoder.width())),
+                  {},
+                  rows.clusters};
   return absl::OkStatus();
 }
 
 // Splits each row that holds several observations into one for each fold, and returns the folds.
 std::vector<int> SplitByFold(TrainingRows& rows, std::vector<Levels>& columns, Random random) {
+  const Index n = std::ssize(rows.index);
   std::vector<Piece> pieces =
-      DealIntoFolds(ToVector(rows.counts), FoldsForEffects(std::ssize(rows.index)), random);
+      FoldPlan::Deal(ToVector(rows.counts), rows.clusters, FoldsForEffects(n), n, random).pieces;
   random.Shuffle(pieces);
-  const auto spread = [&]<typename T>(std::vector<T>& values) {
-    std::vector<T> of_pieces;
-    of_pieces.reserve(pieces.size());
-    for (const Piece& piece : pieces) {
-      of_pieces.push_back(values[static_cast<size_t>(piece.row)]);
-      if constexpr (std::is_floating_point_v<T>) of_pieces.back() *= piece.share;
-    }
-    values = std::move(of_pieces);
-  };
-  spread(rows.index);
-  spread(rows.counts);
-  spread(rows.weights);
-  for (Levels& levels : columns) spread(levels.of_row);
+  rows.Rearrange(pieces);
+  std::vector<Index> kept(pieces.size());
+  std::ranges::transform(pieces, kept.begin(), &Piece::row);
+  for (Levels& levels : columns) levels.of_row = Chosen(levels.of_row, kept);
   std::vector<int> folds(pieces.size());
   std::ranges::transform(pieces, folds.begin(), &Piece::fold);
   return folds;
 }
 
 absl::Status EncodeWithEffects(const Table& table, ManyLevels many, Job& job, Prepared& prepared) {
-  const std::vector<int> folds =
-      SplitByFold(prepared.rows, many.levels, Random(prepared.summary.options.seed, /*stream=*/2));
+  const FitOptions& options = prepared.summary.options;
+  // A category that is nested in the groups gets only what it adds to them.
+  if (const RowContextReader reader{.group_columns = options.GroupColumns()};
+      !reader.group_columns.empty()) {
+    const Column keys = reader.GroupKeys(table);
+    many.levels.push_back(
+        Levels::Of(keys, Categories::Learn(keys, prepared.InTraining()), prepared.rows));
+  }
+  std::vector<int> folds =
+      SplitByFold(prepared.rows, many.levels, Random(options.seed, /*stream=*/2));
   GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
-  const std::vector<Effects> effects = FitRandomEffects(
-      prepared.set, ResponsesOf(prepared.set, prepared.classes()), many.levels, folds, job);
+  const std::vector<Effects> effects =
+      prepared.effects
+          .emplace(prepared.set, ResponsesOf(prepared.set, prepared.classes()),
+                   std::move(many.levels), std::move(folds), job)
+          .Estimate(Vector::Ones(prepared.set.rows()), job);
+
   std::vector<Index> ends;
-  for (size_t c = 0; c < effects.size(); ++c) {
+  for (size_t c = 0; c < many.places.size(); ++c) {
     ColumnSummary& summary = prepared.summary.columns[many.places[c]];
     prepared.encoder.Add(summary.name,
-                         LearnCategorical(many.levels[c], effects[c].of_level, summary));
+                         LearnCategorical(*effects[c].levels, effects[c].of_level, summary));
+    prepared.columns_with_effects.push_back(summary.name);
     ends.push_back(static_cast<Index>(prepared.encoder.width()));
   }
   GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
-  for (size_t c = 0; c < effects.size(); ++c) {
+  for (size_t c = 0; c < ends.size(); ++c)
     prepared.set.x.leftCols(ends[c]).rightCols(effects[c].of_row.cols()) = effects[c].of_row;
-  }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-// New rows lie beyond the end of a counter, where a GP knows nothing. So it has to earn its place.
-void LeaveOutIdleCounters(Prepared& prepared) {
+// New rows lie beyond the end of a counter, where a GP knows nothing. One that shows no trend, or
+// that only follows a sort by the target, is left out if it plainly numbers the rows. Any other may
+// be a measurement, so it stays, and says nothing new beyond its range.
+void RestrainCounters(Prepared& prepared) {
+  constexpr double kFullShare = 2.0 / 3;  // of the numbers in its range; a table may be a sample
+  constexpr double kMargin = 3;           // in mean gaps
   const TrainingSet& set = prepared.set;
   if (prepared.rows.counters.empty() || set.dimensions() == 1) return;
   const Vector evidence = Screen(set, ResponsesOf(set, prepared.classes())).evidence;
   std::vector<Index> kept;
   for (Index j = 0; j < set.dimensions(); ++j) {
+    kept.push_back(j);
     const std::string& name = prepared.NameOfFeature(j);
     const auto counter = std::ranges::find(prepared.rows.counters, name, &Column::name);
-    const bool has_trend = evidence[j] > kEvidenceOfATrend || set.fine_lengths[j] > 0;
     if (counter == prepared.rows.counters.end() || name == prepared.row_contexts.time ||
-        std::ranges::count(prepared.summary.cycles, name, &Cycle::column) > 0 ||
-        (has_trend && !FollowsASort(**counter, prepared.target.values, prepared.classes() > 0,
-                                    prepared.rows.index))) {
-      kept.push_back(j);
-    }
+        std::ranges::count(prepared.summary.cycles, name, &Cycle::column) > 0)
+      continue;
+    const bool has_trend = evidence[j] > kEvidenceOfATrend || set.fine_lengths[j] > 0;
+    if (has_trend && !FollowsASort(**counter, prepared.target.values, prepared.classes() > 0,
+                                   prepared.rows.index))
+      continue;
+    const ColumnSummary& column = prepared.SummaryOf(name);
+    const double gap = (column.maximum - column.minimum) /
+                       static_cast<double>(prepared.rows.used - column.missing);
+    if (kFullShare * gap <= 1)
+      kept.pop_back();
+    else
+      prepared.encoder.Limit(set.column_of_feature[static_cast<size_t>(j)],
+                             {column.minimum - (kMargin * gap), column.maximum + (kMargin * gap),
+                              /*unknown=*/has_trend});
   }
   if (!kept.empty()) prepared.KeepOnly(kept, "it only numbers the rows");
 }
@@ -187,10 +207,9 @@ absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, P
   const std::vector<bool> in_training = prepared.InTraining();
   std::vector<ColumnSummary>& summaries = prepared.summary.columns;
   std::vector<size_t> places;
-  for (size_t place = 0; const Column* column : predictors) {
-    while (summaries[place].name != column->name) ++place;
-    places.push_back(place);
-  }
+  std::map<std::string_view, size_t> place_of;
+  for (const ColumnSummary& summary : summaries) place_of.emplace(summary.name, place_of.size());
+  for (const Column* column : predictors) places.push_back(place_of[column->name]);
   std::vector<absl::StatusOr<Learned>> learned(predictors.size());
   job.For(std::ssize(predictors), [&](Index task) {
     const auto k = static_cast<size_t>(task);

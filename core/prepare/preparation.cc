@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_format.h"
 #include "core/data/errors.h"
-#include "core/prepare/failures.h"
 #include "core/recipe/method.h"
 #include "core/recipe/recipe.h"
 
@@ -94,6 +93,18 @@ absl::StatusOr<std::vector<bool>> RowsWithWeight(const Table& table, const FitOp
   return keep;
 }
 
+absl::Status NoteOrigins(const Table& table, Prepared& prepared) {
+  constexpr Index kMostKeys = 100'000;
+  prepared.origins.resize(prepared.rows.size());
+  for (Index row = 0; Piece & origin : prepared.origins) origin.row = row++;
+  GPSERVE_ASSIGN_OR_RETURN(const Encoder::Cells cells, prepared.encoder.Read(table, 0));
+  prepared.keys = Vector::NullaryExpr(std::min(prepared.set.rows(), kMostKeys), [&](Index i) {
+    return Encoder::KeyOf(cells, prepared.rows.index[static_cast<size_t>(i)],
+                          prepared.set.structure.OfRow(i).group);
+  });
+  return absl::OkStatus();
+}
+
 // Later rows are bound to have other times and groups.
 absl::Status ProfileColumns(const Table& table, const Column* target, Job& job,
                             Prepared& prepared) {
@@ -135,9 +146,11 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
         column.name == options.censored)
       distinctive.push_back(&column);
   }
-  GPSERVE_ASSIGN_OR_RETURN(
-      prepared.rows, ChooseTrainingRows(table, distinctive, prepared.target.values, options, job));
-  prepared.method_is_open = LeavesMethodOpen(options);
+  // So that the order of the columns changes nothing.
+  for (Columns* columns : {&predictors, &distinctive})
+    std::ranges::sort(*columns, {}, &Column::name);
+  GPSERVE_ASSIGN_OR_RETURN(prepared.rows,
+                           ChooseTrainingRows(table, distinctive, prepared.target, options, job));
   summary.copied_rows = prepared.rows.copies;
   summary.target = target_name;
   summary.task_reason = prepared.target.reason;
@@ -145,6 +158,8 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
   summary.dropped_rows = prepared.rows.dropped;
   summary.options = options;
   summary.options.task = prepared.target.task;
+  std::ranges::sort(summary.options.dates);
+  prepared.method_is_open = LeavesMethodOpen(summary.options, /*plain=*/predictors.empty());
   summary.options.inputs = ChooseInputs(summary.options, prepared.rows.size());
   GPSERVE_ASSIGN_OR_RETURN(ManyLevels many, LearnEncodings(predictors, job, prepared));
 
@@ -155,10 +170,12 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
   GPSERVE_RETURN_IF_ERROR(FitWithin(memory_bytes, most, summary.options));
   GPSERVE_RETURN_IF_ERROR(MakeFeatures(table, std::move(many), job, prepared));
   GPSERVE_RETURN_IF_ERROR(FindStructure(table, predictors, job, prepared));
-  LeaveOutIdleCounters(prepared);
+  RestrainCounters(prepared);
+  WarnOfIdentity(predictors, prepared);
+  GPSERVE_RETURN_IF_ERROR(NoteOrigins(table, prepared));
   prepared.rows.identifiers = prepared.rows.counters = {};  // so that nothing points into the table
   GPSERVE_RETURN_IF_ERROR(ProfileColumns(table, target, job, prepared));
-  if (prepared.target.task == Task::kRegress) TameFailures(prepared);
+
   GPSERVE_ASSIGN_OR_RETURN(
       summary.options,
       ChooseMethod(summary.options, TableShape::Of(prepared.set, prepared.classes())));

@@ -1,14 +1,17 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/data/encoder.h"
+#include "core/data/fold_plan.h"
 #include "core/data/profile.h"
 #include "core/data/target.h"
 #include "core/data/training_set.h"
 #include "core/math/job.h"
+#include "core/prepare/random_effects.h"
 
 namespace gpserve {
 
@@ -24,6 +27,12 @@ struct Prepared {
   bool method_is_open = false;        // as LeavesMethodOpen
   FitSummary summary;                 // all that is known before fitting, with the method chosen
 
+  // The effects may end with those of the groups, which are no features and have no name here.
+  std::vector<std::string> columns_with_effects;
+  std::optional<RandomEffects> effects;
+  std::vector<Piece> origins;  // of the set's rows among `rows`
+  Vector keys;                 // of the first of `rows`, as Encoder::KeyOf
+
   Index classes() const { return target.labels ? std::ssize(target.labels->labels()) : 0; }
   // For each row of the table, whether it is one of `rows`.
   std::vector<bool> InTraining() const;
@@ -31,6 +40,15 @@ struct Prepared {
   ColumnSummary& SummaryOf(const std::string& name);
   // Leaves out every column but those whose features these are, in order, and says why.
   void KeepOnly(const std::vector<Index>& features, std::string_view reason);
+
+  // Deals each row of the set that stands for several observations out into several, and shuffles
+  // them.
+  void Unmerge(Random& random);
+
+  // The rows that a fold learns from, and those that it scores, with all that was learned from the
+  // targets learned again. What the first has not seen is unknown in the second: a level's features
+  // are NaN, and a group is new.
+  std::pair<TrainingSet, TrainingSet> Split(const FoldPlan& plan, int fold, Job& job) const;
 };
 
 // `memory_bytes` is what the whole fit may take, or 0.
@@ -53,6 +71,9 @@ absl::Status FindStructure(const Table& table, const Columns& predictors, Job& j
                            Prepared& prepared);
 absl::Status AddCycle(const Table& table, const Cycle& cycle, Job& job, Prepared& prepared);
 // In core/prepare/features.cc again.
-void LeaveOutIdleCounters(Prepared& prepared);
+void RestrainCounters(Prepared& prepared);
+
+// In core/prepare/leaks.cc. Warns if some columns of numbers add or multiply up to the target.
+void WarnOfIdentity(const Columns& predictors, Prepared& prepared);
 
 }  // namespace gpserve

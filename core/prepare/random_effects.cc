@@ -4,6 +4,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "core/math/order.h"
 #include "core/prepare/screening.h"
 
 namespace gpserve {
@@ -19,8 +20,15 @@ constexpr double kCommonLevel = 100;
 // One response, by backfitting.
 class MixedModel {
  public:
-  explicit MixedModel(const std::vector<Levels>& columns)
-      : columns_(&columns), terms_(columns.size()) {}
+  // It borrows both.
+  MixedModel(const std::vector<Levels>& columns, RandomEffects::Variances& variances)
+      : columns_(&columns),
+        variances_(&variances),
+        terms_(columns.size()),
+        // A column goes before any that is nested in it, or that one would take its effects.
+        order_(OrderOf(Vector::NullaryExpr(std::ssize(columns), [&](Index c) {
+          return static_cast<double>(columns[static_cast<size_t>(c)].counts.size());
+        }))) {}
 
   // Starts from no effects, and returns what they leave of `y`.
   Vector Fit(Vector y, const Vector& weights, bool learn_variances) {
@@ -31,8 +39,7 @@ class MixedModel {
     }
     const int sweeps = terms_.size() > 1 || learn_variances ? kSweeps : 1;
     for (int sweep = 0; sweep < sweeps; ++sweep) {
-      for (size_t c = 0; c < terms_.size(); ++c)
-        Update((*columns_)[c].of_row, weights, terms_[c], y);
+      for (const Index c : order_) Update(static_cast<size_t>(c), weights, y);
       if (learn_variances) LearnVariances(y, weights);
     }
     return y;
@@ -41,10 +48,9 @@ class MixedModel {
   // Within a level, a fold's effect falls as its own targets rise, which a GP that could tell the
   // levels apart would learn. `blur` hides that beneath the doubt that there is anyway.
   Eigen::VectorXf Standardised(size_t c, Random* blur) const {
-    const Term& term = terms_[c];
-    Eigen::ArrayXd effects = term.effects / std::sqrt(term.variance);
+    Eigen::ArrayXd effects = terms_[c].effects / std::sqrt(variances_->of_columns[c]);
     if (blur != nullptr) {
-      const Eigen::ArrayXd reliability = Reliability(term);
+      const Eigen::ArrayXd reliability = Reliability(c);
       effects += (kBlur * reliability * (1 - reliability)).sqrt() *
                  Vector(Normals(effects.size(), 1, *blur)).array();
     }
@@ -52,26 +58,28 @@ class MixedModel {
   }
   // In coarse steps, so that it does not tell the levels apart.
   Eigen::VectorXf Doubt(size_t c) const {
-    return ((1 - Reliability(terms_[c])).max(1e-9).log().round() / 2).exp().cast<float>();
+    return ((1 - Reliability(c)).max(1e-9).log().round() / 2).exp().cast<float>();
   }
+
+  const Vector& weights_of_levels(size_t c) const { return terms_[c].weights; }
 
  private:
   struct Term {
     Vector effects;
     Vector weights;
-    double variance = 0.3;
   };
 
-  Eigen::ArrayXd Reliability(const Term& term) const {
-    return term.weights.array() / (term.weights.array() + (noise_ / term.variance));
+  Eigen::ArrayXd Precisions(size_t c) const {
+    return terms_[c].weights.array() + (variances_->noise / variances_->of_columns[c]);
   }
+  Eigen::ArrayXd Reliability(size_t c) const { return terms_[c].weights.array() / Precisions(c); }
 
-  void Update(const std::vector<Index>& level_of_row, const Vector& weights, Term& term,
-              Vector& left) const {
+  void Update(size_t c, const Vector& weights, Vector& left) {
+    const std::vector<Index>& level_of_row = (*columns_)[c].of_row;
+    Term& term = terms_[c];
     Vector sums = term.weights.cwiseProduct(term.effects);
     for (Index i = 0; const Index level : level_of_row) sums[level] += weights[i] * left[i], ++i;
-    const Vector change =
-        (sums.array() / (term.weights.array() + (noise_ / term.variance))).matrix() - term.effects;
+    const Vector change = (sums.array() / Precisions(c)).matrix() - term.effects;
     left -= change(level_of_row);
     term.effects += change;
   }
@@ -79,23 +87,26 @@ class MixedModel {
   // MacKay's fixed point of the evidence. One made-up row or level keeps each above 0.
   void LearnVariances(const Vector& left, const Vector& weights) {
     double freedom = 0;
-    for (Term& term : terms_) {
-      const double own = Reliability(term).sum();
-      term.variance = (term.effects.squaredNorm() + 1e-4) / (own + 1);
+    for (size_t c = 0; c < terms_.size(); ++c) {
+      const double own = Reliability(c).sum();
+      variances_->of_columns[c] = (terms_[c].effects.squaredNorm() + 1e-4) / (own + 1);
       freedom += own;
     }
-    noise_ = (weights.dot(left.cwiseAbs2()) + 1e-3) / std::max(weights.sum() - freedom, 1.0);
+    variances_->noise =
+        (weights.dot(left.cwiseAbs2()) + 1e-3) / std::max(weights.sum() - freedom, 1.0);
   }
 
   const std::vector<Levels>* columns_;
+  RandomEffects::Variances* variances_;
   std::vector<Term> terms_;
-  double noise_ = 0.5;
+  std::vector<Index> order_;
 };
 
 // What a fit without one fold says of each level. The fold -1 holds no row, so it is the fit to
 // them all.
-void Write(const Eigen::VectorXf& values, Index feature, const Levels& levels, int fold,
+void Write(const Eigen::VectorXf& values, Index feature, int fold,
            const std::vector<int>& fold_of_row, Effects& effects) {
+  const Levels& levels = *effects.levels;
   if (fold < 0) effects.of_level.col(feature) = values;
   for (size_t i = 0; i < fold_of_row.size(); ++i) {
     const Index level = levels.of_row[i];
@@ -136,59 +147,68 @@ std::vector<Index> FeaturesWithSlopes(const TrainingSet& set, const Vector& left
   return features;
 }
 
-std::vector<Effects> FitRandomEffects(const TrainingSet& set, const Matrix& responses,
-                                      const std::vector<Levels>& columns,
-                                      const std::vector<int>& fold_of_row, Job& job) {
-  Index k = responses.cols();
-  std::vector<MixedModel> models(static_cast<size_t>(k), MixedModel(columns));
-  Matrix adjusted = responses;  // less the fixed effects
-  Matrix left = responses;      // and less the random ones too
+RandomEffects::RandomEffects(const TrainingSet& set, const Matrix& responses,
+                             std::vector<Levels> columns, std::vector<int> fold_of_row, Job& job)
+    : columns_(std::move(columns)),
+      fold_of_row_(std::move(fold_of_row)),
+      adjusted_(responses),
+      weights_(set.weights.replicate(1, responses.cols())) {
+  const Variances start{std::vector<double>(columns_.size(), 0.3)};
+  const auto learn = [&](Index r) {
+    return MixedModel(columns_, variances_[static_cast<size_t>(r)])
+        .Fit(adjusted_.col(r), weights_.col(r), /*learn_variances=*/true);
+  };
+  variances_.assign(static_cast<size_t>(responses.cols()), start);
+  Matrix left = responses;  // less the fixed and the random effects
   for (int round = 0; round < kRounds; ++round) {
-    const Matrix random_part = adjusted - left;
+    const Matrix random_part = adjusted_ - left;
     const Matrix fixed_part = responses - random_part;
-    adjusted = Residuals(set, fixed_part, Screen(set, fixed_part).features) + random_part;
-    job.For(k, [&](Index r) {
-      left.col(r) = models[static_cast<size_t>(r)].Fit(adjusted.col(r), set.weights,
-                                                       /*learn_variances=*/true);
-    });
+    adjusted_ = Residuals(set, fixed_part, Screen(set, fixed_part).features) + random_part;
+    job.For(responses.cols(), [&](Index r) { left.col(r) = learn(r); });
   }
 
   // A random slope in x is a random effect on the response over x, with weights of x^2.
-  Matrix weights = set.weights.replicate(1, k);
-  std::vector<const std::vector<Index>*> levels_of_rows(columns.size());
-  std::ranges::transform(columns, levels_of_rows.begin(),
+  std::vector<const std::vector<Index>*> levels_of_rows(columns_.size());
+  std::ranges::transform(columns_, levels_of_rows.begin(),
                          [](const Levels& levels) { return &levels.of_row; });
   for (const Index j : FeaturesWithSlopes(set, left.col(0), levels_of_rows)) {
     const Eigen::ArrayXd x = set.x.col(j).cast<double>();
-    adjusted.conservativeResize(Eigen::NoChange, k + 1);
-    weights.conservativeResize(Eigen::NoChange, k + 1);
-    adjusted.col(k) = (x == 0).select(0, left.col(0).array() / x);
-    weights.col(k) = set.weights.array() * x.square();
-    const Vector rest =
-        models.emplace_back(columns).Fit(adjusted.col(k), weights.col(k), /*learn_variances=*/true);
-    left.col(0).array() -= x * (adjusted.col(k) - rest).array();
-    ++k;
+    const Index k = adjusted_.cols();
+    adjusted_.conservativeResize(Eigen::NoChange, k + 1);
+    weights_.conservativeResize(Eigen::NoChange, k + 1);
+    adjusted_.col(k) = (x == 0).select(0, left.col(0).array() / x);
+    weights_.col(k) = set.weights.array() * x.square();
+    variances_.push_back(start);
+    left.col(0).array() -= x * (adjusted_.col(k) - learn(k)).array();
   }
+}
 
+std::vector<Effects> RandomEffects::Estimate(const Vector& shares, Job& job) const {
+  const Index k = adjusted_.cols();
   std::vector<Effects> all;
-  all.reserve(columns.size());
-  for (const Levels& levels : columns)
-    all.push_back({FloatMatrix(levels.counts.size(), k + 1), FloatMatrix(set.rows(), k + 1)});
-  const int folds = std::ranges::max(fold_of_row) + 1;
+  all.reserve(columns_.size());
+  for (const Levels& levels : columns_)
+    all.push_back(
+        {&levels, FloatMatrix(levels.counts.size(), k + 1), FloatMatrix(shares.size(), k + 1)});
+  const int folds = std::ranges::max(fold_of_row_) + 1;
   job.For(k, [&](Index r) {
-    MixedModel& model = models[static_cast<size_t>(r)];
+    Variances variances = variances_[static_cast<size_t>(r)];
+    MixedModel model(columns_, variances);
     Random blur(static_cast<uint64_t>(r));
     for (int fold = -1; fold < folds; ++fold) {
       job.Checkpoint();
-      const auto is_out = [&](Index i) { return fold_of_row[static_cast<size_t>(i)] == fold; };
-      model.Fit(
-          adjusted.col(r),
-          Vector::NullaryExpr(set.rows(), [&](Index i) { return is_out(i) ? 0 : weights(i, r); }),
-          /*learn_variances=*/false);
-      for (size_t c = 0; c < columns.size(); ++c) {
-        Write(model.Standardised(c, fold < 0 ? nullptr : &blur), r, columns[c], fold, fold_of_row,
-              all[c]);
-        if (r == 0) Write(model.Doubt(c), k, columns[c], fold, fold_of_row, all[c]);
+      const auto weight_of = [&](Index i) {
+        return fold_of_row_[static_cast<size_t>(i)] == fold ? 0 : shares[i] * weights_(i, r);
+      };
+      model.Fit(adjusted_.col(r), Vector::NullaryExpr(shares.size(), weight_of),
+                /*learn_variances=*/false);
+      for (size_t c = 0; c < columns_.size(); ++c) {
+        Write(model.Standardised(c, fold < 0 ? nullptr : &blur), r, fold, fold_of_row_, all[c]);
+        if (r > 0) continue;
+        Write(model.Doubt(c), k, fold, fold_of_row_, all[c]);
+        if (fold < 0)
+          all[c].of_level.col(k) =
+              (model.weights_of_levels(c).array() > 0).select(all[c].of_level.col(k), NAN);
       }
     }
   });

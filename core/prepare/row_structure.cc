@@ -37,6 +37,10 @@ absl::Status ReadRowContexts(const Table& table, Prepared& prepared) {
   structure.row_contexts.clear();
   for (const uint32_t row : all.empty() ? RowIndices() : prepared.rows.index)
     structure.row_contexts.push_back(all[row]);
+  for (RowContext& row : structure.row_contexts) {
+    if (std::exchange(row.kind, RowKind::kLikeTraining) == RowKind::kLater)
+      row.time = NAN;  // it lies off the axis
+  }
   structure.groups = reader.group_count();
   structure.exposed = !reader.exposure.empty();
   structure.censored = !reader.censored.empty();
@@ -97,14 +101,8 @@ absl::Status Summarise(const Table& table, Prepared& prepared) {
     column.kind = ColumnKind::kCategorical;
     column.categories = Categories::Learn(**table.Find(name), prepared.InTraining()).size();
   }
-  const auto of_rows = [&](auto member) {
-    return Vector::NullaryExpr(
-               set.rows(),
-               [&](Index i) { return static_cast<double>(set.structure.OfRow(i).*member); })
-        .eval();
-  };
   if (set.structure.exposed) {
-    const Sample exposures(set.Weighted(of_rows(&RowContext::exposure)));
+    const Sample exposures(set.Weighted(set.OfContexts(&RowContext::exposure)));
     ColumnSummary& column = prepared.SummaryOf(reader.exposure);
     column.kind = ColumnKind::kNumeric;
     column.minimum = exposures.minimum();
@@ -112,7 +110,7 @@ absl::Status Summarise(const Table& table, Prepared& prepared) {
     column.maximum = exposures.maximum();
   }
   if (!set.structure.censored) return absl::OkStatus();
-  const Vector censored = of_rows(&RowContext::censored);
+  const Vector censored = set.OfContexts(&RowContext::censored);
   summary.censored_rows = static_cast<size_t>(std::lround(censored.dot(set.counts)));
   if (censored.minCoeff() == 0) return absl::OkStatus();
   return ColumnError(reader.censored,

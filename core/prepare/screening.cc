@@ -198,6 +198,39 @@ Screening Screen(const TrainingSet& set, const Matrix& responses) {
   return screening;
 }
 
+std::vector<Index> ScreenWithPairs(const TrainingSet& set, Index classes) {
+  constexpr int kMostPairs = 3;
+  constexpr Index kMostProducts = 500'000'000;  // rows times pairs
+  const Matrix responses = ResponsesOf(set, classes);
+  std::vector<Index> features = Screen(set, responses).features;
+  const Index d = set.dimensions();
+  if (const Index n = std::min(RowsToLookAt(set, responses), 2 * kMostProducts / ((d * d) + 1));
+      d > 2 && n >= 50) {
+    // The score test of each product, scaled by its own terms.
+    const Eigen::VectorXf left =
+        Residuals(set, responses.topLeftCorner(n, 1), features).cast<float>();
+    const Eigen::VectorXf pulls = left.cwiseProduct(
+        (set.weights.head(n) / std::min(set.weights.head(n).mean(), 1.0)).cast<float>());
+    FloatMatrix x = set.First(n).cwiseMin(3).cwiseMax(-3);
+    x.rowwise() -= x.colwise().mean().eval();
+    FloatMatrix squares = (x.transpose() * FloatMatrix(pulls.asDiagonal() * x)).cwiseAbs2();
+    x = x.cwiseAbs2();
+    squares.array() /=
+        (x.transpose() * FloatMatrix(pulls.cwiseProduct(left).asDiagonal() * x)).array() + 1e-9F;
+    squares.triangularView<Eigen::Lower>().setZero();
+    const double bar = Square(NormalQuantile(kFalseAlarms / 10 / static_cast<double>(d * d)));
+    Index j = 0;
+    Index k = 0;
+    for (int pair = 0; pair < kMostPairs && squares.maxCoeff(&j, &k) > bar; ++pair) {
+      features.insert(features.end(), {j, k});
+      squares(j, k) = 0;
+    }
+  }
+  std::ranges::sort(features);
+  features.erase(std::ranges::unique(features).begin(), features.end());
+  return features;
+}
+
 Vector FindFineLengths(const TrainingSet& set, const Matrix& responses) {
   const Index d = set.dimensions();
   const Index n = RowsToLookAt(set, responses);

@@ -25,6 +25,10 @@ struct Screening {
 // Forward selection.
 Screening Screen(const TrainingSet& set, const Matrix& responses);
 
+// The features that Screen finds, and those of the few pairs whose product says more than chance
+// allows, in order.
+std::vector<Index> ScreenWithPairs(const TrainingSet& set, Index classes);
+
 // As TrainingSet::fine_lengths.
 Vector FindFineLengths(const TrainingSet& set, const Matrix& responses);
 

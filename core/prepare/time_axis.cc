@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include "core/data/errors.h"
 #include "core/prepare/screening.h"
@@ -34,14 +35,16 @@ std::vector<Candidate> CandidatesOf(const Prepared& prepared) {
     const Candidate candidate{column.name,
                               {is_date, is_date || trending || column.name == options.time,
                                options.PeriodsOf(column.name)}};
-    if (column.name == options.time) {
-      clocks.insert(clocks.begin(), candidate);
-    } else if (prepared.method_is_open && options.censored.empty()) {
+    if (column.name == options.time || (prepared.method_is_open && options.censored.empty())) {
       // A censored duration follows the date on which its watching began, and its true one need
       // not.
       (candidate.clock.is_time ? clocks : plain).push_back(candidate);
     }
   }
+  for (auto* list : {&clocks, &plain})
+    std::ranges::sort(*list, {}, [&](const Candidate& each) {
+      return std::pair(each.name != options.time, each.name);
+    });
   clocks.resize(std::min(clocks.size(), kMostClocks));
   if (plain.size() <= kMostSearched) clocks.insert(clocks.end(), plain.begin(), plain.end());
   return clocks;
@@ -56,14 +59,16 @@ std::vector<Index> EchoesOf(const Vector& times, const TrainingSet& set) {
   std::ranges::sort(order, {}, [&](Index i) { return times[i]; });
   std::vector<Index> echoes;
   for (Index j = 0; j < set.dimensions(); ++j) {
-    int ticks = 0;
-    int rises = 0;
-    for (size_t k = 1; k < order.size(); ++k) {
-      if (times[order[k]] == times[order[k - 1]]) continue;
-      ++ticks;
-      rises += set.x(order[k], j) > set.x(order[k - 1], j) ? 1 : 0;
-    }
-    if (rises == ticks) echoes.push_back(j);
+    // Each row must lie above all those of earlier times.
+    float before = -INFINITY;
+    float highest = -INFINITY;
+    const bool rises =
+        std::ranges::all_of(std::views::iota(size_t{0}, order.size()), [&](size_t k) {
+          if (k > 0 && times[order[k]] != times[order[k - 1]]) before = highest;
+          highest = std::max(highest, set.x(order[k], j));
+          return set.x(order[k], j) > before;
+        });
+    if (rises) echoes.push_back(j);
   }
   return echoes;
 }
@@ -114,18 +119,32 @@ void AssignTimeRoles(const Candidate& axis, Prepared& prepared) {
   }
 }
 
+// A few times that lie far from all the others, such as 1970-01-01, would leave the rest no room on
+// the axis. Their rows stay, as rows of no known time.
+Vector WithoutStrays(const Vector& times) {
+  constexpr double kWideGap = 3;
+  constexpr Index kRowsForEachStray = 50;
+  std::vector<WeightedValue> known;
+  for (const double time : times) {
+    if (!std::isnan(time)) known.push_back({time, 1});
+  }
+  if (known.empty()) return times;
+  const auto [low, high] = Sample(std::move(known)).MainRange(kWideGap);
+  const auto stray = (times.array() < low || times.array() > high).eval();
+  return kRowsForEachStray * stray.count() <= times.size() ? Vector(stray.select(NAN, times))
+                                                           : times;
+}
+
 // A measurement is judged by `glanced`, which is what all the features leave of the first rows.
 absl::Status Survey(const Table& table, const Matrix& glanced, Job& job, Prepared& prepared,
                     Candidate& candidate) {
   const TrainingSet& set = prepared.set;
   GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(**table.Find(candidate.name)));
   const auto times_of = [&](Index rows) {
-    return Vector::NullaryExpr(
-               rows,
-               [&](Index i) {
-                 return numbers.values()[prepared.rows.index[static_cast<size_t>(i)]];
-               })
-        .eval();
+    const Vector all = Vector::NullaryExpr(rows, [&](Index i) {
+      return numbers.values()[prepared.rows.index[static_cast<size_t>(i)]];
+    });
+    return candidate.clock.is_time ? WithoutStrays(all) : all;
   };
   const Vector times = times_of(candidate.clock.is_time ? set.rows() : glanced.rows());
   // A marker, such as a date that stands for "never", lies on no axis.

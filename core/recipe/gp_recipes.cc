@@ -159,6 +159,17 @@ GpRecipe ForMean(const Case& c) {
   return gp;
 }
 
+// Every density pays for it, and few are ever asked to suggest. Those are of small tables.
+GpRecipe ForSurrogate(const Case& c) {
+  const FitOptions options{
+      .task = Task::kRegress, .kernel = Kernel::kAdaptive, .most_anchors = 128};
+  GpRecipe gp = ForMean({c.shape, options});
+  if (c.shape.rows <= gp.most_exact_rows) return gp;
+  gp.phases.resize(2);
+  for (Phase& phase : gp.phases) phase.resolution = {c.Rows(300), 48};
+  return gp;
+}
+
 // The noise is seen only through noise, so it is smooth and needs few anchors.
 GpRecipe ForNoise(const Case& c) {
   GpRecipe gp = Common(c, "noise", Trend::kConstant, {-0.5, 2, -5, 2}, 0);

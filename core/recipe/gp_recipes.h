@@ -42,8 +42,9 @@ struct Case {
   }
   // A density's three GPs each have five or so hyperparameters, and one for each feature that they
   // can use. Those have seen the rows that are left out.
-  double Optimism() const {
-    return 15 + (0.3 * std::min(static_cast<double>(shape.features), 30.0));
+  double Optimism() const { return 15 + OptimismOfFeatures(); }
+  double OptimismOfFeatures() const {
+    return 0.3 * std::min(static_cast<double>(shape.features), 30.0);
   }
   bool IsDefault() const {
     return adaptive && !sampled && options.length_scale == 0 && options.amplitude == 0;
@@ -52,6 +53,7 @@ struct Case {
 
 GpRecipe ForClasses(const Case& c);
 GpRecipe ForMean(const Case& c);
+GpRecipe ForSurrogate(const Case& c);
 GpRecipe ForNoise(const Case& c);
 GpRecipe ForShape(const Case& c, bool on_regression_base);
 LatentRecipe ForLatent(const Case& c);

@@ -42,10 +42,29 @@ absl::Status CheckTask(const FitOptions& o) {
   });
 }
 
-bool NamesAShapeOrAnAverage(const FitOptions& o) {
-  return o.inference == Inference::kMcmc || o.family == Family::kLatent || o.hyper > Hyper::kMode ||
-         o.form != Form::kAuto || o.base != Base::kAuto || o.base_location || o.base_scale > 0 ||
-         o.tails == Tails::kMonotone;
+// Naming a default is the same as leaving it out.
+template <typename Enum>
+bool Departs(Enum option, Enum usual) {
+  return option != Enum::kAuto && option != usual;
+}
+
+bool NamesAnAverage(const FitOptions& o) {
+  return o.inference == Inference::kMcmc || o.family == Family::kLatent ||
+         Departs(o.hyper, Hyper::kMode);
+}
+
+bool NamesAShapeOrAnAverage(const FitOptions& o, Base usual_base) {
+  return NamesAnAverage(o) || Departs(o.form, Form::kStretched) || Departs(o.base, usual_base) ||
+         o.base_location || o.base_scale > 0 || o.tails == Tails::kMonotone;
+}
+
+// The task must be set.
+bool NamesAPartOfTheGp(const FitOptions& o) {
+  const Inference usual = o.task == Task::kClassify  ? Inference::kEp
+                          : o.task == Task::kRegress ? Inference::kExact
+                                                     : Inference::kLaplace;
+  return Departs(o.kernel, Kernel::kAdaptive) || Departs(o.inference, usual) ||
+         o.length_scale > 0 || o.amplitude > 0 || Departs(o.mean, Mean::kConstant);
 }
 
 absl::Status CheckStructure(const FitOptions& o) {
@@ -53,7 +72,7 @@ absl::Status CheckStructure(const FitOptions& o) {
   const bool structured =
       exposed || !o.time.empty() || !o.GroupColumns().empty() || !o.censored.empty();
   return Enforce({
-      {structured && NamesAShapeOrAnAverage(o),
+      {structured && NamesAShapeOrAnAverage(o, Base::kStacked),
        "time, group, exposure and censored need the default family, form, base, tails and hyper, "
        "and no mcmc; leave those out"},
       {exposed && !o.censored.empty(),
@@ -120,10 +139,8 @@ absl::Status ChooseForLogistic(FitOptions& o, const TableShape& problem) {
 
 // Someone who names a part of the GP's method wants that GP. It comes before those are filled in.
 absl::Status ChooseTrees(FitOptions& o, const TableShape& problem) {
-  const bool averaged = o.inference == Inference::kMcmc || o.family == Family::kLatent ||
-                        (o.hyper != Hyper::kAuto && o.hyper != Hyper::kMode);
-  const bool named = o.kernel != Kernel::kAuto || o.inference != Inference::kAuto ||
-                     o.length_scale > 0 || o.amplitude > 0 || o.mean == Mean::kLinear;
+  const bool averaged = NamesAnAverage(o);
+  const bool named = NamesAPartOfTheGp(o);
   const bool fixed_base =
       (o.base != Base::kAuto && o.base != Base::kStacked && o.base != Base::kRegression) ||
       (o.form != Form::kAuto && o.form != Form::kStretched) || o.base_location || o.base_scale > 0;
@@ -187,10 +204,9 @@ FitOptions UsualDensity(Base base) {
           .base = base};
 }
 
-bool LeavesMethodOpen(const FitOptions& o) {
-  return !NamesAShapeOrAnAverage(o) && o.kernel <= Kernel::kAdaptive &&
-         o.inference == Inference::kAuto && o.length_scale == 0 && o.amplitude == 0 &&
-         o.mean == Mean::kAuto;
+bool LeavesMethodOpen(const FitOptions& o, bool plain) {
+  return !NamesAShapeOrAnAverage(o, plain ? Base::kStudent : Base::kStacked) &&
+         !NamesAPartOfTheGp(o);
 }
 
 absl::StatusOr<FitOptions> ChooseMethod(FitOptions options, const TableShape& problem) {

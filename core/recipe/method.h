@@ -8,8 +8,9 @@ namespace gpserve {
 // Refuses values that no fit could use.
 absl::Status CheckValues(const FitOptions& options);
 
-// Whether the options leave the method to the fit, so that it may look for times and groups.
-bool LeavesMethodOpen(const FitOptions& options);
+// Whether the options leave the method to the fit, so that it may look for times and groups, and
+// try other members than the GP. The task must be set. A plain table has no predictors.
+bool LeavesMethodOpen(const FitOptions& options, bool plain);
 
 // Fills in each automatic choice of method, or refuses by name a combination that makes no sense.
 // The task must be set.

@@ -8,6 +8,7 @@
 
 #include "core/api/limits.h"
 #include "core/recipe/gp_recipes.h"
+#include "core/recipe/method.h"
 
 namespace gpserve {
 namespace {
@@ -86,30 +87,74 @@ TreesRecipe ForTrees(const Case& c) {
           .least_share = 0.05};
 }
 
+// Too few rows can check nothing, and the priors do better alone.
+bool IsChecked(const Case& c) { return !c.plain && c.IsDefault() && c.shape.weight >= 16; }
+
 ValidationRecipe ForValidation(const Case& c) {
-  // Too few rows can check nothing, and the priors do better alone.
-  if (c.plain || !c.IsDefault() || c.shape.weight < 16) return {};
-  const bool regress = c.options.task == Task::kRegress;
   // A classifier's length scales are held together by their prior, but a density has three sets.
-  const bool refit =
+  const bool many_parameters =
+      IsChecked(c) &&
       c.RowsForEachFeature() < (c.shape.classes > 0 && c.shape.rows > 100 ? 0 : 40) &&
       c.shape.weight < 200.0 * static_cast<double>(c.shape.features);
-  // A search must not lose a feature that only its few first trials found idle.
-  // Nor may tied rows, which flatter the features that tell them apart.
-  const bool screen =
-      c.RowsForEachFeature() < 50 && c.shape.features >= (regress ? 20 : 5) && !c.shape.tied;
-  // The more features there are for each row, the more ways to gain by luck, and to lose by it
-  // later.
-  const double least_gain = 1 + std::min(1.5, 2 / c.RowsForEachFeature());
-
   // Trees spare a density its folds, and it is then charged for that.
   const bool by_trees = ForTrees(c).screen;
-  return {refit && !by_trees,
-          screen && !by_trees,
-          c.shape.rows < 100 ? 10 : 5,  // a fold must leave nearly all of a small table
-          c.Rows(1000),
-          regress ? std::nullopt : std::optional(least_gain),
-          by_trees && refit ? c.Optimism() : 0};
+  // The prior's mean and amplitude have seen every row.
+  constexpr double kShared = 2;
+  return {.refit = many_parameters && !by_trees,
+          .refit_terms = IsChecked(c) && !c.shape.tied && c.shape.weight < 1000,
+          .folds = c.shape.rows < 100 ? 10 : 5,  // a fold must leave nearly all of a small table
+          .scored_rows = c.Rows(1000),
+          .group_folds = c.shape.rows > 5000 ? 2 : 5,
+          .forward_folds = c.shape.rows > 5000 ? 2 : 3,
+          .rows_scored_apart = 15'000,
+          .gp_optimism = kShared + (many_parameters && by_trees ? c.Optimism() : 0),
+          .terms_optimism = kShared + c.OptimismOfFeatures(),
+          .unchecked_optimism = c.Optimism()};
+}
+
+// A member must earn its place. Each costs time in every answer, and one with a tiny weight would
+// still swell the standard deviation of a much sharper partner.
+constexpr WeighingRecipe kWeighing{.gain_to_keep = 0.003, .nats_to_keep = 2, .even_share = 0.2};
+
+StackRecipe ForStack(const Case& c) {
+  const FitOptions& o = c.options;
+  const bool regress = o.task == Task::kRegress;
+  const bool open = LeavesMethodOpen(o, c.plain);
+  // A GP knows nothing of exposure or censoring, and a forecast needs a series. Whatever must be
+  // proportional, or is asked for a forecast, is never left to the baseline either.
+  const bool gp =
+      o.exposure.empty() && o.censored.empty() && (o.time.empty() || o.task != Task::kDensity);
+  const bool gated = gp && IsChecked(c) && !regress;
+  StackRecipe stack{.gp = gp && !c.plain,
+                    // A search must not lose a feature that only its few first trials found idle.
+                    // Nor may tied rows, which flatter the features that tell them apart.
+                    .screened = gp && IsChecked(c) && c.RowsForEachFeature() < 50 &&
+                                c.shape.features >= (regress ? 20 : 5) && !c.shape.tied &&
+                                !ForTrees(c).screen,
+                    // With more rows, a GP finds any line itself.
+                    .linear = gated && open && o.trees == Trees::kOn && !c.shape.tied &&
+                              c.RowsForEachFeature() < 50 && c.shape.rows <= 1000,
+                    .counts = !gp || c.shape.tied || (gated && open),
+                    // With a fixed length scale, a misfit may well be the kernel's.
+                    .heavy_tails = regress && o.length_scale == 0,
+                    .baseline_competes = gated || (gp && c.plain),
+                    .like_training = kWeighing,
+                    .apart = kWeighing,
+                    .errors_beyond_chance = 2,
+                    .gain_beyond_chance = 1e-3};
+  // The more features there are for each row, the more ways to gain by luck, and to lose by it
+  // later.
+  if (stack.baseline_competes)
+    stack.like_training.least_errors =
+        c.plain ? 1 : 0.5 + std::min(2.0, 2 / c.RowsForEachFeature());
+  stack.apart.least_errors = 1;
+  // A regression is one function plus noise. Under an exposure, counts and rates have no common
+  // lattice, and rates must be plainly better to take the place of whole numbers.
+  if (regress || !o.exposure.empty()) {
+    stack.like_training = {.mixes = false, .least_errors = regress ? 0.5 : 3};
+    stack.apart.mixes = false;
+  }
+  return stack;
 }
 
 StructureRecipe ForStructure(const Case& c) {
@@ -118,14 +163,13 @@ StructureRecipe ForStructure(const Case& c) {
                             .sweeps = 12,
                             .least_freedom = 0.02,
                             .optimism = c.Optimism(),
-                            .least_errors = 1,
-                            .trials = c.shape.rows > 5000 ? 2 : 5};
+                            .least_errors = 1};
   // A number gets its trees from the GP of its residuals. Each class's score is one more feature.
   if (c.shape.classes > 0 && c.shape.classes <= 12) {
     structure.boosting = ForTrees(c).boosting;
     structure.boosting.members = std::min(structure.boosting.members, 5);
     structure.boosting.rows = std::min(structure.boosting.rows, structure.held_rows);
-    structure.boosting.by_group = c.shape.groups > 0;
+    if (c.shape.groups > 0) structure.boosting.held_out = RowKind::kNewGroup;
   }
   return structure;
 }
@@ -149,17 +193,14 @@ int FoldsForEffects(Index rows) { return rows <= 100'000 ? 10 : 5; }
 
 Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
   const Case c{shape, options};
-  // A part must earn its place. One with a tiny weight would still swell the mean and the standard
-  // deviation of a much sharper partner.
-  const StackingRecipe stacking{.decisive_gain = 1.3,
-                                .gain_from_shape = 0.1,
-                                .gain_to_keep = 0.003,
-                                .nats_to_keep = 2,
-                                .even_share = 0.2,
-                                .ruling_share = 0.9};
-  return {options,           ForClasses(c), ForMean(c),  ForNoise(c),    ForShape(c, false),
-          ForShape(c, true), c.knots,       stacking,    ForSampling(c), ForLatent(c),
-          ForValidation(c),  ForExperts(c), ForTrees(c), ForStructure(c)};
+  BasesRecipe bases{
+      .decisive_gain = 1.3, .gain_from_shape = 0.1, .rough = kWeighing, .final = kWeighing};
+  // Chains cost too much to run on a part that may be dropped.
+  bases.rough.even_share = c.sampled ? 1 : 0.1;
+  return {options,           ForClasses(c), ForMean(c),  ForNoise(c),     ForShape(c, false),
+          ForShape(c, true), c.knots,       bases,       ForSampling(c),  ForLatent(c),
+          ForValidation(c),  ForExperts(c), ForTrees(c), ForStructure(c), ForStack(c),
+          ForSurrogate(c)};
 }
 
 Inputs ChooseInputs(const FitOptions& options, size_t rows) {
@@ -192,9 +233,16 @@ double BytesNeeded(const TableShape& shape, const FitOptions& options) {
       options.trees == Trees::kOff
           ? 0
           : 100 * std::min<double>(kBoostedScores, outputs * static_cast<double>(shape.rows));
+  const double gp = (held * ((per_term * terms) + (10 * sizeof(double) * functions))) +
+                    (16 * sizeof(double) * anchors * (anchors + features + functions));
+  // A structural model is fitted after the GP. It holds a line and a curve of each feature, and
+  // products, at each row.
+  const double structural = static_cast<double>(ForStructure({shape, options}).held_rows) *
+                            sizeof(double) *
+                            (std::min(features, 200.0) + std::min(16 * features, 120.0) +
+                             std::min(features * features / 2, 45.0) + (10 * outputs));
   return (static_cast<double>(shape.rows) * ((2 * sizeof(float) * features) + for_trees + 120)) +
-         boosting + (held * ((per_term * terms) + (10 * sizeof(double) * functions))) +
-         (16 * sizeof(double) * anchors * (anchors + features + functions));
+         boosting + std::max(gp, structural);
 }
 
 }  // namespace gpserve

@@ -121,15 +121,24 @@ struct GpRecipe {
   std::string Describe() const;
 };
 
-// When a density on a regression base and one on a marginal base earn their places in a mixture.
-// Gains are in nats for each row.
-struct StackingRecipe {
+// How the members of a stack are weighed. Gains are in nats for each row.
+struct WeighingRecipe {
+  bool mixes = true;  // or else one member answers alone
+  // The first member answers alone unless the others gain this many standard errors on it. Without
+  // mixing, each member must gain as much on the best before it.
+  double least_errors = -INFINITY;
+  // A member is dropped unless it gains both of these: for each row, and in all.
+  double gain_to_keep = 0;
+  double nats_to_keep = 0;
+  double even_share = 0;  // a member with more need only gain what the rows could measure
+};
+
+// When a density on a regression base and one on a marginal base are worth finishing.
+struct BasesRecipe {
   double decisive_gain = 0;    // of the regression base alone, beyond which the other is not tried
   double gain_from_shape = 0;  // the credit that a bare base gets for what its own shape could add
-  double gain_to_keep = 0;
-  double nats_to_keep = 0;  // in all
-  double even_share = 0;    // a part with more is kept whatever it gains
-  double ruling_share = 0;  // beside a part with more, one that gains too little is not finished
+  WeighingRecipe rough = {};   // for a base that is not yet finished
+  WeighingRecipe final = {};
 };
 
 struct SamplingRecipe {
@@ -152,13 +161,35 @@ struct LatentRecipe {
 // How a fit checks itself. Leave-one-out scores are honest only while the hyperparameters are few
 // beside the rows; beyond that, each fold is fitted afresh.
 struct ValidationRecipe {
-  bool refit = false;   // whether the model of all the features needs folds
-  bool screen = false;  // whether to try a model of the few features that screening finds
+  bool refit = false;        // whether the GP of all the features needs folds
+  bool refit_terms = false;  // and a structural model of independent rows
   int folds = 0;
   Index scored_rows = 0;
-  // A model that gains no more than this many standard errors gives way to the baseline.
-  std::optional<double> least_gain = {};
-  double optimism = 0;  // the nats in all by which the held-out scores are taken to be too good
+  // For new groups and later rows: the folds that are fitted, of five and of ten, and the rows
+  // scored.
+  int group_folds = 0;
+  int forward_folds = 0;
+  Index rows_scored_apart = 0;
+  // The nats in all by which leave-one-out scores are taken to be too good: of a GP, of a
+  // structural model, and of any member whose folds could not be fitted.
+  double gp_optimism = 0;
+  double terms_optimism = 0;
+  double unchecked_optimism = 0;
+};
+
+// Which members are tried, and how they are weighed.
+struct StackRecipe {
+  bool gp = false;
+  bool screened = false;  // a GP of the few features that screening finds
+  bool linear = false;
+  bool counts = false;       // if the target has any
+  bool heavy_tails = false;  // if it has outliers
+  bool baseline_competes = false;
+  WeighingRecipe like_training = {};
+  WeighingRecipe apart =
+      {};  // for new groups and later rows, where the structural model is the first
+  double errors_beyond_chance = 0;
+  double gain_beyond_chance = 0;
 };
 
 // A density whose detail is far finer than its spread gets an expert for each cluster of values, or
@@ -188,11 +219,11 @@ struct StructureRecipe {
   int sweeps = 0;
   double least_freedom = 0;      // of a term that is kept
   BoostingRecipe boosting = {};  // without members, there are no trees
-  // What it takes for a GP of the features to stay beside it: these nats in all, and then this many
+  // What it takes for a GP of its residuals to be kept: these nats in all, and then this many
   // standard errors.
   double optimism = 0;
   double least_errors = 0;
-  int trials = 0;  // the fits that validate it
+
   // Groups get a series each if they are no more than this, and have so many rows on average.
   Index most_group_series = 5000;
   Index rows_for_each_series = 6;
@@ -209,13 +240,15 @@ struct Recipe {
   GpRecipe marginal_shape = {};  // a logistic GP on a base that ignores the predictors
   GpRecipe residual_shape = {};  // and one on a regression base
   Index knots = 0;               // at which a logistic GP is evaluated
-  StackingRecipe stacking = {};
+  BasesRecipe bases = {};
   SamplingRecipe sampling = {};
   LatentRecipe latent = {};
   ValidationRecipe validation = {};
   ExpertsRecipe experts = {};
   TreesRecipe trees = {};
   StructureRecipe structure = {};
+  StackRecipe stack = {};
+  GpRecipe surrogate = {};  // the regression that guides experiments for a density
 };
 
 // The transform of the predictors. It comes first, because what is left of them decides the rest.
@@ -227,8 +260,9 @@ Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options);
 // A generous estimate of the most that a fit holds at once.
 double BytesNeeded(const TableShape& shape, const FitOptions& options);
 
-// What gives a model its latent values: GPs and trees, or a structural model.
-enum class Engine : uint8_t { kGp, kStructural };
+// What gives a model its latent values: nothing, GPs and trees, a line in each feature, or a whole
+// structural model.
+enum class Engine : uint8_t { kBaseline, kGp, kLinear, kStructural };
 
 class WarmStart;
 

@@ -6,7 +6,7 @@
 #include "Eigen/LU"
 #include "core/math/lbfgs.h"
 #include "core/math/special.h"
-#include "core/stack/validation.h"
+#include "core/stack/weighing.h"
 
 namespace gpserve {
 namespace {
@@ -52,8 +52,8 @@ Marginals Joined(const Pool& pool, const Matrix& tree_scores, Marginals gp) {
 }
 
 // The posterior mode of the weights. The GP's optimism grows with its own.
-Pool Weigh(const TrainingSet& set, const Approximation& gp, const Matrix& tree_scores,
-           double optimism) {
+Pool WeighLatents(const TrainingSet& set, const Approximation& gp, const Matrix& tree_scores,
+                  double optimism) {
   const Index n = std::min(tree_scores.rows(), kWeighingRows);
   const Marginals own{gp.HeldOut().mean.topRows(n), gp.HeldOut().variance.head(n)};
   const Matrix trees = tree_scores.topRows(n);
@@ -99,10 +99,10 @@ Pool Weigh(const TrainingSet& set, const Approximation& gp, const Matrix& tree_s
 std::optional<FittedPool> FitPool(const TrainingSet& set, const Approximation& gp,
                                   const Matrix& tree_scores, const TreesRecipe& recipe) {
   const double optimism = OptimismOf(set, gp, recipe);
-  Pool pool = Weigh(set, gp, tree_scores, optimism);
+  Pool pool = WeighLatents(set, gp, tree_scores, optimism);
   const double share = pool.tree_weight / (pool.tree_weight + pool.gp_weight);
   const Marginals joined = Joined(pool, tree_scores, gp.HeldOut());
-  const Gain seen(set, gp.likelihood().Scores(joined), gp.HeldOutScores());
+  const Gain seen(ScoredRows::Of(set), gp.likelihood().Scores(joined), gp.HeldOutScores());
   const double fair_gain = seen.mean + (optimism * (1 - pool.gp_weight) / seen.observations);
   const bool earned = fair_gain > std::max(recipe.least_gain, recipe.least_errors * seen.error) &&
                       share > recipe.least_share;

@@ -1,68 +1,71 @@
 #include "core/stack/validation.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "core/data/folds.h"
+#include "absl/status/status.h"
+#include "core/api/failure.h"
+#include "core/prepare/screening.h"
 #include "core/train/warm_start.h"
 
 namespace gpserve {
 
-std::optional<Vector> CrossValidate(const TrainingSet& set, FitAndScore fit_and_score,
-                                    FitContext context) {
+FoldPlan PlanFolds(const TrainingSet& set, RowKind kind, FitContext context) {
+  constexpr int kGroupFolds = 5;
   const ValidationRecipe& recipe = context.recipe.validation;
-  const Index scored = std::min(recipe.scored_rows, set.rows());
-  // The rows that are never scored are in every fit, so a larger table needs fewer fits.
-  const auto folds = static_cast<int>(((recipe.folds * scored) + set.rows() - 1) / set.rows());
-  const std::vector<Piece> pieces = DealIntoFolds(set.counts.head(scored), folds, context.random);
-  const WarmStart::Suspension suspension(context.warm_start);
-  const Job::Stage validating(context.job, "validating", 0.6);
-  Vector scores = Vector::Zero(scored);
-  for (int fold = 0; fold < folds; ++fold) {
-    if (!context.job.CanAfford(0)) return std::nullopt;
-    const Job::Stage stage(context.job, "validating", 1.0 / (folds - fold));
-    Vector left = Vector::Ones(set.rows());
-    std::vector<Index> tested;
-    for (const Piece& piece : pieces) {
-      if (piece.fold != fold) continue;
-      left[piece.row] -= piece.share;
-      tested.push_back(piece.row);
-    }
-    if (tested.empty()) continue;
-    std::vector<Index> trained;
-    for (Index i = 0; i < set.rows(); ++i) {
-      if (left[i] > 0) trained.push_back(i);
-    }
-    TrainingSet train = set.WithRows(trained);
-    train.weights.array() *= left(trained).array();
-    train.counts.array() *= left(trained).array();
-    if (trained.size() < 2 || train.targets.minCoeff() == train.targets.maxCoeff())
-      return std::nullopt;
-    try {
-      scores(tested) += (1 - left(tested).array())
-                            .matrix()
-                            .cwiseProduct(fit_and_score(train, set.WithRows(tested)));
-    } catch (const Failure& failure) {
-      if (absl::IsFailedPrecondition(failure.status())) return std::nullopt;
-      throw;
-    }
+  if (kind == RowKind::kLikeTraining) {
+    // The rows that are never scored are in every fit, so a larger table needs fewer fits.
+    const auto folds =
+        static_cast<int>(((recipe.folds * recipe.scored_rows) + set.rows() - 1) / set.rows());
+    return FoldPlan::Of(set, kind, folds, recipe.scored_rows, context.random);
   }
-  return scores;
+  if (kind == RowKind::kLater)
+    return FoldPlan::Of(set, kind, recipe.forward_folds, recipe.rows_scored_apart, context.random);
+  FoldPlan plan = FoldPlan::Of(set, kind, kGroupFolds, recipe.rows_scored_apart, context.random);
+  plan.folds = recipe.group_folds;
+  return plan;
 }
 
-Gain::Gain(const TrainingSet& set, const Vector& scores, const Vector& rival) {
-  const Index n = std::min(scores.size(), rival.size());
-  const Vector gains = scores.head(n) - rival.head(n);
-  mean = set.Mean(gains);
-  const auto weights = set.weights.head(n).array();
-  observations =
-      weights.sum() * weights.sum() / (weights.square() / set.counts.head(n).array()).sum();
-  error = std::sqrt(set.Mean((gains.array() - mean).square()) / observations);
+std::optional<HeldOut> CrossValidate(const Prepared& prepared, const FoldPlan& plan,
+                                     FitAndScore fit_and_score, FitContext context) {
+  const WarmStart::Suspension suspension(context.warm_start);
+  const Job::Stage validating(context.job, "validating", 0.6);
+  HeldOut held_out{{prepared.set.weights.head(plan.scored_rows),
+                    prepared.set.counts.head(plan.scored_rows), plan.clusters},
+                   {}};
+  Vector covered = Vector::Zero(plan.scored_rows);
+  for (int fold = 0; fold < plan.folds; ++fold) {
+    const std::vector<Piece> pieces = plan.Test(fold);
+    if (pieces.empty()) continue;
+    const Job::Stage stage(context.job, "validating", 1.0 / (plan.folds - fold));
+    std::vector<Vector> scores;
+    try {
+      if (context.job.CanAfford(0) && plan.Train(fold).size() >= 2) {
+        const auto [train, test] = prepared.Split(plan, fold, context.job);
+        if (train.targets.minCoeff() < train.targets.maxCoeff())
+          scores = fit_and_score(train, test, InputBlock::Of(test, train.x));
+      }
+    } catch (const Failure& failure) {
+      if (!absl::IsFailedPrecondition(failure.status())) throw;
+    }
+    held_out.complete = held_out.complete && !scores.empty();
+    if (scores.empty()) continue;
+    held_out.scores.resize(scores.size(), Vector::Zero(plan.scored_rows));
+    for (Index i = 0; const Piece& piece : pieces) {
+      covered[piece.row] += piece.share;
+      for (size_t k = 0; k < scores.size(); ++k)
+        held_out.scores[k][piece.row] += piece.share * scores[k][i];
+      ++i;
+    }
+  }
+  if (held_out.scores.empty()) return std::nullopt;
+  held_out.rows.weights.array() *= covered.array();
+  for (Vector& scores : held_out.scores) scores.array() /= covered.array().max(1e-9);
+  return held_out;
 }
 
 std::vector<Index> ScreenedFeatures(const TrainingSet& set, Index classes) {
   std::vector<size_t> columns;
-  for (const Index j : Screen(set, ResponsesOf(set, classes)).features)
+  for (const Index j : ScreenWithPairs(set, classes))
     columns.push_back(set.column_of_feature[static_cast<size_t>(j)]);
   for (Index j = 0; const size_t column : set.column_of_feature) {
     if (set.fine_lengths[j++] > 0) columns.push_back(column);

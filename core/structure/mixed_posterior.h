@@ -3,22 +3,21 @@
 #include <optional>
 #include <vector>
 
+#include "core/inference/sites.h"
 #include "core/structure/structural_model.h"
 
 namespace gpserve {
 
 // The Gaussian posterior of a model's terms and group effects, given a Gaussian site at each row.
 // The effects are eliminated group by group, so the cost is linear in the rows and in the groups.
-class MixedPosterior {
+class MixedPosterior final : public SiteSolver {
  public:
   // It works on `model`, which must outlive it and keep its terms. So must the others.
   MixedPosterior(const TrainingSet& set, StructuralModel& model, Job& job);
 
-  // The site of a row is exp(nu.f - lambda |f|^2 / 2). These set the model's covariances and then
-  // its means, and return those of the rows. The second is far cheaper, and may be called many
-  // times.
-  Vector Factorise(const Vector& lambda);
-  Matrix Solve(const Matrix& nu);
+  // These set the model's covariances, and then its means.
+  Vector Factorise(const Vector& lambda) override;
+  Matrix Solve(const Matrix& nu) override;
 
   // Moves the prior variances towards the most evident, given the last posterior.
   void LearnVariances();

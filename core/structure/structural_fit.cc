@@ -13,8 +13,6 @@
 namespace gpserve {
 namespace {
 
-constexpr Index kRowsAtOnce = 2048;
-
 // The features that the terms may use: first any of the time, then those that screening finds.
 std::vector<Index> ByPromise(const TrainingSet& set, Index classes) {
   std::vector<Index> features = set.FeaturesExcept({Role::kGroupEffect});
@@ -47,18 +45,18 @@ class StructuralFit {
       : problem_(problem),
         set_(set),
         context_(context),
-        model_{std::move(forest), Terms(set, ByPromise(set, problem.classes))},
-        of_series_{Matrix::Zero(set.rows(), problem.likelihood.functions()),
-                   Vector::Zero(set.rows())},
-        cavities_{problem.start.transpose().replicate(set.rows(), 1), Vector::Ones(set.rows())},
-        lambda_(Vector::Zero(set.rows())),
-        nu_(of_series_.mean) {
+        model_{std::move(forest), Terms(set, ByPromise(set, problem.classes),
+                                        /*lines_only=*/problem.engine == Engine::kLinear)},
+        sites_(problem.likelihood,
+               problem.classes > 0 ? Sites::Steps::kDamped : Sites::Steps::kFull, context.job) {
+    sites_.offset = {Matrix::Zero(set.rows(), problem.likelihood.functions()),
+                     Vector::Zero(set.rows())};
     if (set.structure.groups > 0) model_.effects.emplace().prior *= 0.3;
   }
 
   FittedStructure Fit() && {
     const StructureRecipe& recipe = context_.recipe.structure;
-    MatchSites();
+    sites_.Start({problem_.start.transpose().replicate(set_.rows(), 1), Vector::Ones(set_.rows())});
     if (model_.effects) {
       Propagate(recipe.sweeps / 2);
       model_.effects->slopes = FindSlopes();
@@ -80,83 +78,24 @@ class StructuralFit {
 
  private:
   Marginals HeldOut() const {
-    return {cavities_.mean + of_series_.mean, cavities_.variance + of_series_.variance};
+    Marginals held_out = sites_.HeldOut(sites_.posterior().variance, set_.clusters);
+    held_out.variance += sites_.offset.variance;
+    return held_out;
   }
 
-  Derivatives Tilted() const {
-    const Marginals held_out = HeldOut();
-    Derivatives all{{}, Matrix(nu_.rows(), nu_.cols()), Vector(nu_.rows())};
-    ForBlocks(context_.job, set_.rows(), kRowsAtOnce, [&](Index first, Index count) {
-      const Derivatives at = problem_.likelihood.At(
-          first, {held_out.mean.middleRows(first, count), held_out.variance.segment(first, count)});
-      all.gradient.middleRows(first, count) = at.gradient;
-      all.curvature.segment(first, count) = at.curvature.cwiseMax(1e-9);
-    });
-    return all;
-  }
+  const Matrix& fitted() const { return sites_.posterior().mean; }
 
-  // The sites that match a tilted distribution. Each is of one copy of its row.
-  Vector LambdaFor(const Derivatives& tilted) const {
-    return tilted.curvature.array() /
-           (1 - (tilted.curvature.array() * cavities_.variance.array())).max(1e-9);
-  }
-  Matrix NuFor(const Derivatives& tilted) const {
-    return (lambda_.asDiagonal() * cavities_.mean) +
-           ((1 + (lambda_.array() * cavities_.variance.array())).matrix().asDiagonal() *
-            tilted.gradient);
-  }
-
-  void MatchSites() {
-    const Derivatives tilted = Tilted();
-    lambda_ = LambdaFor(tilted);
-    nu_ = NuFor(tilted);
-    // Softmax's first step would be far too long for its likely classes.
-    if (nu_.cols() > 1) nu_ = lambda_.asDiagonal() * cavities_.mean;
-  }
-
-  void Solve() {
-    fitted_.mean = posterior_->Solve(set_.weights.asDiagonal() * nu_);
-    const Vector own = set_.weights.cwiseMin(1).cwiseProduct(fitted_.variance);
-    const Vector growth = (1 - (own.array() * lambda_.array())).max(1e-6).inverse();
-    cavities_ = {growth.asDiagonal() * (fitted_.mean - (own.asDiagonal() * nu_)),
-                 growth.cwiseProduct(fitted_.variance)};
-  }
-
-  // Classes share one precision, which understates the curvature of the likely ones, and classes
-  // that nearly separate have hardly any. So their means take short steps, with momentum.
-  void SettleClasses() {
-    constexpr double kMomentum = 0.5;
-    constexpr double kLongestMove = 3;
-    const auto classes = static_cast<double>(problem_.classes);
-    Matrix velocity = Matrix::Zero(nu_.rows(), nu_.cols());
-    for (int step = 0; step < std::min(2 * std::sqrt(classes), 12.0); ++step) {
-      velocity = (kMomentum * velocity) + (std::min(0.5, 2 / classes) * (NuFor(Tilted()) - nu_));
-      velocity *= std::min(
-          kLongestMove /
-              posterior_->Solve(set_.weights.asDiagonal() * velocity).cwiseAbs().maxCoeff(),
-          1.0);
-      nu_ += velocity;
-      Solve();
-    }
-  }
-
+  // The variances and the likelihood are learned between the sweeps.
   void Propagate(int sweeps) {
     posterior_.emplace(set_, model_, context_.job);
     for (int sweep = 1;; ++sweep) {
-      fitted_.variance = posterior_->Factorise(lambda_.cwiseProduct(set_.weights));
-      Solve();
-      if (problem_.classes > 0) SettleClasses();
+      sites_.Propagate(*posterior_);
+      if (problem_.classes > 0) posterior_->Solve(sites_.Nu());  // it was last given a step
       problem_.adapt(HeldOut());
       if (sweep == sweeps || (sweep > 2 && !context_.job.CanAfford(0))) return;
       posterior_->LearnVariances();
-      if (problem_.classes == 0) {
-        MatchSites();
-        continue;
-      }
-      // Changing nu along with lambda leaves the mean where it is.
-      const Vector change = 0.7 * (LambdaFor(Tilted()) - lambda_);
-      lambda_ += change;
-      nu_ += change.asDiagonal() * fitted_.mean;
+      if (problem_.classes == 0) sites_.Match();
+      sites_.Update();
     }
   }
 
@@ -183,8 +122,7 @@ class StructuralFit {
           !MayHaveSlopes(set_.structure.OfFeature(j)))
         within.x.col(j).setZero();
     }
-    const Vector pulls = nu_.col(0) - lambda_.cwiseProduct(fitted_.mean.col(0));
-    return FeaturesWithSlopes(within, pulls, {&groups});
+    return FeaturesWithSlopes(within, sites_.Pulls().col(0), {&groups});
   }
 
   bool IsOfTime(const Term& term) const {
@@ -200,29 +138,29 @@ class StructuralFit {
   double FitTime() {
     const Matrix of_time = posterior_->MeanOf([&](const Term& term) { return IsOfTime(term); });
     const auto residuals = [&] {
-      return Matrix((lambda_.cwiseInverse().asDiagonal() * nu_) - fitted_.mean);
+      return Matrix(sites_.lambda().cwiseMax(1e-9).cwiseInverse().asDiagonal() * sites_.Pulls());
     };
     // The sites of classes and of censored rows scatter less than their precisions say.
     const bool exact = problem_.classes == 0 && !set_.structure.censored;
     if (exact) {
-      cavities_.mean += ShiftsIn(set_, residuals(), 1 / std::sqrt(set_.Mean(lambda_)));
-      MatchSites();
+      Marginals shifted = sites_.cavities();
+      shifted.mean += ShiftsIn(set_, residuals(), 1 / std::sqrt(set_.Mean(sites_.lambda())));
+      sites_.Start(std::move(shifted));
     }
-    const Vector times =
-        Vector::NullaryExpr(set_.rows(), [&](Index i) { return set_.structure.OfRow(i).time; });
-    TimeParts fitted =
-        FitTimeParts(set_, {times, residuals() + of_time, lambda_, set_.weights},
+    TimeParts parts =
+        FitTimeParts(set_,
+                     {set_.OfContexts(&RowContext::time), residuals() + of_time,
+                      sites_.lambda().cwiseMax(1e-9), set_.weights},
                      {.periods = set_.structure.periods, .least_noise = exact ? 0.0 : 1.0},
                      /*averaged=*/!problem_.sketch, context_);
-    model_.series = std::move(fitted.shared);
-    model_.group_series = std::move(fitted.of_groups);
-    of_series_ = std::move(fitted.held_out);
-    time_signal_ = ColumnVariances(of_series_.mean).sum();
-    cavities_.mean = fitted_.mean - of_time;
-    cavities_.variance.setZero();
-    problem_.adapt(HeldOut());
-    MatchSites();
-    return fitted.log_evidence;
+    model_.series = std::move(parts.shared);
+    model_.group_series = std::move(parts.of_groups);
+    sites_.offset = std::move(parts.held_out);
+    time_signal_ = ColumnVariances(sites_.offset.mean).sum();
+    const Matrix rest = fitted() - of_time;
+    problem_.adapt({rest + sites_.offset.mean, sites_.offset.variance});
+    sites_.Start({rest, Vector::Zero(set_.rows())});
+    return parts.log_evidence;
   }
 
   void DropIdleTerms() {
@@ -256,7 +194,7 @@ class StructuralFit {
             time_signal_ / static_cast<double>(set_.dimensions() - std::ssize(timeless));
     }
     const double signal = report.relevance.sum();
-    if (signal > 0) report.relevance *= std::log1p(signal * set_.Mean(lambda_)) / signal;
+    if (signal > 0) report.relevance *= std::log1p(signal * set_.Mean(sites_.lambda())) / signal;
     if (model_.effects) report.hyperparameters["group_sd"] = std::sqrt(model_.effects->prior(0, 0));
     if (model_.series)
       report.hyperparameters["forecast_widening"] = std::sqrt(model_.series->widening);
@@ -276,12 +214,7 @@ class StructuralFit {
   std::optional<MixedPosterior> posterior_;
   double time_signal_ = 0;
 
-  // What the other rows say of each row's series, and of the rest of its latent values.
-  Marginals of_series_;
-  Marginals cavities_;
-  Marginals fitted_;
-  Vector lambda_;
-  Matrix nu_;
+  Sites sites_;  // whose offset is what the other rows say of each row's series
 };
 
 }  // namespace
@@ -291,7 +224,8 @@ FittedStructure FitStructure(const StructuralProblem& problem, FitContext outer)
   const FitContext context = outer.With(recipe);
   TrainingSet set = problem.set.FirstRows(recipe.structure.held_rows);
 
-  const Boosted trees = GrowBlindTrees(set, problem.classes, context);
+  const Boosted trees =
+      problem.engine == Engine::kLinear ? Boosted() : GrowBlindTrees(set, problem.classes, context);
   for (const auto scores : trees.held_out.colwise()) set = set.WithOneMore(scores);
 
   FittedStructure fitted = StructuralFit(problem, set, trees.forest, context).Fit();

@@ -13,8 +13,9 @@ struct StructuralProblem {
   Index classes = 0;
   // Lets the likelihood learn its own parameters from what the other rows say of each.
   std::function<void(const Marginals&)> adapt = [](const Marginals&) {};
-  Vector start = Vector::Zero(1);  // a guess at each function
-  bool sketch = false;             // whether it is only to be compared with others
+  Vector start = Vector::Zero(1);       // a guess at each function
+  bool sketch = false;                  // whether it is only to be compared with others
+  Engine engine = Engine::kStructural;  // or kLinear
 };
 
 struct FittedStructure {

@@ -53,20 +53,6 @@ struct GroupSeries {
   double spread = 0;  // the variance among them, which any other group gets
 };
 
-// The rows that a structural model answers for. The plain GP has the others.
-struct Scope {
-  bool familiar = true;
-  bool unfamiliar = true;
-
-  static Scope Load(RecordReader saved) {
-    return {saved.Count("familiar", 1) == 1, saved.Count("unfamiliar", 1) == 1};
-  }
-  Record Save() const { return RecordOf("familiar", familiar, "unfamiliar", unfamiliar); }
-  bool Has(const RowContext& row_context) const {
-    return row_context.familiar ? familiar : unfamiliar;
-  }
-};
-
 // A generalised additive mixed model. Its latent values are
 //
 //     f = terms(x) + series(time) + effects[group] + series[group](time)

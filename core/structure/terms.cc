@@ -26,7 +26,7 @@ Index DistinctValues(Features x, Index feature) {
 
 }  // namespace
 
-Terms::Terms(const TrainingSet& set, const std::vector<Index>& features)
+Terms::Terms(const TrainingSet& set, const std::vector<Index>& features, bool lines_only)
     : terms_{{.variance = 25}},
       low_(set.x.colwise().minCoeff().cast<double>()),
       centre_(set.First(5000).cast<double>().colwise().mean()),
@@ -36,6 +36,7 @@ Terms::Terms(const TrainingSet& set, const std::vector<Index>& features)
   for (const Index j : features) {
     if (high_[j] == low_[j] || std::ssize(terms_) > kMostLines) continue;
     terms_.push_back({.kind = Kind::kLine, .feature = j, .variance = 0.1});
+    if (lines_only) continue;
     if (const Index values = DistinctValues(set.First(2000), j);
         values > 2 && std::ssize(curves) < kMostCurves)
       curves.push_back({.kind = Kind::kCurve, .feature = j, .width = values, .variance = 0.1});

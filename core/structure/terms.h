@@ -29,7 +29,7 @@ class Terms {
  public:
   // A constant; a line and a curve for each of the features; and products of the first few. The
   // most promising features come first, since they may not all have room.
-  Terms(const TrainingSet& set, const std::vector<Index>& features);
+  Terms(const TrainingSet& set, const std::vector<Index>& features, bool lines_only = false);
   Terms(RecordReader saved, Index dimensions);
   Record Save() const {
     return RecordOf("terms", terms_, "low", low_, "centre", centre_, "high", high_);

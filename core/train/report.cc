@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/math/special.h"
 
@@ -30,6 +31,11 @@ void Report::MixInScores(const Vector& scores, double weight) {
   if (held_out.size() == 0) held_out.setConstant(scores.size(), -INFINITY);
   for (Index i = 0; i < scores.size(); ++i)
     held_out[i] = LogAdd(held_out[i], scores[i] + std::log(weight));
+}
+
+void Report::Widen(const std::vector<Index>& features, Index dimensions) {
+  const Vector own = std::exchange(relevance, Vector::Zero(dimensions));
+  relevance(features) = own;
 }
 
 void Report::Include(const Report& part, const std::string& prefix, double weight) {

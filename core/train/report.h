@@ -8,6 +8,7 @@
 #include "core/api/summary.h"
 #include "core/data/training_set.h"
 #include "core/kernel/covariance.h"
+#include "core/likelihood/likelihood.h"
 
 namespace gpserve {
 
@@ -22,12 +23,16 @@ struct Report {
   std::optional<McmcSummary> mcmc = {};
   std::optional<double> kept_share = {};
   std::vector<std::string> warnings = {};
+  Marginals predictions = {};  // of a regression: of the first rows when left out, noise included
 
   // The signal to noise ratio decides how much weight a GP has in a model with several.
   static Report OfKernel(const TrainingSet& set, const Covariance& covariance, Index anchors,
                          double signal_to_noise);
   // Adds one member of a mixture to the held-out scores, which start empty.
   void MixInScores(const Vector& scores, double weight);
+  // Makes a report on some features one on all of so many.
+  void Widen(const std::vector<Index>& features, Index dimensions);
+
   // Takes in what a part with this much weight reports, but for its scores and evidence.
   void Include(const Report& part, const std::string& prefix, double weight);
 };

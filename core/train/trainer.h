@@ -33,9 +33,15 @@ class Trainer {
                       : std::nullopt) {}
 
   // The recipe's first phases, in this share of what is left of the job's stage.
-  void Learn(double share) {
+  // After each, go_on(whether it was the last) may change the likelihood, or give up. It then
+  // returns false.
+  bool Learn(double share, const std::function<bool(bool)>& go_on = {}) {
     const Job::Stage stage(context_.job, "learning the kernel", share);
-    for (const Phase& phase : recipe_.phases) Learn(phase);
+    return std::ranges::all_of(recipe_.phases, [&](const Phase& phase) {
+      Learn(phase);
+      // An update skips the early phases.
+      return !go_on || layout_.rows == 0 || go_on(&phase == &recipe_.phases.back());
+    });
   }
   // If the GP is only a part of its model, anchors must pay in the model's held-out score, which
   // `judge` gives for the last fit.

@@ -30,7 +30,7 @@ Boosted GrowTrees(const TrainingSet& set, const Vector& targets, Index classes,
 std::vector<Index> FewFeatures(const TrainingSet& set, Index classes, const Boosted& trees,
                                const Recipe& recipe) {
   if (!recipe.trees.screen) return {};
-  std::vector<Index> features = Screen(set, ResponsesOf(set, classes)).features;
+  std::vector<Index> features = ScreenWithPairs(set, classes);
   if (trees.forest) {
     Vector gains = trees.gains;
     // What a useless feature gains by chance is about what the worst one loses.
@@ -49,8 +49,7 @@ std::vector<Index> FewFeatures(const TrainingSet& set, Index classes, const Boos
 
 void NarrowedSet::Widen(Report& report) const {
   if (!narrow_) return;
-  const Vector own = std::exchange(report.relevance, Vector::Zero(whole_.dimensions()));
-  report.relevance(features_) = own;
+  report.Widen(features_, whole_.dimensions());
   report.hyperparameters["features_heeded"] = static_cast<double>(features_.size());
 }
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/data/folds.h"
+#include "core/data/fold_plan.h"
 #include "core/trees/booster.h"
 
 namespace gpserve {
@@ -81,11 +81,8 @@ std::vector<Tree> MeanOf(std::vector<Booster>& members, Index rounds,
 Boosted Boost(const TrainingSet& set, const Vector& targets, Index classes,
               const BoostingRecipe& recipe, Random& random, Job& job) {
   std::vector<Piece> pieces =
-      recipe.by_group
-          ? DealGroupsIntoFolds(
-                std::span(set.structure.row_contexts).first(static_cast<size_t>(recipe.rows)),
-                recipe.members)
-          : DealIntoFolds(set.counts.head(recipe.rows), recipe.members, random);
+      FoldPlan::Of(set, recipe.held_out, recipe.members, recipe.rows, random).pieces;
+  std::erase_if(pieces, [&](const Piece& piece) { return piece.row >= recipe.rows; });
   std::ranges::stable_sort(pieces, {}, &Piece::fold);
   std::vector<Index> rows;
   Vector weights(pieces.size());

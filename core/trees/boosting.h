@@ -18,9 +18,9 @@ struct BoostingRecipe {
   double rate = 0;
   double ridge = 0;  // as in CutSearch
   double jitter = 0;
-  double sampled_rows = 0;  // for each tree
-  double sampled_axes = 0;  // the root of their number, times this
-  bool by_group = false;    // whether the rows of a unit share a fold
+  double sampled_rows = 0;                    // for each tree
+  double sampled_axes = 0;                    // the root of their number, times this
+  RowKind held_out = RowKind::kLikeTraining;  // what its folds stand for
 };
 
 // Gradient-boosted trees. They have a member for each fold, which has not seen that fold, and a new

@@ -1,8 +1,12 @@
 // Each likelihood's derivatives against finite differences, and each kernel's spectrum.
 #include <gtest/gtest.h>
 
+#include <boost/math/distributions/beta.hpp>
+#include <boost/math/distributions/binomial.hpp>
+#include <boost/math/quadrature/gauss.hpp>
 #include <cmath>
 
+#include "core/likelihood/binomial.h"
 #include "core/likelihood/link.h"
 #include "core/likelihood/logistic_density.h"
 #include "core/likelihood/student_t.h"
@@ -88,6 +92,21 @@ TEST(Link, NoProbabilityIsClamped) {
   Vector log_probabilities(2);
   ClassLink::Of(Link::kProbit, 2)->LogProbabilities({&f, 1}, 0, SpanOf(log_probabilities));
   EXPECT_NEAR(log_probabilities[1], -5000 - std::log(100) - kLogSqrtTwoPi - 1e-4, 1e-6);
+}
+
+TEST(BetaBinomial, IsABinomialAveragedOverItsChance) {
+  constexpr double kTrials = 12;
+  constexpr double kChance = 0.75;
+  constexpr double kSize = 8;  // of the beta
+  const BetaBinomial successes(kTrials, {std::log(kChance / (1 - kChance)), 0}, 1 / (kSize + 1));
+  const boost::math::beta_distribution chance(kSize * kChance, kSize * (1 - kChance));
+  for (int k = 0; k <= kTrials; ++k) {
+    const auto joint = [&](double p) {
+      return pdf(chance, p) * pdf(boost::math::binomial(kTrials, p), k);
+    };
+    EXPECT_NEAR(std::exp(successes.LogProbability(k)),
+                (boost::math::quadrature::gauss<double, 20>::integrate(joint, 0, 1)), 1e-9);
+  }
 }
 
 TEST(Spectrum, GivesTheKernelThatItNames) {

@@ -17,29 +17,32 @@ Classifier::Classifier(Link link, Vector frequencies, std::vector<Member> member
       frequencies_(std::move(frequencies)),
       members_(std::move(members)) {}
 
-Classifier::Classifier(RecordReader saved, Index dimensions)
-    : Classifier(saved.Choice("link", Link::kSoftmax), ToVector(saved.Array("frequencies")), {}) {
-  RecordReader::Require(classes() >= 2 && frequencies_.minCoeff() > 0, "frequencies");
-  RecordReader::Require(link_name_ == Link::kSoftmax || classes() == 2, "link");
-  unproven_ = saved.Has("unproven") && saved.Count("unproven", 1) == 1;
-  const Index functions = link_->functions();
-
-  selection_ = SelectedFeatures::Of(saved, dimensions, functions);
-  for (const RecordReader& member : saved.Children("members")) {
-    members_.push_back({member.Positive("weight"),
-                        Predictor::Load(member.Child("predictor"), selection_.CountOf(dimensions)),
-                        ToVector(member.Array("prior_mean", static_cast<size_t>(functions))),
-                        member.Positive("temperature"), Pool::Of(member)});
-    const Index outputs = members_.back().predictor->outputs();
+Classifier Classifier::Load(RecordReader saved, Index dimensions) {
+  const Vector frequencies = ToVector(saved.Array("frequencies"));
+  RecordReader::Require(frequencies.size() >= 2 && frequencies.minCoeff() > 0, "frequencies");
+  Classifier loaded(saved.Choice("link", Link::kSoftmax), frequencies, {});
+  RecordReader::Require(loaded.link_name_ == Link::kSoftmax || loaded.classes() == 2, "link");
+  loaded.unproven_ = saved.Has("unproven") && saved.Count("unproven", 1) == 1;
+  const Index functions = loaded.link_->functions();
+  const SelectedFeatures& selection = loaded.selection_ =
+      SelectedFeatures::Of(saved, dimensions, functions);
+  for (const RecordReader& each : saved.Children("members")) {
+    const Member& member = loaded.members_.emplace_back(
+        each.Positive("weight"),
+        Predictor::Load(each.Child("predictor"), selection.CountOf(dimensions)),
+        ToVector(each.Array("prior_mean", static_cast<size_t>(functions))),
+        each.Positive("temperature"), Pool::Of(each));
+    const Index outputs = member.predictor->outputs();
     RecordReader::Require(outputs > 0 && outputs % functions == 0, "weights");
-    RecordReader::Require(!members_.back().pool || (selection_.forest && outputs == functions),
-                          "pool");
+    RecordReader::Require(!member.pool || (selection.forest && outputs == functions), "pool");
   }
-  if (!members_.empty()) RequireWholeWeight(members_);
-  if (!saved.Has("structural")) return;
-  const RecordReader own = saved.Child("structural");
-  Use({StructuralModel::Load(own.Child("model"), dimensions, functions),
-       own.Positive("temperature"), Scope::Load(own.Child("scope"))});
+  if (!loaded.members_.empty()) RequireWholeWeight(loaded.members_);
+  if (saved.Has("structural")) {
+    const RecordReader own = saved.Child("structural");
+    loaded.Use({StructuralModel::Load(own.Child("model"), dimensions, functions),
+                own.Positive("temperature")});
+  }
+  return loaded;
 }
 
 double Classifier::Sharpening(double temperature, double variance, double prior_variance) {
@@ -70,26 +73,21 @@ void Classifier::ForEachLatent(Features x, Variance kind, LatentVisitor visit) c
 
 void Classifier::ForEachServedLatent(const InputBlock& block, Variance kind,
                                      LatentVisitor visit) const {
-  if (!IsStructural(block.row_context(0))) return ForEachLatent(block.x, kind, visit);
+  if (!structural_) return ForEachLatent(block.x, kind, visit);
   const auto [mean, variance] = structural_->model.At(block.x, block.row_contexts);
   for (Index i = 0; i < mean.rows(); ++i)
     visit(i, structural_->temperature * mean.row(i), variance[i], 1);
 }
 
-Matrix Classifier::LogProbabilities(const InputBlock& block) const {
-  Matrix all(block.rows(), classes());
-  ForEachRun(
-      block, [&](const RowContext& row_context) { return IsStructural(row_context); },
-      [&](size_t first, const InputBlock& run) {
-        all.middleRows(static_cast<Index>(first), static_cast<Index>(run.rows())) =
-            LogProbabilitiesOfRun(run);
-      });
-  return all;
+Vector Classifier::Scores(const InputBlock& block, const Vector& labels) const {
+  const Matrix all = LogProbabilities(block);
+  return Vector::NullaryExpr(labels.size(),
+                             [&](Index i) { return all(i, static_cast<Index>(labels[i])); });
 }
 
-Matrix Classifier::LogProbabilitiesOfRun(const InputBlock& block) const {
+Matrix Classifier::LogProbabilities(const InputBlock& block) const {
   const auto rows = static_cast<Index>(block.rows());
-  if ((members_.empty() || unproven_) && !IsStructural(block.row_context(0)))
+  if ((members_.empty() || unproven_) && !structural_)
     return frequencies_.array().log().transpose().replicate(rows, 1);
 
   std::vector<size_t> row_of(static_cast<size_t>(block.x.rows()));
@@ -125,7 +123,7 @@ Matrix Classifier::BandOfOneGaussian(const InputBlock& row, double mass) const {
 }
 
 Matrix Classifier::Band(const InputBlock& row, double mass) const {
-  const bool structural = IsStructural(row.row_context(0));
+  const bool structural = structural_ != nullptr;
   if (members_.empty() && !structural) return frequencies_.transpose().replicate(2, 1);
   const bool one_gaussian =
       structural ? classes() == 2

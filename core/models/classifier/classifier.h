@@ -7,6 +7,8 @@
 #include "core/insight/predictive.h"
 #include "core/likelihood/link.h"
 #include "core/predict/objective.h"
+#include "core/predict/stack.h"
+#include "core/stack/learner.h"
 #include "core/structure/structural_model.h"
 #include "core/train/trainer.h"
 #include "core/trees/pool.h"
@@ -32,20 +34,17 @@ class Classifier {
     }
   };
 
-  // A structural model, which answers in place of the members for the rows in its scope.
+  // A structural model, which answers in place of any members.
   struct Structural {
     StructuralModel model;
     double temperature = 1;
-    Scope scope = {};
 
-    Record Save() const {
-      return RecordOf("model", model, "temperature", temperature, "scope", scope);
-    }
+    Record Save() const { return RecordOf("model", model, "temperature", temperature); }
   };
 
   // Without members it answers with the frequencies.
   Classifier(Link link, Vector frequencies, std::vector<Member> members);
-  Classifier(RecordReader saved, Index dimensions);
+  static Classifier Load(RecordReader saved, Index dimensions);
   Record Save() const {
     return RecordOf("link", link_name_, "frequencies", frequencies_, "members", members_,
                     "unproven", unproven_, "guide", selection_, "structural", structural_);
@@ -57,15 +56,6 @@ class Classifier {
   void Use(Structural structural) {
     structural_ = std::make_shared<Structural>(std::move(structural));
   }
-  // Takes the structural model of another classifier of the same rows.
-  void Borrow(const Classifier& other, Scope scope) {
-    Use({other.structural_->model, other.structural_->temperature, scope});
-  }
-
-  // From now on it answers with the frequencies. Its members still selection experiments, and
-  // bands.
-  void GiveWayToBaseline() { unproven_ = true; }
-
   Index classes() const { return frequencies_.size(); }
   const Vector& frequencies() const { return frequencies_; }
   Link link_name() const { return link_name_; }
@@ -79,6 +69,9 @@ class Classifier {
   // A row for each row of the block.
   Matrix LogProbabilities(const InputBlock& block) const;
 
+  // That of each row's class.
+  Vector Scores(const InputBlock& block, const Vector& labels) const;
+
   // The ends of a central credible interval of each probability of one row, as two rows.
   Matrix Band(const InputBlock& row, double mass) const;
 
@@ -89,12 +82,7 @@ class Classifier {
   static double Sharpening(double temperature, double variance, double prior_variance);
 
  private:
-  bool IsStructural(const RowContext& row_context) const {
-    return structural_ && structural_->scope.Has(row_context);
-  }
-  // These take rows that are all in the structural model's scope, or all out of it.
   void ForEachServedLatent(const InputBlock& block, Variance kind, LatentVisitor visit) const;
-  Matrix LogProbabilitiesOfRun(const InputBlock& block) const;
   Matrix BandOfOneGaussian(const InputBlock& row, double mass) const;
 
   Link link_name_;
@@ -102,32 +90,24 @@ class Classifier {
   Vector frequencies_;
   std::vector<Member> members_;
   SelectedFeatures selection_;
-  bool unproven_ = false;
+  bool unproven_ = false;  // if so it answers with the frequencies, and its members give only bands
   std::shared_ptr<const Structural> structural_;
 };
 
-struct FittedClassifier {
-  Classifier classifier;
-  Report report;
-  Vector baseline_scores = {};  // held out, of every row
-
-  // The log probability of each row's class.
-  Vector Scores(const TrainingSet& rows) const;
-};
+using FittedClassifier = Candidate<Classifier>;
 
 // The set's targets are classes, from 0 to `classes - 1`, and the options' link must suit so many.
 FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitOptions& options,
                                FitContext outer, Engine engine = Engine::kGp);
 
 std::shared_ptr<const Predictive> ClassifierModelOf(InputSpace inputs, std::string target,
-                                                    Categories labels, Classifier classifier);
+                                                    Categories labels, Stack<Classifier> stack);
 std::shared_ptr<const Predictive> LoadClassifierModel(RecordReader saved);
 
 // Samples a classifier's posterior by MCMC, guided by converged sites of all the rows on anchors.
 // The report has no held-out scores and no evidence, for which the sites do better than draws.
 FittedClassifier SampleClassifier(const ClassLikelihood& likelihood,
-                                  const ExpectationPropagation& selection,
-                                  const Hyperparameters& mode, const TrainingSet& set,
-                                  FitContext context);
+                                  const ExpectationPropagation& guide, const Hyperparameters& mode,
+                                  const TrainingSet& set, FitContext context);
 
 }  // namespace gpserve

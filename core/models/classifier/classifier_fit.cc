@@ -150,11 +150,12 @@ FittedClassifier FitWithTrees(const TrainingSet& set, const ClassLikelihood& lik
 }
 
 FittedClassifier FitStructurally(const TrainingSet& set, const ClassLikelihood& likelihood,
-                                 FitContext context) {
+                                 Engine engine, FitContext context) {
   auto [model, held_out, report] = FitStructure({.set = set,
                                                  .likelihood = likelihood,
                                                  .classes = likelihood.frequencies().size(),
-                                                 .start = likelihood.PriorMean(1)},
+                                                 .start = likelihood.PriorMean(1),
+                                                 .engine = engine},
                                                 context);
   auto [temperature, scores] = Calibrate(set, likelihood, held_out, /*amplitude=*/INFINITY);
   report.held_out = std::move(scores);
@@ -175,26 +176,19 @@ FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitO
   const double half_row = set.weights.sum() / set.counts.sum() / 2;
   counts = (counts.array() > 0).select(counts, half_row);
   const Vector frequencies = counts / counts.sum();
-  const Eigen::ArrayXd own = set.weights.array() / set.counts.array().max(1);
-  const Vector baseline =
-      ((counts(labels).array() - own).max(half_row) / (counts.sum() - own).max(2 * half_row)).log();
-  if (set.dimensions() == 0 && engine == Engine::kGp) {
-    const double evidence = counts.dot(frequencies.array().log().matrix());
+  if (engine == Engine::kBaseline || (set.dimensions() == 0 && engine == Engine::kGp)) {
+    const Eigen::ArrayXd own =
+        Vector(SumOverClusters(set.clusters, set.weights.cwiseQuotient(set.counts.cwiseMax(1))));
     return {Classifier(options.link, frequencies, {}),
-            {.held_out = baseline, .log_evidence = evidence},
-            baseline};
+            {.held_out = ((counts(labels).array() - own).max(half_row) /
+                          (counts.sum() - own).max(2 * half_row))
+                             .log(),
+             .log_evidence = counts.dot(frequencies.array().log().matrix())}};
   }
   const Recipe recipe = ChooseRecipe(TableShape::Of(set, classes), options);
-  FittedClassifier fitted = (engine == Engine::kGp ? FitWithTrees : FitStructurally)(
-      set, ClassLikelihood(options.link, labels, set.weights, frequencies), outer.With(recipe));
-  fitted.baseline_scores = baseline;
-  return fitted;
-}
-
-Vector FittedClassifier::Scores(const TrainingSet& rows) const {
-  const Matrix all = classifier.LogProbabilities(InputBlock::Of(rows));
-  return Vector::NullaryExpr(rows.rows(),
-                             [&](Index i) { return all(i, static_cast<Index>(rows.targets[i])); });
+  const ClassLikelihood likelihood(options.link, labels, set.weights, frequencies);
+  return engine == Engine::kGp ? FitWithTrees(set, likelihood, outer.With(recipe))
+                               : FitStructurally(set, likelihood, engine, outer.With(recipe));
 }
 
 }  // namespace gpserve

@@ -4,6 +4,7 @@
 
 #include "core/api/guarded.h"
 #include "core/data/errors.h"
+#include "core/models/classifier/class_stack.h"
 #include "core/models/classifier/classifier.h"
 #include "core/predict/objective.h"
 #include "core/predict/query_checks.h"
@@ -16,7 +17,7 @@ struct Parts {
   InputSpace inputs;
   std::string target;
   Categories labels;
-  Classifier classifier;
+  Stack<Classifier> stack;
 
   // Calls visit(log probabilities, class) for each row in turn. The class is NaN if the row has
   // none.
@@ -35,7 +36,7 @@ struct Parts {
                            "row, or fit again with that class");
     }
     const auto score = [&](const InputBlock& block) {
-      const Matrix log_probabilities = classifier.LogProbabilities(block);
+      const Matrix log_probabilities = LogProbabilities(stack, block);
       for (size_t i = 0; i < block.rows(); ++i)
         visit(SpanOf(log_probabilities.row(static_cast<Index>(i))), codes[block.first + i]);
     };
@@ -48,7 +49,7 @@ class ClassEvaluator final : public TallyingEvaluator<ClassTally> {
   ClassEvaluator(const Parts& model, const ClassTally& empty)
       : TallyingEvaluator(model.inputs.row_contexts(), empty, empty),
         model_(model),
-        log_frequencies_(model.classifier.frequencies().array().log()) {}
+        log_frequencies_(model.stack.baseline().frequencies().array().log()) {}
 
  private:
   absl::Status Score(const Table& rows, size_t first_row) override {
@@ -85,16 +86,17 @@ class ClassifierModel final : public Predictive {
   const InputSpace& inputs() const override { return parts_.inputs; }
   const Categories* classes() const override { return &parts_.labels; }
   Matrix Answers(const InputBlock& block, std::optional<double> /*level*/) const override {
-    return parts_.classifier.LogProbabilities(block).unaryExpr(
-        [](double log_probability) { return std::exp(log_probability); });
+    return LogProbabilities(parts_.stack, block).unaryExpr([](double log_probability) {
+      return std::exp(log_probability);
+    });
   }
 
   Matrix Bands(const InputBlock& block, double mass) const override {
-    Matrix ends(block.rows(), 2 * parts_.classifier.classes());
+    Matrix ends(block.rows(), 2 * parts_.labels.size());
     for (size_t i = 0; i < block.rows(); ++i) {
       Supervisor::Checkpoint();
       ends.row(static_cast<Index>(i)) =
-          parts_.classifier.Band(block.Rows(i, 1), mass).reshaped().transpose();
+          Band(parts_.stack, block.Rows(i, 1), mass).reshaped().transpose();
     }
     return ends;
   }
@@ -132,7 +134,8 @@ class ClassifierModel final : public Predictive {
 
   absl::StatusOr<SuggestAnswer> Suggest(const Table& candidates,
                                         const SuggestQuery& query) const override {
-    if (parts_.classifier.members().empty()) return NoPredictors();
+    const Classifier* gp = GpOf(parts_.stack);
+    if (gp == nullptr) return NoPredictors();
     if (IsSearch(query.goal) && query.label.empty()) {
       return absl::InvalidArgumentError(
           "a classifier maximises or minimises the probability of a class; give its label, such "
@@ -141,7 +144,7 @@ class ClassifierModel final : public Predictive {
     }
     GPSERVE_ASSIGN_OR_RETURN(const Index label,
                              IsSearch(query.goal) ? FindClass(parts_.labels, query.label) : 0);
-    return SuggestFrom(*parts_.classifier.ObjectiveOf(label), inputs(), candidates, query);
+    return SuggestFrom(*gp->ObjectiveOf(label), inputs(), candidates, query);
   }
 
   absl::StatusOr<std::vector<double>> LogScores(const Table& rows,
@@ -156,7 +159,7 @@ class ClassifierModel final : public Predictive {
 
   Record Save() const override {
     return RecordOf("inputs", parts_.inputs, "target", parts_.target, "labels", parts_.labels,
-                    "classifier", parts_.classifier);
+                    "stack", parts_.stack);
   }
 
  private:
@@ -171,12 +174,12 @@ class ClassifierModel final : public Predictive {
 
   void AddBlock(const InputBlock& block, double band, Labelling labelling,
                 ClassAnswer& answer) const {
-    const Matrix log_probabilities = parts_.classifier.LogProbabilities(block);
+    const Matrix log_probabilities = LogProbabilities(parts_.stack, block);
     for (size_t i = 0; i < block.rows(); ++i) {
       const auto row = SpanOf(log_probabilities.row(static_cast<Index>(i)));
       answer.most_probable.push_back(labelling.Of(row));
       if (band > 0) Supervisor::Checkpoint();
-      const Matrix ends = band > 0 ? parts_.classifier.Band(block.Rows(i, 1), band) : Matrix();
+      const Matrix ends = band > 0 ? Band(parts_.stack, block.Rows(i, 1), band) : Matrix();
       for (size_t c = 0; c < row.size(); ++c) {
         ClassProbabilities& of_class = answer.classes[c];
         const double probability = std::exp(row[c]);
@@ -197,17 +200,18 @@ class ClassifierModel final : public Predictive {
 }  // namespace
 
 std::shared_ptr<const Predictive> ClassifierModelOf(InputSpace inputs, std::string target,
-                                                    Categories labels, Classifier classifier) {
-  RecordReader::Require(std::cmp_equal(labels.size(), classifier.classes()), "labels");
+                                                    Categories labels, Stack<Classifier> stack) {
+  for (const auto& member : stack.members)
+    RecordReader::Require(std::cmp_equal(labels.size(), member.model.classes()), "labels");
   return std::make_shared<ClassifierModel>(
-      Parts{std::move(inputs), std::move(target), std::move(labels), std::move(classifier)});
+      Parts{std::move(inputs), std::move(target), std::move(labels), std::move(stack)});
 }
 
 std::shared_ptr<const Predictive> LoadClassifierModel(RecordReader saved) {
   InputSpace inputs(saved.Child("inputs"));
-  Classifier classifier(saved.Child("classifier"), inputs.dimensions());
+  auto stack = Stack<Classifier>::Load(saved.Child("stack"), inputs.dimensions());
   return ClassifierModelOf(std::move(inputs), saved.Text("target"),
-                           Categories(saved.Child("labels")), std::move(classifier));
+                           Categories(saved.Child("labels")), std::move(stack));
 }
 
 }  // namespace gpserve

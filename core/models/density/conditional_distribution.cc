@@ -5,58 +5,76 @@
 
 #include "core/models/experts/experts.h"
 #include "core/models/latent_gp/latent_gp.h"
+#include "core/models/regression/heavy_tailed.h"
 #include "core/models/regression/regression.h"
 #include "core/models/structural/counts.h"
 #include "core/models/structural/location_model.h"
 #include "core/models/structural/structural_regression.h"
-#include "core/train/totals.h"
+#include "core/models/structural/successes.h"
 
 namespace gpserve {
 namespace {
 
+// Its one density is worked out once.
 class Unconditional final : public DensityEstimator {
  public:
   static constexpr const char* kName = "baseline";
 
-  explicit Unconditional(std::shared_ptr<const DensityEstimator> baseline)
-      : baseline_(std::move(baseline)) {}
+  Unconditional(std::shared_ptr<const DensityEstimator> estimator, const TargetShape& shape)
+      : estimator_(std::move(estimator)),
+        density_(estimator_->Predict(InputBlock::Of(FloatMatrix(1, 0)), shape).front()) {}
 
-  Densities Predict(const InputBlock& block, const TargetShape& shape) const override {
-    Densities densities = baseline_->Predict(InputBlock::Of(FloatMatrix(1, 0)), shape);
-    densities.resize(block.rows(), densities.front());
-    return densities;
+  Densities Predict(const InputBlock& block, const TargetShape& /*shape*/) const override {
+    return {block.rows(), density_};
   }
   Densities Draw(Features /*row*/, const RowContext& /*row_context*/, Index count,
                  const TargetShape& shape) const override {
-    return baseline_->Draw(FloatMatrix(1, 0), {}, count, shape);
+    return estimator_->Draw(FloatMatrix(1, 0), {}, count, shape);
   }
-  // The model stores its baseline anyway.
-  Record Save() const override { return RecordOf("law", std::string(kName)); }
+  std::vector<MeanAndVariance> Latent(const InputBlock& block, Variance kind) const override {
+    return estimator_->Latent(block.WithFeatures({}), kind);
+  }
+  const LatentFunction* latent_function() const override { return estimator_->latent_function(); }
+  Record Save() const override {
+    return RecordOf("law", std::string(kName), "estimator", estimator_);
+  }
 
  private:
-  std::shared_ptr<const DensityEstimator> baseline_;
+  std::shared_ptr<const DensityEstimator> estimator_;
+  std::shared_ptr<const Continuous> density_;
 };
 
-}  // namespace
-
-std::shared_ptr<const DensityEstimator> IgnoringFeatures(
-    std::shared_ptr<const DensityEstimator> baseline) {
-  return std::make_shared<Unconditional>(std::move(baseline));
-}
-
-std::shared_ptr<const DensityEstimator> LoadEstimator(RecordReader saved, Index dimensions) {
+std::shared_ptr<const DensityEstimator> LoadInnermost(RecordReader saved, Index dimensions) {
   const std::string& name = saved.Text("law");
   if (name == Regression::kName) return std::make_shared<Regression>(saved, dimensions);
   if (name == LatentGp::kName) return std::make_shared<LatentGp>(saved, dimensions);
   if (name == LocationModel::kName) return std::make_shared<LocationModel>(saved, dimensions);
   if (name == Counts::kName) return std::make_shared<Counts>(saved, dimensions);
+  if (name == Successes::kName) return std::make_shared<Successes>(saved, dimensions);
   if (name == StructuralRegression::kName)
     return std::make_shared<StructuralRegression>(saved, dimensions);
   return Experts::Load(saved, dimensions);
 }
 
-ConditionalDistribution ConditionalDistribution::Load(
-    RecordReader saved, Index dimensions, const std::shared_ptr<const DensityEstimator>& baseline) {
+std::shared_ptr<const DensityEstimator> LoadEstimator(RecordReader saved, Index dimensions,
+                                                      const TargetShape& shape) {
+  const std::string& name = saved.Text("law");
+  if (name == Unconditional::kName)
+    return IgnoringFeatures(LoadInnermost(saved.Child("estimator"), 0), shape);
+  if (name == HeavyTailed::kName)
+    return std::make_shared<HeavyTailed>(LoadInnermost(saved.Child("estimator"), dimensions),
+                                         saved.Positive("degrees"));
+  return LoadInnermost(saved, dimensions);
+}
+
+}  // namespace
+
+std::shared_ptr<const DensityEstimator> IgnoringFeatures(
+    std::shared_ptr<const DensityEstimator> baseline, const TargetShape& shape) {
+  return std::make_shared<Unconditional>(std::move(baseline), shape);
+}
+
+ConditionalDistribution ConditionalDistribution::Load(RecordReader saved, Index dimensions) {
   ConditionalDistribution conditional{TargetShape::Load(saved.Child("shape")), std::nullopt,
                                       nullptr};
   if (saved.Has("rate")) {
@@ -66,15 +84,12 @@ ConditionalDistribution ConditionalDistribution::Load(
   }
   if (saved.Has("correction"))
     conditional.correction = MeanCorrection::Load(saved.Child("correction"));
-  const RecordReader estimator = saved.Child("law");
-  conditional.estimator = estimator.Text("law") == Unconditional::kName
-                              ? IgnoringFeatures(baseline)
-                              : LoadEstimator(estimator, dimensions);
+  conditional.estimator = LoadEstimator(saved.Child("law"), dimensions, conditional.shape);
   RecordReader::Require(conditional.estimator->latent_function() == nullptr ||
                             (conditional.shape.masses.empty() && !conditional.rate),
                         "masses");
   if (!conditional.shape.masses.empty()) {
-    conditional.shares.emplace(saved.Child("shares"), dimensions);
+    conditional.shares = Classifier::Load(saved.Child("shares"), dimensions);
     RecordReader::Require(conditional.shares->classes() == std::ssize(conditional.shape.masses) + 1,
                           "shares");
   }
@@ -122,13 +137,12 @@ void ConditionalDistribution::ForEachRow(const InputBlock& block, Visitor visit)
   });
 }
 
-Vector ConditionalDistribution::Scores(const TrainingSet& rows) const {
+Vector ConditionalDistribution::Scores(const InputBlock& block, const Vector& targets) const {
   constexpr double kLeastScore = -1e3;
-  Vector scores(rows.rows());
-  ForEachRow(InputBlock::Of(rows), [&](size_t row, const Distribution& each) {
+  Vector scores(targets.size());
+  ForEachRow(block, [&](size_t row, const Distribution& each) {
     const auto i = static_cast<Index>(row);
-    scores[i] =
-        std::max(each.LogScore(rows.targets[i], rows.structure.OfRow(i).censored), kLeastScore);
+    scores[i] = std::max(each.LogScore(targets[i], block.row_context(row).censored), kLeastScore);
   });
   return scores;
 }
@@ -142,30 +156,6 @@ Densities ConditionalDistribution::Draws(const InputBlock& row, Index count) con
     draws.insert(draws.end(), more.begin(), more.end());
   }
   return draws;
-}
-
-void ConditionalDistribution::CorrectMeans(const TrainingSet& set, Job& job) {
-  constexpr Index kMostRows = 100'000;
-  constexpr Index kBlock = 128;
-  // Where the spread is small beside the size, no tail can move the mean by much.
-  const double mean = set.Mean(set.targets);
-  const bool spread_out = set.Mean(set.targets.cwiseAbs2()) > 1.02 * mean * mean;
-  if (set.targets.minCoeff() < 0 || !spread_out || set.structure.censored) return;
-  const TrainingSet rows = set.FirstRows(kMostRows);
-  const InputBlock all = InputBlock::Of(rows);
-  const auto predictions = [&](absl::FunctionRef<void(Index, const Distribution&)> visit) {
-    ForBlocks(job, rows.rows(), kBlock, [&](Index first, Index count) {
-      ForEachRow(
-          all.Rows(static_cast<size_t>(first), static_cast<size_t>(count)),
-          [&](size_t i, const Distribution& each) { visit(first + static_cast<Index>(i), each); });
-    });
-  };
-  // A tilt that depends on the mean would not keep it proportional to an exposure.
-  if (!set.structure.exposed) correction = MeanCorrection::Fit(rows, predictions);
-  if (!rate) return;
-  Vector means(rows.rows());
-  predictions([&](Index row, const Distribution& each) { means[row] = each.Mean(); });
-  rate->factor = Totals(rows, means).Correction();
 }
 
 }  // namespace gpserve

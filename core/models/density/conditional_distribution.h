@@ -26,15 +26,13 @@ struct ConditionalDistribution {
   };
   using Visitor = absl::FunctionRef<void(size_t, const Distribution&)>;
 
-  // `baseline` stands in for an estimator that only refers to it.
-  static ConditionalDistribution Load(RecordReader saved, Index dimensions,
-                                      const std::shared_ptr<const DensityEstimator>& baseline);
+  static ConditionalDistribution Load(RecordReader saved, Index dimensions);
   Record Save() const;
 
   // Calls visit(index in the block, distribution) for each row.
   void ForEachRow(const InputBlock& block, Visitor visit) const;
   // The log score of each row's target.
-  Vector Scores(const TrainingSet& rows) const;
+  Vector Scores(const InputBlock& block, const Vector& targets) const;
 
   // For the block of one row: `count` densities of the rest from the posterior, for each way of
   // filling its gaps; and the ends of a central interval of each mass's probability.
@@ -42,9 +40,6 @@ struct ConditionalDistribution {
   Matrix BandOfMasses(const InputBlock& row, double mass) const {
     return shares->Band(Widened(row), mass);
   }
-
-  // Makes its totals agree with those of the first rows, if the targets are amounts.
-  void CorrectMeans(const TrainingSet& set, Job& job);
 
   TargetShape shape;
   std::optional<Classifier> shares;
@@ -57,10 +52,8 @@ struct ConditionalDistribution {
   void ForEachAsFitted(const InputBlock& block, Visitor visit) const;
 };
 
-std::shared_ptr<const DensityEstimator> LoadEstimator(RecordReader saved, Index dimensions);
-
 // An estimator that takes no features, as one that takes any and ignores them.
 std::shared_ptr<const DensityEstimator> IgnoringFeatures(
-    std::shared_ptr<const DensityEstimator> baseline);
+    std::shared_ptr<const DensityEstimator> baseline, const TargetShape& shape);
 
 }  // namespace gpserve

@@ -5,16 +5,14 @@
 
 #include "core/api/guarded.h"
 #include "core/data/errors.h"
-#include "core/math/balanced_normals.h"
+#include "core/math/special.h"
+#include "core/models/density/density_band.h"
 #include "core/models/density/density_model.h"
 #include "core/predict/objective.h"
 #include "core/predict/query_checks.h"
 
 namespace gpserve {
 namespace {
-
-constexpr Index kMostBandDraws = 1024;
-constexpr double kDrawsBeyondABand = 6;
 
 void AddPoint(double y, double log_density, double cdf, DensityValues& values) {
   values.y.push_back(y);
@@ -24,25 +22,32 @@ void AddPoint(double y, double log_density, double cdf, DensityValues& values) {
 }
 
 // The mean of a very skewed posterior can lie outside its central interval.
-void AddEnds(double low, double high, DensityValues& values) {
-  values.density_low.push_back(std::min(low, values.density.back()));
-  values.density_high.push_back(std::max(high, values.density.back()));
+void AddEnds(Interval ends, DensityValues& values) {
+  values.density_low.push_back(std::min(ends.low, values.density.back()));
+  values.density_high.push_back(std::max(ends.high, values.density.back()));
 }
 
 // A regression's function as it is served: each row's by its own distribution, with the GP's
 // correlations.
 class ServedFunction final : public LatentFunction {
  public:
-  ServedFunction(const DensityModel& model, const LatentFunction& gp) : model_(model), gp_(gp) {}
+  ServedFunction(const DensityModel& model, const ConditionalDistribution& gp)
+      : model_(model), shape_(gp.shape), gp_(*gp.estimator->latent_function()) {}
+
+  const TargetShape& shape() const { return shape_; }
 
   std::vector<MeanAndVariance> Latent(const InputBlock& block, Variance kind) const override {
     std::vector<MeanAndVariance> all;
-    ForEachRun(
-        block, [&](const RowContext& row_context) { return model_.IsStructural(row_context); },
-        [&](size_t /*first*/, const InputBlock& run) {
-          std::ranges::copy(model_.LawOf(run.row_context(0)).estimator->Latent(run, kind),
-                            std::back_inserter(all));
-        });
+    ForEachRun(block, [&](size_t /*first*/, const InputBlock& run) {
+      const auto* member = model_.parts().stack.MembersFor(run.row_context(0).kind).front();
+      const TargetShape& own = member->model.shape;
+      const double ratio = own.scale / shape_.scale;
+      const auto latent = member->Seeing(
+          run, [&](const InputBlock& seen) { return member->model.estimator->Latent(seen, kind); });
+      RecordReader::Require(latent.size() == run.rows(), "law");
+      for (const auto& [mean, variance] : latent)
+        all.push_back({shape_.Standardise(own.centre) + (ratio * mean), Square(ratio) * variance});
+    });
     return all;
   }
   double Noise() const override { return gp_.Noise(); }
@@ -50,6 +55,7 @@ class ServedFunction final : public LatentFunction {
 
  private:
   const DensityModel& model_;
+  const TargetShape& shape_;
   const LatentFunction& gp_;
 };
 
@@ -57,15 +63,14 @@ class ServedFunction final : public LatentFunction {
 class DensityAnswers {
  public:
   DensityAnswers(const DensityModel& model, const DensityQuery& query)
-      : model_(model), shape_(model.parts().conditional.shape), query_(query) {}
+      : model_(model), shape_(model.parts().stack.baseline().shape), query_(query) {}
 
   absl::StatusOr<DensityAnswer> About(const Table& rows) && {
     const size_t count = RowsAskedAbout(rows, query_.y.size());
     GPSERVE_RETURN_IF_ERROR(CheckQuery(query_, count));
     const InputSpace& inputs = model_.parts().inputs;
     std::optional<ServedFunction> function;
-    if (const LatentFunction* gp = model_.parts().conditional.estimator->latent_function())
-      function.emplace(model_, *gp);
+    if (const ConditionalDistribution* gp = model_.GpRegression()) function.emplace(model_, *gp);
     if ((query_.latent || query_.function_draws > 0) && !function) {
       return absl::FailedPreconditionError(
           "only a regression has a latent function; fit the model with the task regress");
@@ -83,18 +88,19 @@ class DensityAnswers {
     GPSERVE_ASSIGN_OR_RETURN(answer_.unseen_categories,
                              inputs.ForEachBlock(rows, count, query_.first_row, add));
     if (query_.function_draws > 0) {
-      GPSERVE_ASSIGN_OR_RETURN(answer_.function_draws,
-                               DrawFunctions(*function, inputs, shape_, rows, count, query_));
+      GPSERVE_ASSIGN_OR_RETURN(
+          answer_.function_draws,
+          DrawFunctions(*function, inputs, function->shape(), rows, count, query_));
     }
     return std::move(answer_);
   }
 
  private:
-  void AddLatent(const InputBlock& block, const LatentFunction& function) {
+  void AddLatent(const InputBlock& block, const ServedFunction& function) {
     // The variance that the distributions use, so that the two differ by the noise alone.
     for (const auto& [mean, variance] : function.Latent(block, Variance::kEstimated)) {
-      answer_.latent_mean.push_back(shape_.Restore(mean));
-      answer_.latent_sd.push_back(shape_.scale * std::sqrt(variance));
+      answer_.latent_mean.push_back(function.shape().Restore(mean));
+      answer_.latent_sd.push_back(function.shape().scale * std::sqrt(variance));
     }
   }
 
@@ -102,7 +108,9 @@ class DensityAnswers {
     Supervisor::Checkpoint();
     if (query_.novelty) answer_.novelty.push_back(block.novelty[i]);
     AddSummaries(block.first + i, distribution);
-    if (query_.band > 0) DrawForBand(block.Rows(i, 1));
+    // Without predictors, one band serves every row.
+    if (query_.band > 0 && !(band_ && DensityBand::IsPlain(block)))
+      band_.emplace(model_.parts().stack, block.Rows(i, 1), query_.band);
     if (!query_.y.empty()) AddObserved(query_.y[block.first + i], distribution);
     if (query_.grid.empty() && query_.grid_points == 0) return;
     DensityValues& values = answer_.curves.emplace_back();
@@ -111,7 +119,7 @@ class DensityAnswers {
       AddPoint(y, distribution.LogDensity(y), distribution.Cdf(y), values);
       if (query_.band == 0) continue;
       Supervisor::Checkpoint();
-      AddBand(y, distribution, values);
+      AddEnds(band_->At(y, distribution.shape(), /*as_mass=*/false), values);
     }
   }
 
@@ -141,48 +149,14 @@ class DensityAnswers {
     values.is_mass.push_back(mass >= 0 || (distribution.shape().discrete && shape_.MassAt(y) >= 0));
     if (query_.anomaly) values.anomaly.push_back(missing ? y : distribution.Anomaly(y));
     if (query_.band == 0) return;
-    if (missing) return AddEnds(y, y, values);
-    if (mass < 0) return AddBand(y, distribution, values);
-    const Matrix ends = model_.LawOf(row_.row_context(0)).BandOfMasses(row_, query_.band);
-    AddEnds(ends(0, mass), ends(1, mass), values);
-  }
-
-  void DrawForBand(InputBlock row) {
-    row_ = std::move(row);
-    const bool plain = row_.x.cols() == 0 && row_.row_contexts.empty();
-    if (plain && !draws_.empty()) return;
-    // Without predictors, one set of draws serves every row.
-    const double wanted =
-        plain ? kMostBandDraws
-              : std::min<double>(kDrawsBeyondABand / (1 - query_.band), kMostBandDraws);
-    const Index count = kBalancedDraws * static_cast<Index>(std::ceil(wanted / kBalancedDraws));
-    draws_ = model_.LawOf(row_.row_context(0)).Draws(row_, count);
-  }
-
-  void AddBand(double y, const Distribution& distribution, DensityValues& values) const {
-    std::vector<double> logs;
-    logs.reserve(draws_.size());
-    for (const auto& draw : draws_) {
-      const double log_density = distribution.WithRest(*draw).LogDensity(y);
-      if (!std::isnan(log_density)) logs.push_back(log_density);
-    }
-    std::ranges::sort(logs);
-    const auto quantile = [&](double level) -> double {
-      if (logs.empty()) return NAN;
-      const auto count = static_cast<double>(logs.size());
-      const double place = std::clamp((level * count) - 0.5, 0.0, count - 1);
-      const auto at = [&](double index) { return std::exp(logs[static_cast<size_t>(index)]); };
-      return std::lerp(at(std::floor(place)), at(std::ceil(place)), place - std::floor(place));
-    };
-    AddEnds(quantile((1 - query_.band) / 2), quantile((1 + query_.band) / 2), values);
+    if (missing) return AddEnds({y, y}, values);
+    AddEnds(band_->At(y, distribution.shape(), /*as_mass=*/mass >= 0), values);
   }
 
   const DensityModel& model_;
   const TargetShape& shape_;
   const DensityQuery& query_;
-  // The current row and its draws, if a band is wanted.
-  InputBlock row_;
-  Densities draws_;
+  std::optional<DensityBand> band_;  // of the current row
   DensityAnswer answer_;
 };
 

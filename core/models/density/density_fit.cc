@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "core/data/column_encoding.h"
+#include "core/distribution/censored_piles.h"
 #include "core/models/classifier/classifier.h"
 #include "core/models/experts/experts.h"
 #include "core/models/latent_gp/latent_gp.h"
+#include "core/models/regression/heavy_tailed.h"
 #include "core/models/regression/regression.h"
 #include "core/models/structural/location_model.h"
 #include "core/models/structural/structural_regression.h"
@@ -56,26 +58,20 @@ double DiscountForCopies(const TrainingSet& set, const NumericTarget& target) {
   return 1 / mean;
 }
 
-FittedEstimator FitEstimator(const TrainingSet& set, const NumericTarget& target,
-                             const FitOptions& options, FitContext outer, Engine engine) {
+FittedEstimator FitEstimator(const TrainingSet& set, const NumericTarget& target, Engine engine,
+                             FitContext outer) {
+  const FitOptions& options = outer.options();
   const bool regress = options.task == Task::kRegress;
   const Recipe recipe = ChooseRecipe(TableShape::Of(set), options);
   const FitContext context = outer.With(recipe);
+  if (regress)
+    return (engine == Engine::kStructural ? FitStructuralRegression : FitRegression)(set, target,
+                                                                                     context);
   // A GP's mean cannot learn from censored rows.
-  if (engine == Engine::kStructural || set.structure.censored)
-    return (regress ? FitStructuralRegression : FitLocationModel)(set, target, context);
-  if (!regress && options.family != Family::kLatent)
-    return FitWithExperts(set, target.shape, options, outer);
-  return (regress ? FitRegression : FitLatentGp)(set, target, context);
-}
-
-// The default method of the same task, on the target alone.
-FittedEstimator FitBaseline(const TrainingSet& set, const NumericTarget& target,
-                            FitContext context) {
-  FitOptions options = UsualDensity(Base::kStudent);
-  options.task = context.options().task;
-  const Job::Stage stage(context.job, "fitting the baseline", 0.02);
-  return FitEstimator(set.Bare(), target, options, context, Engine::kGp);
+  if (engine != Engine::kGp || set.structure.censored)
+    return FitLocationModel(set, target, engine, context);
+  if (options.family == Family::kLatent) return FitLatentGp(set, target, context);
+  return FitWithExperts(set, target.shape, options, outer);
 }
 
 // The score of a censored row is a probability, which has no units.
@@ -85,57 +81,50 @@ Vector InOwnUnits(const TrainingSet& set, const TargetShape& shape, Vector score
   return scores;
 }
 
-FittedDensity FitSmooth(const TrainingSet& set, const TargetShape& shape, FitContext context,
-                        Engine engine) {
+FittedDensity FitSmooth(const TrainingSet& set, const TargetShape& shape, Engine engine,
+                        FitContext context) {
   const NumericTarget target(shape, set.WeightedTargets());
   if (const double discount = DiscountForCopies(set, target); discount < 1) {
     TrainingSet discounted = set;
     discounted.weights *= discount;
     discounted.counts *= discount;
-    return FitSmooth(discounted, shape, context, engine);
+    return FitSmooth(discounted, shape, engine, context);
   }
-  // Screening may have left a fold no features.
-  const bool plain = set.dimensions() == 0 && engine == Engine::kGp;
-  const bool baseline_alone = plain && context.options().base == Base::kStacked;
-  FittedEstimator baseline = plain && !baseline_alone
-                                 ? FitEstimator(set, target, context.options(), context, engine)
-                                 : FitBaseline(set, target, context);
-  FittedEstimator fitted =
-      plain ? baseline : FitEstimator(set, target, context.options(), context, engine);
-
+  FittedEstimator fitted;
+  if (engine == Engine::kBaseline) {
+    // Without predictors it is the model that was asked for, and else the default one.
+    FitOptions usual = UsualDensity(Base::kStudent);
+    usual.task = context.options().task;
+    const Recipe recipe{set.dimensions() > 0 ? usual : context.options()};
+    fitted = FitEstimator(set.Bare(), target, Engine::kGp, context.With(recipe));
+    fitted.estimator = IgnoringFeatures(fitted.estimator, shape);
+  } else {
+    fitted = FitEstimator(set, target, engine, context);
+  }
   fitted.report.held_out = InOwnUnits(set, shape, fitted.report.held_out);
   fitted.report.log_evidence += set.weights.dot(InOwnUnits(set, shape, Vector::Zero(set.rows())));
-  return {{shape, std::nullopt, fitted.estimator},
-          baseline.estimator,
-          std::move(fitted.report),
-          InOwnUnits(set, shape, baseline.report.held_out)};
+  return {{shape, std::nullopt, fitted.estimator}, std::move(fitted.report)};
 }
 
 // A classifier shares the probability between the masses and the rest, whose rows alone are smooth.
-FittedDensity FitWithMasses(const TrainingSet& set, const TargetShape& shape, FitContext context,
-                            Engine engine) {
-  Eigen::VectorXi labels(set.rows());
+FittedDensity FitWithMasses(const TrainingSet& set, const TargetShape& shape, Engine engine,
+                            FitContext context) {
+  const auto [labels, log_chances] = AssignToMasses(set, shape.masses);
   std::vector<Index> rest;
   for (Index i = 0; i < set.rows(); ++i) {
-    const std::ptrdiff_t mass = set.structure.OfRow(i).censored ? -1 : shape.MassAt(set.targets[i]);
-    labels[i] = static_cast<int>(mass < 0 ? std::ssize(shape.masses) : mass);
-    if (mass < 0) rest.push_back(i);
+    if (labels[i] == std::ssize(shape.masses)) rest.push_back(i);
   }
-  if (rest.empty() || set.targets(rest).minCoeff() == set.targets(rest).maxCoeff()) {
+  if (rest.empty() || set.targets(rest).minCoeff() == set.targets(rest).maxCoeff())
     throw Failure(absl::FailedPreconditionError("too few values lie beside the point masses"));
-  }
   FittedClassifier shares = FitGate(set, labels, context, engine);
-  FittedDensity fitted = FitSmooth(set.WithRows(rest), shape, context, engine);
+  FittedDensity fitted = FitSmooth(set.WithRows(rest), shape, engine, context);
   fitted.report.Include(shares.report, "masses.", 1);
   fitted.report.log_evidence += shares.report.log_evidence;
-  const auto join = [&](const Vector& of_classes, const Vector& of_rest) {
-    std::vector<const Vector*> within(shape.masses.size());
-    within.push_back(&of_rest);
-    return JoinScores(of_classes, labels, within);
-  };
-  fitted.report.held_out = join(shares.report.held_out, fitted.report.held_out);
-  fitted.baseline_scores = join(shares.baseline_scores, fitted.baseline_scores);
-  fitted.conditional.shares = std::move(shares.classifier);
+  std::vector<const Vector*> within(shape.masses.size());
+  within.push_back(&fitted.report.held_out);
+  fitted.report.held_out = JoinScores(
+      shares.report.held_out - log_chances.head(shares.report.held_out.size()), labels, within);
+  fitted.model.shares = std::move(shares.model);
   return fitted;
 }
 
@@ -144,29 +133,35 @@ FittedDensity FitWithMasses(const TrainingSet& set, const TargetShape& shape, Fi
 TargetShape ShapeOf(const TrainingSet& set, const FitOptions& options) {
   const Interval bounds{options.lower_bound.value_or(-INFINITY),
                         options.upper_bound.value_or(INFINITY)};
-  if (options.task == Task::kRegress) return PlainShape(set.WeightedTargets(), bounds);
-  if (!set.structure.censored && !set.structure.exposed)
-    return FindShape(set.WeightedTargets(), bounds);
-  // A pile of censored rows is where the watching stopped, and no value but 0 is the same at any
-  // exposure.
-  return FindShape(set.WeightedTargets(), bounds,
-                   set.targets.minCoeff() == 0 ? Piles::kZero : Piles::kNone);
+  const std::vector<WeightedValue> values = set.WeightedTargets();
+  if (options.task == Task::kRegress) return PlainShape(values, bounds);
+  // No value but 0 is the same at any exposure, and a pile of censored rows is where the watching
+  // stopped.
+  std::vector<WeightedValue> seen;
+  for (Index i = 0; const WeightedValue& value : values) {
+    if (!set.structure.OfRow(i++).censored) seen.push_back(value);
+  }
+  std::vector<double> masses = FindPiles(seen);
+  if (set.structure.exposed) std::erase_if(masses, [](double mass) { return mass != 0; });
+  TargetShape shape = FindShape(values, bounds, std::move(masses));
+  if (set.structure.censored) shape.fences.high = INFINITY;
+  return shape;
 }
 
-FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, FitContext context,
-                         Engine engine) {
-  return (shape.masses.empty() ? FitSmooth : FitWithMasses)(set, shape, context, engine);
+FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, Engine engine,
+                         FitContext context) {
+  return (shape.masses.empty() ? FitSmooth : FitWithMasses)(set, shape, engine, context);
 }
 
-FittedDensity FitBareDensity(const TrainingSet& set, const TargetShape& shape, FitContext context) {
-  FittedDensity fitted = FitDensity(set.Bare(), shape, context);
-  fitted.GiveWayToBaseline();
-  return fitted;
-}
-
-void FittedDensity::GiveWayToBaseline() {
-  conditional.estimator = IgnoringFeatures(baseline);
-  if (conditional.shares) conditional.shares->GiveWayToBaseline();
+FittedDensity FitRobustRegression(const TrainingSet& set, Engine engine, FitContext context) {
+  const TargetShape shape = ShapeOfBulk(set);
+  const auto gaussian = [&](const TrainingSet& reweighted) {
+    FittedDensity fitted = FitSmooth(reweighted, shape, engine, context);
+    return FittedEstimator{fitted.model.estimator, std::move(fitted.report)};
+  };
+  FittedEstimator fitted = FitHeavyTailed(set, shape, gaussian, context.job);
+  fitted.report.held_out = InOwnUnits(set, shape, fitted.report.held_out);
+  return {{shape, std::nullopt, fitted.estimator}, std::move(fitted.report)};
 }
 
 }  // namespace gpserve

@@ -1,38 +1,32 @@
 #pragma once
 
-#include <memory>
-
 #include "core/models/density/conditional_distribution.h"
-#include "core/recipe/recipe.h"
+#include "core/stack/learner.h"
 
 namespace gpserve {
 
-struct FittedDensity {
-  ConditionalDistribution conditional;
-  std::shared_ptr<const DensityEstimator> baseline;  // takes no features
-  Report report;                                     // in the target's own units
-  Vector baseline_scores;                            // held out, of the first rows
-
-  // The log score of each row's target.
-  Vector Scores(const TrainingSet& rows) const { return conditional.Scores(rows); }
-  // From now on it ignores the predictors.
-  void GiveWayToBaseline();
-};
+using FittedDensity = Candidate<ConditionalDistribution>;
 
 // The rounding and the point masses that the set's targets show, if the task has any.
 TargetShape ShapeOf(const TrainingSet& set, const FitOptions& options);
-FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, FitContext context,
-                         Engine engine = Engine::kGp);
-// That of the targets alone. It takes any features, and ignores them.
-FittedDensity FitBareDensity(const TrainingSet& set, const TargetShape& shape, FitContext context);
 
-// The ways in which a structural model can describe a target.
-enum class Description : uint8_t { kCounts, kLocation };
-// Those that suit the set. There are none if a GP can do all that they could.
-std::vector<Description> DescriptionsOf(const TrainingSet& set, const TargetShape& shape,
-                                        const FitOptions& options);
-// The result has no baseline.
-FittedDensity FitStructuralDensity(const TrainingSet& set, const TargetShape& shape,
-                                   Description description, FitContext context);
+FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, Engine engine,
+                         FitContext context);
+
+// A regression whose noise has heavy tails.
+FittedDensity FitRobustRegression(const TrainingSet& set, Engine engine, FitContext context);
+
+// The rest are in core/models/density/structural_density_fit.cc, and take a structural model.
+
+// Whether the targets are whole numbers from 0 up: any such, small ones, and those that are never
+// above an exposure that is whole too.
+bool AreWhole(const TrainingSet& set);
+bool AreSmallCounts(const TrainingSet& set);
+bool AreSuccesses(const TrainingSet& set);
+
+FittedDensity FitAsCounts(const TrainingSet& set, Interval bounds, FitContext context);
+FittedDensity FitAsSuccesses(const TrainingSet& set, Interval bounds, FitContext context);
+// Of the targets over their exposures.
+FittedDensity FitAsRates(const TrainingSet& set, FitContext context);
 
 }  // namespace gpserve

@@ -4,10 +4,9 @@
 
 #include "core/api/guarded.h"
 #include "core/data/errors.h"
-#include "core/models/regression/regression.h"
+#include "core/distribution/mixture.h"
 #include "core/predict/objective.h"
 #include "core/predict/tally.h"
-#include "core/recipe/method.h"
 
 namespace gpserve {
 namespace {
@@ -23,14 +22,12 @@ class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
 
  private:
   absl::Status Score(const Table& rows, size_t first_row) override {
-    const DensityModel::Parts& parts = model_.parts();
-
-    const ConditionalDistribution& conditional = parts.conditional;
-    const Densities plain =
-        parts.baseline->Predict(InputBlock::Of(FloatMatrix(1, 0)), conditional.shape);
+    const ConditionalDistribution& plain = model_.parts().stack.baseline();
+    const Densities rest = plain.estimator->Predict(
+        InputBlock::Of(FloatMatrix::Zero(1, model_.inputs().dimensions())), plain.shape);
     const Vector log_shares =
-        conditional.shares ? Vector(conditional.shares->frequencies().array().log()) : Vector();
-    const Distribution baseline(conditional.shape, *plain.front(), SpanOf(log_shares));
+        plain.shares ? Vector(plain.shares->frequencies().array().log()) : Vector();
+    const Distribution baseline(plain.shape, *rest.front(), SpanOf(log_shares));
     const auto baseline_quantiles = DensityTally::QuantilesOf(baseline);
 
     return model_.ForEachObserved(
@@ -46,71 +43,80 @@ class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
   const DensityModel& model_;
 };
 
-// An estimator without features, whose one density is worked out once.
-class Remembered final : public DensityEstimator {
- public:
-  explicit Remembered(const ConditionalDistribution& conditional)
-      : estimator_(conditional.estimator),
-        density_(
-            estimator_->Predict(InputBlock::Of(FloatMatrix(1, 0)), conditional.shape).front()) {}
-
-  Densities Predict(const InputBlock& block, const TargetShape& /*shape*/) const override {
-    return {block.rows(), density_};
-  }
-  Densities Draw(Features row, const RowContext& row_context, Index count,
-                 const TargetShape& shape) const override {
-    return estimator_->Draw(row, row_context, count, shape);
-  }
-  Record Save() const override { return estimator_->Save(); }
-
- private:
-  std::shared_ptr<const DensityEstimator> estimator_;
-  std::shared_ptr<const Continuous> density_;
-};
+// The baseline of a regression is one too, but of no features.
+bool IsGpRegression(const ConditionalDistribution& model, Index dimensions) {
+  const LatentFunction* function = model.estimator->latent_function();
+  return function != nullptr && function->mode().predictor->covariance().dimensions() == dimensions;
+}
 
 DensityModel::Parts ReadParts(RecordReader saved) {
   InputSpace inputs(saved.Child("inputs"));
   const Index dimensions = inputs.dimensions();
-  const auto baseline = LoadEstimator(saved.Child("baseline"), 0);
   DensityModel::Parts parts{std::move(inputs), saved.Text("target"),
-                            ConditionalDistribution::Load(saved, dimensions, baseline), baseline};
-  RecordReader::Require(!parts.conditional.rate, "rate");
-  if (saved.Has("structural")) {
-    parts.structural =
-        ConditionalDistribution::Load(saved.Child("structural"), dimensions, baseline);
-    parts.scope = Scope::Load(saved.Child("scope"));
+                            Stack<ConditionalDistribution>::Load(saved.Child("stack"), dimensions)};
+  RecordReader::Require(!parts.stack.baseline().rate, "rate");
+  for (const auto& [model, features, weights] : parts.stack.members) {
+    // A rate has another scale in each row, so it cannot be mixed.
+    RecordReader::Require(
+        !model.rate ||
+            std::ranges::all_of(weights, [](double weight) { return weight == 0 || weight == 1; }),
+        "rate");
+  }
+  if (saved.Has("surrogate")) {
+    parts.surrogate = ConditionalDistribution::Load(saved.Child("surrogate"), dimensions);
+    RecordReader::Require(IsGpRegression(*parts.surrogate, dimensions), "surrogate");
   }
   return parts;
 }
 
 }  // namespace
 
-DensityModel::DensityModel(RecordReader saved) : DensityModel(ReadParts(saved)) {}
-
-ConditionalDistribution DensityModel::Ready() const {
-  ConditionalDistribution conditional = parts_.conditional;
-  if (parts_.inputs.dimensions() == 0)
-    conditional.estimator = std::make_shared<Remembered>(conditional);
-  return conditional;
-}
+DensityModel::DensityModel(RecordReader saved, SurrogateFit fit_surrogate)
+    : parts_(ReadParts(saved)), fit_surrogate_(fit_surrogate) {}
 
 Record DensityModel::Save() const {
-  Record record = parts_.conditional.Save();
-  Put(record, "inputs", parts_.inputs, "target", parts_.target, "baseline", parts_.baseline);
-  if (parts_.structural) Put(record, "structural", parts_.structural, "scope", parts_.scope);
-  return record;
+  return RecordOf("inputs", parts_.inputs, "target", parts_.target, "stack", parts_.stack,
+                  "surrogate", parts_.surrogate, "fits_surrogate", fit_surrogate_ != nullptr);
+}
+
+const ConditionalDistribution* DensityModel::GpRegression() const {
+  return parts_.stack.Find([&](const ConditionalDistribution& each) {
+    return IsGpRegression(each, inputs().dimensions());
+  });
+}
+
+void DensityModel::ForEachMixture(const InputBlock& run,
+                                  ConditionalDistribution::Visitor visit) const {
+  const RowKind kind = run.row_context(0).kind;
+  const auto members = parts_.stack.MembersFor(kind);
+  const auto ask = [&](const auto* member, ConditionalDistribution::Visitor of_member) {
+    member->Seeing(run, [&](const InputBlock& seen) { member->model.ForEachRow(seen, of_member); });
+  };
+  if (members.size() == 1) return ask(members.front(), visit);
+  // A mass can be spread over its cell of a lattice, but a cell cannot become a mass.
+  const TargetShape& shape = std::ranges::min(members, {}, [](const auto* member) {
+                               return member->model.shape.masses.size();
+                             })->model.shape;
+  std::vector<DistributionMixture> mixtures(run.rows(), DistributionMixture(shape));
+  for (const auto* member : members)
+    ask(member,
+        [&](size_t i, const Distribution& each) { mixtures[i].Add(each, member->weight(kind)); });
+  for (size_t i = 0; i < run.rows(); ++i)
+    std::move(mixtures[i]).Visit([&](const Distribution& mixed) { visit(i, mixed); });
 }
 
 void DensityModel::ForEachRow(const InputBlock& block,
                               ConditionalDistribution::Visitor visit) const {
-  ForEachRun(
-      block, [&](const RowContext& row_context) { return IsStructural(row_context); },
-      [&](size_t first, const InputBlock& run) {
-        const ConditionalDistribution& conditional =
-            IsStructural(run.row_context(0)) ? *parts_.structural : ready_;
-        conditional.ForEachRow(run,
-                               [&](size_t i, const Distribution& each) { visit(first + i, each); });
-      });
+  const auto with_repeats = [&](size_t row, const Distribution& each) {
+    if (block.repeats.empty() || block.repeats[row].targets.empty()) return visit(row, each);
+    DistributionMixture mixture(each.shape());
+    mixture.Add(each, block.repeats[row].share_of_model);
+    for (const auto& [y, share] : block.repeats[row].targets) mixture.Add(y, share);
+    std::move(mixture).Visit([&](const Distribution& mixed) { visit(row, mixed); });
+  };
+  ForEachRun(block, [&](size_t first, const InputBlock& run) {
+    ForEachMixture(run, [&](size_t i, const Distribution& each) { with_repeats(first + i, each); });
+  });
 }
 
 absl::Status DensityModel::ForEachObserved(
@@ -169,31 +175,11 @@ absl::StatusOr<ClassAnswer> DensityModel::PredictProba(const Table& /*rows*/,
 }
 
 const ConditionalDistribution& DensityModel::Surrogate() const {
-  if (parts_.conditional.estimator->latent_function() != nullptr) return parts_.conditional;
-  std::call_once(surrogate_fitted_, [this] {
-    const std::optional<TrainingSample>& training_sample = inputs().training_sample();
-    const RowContextReader& row_contexts = inputs().row_contexts();
-    if (!training_sample || !row_contexts.exposure.empty() || !row_contexts.censored.empty() ||
-        training_sample->targets.minCoeff() == training_sample->targets.maxCoeff())
-      return;
-    const TrainingSet set{inputs().sample(),
-                          training_sample->counts,
-                          inputs().encoder().column_of_feature(),
-                          training_sample->targets,
-                          Vector::Ones(training_sample->targets.size()),
-                          Vector::Zero(inputs().dimensions())};
-    const Recipe recipe = ChooseRecipe(
-        TableShape::Of(set), *ChooseMethod({.task = Task::kRegress}, TableShape::Of(set)));
-    const NumericTarget target(PlainShape(set.WeightedTargets(), {-INFINITY, INFINITY}),
-                               set.WeightedTargets());
-    const Supervisor::Loan loan =
-        Supervisor::Borrow(40.0 * static_cast<double>(set.rows() * set.rows()));
-    Job job;
-    Random random(0);
-    surrogate_ = {target.shape, std::nullopt,
-                  FitRegression(set, target, {recipe, job, random}).estimator};
-  });
-  if (surrogate_) return *surrogate_;
+  if (const ConditionalDistribution* own = GpRegression()) return *own;
+  if (parts_.surrogate) return *parts_.surrogate;
+  if (fit_surrogate_ != nullptr)
+    std::call_once(surrogate_fitted_, [this] { late_surrogate_ = fit_surrogate_(inputs()); });
+  if (late_surrogate_) return *late_surrogate_;
   throw Failure(absl::FailedPreconditionError(
       "this model cannot suggest; fit it again with the task regress, and without any exposure or "
       "censoring"));

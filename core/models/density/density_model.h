@@ -7,6 +7,7 @@
 
 #include "core/insight/predictive.h"
 #include "core/models/density/conditional_distribution.h"
+#include "core/predict/stack.h"
 
 namespace gpserve {
 
@@ -16,16 +17,16 @@ class DensityModel final : public Predictive {
   struct Parts {
     InputSpace inputs;
     std::string target;
-    ConditionalDistribution conditional;
-    std::shared_ptr<const DensityEstimator>
-        baseline;  // of that distribution's shape; it takes no features
-    // That of a structural model, for the rows in its scope.
-    std::optional<ConditionalDistribution> structural = {};
-    Scope scope = {};
+    Stack<ConditionalDistribution> stack;
+    std::optional<ConditionalDistribution> surrogate =
+        {};  // a regression that guides experiments for a density
   };
+  using SurrogateFit = std::optional<ConditionalDistribution> (*)(const InputSpace&);
 
   explicit DensityModel(Parts parts) : parts_(std::move(parts)) {}
-  explicit DensityModel(RecordReader saved);
+  // If `fit_surrogate` is not null, the model was stored without a surrogate, and gets one when it
+  // is first wanted.
+  DensityModel(RecordReader saved, SurrogateFit fit_surrogate);
 
   absl::StatusOr<ClassAnswer> PredictProba(const Table& rows,
                                            const ClassQuery& query) const override;
@@ -44,12 +45,8 @@ class DensityModel final : public Predictive {
   Matrix Bands(const InputBlock& block, double mass) const override;
 
   const Parts& parts() const { return parts_; }
-  bool IsStructural(const RowContext& row_context) const {
-    return parts_.structural && parts_.scope.Has(row_context);
-  }
-  const ConditionalDistribution& LawOf(const RowContext& row_context) const {
-    return IsStructural(row_context) ? *parts_.structural : parts_.conditional;
-  }
+  // Its GP regression, if it is one; or else null.
+  const ConditionalDistribution* GpRegression() const;
 
   // Calls visit(index in the block, distribution) for each row.
   void ForEachRow(const InputBlock& block, ConditionalDistribution::Visitor visit) const;
@@ -62,16 +59,14 @@ class DensityModel final : public Predictive {
  private:
   absl::StatusOr<std::unique_ptr<Evaluator>> EvaluateAll(
       const EvaluationQuery& query) const override;
-  // The regression that guides experiments: its own, or one that is fitted to its sample of the
-  // training rows when it is first wanted.
   const ConditionalDistribution& Surrogate() const;
-  // Without predictors, every row has one density.
-  ConditionalDistribution Ready() const;
+  // The rows are all of one kind.
+  void ForEachMixture(const InputBlock& run, ConditionalDistribution::Visitor visit) const;
 
   Parts parts_;
-  ConditionalDistribution ready_ = Ready();
+  SurrogateFit fit_surrogate_ = nullptr;
   mutable std::once_flag surrogate_fitted_;
-  mutable std::optional<ConditionalDistribution> surrogate_;
+  mutable std::optional<ConditionalDistribution> late_surrogate_;
 };
 
 }  // namespace gpserve

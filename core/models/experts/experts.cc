@@ -93,7 +93,7 @@ std::shared_ptr<const CurveEstimator> Experts::Load(RecordReader saved, Index di
                        each.Positive("scale"), walls, reach});
   }
   std::optional<Classifier> gate;
-  if (saved.Has("gate")) gate.emplace(saved.Child("gate"), dimensions);
+  if (saved.Has("gate")) gate = Classifier::Load(saved.Child("gate"), dimensions);
   RecordReader::Require(std::ssize(experts) == (gate ? gate->classes() : 1), "experts");
   return std::make_shared<Experts>(std::move(gate), std::move(experts));
 }

@@ -9,7 +9,8 @@
 #include "core/math/special.h"
 #include "core/models/experts/experts.h"
 #include "core/models/logistic_gp/logistic_gp.h"
-#include "core/stack/validation.h"
+#include "core/prepare/screening.h"
+#include "core/stack/weighing.h"
 
 namespace gpserve {
 namespace {
@@ -92,7 +93,7 @@ std::optional<FittedCurves> FitClusters(const TrainingSet& set, const NumericTar
     report.Include(part, k == 0 ? "lower." : "upper.", own.weights.sum() / set.weights.sum());
   }
   report.held_out = JoinScores(gate.report.held_out, *labels, {scores.data(), &scores[1]});
-  return FittedCurves{std::make_shared<Experts>(std::move(gate.classifier), std::move(experts)),
+  return FittedCurves{std::make_shared<Experts>(std::move(gate.model), std::move(experts)),
                       std::move(report)};
 }
 
@@ -148,8 +149,9 @@ FittedCurves FitWithExperts(const TrainingSet& set, const TargetShape& shape,
   if (depth >= recipe.experts.most_splits || !context.job.CanAfford(0)) return whole;
   std::optional<FittedCurves> finer = FitBetweenWalls(set, target, context, depth);
   if (!finer) finer = FitClusters(set, target, context, depth);
-  const bool better = finer && Gain(set, finer->report.held_out, whole.report.held_out).mean >
-                                   recipe.experts.least_gain;
+  const bool better =
+      finer && Gain(ScoredRows::Of(set), finer->report.held_out, whole.report.held_out).mean >
+                   recipe.experts.least_gain;
   return better ? *std::move(finer) : whole;
 }
 

@@ -151,16 +151,12 @@ void LogisticGpFit::ChooseCosines() {
 }
 
 bool LogisticGpFit::Learn(double share, const std::function<bool(const Vector&)>& promising) {
-  const Job::Stage stage(context_.job, "learning the kernel", share);
   if (recipe_.adapts_cosines()) ChooseStart();
-  for (const Phase& phase : recipe_.phases) {
-    trainer_.Learn(phase);
-    if (trainer_.layout().rows == 0) continue;  // an update skips the early phases
-    const bool last = &phase == &recipe_.phases.back();
+  return trainer_.Learn(share, [&](bool last) {
     if (!last && promising && !promising(HeldOutScores())) return false;
     if (recipe_.adapts_cosines()) ChooseCosines();
-  }
-  return true;
+    return true;
+  });
 }
 
 FittedLogisticGp LogisticGpFit::Finish() {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/math/special.h"
@@ -6,38 +7,10 @@
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/logistic_gp/logistic_gp_fit.h"
 #include "core/models/logistic_gp/regression_part.h"
+#include "core/stack/weighing.h"
 
 namespace gpserve {
 namespace {
-
-struct Stack {
-  double share = 0;  // of the second part
-  Vector held_out;
-  double gain_over_first = 0;
-  double gain_over_second = 0;
-};
-
-// The mixture of two parts with the best leave-one-out score.
-Stack Mix(const TrainingSet& set, const StackingRecipe& rules, const Vector& first,
-          const Vector& second) {
-  const Index n = std::min(first.size(), second.size());
-  const Eigen::ArrayXd odds = (second.head(n) - first.head(n)).array().min(30).max(-30).exp();
-  Stack stack{.share = 0.5, .held_out = {}};
-  for (int round = 0; round < 60; ++round) {
-    stack.share = set.Mean(stack.share * odds / ((stack.share * odds) + 1 - stack.share));
-  }
-  stack.share = std::clamp(stack.share, 1e-6, 1 - 1e-6);
-  stack.held_out = (first.head(n).array() + std::log1p(-stack.share))
-                       .binaryExpr(second.head(n).array() + std::log(stack.share), &LogAdd);
-  // No one row, such as a gross outlier, can make the case for a part.
-  const auto gain_over = [&](const Vector& alone) {
-    const double gain = set.Mean((stack.held_out - alone.head(n)).cwiseMin(rules.nats_to_keep));
-    return gain - std::max(rules.gain_to_keep, rules.nats_to_keep / set.weights.head(n).sum());
-  };
-  stack.gain_over_first = gain_over(first);
-  stack.gain_over_second = gain_over(second);
-  return stack;
-}
 
 // What a sketch of the regression base gains over a bare base that ignores x.
 double GainOfSketch(const TrainingSet& set, const NumericTarget& target, const Vector& sketch,
@@ -63,7 +36,12 @@ Parts Alone(FittedLogisticGp fitted) {
 Parts Stacked(RegressionPart& base, const NumericTarget& target, const BaseDensity& marginal_base) {
   const TrainingSet& set = base.selected().set();
   const FitContext context = base.context();
-  const StackingRecipe& rules = context.recipe.stacking;
+  const BasesRecipe& rules = context.recipe.bases;
+  const ScoredRows rows = ScoredRows::Of(set);
+  const auto weigh = [&](const Vector& of_marginal, const Vector& of_regression,
+                         const WeighingRecipe& recipe) {
+    return Weigh(rows, std::array{of_marginal, of_regression}, recipe);
+  };
   const Vector& sketch = base.scores();
   // If y is nearly a function of x, a base that ignores x has no chance.
   if (GainOfSketch(set, target, sketch, marginal_base) > rules.decisive_gain)
@@ -71,8 +49,7 @@ Parts Stacked(RegressionPart& base, const NumericTarget& target, const BaseDensi
 
   LogisticGpFit marginal(set, target, {marginal_base}, Base::kStudent, context);
   const auto earns_a_share = [&](const Vector& scores) {
-    const Stack with_sketch = Mix(set, rules, scores, sketch);
-    return with_sketch.share < rules.ruling_share || with_sketch.gain_over_second > 0;
+    return weigh(scores, sketch, rules.rough).weights[0] > 0;
   };
   if (!marginal.Learn(/*share=*/0.15, earns_a_share)) return Alone(base.Finish());
   const auto finish_marginal = [&] {
@@ -81,38 +58,27 @@ Parts Stacked(RegressionPart& base, const NumericTarget& target, const BaseDensi
     return fitted;
   };
   const Vector rough = marginal.HeldOutScores();
-  const double lead = set.Mean(rough) - set.Mean(sketch.head(rough.size()));
-  if (Mix(set, rules, rough, sketch).gain_over_first < rules.gain_from_shape / 10 &&
-      lead > rules.gain_from_shape) {
+  if (Gain(rows, rough, sketch).mean > rules.gain_from_shape &&
+      Gain(rows, weigh(rough, sketch, rules.rough).scores, rough).mean < rules.gain_from_shape / 10)
     return Alone(finish_marginal());
-  }
-
   FittedLogisticGp second = [&] {
     const Job::Stage stage(context.job, "fitting", 0.6);
     return base.Finish();
   }();
-  Stack stack = Mix(set, rules, rough, second.report.held_out);
-  // Chains cost too much to run on a part that may be dropped.
-  if (stack.gain_over_second < 0 &&
-      (stack.share > rules.ruling_share || context.options().inference == Inference::kMcmc)) {
+  if (weigh(rough, second.report.held_out, rules.rough).weights[0] == 0)
     return Alone(std::move(second));
-  }
-
   FittedLogisticGp first = finish_marginal();
-  stack = Mix(set, rules, first.report.held_out, second.report.held_out);
-  const bool even = std::min(stack.share, 1 - stack.share) > rules.even_share;
-  if (!even && std::min(stack.gain_over_first, stack.gain_over_second) < 0) {
-    return Alone(std::move(stack.gain_over_first < stack.gain_over_second ? first : second));
-  }
+  auto [weights, held_out] = weigh(first.report.held_out, second.report.held_out, rules.final);
+  if (weights.minCoeff() == 0) return Alone(std::move(weights[0] > 0 ? first : second));
+
   Report report{.relevance = {},
-                .held_out = std::move(stack.held_out),
+                .held_out = std::move(held_out),
                 .log_evidence = std::max(first.report.log_evidence, second.report.log_evidence)};
-  report.Include(first.report, "marginal.", 1 - stack.share);
-  report.Include(second.report, "regression.", stack.share);
-  report.hyperparameters["regression.weight"] = stack.share;
-  return {{std::move(first.part), std::move(second.part)},
-          {1 - stack.share, stack.share},
-          std::move(report)};
+  report.Include(first.report, "marginal.", weights[0]);
+  report.Include(second.report, "regression.", weights[1]);
+  report.hyperparameters["regression.weight"] = weights[1];
+  return {
+      {std::move(first.part), std::move(second.part)}, {weights[0], weights[1]}, std::move(report)};
 }
 
 }  // namespace

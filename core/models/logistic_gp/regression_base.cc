@@ -48,7 +48,7 @@ void RegressionBaseFit::FitNoise(const TrainingSet& set, const Marginals& mean, 
 Vector RegressionBaseFit::Sketch(double share) {
   const Job::Stage stage(context_.job, "learning the kernel", share);
   const GpRecipe& recipe = context_.recipe.regression;
-  for (const Phase& phase : recipe.phases) mean_trainer_.Learn(phase);
+  mean_trainer_.Learn(/*share=*/1.0);
   mean_trainer_.Condition(2 * recipe.phases.back().resolution.anchors, {});
   FitOwnNoise(/*afresh=*/true);
   const std::optional<FittedPool> pooled = PoolWithTrees();

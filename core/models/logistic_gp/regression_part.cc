@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/stack/validation.h"
+#include "core/stack/weighing.h"
 
 namespace gpserve {
 
@@ -27,7 +27,8 @@ RegressionPart::RegressionPart(const TrainingSet& set, const NumericTarget& targ
     // Each further length scale was learned with the held-out rows in view, under a wide prior.
     const double optimism = context.recipe.trees.nats_for_each_feature *
                             static_cast<double>(set.dimensions() - std::ssize(few));
-    if (auto all = sketch({}); Gain(set, all->scores, best_->scores).Exceeds(0, optimism))
+    if (auto all = sketch({});
+        Gain(ScoredRows::Of(set), all->scores, best_->scores).Exceeds(0, optimism))
       best_ = std::move(all);
   }
   recipe_ = ChooseRecipe(TableShape::Of(selected().set()), context.options());

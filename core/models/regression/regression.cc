@@ -102,6 +102,8 @@ FittedEstimator FitRegression(const TrainingSet& set, const NumericTarget& targe
       held_out.variance.array() += member.noise - likelihood.noise();
     }
     of_all.MixInScores(likelihood.At(0, held_out).value, weight);
+    if (members.size() == 1)
+      of_all.predictions = {held_out.mean, held_out.variance.array() + likelihood.noise()};
   });
   report.hyperparameters["noise_sd"] = std::sqrt(members.front().noise);
   if (pooled) ReportTrees(trees, pooled->tree_share, context.recipe, report);

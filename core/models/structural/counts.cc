@@ -6,7 +6,6 @@
 #include "core/likelihood/counts.h"
 #include "core/math/special.h"
 #include "core/structure/structural_fit.h"
-#include "core/train/totals.h"
 
 namespace gpserve {
 namespace {
@@ -22,6 +21,7 @@ class WithMoments final : public Continuous {
   double Quantile(double level) const override { return density_->Quantile(level); }
   MeanAndVariance Moments() const override { return moments_; }
   double LowerDensityShare(double y) const override { return density_->LowerDensityShare(y); }
+  const Curve* curve() const override { return density_->curve(); }
   Tilted Times(const Tilt& tilt) const override { return density_->Times(tilt); }
 
  private:
@@ -76,16 +76,8 @@ FittedEstimator FitCounts(const TrainingSet& set, FitContext context) {
                                  {"dispersion.quadratic", spread.quadratic},
                                  {"extra_zeros", spread.zeros}});
 
-  const TrainingSet held = set.FirstRows(held_out.variance.size());
-  const Marginals f = model.At(held.x, held.structure.row_contexts);
-  const Vector means = Vector::NullaryExpr(held.rows(), [&](Index i) {
-    return spread
-        .Moments({likelihood.log_rate() + std::log(held.structure.OfRow(i).exposure) + f.mean(i, 0),
-                  f.variance[i]})
-        .mean;
-  });
-  const double log_rate = likelihood.log_rate() + std::log(Totals(held, means).Correction());
-  return {std::make_shared<Counts>(std::move(model), log_rate, spread), std::move(report)};
+  return {std::make_shared<Counts>(std::move(model), likelihood.log_rate(), spread),
+          std::move(report)};
 }
 
 }  // namespace gpserve

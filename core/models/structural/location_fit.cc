@@ -7,7 +7,8 @@
 #include "core/models/experts/experts.h"
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/structural/location_model.h"
-#include "core/stack/validation.h"
+#include "core/prepare/screening.h"
+#include "core/stack/weighing.h"
 #include "core/structure/structural_fit.h"
 #include "core/train/tree_training.h"
 
@@ -44,38 +45,39 @@ std::vector<OutputWarp> WarpsFor(const NumericTarget& target, bool timed) {
 struct Attempt {
   OutputWarp warp;
   FittedStructure fitted;
-  double noise;
+  CensoredGaussianLikelihood likelihood;
 };
 
 Attempt Try(const TrainingSet& set, const Vector& y, const NumericTarget& target,
-            const OutputWarp& warp, bool sketch, FitContext context) {
+            const OutputWarp& warp, bool sketch, Engine engine, FitContext context) {
   // In a series, a few far values may be its new level.
   const double slack = target.width + (set.structure.timed ? 100 * target.tame.width() : 0);
   const Vector tame = y.cwiseMax(target.tame.low - slack).cwiseMin(target.tame.high + slack);
   CensoredGaussianLikelihood likelihood(set, tame.unaryExpr(warp));
   FittedStructure fitted = FitStructure(
       {set, likelihood, 0, [&](const Marginals& held_out) { likelihood.Adapt(held_out); },
-       Vector::Zero(1), sketch},
+       Vector::Zero(1), sketch, engine},
       context);
   for (Index i = 0; i < fitted.held_out.variance.size(); ++i)
     fitted.report.log_evidence +=
         set.structure.OfRow(i).censored ? 0 : set.weights[i] * warp.LogSlope(tame[i]);
-  return {warp, std::move(fitted), likelihood.noise()};
+  return {warp, std::move(fitted), likelihood};
 }
 
 Attempt TryEachWarp(const TrainingSet& set, const Vector& y, const NumericTarget& target,
-                    FitContext context) {
+                    Engine engine, FitContext context) {
   const std::vector<OutputWarp> warps = WarpsFor(target, set.structure.timed);
   // Averaging over a series' variances is worth its cost only on the scale that is chosen.
   const bool sketch = set.structure.timed && warps.size() > 1;
   std::optional<Attempt> best;
   for (const OutputWarp& warp : warps) {
     const Job::Stage stage(context.job, "fitting the structure", 0.15);
-    Attempt attempt = Try(set, y, target, warp, sketch, context);
+    Attempt attempt = Try(set, y, target, warp, sketch, engine, context);
     if (!best || attempt.fitted.report.log_evidence > best->fitted.report.log_evidence)
-      best = std::move(attempt);
+      best.emplace(std::move(attempt));
   }
-  return sketch ? Try(set, y, target, best->warp, /*sketch=*/false, context) : *std::move(best);
+  return sketch ? Try(set, y, target, best->warp, /*sketch=*/false, engine, context)
+                : *std::move(best);
 }
 
 // The values that a row may have had before it was rounded. A count of 0 was never negative.
@@ -123,7 +125,8 @@ bool ShowAPattern(const TrainingSet& set, FitContext outer) {
 }
 
 // The residuals take features only if those plainly help.
-std::pair<Residual, Report> FitResidual(const TrainingSet& residuals, FitContext context) {
+std::pair<Residual, Report> FitResidual(const TrainingSet& residuals, Engine engine,
+                                        FitContext context) {
   FittedCurves plain = FitShape(residuals.Bare(), context);
   Residual residual{plain.estimator};
   plain.report.relevance.setZero(residuals.dimensions());
@@ -132,8 +135,8 @@ std::pair<Residual, Report> FitResidual(const TrainingSet& residuals, FitContext
       residuals.FeaturesExcept({Role::kOfGroup, Role::kGroupEffect});
   const StructureRecipe recipe =
       ChooseRecipe(TableShape::Of(residuals), context.options()).structure;
-  if (selected.empty() || residuals.weights.sum() < 5 * recipe.optimism ||
-      !context.job.CanAfford(0))
+  if (engine == Engine::kLinear || selected.empty() ||
+      residuals.weights.sum() < 5 * recipe.optimism || !context.job.CanAfford(0))
     return {residual, plain.report};
 
   const Job::Stage stage(context.job, "fitting the residuals", 1);
@@ -144,7 +147,7 @@ std::pair<Residual, Report> FitResidual(const TrainingSet& residuals, FitContext
   options.base = Base::kStacked;
   FittedCurves shaped =
       set.structure.censored ? FitShape(set, context) : FitWithExperts(set, {}, options, context);
-  if (!Gain(set, shaped.report.held_out, plain.report.held_out)
+  if (!Gain(ScoredRows::Of(set), shaped.report.held_out, plain.report.held_out)
            .Exceeds(recipe.least_errors, recipe.optimism))
     return {residual, plain.report};
 
@@ -161,22 +164,22 @@ std::pair<Residual, Report> FitResidual(const TrainingSet& residuals, FitContext
 
 }  // namespace
 
-FittedEstimator FitLocationModel(const TrainingSet& set, const NumericTarget& target,
+FittedEstimator FitLocationModel(const TrainingSet& set, const NumericTarget& target, Engine engine,
                                  FitContext context) {
   const Vector y = Unrounded(set, target, Random(context.options().seed, /*stream=*/4));
-  auto [warp, fitted, noise] = TryEachWarp(set, y, target, context);
+  auto [warp, fitted, likelihood] = TryEachWarp(set, y, target, engine, context);
   const auto& [means, variances] = fitted.held_out;
   const Index n = variances.size();
-  const Eigen::ArrayXd sds = (variances.array() + noise).sqrt();
+  const Eigen::ArrayXd sds = (variances + likelihood.Noises(n)).cwiseSqrt();
 
   TrainingSet residuals = set.FirstRows(n);
   residuals.targets = (y.head(n).unaryExpr(warp) - means.col(0)).array() / sds;
   residuals.fine_lengths.setZero();
-  auto [residual, shape] = FitResidual(residuals, context);
+  auto [residual, shape] = FitResidual(residuals, engine, context);
 
   Report report = std::move(fitted.report);
   report.Include(shape, "residual.", 1);
-  report.hyperparameters["noise_sd"] = std::sqrt(noise);
+  report.hyperparameters["noise_sd"] = std::sqrt(set.Mean(likelihood.Noises(n)));
   report.held_out = std::move(shape.held_out);
   const double step = target.shape.lattice.step / target.shape.scale;
   for (Index i = 0; i < report.held_out.size(); ++i) {
@@ -186,8 +189,9 @@ FittedEstimator FitLocationModel(const TrainingSet& set, const NumericTarget& ta
                               : warp.LogSlope(y[i]) + std::log(share_of_step / sds[i]);
   }
   const double usual_variance = Sample(residuals.Weighted(variances)).Quantile(0.5);
-  return {std::make_shared<LocationModel>(LocationModel::Parts{
-              std::move(fitted.model), warp, noise, usual_variance, std::move(residual)}),
+  return {std::make_shared<LocationModel>(
+              LocationModel::Parts{std::move(fitted.model), warp, likelihood.noise(),
+                                   usual_variance, std::move(residual), likelihood.group_noise()}),
           std::move(report)};
 }
 

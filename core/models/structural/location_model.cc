@@ -60,19 +60,21 @@ LocationModel::LocationModel(RecordReader saved, Index dimensions)
     : LocationModel({StructuralModel::Load(saved.Child("model"), dimensions, 1),
                      OutputWarp::Load(saved.Child("warp")), saved.Positive("noise"),
                      saved.Positive("usual_variance"),
-                     Residual::Load(saved.Child("residual"), dimensions)}) {}
+                     Residual::Load(saved.Child("residual"), dimensions), GroupNoise::Of(saved)}) {}
 
 Record LocationModel::Save() const {
   return RecordOf("law", std::string(kName), "model", parts_.model, "warp", parts_.warp, "noise",
                   parts_.noise, "usual_variance", parts_.usual_variance, "residual",
-                  parts_.residual);
+                  parts_.residual, "group_noise", parts_.group_noise.factors());
 }
 
 // Doubt beyond the usual is added to the residual quantile by quantile. That gives the variance of
 // their sum, and a shape that passes from the one's to the other's, far more cheaply than a
 // convolution.
-Curve LocationModel::Place(const Curve& residual, MeanAndVariance location, Support support) const {
-  const double scale = std::sqrt(parts_.noise + std::min(location.variance, parts_.usual_variance));
+Curve LocationModel::Place(const Curve& residual, MeanAndVariance location, double noise_factor,
+                           Support support) const {
+  const double scale =
+      std::sqrt((noise_factor * parts_.noise) + std::min(location.variance, parts_.usual_variance));
   const double extra = std::max(location.variance - parts_.usual_variance, 0.0);
   const auto [mean, variance] = residual.Moments();
   const double own = Square(scale) * variance;
@@ -95,15 +97,20 @@ Densities LocationModel::Predict(const InputBlock& block, const TargetShape& sha
   std::vector<Curve> residuals;
   if (!plain_) residuals = parts_.residual.estimator->Curves(parts_.residual.Select(block.x), {});
   std::vector<Curve> curves;
-  for (Index i = 0; i < block.x.rows(); ++i)
-    curves.push_back(Place(plain_ ? *plain_ : residuals[static_cast<size_t>(i)],
-                           {f.mean(i, 0), f.variance[i]}, shape.support()));
+  for (Index i = 0; i < block.x.rows(); ++i) {
+    std::vector<Curve> own;
+    for (const double factor : parts_.group_noise.At(RowContextAt(block.row_contexts, i)))
+      own.push_back(Place(plain_ ? *plain_ : residuals[static_cast<size_t>(i)],
+                          {f.mean(i, 0), f.variance[i]}, factor, shape.support()));
+    curves.push_back(own.size() == 1 ? std::move(own.front()) : Curve::Average(own));
+  }
   return DensitiesOf(std::move(curves), block, shape);
 }
 
 Densities LocationModel::Draw(Features row, const RowContext& row_context, Index count,
                               const TargetShape& shape) const {
   const Marginals f = parts_.model.At(row, {&row_context, 1});
+  const std::span<const double> factors = parts_.group_noise.At(row_context);
   Random random(2);
   Densities densities;
   for (const Curve& residual :
@@ -111,7 +118,8 @@ Densities LocationModel::Draw(Features row, const RowContext& row_context, Index
     const double mean = f.mean(0, 0) + (std::sqrt(f.variance[0]) * random.Normal());
     // Where there is next to no noise, the draws would be spikes.
     densities.push_back(
-        shape.Rounded(Place(residual, {mean, f.variance[0] / 100}, shape.support())));
+        shape.Rounded(Place(residual, {mean, f.variance[0] / 100},
+                            factors[densities.size() % factors.size()], shape.support())));
   }
   return densities;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/distribution/numeric_target.h"
+#include "core/likelihood/group_noise.h"
 #include "core/predict/density_estimator.h"
 #include "core/structure/structural_model.h"
 
@@ -41,6 +42,7 @@ class LocationModel final : public DensityEstimator {
     // The model's variance at a usual training row. The residuals have that in them already.
     double usual_variance = 0;
     Residual residual = {};
+    GroupNoise group_noise = GroupNoise();
   };
 
   explicit LocationModel(Parts parts);
@@ -52,13 +54,14 @@ class LocationModel final : public DensityEstimator {
   Record Save() const override;
 
  private:
-  Curve Place(const Curve& residual, MeanAndVariance location, Support support) const;
+  Curve Place(const Curve& residual, MeanAndVariance location, double noise_factor,
+              Support support) const;
 
   Parts parts_;
   std::optional<Curve> plain_;  // the residual, if it takes no features
 };
 
-FittedEstimator FitLocationModel(const TrainingSet& set, const NumericTarget& target,
+FittedEstimator FitLocationModel(const TrainingSet& set, const NumericTarget& target, Engine engine,
                                  FitContext context);
 
 }  // namespace gpserve

@@ -25,14 +25,15 @@ Densities StructuralRegression::Predict(const InputBlock& block,
                                         const TargetShape& /*shape*/) const {
   Densities densities;
   for (const auto& [mean, variance] : Latent(block, Variance::kExact))
-    densities.push_back(std::make_shared<Normal>(MeanAndVariance{mean, variance + noise_}));
+    densities.push_back(std::make_shared<Normal>(
+        MeanAndVariance{mean, variance + NoiseAt(block.row_context(densities.size()))}));
   return densities;
 }
 
 Densities StructuralRegression::Draw(Features row, const RowContext& row_context, Index count,
                                      const TargetShape& /*shape*/) const {
   const Marginals f = model_.At(row, {&row_context, 1});
-  return NormalDraws({f.mean(0, 0), f.variance[0]}, noise_, count);
+  return NormalDraws({f.mean(0, 0), f.variance[0]}, NoiseAt(row_context), count);
 }
 
 FittedEstimator FitStructuralRegression(const TrainingSet& set, const NumericTarget& target,
@@ -40,8 +41,11 @@ FittedEstimator FitStructuralRegression(const TrainingSet& set, const NumericTar
   CensoredGaussianLikelihood likelihood(set, target.y);
   auto [model, held_out, report] = FitStructure(
       {set, likelihood, 0, [&](const Marginals& each) { likelihood.Adapt(each); }}, context);
-  report.hyperparameters["noise_sd"] = std::sqrt(likelihood.noise());
-  return {std::make_shared<StructuralRegression>(std::move(model), likelihood.noise()),
+  const Vector noises = likelihood.Noises(held_out.variance.size());
+  report.hyperparameters["noise_sd"] = std::sqrt(set.Mean(noises));
+  report.predictions = {held_out.mean, held_out.variance + noises};
+  return {std::make_shared<StructuralRegression>(std::move(model), likelihood.noise(),
+                                                 likelihood.group_noise()),
           std::move(report)};
 }
 

@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <cmath>
+
+#include "core/prepare/preparation.h"
+
+namespace gpserve {
+
+void Prepared::Unmerge(Random& random) {
+  constexpr double kRoom = 20'000;  // for the rows that this adds
+  const double finest = std::max((set.counts.array() - 1).max(0).sum() / kRoom, 1.0);
+  std::vector<Piece> pieces;
+  for (Index i = 0; i < set.rows(); ++i) {
+    const double parts = std::max(std::floor(1 + ((set.counts[i] - 1) / finest)), 1.0);
+    pieces.insert(pieces.end(), static_cast<size_t>(parts), {i, 0, 1 / parts});
+  }
+  if (std::ssize(pieces) == set.rows()) return;
+  random.Shuffle(pieces);
+  set = set.WithPieces(pieces);
+  origins = std::move(pieces);
+}
+
+std::pair<TrainingSet, TrainingSet> Prepared::Split(const FoldPlan& plan, int fold,
+                                                    Job& job) const {
+  const std::vector<Piece> learned = plan.Train(fold);
+  const std::vector<Piece> scored = plan.Test(fold);
+  TrainingSet train = set.WithPieces(learned);
+  TrainingSet test = set.WithPieces(scored);
+
+  std::vector<bool> known(static_cast<size_t>(set.structure.groups));
+  for (const RowContext& row : train.structure.row_contexts) {
+    if (row.group >= 0) known[static_cast<size_t>(row.group)] = true;
+  }
+  for (RowContext& row : test.structure.row_contexts) {
+    if (row.group >= 0 && !known[static_cast<size_t>(row.group)]) row.group = RowContext::kNewGroup;
+  }
+  if (!effects) return {std::move(train), std::move(test)};
+
+  const auto origin_of = [&](const Piece& piece) {
+    return origins[static_cast<size_t>(piece.row)];
+  };
+  Vector shares = Vector::Zero(std::ssize(rows.index));
+  for (const Piece& piece : learned)
+    shares[origin_of(piece).row] += piece.share * origin_of(piece).share;
+  const std::vector<Effects> all = effects->Estimate(shares, job);
+  for (size_t c = 0; c < columns_with_effects.size(); ++c) {
+    std::vector<Index> features;
+    for (Index j = 0; j < set.dimensions(); ++j) {
+      if (NameOfFeature(j) == columns_with_effects[c]) features.push_back(j);
+    }
+    const auto& [levels, of_level, of_row] = all[c];
+    const auto last = Eigen::seqN(features.back() + 1 - of_row.cols(), of_row.cols());
+    for (Index i = 0; const Piece& piece : learned)
+      train.x(i++, last) = of_row.row(origin_of(piece).row);
+    for (Index i = 0; const Piece& piece : scored) {
+      test.x(i, last) = of_level.row(levels->of_row[static_cast<size_t>(origin_of(piece).row)]);
+      if (test.x.row(i)(last).hasNaN()) test.x(i, features).setConstant(NAN);
+      ++i;
+    }
+  }
+  return {std::move(train), std::move(test)};
+}
+
+}  // namespace gpserve

@@ -1,0 +1,245 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/predict/stack.h"
+#include "core/stack/learner.h"
+#include "core/stack/validation.h"
+#include "core/stack/verdict.h"
+#include "core/stack/weighing.h"
+
+namespace gpserve {
+
+template <typename Model>
+struct FittedStack {
+  Stack<Model> stack;
+  Report report;
+  RepeatMemory memory;
+};
+
+// Fits the learners that are worth it, and weighs them on held-out rows of each kind. The first
+// must be the baseline.
+template <typename Model>
+class StackFit {
+ public:
+  StackFit(Prepared& prepared, std::initializer_list<const Learner<Model>*> learners,
+           FitContext context)
+      : prepared_(prepared), set_(prepared.set), context_(context), recipe_(context.recipe.stack) {
+    for (const Learner<Model>* learner : learners) {
+      if (learner->WorthFitting(set_, scores_, context)) Add(*learner);
+    }
+  }
+
+  // Writes the losses into the summary, and leaves out the columns that no member uses. `cells` is
+  // as for RememberRepeats.
+  FittedStack<Model> Finish(const Vector& cells) && {
+    Vector scores = WeighOnRowsLikeTraining();
+    RepeatMemory memory = RememberRepeats(prepared_, cells, recipe_.like_training, scores);
+    Verdict verdict = Verdict::Of(ScoredRows::Of(set_), scores, scores_[0], scores_[0], recipe_);
+    const RowKind expected = ExpectedKind(set_, context_.options());
+    if (set_.structure.ties_rows()) WeighOnOtherRows(expected, verdict);
+    verdict.baseline_alone = WeightOf(0, expected) == 1 && memory.empty();
+    verdict.Tell(/*has_predictors=*/set_.dimensions() > 0 || prepared_.classes() > 0,
+                 prepared_.summary);
+    // The memory knows a row by all its columns.
+    if (memory.empty()) LeaveOutUnusedColumns();
+    Report report = Describe(expected);
+    return {TakeStack(), std::move(report), std::move(memory)};
+  }
+
+ private:
+  struct Entry {
+    const Learner<Model>* learner;
+    Candidate<Model> fitted;
+    bool needs_folds;
+    std::array<double, kRowKinds> weights = {};
+
+    bool answers() const { return std::ranges::max(weights) > 0; }
+  };
+
+  double& WeightOf(size_t entry, RowKind kind) {
+    return entries_[entry].weights[static_cast<size_t>(kind)];
+  }
+
+  static Vector Score(const Candidate<Model>& fitted, const TrainingSet& test,
+                      const InputBlock& block) {
+    return fitted.model.Scores(
+        fitted.features.empty() ? block : block.WithFeatures(fitted.features), test.targets);
+  }
+
+  void Charge(Vector& scores, double nats) const {
+    scores.array() -= nats / ScoredRows::Of(set_).Observations(scores.size());
+  }
+
+  void Add(const Learner<Model>& learner) {
+    const ValidationRecipe& validation = context_.recipe.validation;
+    const Engine engine = learner.engine();
+    // The first GP has most of the time, unless folds or a structural model are to follow.
+    const bool leads = engine == Engine::kGp && entries_.size() == 1 && !set_.structure.ties_rows();
+    const double share = engine == Engine::kBaseline            ? 0.02
+                         : !leads                               ? 0.25
+                         : validation.refit || recipe_.screened ? 0.5
+                                                                : 0.9;
+    const Job::Stage stage(context_.job,
+                           engine == Engine::kBaseline ? "fitting the baseline" : "fitting", share);
+    entries_.push_back({&learner, learner.Fit(set_, context_), learner.NeedsFolds(validation)});
+    scores_.push_back(entries_.back().fitted.report.held_out);
+    if (engine != Engine::kBaseline)
+      Charge(scores_.back(),
+             engine == Engine::kGp ? validation.gp_optimism : validation.terms_optimism);
+  }
+
+  // Scores that have seen too much are hopeful. If even they earn no weight, folds would not
+  // either, so only the others pay for folds.
+  Vector WeighOnRowsLikeTraining() {
+    const size_t first = recipe_.baseline_competes || entries_.size() == 1 ? 0 : 1;
+    std::optional<FoldPlan> plan;
+    for (;;) {
+      Weighing weighing =
+          Weigh(ScoredRows::Of(set_), std::span(scores_).subspan(first), recipe_.like_training);
+      std::optional<size_t> doubted;
+      for (size_t k = first; const double weight : weighing.weights) {
+        entries_[k].weights.fill(weight);
+        if (weight > 0 && entries_[k].needs_folds &&
+            (!doubted || weight > entries_[*doubted].weights[0]))
+          doubted = k;
+        ++k;
+      }
+      if (!doubted) return std::move(weighing.scores);
+      if (!plan) plan = PlanFolds(set_, RowKind::kLikeTraining, context_);
+      Entry& entry = entries_[*doubted];
+      entry.needs_folds = false;
+      const auto refit = [&](const TrainingSet& train, const TrainingSet& test,
+                             const InputBlock& block) {
+        return std::vector{Score(entry.learner->Fit(train, context_), test, block)};
+      };
+      if (const auto folded = CrossValidate(prepared_, *plan, refit, context_);
+          folded && folded->complete) {
+        scores_[*doubted] = folded->scores.front();
+      } else {
+        Charge(scores_[*doubted], context_.recipe.validation.unchecked_optimism);
+      }
+    }
+  }
+
+  // The entry on this engine that does best on rows like the training ones.
+  std::optional<size_t> BestOn(Engine engine, bool of_all_features = false) const {
+    std::optional<size_t> best;
+    for (size_t k = 0; k < entries_.size(); ++k) {
+      const Entry& entry = entries_[k];
+      if (entry.learner->engine() != engine || (of_all_features && !entry.fitted.features.empty()))
+        continue;
+      if (!best || (entry.answers() != entries_[*best].answers()
+                        ? entry.answers()
+                        : Gain(ScoredRows::Of(set_), scores_[k], scores_[*best]).mean > 0))
+        best = k;
+    }
+    return best;
+  }
+
+  // New groups and later rows go to the structural model. For the kind that is expected, folds say
+  // how well it does, and whether a GP should share the answers.
+  void WeighOnOtherRows(RowKind expected, Verdict& verdict) {
+    std::vector<size_t> rivals = {*BestOn(Engine::kStructural)};
+    for (size_t k = 0; k < entries_.size(); ++k)
+      WeightOf(k, RowKind::kNewGroup) = WeightOf(k, RowKind::kLater) = k == rivals[0] ? 1 : 0;
+    if (expected == RowKind::kLikeTraining) return;
+    // A GP is worth trying if it has won the rows like those that it saw. Folds of groups would let
+    // it see the later times.
+    if (const auto gp = BestOn(Engine::kGp); gp && WeightOf(*gp, RowKind::kLikeTraining) > 0.5 &&
+                                             (expected == RowKind::kLater || !set_.structure.timed))
+      rivals.push_back(*gp);
+
+    const auto refit = [&](const TrainingSet& train, const TrainingSet& test,
+                           const InputBlock& block) {
+      std::vector<Vector> scores;
+      scores.reserve(rivals.size() + 2);
+      for (const size_t k : rivals)
+        scores.push_back(Score(entries_[k].learner->Fit(train, context_), test, block));
+      scores.push_back(Score(entries_[0].learner->Fit(train, context_), test, block));
+      // The baseline takes the rows of a group for independent, so anything that does not would
+      // beat it.
+      if (expected == RowKind::kNewGroup)
+        scores.push_back(entries_[rivals[0]]
+                             .learner->Fit(train.WithFeatures({}), context_)
+                             .model.Scores(block.WithFeatures({}), test.targets));
+      return scores;
+    };
+    const std::optional<HeldOut> held_out =
+        CrossValidate(prepared_, PlanFolds(set_, expected, context_), refit, context_);
+    if (!held_out) return;
+    const auto& [rows, scores, complete] = *held_out;
+    const Weighing weighing = Weigh(rows, std::span(scores).first(rivals.size()), recipe_.apart);
+    for (Index k = 0; const size_t rival : rivals)
+      WeightOf(rival, expected) = weighing.weights[k++];
+    const double like_training = verdict.loss;
+    verdict = Verdict::Of(rows, weighing.scores, scores[rivals.size()], scores.back(), recipe_);
+    if (expected == RowKind::kNewGroup) verdict.known_group_loss = like_training;
+  }
+
+  void LeaveOutUnusedColumns() {
+    const auto answers = [](const Entry& entry) {
+      return entry.answers() && entry.learner->engine() != Engine::kBaseline;
+    };
+    const auto only = std::ranges::find_if(entries_, answers);
+    if (std::ranges::count_if(entries_, answers) != 1 || only->fitted.features.empty()) return;
+    prepared_.KeepOnly(std::exchange(only->fitted.features, {}),
+                       "held-out rows are predicted better without it");
+    std::swap(entries_[1], *only);
+    entries_.erase(entries_.begin() + 2, entries_.end());
+  }
+
+  // That of the first member that answers, with the others' under their names.
+  Report Describe(RowKind expected) {
+    const auto first = entries_.begin() + (entries_.size() > 1 ? 1 : 0);
+    const auto answering = std::find_if(first, entries_.end(), std::mem_fn(&Entry::answers));
+    const Entry& main = answering == entries_.end() ? *first : *answering;
+    Report report = main.fitted.report;
+    Vector relevance = Vector::Zero(set_.dimensions());
+    for (const Entry& entry : entries_) {
+      const std::string name(entry.learner->name());
+      const double weight = entry.weights[static_cast<size_t>(expected)];
+      Report own = entry.fitted.report;
+      if (!entry.fitted.features.empty()) own.Widen(entry.fitted.features, set_.dimensions());
+      report.anchors = std::max(report.anchors, own.anchors);
+      if (weight > 0 && weight < 1) report.hyperparameters["weight." + name] = weight;
+      if (own.relevance.size() == relevance.size())
+        relevance += std::max(weight, &entry == &main ? 1e-9 : 0) * own.relevance;
+      if (&entry == &main || !entry.answers() || entry.learner->engine() == Engine::kBaseline)
+        continue;
+      own.relevance = {};
+      report.Include(own, name + ".", weight);
+    }
+    report.relevance = std::move(relevance);
+    return report;
+  }
+
+  // Classes and regressions keep a GP even if it has no weight, since only that can guide
+  // experiments.
+  Stack<Model> TakeStack() {
+    const std::optional<size_t> guide = context_.options().task == Task::kDensity
+                                            ? std::nullopt
+                                            : BestOn(Engine::kGp, /*of_all_features=*/true);
+    Stack<Model> stack;
+    for (size_t k = 0; Entry & entry : entries_) {
+      if (k == 0 || entry.answers() || k == guide)
+        stack.members.push_back(
+            {std::move(entry.fitted.model), entry.fitted.features, entry.weights});
+      ++k;
+    }
+    return stack;
+  }
+
+  Prepared& prepared_;
+  const TrainingSet& set_;
+  FitContext context_;
+  const StackRecipe& recipe_;
+  std::vector<Entry> entries_;
+  std::vector<Vector> scores_;  // of each, on rows like the training ones
+};
+
+}  // namespace gpserve

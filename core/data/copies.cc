@@ -18,6 +18,7 @@ constexpr double kPlausibleRepeats = 0.1;
 constexpr size_t kFewestPrinted = 20;  // distinct rows, that say anything by their counts
 constexpr double kManyRepeats = 8;
 constexpr double kFewestPeers = 5;  // clusters of about one size, that say how far targets agree
+constexpr double kSmallestPile = 5;
 constexpr double kLeastAgreement = 0.5;
 
 // The rows that are equal in some columns.
@@ -69,13 +70,15 @@ bool DrawnFromAFew(const Vector& sizes) {
          ColumnVariances(sizes)[0] > sizes.mean() / 4;
 }
 
+using Proposal = std::map<Index, std::vector<size_t>>;  // the places of each cluster's rows
+
+// Where chance would give no such rows.
 struct Proposals {
-  std::map<Index, std::vector<size_t>> clusters;  // the places of their rows
-  double jitter = 0;                              // as in Clumps
+  Proposal alike;     // with equal or nearly equal predictors
+  Proposal equal;     // in the target too
+  double jitter = 0;  // as in Clumps
 };
 
-// Rows with equal or nearly equal predictors, where chance would give none; and else rows that are
-// equal in the target too, where chance would give none of those.
 Proposals Propose(const Columns& predictors, const Column& target, const RowIndices& rows,
                   const std::vector<double>& counts, const EqualRows& equal, Job& job) {
   const EqualRows cells(predictors, rows, counts, job);
@@ -94,20 +97,45 @@ Proposals Propose(const Columns& predictors, const Column& target, const RowIndi
     company.array() *= ChancesOfMatching(**column, cells.first, job).array();
   const Vector of_target = ChancesOfMatching(target, equal.first, job);
 
-  Proposals proposals{{}, clumps.jitter};
+  Proposals proposals{{}, {}, clumps.jitter};
   for (size_t i = 0; i < rows.size(); ++i) {
     const uint32_t cell = cells.of_row[i];
     const uint32_t own = equal.of_row[i];
     const double others = cells.sizes[cell] - equal.sizes[own];
     if (sizes[clump_of(i)] > cells.sizes[cell] ||
-        (cells.sizes[cell] > 1 && company[cell] < kPlausibleRepeats)) {
-      proposals.clusters[clump_of(i)].push_back(i);
-    } else if (equal.sizes[own] > 1 &&
-               std::max(company[cell], others) * of_target[own] < kPlausibleRepeats / 2) {
-      proposals.clusters[std::ssize(sizes) + own].push_back(i);
-    }
+        (cells.sizes[cell] > 1 && company[cell] < kPlausibleRepeats))
+      proposals.alike[clump_of(i)].push_back(i);
+    if (equal.sizes[own] > 1 &&
+        std::max(company[cell], others) * of_target[own] < kPlausibleRepeats / 2)
+      proposals.equal[own].push_back(i);
   }
   return proposals;
+}
+
+// Rows that alone share both a target and a measure, as copies do whose other cells were changed.
+Proposal ProposeEdited(const Columns& predictors, const Column& target, const RowIndices& rows,
+                       Job& job) {
+  constexpr int kMostSearched = 3;
+  if (SpreadOfMeasure(target, rows) == 0) return {};
+  const EqualRows targets({&target}, rows, {}, job);
+  Proposal proposal;
+  int searched = targets.first.size() < rows.size() ? 0 : kMostSearched;
+  for (auto column = predictors.begin(); column != predictors.end() && searched < kMostSearched;
+       ++column) {
+    if (SpreadOfMeasure(**column, rows) == 0) continue;
+    ++searched;
+    const EqualRows values({*column}, rows, {}, job);
+    const EqualRows both({*column, &target}, rows, {}, job);
+    Proposal found;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const double size = both.sizes[both.of_row[i]];
+      if (size > 1 && size == targets.sizes[targets.of_row[i]] &&
+          size == values.sizes[values.of_row[i]])
+        found[targets.of_row[i]].push_back(i);
+    }
+    proposal.merge(found);
+  }
+  return proposal;
 }
 
 // The share of the pairs of observations whose targets agree, among the first few of some rows.
@@ -130,6 +158,68 @@ double Agreement(std::span<const size_t> places, const Vector& targets,
   return pairs > 0 ? agreeing / pairs : 0;
 }
 
+// Judges proposed clusters by how far their targets agree.
+class CopyJudge {
+ public:
+  CopyJudge(Vector targets, bool classes, const std::vector<double>& counts, double tolerance)
+      : targets_(std::move(targets)), classes_(classes), counts_(counts), tolerance_(tolerance) {
+    std::vector<size_t> shuffled(counts.size());
+    std::iota(shuffled.begin(), shuffled.end(), 0);
+    Random(0).Shuffle(shuffled);
+    by_chance_ = Agreement(shuffled, targets_, std::vector<double>(counts.size(), 1), tolerance);
+    for (const double y : targets_) ++rows_of_target_[y];
+  }
+
+  // Rows that already have a cluster keep it.
+  void Accept(const Proposal& proposal, Copies& copies) const {
+    std::vector<Cluster> clusters;
+    for (const auto& [key, places] : proposal) {
+      // A class may well be one tight clump.
+      const size_t alike = rows_of_target_.at(targets_[static_cast<Index>(places.front())]);
+      if (classes_ && places.size() > 1 && alike < 2 * places.size()) continue;
+      double size = 0;
+      for (const size_t i : places) size += counts_[i];
+      clusters.push_back({size, Agreement(places, targets_, counts_, tolerance_), &places});
+    }
+    std::ranges::stable_sort(clusters, std::greater(), &Cluster::size);
+
+    // Each is judged with those that have at least a quarter of its size.
+    double agreement = 0;
+    size_t peers = 0;
+    for (const auto& [size, own, places] : clusters) {
+      for (; peers < clusters.size() && 4 * clusters[peers].size >= size; ++peers)
+        agreement += clusters[peers].agreement;
+      const double kappa =
+          ((agreement / static_cast<double>(peers)) - by_chance_) / std::max(1 - by_chance_, 1e-9);
+      const bool lone_pile =
+          static_cast<double>(peers) < kFewestPeers && size >= kSmallestPile * copies.printings;
+      if (lone_pile || kappa < kLeastAgreement) continue;
+      copies.clusters.resize(counts_.size(), kAlone);
+      if (copies.clusters[places->front()] != kAlone) continue;
+      for (const size_t i : *places) {
+        copies.clusters[i] = static_cast<Index>(places->front());
+        // The design effect of a cluster with this correlation.
+        copies.shares[i] =
+            1 / (copies.printings + (std::min(kappa, 1.0) * (size - copies.printings)));
+      }
+    }
+  }
+
+ private:
+  struct Cluster {
+    double size;
+    double agreement;
+    const std::vector<size_t>* places;
+  };
+
+  Vector targets_;
+  bool classes_;
+  const std::vector<double>& counts_;
+  double tolerance_;
+  double by_chance_ = 0;
+  absl::flat_hash_map<double, size_t> rows_of_target_;
+};
+
 }  // namespace
 
 Copies FindCopies(const Columns& predictors, const Column& target, bool classes,
@@ -138,55 +228,18 @@ Copies FindCopies(const Columns& predictors, const Column& target, bool classes,
   all.push_back(&target);
   const EqualRows equal(all, rows, counts, job);
   const double printings = PrintingsOf(equal);
-  Copies copies{{}, std::vector<double>(rows.size(), 1 / printings)};
+  Copies copies{{}, std::vector<double>(rows.size(), 1 / printings), printings};
   if (predictors.empty() || DrawnFromAFew(ToVector(equal.sizes) / printings)) return copies;
-  const auto [proposed, jitter] = Propose(predictors, target, rows, counts, equal, job);
-  if (proposed.empty()) return copies;
+  const Proposals proposals = Propose(predictors, target, rows, counts, equal, job);
+  const Proposal edited = classes ? Proposal() : ProposeEdited(predictors, target, rows, job);
+  if (proposals.alike.empty() && proposals.equal.empty() && edited.empty()) return copies;
 
-  const Vector targets = ToVector(target.numbers)(rows);
   // The target may have been jittered too.
-  const double tolerance = classes ? 0 : 3 * jitter * SpreadOfMeasure(target, rows);
-  std::vector<size_t> shuffled(rows.size());
-  std::iota(shuffled.begin(), shuffled.end(), 0);
-  Random(0).Shuffle(shuffled);
-  const double by_chance =
-      Agreement(shuffled, targets, std::vector<double>(rows.size(), 1), tolerance);
-  absl::flat_hash_map<double, size_t> rows_of_target;
-  for (const double y : targets) ++rows_of_target[y];
-
-  struct Cluster {
-    double size;
-    double agreement;
-    const std::vector<size_t>* places;
-  };
-  const Vector sizes = ToVector(counts);
-  std::vector<Cluster> clusters;
-  for (const auto& [key, places] : proposed) {
-    // A class may well be one tight clump.
-    const size_t alike = rows_of_target[targets[static_cast<Index>(places.front())]];
-    if (classes && places.size() > 1 && alike < 2 * places.size()) continue;
-    clusters.push_back(
-        {sizes(places).sum(), Agreement(places, targets, counts, tolerance), &places});
-  }
-  std::ranges::stable_sort(clusters, std::greater(), &Cluster::size);
-
-  // Each is judged with those that have at least a quarter of its size.
-  double agreement = 0;
-  size_t peers = 0;
-  for (Index number = 0; const Cluster& cluster : clusters) {
-    for (; peers < clusters.size() && 4 * clusters[peers].size >= cluster.size; ++peers)
-      agreement += clusters[peers].agreement;
-    const double kappa =
-        ((agreement / static_cast<double>(peers)) - by_chance) / std::max(1 - by_chance, 1e-9);
-    if (static_cast<double>(peers) < kFewestPeers || kappa < kLeastAgreement) continue;
-    copies.clusters.resize(rows.size(), kAlone);
-    for (const size_t i : *cluster.places) {
-      copies.clusters[i] = number;
-      // The design effect of a cluster with this correlation.
-      copies.shares[i] /= 1 + (std::min(kappa, 1.0) * ((cluster.size / printings) - 1));
-    }
-    ++number;
-  }
+  const double tolerance = classes ? 0 : 3 * proposals.jitter * SpreadOfMeasure(target, rows);
+  const CopyJudge judge(ToVector(target.numbers)(rows), classes, counts, tolerance);
+  judge.Accept(proposals.alike, copies);
+  judge.Accept(proposals.equal, copies);
+  judge.Accept(edited, copies);
   return copies;
 }
 

@@ -12,6 +12,7 @@ namespace gpserve {
 struct Copies {
   Clusters clusters;
   std::vector<double> shares;  // of each row's observations, that count
+  double printings = 1;        // how many times over the whole table was copied
 };
 
 // Rows that are more alike than chance allows are proposed as clusters. They are copies as far as

@@ -58,6 +58,7 @@ void DiscountCopies(Copies copies, TrainingRows& rows) {
   double discounted = 0;
   for (size_t i = 0; const double share : copies.shares) {
     discounted += (1 - share) * rows.counts[i];
+    rows.observations[i] /= copies.printings;
     rows.counts[i] *= share;
     rows.weights[i++] *= share;
   }

@@ -66,6 +66,33 @@ double Grid::Position(double value) const {
   return static_cast<double>(next - 1) + (along > 0 ? std::min(along, 1.0) : 0);
 }
 
+void Grid::ThinUpperTail(const Vector& held_out, const Vector& weights) {
+  constexpr double kSd = 1.1;           // of the normal that a Student-t of unit scale is fitted to
+  constexpr double kBody = 2;           // within which nothing changes
+  constexpr int kMostHalvings = 4;      // of the tail
+  constexpr double kNatsToHalve = 0.3;  // the prior's price
+  const auto excess = [](double value) {
+    const double log_ratio =
+        NormalLogPdf(value / kSd) - std::log(kSd) - BaseLogPdf(Base::kStudent, value);
+    return value > kBody ? -std::expm1(std::min(log_ratio, 0.0)) : 0;
+  };
+  const Eigen::ArrayXd of_knots = z.unaryExpr(excess);
+  const Eigen::ArrayXd of_rows = held_out.unaryExpr(excess);
+  const double mass = (Masses().array() * of_knots).sum();
+  double best = 0;
+  double removed = 0;
+  for (int halvings = 1; halvings <= kMostHalvings; ++halvings) {
+    const double share = 1 - std::ldexp(1, -halvings);
+    const double nats =
+        (weights.array() * ((-share * of_rows).log1p() - std::log1p(-share * mass))).sum() -
+        (kNatsToHalve * halvings);
+    if (nats <= best) continue;
+    best = nats;
+    removed = share;
+  }
+  density.array() *= (1 - (removed * of_knots)) / (1 - (removed * mass));
+}
+
 Vector Grid::Masses() const {
   const Index cells = size() - 1;
   Vector widths = Vector::Zero(size());

@@ -24,6 +24,8 @@ struct Grid {
 
   // The base's probability that each knot stands for.
   Vector Masses() const;
+  // Moves a Student-t's far upper tail towards a normal's, as far as these held-out z bear out.
+  void ThinUpperTail(const Vector& held_out, const Vector& weights);
 };
 
 // A grid, and the t in [0, 1] at which the GP sees each knot.

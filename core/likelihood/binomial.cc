@@ -60,6 +60,7 @@ Curve BetaBinomial::CurveOf(const TargetShape& shape) const {
     count += stride;
   }
   add(high + 0.5, kBeyond);
+  add(high + 1, kBeyond);
   return {std::move(knots), std::move(heights), /*tails=*/true, shape.support()};
 }
 

@@ -12,7 +12,7 @@ RepeatMemory::RepeatMemory(RecordReader saved)
     : keys_(saved.Array("keys")),
       targets_(saved.Array("targets", keys_.size())),
       counts_(saved.Array("counts", keys_.size())),
-      prior_weight_(saved.Positive("prior_weight")) {
+      prior_weights_{saved.Positive("prior_if_unanimous"), saved.Positive("prior_if_divided")} {
   RecordReader::Require(std::ranges::is_sorted(keys_), "keys");
   RecordReader::Require(
       std::ranges::all_of(counts_, [](double count) { return count > 0 && count < 1e12; }),
@@ -20,44 +20,56 @@ RepeatMemory::RepeatMemory(RecordReader saved)
 }
 
 Record RepeatMemory::Save() const {
-  return RecordOf("keys", keys_, "targets", targets_, "counts", counts_, "prior_weight",
-                  prior_weight_);
+  return RecordOf("keys", keys_, "targets", targets_, "counts", counts_, "prior_if_unanimous",
+                  prior_weights_[0], "prior_if_divided", prior_weights_[1]);
 }
 
 RepeatMemory RepeatMemory::Fit(const Rows& rows, const Vector& probabilities, double least_nats,
                                Vector& gains) {
-  absl::flat_hash_map<double, double> of_key;
+  struct Urn {
+    double observations = 0;
+    int targets = 0;  // distinct ones
+  };
+  absl::flat_hash_map<double, Urn> of_key;
   absl::flat_hash_map<std::pair<double, double>, double> of_target;
   for (Index i = 0; i < rows.keys.size(); ++i) {
-    of_key[rows.keys[i]] += rows.observations[i];
-    of_target[{rows.keys[i], rows.targets[i]}] += rows.observations[i];
+    const auto [entry, is_new] = of_target.try_emplace({rows.keys[i], rows.targets[i]});
+    entry->second += rows.observations[i];
+    of_key[rows.keys[i]].observations += rows.observations[i];
+    of_key[rows.keys[i]].targets += is_new ? 1 : 0;
   }
   // What the urn holds when one observation of a row is taken out.
-  std::vector<Index> repeated;
-  std::vector<double> others;
-  std::vector<double> agreeing;
+  std::array<std::vector<Index>, 2> repeated;
+  Eigen::ArrayXd others(probabilities.size());
+  Eigen::ArrayXd surprises(probabilities.size());
   for (Index i = 0; i < probabilities.size(); ++i) {
-    if (of_key[rows.keys[i]] <= 1) continue;
-    repeated.push_back(i);
-    others.push_back(of_key[rows.keys[i]] - 1);
-    agreeing.push_back(std::max(of_target[{rows.keys[i], rows.targets[i]}] - 1, 0.0));
+    const Urn urn = of_key[rows.keys[i]];
+    const double agreeing = std::max(of_target[{rows.keys[i], rows.targets[i]}] - 1, 0.0);
+    others[i] = urn.observations - 1;
+    surprises[i] = agreeing / std::max(probabilities[i], 1e-9);
+    if (others[i] > 1e-9)
+      repeated[urn.targets - (agreeing > 1e-9 ? 0 : 1) > 1 ? 1 : 0].push_back(i);
   }
-  const Eigen::ArrayXd surprises =
-      ToVector(agreeing).array() / probabilities(repeated).array().max(1e-9);
+
   RepeatMemory memory;
   gains.setZero(probabilities.size());
-  bool gained = false;
-  for (int doublings = -4; doublings <= 8; ++doublings) {
-    const double weight = std::ldexp(1, doublings);
-    const Vector own = ((weight + surprises) / (weight + ToVector(others).array())).log();
-    const double nats = own.dot(Vector(rows.observations(repeated)));
-    if (nats <= least_nats) continue;
-    least_nats = nats;
-    gains(repeated) = own;
-    memory.prior_weight_ = weight;
-    gained = true;
+  for (size_t divided = 0; const std::vector<Index>& some : repeated) {
+    double best = least_nats / 2;
+    for (int doublings = -4; doublings <= 8; ++doublings) {
+      const double weight = std::ldexp(1, doublings);
+      const Vector own = ((weight + surprises(some)) / (weight + others(some))).log();
+      const double nats = own.dot(Vector(rows.observations(some)));
+      if (nats <= best) continue;
+      best = nats;
+      gains(some) = own;
+      memory.prior_weights_[divided] = weight;
+    }
+    ++divided;
   }
-  if (!gained) return {};
+  if (gains.dot(rows.observations.head(gains.size())) <= least_nats) {
+    gains.setZero();
+    return {};
+  }
   for (const auto& [entry, count] : std::map(of_target.begin(), of_target.end())) {
     memory.keys_.push_back(entry.first);
     memory.targets_.push_back(entry.second);
@@ -68,13 +80,16 @@ RepeatMemory RepeatMemory::Fit(const Rows& rows, const Vector& probabilities, do
 
 RepeatMemory::Recall RepeatMemory::Of(double key) const {
   Recall recall;
-  double total = prior_weight_;
+  double total = 0;
   for (const double& found : std::ranges::equal_range(keys_, key)) {
     const auto place = static_cast<size_t>(&found - keys_.data());
     recall.targets.push_back({targets_[place], counts_[place]});
     total += counts_[place];
   }
-  recall.share_of_model = prior_weight_ / total;
+  const double prior = prior_weights_[recall.targets.size() > 1 ? 1 : 0];
+  if (prior == kIgnored) return {};
+  total += prior;
+  recall.share_of_model = prior / total;
   for (WeightedValue& target : recall.targets) target.weight /= total;
   return recall;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -31,7 +32,7 @@ class RepeatMemory {
   explicit RepeatMemory(RecordReader saved);
   Record Save() const;
 
-  // Learns the weight of the prior from the held-out probabilities of the first rows' targets. It
+  // Learns the weights of the prior from the held-out probabilities of the first rows' targets. It
   // is empty unless it gains so many nats on them in all. Otherwise `gains` gets each row's.
   static RepeatMemory Fit(const Rows& rows, const Vector& probabilities, double least_nats,
                           Vector& gains);
@@ -40,10 +41,12 @@ class RepeatMemory {
   Recall Of(double key) const;
 
  private:
-  std::vector<double> keys_;  // in order
+  static constexpr double kIgnored = 1e12;  // a prior weight
+  std::vector<double> keys_;                // in order
   std::vector<double> targets_;
   std::vector<double> counts_;
-  double prior_weight_ = 1;
+  // For a row whose targets all agree, as copies do, and for any other.
+  std::array<double, 2> prior_weights_ = {kIgnored, kIgnored};
 };
 
 }  // namespace gpserve

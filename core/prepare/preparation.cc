@@ -1,11 +1,14 @@
 #include "core/prepare/preparation.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 
 #include "absl/strings/str_format.h"
 #include "core/data/errors.h"
 #include "core/recipe/method.h"
 #include "core/recipe/recipe.h"
+#include "core/text/spelling.h"
 
 namespace gpserve {
 namespace {
@@ -93,6 +96,13 @@ absl::StatusOr<std::vector<bool>> RowsWithWeight(const Table& table, const FitOp
   return keep;
 }
 
+// So that neither the order of the columns nor the case of their names changes anything.
+void SortByName(Columns& columns) {
+  std::map<std::pair<std::string, std::string>, const Column*> sorted;
+  for (const Column* column : columns) sorted[{Folded(column->name), column->name}] = column;
+  std::ranges::copy(sorted | std::views::values, columns.begin());
+}
+
 absl::Status NoteOrigins(const Table& table, Prepared& prepared) {
   constexpr Index kMostKeys = 100'000;
   prepared.origins.resize(prepared.rows.size());
@@ -146,9 +156,9 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
         column.name == options.censored)
       distinctive.push_back(&column);
   }
-  // So that the order of the columns changes nothing.
-  for (Columns* columns : {&predictors, &distinctive})
-    std::ranges::sort(*columns, {}, &Column::name);
+
+  SortByName(predictors);
+  SortByName(distinctive);
   GPSERVE_ASSIGN_OR_RETURN(prepared.rows,
                            ChooseTrainingRows(table, distinctive, prepared.target, options, job));
   summary.copied_rows = prepared.rows.copies;

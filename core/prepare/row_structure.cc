@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/container/flat_hash_set.h"
 #include "core/api/limits.h"
 #include "core/data/errors.h"
 #include "core/data/groups.h"
@@ -60,6 +61,18 @@ Columns PanelOf(const Table& table, const Columns& predictors, Prepared& prepare
   return ColumnsOfAPanel(**table.Find(time), categories, prepared.rows.index);
 }
 
+// One row of each cluster.
+RowIndices WithoutCopies(const TrainingRows& rows) {
+  if (rows.clusters.empty()) return rows.index;
+  RowIndices kept;
+  absl::flat_hash_set<Index> seen;
+  for (size_t i = 0; const Index cluster : rows.clusters) {
+    if (cluster == kAlone || seen.insert(cluster).second) kept.push_back(rows.index[i]);
+    ++i;
+  }
+  return kept;
+}
+
 void ForgetGroups(Prepared& prepared) {
   prepared.row_contexts.group_columns.clear();
   prepared.row_contexts.groups.reset();
@@ -75,7 +88,7 @@ absl::Status FindGroups(const Table& table, const Columns& predictors, Prepared&
   if (!stated && prepared.method_is_open) {
     Columns shared = PanelOf(table, predictors, prepared);
     panel = !shared.empty();
-    if (!panel) shared = ColumnsSharedByGroups(predictors, prepared.rows.index);
+    if (!panel) shared = ColumnsSharedByGroups(predictors, WithoutCopies(prepared.rows));
     for (const Column* column : shared) {
       if (prepared.SummaryOf(column->name).kind != ColumnKind::kIgnored)
         reader.group_columns.push_back(column->name);

@@ -147,7 +147,11 @@ StackRecipe ForStack(const Case& c) {
   if (stack.baseline_competes)
     stack.like_training.least_errors =
         c.plain ? 1 : 0.5 + std::min(2.0, 2 / c.RowsForEachFeature());
-  stack.apart.least_errors = 1;
+  // A few labels can prove nothing, and then the priors keep a classifier from doing much harm.
+if (stack.baseline_competes && c.shape.classes > 0) stack.like_training.least_errors -= 30 / c.shape.weight;
+stack.apart.least_errors = 1;
+  // The latest rows are only a few stretches of one series, so they can mislead.
+  if (o.exposure.empty() && !regress) stack.errors_to_give_way = o.time.empty() ? 0 : 1;
   // A regression is one function plus noise. Under an exposure, counts and rates have no common
   // lattice, and rates must be plainly better to take the place of whole numbers.
   if (regress || !o.exposure.empty()) {
@@ -161,6 +165,8 @@ StructureRecipe ForStructure(const Case& c) {
   // Each row holds a few hundred values of the terms.
   StructureRecipe structure{.held_rows = c.Rows(c.shape.features > 8 ? 100'000 : 200'000),
                             .sweeps = 12,
+                            .rows_for_a_variance = 15,
+                            .weight_of_linear_prior = 3,
                             .least_freedom = 0.02,
                             .optimism = c.Optimism(),
                             .least_errors = 1};

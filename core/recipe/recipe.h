@@ -188,6 +188,7 @@ struct StackRecipe {
   WeighingRecipe like_training = {};
   WeighingRecipe apart =
       {};  // for new groups and later rows, where the structural model is the first
+  double errors_to_give_way = INFINITY;  // by which the baseline must win those, to answer for them
   double errors_beyond_chance = 0;
   double gain_beyond_chance = 0;
 };
@@ -217,6 +218,8 @@ struct TreesRecipe {
 struct StructureRecipe {
   Index held_rows = 0;  // it learns from no others
   int sweeps = 0;
+  double rows_for_a_variance = 0;  // for each feature, below which their terms come to share one
+  double weight_of_linear_prior = 0;
   double least_freedom = 0;      // of a term that is kept
   BoostingRecipe boosting = {};  // without members, there are no trees
   // What it takes for a GP of its residuals to be kept: these nats in all, and then this many

@@ -148,10 +148,13 @@ class StackFit {
     for (size_t k = 0; k < entries_.size(); ++k)
       WeightOf(k, RowKind::kNewGroup) = WeightOf(k, RowKind::kLater) = k == rivals[0] ? 1 : 0;
     if (expected == RowKind::kLikeTraining) return;
-    // A GP is worth trying if it has won the rows like those that it saw. Folds of groups would let
-    // it see the later times.
-    if (const auto gp = BestOn(Engine::kGp); gp && WeightOf(*gp, RowKind::kLikeTraining) > 0.5 &&
-                                             (expected == RowKind::kLater || !set_.structure.timed))
+    // A GP is worth trying if it has won the rows like those that it saw, or if it may find in the
+    // groups' own features what their effects stand in for. Folds of groups would let it see the
+    // later times.
+    const bool of_groups = std::ranges::count(set_.structure.roles, Role::kOfGroup) > 0;
+    if (const auto gp = BestOn(Engine::kGp);
+        gp && (of_groups || WeightOf(*gp, RowKind::kLikeTraining) > 0.5) &&
+        (expected == RowKind::kLater || !set_.structure.timed))
       rivals.push_back(*gp);
 
     const auto refit = [&](const TrainingSet& train, const TrainingSet& test,
@@ -173,7 +176,11 @@ class StackFit {
         CrossValidate(prepared_, PlanFolds(set_, expected, context_), refit, context_);
     if (!held_out) return;
     const auto& [rows, scores, complete] = *held_out;
-    const Weighing weighing = Weigh(rows, std::span(scores).first(rivals.size()), recipe_.apart);
+    Weighing weighing = Weigh(rows, std::span(scores).first(rivals.size()), recipe_.apart);
+    if (Gain(rows, scores[rivals.size()], weighing.scores).Exceeds(recipe_.errors_to_give_way)) {
+      weighing = {Vector::Zero(weighing.weights.size()), scores[rivals.size()]};
+      WeightOf(0, expected) = 1;
+    }
     for (Index k = 0; const size_t rival : rivals)
       WeightOf(rival, expected) = weighing.weights[k++];
     const double like_training = verdict.loss;

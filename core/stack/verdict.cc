@@ -54,8 +54,7 @@ RepeatMemory RememberRepeats(const Prepared& prepared, const Vector& cells,
       rows, scores.head(scored).array().exp() * cells.head(scored).array(), least_nats, gains);
   // Real repeats will come again. Copies may not, so the loss stays that of rows that match none.
   for (Index i = 0; i < scored; ++i) {
-    if (set.clusters.empty() || set.clusters[static_cast<size_t>(i)] == kAlone)
-      scores[i] += gains[i];
+    if (set.counts[i] > (1 - 1e-9) * rows.observations[i]) scores[i] += gains[i];
   }
   return memory;
 }

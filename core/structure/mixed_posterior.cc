@@ -23,8 +23,13 @@ constexpr std::array<Shrinkage, 4> kShrinkage = {{{}, {1, 1}, {0.3, 1.3}, {0.3, 
 
 }  // namespace
 
-MixedPosterior::MixedPosterior(const TrainingSet& set, StructuralModel& model, Job& job)
-    : set_(set), model_(model), job_(job), values_(set.rows(), model.terms.width()) {
+MixedPosterior::MixedPosterior(const TrainingSet& set, const Vector& pooling,
+                               StructuralModel& model, Job& job)
+    : set_(set),
+      pooling_(pooling),
+      model_(model),
+      job_(job),
+      values_(set.rows(), model.terms.width()) {
   ForBlocks(job, set.rows(), kBlock, [&](Index first, Index count) {
     values_.middleRows(first, count) = model.terms.At(set.x.middleRows(first, count));
   });
@@ -179,30 +184,48 @@ Matrix MixedPosterior::MeanOf(absl::FunctionRef<bool(const Term&)> chosen) const
   return values_ * weights;
 }
 
-// MacKay's fixed point, with each variance drawn to the geometric mean of its kind.
-void MixedPosterior::LearnTermVariances() {
+// MacKay's fixed point. Each variance is drawn to the geometric mean of its kind, and to the one
+// that the pooled terms of its kind would have if they shared it.
+void MixedPosterior::LearnTermVariances(double prior_weight) {
+  struct OfKind {
+    double logs = 0;
+    double count = 0;
+    double pooled_squares = 0;
+    double pooled_freedom = 1e-30;
+  };
   std::vector<Term>& terms = model_.terms.all();
-  std::array<double, kShrinkage.size()> logs = {};
-  std::array<double, kShrinkage.size()> counts = {};
-  for (const Term& term : terms) {
-    logs[static_cast<size_t>(term.kind)] += std::log(term.variance);
-    ++counts[static_cast<size_t>(term.kind)];
-  }
   const Vector freedom = DegreesOfFreedom();
-  for (Index t = 0, k = 0; Term & term : terms) {
-    const auto kind = static_cast<size_t>(term.kind);
-    const auto [kinship, bar] = kShrinkage[kind];
-    const double squares = model_.weights.middleRows(k, term.width).squaredNorm() /
-                           static_cast<double>(model_.weights.cols());
-    if (term.kind != Term::Kind::kConstant) {
-      // Terms that are all but gone have no weight in each other's fate.
-      const double tie = kinship * std::min(freedom[t] + 1e-9, 1.0);
-      term.variance = std::clamp(
-          (squares + (tie * std::exp(logs[kind] / counts[kind]))) / ((bar * freedom[t]) + tie),
-          kLeastVariance, 1e4);
-    }
+  Vector squares(terms.size());
+  Vector pooling = Vector::Zero(squares.size());
+  std::array<OfKind, kShrinkage.size()> kinds;
+  for (Index t = 0, k = 0; const Term& term : terms) {
+    squares[t] = model_.weights.middleRows(k, term.width).squaredNorm() /
+                 static_cast<double>(model_.weights.cols());
+    if (term.kind != Term::Kind::kConstant) pooling[t] = pooling_[term.feature];
+    if (term.kind == Term::Kind::kProduct)
+      pooling[t] = std::max(pooling[t], pooling_[term.partner]);
+    OfKind& kind = kinds[static_cast<size_t>(term.kind)];
+    kind.logs += std::log(term.variance);
+    ++kind.count;
+    kind.pooled_squares += pooling[t] * squares[t];
+    kind.pooled_freedom += pooling[t] * freedom[t];
     k += term.width;
     ++t;
+  }
+  for (Index t = -1; Term & term : terms) {
+    ++t;
+    if (term.kind == Term::Kind::kConstant) continue;
+    const auto [kinship, bar] = kShrinkage[static_cast<size_t>(term.kind)];
+    const OfKind& kind = kinds[static_cast<size_t>(term.kind)];
+    // Terms that are all but gone have no weight in each other's fate.
+    const double presence = std::min(freedom[t] + 1e-9, 1.0);
+    const double sum = squares[t] + (presence * kinship * std::exp(kind.logs / kind.count)) +
+                       (presence * pooling[t] * kind.pooled_squares / (bar * kind.pooled_freedom));
+    const double prior = prior_weight / kind.count;
+    term.variance =
+        std::clamp((sum + (prior / kind.count)) /
+                       ((bar * freedom[t]) + (presence * (kinship + pooling[t])) + prior),
+                   kLeastVariance, 1e4);
   }
 }
 
@@ -240,8 +263,8 @@ void MixedPosterior::LearnGroupCovariance() {
   }
 }
 
-void MixedPosterior::LearnVariances() {
-  LearnTermVariances();
+void MixedPosterior::LearnVariances(double prior_weight) {
+  LearnTermVariances(prior_weight);
   if (model_.effects) LearnGroupCovariance();
 }
 

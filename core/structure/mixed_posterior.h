@@ -13,14 +13,16 @@ namespace gpserve {
 class MixedPosterior final : public SiteSolver {
  public:
   // It works on `model`, which must outlive it and keep its terms. So must the others.
-  MixedPosterior(const TrainingSet& set, StructuralModel& model, Job& job);
+  // `pooling` says for each feature how firmly its terms are held to a variance that they share.
+  MixedPosterior(const TrainingSet& set, const Vector& pooling, StructuralModel& model, Job& job);
 
   // These set the model's covariances, and then its means.
   Vector Factorise(const Vector& lambda) override;
   Matrix Solve(const Matrix& nu) override;
 
-  // Moves the prior variances towards the most evident, given the last posterior.
-  void LearnVariances();
+  // Moves the prior variances towards the most evident, given the last posterior. So many
+  // made-up weights say that the terms of each kind share a variance of 1.
+  void LearnVariances(double prior_weight);
   // For each term, how many of its weights the data determine.
   Vector DegreesOfFreedom() const;
   // The part of the last posterior's mean that these terms give.
@@ -33,10 +35,11 @@ class MixedPosterior final : public SiteSolver {
   Matrix EliminateGroups(const Vector& lambda);
   Vector Variances();
   void SolveGroups();
-  void LearnTermVariances();
+  void LearnTermVariances(double prior_weight);
   void LearnGroupCovariance();
 
   const TrainingSet& set_;
+  const Vector& pooling_;
   StructuralModel& model_;
   Job& job_;
   Matrix values_;  // of the terms at the rows

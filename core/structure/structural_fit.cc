@@ -13,16 +13,35 @@
 namespace gpserve {
 namespace {
 
-// The features that the terms may use: first any of the time, then those that screening finds.
-std::vector<Index> ByPromise(const TrainingSet& set, Index classes) {
-  std::vector<Index> features = set.FeaturesExcept({Role::kGroupEffect});
+// What screening finds in each feature. Those of the time need no such evidence.
+Vector PromiseOf(const TrainingSet& set, Index classes) {
   Vector promise = Screen(set, ResponsesOf(set, classes)).evidence;
-  for (const Index j : features) {
+  for (Index j = 0; j < set.dimensions(); ++j) {
     const Role role = set.structure.OfFeature(j);
     if (role == Role::kTrend || role == Role::kCycle) promise[j] = INFINITY;
   }
+  return promise;
+}
+
+// The features that the terms may use, the most promising first.
+std::vector<Index> ByPromise(const TrainingSet& set, const Vector& promise) {
+  std::vector<Index> features = set.FeaturesExcept({Role::kGroupEffect});
   std::ranges::stable_sort(features, std::greater(), [&](Index j) { return promise[j]; });
   return features;
+}
+
+// With few rows for each, features that learned a variance each would fit the noise. So those
+// without promise come to share one, as in ridge regression. Groups count once for their own.
+Vector PoolingOf(const TrainingSet& set, const Vector& promise, const StructureRecipe& recipe) {
+  const auto features = static_cast<double>(set.dimensions());
+  const auto of_groups =
+      static_cast<double>(std::ranges::count(set.structure.roles, Role::kOfGroup));
+  return Vector::NullaryExpr(set.dimensions(), [&](Index j) {
+    if (set.structure.OfFeature(j) == Role::kOfGroup)
+      return Square(recipe.rows_for_a_variance * of_groups /
+                    static_cast<double>(set.structure.groups));
+    return promise[j] > 0 ? 0 : Square(recipe.rows_for_a_variance * features / set.weights.sum());
+  });
 }
 
 // Trees would know a group by its own features, and can say nothing of later times. So they see
@@ -45,7 +64,9 @@ class StructuralFit {
       : problem_(problem),
         set_(set),
         context_(context),
-        model_{std::move(forest), Terms(set, ByPromise(set, problem.classes),
+        promise_(PromiseOf(set, problem.classes)),
+        pooling_(PoolingOf(set, promise_, context.recipe.structure)),
+        model_{std::move(forest), Terms(set, ByPromise(set, promise_),
                                         /*lines_only=*/problem.engine == Engine::kLinear)},
         sites_(problem.likelihood,
                problem.classes > 0 ? Sites::Steps::kDamped : Sites::Steps::kFull, context.job) {
@@ -87,13 +108,15 @@ class StructuralFit {
 
   // The variances and the likelihood are learned between the sweeps.
   void Propagate(int sweeps) {
-    posterior_.emplace(set_, model_, context_.job);
+    posterior_.emplace(set_, pooling_, model_, context_.job);
     for (int sweep = 1;; ++sweep) {
       sites_.Propagate(*posterior_);
       if (problem_.classes > 0) posterior_->Solve(sites_.Nu());  // it was last given a step
       problem_.adapt(HeldOut());
       if (sweep == sweeps || (sweep > 2 && !context_.job.CanAfford(0))) return;
-      posterior_->LearnVariances();
+      posterior_->LearnVariances(problem_.engine == Engine::kLinear
+                                     ? context_.recipe.structure.weight_of_linear_prior
+                                     : 0);
       if (problem_.classes == 0) sites_.Match();
       sites_.Update();
     }
@@ -210,6 +233,8 @@ class StructuralFit {
   const StructuralProblem& problem_;
   const TrainingSet& set_;
   FitContext context_;
+  Vector promise_;
+  Vector pooling_;
   StructuralModel model_;
   std::optional<MixedPosterior> posterior_;
   double time_signal_ = 0;

@@ -33,13 +33,14 @@ Terms::Terms(const TrainingSet& set, const std::vector<Index>& features, bool li
       high_(set.x.colwise().maxCoeff().cast<double>()) {
   std::vector<Term> curves;
   std::vector<Index> multiplied;
+  const double variance = 1 / std::max(static_cast<double>(features.size()), 10.0);
   for (const Index j : features) {
     if (high_[j] == low_[j] || std::ssize(terms_) > kMostLines) continue;
-    terms_.push_back({.kind = Kind::kLine, .feature = j, .variance = 0.1});
+    terms_.push_back({.kind = Kind::kLine, .feature = j, .variance = variance});
     if (lines_only) continue;
     if (const Index values = DistinctValues(set.First(2000), j);
         values > 2 && std::ssize(curves) < kMostCurves)
-      curves.push_back({.kind = Kind::kCurve, .feature = j, .width = values, .variance = 0.1});
+      curves.push_back({.kind = Kind::kCurve, .feature = j, .width = values, .variance = variance});
     if (multiplied.size() < kMostMultiplied) multiplied.push_back(j);
   }
   for (Term curve : curves) {

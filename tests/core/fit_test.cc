@@ -153,9 +153,12 @@ TEST(Fit, ACountOfTwoEqualsARealRepeat) {
                                  counted[j].numbers[row]);
     }
   }
-  const Record twice = Learned(FitY(repeated));
-  EXPECT_TRUE(Learned(FitY(counted, {.count = "n"})) == twice);
-  EXPECT_FALSE(Learned(FitY(counted, {.weight = "n"})) == twice);
+  const auto scores = [&](const Fitted& fitted) {
+    return Must(fitted.model->LogScores(TableOf(repeated), 0));
+  };
+  const std::vector<double> twice = scores(FitY(repeated));
+  EXPECT_EQ(scores(FitY(counted, {.count = "n"})), twice);
+  EXPECT_NE(scores(FitY(counted, {.weight = "n"})), twice);
 }
 
 TEST(Fit, ReportsProgressThatNeverFallsAndCanBeCancelled) {
@@ -198,11 +201,18 @@ TEST(Fit, WarnsOnlyWhenThePredictorsSayNothing) {
 }
 
 TEST(LoadModel, RefusesMembersWhoseWeightsDoNotSumToOne) {
-  for (const auto& [task, part] :
-       {std::pair{Task::kClassify, "classifier"}, {Task::kRegress, "law"}}) {
-    Record record = FitY(Generate(30, 2, TwoClasses), {.task = task}).model->Save();
-    record.children.at(part).front().children.at("members").front().doubles.at("weight") = {3e38};
-    EXPECT_TRUE(absl::IsDataLoss(LoadModel(record).status())) << part;
+  for (const auto& [task, part] : {std::pair{Task::kClassify, ""}, {Task::kRegress, "law"}}) {
+    const Record record = FitY(Generate(30, 2, TwoClasses), {.task = task}).model->Save();
+    const auto last_member = [](Record& of) -> Record& { return of.children.at("members").back(); };
+    Record outer = record;
+    last_member(outer.children.at("stack").front()).doubles.at("weights")[0] = 3e38;
+    EXPECT_TRUE(absl::IsDataLoss(LoadModel(outer).status())) << part;
+
+    Record inner = record;
+    Record& model = last_member(inner.children.at("stack").front()).children.at("model").front();
+    last_member(task == Task::kClassify ? model : model.children.at(part).front())
+        .doubles.at("weight") = {3e38};
+    EXPECT_TRUE(absl::IsDataLoss(LoadModel(inner).status())) << part;
   }
 }
 

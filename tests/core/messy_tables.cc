@@ -402,9 +402,9 @@ std::vector<std::string> Faults(const Fitted& fitted, const Columns& fresh, cons
 Outcome Try(uint64_t seed, double most_cells) {
   World world(seed, most_cells);
   Columns training = world.Training();
-  // A tiny table can happen to have one class, which is refused.
-  while (std::ranges::min(training[0].numbers) == std::ranges::max(training[0].numbers))
-    training = world.Training();
+  // A table can happen to have one class, which is refused.
+  if (std::ranges::min(training[0].numbers) == std::ranges::max(training[0].numbers))
+    return Try(Random::Mix(seed), most_cells);
   const Fitted fitted = synthetic::FitY(std::move(training), world.options());
   Columns fresh = world.Fresh();
   KeepKnownClasses(fitted.summary, fresh);

@@ -49,13 +49,13 @@ TEST(Recipe, NeverAsksForMoreRowsThanThereAreOrHoldsMoreThanItLearnsFrom) {
 }
 
 TEST(Recipe, ChecksByFoldsOnlyWhereLeavingOneOutWouldFlatter) {
-  const auto validation = [](Index rows, Index features) {
-    return RecipeFor({rows, features, 0, static_cast<double>(rows)}).validation;
+  const auto recipe = [](Index rows, Index features) {
+    return RecipeFor({rows, features, 0, static_cast<double>(rows)});
   };
-  EXPECT_TRUE(validation(200, 500).refit && validation(200, 500).screen);
-  EXPECT_FALSE(validation(5000, 10).refit || validation(5000, 10).screen);
-  EXPECT_TRUE(validation(5000, 10).least_gain.has_value());
-  EXPECT_FALSE(validation(8, 1).least_gain.has_value());
+  EXPECT_TRUE(recipe(200, 500).validation.refit && recipe(200, 500).stack.screened);
+  EXPECT_FALSE(recipe(5000, 10).validation.refit || recipe(5000, 10).stack.screened);
+  EXPECT_TRUE(recipe(5000, 10).stack.baseline_competes);
+  EXPECT_FALSE(recipe(8, 1).stack.baseline_competes);
 }
 
 TEST(Recipe, IsWhatTheSummarySays) {

@@ -41,7 +41,8 @@ TEST_P(Structural, EliminatingUnitsGivesTheDensePosterior) {
   GroupEffects& effects = model.effects.emplace(GroupEffects{.slopes = {1}});
   effects.prior.topLeftCorner<2, 2>() << 0.8, -0.3, -0.3, 0.5;
   const Vector lambda = Normals(kRows, 1, random_).array().exp();
-  MixedPosterior posterior(set, model, Job::Inline());
+  const Vector pooling = Vector::Zero(2);
+  MixedPosterior posterior(set, pooling, model, Job::Inline());
   const Vector variances = posterior.Factorise(lambda);
   const Marginals f{posterior.Solve(lambda.cwiseProduct(set.targets)), variances};
 

@@ -130,8 +130,9 @@ TEST(Trees, GuideASearchToTheBestRule) {
 
 TEST(Trees, AreOffForWhoeverNamesAMethodUnlessAskedFor) {
   const std::vector<Column> columns = Generate(200, 4, OverOne);
-  for (FitOptions options :
-       {FitOptions{.kernel = Kernel::kAdaptive}, {.inference = Inference::kEp}, {.amplitude = 2}}) {
+  for (FitOptions options : {FitOptions{.kernel = Kernel::kMatern32},
+                             {.inference = Inference::kLaplace},
+                             {.amplitude = 2}}) {
     EXPECT_EQ(FitY(columns, options).summary.options.trees, Trees::kOff);
     options.trees = Trees::kOn;
     EXPECT_GT(WeightOfTrees(FitY(columns, options)), 0);

@@ -75,8 +75,7 @@ void StartLengths(const TrainingSet& set, const Vector& relevance, Hyperparamete
 LatentStart StartLatent(const TrainingSet& set, const NumericTarget& target, FitContext context) {
   const LatentRecipe& recipe = context.recipe.latent;
   const Index n = recipe.gp.held_rows;
-  TrainingSet head{set.First(n), set.weights.head(n), set.column_of_feature};
-  head.fine_lengths = set.fine_lengths;
+  TrainingSet head = set.FirstRows(n);
   head.weights *= std::min(static_cast<double>(recipe.most_weight) / head.weights.sum(), 1.0);
   NumericTarget head_target = target;
   head_target.y = target.y.head(n).cwiseMax(target.tame.low).cwiseMin(target.tame.high);

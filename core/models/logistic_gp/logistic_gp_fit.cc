@@ -35,13 +35,23 @@ void SetStraysAside(const Grid& grid, GridRows& rows) {
   if (rows.weights(strays).sum() <= 3 + (0.002 * rows.weights.sum())) rows.weights(strays) *= 1e-6;
 }
 
-WarpedGrid GridFor(const NumericTarget& target, const BaseDensity& base, Base family,
-                   const Recipe& recipe) {
+WarpedGrid GridFor(const TrainingSet& set, const NumericTarget& target, const FittedBase& fitted,
+                   Base family, const Recipe& recipe) {
+  const BaseDensity& base = fitted.base;
   const Interval range = DirectRange(target);
   const double reach = family == Base::kUniform ? 1 : INFINITY;
-  return LayOutGrid(recipe.options.form, family, recipe.knots,
-                    std::max(base.warp.Standard(range.low, base.fixed), -reach),
-                    std::min(base.warp.Standard(range.high, base.fixed), reach));
+  WarpedGrid warped = LayOutGrid(recipe.options.form, family, recipe.knots,
+                                 std::max(base.warp.Standard(range.low, base.fixed), -reach),
+                                 std::min(base.warp.Standard(range.high, base.fixed), reach));
+  // On a logarithmic scale, a far tail that no row supports would make much of the mean.
+  if (family == Base::kStudent && base.warp.knee > 0 && !set.structure.censored) {
+    const Index n = fitted.placements.empty() ? set.rows() : std::ssize(fitted.placements);
+    warped.grid.ThinUpperTail(
+        Vector::NullaryExpr(
+            n, [&](Index i) { return base.warp.Standard(target.y[i], fitted.placement(i)); }),
+        set.weights.head(n));
+  }
+  return warped;
 }
 
 }  // namespace
@@ -77,7 +87,7 @@ LogisticGpFit::LogisticGpFit(const TrainingSet& set, const NumericTarget& target
       family_(family),
       context_(context),
       recipe_(base_.base.mean ? context.recipe.residual_shape : context.recipe.marginal_shape),
-      grid_(GridFor(target, base_.base, family, context.recipe)),
+      grid_(GridFor(set, target, base_, family, context.recipe)),
       likelihood_(*this),
       laplace_(set, likelihood_, context.job),
       trainer_(set, recipe_, laplace_, context) {

@@ -200,7 +200,7 @@ Screening Screen(const TrainingSet& set, const Matrix& responses) {
 
 std::vector<Index> ScreenWithPairs(const TrainingSet& set, Index classes) {
   constexpr int kMostPairs = 3;
-  constexpr Index kMostProducts = 500'000'000;  // rows times pairs
+  constexpr Index kMostProducts = 100'000'000;  // rows times pairs
   const Matrix responses = ResponsesOf(set, classes);
   std::vector<Index> features = Screen(set, responses).features;
   const Index d = set.dimensions();

@@ -125,31 +125,32 @@ StackRecipe ForStack(const Case& c) {
   const bool gp =
       o.exposure.empty() && o.censored.empty() && (o.time.empty() || o.task != Task::kDensity);
   const bool gated = gp && IsChecked(c) && !regress;
-  StackRecipe stack{.gp = gp && !c.plain,
-                    // A search must not lose a feature that only its few first trials found idle.
-                    // Nor may tied rows, which flatter the features that tell them apart.
-                    .screened = gp && IsChecked(c) && c.RowsForEachFeature() < 50 &&
-                                c.shape.features >= (regress ? 20 : 5) && !c.shape.tied &&
-                                !ForTrees(c).screen,
-                    // With more rows, a GP finds any line itself.
-                    .linear = gated && open && o.trees == Trees::kOn && !c.shape.tied &&
-                              c.RowsForEachFeature() < 50 && c.shape.rows <= 1000,
-                    .counts = !gp || c.shape.tied || (gated && open),
-                    // With a fixed length scale, a misfit may well be the kernel's.
-                    .heavy_tails = regress && o.length_scale == 0,
-                    .baseline_competes = gated || (gp && c.plain),
-                    .like_training = kWeighing,
-                    .apart = kWeighing,
-                    .errors_beyond_chance = 2,
-                    .gain_beyond_chance = 1e-3};
+  StackRecipe stack{
+      .gp = gp && !c.plain,
+      // A search must not lose a feature that only its few first trials found idle.
+      // Nor may tied rows, which flatter the features that tell them apart.
+      .screened = gp && IsChecked(c) && c.RowsForEachFeature() < 50 &&
+                  c.shape.features >= (regress ? 20 : 5) && !c.shape.tied && !ForTrees(c).screen,
+      // With more rows, a GP finds any line itself. More features would not all get one.
+      .linear = gated && open && o.trees == Trees::kOn && !c.shape.tied &&
+                c.RowsForEachFeature() < 50 && c.shape.rows <= 1000 && c.shape.features <= 200,
+      .counts = !gp || c.shape.tied || (gated && open),
+      // With a fixed length scale, a misfit may well be the kernel's.
+      .heavy_tails = regress && o.length_scale == 0,
+      .baseline_competes = gated || (gp && c.plain),
+      .like_training = kWeighing,
+      .apart = kWeighing,
+      .errors_beyond_chance = 2,
+      .gain_beyond_chance = 1e-3};
   // The more features there are for each row, the more ways to gain by luck, and to lose by it
   // later.
   if (stack.baseline_competes)
     stack.like_training.least_errors =
         c.plain ? 1 : 0.5 + std::min(2.0, 2 / c.RowsForEachFeature());
   // A few labels can prove nothing, and then the priors keep a classifier from doing much harm.
-if (stack.baseline_competes && c.shape.classes > 0) stack.like_training.least_errors -= 30 / c.shape.weight;
-stack.apart.least_errors = 1;
+  if (stack.baseline_competes && c.shape.classes > 0)
+    stack.like_training.least_errors -= 30 / c.shape.weight;
+  stack.apart.least_errors = 1;
   // The latest rows are only a few stretches of one series, so they can mislead.
   if (o.exposure.empty() && !regress) stack.errors_to_give_way = o.time.empty() ? 0 : 1;
   // A regression is one function plus noise. Under an exposure, counts and rates have no common

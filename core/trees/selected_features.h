@@ -12,7 +12,7 @@ struct SelectedFeatures {
   std::vector<Index> selected = {};  // the features that the GP sees, unless it sees them all
   std::shared_ptr<const Forest> forest = {};
 
-  // Reads the child "selection", if `saved` has one.
+  // Reads the child "guide", if `saved` has one.
   static SelectedFeatures Of(RecordReader saved, Index dimensions, Index outputs);
   Record Save() const {
     return RecordOf("heeded", std::vector<double>(selected.begin(), selected.end()), "forest",

@@ -11,7 +11,9 @@
 
 namespace gpserve {
 
-LoadingCost CostOfLoading(const Record& record) {
+namespace {
+
+LoadingCost CostOfPart(const Record& record) {
   LoadingCost cost = Predictor::CostOfFactor(record);
   cost.kept += sizeof(Record);
   for (const auto& [name, values] : record.doubles) cost.kept += values.size() * sizeof(double);
@@ -21,16 +23,24 @@ LoadingCost CostOfLoading(const Record& record) {
   }
   for (const auto& [name, children] : record.children) {
     for (const Record& child : children) {
-      const LoadingCost own = CostOfLoading(child);
+      const LoadingCost own = CostOfPart(child);
       cost = {cost.kept + own.kept, std::max(cost.scratch, own.scratch)};
     }
   }
   return cost;
 }
 
+}  // namespace
+
+LoadingCost CostOfLoading(const Record& record) {
+  LoadingCost cost = CostOfPart(record);
+  if (NeedsMigration(record)) cost.scratch += cost.kept;  // for a copy
+  return cost;
+}
+
 absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const Record& record) {
   auto model = Guarded([&]() -> absl::StatusOr<std::shared_ptr<const Model>> {
-    const std::optional<Record> migrated = Migrated(record);
+    const auto migrated = NeedsMigration(record) ? std::optional(Migrated(record)) : std::nullopt;
     const RecordReader saved(migrated ? *migrated : record);
     std::optional<Reading> reading;
     if (saved.Has("reading")) reading = Reading::Load(saved.Child("reading"));

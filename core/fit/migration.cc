@@ -1,5 +1,6 @@
 #include "core/fit/migration.h"
 
+#include <optional>
 #include <string>
 
 #include "core/data/record_reader.h"
@@ -91,9 +92,10 @@ Record StackOfNumbers(Record& model, bool has_features) {
 
 }  // namespace
 
-std::optional<Record> Migrated(const Record& record) {
+bool NeedsMigration(const Record& record) { return !RecordReader(record).Has("stack"); }
+
+Record Migrated(const Record& record) {
   const RecordReader saved(record);
-  if (saved.Has("stack")) return std::nullopt;
   Record migrated = record;
   MigrateRowContexts(ChildOf(migrated, "inputs"));
   const bool has_features = !saved.Child("inputs").Child("encoder").Children("columns").empty();

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <optional>
-
 #include "core/data/record.h"
 
 namespace gpserve {
 
-// The record of a model of format 1 or 2, as one of today's that gives the same answers. Returns
-// nothing if it is today's already.
-std::optional<Record> Migrated(const Record& record);
+// Whether it is the record of a model of format 1 or 2.
+bool NeedsMigration(const Record& record);
+
+// Such a record as one of today's, which gives the same answers.
+Record Migrated(const Record& record);
 
 }  // namespace gpserve

@@ -27,8 +27,12 @@ Landmarks ReadLandmarks(RecordReader saved, size_t dimensions) {
   if (saved.Has("sample"))
     landmarks.sample = ReadMatrix<float>(saved, "sample", static_cast<Index>(dimensions));
   RecordReader::Require(landmarks.donors > 0 || dimensions == 0, "donors");
-  landmarks.scale = Eigen::Map<const Eigen::RowVectorXf>(
-      saved.Array<float>("scale", dimensions).data(), static_cast<Index>(dimensions));
+  const auto read = [&](const char* name) {
+    return Eigen::RowVectorXf::Map(saved.Array<float>(name, dimensions).data(),
+                                   static_cast<Index>(dimensions));
+  };
+  landmarks.scale = read("scale");
+  landmarks.scale_for_levels = read(saved.Has("scale_for_levels") ? "scale_for_levels" : "scale");
   return landmarks;
 }
 
@@ -64,9 +68,9 @@ InputSpace::InputSpace(RecordReader saved) : InputSpace(Read(saved)) {}
 
 Record InputSpace::Save() const {
   return RecordOf("sample", landmarks_.sample, "encoder", encoder_, "landmarks", landmarks_.points,
-                  "donors", landmarks_.donors, "scale", landmarks_.scale, "occasions",
-                  row_contexts_, "witnesses", training_sample_, "repeats",
-                  memory_.empty() ? nullptr : &memory_);
+                  "donors", landmarks_.donors, "scale", landmarks_.scale, "scale_for_levels",
+                  landmarks_.scale_for_levels, "occasions", row_contexts_, "witnesses",
+                  training_sample_, "repeats", memory_.empty() ? nullptr : &memory_);
 }
 
 absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
@@ -123,7 +127,11 @@ FloatMatrix InputSpace::CompletionsOf(Features row) const {
   const bool has_sample = landmarks_.sample.rows() > 0;
   const Features donors = sample();
   const Eigen::RowVectorXf known = unknown.select(0.0F, row.row(0));
-  const Eigen::RowVectorXf metric = unknown.select(0.0F, landmarks_.scale);
+  bool lacks_level = false;
+  for (Index j = 0; const size_t column : encoder_.column_of_feature())
+    lacks_level |= unknown[j++] && encoder_.is_categorical(column);
+  const Eigen::RowVectorXf metric =
+      unknown.select(0.0F, lacks_level ? landmarks_.scale_for_levels : landmarks_.scale);
   std::vector<std::pair<float, Index>> ranked;
   for (Index j = 0; j < donors.rows(); ++j) {
     const float distance = (donors.row(j) - known).cwiseProduct(metric).squaredNorm();

@@ -53,6 +53,9 @@ Landmarks FindLandmarks(const TrainingSet& set, const Vector& shares, FitContext
   const auto scale = landmarks.scale.asDiagonal();
   landmarks.scale /=
       Reach(set.x.bottomRows(std::min(set.rows(), kProbes)) * scale, landmarks.points * scale);
+  landmarks.scale_for_levels = Eigen::RowVectorXf::NullaryExpr(d, [&](Index j) {
+    return set.structure.OfFeature(j) == Role::kTrend ? 0 : landmarks.scale[j];
+  });
   return landmarks;
 }
 

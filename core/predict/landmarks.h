@@ -12,6 +12,9 @@ struct Landmarks {
   // A larger sample. With it, completions are an even selection of many similar rows, to be
   // smoothed.
   FloatMatrix sample = {};
+  // As `scale`, for a row whose category is unknown. Time is left out, since a new level is no more
+  // like the latest ones than like any other.
+  Eigen::RowVectorXf scale_for_levels = {};
 };
 
 // Summarises where the rows lie, in a metric that counts each feature by its share of the

@@ -62,7 +62,7 @@ def test_the_mean_is_proportional_to_the_exposure_and_no_row_is_taken_for_a_copy
 def test_a_row_without_its_group_is_of_a_new_one(models):
     known, unseen, nameless = (
         rows_of(models.cli("density", "sleep", "Days=9", *subject))[0]
-        for subject in (["Subject=308"], ["Subject=1"], [])
+        for subject in (["Subject=334"], ["Subject=1"], [])
     )
     assert unseen == nameless
     assert float(known["sd"]) < float(unseen["sd"]) / 1.5

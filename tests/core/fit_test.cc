@@ -202,7 +202,9 @@ TEST(Fit, WarnsOnlyWhenThePredictorsSayNothing) {
 
 TEST(LoadModel, RefusesMembersWhoseWeightsDoNotSumToOne) {
   for (const auto& [task, part] : {std::pair{Task::kClassify, ""}, {Task::kRegress, "law"}}) {
-    const Record record = FitY(Generate(30, 2, TwoClasses), {.task = task}).model->Save();
+    const Record record =
+        FitY(Generate(30, 2, TwoClasses), {.task = task, .kernel = Kernel::kMatern32})
+            .model->Save();
     const auto last_member = [](Record& of) -> Record& { return of.children.at("members").back(); };
     Record outer = record;
     last_member(outer.children.at("stack").front()).doubles.at("weights")[0] = 3e38;

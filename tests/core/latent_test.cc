@@ -196,7 +196,8 @@ TEST(Latent, IsTheSameOnAnyNumberOfThreadsAndRefusesDamage) {
       [](Record& law) { law.children["members"][0].doubles["noise"] = {0}; }};
   for (const auto& damage : damages) {
     Record record = saved;
-    damage(record.children["law"][0]);
+    Record& member = record.children.at("stack")[0].children.at("members")[0];
+    damage(member.children.at("model")[0].children.at("law")[0].children.at("estimator")[0]);
     EXPECT_EQ(LoadModel(record).status().code(), absl::StatusCode::kDataLoss);
   }
 }

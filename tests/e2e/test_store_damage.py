@@ -7,7 +7,7 @@ from support.watching import opened_in
 
 
 def newer(data):
-    return resealed(data, lambda file: setattr(file.preamble, "format", 3))
+    return resealed(data, lambda file: setattr(file.preamble, "format", file.preamble.format + 1))
 
 
 DAMAGE = {

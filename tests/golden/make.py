@@ -95,6 +95,37 @@ def tied(rows=90):
     }
 
 
+def stacked(rows=120):
+    """What format 3 added."""
+    random = np.random.default_rng(6)
+    x, noise = random.normal(size=(2, rows))
+    level, hour = random.integers(6, size=rows), random.integers(1, 31, rows)
+    kind = [chr(ord("a") + i) for i in level]
+    small = {"anchors": 4}
+    twice = np.tile(np.arange(rows // 2), 2)[:-9]
+    asked_again = np.where(np.arange(rows) < 2, [-1.2, 0.3] * (rows // 2), x)
+    tagged = {"x": x, "kind": kind, "hour": hour}
+    chance = 1 / (1 + np.exp(-1 - x / 2))
+    wild = np.where(np.arange(rows) % 20 == 0, 40, x + noise / 5)
+    stay = np.minimum(np.exp(x / 2 + noise / 2), np.where(level % 2, 1, np.inf))
+    return {
+        "stack-classes": (table(x=x, hour=hour, y=1.0 * (x + noise > 0)), small),
+        "stack-density": (table(x=x, hour=hour, y=np.exp(np.sin(2 * x) + noise)), small),
+        "far-values": (table(x=np.where(level == 0, 500, x), y=x + noise / 2), small),
+        "repeats": (table(x=asked_again[twice], y=np.round(x + noise, 2)[twice]), small),
+        "heavy-tailed": (table(x=x, y=wild), {"task": "TASK_REGRESS", **small}),
+        "group-noise": (table(**tagged, y=x + noise * 2.0**level), {"group": "kind", **small}),
+        "successes": (
+            table(x=x, hour=hour, y=1.0 * random.binomial(hour, chance)),
+            {"exposure": "hour", **small},
+        ),
+        "censored-pile": (
+            table(x=x, alive=1.0 * (stay > 2), y=np.minimum(stay, 2)),
+            {"censored": "alive", **small},
+        ),
+    }
+
+
 def kinds():
     random, rows = np.random.default_rng(0), 40
     x, noise = random.normal(size=(2, rows))
@@ -132,6 +163,7 @@ def kinds():
         **messy(),
         **ruled(),
         **tied(),
+        **stacked(),
     }
 
 

@@ -88,7 +88,9 @@ TreesRecipe ForTrees(const Case& c) {
 }
 
 // Too few rows can check nothing, and the priors do better alone.
-bool IsChecked(const Case& c) { return !c.plain && c.IsDefault() && c.shape.weight >= 16; }
+bool IsChecked(const Case& c) {
+  return !c.plain && c.IsDefault() && (c.shape.rows >= 16 || c.shape.weight >= 16);
+}
 
 ValidationRecipe ForValidation(const Case& c) {
   // A classifier's length scales are held together by their prior, but a density has three sets.
@@ -152,7 +154,8 @@ StackRecipe ForStack(const Case& c) {
     stack.like_training.least_errors -= 30 / c.shape.weight;
   stack.apart.least_errors = 1;
   // The latest rows are only a few stretches of one series, so they can mislead.
-  if (o.exposure.empty() && !regress) stack.errors_to_give_way = o.time.empty() ? 0 : 1;
+  stack.errors_to_give_way = o.time.empty() ? 0 : 1;
+  stack.gives_way = o.exposure.empty() && !regress;
   // A regression is one function plus noise. Under an exposure, counts and rates have no common
   // lattice, and rates must be plainly better to take the place of whole numbers.
   if (regress || !o.exposure.empty()) {

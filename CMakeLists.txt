@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(gpserve VERSION 0.1.0 LANGUAGES C CXX
+project(gpserve VERSION 0.3.0 LANGUAGES C CXX
         DESCRIPTION "Gaussian-process classifiers and conditional densities over gRPC")
 
 set(CMAKE_CXX_STANDARD 20)

@@ -16,7 +16,7 @@ namespace {
 // Rows are proposed as a cluster if fewer than this many such repeats were to be expected.
 constexpr double kPlausibleRepeats = 0.1;
 constexpr size_t kFewestPrinted = 20;  // distinct rows, that say anything by their counts
-constexpr double kManyRepeats = 8;
+
 constexpr double kFewestPeers = 5;  // clusters of about one size, that say how far targets agree
 constexpr double kSmallestPile = 5;
 constexpr double kLeastAgreement = 0.5;
@@ -63,11 +63,14 @@ double PrintingsOf(const EqualRows& equal) {
   return equal.sizes.size() < kFewestPrinted ? 1 : static_cast<double>(printings);
 }
 
-// Whether the rows look drawn at random from a few possible ones, which new rows will then be too.
-// Each is met many times, and the numbers have at least a quarter of Poisson's variance.
-bool DrawnFromAFew(const Vector& sizes) {
-  return 2 * (sizes.array() >= kManyRepeats).count() > sizes.size() &&
-         ColumnVariances(sizes)[0] > sizes.mean() / 4;
+// For each of some distinct rows, how many others have all its measurements. Then those values,
+// such as the zeros of a visitor who left at once, come again by themselves.
+Vector SharersOfMeasures(Columns predictors, const RowIndices& rows, Job& job) {
+  std::erase_if(predictors,
+                [&](const Column* column) { return SpreadOfMeasure(*column, rows) == 0; });
+  if (predictors.empty()) return Vector::Zero(std::ssize(rows));
+  const EqualRows equal(predictors, rows, {}, job);
+  return ToVector(equal.sizes)(equal.of_row).array() - 1;
 }
 
 using Proposal = std::map<Index, std::vector<size_t>>;  // the places of each cluster's rows
@@ -95,6 +98,7 @@ Proposals Propose(const Columns& predictors, const Column& target, const RowIndi
   for (auto column = predictors.begin();
        column != predictors.end() && company.maxCoeff() >= kPlausibleRepeats; ++column)
     company.array() *= ChancesOfMatching(**column, cells.first, job).array();
+  const Vector sharers = SharersOfMeasures(predictors, cells.first, job);
   const Vector of_target = ChancesOfMatching(target, equal.first, job);
 
   Proposals proposals{{}, {}, clumps.jitter};
@@ -102,11 +106,13 @@ Proposals Propose(const Columns& predictors, const Column& target, const RowIndi
     const uint32_t cell = cells.of_row[i];
     const uint32_t own = equal.of_row[i];
     const double others = cells.sizes[cell] - equal.sizes[own];
-    if (sizes[clump_of(i)] > cells.sizes[cell] ||
-        (cells.sizes[cell] > 1 && company[cell] < kPlausibleRepeats))
+    const double expected =
+        std::max(company[cell], cells.sizes[cell] < kSmallestPile ? 0 : sharers[cell]);
+    const bool clumped =
+        sizes[clump_of(i)] > cells.sizes[cell] && cells.sizes[cell] < kSmallestPile;
+    if (clumped || (cells.sizes[cell] > 1 && expected < kPlausibleRepeats))
       proposals.alike[clump_of(i)].push_back(i);
-    if (equal.sizes[own] > 1 &&
-        std::max(company[cell], others) * of_target[own] < kPlausibleRepeats / 2)
+    if (equal.sizes[own] > 1 && std::max(expected, others) * of_target[own] < kPlausibleRepeats / 2)
       proposals.equal[own].push_back(i);
   }
   return proposals;
@@ -191,9 +197,11 @@ class CopyJudge {
         agreement += clusters[peers].agreement;
       const double kappa =
           ((agreement / static_cast<double>(peers)) - by_chance_) / std::max(1 - by_chance_, 1e-9);
-      const bool lone_pile =
-          static_cast<double>(peers) < kFewestPeers && size >= kSmallestPile * copies.printings;
-      if (lone_pile || kappa < kLeastAgreement) continue;
+      // Copying makes many clusters of a size, and a common kind of row makes one large one.
+      const double repeats = size / copies.printings;
+      const bool pile = repeats >= kSmallestPile &&
+                        static_cast<double>(peers) < std::max(kFewestPeers, repeats / 4);
+      if (pile || kappa < kLeastAgreement) continue;
       copies.clusters.resize(counts_.size(), kAlone);
       if (copies.clusters[places->front()] != kAlone) continue;
       for (const size_t i : *places) {
@@ -229,7 +237,7 @@ Copies FindCopies(const Columns& predictors, const Column& target, bool classes,
   const EqualRows equal(all, rows, counts, job);
   const double printings = PrintingsOf(equal);
   Copies copies{{}, std::vector<double>(rows.size(), 1 / printings), printings};
-  if (predictors.empty() || DrawnFromAFew(ToVector(equal.sizes) / printings)) return copies;
+  if (predictors.empty()) return copies;
   const Proposals proposals = Propose(predictors, target, rows, counts, equal, job);
   const Proposal edited = classes ? Proposal() : ProposeEdited(predictors, target, rows, job);
   if (proposals.alike.empty() && proposals.equal.empty() && edited.empty()) return copies;

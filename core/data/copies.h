@@ -16,7 +16,7 @@ struct Copies {
 };
 
 // Rows that are more alike than chance allows are proposed as clusters. They are copies as far as
-// the targets agree within the clusters of their size. So replicates, and a lone pile of equal
+// the targets agree within the clusters of their size. So replicates, and a few piles of equal
 // rows, keep all their weight. The rows come with the number of times that each was seen.
 Copies FindCopies(const Columns& predictors, const Column& target, bool classes,
                   const RowIndices& rows, const std::vector<double>& counts, Job& job);

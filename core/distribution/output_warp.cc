@@ -6,27 +6,25 @@
 
 namespace gpserve {
 
-constexpr double kCurvedScales = 5;
-
 OutputWarp OutputWarp::Load(RecordReader saved) {
   const OutputWarp warp{saved.Number("pivot"),
                         saved.Number("knee"),
                         saved.Number("centre"),
                         saved.Positive("scale"),
-                        {saved.Number("low"), saved.Number("high")}};
+                        {saved.Number("low"), saved.Number("high")},
+                        saved.Has("scales_above") ? saved.Positive("scales_above") : kCurvedScales};
   RecordReader::Require(warp.knee >= 0 && warp.range.low <= warp.range.high, "warp");
   return warp;
 }
 
 Record OutputWarp::Save() const {
   return RecordOf("pivot", pivot, "knee", knee, "centre", centre, "scale", scale, "low", range.low,
-                  "high", range.high);
+                  "high", range.high, "scales_above", scales_above);
 }
 
 Interval OutputWarp::Curved(const Placement& placement) const {
-  const double reach = kCurvedScales * placement.scale;
-  return {std::clamp(placement.mean - reach, range.low, range.high),
-          std::clamp(placement.mean + reach, range.low, range.high)};
+  return {std::clamp(placement.mean - (kCurvedScales * placement.scale), range.low, range.high),
+          std::clamp(placement.mean + (scales_above * placement.scale), range.low, range.high)};
 }
 
 double OutputWarp::Standard(double y, const Placement& placement) const {

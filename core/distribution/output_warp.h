@@ -19,11 +19,13 @@ struct Placement {
 // it. Undone, it would give a Student-t no finite mean. So it is straight outside the range of the
 // data, and for each row beyond a few scales from that row's mean.
 struct OutputWarp {
+  static constexpr double kCurvedScales = 5;
   double pivot = 0;
   double knee = 0;  // 0 for no warp at all
   double centre = 0;
   double scale = 1;
-  Interval range = {};  // of u in the data
+  Interval range = {};                  // of u in the data
+  double scales_above = kCurvedScales;  // of the mean, up to which it is curved
 
   static OutputWarp Load(RecordReader saved);
   Record Save() const;

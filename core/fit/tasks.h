@@ -19,7 +19,8 @@ std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext cont
 InputSpace Conclude(const Report& report, RepeatMemory memory, FitContext context,
                     Prepared& prepared);
 
-// The regression that guides experiments for a density of format 2, which was stored without one.
+// The regression that guides experiments for a density of an earlier format, which was stored
+// without one.
 std::optional<ConditionalDistribution> FitSurrogateOfSample(const InputSpace& inputs);
 
 }  // namespace gpserve

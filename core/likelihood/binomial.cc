@@ -10,6 +10,8 @@
 namespace gpserve {
 namespace {
 
+constexpr double kBeyond = 1e-12;  // the chance of more successes than trials, as by a mistake
+
 double Logistic(double log_odds) { return 1 / (1 + std::exp(-std::clamp(log_odds, -25.0, 25.0))); }
 double LogBeta(double a, double b) { return LogGamma(a) + LogGamma(b) - LogGamma(a + b); }
 
@@ -31,6 +33,7 @@ BetaBinomial::BetaBinomial(double trials, MeanAndVariance log_odds, double corre
 
 double BetaBinomial::LogProbability(double successes) const {
   const double failures = trials_ - successes;
+  if (failures < 0) return std::log(kBeyond);
   return LogBeta(successes + alpha_, failures + beta_) - LogBeta(alpha_, beta_) -
          LogBeta(successes + 1, failures + 1) - std::log1p(trials_);
 }
@@ -38,7 +41,7 @@ double BetaBinomial::LogProbability(double successes) const {
 Curve BetaBinomial::CurveOf(const TargetShape& shape) const {
   constexpr double kReach = 30;  // in standard deviations
   constexpr double kKnotsInAnSd = 8;
-  constexpr double kBeyond = 1e-12;  // the height outside, since later rows may break the rule
+
   const double size = alpha_ + beta_;
   const double mean = trials_ * alpha_ / size;
   const double sd = std::sqrt(mean * (beta_ / size) * (size + trials_) / (size + 1));
@@ -78,7 +81,7 @@ Derivatives BinomialLikelihood::At(Index first, Marginals f) const {
       const double chance = Logistic(f.mean(i, 0) + shift);
       information = worth * chance * (1 - chance);
       const double move =
-          ((prior * worth * ((set_.targets[first + i] / trials) - chance)) - shift) /
+          ((prior * worth * (std::min(set_.targets[first + i] / trials, 1.0) - chance)) - shift) /
           (1 + (prior * information));
       shift += std::clamp(move, -1.0, 1.0);
       if (Square(move) * (1 + (prior * information)) < 1e-6 * prior) break;

@@ -158,8 +158,8 @@ Acquisition::Acquisition(const Objective& objective, const SuggestQuery& query, 
     for (const Prospect& run : Assess(runs)) best_ = std::max(best_, direction() * run.mean);
   }
   Remember(runs);
-  // A fit drops a repeat with the same result as a copy, so it would be suggested again for ever.
-  // Only runs at one setting that gave different results show that repeating tells something.
+  // A fit discounts a repeat with the same result as a copy, so it would be suggested again for
+  // ever. Only runs at one setting that gave different results show that repeating tells something.
   const bool replicated = std::ranges::adjacent_find(tried_, [](const auto& a, const auto& b) {
                             return a.second == b.second;
                           }) != tried_.end();

@@ -174,8 +174,9 @@ StructureRecipe ForStructure(const Case& c) {
                             .least_freedom = 0.02,
                             .optimism = c.Optimism(),
                             .least_errors = 1};
-  // A number gets its trees from the GP of its residuals. Each class's score is one more feature.
-  if (c.shape.classes > 0 && c.shape.classes <= 12) {
+  // A number gets its trees from the GP of its residuals. Each class's score is one more feature,
+  // and so is that of a rate.
+  if (c.shape.classes > 0 ? c.shape.classes <= 12 : !c.options.exposure.empty()) {
     structure.boosting = ForTrees(c).boosting;
     structure.boosting.members = std::min(structure.boosting.members, 5);
     structure.boosting.rows = std::min(structure.boosting.rows, structure.held_rows);
@@ -193,6 +194,7 @@ ExpertsRecipe ForExperts(const Case& c) {
   return {.most_splits = usual ? 3 : 0,
           .fewest_rows = 15,
           .least_gap = 0.5,
+          .gap_for_a_few = 100,
           .crowd = 0.06,
           .least_gain = 0.01};
 }

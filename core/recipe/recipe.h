@@ -199,8 +199,9 @@ struct StackRecipe {
 struct ExpertsRecipe {
   int most_splits = 0;  // in depth; 0 for no experts at all
   double fewest_rows = 0;
-  double least_gap = 0;  // between clusters, in the sum of their standard deviations
-  double crowd = 0;      // the share of the values within a hundredth of the spread of a bound
+  double least_gap = 0;      // between clusters, in the sum of their standard deviations
+  double gap_for_a_few = 0;  // that fewer rows need, in the spread of all
+  double crowd = 0;          // the share of the values within a hundredth of the spread of a bound
   double least_gain = 0;
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "core/data/sample.h"
 #include "core/math/special.h"
 #include "core/prepare/random_effects.h"
 #include "core/prepare/screening.h"
@@ -46,15 +47,27 @@ Vector PoolingOf(const TrainingSet& set, const Vector& promise, const StructureR
 
 // Trees would know a group by its own features, and can say nothing of later times. So they see
 // neither.
-Boosted GrowBlindTrees(const TrainingSet& set, Index classes, FitContext context) {
+Boosted GrowBlindTrees(const TrainingSet& set, const StructuralProblem& problem,
+                       FitContext context) {
   const BoostingRecipe& recipe = context.recipe.structure.boosting;
-  if (recipe.members == 0) return {};
+  if (recipe.members == 0 || problem.engine == Engine::kLinear ||
+      (problem.classes == 0 && !problem.of_counts))
+    return {};
   TrainingSet blind = set;
   blind.x.setZero();
   for (const Index j : set.FeaturesExcept({Role::kTrend, Role::kOfGroup, Role::kGroupEffect}))
     blind.x.col(j) = set.x.col(j);
   Random random(context.options().seed, /*stream=*/3);
-  return Boost(blind, set.targets, classes, recipe, random, context.job);
+  if (problem.classes > 0)
+    return Boost(blind, set.targets, problem.classes, recipe, random, context.job);
+  // The root of a rate has an even spread, and a precision in proportion to the exposure.
+  const Vector exposures = set.OfContexts(&RowContext::exposure);
+  blind.weights.array() *= exposures.array() / set.Mean(exposures);
+  Vector roots = set.targets.cwiseQuotient(exposures).cwiseSqrt();
+  roots = roots.cwiseMin(Sample(set.Weighted(roots)).Quantile(0.995));
+  roots.array() -= blind.Mean(roots);
+  return Boost(blind, roots / (std::sqrt(blind.Mean(roots.cwiseAbs2())) + 1e-300), 0, recipe,
+               random, context.job);
 }
 
 class StructuralFit {
@@ -221,7 +234,7 @@ class StructuralFit {
     if (model_.effects) report.hyperparameters["group_sd"] = std::sqrt(model_.effects->prior(0, 0));
     if (model_.series)
       report.hyperparameters["forecast_widening"] = std::sqrt(model_.series->widening);
-    report.recipe["structure"] = absl::StrFormat(
+    report.recipe[problem_.engine == Engine::kLinear ? "linear" : "structure"] = absl::StrFormat(
         "fit %d terms%s%s to %d rows", model_.terms.all().size(), model_.series ? ", a series" : "",
         model_.group_series ? ", group effects and series"
         : model_.effects    ? ", group effects"
@@ -249,8 +262,7 @@ FittedStructure FitStructure(const StructuralProblem& problem, FitContext outer)
   const FitContext context = outer.With(recipe);
   TrainingSet set = problem.set.FirstRows(recipe.structure.held_rows);
 
-  const Boosted trees =
-      problem.engine == Engine::kLinear ? Boosted() : GrowBlindTrees(set, problem.classes, context);
+  const Boosted trees = GrowBlindTrees(set, problem, context);
   for (const auto scores : trees.held_out.colwise()) set = set.WithOneMore(scores);
 
   FittedStructure fitted = StructuralFit(problem, set, trees.forest, context).Fit();

@@ -195,5 +195,64 @@ TEST(Exposure, ABadValueNamesItsRow) {
   }
 }
 
+double MeanOfMeans(const Fitted& fitted, const messy::Columns& rows) {
+  const std::vector<double> means =
+      Must(fitted.model->ConditionalDensity(TableOf(rows), {.moments = true})).mean;
+  return std::reduce(means.begin(), means.end()) / static_cast<double>(means.size());
+}
+
+TEST(Amounts, SkewedForecastsHaveFairTotals) {
+  constexpr double kSd = 1.3;  // of the logarithm
+  const auto from = [](double first_day) {
+    return [=](size_t row, Random& random) -> messy::Observation {
+      return {{{"day", first_day + std::floor(static_cast<double>(row) / 4)}},
+              {std::exp(kSd * random.Normal())}};
+    };
+  };
+  constexpr int kTables = 5;
+  double mean = 0;
+  for (uint64_t seed = 1; seed <= kTables; ++seed)
+    mean += MeanOfMeans(FitY(messy::Tabulate(600, seed, from(0)).columns, {.time = "day"}),
+                        messy::Tabulate(40, 9, from(150)).columns) /
+            kTables;
+  EXPECT_NEAR(mean / std::exp(kSd * kSd / 2), 1, 0.2);
+}
+
+TEST(Amounts, AFewHugeOnesCountInTheMean) {
+  const auto claim = [](size_t row, Random& random) -> messy::Observation {
+    return {{{"age", random.Normal()}},
+            row % 100 == 0 ? messy::Normal(20'000, 1500, random) : messy::Normal(50, 8, random)};
+  };
+  const messy::Columns rows = messy::Tabulate(900, 1, claim).columns;
+  EXPECT_NEAR(MeanOfMeans(FitY(rows), rows), (0.01 * 20'000) + (0.99 * 50), 60);
+}
+
+TEST(Exposure, SuccessesSurviveAMistakenRowAndHaveTheirMean) {
+  const auto batch = [](size_t /*row*/, Random& random) -> messy::Observation {
+    return {{{"shots", 20.0}, {"wind", random.Normal()}}, messy::Binomial(20, 0.9, random)};
+  };
+  messy::Columns rows = messy::Tabulate(400, 1, batch).columns;
+  rows.back().numbers[3] = 22;
+  const Fitted fitted = FitY(rows, {.exposure = "shots"});
+  const messy::Sample fresh = messy::Tabulate(1000, 2, batch);
+  EXPECT_LT(messy::Loss(fitted, fresh.columns), fresh.true_loss + 0.05);
+  EXPECT_NEAR(MeanOfMeans(fitted, fresh.columns), 18, 0.25);
+}
+
+TEST(Exposure, ARateMayFollowARuleOfSeveralColumns) {
+  const auto watch = [](size_t /*row*/, Random& random) -> messy::Observation {
+    const double hours = messy::Uniform(0.5, 3, random);
+    const double east = messy::Uniform(-1, 1, random);
+    const double north = messy::Uniform(-1, 1, random);
+    const bool on_road = std::abs(east - north) < 0.4;
+    return {{{"hours", hours}, {"east", east}, {"north", north}},
+            messy::Poisson(hours * (on_road ? 8 : 1), random)};
+  };
+  const messy::Sample fresh = messy::Tabulate(1000, 2, watch);
+  EXPECT_LT(messy::Loss(FitY(messy::Tabulate(2000, 1, watch).columns, {.exposure = "hours"}),
+                        fresh.columns),
+            fresh.true_loss + 0.25);
+}
+
 }  // namespace
 }  // namespace gpserve

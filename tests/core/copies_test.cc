@@ -200,5 +200,32 @@ TEST(NotCopies, NeighboursAlongACurveKeepASharpBoundary) {
               IsEmpty());
 }
 
+// Two rows in three are of a machine at rest, in one of many halls, and those never fail.
+TEST(Copies, AreNotFoundInManyPilesOfOneKindOfRow) {
+  const auto machine = [](double rest) {
+    return [=](size_t /*row*/, Random& random) -> Observation {
+      const bool runs = random.Uniform() < 0.35;
+      return {{{"hall", "h" + std::to_string(random.Below(15))},
+               {"speed", runs ? Rounded(Uniform(1, 90, random), 2) : rest},
+               {"load", runs ? Rounded(Uniform(1, 50, random), 2) : 0}},
+              Bernoulli(runs ? 0.5 : 0.002, random)};
+    };
+  };
+  const Fitted fitted = FitY(Tabulate(900, 1, machine(0)).columns);
+  const Sample nearly_at_rest = Tabulate(2000, 2, machine(0.01));
+  EXPECT_EQ(fitted.summary.copied_rows, 0);
+  EXPECT_THAT(Faults(fitted, nearly_at_rest.columns, {.loss = nearly_at_rest.true_loss + 0.04}),
+              IsEmpty());
+}
+
+TEST(Copies, FlatterNothingInATableThatWasResampledManyTimesOver) {
+  Random random(4);
+  std::vector<size_t> drawn(1500);
+  for (size_t& row : drawn) row = random.Below(120);
+  EXPECT_THAT(Faults(FitY(WithRows(Generate(120, 2, synthetic::Wave), drawn)),
+                     Generate(1500, 2, synthetic::Wave, 2), {.loss = NormalLoss(0.2) + 0.15}),
+              IsEmpty());
+}
+
 }  // namespace
 }  // namespace gpserve

@@ -33,9 +33,11 @@ bool AreWhole(const TrainingSet& set) {
 bool AreSmallCounts(const TrainingSet& set) { return AreWhole(set) && UsualSize(set) < 30; }
 
 bool AreSuccesses(const TrainingSet& set) {
+  constexpr double kMostlyRight = 0.95;  // held-out rows decide whether the others are mistakes
   const Eigen::ArrayXd trials = set.OfContexts(&RowContext::exposure);
   return set.structure.exposed && AreWhole(set) &&
-         (trials == trials.floor() && set.targets.array() <= trials).all();
+         set.Mean((trials == trials.floor() && set.targets.array() <= trials).cast<double>()) >
+             kMostlyRight;
 }
 
 FittedDensity FitAsCounts(const TrainingSet& set, Interval bounds, FitContext context) {

@@ -27,6 +27,7 @@ std::optional<double> FindGap(const TrainingSet& set, const Vector& values, doub
   const Sample sample(std::move(all));
   const std::vector<WeightedValue>& sorted = sample.values();
   const double fewest = std::max(recipe.fewest_rows, kLeastShare * sample.weight());
+  const double gap_for_a_few = recipe.gap_for_a_few * sample.RobustScale();
   // A few stray values in it do not close a gap.
   const size_t strays = sorted.size() / 300;
   constexpr size_t kFewestValues = 4;
@@ -36,8 +37,8 @@ std::optional<double> FindGap(const TrainingSet& set, const Vector& values, doub
   for (size_t i = 1; i + strays + kFewestValues <= sorted.size(); ++i) {
     below += sorted[i - 1].weight;
     const double gap = sorted[i + strays].value - sorted[i - 1].value;
-    if (i < kFewestValues || gap <= widest || std::min(below, sample.weight() - below) < fewest)
-      continue;
+    const bool few = std::min(below, sample.weight() - below) < fewest;
+    if (i < kFewestValues || gap <= widest || (few && gap < gap_for_a_few)) continue;
     widest = gap;
     split = i;
   }

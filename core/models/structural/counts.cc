@@ -69,8 +69,12 @@ Densities Counts::Draw(Features row, const RowContext& row_context, Index count,
 
 FittedEstimator FitCounts(const TrainingSet& set, FitContext context) {
   CountLikelihood likelihood(set);
-  auto [model, held_out, report] = FitStructure(
-      {set, likelihood, 0, [&](const Marginals& each) { likelihood.Adapt(each); }}, context);
+  auto [model, held_out, report] =
+      FitStructure({.set = set,
+                    .likelihood = likelihood,
+                    .adapt = [&](const Marginals& each) { likelihood.Adapt(each); },
+                    .of_counts = true},
+                   context);
   const CountSpread& spread = likelihood.spread();
   report.hyperparameters.insert({{"dispersion.linear", spread.linear},
                                  {"dispersion.quadratic", spread.quadratic},

@@ -189,10 +189,11 @@ FittedEstimator FitLocationModel(const TrainingSet& set, const NumericTarget& ta
                               : warp.LogSlope(y[i]) + std::log(share_of_step / sds[i]);
   }
   const double usual_variance = Sample(residuals.Weighted(variances)).Quantile(0.5);
-  return {std::make_shared<LocationModel>(
-              LocationModel::Parts{std::move(fitted.model), warp, likelihood.noise(),
-                                   usual_variance, std::move(residual), likelihood.group_noise()}),
-          std::move(report)};
+  auto model = std::make_shared<LocationModel>(
+      LocationModel::Parts{std::move(fitted.model), warp, likelihood.noise(), usual_variance,
+                           std::move(residual), likelihood.group_noise()});
+  model->LimitUpperTail(set, fitted.held_out, target);
+  return {std::move(model), std::move(report)};
 }
 
 }  // namespace gpserve

@@ -5,6 +5,7 @@
 
 #include "core/math/special.h"
 #include "core/models/experts/experts.h"
+#include "core/stack/weighing.h"
 
 namespace gpserve {
 namespace {
@@ -92,8 +93,8 @@ Curve LocationModel::Place(const Curve& residual, MeanAndVariance location, doub
   return {std::move(knots), std::move(heights), /*tails=*/true, support};
 }
 
-Densities LocationModel::Predict(const InputBlock& block, const TargetShape& shape) const {
-  const Marginals f = parts_.model.At(block.x, block.row_contexts);
+std::vector<Curve> LocationModel::CurvesAround(const Marginals& f, const InputBlock& block,
+                                               Support support) const {
   std::vector<Curve> residuals;
   if (!plain_) residuals = parts_.residual.estimator->Curves(parts_.residual.Select(block.x), {});
   std::vector<Curve> curves;
@@ -101,10 +102,34 @@ Densities LocationModel::Predict(const InputBlock& block, const TargetShape& sha
     std::vector<Curve> own;
     for (const double factor : parts_.group_noise.At(RowContextAt(block.row_contexts, i)))
       own.push_back(Place(plain_ ? *plain_ : residuals[static_cast<size_t>(i)],
-                          {f.mean(i, 0), f.variance[i]}, factor, shape.support()));
+                          {f.mean(i, 0), f.variance[i]}, factor, support));
     curves.push_back(own.size() == 1 ? std::move(own.front()) : Curve::Average(own));
   }
-  return DensitiesOf(std::move(curves), block, shape);
+  return curves;
+}
+
+Densities LocationModel::Predict(const InputBlock& block, const TargetShape& shape) const {
+  return DensitiesOf(
+      CurvesAround(parts_.model.At(block.x, block.row_contexts), block, shape.support()), block,
+      shape);
+}
+
+void LocationModel::LimitUpperTail(const TrainingSet& set, const Marginals& held_out,
+                                   const NumericTarget& target) {
+  constexpr Index kMostRows = 3000;
+  constexpr double kFewestScales = 2;
+  constexpr double kBearableErrors = 0.5;
+  if (parts_.warp.knee == 0 || set.structure.censored) return;
+  const TrainingSet rows = set.FirstRows(std::min(held_out.variance.size(), kMostRows));
+  const Vector observed = target.y.head(rows.rows());
+  for (double& scales = parts_.warp.scales_above; scales > kFewestScales;
+       scales -= scales > 3 ? 1 : 0.5) {
+    const std::vector<Curve> curves =
+        CurvesAround(held_out, InputBlock::Of(rows), target.shape.support());
+    const Vector means = Vector::NullaryExpr(
+        rows.rows(), [&](Index i) { return curves[static_cast<size_t>(i)].Moments().mean; });
+    if (!Gain(ScoredRows::Of(rows), means, observed).Exceeds(kBearableErrors)) return;
+  }
 }
 
 Densities LocationModel::Draw(Features row, const RowContext& row_context, Index count,

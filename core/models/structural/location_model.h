@@ -53,7 +53,14 @@ class LocationModel final : public DensityEstimator {
                  const TargetShape& shape) const override;
   Record Save() const override;
 
+  // On a logarithmic scale, the residual's far tail makes much of the mean. This straightens the
+  // scale sooner, until the held-out means no longer add up to more than the targets.
+  void LimitUpperTail(const TrainingSet& set, const Marginals& held_out,
+                      const NumericTarget& target);
+
  private:
+  std::vector<Curve> CurvesAround(const Marginals& f, const InputBlock& block,
+                                  Support support) const;
   Curve Place(const Curve& residual, MeanAndVariance location, double noise_factor,
               Support support) const;
 

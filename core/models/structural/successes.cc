@@ -48,12 +48,15 @@ Densities Successes::Draw(Features row, const RowContext& row_context, Index cou
 
 FittedEstimator FitSuccesses(const TrainingSet& set, FitContext context) {
   BinomialLikelihood likelihood(set);
-  const double successes = set.Mean(set.targets);
+  const double successes = set.Mean(set.targets.cwiseMin(set.OfContexts(&RowContext::exposure)));
   const double log_odds =
       std::log(successes / (set.Mean(set.OfContexts(&RowContext::exposure)) - successes + 1e-3));
   auto [model, held_out, report] =
-      FitStructure({set, likelihood, 0, [&](const Marginals& each) { likelihood.Adapt(each); },
-                    Vector::Constant(1, log_odds)},
+      FitStructure({.set = set,
+                    .likelihood = likelihood,
+                    .adapt = [&](const Marginals& each) { likelihood.Adapt(each); },
+                    .start = Vector::Constant(1, log_odds),
+                    .of_counts = true},
                    context);
   report.hyperparameters["correlation_of_trials"] = likelihood.correlation();
   return {std::make_shared<Successes>(std::move(model), likelihood.correlation()),

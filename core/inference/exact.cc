@@ -38,9 +38,8 @@ double GaussianApproximation::LogEvidence() const {
 Evidence GaussianApproximation::Gradient() const {
   const Vector lambda = observations_.total_lambda();
   const Vector residual = observations_.target - fitted_;
-  Evidence evidence{
-      LogEvidence(),
-      InSlots(process_->covariance(), posterior_->Gradient(w_, lambda.cwiseProduct(residual), 1))};
+  Evidence evidence{LogEvidence(),
+                    InSlots(posterior_->Gradient(w_, lambda.cwiseProduct(residual), 1))};
   evidence.gradient[Hyperparameters::kNoise] =
       (lambda.dot(residual.cwiseAbs2()) + DegreesOfFreedom() - observations_.weights.sum()) / 2;
   return evidence;
@@ -59,7 +58,7 @@ Marginals GaussianApproximation::LeaveOneOut() const {
 void ExactInference::Use(const Layout& layout, const Hyperparameters& hyper) {
   gaussian_.Use(hyper, layout.rows);
   const Covariance covariance = hyper.covariance();
-  const bool delicate = gaussian_.NeedsDoublePrecision(Square(covariance.amplitude()));
+  const bool delicate = gaussian_.NeedsDoublePrecision(Square(covariance.amplitude));
   UseProcess(layout, covariance, delicate ? Arithmetic::kDouble : layout.arithmetic);
 }
 

@@ -65,7 +65,7 @@ Evidence ExpectationPropagation::Evaluate(const Layout& layout, const Hyperparam
   const Matrix residual = weights().asDiagonal() * sites_.Pulls();
   CovarianceGradient by = posterior_->Gradient(w_, residual, likelihood_.free_functions());
   by.amplitude += residual.colwise().sum().dot(outputs_.offset_slope);
-  return {log_evidence_, InSlots(process_->covariance(), by)};
+  return {log_evidence_, InSlots(by)};
 }
 
 void ExpectationPropagation::Condition(const Layout& layout, const Hyperparameters& hyper,

@@ -99,8 +99,7 @@ Evidence Laplace::Evaluate(const Layout& layout, const Hyperparameters& hyper, E
   const Matrix held = process_->Times(Matrix(w * scale().asDiagonal()) * coupling);
   const Matrix residual = (nu - (lambda.asDiagonal() * held)) * scale().asDiagonal();
   Vector gradient =
-      InSlots(process_->covariance(),
-              SiteGradient(*process_, precision_->SumOverFunctions(), lambda, w, residual));
+      InSlots(SiteGradient(*process_, precision_->SumOverFunctions(), lambda, w, residual));
   gradient[Hyperparameters::kFrequency] =
       (w.colwise().squaredNorm() - precision_->DegreesOfFreedom()).dot(outputs_.scale_slope);
   return {height - (precision_->LogDeterminant() / 2), std::move(gradient)};

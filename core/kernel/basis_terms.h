@@ -23,24 +23,16 @@ class BasisTerms {
   Eigen::RowVectorXd PullBack(Features x, MatrixOf<T>& by_rho) const;
 
  private:
-  // One kernel of the sum, on the features that it does not ignore.
-  struct Summand {
-    Summand(const RadialKernel& kernel, double share_of_sum, Features anchors);
-    MatrixOf<T> Scaled(Features x) const;
-    void Correlate(Features x, View<T> out) const;
-    Eigen::RowVectorXd PullBack(Features x, MatrixOf<T>& by_rho) const;
+  MatrixOf<T> Scaled(Features x) const {
+    return x.cast<T>().array().rowwise() * inverse_lengths_.array();
+  }
 
-    const RadialLoops<T>* loops;
-    double shape;
-    T share;
-    std::vector<Index> features;
-    Eigen::Matrix<T, 1, Eigen::Dynamic> inverse_lengths;
-    MatrixOf<T> points;  // the scaled anchors, one in each column, padded
-  };
-
+  const RadialLoops<T>* loops_;
+  double shape_;
   Index trend_terms_;
   Index anchors_;
-  std::vector<Summand> summands_;
+  Eigen::Matrix<T, 1, Eigen::Dynamic> inverse_lengths_;
+  MatrixOf<T> points_;  // the scaled anchors, one in each column, padded
 };
 
 }  // namespace gpserve

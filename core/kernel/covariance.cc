@@ -6,21 +6,6 @@
 #include "core/math/special.h"
 
 namespace gpserve {
-namespace {
-
-RadialKernel LoadKernel(RecordReader saved, Index dimensions) {
-  const auto named =
-      std::ranges::find(NamedKernels(), saved.Number("profile"),
-                        [](const KernelChoice& c) -> double { return c.family->stored_number; });
-  RecordReader::Require(named != NamedKernels().end(), "profile");
-  const double shape = saved.Number("smoothness");
-  const KernelFamily* family = named->family;
-  RecordReader::Require(shape >= family->least_shape && shape <= family->most_shape, "smoothness");
-  return {family, shape, ToVector(saved.Array("inverse_lengths", static_cast<size_t>(dimensions))),
-          saved.Positive("amplitude")};
-}
-
-}  // namespace
 
 const std::vector<KernelChoice>& NamedKernels() {
 #define GPSERVE_CALL_KERNEL(name) name##Kernel(),
@@ -29,27 +14,26 @@ const std::vector<KernelChoice>& NamedKernels() {
   return kernels;
 }
 
-RadialKernel RadialKernel::On(const std::vector<Index>& features) const {
-  RadialKernel masked{family, shape, Vector::Zero(inverse_lengths.size()), amplitude};
-  masked.inverse_lengths(features) = inverse_lengths(features);
-  return masked;
-}
-
 Covariance Covariance::Load(RecordReader saved, Index dimensions) {
-  Covariance covariance{{LoadKernel(saved, dimensions)},
-                        saved.Choice("trend", Trend::kLinear),
-                        saved.Positive("trend_scale")};
-  for (const RecordReader& added : saved.Children("added_kernels")) {
-    covariance.kernels.push_back(LoadKernel(added, dimensions));
-  }
-  return covariance;
+  const auto named =
+      std::ranges::find(NamedKernels(), saved.Number("profile"),
+                        [](const KernelChoice& c) -> double { return c.family->stored_number; });
+  RecordReader::Require(named != NamedKernels().end(), "profile");
+  const double shape = saved.Number("smoothness");
+  const KernelFamily* family = named->family;
+  RecordReader::Require(shape >= family->least_shape && shape <= family->most_shape, "smoothness");
+  return {family,
+          shape,
+          ToVector(saved.Array("inverse_lengths", static_cast<size_t>(dimensions))),
+          saved.Positive("amplitude"),
+          saved.Choice("trend", Trend::kLinear),
+          saved.Positive("trend_scale")};
 }
 
 Record Covariance::Save() const {
-  Record record = kernels.front().Save();
-  Put(record, "added_kernels", std::span(kernels).subspan(1), "trend", trend, "trend_scale",
-      trend_scale);
-  return record;
+  return RecordOf("profile", family->stored_number, "smoothness", shape, "inverse_lengths",
+                  inverse_lengths, "amplitude", amplitude, "trend", trend, "trend_scale",
+                  trend_scale);
 }
 
 Index Covariance::trend_terms() const {
@@ -57,35 +41,12 @@ Index Covariance::trend_terms() const {
   return trend == Trend::kConstant ? 1 : 1 + dimensions();
 }
 
-double Covariance::amplitude() const {
-  double variance = 0;
-  for (const RadialKernel& kernel : kernels) variance += Square(kernel.amplitude);
-  return std::sqrt(variance);
-}
-
-double Covariance::Share(const RadialKernel& kernel) const {
-  return Square(kernel.amplitude / amplitude());
-}
-
-Vector Covariance::Metric() const {
-  Vector squares = Vector::Zero(dimensions());
-  for (const RadialKernel& kernel : kernels)
-    squares += Share(kernel) * kernel.inverse_lengths.cwiseAbs2();
-  return squares.cwiseSqrt();
-}
-
-Covariance Covariance::Normalised() const {
-  Covariance normalised{kernels};
-  for (RadialKernel& kernel : normalised.kernels) kernel.amplitude /= amplitude();
-  return normalised;
-}
-
 double Covariance::PriorVariance(std::span<const float> x) const {
   double trend_norm = trend == Trend::kNone ? 0 : 1;
   if (trend == Trend::kLinear) {
     for (const float value : x) trend_norm += Square(value);
   }
-  return (dimensions() > 0 ? Square(amplitude()) : 0) + (Square(trend_scale) * trend_norm);
+  return (dimensions() > 0 ? Square(amplitude) : 0) + (Square(trend_scale) * trend_norm);
 }
 
 Matrix Covariance::TrendTerms(Features x) const {

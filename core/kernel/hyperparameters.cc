@@ -8,12 +8,9 @@ namespace gpserve {
 
 Hyperparameters::Hyperparameters(Covariance form)
     : form_(std::move(form)),
-      values_(Vector::Zero(std::ssize(form_.kernels) * slots_of_a_kernel())),
+      values_(Vector::Zero(kOffsets + dimensions())),
       priors_(static_cast<size_t>(values_.size())) {
-  for (Index first = 0; const RadialKernel& kernel : form_.kernels) {
-    if (kernel.shape > 0) Fix(first + kShape, std::log(kernel.shape));
-    first += slots_of_a_kernel();
-  }
+  if (form_.shape > 0) Fix(kShape, std::log(form_.shape));
 }
 
 void Hyperparameters::SetPrior(Index slot, Prior prior) {
@@ -36,16 +33,12 @@ void Hyperparameters::Set(Index slot, double value) {
 Covariance Hyperparameters::covariance() const {
   Covariance covariance = form_;
   covariance.trend_scale = std::exp(values_[kTrendScale]);
-  for (Index first = 0; RadialKernel & kernel : covariance.kernels) {
-    const auto own = values_.segment(first, slots_of_a_kernel());
-    if (is_free(first + kShape)) {
-      kernel.shape =
-          std::clamp(std::exp(own[kShape]), kernel.family->least_shape, kernel.family->most_shape);
-    }
-    kernel.inverse_lengths.array() *= (-own[kScale] - own.tail(dimensions()).array()).exp();
-    kernel.amplitude = std::exp(own[kAmplitude]);
-    first += slots_of_a_kernel();
-  }
+  covariance.amplitude = std::exp(values_[kAmplitude]);
+  covariance.inverse_lengths.array() *=
+      (-values_[kScale] - values_.tail(dimensions()).array()).exp();
+  if (is_free(kShape))
+    covariance.shape =
+        std::clamp(std::exp(values_[kShape]), form_.family->least_shape, form_.family->most_shape);
   return covariance;
 }
 
@@ -65,26 +58,16 @@ Vector Hyperparameters::LogPriorGradient() const {
   return gradient;
 }
 
-Vector InSlots(const Covariance& at, const CovarianceGradient& by) {
+Vector InSlots(const CovarianceGradient& by) {
   using Slot = Hyperparameters::Slot;
-  const Index d = at.dimensions();
-  Matrix slots = Matrix::Zero(std::ssize(at.kernels), Slot::kOffsets + d);
-  slots(0, Slot::kTrendScale) = by.trend_scale;
-  for (Index k = 0; const RadialKernel& kernel : at.kernels) {
-    const Index first = k * (d + 2);
-    const Vector lengths = by.correlation.segment(first, d);
-    slots.row(k).tail(d) = lengths;
-    slots(k, Slot::kScale) = lengths.sum();
-    slots(k, Slot::kShape) = by.correlation[first + d];
-    slots(k, Slot::kAmplitude) = at.Share(kernel) * by.amplitude;
-    if (k > 0) {
-      // Raising every amplitude alike leaves the correlation as it is.
-      slots(k, Slot::kAmplitude) += by.correlation[first - 1];
-      slots(0, Slot::kAmplitude) -= by.correlation[first - 1];
-    }
-    ++k;
-  }
-  return ToVector(SpanOf(slots));
+  const Vector lengths = by.correlation.head(by.correlation.size() - 1);
+  Vector slots = Vector::Zero(Slot::kOffsets + lengths.size());
+  slots[Slot::kScale] = lengths.sum();
+  slots[Slot::kAmplitude] = by.amplitude;
+  slots[Slot::kTrendScale] = by.trend_scale;
+  slots[Slot::kShape] = by.correlation[lengths.size()];
+  slots.tail(lengths.size()) = lengths;
+  return slots;
 }
 
 }  // namespace gpserve

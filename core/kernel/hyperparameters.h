@@ -10,8 +10,6 @@ namespace gpserve {
 // The logarithms of one GP's hyperparameters, each with a prior or else fixed.
 class Hyperparameters {
  public:
-  // Those of the first kernel, the trend and the likelihood. Each further kernel of a sum has as
-  // many again, of which it uses the kernel's own.
   enum Slot : uint8_t {
     kScale,  // a feature's log length is this plus its offset
     kAmplitude,
@@ -23,8 +21,7 @@ class Hyperparameters {
     kOffsets,    // one for each feature, from here on
   };
 
-  // `form` says which kernels there are, and on which features. Everything starts fixed: the shapes
-  // at the form's, and the rest at 0.
+  // Everything starts fixed: the shape at the form's, and the rest at 0.
   explicit Hyperparameters(Covariance form);
 
   // Also moves the value to the centre.
@@ -33,7 +30,6 @@ class Hyperparameters {
 
   Index size() const { return values_.size(); }
   Index dimensions() const { return form_.dimensions(); }
-  Index slots_of_a_kernel() const { return kOffsets + dimensions(); }
   const Prior& prior(Index slot) const { return priors_[static_cast<size_t>(slot)]; }
   bool is_free(Index slot) const { return prior(slot).spread > 0; }
   std::vector<Index> FreeSlots() const;
@@ -54,12 +50,8 @@ class Hyperparameters {
   std::vector<Prior> priors_;
 };
 
-// A gradient at this covariance, in the slots of Hyperparameters.
-Vector InSlots(const Covariance& at, const CovarianceGradient& by);
-// The same for something that depends only on the amplitude of the sum.
-inline Vector InSlots(const Covariance& at, double by_amplitude) {
-  return InSlots(at, {Eigen::RowVectorXd::Zero(at.correlation_parameters()), by_amplitude});
-}
+// A gradient, in the slots of Hyperparameters.
+Vector InSlots(const CovarianceGradient& by);
 
 // An approximate log marginal likelihood, and its gradient in the slots of Hyperparameters.
 struct Evidence {

@@ -67,8 +67,8 @@ GaussianLikelihood::Warped GaussianLikelihood::WarpTargets(const OutputWarp& war
 
 void GaussianLikelihood::Use(const Hyperparameters& hyper, Index rows) {
   if (robust_) warp_ = target_.Warp(std::exp(hyper[Slot::kKnee]));
-  noise_ = std::exp(hyper[Slot::kNoise]) +
-           (kLeastNoiseInDouble * Square(hyper.covariance().amplitude()));
+  noise_ =
+      std::exp(hyper[Slot::kNoise]) + (kLeastNoiseInDouble * Square(hyper.covariance().amplitude));
   warped_ = WarpTargets(warp_, rows);
 }
 
@@ -94,7 +94,7 @@ void GaussianLikelihood::Complete(const Hyperparameters& hyper, const Vector& fi
   const double through_floor =
       evidence.gradient[Slot::kNoise] * (1 - (std::exp(hyper[Slot::kNoise]) / noise_));
   evidence.gradient[Slot::kNoise] -= through_floor;
-  evidence.gradient += InSlots(hyper.covariance(), 2 * through_floor);
+  evidence.gradient[Slot::kAmplitude] += 2 * through_floor;
   if (!robust_) return;
   constexpr double kNudge = 1e-5;
   const Observations observed = Observed();

@@ -182,7 +182,7 @@ Derivatives ClassLikelihood::At(Index first, Marginals f) const {
 
 // The prior mean grows with the amplitude, to keep predicting the class frequencies.
 Outputs ClassLikelihood::OutputsAt(const Hyperparameters& hyper) const {
-  const double variance = Square(hyper.covariance().amplitude());
+  const double variance = Square(hyper.covariance().amplitude);
   const double flat = flattening() * variance;
   Outputs outputs = Likelihood::OutputsAt(hyper);
   outputs.offset = PriorMean(variance);

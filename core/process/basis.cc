@@ -26,7 +26,7 @@ Basis::Basis(Covariance covariance, FloatMatrix anchors, Arithmetic arithmetic, 
   };
   whiten_ = InverseCholesky(t + m, write_row, job);
   whiten_.topRows(t) *= covariance_.trend_scale;
-  for (Index i = t; i < t + m; ++i) whiten_.row(i).head(i + 1) *= covariance_.amplitude();
+  for (Index i = t; i < t + m; ++i) whiten_.row(i).head(i + 1) *= covariance_.amplitude;
 }
 
 Expansion Basis::Expand(const Matrix& w, Matrix explained, Job& job) const {

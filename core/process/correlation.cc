@@ -16,7 +16,7 @@ Correlation::Correlation(const Covariance& prior, bool prior_counts, Features x,
     : loan_(std::move(loan)),
       x_(x),
       kernel_(prior.Normalised(), x_),
-      kernel_variance_(prior_counts && prior.dimensions() > 0 ? Square(prior.amplitude()) : 0),
+      kernel_variance_(prior_counts && prior.dimensions() > 0 ? Square(prior.amplitude) : 0),
       added_(Matrix::Zero(x.rows(), prior.trend_terms() + added.cols())),
       explained_(std::move(explained)) {
   if (prior_counts) added_.leftCols(prior.trend_terms()) = prior.TrendTerms(x);

@@ -27,7 +27,7 @@ class Exact final : public DenseProcess {
     ForBlocks(job_, x.rows(), kPaddedBlock, [&](Index first, Index count) {
       auto block = kernel_.block(first, 0, count, first + kPaddedBlock);
       terms_.Correlate(x.middleRows(first, count), block);
-      block *= Square(covariance_.amplitude());
+      block *= Square(covariance_.amplitude);
       if (trend_.cols() == 0) return;
       block.leftCols(first + count).noalias() +=
           trend_.middleRows(first, count) * trend_.topRows(first + count).transpose();
@@ -49,7 +49,7 @@ class Exact final : public DenseProcess {
    public:
     Conditioned(const Exact& process, const Vector& lambda)
         : process_(process),
-          lambda_(lambda.cwiseMax(kLeastLambda / Square(process.covariance_.amplitude()))) {
+          lambda_(lambda.cwiseMax(kLeastLambda / Square(process.covariance_.amplitude))) {
       const Eigen::RowVectorXd scale = lambda_.cwiseSqrt();
       const auto write_row = [&](Index i, RowView row) {
         row = scale[i] * process.kernel_.row(i).head(i + 1).cwiseProduct(scale.head(i + 1));
@@ -95,7 +95,7 @@ class Exact final : public DenseProcess {
         sums.row(first / kPaddedBlock) =
             process_.terms_.PullBack(process_.x().middleRows(first, count), by_rho);
       });
-      const Vector through_kernel = Square(covariance.amplitude()) * sums.colwise().sum();
+      const Vector through_kernel = Square(covariance.amplitude) * sums.colwise().sum();
       const double by_trend = Matrix(process_.trend_.transpose() * w).squaredNorm() -
                               (functions * LowerTimes(root_, process_.trend_).squaredNorm());
       return {through_kernel,
@@ -114,12 +114,12 @@ class Exact final : public DenseProcess {
                           Matrix::Zero(t + n, t + n),
                           lambda_};
       expansion.weights.leftCols(t).noalias() = w.transpose() * trend;
-      expansion.weights.rightCols(n) = Square(covariance.amplitude()) * w.transpose();
+      expansion.weights.rightCols(n) = Square(covariance.amplitude) * w.transpose();
       expansion.factor.bottomLeftCorner(n, t) = LowerTimes(root_, trend);
-      expansion.factor.bottomRightCorner(n, n) = Square(covariance.amplitude()) * root_;
+      expansion.factor.bottomRightCorner(n, n) = Square(covariance.amplitude) * root_;
       // Heavy rows that disagree get huge weights, which only double precision can cancel.
       const double largest = std::max(expansion.weights.rowwise().norm().maxCoeff(),
-                                      expansion.factor.norm() / covariance.amplitude());
+                                      expansion.factor.norm() / covariance.amplitude);
       if (largest > kLargestInSingle) expansion.arithmetic = Arithmetic::kDouble;
       return expansion;
     }

@@ -186,7 +186,7 @@ class SparseProcessIn final : public SparseProcess {
         });
     MatrixOf<T> by_rho = PaddedCopy<T>(
         LowerTransposeTimes(whiten, TimesLower(by.inner.bottomRightCorner(m, m), whiten)) /
-        (-2 * Square(covariance.amplitude())));
+        (-2 * Square(covariance.amplitude)));
     sums += terms_.PullBack(basis_.anchors(), by_rho);
 
     return {sums, by.inner.diagonal().tail(m).sum(), by.inner.diagonal().head(size() - m).sum()};

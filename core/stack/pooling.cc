@@ -32,9 +32,8 @@ Pool ReachOf(const Approximation& gp) {
   const auto furthest = SpanOf(variances).begin() + (variances.size() * 999 / 1000);
   std::ranges::nth_element(SpanOf(variances), furthest);
   const double near = std::max(1.2 * *furthest, 1e-300);
-  return {
-      .near = near,
-      .remote = std::clamp(Square(gp.process().covariance().amplitude()), 1.5 * near, 10 * near)};
+  return {.near = near,
+          .remote = std::clamp(Square(gp.process().covariance().amplitude), 1.5 * near, 10 * near)};
 }
 
 // The nats by which the GP's held-out scores are too good, because its length scales have seen

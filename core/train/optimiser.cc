@@ -17,8 +17,7 @@ constexpr double kNegligibleWeight = 0.01;
 void ClimbByRprop(Refit refit, Climb climb, Job& job, Hyperparameters& hyper) {
   using Slot = Hyperparameters::Slot;
   // A kernel's shape has to move further than the others to change as much.
-  const auto stride = [&](Index i) {
-    const Index slot = i % hyper.slots_of_a_kernel();
+  const auto stride = [&](Index slot) {
     if (slot >= Slot::kOffsets && !climb.offsets) return 0;
     return slot == Slot::kShape ? 2 : 1;
   };

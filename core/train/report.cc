@@ -15,15 +15,14 @@ Report Report::OfKernel(const TrainingSet& set, const Covariance& covariance, In
     report.hyperparameters["amplitude"] = covariance.trend_scale;
     return report;
   }
-  const Vector metric = covariance.Metric().cwiseAbs2();
+  const Vector metric = covariance.inverse_lengths.cwiseAbs2();
   const Vector variances = ColumnVariances(set.First(kSurveyedRows).cast<double>()).array() + 1e-9;
   report.relevance = metric.cwiseProduct(variances);
   report.relevance *= std::log1p(std::max(signal_to_noise, 1e-9)) / report.relevance.sum();
-  report.hyperparameters["amplitude"] = covariance.amplitude();
+  report.hyperparameters["amplitude"] = covariance.amplitude;
   report.hyperparameters["length_scale"] = 1 / std::sqrt(metric.mean());
-  const RadialKernel& kernel = covariance.kernels.front();
-  if (*kernel.family->shape_name != 0)
-    report.hyperparameters[kernel.family->shape_name] = kernel.shape;
+  if (const char* name = covariance.family->shape_name; *name != 0)
+    report.hyperparameters[name] = covariance.shape;
   return report;
 }
 

@@ -13,7 +13,7 @@ using Slot = Hyperparameters::Slot;
 
 Hyperparameters PriorFor(const TrainingSet& set, const Beliefs& beliefs) {
   const Index d = set.dimensions();
-  Hyperparameters hyper({{RadialKernel::Of(beliefs.kernel, d)}, beliefs.trend});
+  Hyperparameters hyper(Covariance::Of(beliefs.kernel, d, beliefs.trend));
   hyper.SetPrior(Slot::kTrendScale, beliefs.trend_scale);
   hyper.SetPrior(Slot::kNoise, beliefs.noise);
   hyper.SetPrior(Slot::kKnee, beliefs.knee);
@@ -47,7 +47,7 @@ Hyperparameters PriorFor(const TrainingSet& set, const Beliefs& beliefs) {
 
 void Trainer::LayOut(Resolution resolution) {
   const Features x = set_.First(resolution.rows);
-  const Vector metric = hyper_.covariance().Metric();
+  const Vector metric = hyper_.covariance().inverse_lengths;
   layout_.rows = x.rows();
   if (resolution.local) {
     layout_.form = SplitIntoNeighbourhoods(x, metric, resolution.anchors);

@@ -55,7 +55,7 @@ class HotLoop : public benchmark::Fixture {
     state.counters["share_of_peak"] = rate / peak;
   }
 
-  const Covariance covariance_{{{MaternKernel(2).family, 2, Vector::Constant(kFeatures, 0.3)}}};
+  const Covariance covariance_{MaternKernel(2).family, 2, Vector::Constant(kFeatures, 0.3)};
   const Vector lambda_ = Vector::Ones(kRows);
   Job job_;
   FloatMatrix x_;

@@ -27,33 +27,26 @@ inline double Correlation(const KernelFamily& family, double s, double r) {
 inline Matrix Between(const Covariance& prior, const FloatMatrix& a, const FloatMatrix& b) {
   return Matrix::NullaryExpr(a.rows(), b.rows(), [&](Index i, Index j) {
     const Vector gap = (a.row(i).cast<double>() - b.row(j).cast<double>()).transpose();
-    double sum = prior.trend == Trend::kConstant ? Square(prior.trend_scale) : 0;
-    for (const auto& [family, shape, inverse_lengths, amplitude] : prior.kernels) {
-      sum +=
-          Square(amplitude) * Correlation(*family, shape, gap.cwiseProduct(inverse_lengths).norm());
-    }
-    return sum;
+    const double r = gap.cwiseProduct(prior.inverse_lengths).norm();
+    return (prior.trend == Trend::kConstant ? Square(prior.trend_scale) : 0) +
+           (Square(prior.amplitude) * Correlation(*prior.family, prior.shape, r));
   });
 }
 
-// Every named kernel alone, and then a sum of three on different features.
+// Every named kernel, and a smoother Matern.
 inline std::vector<Covariance> SomeForms(Trend trend) {
   std::vector<Covariance> forms;
   for (const KernelChoice& kernel : NamedKernels())
-    forms.push_back({{RadialKernel::Of(kernel, 3)}, trend});
-  forms.push_back({{RadialKernel::Of(MaternKernel(5.5), 3)}, trend});
-  forms.push_back({{RadialKernel::Of(AdaptiveKernel(), 3).On({0, 2}),
-                    RadialKernel::Of(SeKernel(), 3).On({1}), RadialKernel::Of(Matern32Kernel(), 3)},
-                   trend});
+    forms.push_back(Covariance::Of(kernel, 3, trend));
+  forms.push_back(Covariance::Of(MaternKernel(5.5), 3, trend));
   return forms;
 }
 
-// All but the shapes are free.
+// All but the shape are free.
 inline Hyperparameters SomeHyperparameters(const Covariance& form, Random& random) {
   Hyperparameters hyper(form);
   for (Index slot = 0; slot < hyper.size(); ++slot) {
-    if (slot % hyper.slots_of_a_kernel() != Hyperparameters::kShape)
-      hyper.SetPrior(slot, {0.3 * random.Normal(), 1});
+    if (slot != Hyperparameters::kShape) hyper.SetPrior(slot, {0.3 * random.Normal(), 1});
   }
   return hyper;
 }

@@ -24,7 +24,7 @@ TrainingSet SomeRows(Index rows, Index features, Random& random) {
 }
 
 Hyperparameters Fixed(const KernelChoice& kernel, Index features, double amplitude) {
-  Hyperparameters hyper({{RadialKernel::Of(kernel, features)}});
+  Hyperparameters hyper(Covariance::Of(kernel, features));
   hyper.Fix(Slot::kAmplitude, std::log(amplitude));
   return hyper;
 }
@@ -61,7 +61,7 @@ class WholeGp : public testing::TestWithParam<bool> {
 INSTANTIATE_TEST_SUITE_P(, WholeGp, testing::Bool(),
                          [](const auto& form) { return form.param ? "Exact" : "OnABasis"; });
 
-TEST_P(WholeGp, RegressionIsTheDenseTextbookGpUnderEveryKernelAndASum) {
+TEST_P(WholeGp, RegressionIsTheDenseTextbookGpUnderEveryKernel) {
   const TrainingSet set = SomeRows(40, 3, random_);
   const FloatMatrix fresh = 2 * Normals<float>(7, 3, random_);
   const Vector y = Normals(40, 1, random_);
@@ -119,13 +119,10 @@ TEST(Regression, EvidenceGradientMatchesFiniteDifferences) {
   for (int k = 0; const Covariance& form : dense::SomeForms(Trend::kLinear)) {
     SCOPED_TRACE(k++);
     Hyperparameters hyper = SomeHyperparameters(form, random);
-    for (Index slot = Slot::kShape; const RadialKernel& kernel : form.kernels) {
-      // Off the half-integers, where a Matern's slope jumps.
-      if (kernel.shape > 0)
-        hyper.SetPrior(slot,
-                       {std::log(kernel.shape < 2 ? kernel.shape + 0.3 : kernel.shape - 0.3), 1});
-      slot += hyper.slots_of_a_kernel();
-    }
+    // Off the half-integers, where a Matern's slope jumps.
+    if (form.shape > 0)
+      hyper.SetPrior(Slot::kShape,
+                     {std::log(form.shape < 2 ? form.shape + 0.3 : form.shape - 0.3), 1});
     for (const Layout& layout : dense::SomeLayouts(set.x)) {
       SCOPED_TRACE(layout.form.index());
       dense::ExpectGradientMatches(
@@ -139,10 +136,10 @@ TEST(Neighbourhoods, AreCompactAndIndependent) {
   Random random(9);
   TrainingSet set = SomeRows(90, 2, random);
   set.x.col(1) *= 100;
-  const Hyperparameters hyper({{{Matern52Kernel().family, 2.5, Eigen::Vector2d(1, 1e-5)}}});
+  const Hyperparameters hyper({Matern52Kernel().family, 2.5, Eigen::Vector2d(1, 1e-5)});
   const Covariance prior = hyper.covariance();
   Regressed fit(set, Normals(90, 1, random), 90);
-  const Neighbourhoods parts = SplitIntoNeighbourhoods(set.x, prior.Metric(), 40);
+  const Neighbourhoods parts = SplitIntoNeighbourhoods(set.x, prior.inverse_lengths, 40);
   ASSERT_EQ(parts.size(), 3);
 
   double evidence = -90 * kLogSqrtTwoPi;
@@ -263,7 +260,7 @@ TEST(ExactProcess, HasTheGradientOfABasisOnEveryRowWithSeveralFunctionsAndSilent
     const auto posterior = process->Given(lambda);
     const Matrix w = posterior->Weights(nu);
     const Matrix residual = nu - (lambda.asDiagonal() * process->Times(w));
-    return std::pair(InSlots(prior, posterior->Gradient(w, residual, 3)), posterior->Variances());
+    return std::pair(InSlots(posterior->Gradient(w, residual, 3)), posterior->Variances());
   };
   const auto [gradient, variances] = describe({70, Layout::AllAtOnce()});
   const auto [expected_gradient, expected_variances] = describe({70, x});

@@ -68,7 +68,7 @@ class JointDistribution : public testing::TestWithParam<double> {
 
   Random random_{1};
   LatentProblem problem_;
-  Hyperparameters prior_{{{RadialKernel::Of(AdaptiveKernel(), 2)}, Trend::kConstant}};
+  Hyperparameters prior_{Covariance::Of(AdaptiveKernel(), 2, Trend::kConstant)};
 };
 
 TEST_P(JointDistribution, IsLeftInvariant) {

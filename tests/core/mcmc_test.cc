@@ -99,7 +99,7 @@ TEST_P(McmcOnThreePoints, AgreesWithBruteForce) {
                              Vector::LinSpaced(classes, 1, 2) / (many ? 4.5 : 3));
   const auto link = ClassLink::Of(GetParam(), classes);
   const Index functions = rows.functions();
-  Hyperparameters hyper({{RadialKernel::Of(SeKernel(), 1)}});
+  Hyperparameters hyper(Covariance::Of(SeKernel(), 1));
   hyper.SetPrior(Slot::kAmplitude, {0.3, 0.7, -3, 1});  // the limit is in the posterior's way
   hyper.SetPrior(Slot::kScale, {0, 0.5, -2, 1});
 
@@ -158,7 +158,7 @@ class SmallLogisticGp : public testing::Test {
   static constexpr Index kCosines = 4;
 
   static Hyperparameters Prior(Index dimensions) {
-    Hyperparameters hyper({{RadialKernel::Of(Matern32Kernel(), dimensions)}, Trend::kConstant});
+    Hyperparameters hyper(Covariance::Of(Matern32Kernel(), dimensions, Trend::kConstant));
     hyper.SetPrior(Slot::kTrendScale, {0, 0.5, -3, 3});
     hyper.SetPrior(Slot::kFrequency, {0.7, 0.5, -1, 4});
     return hyper;

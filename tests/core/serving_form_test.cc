@@ -19,7 +19,7 @@ constexpr double kTolerance = 0.12;
 class ServingForms : public testing::TestWithParam<Arithmetic> {
  protected:
   ServingForms() {
-    const Covariance prior{{{Matern52Kernel().family, 2.5, Vector::Constant(kFeatures, 0.3)}},
+    const Covariance prior{Matern52Kernel().family, 2.5, Vector::Constant(kFeatures, 0.3), 1,
                            Trend::kConstant};
     const auto process = ExactProcess(prior, GetParam(), set_.x, job_);
     const auto posterior = process->Given(Vector::Constant(kRows, 1 / kNoise));
@@ -154,7 +154,7 @@ class LargeExactGps : public testing::TestWithParam<Arithmetic> {
   static constexpr Index kMany = 1300;
 
   LargeExactGps() {
-    const Covariance prior{{{Matern52Kernel().family, 2.5, Vector::Constant(3, 0.7), 1.3}},
+    const Covariance prior{Matern52Kernel().family, 2.5, Vector::Constant(3, 0.7), 1.3,
                            Trend::kLinear};
     Job threads(2);
     const auto process = ExactProcess(prior, GetParam(), x_, threads);
@@ -200,7 +200,7 @@ TEST(TallProcesses, KeepTheAccuracyOfDoublePrecision) {
   Job job(2);
   const FloatMatrix few = Normals<float>(kDistinct, 2, random);
   const FloatMatrix many = few.replicate(kCopies, 1);
-  const Covariance prior{{{Matern52Kernel().family, 2.5, Vector::Constant(2, 0.5)}}};
+  const Covariance prior{Matern52Kernel().family, 2.5, Vector::Constant(2, 0.5)};
   const Matrix y = few.col(0).cast<double>().array().sin();
   const auto mean_of = [&](Features x, double lambda) -> Matrix {
     const auto process = SparseProcess::Of(Basis(prior, few, Arithmetic::kDouble), x, job);

@@ -47,7 +47,7 @@ Reparameterisation::Reparameterisation(const SamplingProblem& problem, Hyperpara
 }
 
 double Reparameterisation::SiteScale() const {
-  return std::pow(hyper_.covariance().amplitude() / problem_.mode.covariance().amplitude(),
+  return std::pow(hyper_.covariance().amplitude / problem_.mode.covariance().amplitude,
                   problem_.stretch);
 }
 
@@ -120,9 +120,9 @@ Vector Reparameterisation::HyperGradient(const Workings& at) const {
   // Shrinking the sites does to the map what enlarging Psi and the offset would.
   const double by_shrinking = by.amplitude + by.trend_scale + by_sites_offset.dot(outputs_.offset) -
                               at.by_f.cwiseProduct(at.gp).sum();
-  Vector gradient = InSlots(process_->covariance(), by) +
-                    InSlots(process_->covariance(), by_offset.dot(outputs_.offset_slope) -
-                                                        (problem_.stretch * by_shrinking));
+  Vector gradient = InSlots(by);
+  gradient[Hyperparameters::kAmplitude] +=
+      by_offset.dot(outputs_.offset_slope) - (problem_.stretch * by_shrinking);
   const Vector by_scale = (at.w.cwiseProduct(at.w + (2 * at.step)) + at.deviation.cwiseAbs2() -
                            pull.cwiseProduct(at.prior_noise))
                               .colwise()

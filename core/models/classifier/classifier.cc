@@ -59,7 +59,7 @@ void Classifier::ForEachLatent(Features x, Variance kind, LatentVisitor visit) c
     if (pool)
       pool->Join(link_->MeansOf(selection_.forest->At(x), variance), selection_.forest->InRange(x),
                  values, variance);
-    const double prior_variance = Square(predictor->covariance().amplitude());
+    const double prior_variance = Square(predictor->covariance().amplitude);
     Vector mean(functions);
     for (Index i = 0; i < x.rows(); ++i) {
       const double sharpening = Sharpening(temperature, variance[i], prior_variance);

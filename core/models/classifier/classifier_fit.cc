@@ -53,7 +53,7 @@ FittedClassifier FitByMcmc(const TrainingSet& set, const ClassLikelihood& likeli
   FittedClassifier fitted = SampleClassifier(likelihood, guide, trainer.hyper(), set, context);
   trainer.Condition(strict);
   fitted.report.held_out =
-      Calibrate(set, likelihood, guide.HeldOut(), guide.process().covariance().amplitude()).scores;
+      Calibrate(set, likelihood, guide.HeldOut(), guide.process().covariance().amplitude).scores;
   fitted.report.log_evidence = guide.LogEvidenceForEachRow() * set.weights.sum();
   fitted.report.recipe = trainer.Describe().recipe;
   return fitted;
@@ -111,7 +111,7 @@ class GpFit {
   using Cavity = ExpectationPropagation::Cavity;
 
   const TrainingSet& set() const { return selected_.set(); }
-  double amplitude() const { return inference_.process().covariance().amplitude(); }
+  double amplitude() const { return inference_.process().covariance().amplitude; }
 
   std::optional<FittedPool> PoolWithTrees() const {
     if (!trees_.forest) return std::nullopt;

@@ -45,7 +45,7 @@ class ContrastLikelihood final : public Likelihood {
   // A trajectory needs the true slope of the prior mean, where EP makes do with an estimate.
   Outputs OutputsAt(const Hyperparameters& hyper) const override {
     constexpr double kNudge = 1e-4;
-    const double amplitude = std::log(hyper.covariance().amplitude());
+    const double amplitude = std::log(hyper.covariance().amplitude);
     Outputs outputs = Likelihood::OutputsAt(hyper);
     outputs.offset = contrasts_ * PriorMean(classes_, amplitude);
     outputs.offset_slope =
@@ -65,10 +65,10 @@ Classifier::Member MemberOf(const Visit& visit, const ClassLikelihood& likelihoo
   for (Matrix& draw : draws) draw = draw * contrasts;
   // The variance that the basis misses takes far rows back to the prior. The chains did without it,
   // so the temperature undoes its flattening at a typical row.
-  const double explained = std::max(1 - (visit.missed / Square(covariance.amplitude())), 0.1);
+  const double explained = std::max(1 - (visit.missed / Square(covariance.amplitude)), 0.1);
   const double flattening = std::sqrt(1 + (likelihood.flattening() * visit.missed));
   return {.predictor = Predictor::OfDraws(covariance, anchors, SideBySide(draws)),
-          .prior_mean = PriorMean(likelihood, std::log(covariance.amplitude())),
+          .prior_mean = PriorMean(likelihood, std::log(covariance.amplitude)),
           .temperature = 1 + ((flattening - 1) / explained)};
 }
 

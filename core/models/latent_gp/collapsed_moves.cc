@@ -155,8 +155,7 @@ Evidence KernelEvidence(const LatentState& state, const Matrix& information, Job
   const Matrix nu = (problem.weights.cwiseSqrt().asDiagonal() * slopes) + held(state.w);
   const KroneckerPrecision precision = PrecisionOf(state, information);
   const Matrix w = precision.Solve(state.PullBack(nu.cast<float>()));
-  return {.gradient = InSlots(process->covariance(),
-                              SiteGradient(*process, precision.SumOverFunctions(), problem.weights,
+  return {.gradient = InSlots(SiteGradient(*process, precision.SumOverFunctions(), problem.weights,
                                            w, (nu - held(w)) * scales.asDiagonal()))};
 }
 

@@ -54,8 +54,8 @@ Chain WarmUp(const TrainingSet& set, LatentStart& start, FitContext context) {
     const Hyperparameters hyper = chain ? chain->state.hyper() : start.hyper;
     const auto [rows, anchors, local] = phase.resolution;
     start.problem.anchors =
-        PlaceAnchors(set.First(rows), set.weights.head(rows), hyper.covariance().Metric(), anchors,
-                     context.random, context.job);
+        PlaceAnchors(set.First(rows), set.weights.head(rows), hyper.covariance().inverse_lengths,
+                     anchors, context.random, context.job);
     const LatentState state(start.problem, hyper);
     chain = Chain{state, CollapsedMoves(state), Random(context.random.Bits())};
     GibbsSampler(chain->state, chain->random).StartFrom(start.u);

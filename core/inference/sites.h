@@ -61,13 +61,10 @@ class Sites {
   Index rows() const { return lambda_.size(); }
   // Of one copy of each row, and then of whole rows.
   const Vector& lambda() const { return lambda_; }
-  const Matrix& nu() const { return nu_; }
   Vector Lambda() const { return lambda_.cwiseProduct(weights()); }
   Matrix Nu() const { return weights().asDiagonal() * nu_; }
   // The gradient of one copy's site at the posterior mean, which Update leaves as it is.
   Matrix Pulls() const { return nu_ - (lambda_.asDiagonal() * posterior_.mean); }
-  // The lambdas that the solver was last given, for one copy.
-  const Vector& factored_lambda() const { return factored_lambda_; }
 
  private:
   Eigen::VectorBlock<const Vector> weights() const { return likelihood_.weights().head(rows()); }
@@ -79,7 +76,7 @@ class Sites {
   Job& job_;
   Vector lambda_;
   Matrix nu_;
-  Vector factored_lambda_;
+  Vector factored_lambda_;  // those that the solver was last given
   Marginals posterior_;
   Marginals cavities_;
   Derivatives tilted_;

@@ -25,10 +25,8 @@ SharedPrecision::SharedPrecision(const Matrix& gram, Index functions, Job& job)
   root_ = InverseCholesky(gram.rows(), write_row, job);
 }
 
-Matrix SharedPrecision::Solve(const Matrix& b) const { return Colour(LowerTimes(root_, b)); }
-
-Matrix SharedPrecision::Colour(const Matrix& noise) const {
-  return LowerTransposeTimes(root_, noise);
+Matrix SharedPrecision::Solve(const Matrix& b) const {
+  return LowerTransposeTimes(root_, LowerTimes(root_, b));
 }
 
 double SharedPrecision::LogDeterminant() const {

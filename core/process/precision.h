@@ -14,9 +14,6 @@ class Precision {
   // A^-1 b
   virtual Matrix Solve(const Matrix& b) const = 0;
 
-  // Turns standard normal noise into a draw from N(0, A^-1).
-  virtual Matrix Colour(const Matrix& noise) const = 0;
-
   virtual double LogDeterminant() const = 0;
 
   struct Sums {
@@ -33,7 +30,6 @@ class SharedPrecision final : public Precision {
   SharedPrecision(const Matrix& gram, Index functions, Job& job);
 
   Matrix Solve(const Matrix& b) const override;
-  Matrix Colour(const Matrix& noise) const override;
   double LogDeterminant() const override;
   Sums SumOverFunctions() const override;
 
@@ -51,8 +47,9 @@ class KroneckerPrecision final : public Precision {
   KroneckerPrecision(Eigensystem gram, const Matrix& coupling);
 
   Matrix Solve(const Matrix& b) const override;
-  // The square root is the symmetric one, so it varies smoothly with the hyperparameters.
-  Matrix Colour(const Matrix& noise) const override;
+  // Turns standard normal noise into a draw from N(0, A^-1). The square root is the symmetric one,
+  // so it varies smoothly with the hyperparameters.
+  Matrix Colour(const Matrix& noise) const;
   double LogDeterminant() const override;
   Sums SumOverFunctions() const override;
 

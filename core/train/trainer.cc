@@ -95,19 +95,16 @@ void Trainer::Ascend(const Phase& phase) {
   const Prior shape = hyper_.prior(Slot::kShape);
   if (phase.hold_shape) hyper_.Fix(Slot::kShape, shape.centre);
   LayOut(phase.resolution);
-  if (phase.lbfgs) {
-    LearnByLbfgs(phase.climb);
-  } else {
-    const auto refit = [&](const Hyperparameters& at) {
-      return approximation_.Evaluate(layout_, at, recipe_.learning);
-    };
-    ClimbByRprop(refit, phase.climb, context_.job, hyper_);
-  }
+  const auto refit = [&](const Hyperparameters& at) {
+    return approximation_.Evaluate(layout_, at, recipe_.learning);
+  };
+  phase.lbfgs ? LearnByLbfgs(refit, phase.climb)
+              : ClimbByRprop(refit, phase.climb, context_.job, hyper_);
   if (phase.hold_shape) hyper_.SetPrior(Slot::kShape, shape);
 }
 
-void Trainer::LearnByLbfgs(Climb climb) {
-  Evidence start = Evaluate(recipe_.learning);
+void Trainer::LearnByLbfgs(Refit refit, Climb climb) {
+  Evidence start = refit(hyper_);
   // The kernel is known about as well as the function has degrees of freedom, and the likelihood as
   // well as there are rows.
   const double freedom = approximation_.DegreesOfFreedom() + 1;
@@ -120,9 +117,6 @@ void Trainer::LearnByLbfgs(Climb climb) {
   information.segment(Slot::kOffsets, relevance.size()) =
       freedom * (relevance / relevance.sum()).cwiseSqrt();
   climb.tolerance *= weight;
-  const auto refit = [&](const Hyperparameters& at) {
-    return approximation_.Evaluate(layout_, at, recipe_.learning);
-  };
   ClimbByLbfgs(refit, std::move(start), information, climb, context_.job, hyper_);
 }
 

@@ -75,7 +75,7 @@ class Trainer {
   void Ascend(const Phase& phase);
   void Resume(const Phase& phase, const WarmStart::LearnedKernel& kernel);
 
-  void LearnByLbfgs(Climb climb);
+  void LearnByLbfgs(Refit refit, Climb climb);
   Report DescribeKernel() const;
 
   const TrainingSet& set_;

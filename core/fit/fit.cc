@@ -9,7 +9,7 @@
 #include "core/fit/history.h"
 #include "core/fit/reading_model.h"
 #include "core/fit/tasks.h"
-#include "core/insight/relevance.h"
+#include "core/insight/predictive.h"
 #include "core/reading/interpretation.h"
 #include "core/reading/non_data_rows.h"
 #include "core/recipe/method.h"

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/api/summary.h"
 #include "core/model/model.h"
 #include "core/predict/input_space.h"
 
@@ -59,5 +60,11 @@ class Predictive : public Model {
 
 // The index of a class, or an error that names the nearest.
 absl::StatusOr<Index> FindClass(const Categories& classes, const std::string& label);
+
+// Replaces the summary's relevance, which is that of the kernels and the trees, by each column's
+// share of the loss that the model expects without it. Warns of a column that gives the target
+// away.
+void MeasureRelevance(const Predictive& model, const TrainingSet& set, Job& job,
+                      FitSummary& summary);
 
 }  // namespace gpserve

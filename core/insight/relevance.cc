@@ -1,10 +1,9 @@
-#include "core/insight/relevance.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/data/errors.h"
 #include "core/insight/mixed_rows.h"
+#include "core/insight/predictive.h"
 #include "core/math/special.h"
 #include "core/train/trainer.h"
 

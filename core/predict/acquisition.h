@@ -44,4 +44,8 @@ class Acquisition {
   std::vector<std::pair<float, Eigen::RowVectorXf>> tried_;
 };
 
+// Finds the query's number of settings within its ranges, each in the knowledge of those before it.
+absl::StatusOr<SuggestAnswer> SearchRanges(Acquisition& acquisition, const InputSpace& inputs,
+                                           const SuggestQuery& query);
+
 }  // namespace gpserve

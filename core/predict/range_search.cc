@@ -1,9 +1,8 @@
-#include "core/predict/range_search.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/data/errors.h"
+#include "core/predict/acquisition.h"
 
 namespace gpserve {
 namespace {

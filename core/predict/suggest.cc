@@ -4,7 +4,7 @@
 #include "core/api/guarded.h"
 #include "core/api/limits.h"
 #include "core/data/errors.h"
-#include "core/predict/range_search.h"
+#include "core/predict/acquisition.h"
 
 namespace gpserve {
 namespace {

@@ -80,8 +80,7 @@ class CategoricalEncoding final : public ColumnEncoding {
 void NameCommonest(const Levels& levels, ColumnSummary& summary) {
   constexpr size_t kNamed = 12;
   constexpr double kFewestRows = 5;
-  std::vector<size_t> order(levels.categories.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<size_t> order = Iota<size_t>(levels.categories.size());
   std::ranges::stable_sort(order, std::greater(),
                            [&](size_t level) { return levels.counts[level]; });
   summary.most_common = levels.categories.labels()[order.front()];
@@ -124,8 +123,7 @@ std::unique_ptr<ColumnEncoding> LearnCategorical(const Levels& levels, const Flo
   summary.kind = ColumnKind::kCategorical;
   NameCommonest(levels, summary);
 
-  std::vector<double> indicated(counts.size());
-  std::iota(indicated.begin(), indicated.end(), 0.0);
+  std::vector<double> indicated = Iota<double>(counts.size());
   if (!levels.all_indicated()) {
     const auto count_of = [&](double level) { return counts[static_cast<size_t>(level)]; };
     const double least = kLeastIndicatedShare * std::reduce(counts.begin(), counts.end());

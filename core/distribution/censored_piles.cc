@@ -16,8 +16,7 @@ MassLabels AssignToMasses(const TrainingSet& set, const std::vector<double>& mas
 
   // From the longest row down, the chance of each label for one that has lasted so far. At a tie, a
   // censored row is the longer.
-  std::vector<Index> order(static_cast<size_t>(set.rows()));
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<Index> order = Iota(set.rows());
   std::ranges::stable_sort(order, std::greater(), [&](Index i) {
     return std::pair(set.targets[i], set.structure.OfRow(i).censored);
   });

@@ -82,8 +82,7 @@ class Shapley {
     // A density's answers cost several times a classifier's.
     const size_t orders =
         2 * std::max<size_t>(kSampledAnswers / (model_.classes() != nullptr ? 2 : 4) / count, 1);
-    std::vector<size_t> order(count);
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<size_t> order = Iota<size_t>(count);
     Vector shares = Vector::Zero(std::ssize(players));
     for (size_t turn = 0; turn < orders; ++turn) {
       std::ranges::reverse(order);

@@ -13,8 +13,7 @@ constexpr Index kBackgroundRows = 32;
 // Kernel herding: each row in turn brings the means of some statistics nearest to those of them
 // all.
 std::vector<Index> Herd(Matrix statistics, const Vector& shares) {
-  std::vector<Index> chosen(static_cast<size_t>(std::min(statistics.rows(), kBackgroundRows)));
-  std::iota(chosen.begin(), chosen.end(), 0);
+  std::vector<Index> chosen = Iota(std::min(statistics.rows(), kBackgroundRows));
   if (statistics.rows() <= kBackgroundRows && shares.minCoeff() == shares.maxCoeff()) return chosen;
   chosen.resize(kBackgroundRows);
   statistics.rowwise() -= Eigen::RowVectorXd(shares.transpose().lazyProduct(statistics));

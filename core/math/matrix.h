@@ -1,8 +1,12 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <algorithm>
+#include <concepts>
+#include <numeric>
 #include <span>
 #include <type_traits>
+#include <vector>
 
 #include "core/math/random.h"
 #include "core/math/simd.h"
@@ -64,6 +68,22 @@ MatrixOf<T> PaddedCopy(const M& matrix, T filler = 0) {
   MatrixOf<T> padded = MatrixOf<T>::Constant(matrix.rows(), Padded(matrix.cols()), filler);
   padded.leftCols(matrix.cols()) = matrix.template cast<T>();
   return padded;
+}
+
+// 0, 1, 2 and so on.
+template <typename T = Index>
+std::vector<T> Iota(std::integral auto count) {
+  std::vector<T> all(static_cast<size_t>(count));
+  std::iota(all.begin(), all.end(), T{0});
+  return all;
+}
+
+// The indices of a vector's values, from the least. Ties keep their order.
+template <typename Values>
+std::vector<Index> OrderOf(const Values& values) {
+  std::vector<Index> order = Iota(values.size());
+  std::ranges::stable_sort(order, {}, [&](Index i) { return values[i]; });
+  return order;
 }
 
 }  // namespace gpserve

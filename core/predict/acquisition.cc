@@ -89,9 +89,7 @@ Shortlist DrawUp(const std::vector<Prospect>& all, const Judge& judge, size_t pl
 class Batch {
  public:
   Batch(const Shortlist& shortlist, const Judge& judge)
-      : shortlist_(shortlist), judge_(judge), left_(shortlist.rows.size()) {
-    std::iota(left_.begin(), left_.end(), 0);
-  }
+      : shortlist_(shortlist), judge_(judge), left_(Iota(shortlist.rows.size())) {}
 
   Index Take(absl::FunctionRef<double(Index)> merit_of) {
     std::vector<std::pair<bool, double>> ranks(left_.size());

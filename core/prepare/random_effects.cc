@@ -4,7 +4,7 @@
 #include <cmath>
 #include <ranges>
 
-#include "core/math/order.h"
+#include "core/math/matrix.h"
 #include "core/prepare/screening.h"
 
 namespace gpserve {

@@ -7,7 +7,7 @@
 
 #include "core/data/input_warp.h"
 #include "core/math/linear_algebra.h"
-#include "core/math/order.h"
+#include "core/math/matrix.h"
 #include "core/math/special.h"
 
 namespace gpserve {

@@ -134,8 +134,7 @@ class Local final : public DenseProcess {
 }  // namespace
 
 Neighbourhoods SplitIntoNeighbourhoods(Features x, const Vector& inverse_lengths, Index size) {
-  std::vector<Index> rows(static_cast<size_t>(x.rows()));
-  std::iota(rows.begin(), rows.end(), 0);
+  std::vector<Index> rows = Iota(x.rows());
   Neighbourhoods neighbourhoods;
   Split(x * inverse_lengths.cast<float>().asDiagonal(), rows, (x.rows() + size - 1) / size,
         neighbourhoods);

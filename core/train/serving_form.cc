@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/math/linear_algebra.h"
-#include "core/math/order.h"
+#include "core/math/matrix.h"
 #include "core/math/special.h"
 #include "core/train/trainer.h"
 

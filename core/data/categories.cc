@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -22,17 +23,13 @@ absl::string_view Key(const std::string& text) {
 
 // Numbers come first, by value.
 std::vector<std::string> InNaturalOrder(const std::vector<std::string>& labels) {
-  std::vector<std::pair<double, const std::string*>> keyed;
-  keyed.reserve(labels.size());
-  for (const std::string& label : labels) {
-    keyed.emplace_back(ParseNumber(label).value_or(INFINITY), &label);
-  }
-  std::ranges::sort(keyed, [](const auto& a, const auto& b) {
-    return a.first != b.first ? a.first < b.first : Key(*a.second) < Key(*b.second);
-  });
+  std::vector<std::tuple<double, absl::string_view, const std::string*>> keyed;
+  for (const std::string& label : labels)
+    keyed.emplace_back(ParseNumber(label).value_or(INFINITY), Key(label), &label);
+  std::ranges::sort(keyed);
   std::vector<std::string> sorted;
   sorted.reserve(labels.size());
-  for (const auto& [number, label] : keyed) sorted.push_back(*label);
+  for (const auto& [number, key, label] : keyed) sorted.push_back(*label);
   return sorted;
 }
 

@@ -188,12 +188,9 @@ bool Acquisition::IsTried(Features row) const {
 std::vector<Prospect> Acquisition::Assess(Features x) const {
   std::vector<Prospect> all;
   all.reserve(static_cast<size_t>(x.rows()));
-  for (Index first = 0; first < x.rows(); first += kCandidatesAtOnce) {
-    Supervisor::Checkpoint();
-    std::ranges::copy(
-        objective_.Assess(x.middleRows(first, std::min(kCandidatesAtOnce, x.rows() - first))),
-        std::back_inserter(all));
-  }
+  ForBlocks(Job::Inline(), x.rows(), kCandidatesAtOnce, [&](Index first, Index count) {
+    std::ranges::copy(objective_.Assess(x.middleRows(first, count)), std::back_inserter(all));
+  });
   for (Index i = 0; avoids_repeats_ && i < x.rows(); ++i)
     all[static_cast<size_t>(i)].tried = IsTried(x.middleRows(i, 1));
   return all;

@@ -61,18 +61,14 @@ Matrix Correlation::Draw(Index count, double resolution, Random& random) const {
   const Supervisor::Loan loan =
       Supervisor::Borrow(8.0 * static_cast<double>(size() * (size() + (2 * kStrip) + (2 * count))));
   Matrix all(size(), size());
-  for (Index first = 0; first < size(); first += kStrip) {
-    const Index rows = std::min(kStrip, size() - first);
-    all.middleRows(first, rows) = Block(first, rows);
-  }
+  ForBlocks(Job::Inline(), size(), kStrip,
+            [&](Index first, Index rows) { all.middleRows(first, rows) = Block(first, rows); });
   auto root = all.leftCols(PivotedCholeskyInPlace(all, resolution));
   root.rowwise().normalize();
   Matrix draws(count, size());
-  for (Index first = 0; first < count; first += kStrip / 4) {
-    Supervisor::Checkpoint();
-    const Index rows = std::min(kStrip / 4, count - first);
+  ForBlocks(Job::Inline(), count, kStrip / 4, [&](Index first, Index rows) {
     draws.middleRows(first, rows) = Normals(rows, root.cols(), random) * root.transpose();
-  }
+  });
   return draws;
 }
 

@@ -1,7 +1,6 @@
 #include "core/distribution/target_shape.h"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 
 #include "core/math/special.h"

@@ -1,6 +1,5 @@
 #include "core/inference/exact.h"
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
 

@@ -1,7 +1,5 @@
 #include "core/inference/expectation_propagation.h"
 
-#include <cmath>
-
 #include "core/process/predictor.h"
 
 namespace gpserve {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
-#include <numeric>
 
 #include "core/api/guarded.h"
 #include "core/api/limits.h"
@@ -11,7 +9,6 @@
 #include "core/data/errors.h"
 #include "core/insight/mixed_rows.h"
 #include "core/insight/predictive.h"
-#include "core/predict/query_checks.h"
 
 namespace gpserve {
 namespace {

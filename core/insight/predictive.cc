@@ -1,7 +1,6 @@
 #include "core/insight/predictive.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/data/errors.h"
 

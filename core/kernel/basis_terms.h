@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "core/kernel/covariance.h"
 
 namespace gpserve {

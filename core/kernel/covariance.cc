@@ -1,7 +1,6 @@
 #include "core/kernel/covariance.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/math/special.h"
 

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "core/data/record_reader.h"
 #include "core/kernel/kernel.h"

@@ -1,7 +1,6 @@
 #include "core/likelihood/group_noise.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace gpserve {
 

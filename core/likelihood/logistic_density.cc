@@ -5,8 +5,6 @@
 #include <numeric>
 #include <utility>
 
-#include "core/math/linear_algebra.h"
-
 namespace gpserve {
 namespace {
 

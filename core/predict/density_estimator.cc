@@ -1,7 +1,5 @@
 #include "core/predict/density_estimator.h"
 
-#include <algorithm>
-#include <cmath>
 #include <utility>
 
 namespace gpserve {

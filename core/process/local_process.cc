@@ -1,6 +1,4 @@
-
 #include <algorithm>
-#include <numeric>
 #include <span>
 
 #include "core/api/failure.h"

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/process/layout.h"
-#include "core/train/optimiser.h"
 
 namespace gpserve {
 

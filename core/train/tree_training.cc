@@ -1,8 +1,6 @@
 #include "core/train/tree_training.h"
 
 #include <algorithm>
-#include <cmath>
-#include <functional>
 #include <utility>
 
 #include "absl/strings/str_format.h"

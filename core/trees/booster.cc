@@ -5,8 +5,6 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/math/special.h"
-
 namespace gpserve {
 namespace {
 

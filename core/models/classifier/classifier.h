@@ -10,7 +10,6 @@
 #include "core/predict/stack.h"
 #include "core/stack/learner.h"
 #include "core/structure/structural_model.h"
-#include "core/train/trainer.h"
 #include "core/trees/pool.h"
 #include "core/trees/selected_features.h"
 

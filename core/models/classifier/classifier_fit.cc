@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <boost/math/tools/minima.hpp>
 #include <cmath>
 #include <utility>

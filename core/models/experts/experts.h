@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "core/distribution/numeric_target.h"
 #include "core/models/classifier/classifier.h"
 
 namespace gpserve {

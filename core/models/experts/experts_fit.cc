@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "core/math/special.h"
 #include "core/models/experts/experts.h"
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/prepare/screening.h"

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/inference/mcmc/hmc.h"
-#include "core/math/special.h"
 #include "core/process/sparse_process.h"
 
 namespace gpserve {

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "core/models/latent_gp/state.h"
-#include "core/train/optimiser.h"
 
 namespace gpserve {
 

@@ -10,7 +10,6 @@
 #include "core/models/latent_gp/latent_gp.h"
 #include "core/models/latent_gp/state.h"
 #include "core/process/layout.h"
-#include "core/train/trainer.h"
 
 namespace gpserve {
 namespace {

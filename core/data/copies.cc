@@ -8,7 +8,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/data/near_copies.h"
 #include "core/math/random.h"
-#include "core/math/special.h"
 
 namespace gpserve {
 namespace {

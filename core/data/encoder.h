@@ -11,7 +11,6 @@
 #include "absl/status/statusor.h"
 #include "core/api/queries.h"
 #include "core/data/column_encoding.h"
-#include "core/math/matrix.h"
 
 namespace gpserve {
 

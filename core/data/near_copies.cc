@@ -6,7 +6,6 @@
 
 #include "core/data/sample.h"
 #include "core/math/matrix.h"
-#include "core/math/special.h"
 
 namespace gpserve {
 namespace {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "core/data/repeats.h"
 
 namespace gpserve {

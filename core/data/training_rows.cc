@@ -10,7 +10,6 @@
 #include "core/data/cells.h"
 #include "core/data/copies.h"
 #include "core/data/errors.h"
-#include "core/data/row_context.h"
 #include "core/math/random.h"
 
 namespace gpserve {

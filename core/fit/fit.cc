@@ -1,6 +1,5 @@
 #include "core/fit/fit.h"
 
-#include <cmath>
 #include <set>
 #include <utility>
 

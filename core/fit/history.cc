@@ -1,6 +1,5 @@
 #include "core/fit/history.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "absl/container/flat_hash_map.h"

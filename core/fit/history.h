@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "core/api/options.h"
 #include "core/data/table.h"
 #include "core/train/warm_start.h"
 

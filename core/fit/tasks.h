@@ -6,7 +6,6 @@
 #include "core/models/density/conditional_distribution.h"
 #include "core/predict/input_space.h"
 #include "core/prepare/preparation.h"
-#include "core/train/trainer.h"
 
 namespace gpserve {
 

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
-#include <span>
 #include <vector>
 
 #include "core/data/record_reader.h"

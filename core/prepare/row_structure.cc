@@ -1,6 +1,5 @@
 // What ties the rows of a table together: the groups that they are of, and their times.
 
-#include <algorithm>
 #include <cmath>
 
 #include "absl/container/flat_hash_set.h"

@@ -4,7 +4,6 @@
 
 #include "core/recipe/gp_recipes.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_format.h"

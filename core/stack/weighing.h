@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "core/data/training_set.h"
 #include "core/recipe/recipe.h"

@@ -8,7 +8,6 @@
 #include <optional>
 #include <unsupported/Eigen/FFT>
 
-#include "core/math/special.h"
 #include "core/time/series.h"
 
 namespace gpserve {

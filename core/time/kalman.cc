@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/math/special.h"
-
 namespace gpserve {
 
 double Belief::Forecast(const Dynamics& dynamics, const Dynamics::Passage& passage,

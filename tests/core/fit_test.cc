@@ -203,7 +203,8 @@ TEST(Fit, WarnsOnlyWhenThePredictorsSayNothing) {
 TEST(LoadModel, RefusesMembersWhoseWeightsDoNotSumToOne) {
   for (const auto& [task, part] : {std::pair{Task::kClassify, ""}, {Task::kRegress, "law"}}) {
     const Record record =
-        FitY(Generate(30, 2, TwoClasses), {.task = task, .kernel = Kernel::kMatern32})
+        FitY(Generate(30, 2, task == Task::kClassify ? TwoClasses : synthetic::Wave),
+             {.task = task, .kernel = Kernel::kMatern32})
             .model->Save();
     const auto last_member = [](Record& of) -> Record& { return of.children.at("members").back(); };
     Record outer = record;

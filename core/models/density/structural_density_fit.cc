@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "core/distribution/numeric_target.h"
 #include "core/models/density/density_fit.h"
 #include "core/models/structural/counts.h"
 #include "core/models/structural/successes.h"

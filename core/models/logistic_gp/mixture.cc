@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
 
-#include "core/math/special.h"
 #include "core/models/logistic_gp/base_density.h"
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/logistic_gp/logistic_gp_fit.h"

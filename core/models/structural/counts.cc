@@ -1,6 +1,5 @@
 #include "core/models/structural/counts.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "core/likelihood/counts.h"

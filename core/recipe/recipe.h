@@ -187,9 +187,8 @@ struct StackRecipe {
   bool baseline_competes = false;
   WeighingRecipe like_training = {};
   WeighingRecipe apart =
-      {};                  // for new groups and later rows, where the structural model is the first
-  bool gives_way = false;  // whether the baseline may answer for those
-  double errors_to_give_way = 0;
+      {};  // for new groups and later rows, where the structural model is the first
+  double errors_to_give_way = INFINITY;  // by which the baseline must win those, to answer for them
   double errors_beyond_chance = 0;
   double gain_beyond_chance = 0;
 };

@@ -177,11 +177,7 @@ class StackFit {
     if (!held_out) return;
     const auto& [rows, scores, complete] = *held_out;
     Weighing weighing = Weigh(rows, std::span(scores).first(rivals.size()), recipe_.apart);
-    // The burden of proof is on the baseline if the model has beaten it on rows like the training
-    // ones.
-    const double errors = verdict.loss < verdict.baseline_loss ? recipe_.errors_to_give_way
-                                                               : -recipe_.errors_to_give_way;
-    if (recipe_.gives_way && Gain(rows, scores[rivals.size()], weighing.scores).Exceeds(errors)) {
+    if (Gain(rows, scores[rivals.size()], weighing.scores).Exceeds(recipe_.errors_to_give_way)) {
       weighing = {Vector::Zero(weighing.weights.size()), scores[rivals.size()]};
       WeightOf(0, expected) = 1;
     }

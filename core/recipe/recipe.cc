@@ -153,8 +153,8 @@ StackRecipe ForStack(const Case& c) {
   if (stack.baseline_competes && c.shape.classes > 0)
     stack.like_training.least_errors -= 30 / c.shape.weight;
   stack.apart.least_errors = 1;
-  // The folds of a forecast cannot see what the latest rows have taught it, such as a new level.
-  if (o.exposure.empty() && !regress) stack.errors_to_give_way = o.time.empty() ? 0 : 1;
+  // A forecast never gives way, since its folds cannot see a new level in the latest rows.
+  if (o.exposure.empty() && o.time.empty() && !regress) stack.errors_to_give_way = 0;
   // A regression is one function plus noise. Under an exposure, counts and rates have no common
   // lattice, and rates must be plainly better to take the place of whole numbers.
   if (regress || !o.exposure.empty()) {

@@ -123,7 +123,7 @@ TEST(Forecast, CountsAndClassesFollowTheirWeek) {
 }
 
 TEST(Forecast, FollowsARecentShiftButNotAnOutlier) {
-  for (const auto& [rows, level] : {std::pair(1, 0.0), {5, 20.0}}) {
+  for (const auto& [rows, level] : {std::pair(1, 0.0), {5, 20.0}, {8, 20.0}}) {
     const auto law = [far = 400 - rows](double day, Random& random) {
       return (day >= far ? 20 : 0) + random.Normal();
     };

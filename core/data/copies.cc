@@ -144,8 +144,8 @@ Proposal ProposeEdited(const Columns& predictors, const Column& target, const Ro
 }
 
 // The share of the pairs of observations whose targets agree, among the first few of some rows.
-double Agreement(std::span<const size_t> places, const Vector& targets,
-                 const std::vector<double>& counts, double tolerance) {
+double ShareAgreeing(std::span<const size_t> places, const Vector& targets,
+                     const std::vector<double>& counts, double tolerance) {
   constexpr size_t kMostPaired = 100;
   places = places.first(std::min(places.size(), kMostPaired));
   double pairs = 0;
@@ -171,7 +171,8 @@ class CopyJudge {
     std::vector<size_t> shuffled(counts.size());
     std::iota(shuffled.begin(), shuffled.end(), 0);
     Random(0).Shuffle(shuffled);
-    by_chance_ = Agreement(shuffled, targets_, std::vector<double>(counts.size(), 1), tolerance);
+    by_chance_ =
+        ShareAgreeing(shuffled, targets_, std::vector<double>(counts.size(), 1), tolerance);
     for (const double y : targets_) ++rows_of_target_[y];
   }
 
@@ -184,7 +185,7 @@ class CopyJudge {
       if (classes_ && places.size() > 1 && alike < 2 * places.size()) continue;
       double size = 0;
       for (const size_t i : places) size += counts_[i];
-      clusters.push_back({size, Agreement(places, targets_, counts_, tolerance_), &places});
+      clusters.push_back({size, ShareAgreeing(places, targets_, counts_, tolerance_), &places});
     }
     std::ranges::stable_sort(clusters, std::greater(), &Cluster::size);
 

@@ -36,7 +36,7 @@ Curve BetweenWalls(const Curve& of_u, Interval walls, Interval reach) {
     for (int k = 1; k <= steps; ++k)
       places.push_back(std::lerp(from, u, static_cast<double>(k) / steps));
   };
-  for (const double knot : of_u.knots()) step_to(std::min(knot, reach.high));
+  for (const double knot : of_u.knots()) step_to(std::clamp(knot, reach.low, reach.high));
   step_to(reach.high);
 
   std::vector<double> knots;

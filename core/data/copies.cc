@@ -168,8 +168,7 @@ class CopyJudge {
  public:
   CopyJudge(Vector targets, bool classes, const std::vector<double>& counts, double tolerance)
       : targets_(std::move(targets)), classes_(classes), counts_(counts), tolerance_(tolerance) {
-    std::vector<size_t> shuffled(counts.size());
-    std::iota(shuffled.begin(), shuffled.end(), 0);
+    std::vector<size_t> shuffled = Iota<size_t>(counts.size());
     Random(0).Shuffle(shuffled);
     by_chance_ =
         ShareAgreeing(shuffled, targets_, std::vector<double>(counts.size(), 1), tolerance);

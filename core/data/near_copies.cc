@@ -122,9 +122,8 @@ Clumps FindClumps(const Columns& predictors, const RowIndices& rows, Job& job) {
   if (probed.empty()) return {};
   const Sample radii(probed);
   const double reach = std::max(4 * radii.Quantile(0.5), radii.Quantile(0.8));
-  Clumps clumps{RowIndices(rows.size()),
+  Clumps clumps{Iota<uint32_t>(rows.size()),
                 std::sqrt(radii.Quantile(0.5) / static_cast<double>(points.measures()))};
-  std::iota(clumps.of_row.begin(), clumps.of_row.end(), 0);
   // A row's clump lies near it along a measure, unless that is the stamp. So two are searched.
   for (const Index measure : {0, 1}) {
     const std::vector<Index> order = OrderOf(points.coordinates().col(measure));

@@ -236,9 +236,7 @@ Vector FindFineLengths(const TrainingSet& set, const Matrix& responses) {
   const Index n = RowsToLookAt(set, responses);
   Vector lengths = Vector::Zero(d);
   if (d == 0 || d > kMostScanned || n < std::max<Index>(128, 10 * d)) return lengths;
-  std::vector<Index> all(static_cast<size_t>(d));
-  std::iota(all.begin(), all.end(), 0);
-  const Vector residuals = Residuals(set, responses.topLeftCorner(n, 1), all);
+  const Vector residuals = Residuals(set, responses.topLeftCorner(n, 1), Iota(d));
   for (Index j = 0; j < d; ++j)
     lengths[j] =
         FineLengthOf(set.First(n).col(j).cast<double>(), residuals, static_cast<double>(n));

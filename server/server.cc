@@ -80,6 +80,7 @@ absl::Status Server::OpenPorts() {
   std::optional<Address> metrics = settings_.metrics_address;
   if (metrics) {
     metrics_.WatchDrift(service_.traffic());
+    metrics_.WatchLateLabels(service_.late_labels());
     GPSERVE_ASSIGN_OR_RETURN(metrics->port, metrics_.Expose(metrics->ToString()));
   }
   GPSERVE_ASSIGN_OR_RETURN(const Address api, api_.Start(settings_.listener, certificates_));

@@ -17,12 +17,14 @@ struct Arguments {
   Common common;
   Question question;
   std::string path;
-  std::string other_model;
+  v1::CompareRequest compare;
   EvaluateOptions evaluate;
   Search search;
   v1::ExplainRequest explain;
   v1::FitRequest fit;
   v1::UpdateRequest update;
+  v1::CalibrateRequest calibrate;
+  BacktestOptions backtest;
   v1::PredictProbaRequest predict;
   v1::ConditionalDensityRequest density;
   v1::SuggestRequest suggest;

@@ -17,26 +17,15 @@ void ParsePeriod(const std::string& text, v1::FitOptions& options) {
     *options.add_cycles() = cycle;
 }
 
-void AddFit(CLI::App& app, Arguments& args) {
-  CLI::App& command = AddCommand(
-      app, "fit", "Fit a model to a file, as the latest version of a name",
-      {"crash mcycle.csv --target accel", "digits digits.csv --target digit --task classify",
-       "rides bikes.csv --target count --periodic hour=24 --ignore id,note",
-       "claims policies.csv --target claims --exposure years",
-       "sales days.csv --target sold --time date", "sales more_days.csv --like sales@prod"},
-      [&] {
-        if (args.fit.target().empty() && args.fit.like().empty())
-          throw CLI::RequiredError("--target");
-        Fit(args.common, args.question.source, args.fit);
-      });
-  AddModel(command, *args.fit.mutable_name(), "The name to store the model under");
+void RequireTarget(const v1::FitRequest& fit) {
+  if (fit.target().empty() && fit.like().empty()) throw CLI::RequiredError("--target");
+}
+
+void AddFitFlags(CLI::App& command, Arguments& args) {
   AddRows(command, args.question.source, kFileHelp)->required()->expected(1);
   const Binder request(command, args.fit);
   request("--target", "The column to predict")->type_name("COLUMN");
   request("--like", "Take the target and the options of this model")->type_name("NAME");
-  request("--request-id", kRequestIdHelp)->type_name("ID");
-  Binder(command, *args.fit.mutable_options())("--updatable",
-                                               "Keep the table in the model, for `gpserve update`");
 
   v1::FitOptions& options = *args.fit.mutable_options();
   const Binder data(command, options, "The data");
@@ -86,6 +75,24 @@ void AddFit(CLI::App& app, Arguments& args) {
   method("--mean", "A regression's prior mean");
 }
 
+void AddFit(CLI::App& app, Arguments& args) {
+  CLI::App& command = AddCommand(
+      app, "fit", "Fit a model to a file, as the latest version of a name",
+      {"crash mcycle.csv --target accel", "digits digits.csv --target digit --task classify",
+       "rides bikes.csv --target count --periodic hour=24 --ignore id,note",
+       "claims policies.csv --target claims --exposure years",
+       "sales days.csv --target sold --time date", "sales more_days.csv --like sales@prod"},
+      [&] {
+        RequireTarget(args.fit);
+        Fit(args.common, args.question.source, args.fit);
+      });
+  AddModel(command, *args.fit.mutable_name(), "The name to store the model under");
+  AddFitFlags(command, args);
+  Binder(command, args.fit)("--request-id", kRequestIdHelp)->type_name("ID");
+  Binder(command, *args.fit.mutable_options())("--updatable",
+                                               "Keep the table in the model, for `gpserve update`");
+}
+
 void AddUpdate(CLI::App& app, Arguments& args) {
   CLI::App& command = AddCommand(
       app, "update", "Make a new version from an updatable one and some new rows",
@@ -95,11 +102,42 @@ void AddUpdate(CLI::App& app, Arguments& args) {
   Binder(command, args.update)("--request-id", kRequestIdHelp)->type_name("ID");
 }
 
+void AddCalibrate(CLI::App& app, Arguments& args) {
+  CLI::App& command = AddCommand(
+      app, "calibrate", "Make a new version whose level and spread suit some recent rows",
+      {"sales last_week.csv"}, [&] { Calibrate(args.common, args.question, args.calibrate); });
+  AddModel(command, args.question.model);
+  AddRows(command, args.question.source, kFileHelp)->required()->expected(1);
+  Binder(command, args.calibrate)("--request-id", kRequestIdHelp)->type_name("ID");
+}
+
+void AddBacktest(CLI::App& app, Arguments& args) {
+  CLI::App& command = AddCommand(
+      app, "backtest", "Fit at several times, and score each fit on the rows that follow",
+      {"airline.csv --target passengers --time month",
+       "days.csv --target sold --time date --group shop --horizon 14 -o backtest.png"},
+      [&] {
+        RequireTarget(args.fit);
+        Backtest(args.common, args.question.source, args.fit, args.backtest);
+      });
+  const Binder flag(command, args.backtest.asked);
+  flag("--origins", "The number of fits. Default: 4");
+  flag("--horizon", "The distinct times after each fit. Default: in all, the last 40%");
+  flag("--season", "The naive forecast's period, in days for dates, or 0. Default: the best");
+  CLI::Option* file =
+      command.add_option("-o,--output", args.backtest.picture, "Draw it to a .png or .svg file")
+          ->type_name("FILE");
+  command.add_flag("--plot", args.backtest.plot, "Draw it in the terminal")->excludes(file);
+  AddFitFlags(command, args);
+}
+
 }  // namespace
 
 void AddFits(CLI::App& app, Arguments& args) {
   AddFit(app, args);
   AddUpdate(app, args);
+  AddCalibrate(app, args);
+  AddBacktest(app, args);
 }
 
 }  // namespace gpserve::client

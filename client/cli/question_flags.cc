@@ -43,6 +43,18 @@ void AddThreshold(const Binder& flag) {
       ->type_name("CLASS");
 }
 
+template <typename Request>
+CLI::Option* AddQuantiles(CLI::App& command, Request& request, const char* help) {
+  return command.add_option("--quantiles")
+      ->description(help)
+      ->type_name("LEVELS")
+      ->take_all()
+      ->delimiter(',')
+      ->each([&](const std::string& level) {
+        request.add_quantiles(ToNumber(level, "--quantiles 0.1,0.5,0.9"));
+      });
+}
+
 void AddPredict(CLI::App& app, Arguments& args) {
   CLI::App& command =
       AddCommand(app, "predict", "Give each row's class probabilities",
@@ -75,14 +87,7 @@ void AddDensity(CLI::App& app, Arguments& args) {
   AddQuestion(command, args.question);
   v1::ConditionalDensityRequest& request = args.density;
   const Binder flag(command, request);
-  CLI::Option* quantiles = command.add_option("--quantiles")
-                               ->description("Default: 0.05,0.5,0.95")
-                               ->type_name("LEVELS")
-                               ->take_all()
-                               ->delimiter(',')
-                               ->each([&](const std::string& level) {
-                                 request.add_quantiles(ToNumber(level, "--quantiles 0.1,0.5,0.9"));
-                               });
+  CLI::Option* quantiles = AddQuantiles(command, request, "Default: 0.05,0.5,0.95");
   flag("--band", "Add a credible band of the density with this mass, such as 0.9");
   CLI::Option* anomaly = flag("--anomaly", "Add the probability of a target of lower density");
   CLI::Option* samples = flag("--samples", "Add this many samples of the target");
@@ -118,6 +123,9 @@ void AddEvaluate(CLI::App& app, Arguments& args) {
                                  ->excludes(by);
   command.add_flag("--confusion", args.evaluate.confusion, "Print a classifier's confusion matrix")
       ->excludes(by, calibration);
+  AddQuantiles(command, args.evaluate.asked, "The pinball loss's. Default: 0.05,0.5,0.95");
+  command.add_flag("--monitor", args.evaluate.monitor,
+                   "Record the scores in the server's metrics; it needs a write token");
 }
 
 void AddGates(CLI::App& app, Arguments& args) {
@@ -125,13 +133,14 @@ void AddGates(CLI::App& app, Arguments& args) {
       AddCommand(app, "compare",
                  "Score two models on the same rows; exit with 1 if the second is clearly worse",
                  {"crash@prod crash@3 held_out.csv && gpserve alias crash@3 prod"},
-                 [&] { Compare(args.common, args.question, args.other_model); });
+                 [&] { Compare(args.common, args.question, args.compare); });
   AddModel(compare, args.question.model);
-  compare.add_option("OTHER", args.other_model, "The model on trial")
+  compare.add_option("OTHER", *args.compare.mutable_second(), "The model on trial")
       ->type_name("")
       ->check(Utf8())
       ->required();
   AddRows(compare, args.question.source)->required();
+  Binder(compare, args.compare)("--score", "The score that decides. Default: either");
 
   CLI::App& drift = AddCommand(
       app, "drift", "Compare rows with the training table; exit with 1 if they have drifted",

@@ -30,6 +30,13 @@ struct EvaluateOptions {
   v1::EvaluateOptions asked;
   bool calibration = false;  // print that table instead of the scores
   bool confusion = false;
+  bool monitor = false;
+};
+
+struct BacktestOptions {
+  v1::BacktestRequest asked;  // but for what it shares with a fit
+  bool plot = false;
+  std::string picture;  // a file
 };
 
 // What to choose from, if not from the question's rows.
@@ -40,6 +47,9 @@ struct Search {
 
 void Fit(const Common& common, const Source& source, v1::FitRequest fit);
 void Update(const Common& common, const Source& source, const v1::UpdateRequest& update);
+void Calibrate(const Common& common, const Question& question, v1::CalibrateRequest asked);
+void Backtest(const Common& common, const Source& source, v1::FitRequest fit,
+              const BacktestOptions& options);
 
 void Predict(const Common& common, const Question& question, const v1::PredictProbaRequest& asked);
 void Density(const Common& common, const Question& question, v1::ConditionalDensityRequest asked);
@@ -50,7 +60,7 @@ void Suggest(const Common& common, const Question& question, const Search& searc
 void Evaluate(const Common& common, const Question& question, const EvaluateOptions& options);
 void Report(const Common& common, const Question& question, const std::string& path);
 // These two print their findings, and then fail if those are bad.
-void Compare(const Common& common, const Question& question, const std::string& second);
+void Compare(const Common& common, const Question& question, v1::CompareRequest asked);
 void Drift(const Common& common, const Question& question);
 
 void List(const Common& common);

@@ -1,4 +1,5 @@
 #include "client/commands/inquiry.h"
+#include "client/output/description.h"
 #include "client/output/json.h"
 
 namespace gpserve::client {
@@ -29,6 +30,10 @@ std::vector<Score> ScoresOf(const v1::Scores& model, const v1::Scores& baseline)
                       model.coverage(i).observed(), baseline.coverage().at(i).observed()});
   }
   add({"auc", "average_precision", "precision", "recall", "rmse", "mae", "bias"});
+  for (int i = 0; i < model.pinball_size(); ++i) {
+    scores.push_back({fmt::format("pinball_{:g}", 100 * model.pinball(i).level()),
+                      model.pinball(i).loss(), baseline.pinball().at(i).loss()});
+  }
   return scores;
 }
 
@@ -71,6 +76,15 @@ Sheet ConfusionSheet(const v1::Scores& scores) {
   return sheet;
 }
 
+v1::EvaluateResponse Monitored(Inquiry& inquiry, const v1::EvaluateOptions& asked) {
+  const v1::MonitorResponse reply = inquiry.Monitor(asked);
+  const v1::RecentScores& recent = reply.recent();
+  Note(fmt::format("recorded; {} has a loss of {:.3f} on its latest {}, and claimed {:.3f}",
+                   Reference(inquiry.model()), recent.log_loss(), Counted(recent.rows(), "row"),
+                   recent.claimed_loss()));
+  return reply.evaluation();
+}
+
 }  // namespace
 
 void Evaluate(const Common& common, const Question& question, const EvaluateOptions& options) {
@@ -80,7 +94,8 @@ void Evaluate(const Common& common, const Question& question, const EvaluateOpti
   }
   if (options.confusion && !inquiry.is_classifier())
     throw Failure("--confusion is for classifiers");
-  const v1::EvaluateResponse result = inquiry.Evaluate(options.asked);
+  const v1::EvaluateResponse result =
+      options.monitor ? Monitored(inquiry, options.asked) : inquiry.Evaluate(options.asked);
   if (result.dropped_rows() > 0) {
     Note("dropped " + Counted(result.dropped_rows(), "row") + " without a target, or of sums");
   }

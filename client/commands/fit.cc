@@ -1,12 +1,14 @@
-// The commands that make a new version.
+// The commands that fit, or make a new version.
 
 #include <algorithm>
 
 #include "client/commands/inquiry.h"
 #include "client/file.h"
 #include "client/input/decimal_mark.h"
+#include "client/output/backtest.h"
 #include "client/output/description.h"
 #include "client/output/progress_bar.h"
+#include "client/plot/pictures.h"
 
 namespace gpserve::client {
 namespace {
@@ -58,8 +60,8 @@ std::vector<size_t> UnnamedColumns(RowReader& reader) {
 
 // Sends the rows, the first of them in a copy of `opening`.
 template <typename Message>
-v1::ModelInfo Upload(const Connection& connection, const Message& opening, const RowReader& reader,
-                     BatchReader batches) {
+auto Upload(const Connection& connection, const Message& opening, const RowReader& reader,
+            BatchReader batches) {
   const ProgressBar bar;
   std::vector<size_t> lines;
   const Producer<Message> next = [&](Message& message) {
@@ -75,14 +77,15 @@ v1::ModelInfo Upload(const Connection& connection, const Message& opening, const
   return Locating(reader, lines, 0, [&] { return connection.Fit(next, show); });
 }
 
-}  // namespace
-
-void Fit(const Common& common, const Source& source, v1::FitRequest fit) {
+// Sends a file for a fit, in a stream that starts with open(the request). Returns the outcome, and
+// the positions of the unnamed columns.
+template <typename Open>
+auto UploadForFit(const Common& common, const Source& source, v1::FitRequest fit,
+                  const Open& open) {
   const Connection connection(common.endpoint);
   const v1::ModelInfo like = fit.like().empty() ? v1::ModelInfo() : connection.GetModel(fit.like());
   const std::string target = fit.target().empty() ? like.target() : fit.target();
-  const std::string& path = source.arguments.front();
-  RowReader reader(path, source.file, {target});
+  RowReader reader(source.arguments.front(), source.file, {target});
   ResolveColumnNames(reader, *fit.mutable_options());
   v1::FitOptions options = like.stated_options();
   options.MergeFrom(fit.options());
@@ -90,12 +93,47 @@ void Fit(const Common& common, const Source& source, v1::FitRequest fit) {
   v1::Notation notation = source.notation;
   if (notation.decimal_mark().empty() && like.notation().decimal_mark().empty())
     notation.set_decimal_mark(DecimalMarkOf(reader));
+  return std::pair(Upload(connection, open(fit), reader,
+                          {reader, PlansForFit(reader, target, options), notation}),
+                   unnamed);
+}
 
-  v1::FitStreamRequest opening;
-  *opening.mutable_fit() = fit;
+}  // namespace
+
+void Fit(const Common& common, const Source& source, v1::FitRequest fit) {
+  const auto [model, unnamed] =
+      UploadForFit(common, source, std::move(fit), [](const v1::FitRequest& resolved) {
+        v1::FitStreamRequest opening;
+        *opening.mutable_fit() = resolved;
+        return opening;
+      });
+  Print(common.json() ? DescriptionJson(model)
+                      : FitSummary(model, source.arguments.front(), unnamed));
+}
+
+void Backtest(const Common& common, const Source& source, v1::FitRequest fit,
+              const BacktestOptions& options) {
+  Figure figure(options.picture);  // A bad name should not wait for the fits.
+  const auto open = [&](const v1::FitRequest& resolved) {
+    v1::BacktestRequest opening = options.asked;
+    opening.set_target(resolved.target());
+    opening.set_like(resolved.like());
+    *opening.mutable_options() = resolved.options();
+    return opening;
+  };
+  const v1::BacktestResult result = UploadForFit(common, source, std::move(fit), open).first;
+  PrintBacktest(result, common.format);
+  if (!options.plot && options.picture.empty()) return;
+  DrawBacktest(result, figure);
+  figure.Draw();
+}
+
+void Calibrate(const Common& common, const Question& question, v1::CalibrateRequest asked) {
+  Inquiry inquiry(common.endpoint, question);
+  asked.set_model(question.model);
   const v1::ModelInfo model =
-      Upload(connection, opening, reader, {reader, PlansForFit(reader, target, options), notation});
-  Print(common.json() ? DescriptionJson(model) : FitSummary(model, path, unnamed));
+      inquiry.Upload(asked, inquiry.PlansWithCounts(inquiry.model(), /*with_target=*/true));
+  Print(common.json() ? DescriptionJson(model) : CalibrationSummary(model));
 }
 
 void Update(const Common& common, const Source& source, const v1::UpdateRequest& update) {

@@ -23,6 +23,12 @@ Sheet DifferenceSheet(const v1::CompareResponse& result) {
   sheet.Add("difference", row, &Result::difference);
   sheet.Add("low", row, &Result::low);
   sheet.Add("high", row, &Result::high);
+  if (!result.has_crps()) return sheet;
+  const std::array crps = {result.crps()};
+  sheet.Add("first_crps", crps, &v1::ScoreDifference::first);
+  sheet.Add("second_crps", crps, &v1::ScoreDifference::second);
+  sheet.Add("crps_low", crps, &v1::ScoreDifference::low);
+  sheet.Add("crps_high", crps, &v1::ScoreDifference::high);
   return sheet;
 }
 
@@ -40,22 +46,23 @@ Sheet ShiftSheet(const v1::DriftResponse& result) {
 
 }  // namespace
 
-void Compare(const Common& common, const Question& question, const std::string& second) {
+void Compare(const Common& common, const Question& question, v1::CompareRequest asked) {
   Inquiry inquiry(common.endpoint, question);
-  const v1::ModelInfo rival = inquiry.connection().GetModel(second);
+  const v1::ModelInfo rival = inquiry.connection().GetModel(asked.second());
   std::vector<ColumnPlan> plans = inquiry.PlansWithCounts(inquiry.model(), /*with_target=*/true);
   std::ranges::copy(inquiry.PlansWithCounts(rival, /*with_target=*/false),
                     std::back_inserter(plans));
   // Where one model has numbers and the other categories, each can make its own of the text.
   std::ranges::stable_partition(
       plans, [](const ColumnPlan& plan) { return plan.packing == Packing::kText; });
-  v1::CompareRequest asked;
   asked.set_first(Reference(inquiry.model()));
   asked.set_second(Reference(rival));
   const v1::CompareResponse result = inquiry.Upload(asked, plans);
   common.json() ? Print(ToJson(result)) : DifferenceSheet(result).Print(common.format);
-  if (result.second_is_worse())
-    throw Failure("{} is clearly worse than {}", asked.second(), asked.first());
+  if (!result.second_is_worse()) return;
+  const bool in_loss = result.low() > 0 && asked.score() != v1::SCORE_CRPS;
+  throw Failure("{} is clearly worse than {} in {}", asked.second(), asked.first(),
+                in_loss ? "log loss" : "CRPS");
 }
 
 void Drift(const Common& common, const Question& question) {

@@ -75,13 +75,22 @@ v1::ExplainRequest Inquiry::Request(v1::ExplainRequest asked, Batch& batch) cons
   return WithRows(std::move(asked), model_, batch);
 }
 
-v1::EvaluateResponse Inquiry::Evaluate(const v1::EvaluateOptions& options) {
-  v1::EvaluateStreamRequest asked;
+template <typename Message>
+auto Inquiry::Score(const v1::EvaluateOptions& options) {
+  Message asked;
   asked.set_model(Reference(model_));
   *asked.mutable_options() = options;
   std::vector<ColumnPlan> plans = PlansWithCounts(model_, /*with_target=*/true);
   if (!options.by().empty()) plans.push_back({options.by(), Packing::kText});
   return Upload(asked, plans);
+}
+
+v1::EvaluateResponse Inquiry::Evaluate(const v1::EvaluateOptions& options) {
+  return Score<v1::EvaluateStreamRequest>(options);
+}
+
+v1::MonitorResponse Inquiry::Monitor(const v1::EvaluateOptions& options) {
+  return Score<v1::MonitorRequest>(options);
 }
 
 void AskForDefaults(v1::ConditionalDensityRequest& request) {

@@ -72,8 +72,13 @@ class Inquiry {
 
   // Scores the model on all the rows.
   v1::EvaluateResponse Evaluate(const v1::EvaluateOptions& options = {});
+  // The same, and the server records the scores.
+  v1::MonitorResponse Monitor(const v1::EvaluateOptions& options);
 
  private:
+  template <typename Message>
+  auto Score(const v1::EvaluateOptions& options);
+
   Connection connection_;
   v1::ModelInfo model_;
   RowReader reader_;

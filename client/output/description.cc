@@ -78,14 +78,39 @@ std::string TreesUsed(const v1::ModelInfo& model) {
 std::string Losses(const v1::ModelInfo& model) {
   std::string rows = model.options().time().empty() ? "" : " on later rows";
   if (model.has_known_group_loss()) rows = " for a new group";
+  if (model.has_like_training_loss()) rows = " on later rows";
   const std::string baseline =
       fmt::format(", against {:.3f} for a baseline", model.baseline_loss());
   return Line("Held-out loss",
               fmt::format("{:.3f} nats{}{} (lower is better)", model.held_out_loss(), rows,
                           ByRelevance(model).empty() ? "" : baseline)) +
+         Line("", model.has_like_training_loss()
+                      ? fmt::format("{:.3f} nats on rows like the training rows",
+                                    model.like_training_loss())
+                      : "") +
          Line("", model.has_known_group_loss()
                       ? fmt::format("{:.3f} nats for a known group", model.known_group_loss())
                       : "");
+}
+
+std::string Calibration(const v1::ModelInfo& model) {
+  if (!model.has_calibration()) return "";
+  const v1::CalibrationInfo& last = model.calibration();
+  const std::string rows =
+      Line("Calibrated",
+           fmt::format("from version {}, on {}, worth {:.0f} independent ones", last.from_version(),
+                       Counted(last.rows(), "row"), last.effective_rows()));
+  if (!last.changed()) return rows + Line("", "nothing was changed: " + last.note());
+  const std::string correction =
+      model.options().task() == v1::TASK_CLASSIFY
+          ? fmt::format("new odds for the classes, and log probabilities times {:.3g}",
+                        last.slope())
+          : fmt::format("mean times {} plus {}, spread times {}", Rounded(last.slope()),
+                        Rounded(last.shift()), Rounded(last.spread()));
+  return rows + Line("", correction + ", since the fit") +
+         Line("", fmt::format("loss {:.3f} before and {:.3f} after, on those same rows",
+                              last.loss_before(), last.loss_after())) +
+         Line("", "the held-out loss is that of the fit; judge this version on newer rows");
 }
 
 std::string CycleText(const v1::ModelInfo& model, const v1::Cycle& cycle) {
@@ -132,7 +157,8 @@ std::string Formats(const v1::ModelInfo& model) {
 }
 
 std::string Findings(const v1::ModelInfo& model) {
-  std::string text = Line("Task", model.task_reason()) + Losses(model) + Structure(model);
+  std::string text =
+      Line("Task", model.task_reason()) + Losses(model) + Calibration(model) + Structure(model);
   text += Formats(model) + Line("Trees", TreesUsed(model));
   text += Line("Classes", List(model.classes(), [](const v1::ClassInfo& info) {
                  return Share(info.label(), info.frequency());
@@ -281,6 +307,10 @@ std::string FitSummary(const v1::ModelInfo& model, std::string_view file,
          NotesOnColumns(model, unnamed_columns) +
          Line("Next", fmt::format("gpserve {} {}", verb, arguments)) +
          Line("", "gpserve plot " + arguments);
+}
+
+std::string CalibrationSummary(const v1::ModelInfo& model) {
+  return Headline(model) + Losses(model) + Calibration(model);
 }
 
 std::string Description(const v1::ModelInfo& model) {

@@ -27,6 +27,9 @@ bool IsDate(const v1::ModelInfo& model, const std::string& column);
 std::string FitSummary(const v1::ModelInfo& model, std::string_view file,
                        const std::vector<size_t>& unnamed_columns);
 
+// What Calibrate did to make this version.
+std::string CalibrationSummary(const v1::ModelInfo& model);
+
 // Everything about a model.
 std::string Description(const v1::ModelInfo& model);
 std::string DescriptionJson(const v1::ModelInfo& model);

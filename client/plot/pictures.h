@@ -31,6 +31,9 @@ void DrawMap(Scene& scene, const PlotOptions& options, Figure& figure);
 // For either.
 void DrawCalibration(Scene& scene, const PlotOptions& options, Figure& figure);
 
+// The CRPS by horizon, or else the log loss.
+void DrawBacktest(const v1::BacktestResult& result, Figure& figure);
+
 template <typename Range>
 Numbers ToNumbers(const Range& values) {
   return {values.begin(), values.end()};

@@ -10,7 +10,8 @@ namespace gpserve::client {
 
 // How the command line spells a value of one of the API's enums: KERNEL_MATERN52 is "matern52".
 inline std::string ChoiceName(const google::protobuf::EnumValueDescriptor& value) {
-  return absl::AsciiStrToLower(value.name().substr(value.name().rfind('_') + 1));
+  const size_t prefix = value.type()->value(0)->name().rfind('_') + 1;  // as in KERNEL_UNSPECIFIED
+  return absl::AsciiStrToLower(value.name().substr(prefix));
 }
 
 // Empty for the zero value, and for one that only a newer server knows.

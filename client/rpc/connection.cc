@@ -24,6 +24,16 @@ void Identify(Request& request) {
 }
 
 void Identify(v1::FitStreamRequest& first) { Identify(*first.mutable_fit()); }
+void Identify(v1::BacktestRequest& /*first*/) {}  // It stores nothing.
+
+template <typename Request>
+Producer<Request> Identified(const Producer<Request>& next) {
+  return [&next, first = true](Request& message) mutable {
+    if (!next(message)) return false;
+    if (std::exchange(first, false)) Identify(message);
+    return true;
+  };
+}
 
 // A producer's messages, which can be sent more than once if they are kept.
 template <typename Message>
@@ -95,29 +105,25 @@ class Connection::Channel : public Caller {
     return response;
   }
 
+  // Returns the last event.
   template <typename Request, typename Event>
-  v1::ModelInfo Learn(std::unique_ptr<grpc::ClientReaderWriter<Request, Event>> (Stub::*method)(
-                          grpc::ClientContext*),
-                      const Producer<Request>& next,
-                      const std::function<void(const v1::FitProgress&)>& progress) {
-    const auto identified = [&, first = true](Request& message) mutable {
-      if (!next(message)) return false;
-      if (std::exchange(first, false)) Identify(message);
-      return true;
-    };
-    Outbox<Request> outbox(identified, retries());
-    v1::ModelInfo model;
+  Event Learn(std::unique_ptr<grpc::ClientReaderWriter<Request, Event>> (Stub::*method)(
+                  grpc::ClientContext*),
+              const Producer<Request>& next,
+              const std::function<void(const v1::FitProgress&)>& progress) {
+    Outbox<Request> outbox(Identified(next), retries());
+    Event last;
     const auto attempt = [&](grpc::ClientContext& context) {
       const auto stream = (stub_.*method)(&context);
       outbox.Send(*stream, context);
       for (Event event; stream->Read(&event);) {
         if (event.has_progress()) progress(event.progress());
-        if (event.has_model()) model = event.model();
+        last = event;
       }
       return stream->Finish();
     };
     Run(Repeat::kFreely, attempt, [&] { return outbox.Rewind(); });
-    return model;
+    return last;
   }
 
  private:
@@ -175,12 +181,27 @@ v1::ModelInfo Connection::GetModel(const std::string& model) const {
 
 v1::ModelInfo Connection::Fit(const Producer<v1::FitStreamRequest>& next,
                               const std::function<void(const v1::FitProgress&)>& progress) const {
-  return channel_->Learn(&Stub::FitStream, next, progress);
+  return channel_->Learn(&Stub::FitStream, next, progress).model();
 }
 
 v1::ModelInfo Connection::Fit(const Producer<v1::UpdateRequest>& next,
                               const std::function<void(const v1::FitProgress&)>& progress) const {
-  return channel_->Learn(&Stub::Update, next, progress);
+  return channel_->Learn(&Stub::Update, next, progress).model();
+}
+
+v1::BacktestResult Connection::Fit(
+    const Producer<v1::BacktestRequest>& next,
+    const std::function<void(const v1::FitProgress&)>& progress) const {
+  return channel_->Learn(&Stub::Backtest, next, progress).result();
+}
+
+v1::ModelInfo Connection::Upload(const Producer<v1::CalibrateRequest>& next) const {
+  return channel_->Upload(&Stub::Calibrate, Identified(next)).model();
+}
+
+// A second one would count the rows twice.
+v1::MonitorResponse Connection::Upload(const Producer<v1::MonitorRequest>& next) const {
+  return channel_->Upload(&Stub::Monitor, next, Repeat::kIfRefused);
 }
 
 v1::ReportResponse Connection::Upload(const Producer<v1::ReportRequest>& next) const {

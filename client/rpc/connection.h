@@ -66,6 +66,10 @@ class Connection {
                     const std::function<void(const v1::FitProgress&)>& progress) const;
   v1::ModelInfo Fit(const Producer<v1::UpdateRequest>& next,
                     const std::function<void(const v1::FitProgress&)>& progress) const;
+  v1::BacktestResult Fit(const Producer<v1::BacktestRequest>& next,
+                         const std::function<void(const v1::FitProgress&)>& progress) const;
+  v1::ModelInfo Upload(const Producer<v1::CalibrateRequest>& next) const;
+  v1::MonitorResponse Upload(const Producer<v1::MonitorRequest>& next) const;
   v1::ReportResponse Upload(const Producer<v1::ReportRequest>& next) const;
   v1::EvaluateResponse Upload(const Producer<v1::EvaluateStreamRequest>& next) const;
   v1::CompareResponse Upload(const Producer<v1::CompareRequest>& next) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -187,6 +188,7 @@ struct EvaluationQuery {
   std::optional<double> threshold = {};
   std::string positive = {};
   std::string by = {};
+  std::vector<double> quantiles = {};
 };
 
 struct Confusion {
@@ -208,6 +210,11 @@ struct Coverage {
   double observed = 0;
 };
 
+struct PinballLoss {
+  double level = 0;
+  double loss = 0;
+};
+
 struct Scores {
   double log_loss = 0;
   std::optional<double> brier;
@@ -224,6 +231,7 @@ struct Scores {
   std::optional<double> rmse;
   std::optional<double> mae;
   std::optional<double> bias;
+  std::vector<PinballLoss> pinball;
 };
 
 struct Segment {
@@ -241,12 +249,43 @@ struct Evaluation {
   std::vector<Segment> segments = {};
 };
 
-struct Difference {
-  size_t rows = 0;
+// How a model does on one row, and what ties the row to others. What does not apply is NaN.
+struct RowScore {
+  double target = NAN;  // or the index of its class
+  double log_loss = NAN;
+  double crps = NAN;
+  double covered = NAN;  // the share of it that the central 90% interval holds
+  double count = 1;
+  double time = NAN;
+  double group = NAN;      // the same for all the rows of one group
+  bool tabulated = false;  // if the model takes counts, the order of the rows means nothing
+};
+
+// Two models' means of one score, and a 95% interval of the second's less the first's.
+struct ScoreDifference {
   double first_loss = 0;
   double second_loss = 0;
   double low = 0;
   double high = 0;
+  double effective_rows = 0;
+};
+
+// That of the log loss, and of the CRPS if the rows have one.
+struct Difference : ScoreDifference {
+  size_t rows = 0;
+  std::optional<ScoreDifference> crps = {};
+};
+
+struct CalibrationSummary {
+  size_t rows = 0;
+  double effective_rows = 0;
+  bool changed = false;
+  double loss_before = 0;
+  double loss_after = 0;
+  double shift = 0;
+  double slope = 1;
+  double spread = 1;
+  std::string note = {};
 };
 
 }  // namespace gpserve

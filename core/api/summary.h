@@ -74,6 +74,7 @@ struct FitSummary {
   size_t groups = 0;
   std::vector<std::string> group_columns;
   std::optional<double> known_group_loss;
+  std::optional<double> like_training_loss;
   size_t censored_rows = 0;
   CellFormat target_format = CellFormat::kPlain;
 };

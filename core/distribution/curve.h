@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+
 namespace gpserve {
 
 struct MeanAndVariance {
@@ -96,6 +98,8 @@ class Curve final : public Continuous {
 
   // That of shift + factor y.
   Curve Moved(double shift, double factor, Support support) const;
+  // That of map(y), where the map rises and is taken to be straight between the knots.
+  Curve Mapped(absl::FunctionRef<double(double)> map) const;
   const std::vector<double>& knots() const { return knots_; }
   const std::vector<double>& heights() const { return heights_; }
   // The distribution function at the knots.

@@ -187,6 +187,21 @@ class ReadingModel final : public Model {
                         [&](const Table& read) { return inner_->LogScores(read, first_row); });
   }
 
+  absl::StatusOr<std::vector<RowScore>> RowScores(const Table& rows,
+                                                  uint64_t first_row) const override {
+    return AfterReading(of_outcomes_, rows, first_row,
+                        [&](const Table& read) { return inner_->RowScores(read, first_row); });
+  }
+
+  absl::StatusOr<Calibrated> Calibrate(const Table& rows) const override {
+    return AfterReading(of_outcomes_, rows, 0, [&](Table read) -> absl::StatusOr<Calibrated> {
+      std::vector<std::string> warnings;
+      DropNonDataRows(std::vector<bool>(read.rows()), read, warnings);
+      GPSERVE_ASSIGN_OR_RETURN(Calibrated calibrated, inner_->Calibrate(read));
+      return Calibrated{WithOwnParts(std::move(calibrated.record)), calibrated.summary};
+    });
+  }
+
   absl::StatusOr<std::vector<double>> Counts(const Table& rows, uint64_t first_row) const override {
     return AfterReading(of_observations_, rows, first_row,
                         [&](const Table& read) { return inner_->Counts(read, first_row); });
@@ -224,14 +239,15 @@ class ReadingModel final : public Model {
     });
   }
 
-  Record Save() const override {
-    Record record = inner_->Save();
+  Record Save() const override { return WithOwnParts(inner_->Save()); }
+
+ private:
+  Record WithOwnParts(Record record) const {
     Put(record, "reading", stored_);
     if (history_) record.children["history"] = {*history_};
     return record;
   }
 
- private:
   static Column AsFlags(const Column& marks) {
     Column flags{marks.name};
     for (size_t row = 0; row < marks.size(); ++row) {

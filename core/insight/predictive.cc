@@ -1,8 +1,11 @@
 #include "core/insight/predictive.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "core/api/guarded.h"
 #include "core/data/errors.h"
+#include "core/predict/recalibration_fit.h"
 
 namespace gpserve {
 namespace {
@@ -58,6 +61,52 @@ InputBlock Predictive::Background() const {
   for (const Index row : all.rows.row_contexts.empty() ? std::vector<Index>() : all.background)
     block.row_contexts.push_back(all.rows.row_context(static_cast<size_t>(row)));
   return block;
+}
+
+absl::StatusOr<std::vector<RowScore>> Predictive::Unscored(const Table& rows,
+                                                           uint64_t first_row) const {
+  const RowContextReader& reader = inputs().row_contexts();
+  GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> targets, Targets(rows, first_row));
+  GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> counts, reader.ReadCounts(rows, first_row));
+  GPSERVE_ASSIGN_OR_RETURN(const std::vector<RowContext> contexts, reader.Read(rows, first_row));
+  const Column groups = RowContextReader{.group_columns = reader.group_columns}.GroupKeys(rows);
+  std::vector<RowScore> scores;
+  for (size_t i = 0; i < rows.rows(); ++i) {
+    scores.push_back({.target = targets[i],
+                      .count = counts[i],
+                      .time = RowContextAt(contexts, static_cast<Index>(i)).time,
+                      .group = reader.group_columns.empty() ? NAN : groups.numbers[i],
+                      .tabulated = !reader.count.empty()});
+  }
+  return scores;
+}
+
+absl::StatusOr<std::vector<RowScore>> Predictive::RowScores(const Table& rows,
+                                                            uint64_t first_row) const {
+  return Guarded([&]() -> absl::StatusOr<std::vector<RowScore>> {
+    GPSERVE_ASSIGN_OR_RETURN(std::vector<RowScore> scores, Unscored(rows, first_row));
+    GPSERVE_RETURN_IF_ERROR(Score(rows, first_row, scores));
+    return scores;
+  });
+}
+
+absl::StatusOr<Calibrated> Predictive::Calibrate(const Table& rows) const {
+  return Guarded([&]() -> absl::StatusOr<Calibrated> {
+    const Supervisor::Loan loan =
+        Supervisor::Borrow(3.0 * sizeof(RowScore) * static_cast<double>(rows.rows()));
+    GPSERVE_ASSIGN_OR_RETURN(const std::vector<RowScore> all, Unscored(rows, 0));
+    GPSERVE_ASSIGN_OR_RETURN(const std::vector<size_t> chosen,
+                             CalibrationSample(all, classes() != nullptr ? classes()->size() : 0));
+    std::vector<RowScore> sample;
+    for (const size_t row : chosen) sample.push_back(all[row]);
+    absl::StatusOr<Calibrated> calibrated = Recalibrate(rows.WithRows(chosen), sample);
+    // The error should count the rows of the whole table.
+    if (FaultOf(calibrated.status())) GPSERVE_RETURN_IF_ERROR(LogScores(rows, 0).status());
+    GPSERVE_RETURN_IF_ERROR(calibrated.status());
+    Record record = Save();
+    if (calibrated->summary.changed) record.children["recalibration"] = {calibrated->record};
+    return Calibrated{std::move(record), calibrated->summary};
+  });
 }
 
 absl::StatusOr<Index> FindClass(const Categories& classes, const std::string& label) {

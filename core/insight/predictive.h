@@ -23,6 +23,9 @@ class Predictive : public Model {
   absl::StatusOr<std::vector<double>> Counts(const Table& rows, uint64_t first_row) const final {
     return inputs().row_contexts().ReadCounts(rows, first_row);
   }
+  absl::StatusOr<std::vector<RowScore>> RowScores(const Table& rows,
+                                                  uint64_t first_row) const final;
+  absl::StatusOr<Calibrated> Calibrate(const Table& rows) const final;
   // It takes rows that have been read already.
   absl::StatusOr<Table> Read(const Table& rows, uint64_t /*first_row*/) const final { return rows; }
 
@@ -50,6 +53,17 @@ class Predictive : public Model {
   InputBlock Background() const;
 
  private:
+  // Each row's target, or the index of its class; or NaN if it has none.
+  virtual absl::StatusOr<std::vector<double>> Targets(const Table& rows,
+                                                      uint64_t first_row) const = 0;
+  // For each row, all of a RowScore but the scores.
+  absl::StatusOr<std::vector<RowScore>> Unscored(const Table& rows, uint64_t first_row) const;
+  // Fills in those.
+  virtual absl::Status Score(const Table& rows, uint64_t first_row,
+                             std::vector<RowScore>& scores) const = 0;
+  // Its record is that of the recalibration alone. All the rows have a target.
+  virtual absl::StatusOr<Calibrated> Recalibrate(const Table& rows,
+                                                 const std::vector<RowScore>& unscored) const = 0;
   // That of all the rows together.
   virtual absl::StatusOr<std::unique_ptr<Evaluator>> EvaluateAll(
       const EvaluationQuery& query) const = 0;

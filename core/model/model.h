@@ -34,6 +34,12 @@ class DriftMonitor {
   virtual absl::StatusOr<DriftReport> Result() const = 0;
 };
 
+// What LoadModel needs to make a corrected model, and what the correction is.
+struct Calibrated {
+  Record record;
+  CalibrationSummary summary;
+};
+
 // A fitted model. It never changes, so any number of threads may ask it at once. A question that
 // does not suit its task is FAILED_PRECONDITION, with the one to ask instead.
 class Model {
@@ -51,6 +57,12 @@ class Model {
   // Each row's log p(y|x), or NaN if it has no target. Errors count rows from `first_row`.
   virtual absl::StatusOr<std::vector<double>> LogScores(const Table& rows,
                                                         uint64_t first_row) const = 0;
+  // All the scores of each row, which takes longer.
+  virtual absl::StatusOr<std::vector<RowScore>> RowScores(const Table& rows,
+                                                          uint64_t first_row) const = 0;
+
+  // Corrects the level and the spread of its answers on rows that have the target, without a refit.
+  virtual absl::StatusOr<Calibrated> Calibrate(const Table& rows) const = 0;
 
   // How many observations each row stands for: its count, if the model was fitted with counts and
   // the rows have them, and else 1.
@@ -75,35 +87,24 @@ class Model {
   virtual Record Save() const = 0;
 };
 
-class RunningSums;
-
 // Scores two models of one target on the same rows, but for a last one of sums. It must not outlive
 // them.
 class Comparison {
  public:
   Comparison(const Model& first, const Model& second);
+  ~Comparison();
 
   absl::Status Add(const Table& rows);
   // Fails with fewer than two rows that have a target.
   absl::StatusOr<Difference> Result() const;
 
  private:
-  struct Row {
-    double first_score = 0;
-    double second_score = 0;
-    double count = 1;
-  };
-
-  void Tally(Row row);
+  struct Tallies;
 
   const Model& first_;
   const Model& second_;
   size_t seen_ = 0;
-  std::shared_ptr<RunningSums> sums_;
-  std::optional<Row> held_back_;  // what may be such a row
-  double observations_ = 0;
-  Difference means_;
-  double squares_ = 0;  // of the differences about their mean
+  std::unique_ptr<Tallies> tallies_;
 };
 
 // About what LoadModel would take. It is quick, and any record will do.

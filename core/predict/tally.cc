@@ -12,6 +12,20 @@ double CrpsLevel(size_t i) {
   return (static_cast<double>(i) + 0.5) / DensityTally::Quantiles().size();
 }
 
+double Pinball(double y, double quantile, double level) {
+  return (y - quantile) * (level - (y < quantile ? 1 : 0));
+}
+
+Interval RankOfTarget(const Distribution& distribution, double y, bool censored) {
+  return censored ? Interval{distribution.Cdf(y), 1} : distribution.CdfAround(y);
+}
+
+double ShareInside(Interval rank, double level) {
+  const double inside = std::min(rank.high, (1 + level) / 2) - std::max(rank.low, (1 - level) / 2);
+  if (inside < 0) return 0;
+  return rank.width() > 0 ? inside / rank.width() : 1;
+}
+
 }  // namespace
 
 size_t Labelling::Of(std::span<const double> log_probabilities) const {
@@ -119,6 +133,21 @@ DensityTally::Quantiles DensityTally::QuantilesOf(const Distribution& distributi
   return quantiles;
 }
 
+double DensityTally::Crps(const Quantiles& quantiles, double y) {
+  double sum = 0;
+  for (size_t i = 0; i < quantiles.size(); ++i) sum += Pinball(y, quantiles[i], CrpsLevel(i));
+  return 2 * sum / static_cast<double>(quantiles.size());
+}
+
+double DensityTally::Covered(const Distribution& distribution, double y, bool censored,
+                             double level) {
+  return ShareInside(RankOfTarget(distribution, y, censored), level);
+}
+
+DensityTally::DensityTally(const std::vector<double>& levels) {
+  for (const double level : levels) pinball_.push_back({level});
+}
+
 void DensityTally::Add(const Distribution& distribution, const Quantiles& quantiles, double y,
                        bool censored, double count) {
   constexpr size_t kMostRanked = 1'000'000;
@@ -130,16 +159,11 @@ void DensityTally::Add(const Distribution& distribution, const Quantiles& quanti
   sum_ += count * error;
   absolute_sum_ += count * std::abs(error);
   squares_ += count * Square(error);
-  for (size_t i = 0; i < quantiles.size(); ++i) {
-    const double pinball = (y - quantiles[i]) * (CrpsLevel(i) - (y < quantiles[i] ? 1 : 0));
-    crps_ += 2 * count * pinball / static_cast<double>(quantiles.size());
-  }
-  const Interval rank = censored ? Interval{distribution.Cdf(y), 1} : distribution.CdfAround(y);
-  for (auto& [level, observed] : coverage_) {
-    const double inside =
-        std::min(rank.high, (1 + level) / 2) - std::max(rank.low, (1 - level) / 2);
-    if (inside >= 0) observed += count * (rank.width() > 0 ? inside / rank.width() : 1);
-  }
+  crps_ += count * Crps(quantiles, y);
+  for (auto& [level, loss] : pinball_)
+    loss += count * Pinball(y, distribution.Quantile(level), level);
+  const Interval rank = RankOfTarget(distribution, y, censored);
+  for (auto& [level, observed] : coverage_) observed += count * ShareInside(rank, level);
 }
 
 Scores DensityTally::Means(double rows) const {
@@ -150,6 +174,7 @@ Scores DensityTally::Means(double rows) const {
     scores.rmse = std::sqrt(squares_ / rows);
     scores.mae = absolute_sum_ / rows;
     scores.bias = sum_ / rows;
+    for (const auto& [level, loss] : pinball_) scores.pinball.push_back({level, loss / rows});
   }
   if (durations_) scores.concordance = Concordance(*durations_);
   for (const auto& [level, observed] : coverage_)

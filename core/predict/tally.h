@@ -62,17 +62,28 @@ class DensityTally {
   using Quantiles = std::array<double, 100>;
   static Quantiles QuantilesOf(const Distribution& distribution);
 
+  static double Crps(const Quantiles& quantiles, double y);
+  // The share of y that the central interval of this probability holds.
+  static double Covered(const Distribution& distribution, double y, bool censored, double level);
+
+  // It has the pinball loss at each of these levels.
+  explicit DensityTally(const std::vector<double>& levels);
+
   // From now on it keeps the first rows, for their concordance.
   void RankDurations() { durations_.emplace(); }
   void Add(const Distribution& distribution, const Quantiles& quantiles, double y, bool censored,
            double count);
-  size_t bytes() const { return durations_ ? 2 * durations_->size() * sizeof(RankedDuration) : 0; }
+  size_t bytes() const {
+    return (pinball_.size() * sizeof(PinballLoss)) +
+           (durations_ ? 2 * durations_->size() * sizeof(RankedDuration) : 0);
+  }
   Scores Means(double rows) const;
 
  private:
   double log_loss_ = 0;
   bool censored_ = false;  // whether any row was
   double crps_ = 0;
+  std::vector<PinballLoss> pinball_;
   // Of the errors of the means.
   double sum_ = 0;
   double absolute_sum_ = 0;

@@ -82,15 +82,31 @@ Html About(const v1::ModelInfo& model) {
   return TableOf({}, facts) + warnings;
 }
 
+Html CalibrationOf(const v1::ModelInfo& model) {
+  const v1::CalibrationInfo& last = model.calibration();
+  return Paragraph(
+      fmt::format("Those are the losses of the fit. This version is version {}, calibrated on {} "
+                  "rows. ",
+                  last.from_version(), last.rows()) +
+      (last.changed() ? fmt::format("Their loss fell from {:.3f} to {:.3f}, which is a little too "
+                                    "good, since the correction was fitted to them.",
+                                    last.loss_before(), last.loss_after())
+                      : "Nothing was changed: " + last.note() + "."));
+}
+
 Html HonestScore(const v1::ModelInfo& model) {
-  Rows losses = {{"The model", Rounded(model.held_out_loss())},
-                 {"A baseline that ignores the columns", Rounded(model.baseline_loss())}};
+  const std::string rows = model.has_like_training_loss() ? ", on later rows" : "";
+  Rows losses = {{"The model" + rows, Rounded(model.held_out_loss())},
+                 {"A baseline that ignores the columns" + rows, Rounded(model.baseline_loss())}};
+  if (model.has_like_training_loss())
+    losses.push_back(
+        {"The model, on rows like the training rows", Rounded(model.like_training_loss())});
   if (model.has_known_group_loss())
     losses.push_back({"The model, for a group that it knows", Rounded(model.known_group_loss())});
   return Paragraph(
              "The mean of −log p(y|x) on training rows that were held out, in nats. Lower is "
              "better.") +
-         TableOf({}, losses);
+         TableOf({}, losses) + (model.has_calibration() ? CalibrationOf(model) : Html());
 }
 
 Html Importance(const v1::ModelInfo& model) {

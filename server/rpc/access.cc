@@ -67,7 +67,7 @@ absl::Status Access::Check(Right right, std::string_view authorization) const {
     }
     if (right != Right::kPredict && !token->may_write) {
       return absl::PermissionDeniedError(
-          "this token may only predict; fits, changes and exports need the write role");
+          "this token may only predict; fits, changes, exports and monitoring need the write role");
     }
   }
   if (right == Right::kChange && read_only) {

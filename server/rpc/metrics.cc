@@ -8,11 +8,13 @@
 #include <vector>
 
 #include "core/data/errors.h"
+#include "fmt/format.h"
 #include "prometheus/counter.h"
 #include "prometheus/exposer.h"
 #include "prometheus/gauge.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
+#include "server/watch/late_labels.h"
 #include "server/watch/traffic.h"
 
 namespace gpserve::server {
@@ -83,6 +85,42 @@ class DriftGauges : public prometheus::Collectable {
   Traffic& traffic_;
 };
 
+class LateLabelGauges : public prometheus::Collectable {
+ public:
+  explicit LateLabelGauges(const LateLabels& labels) : labels_(labels) {}
+
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    prometheus::Registry registry;
+    const auto family = [&](const char* name, const char* help) -> auto& {
+      return prometheus::BuildGauge().Name(name).Help(help).Register(registry);
+    };
+    auto& rows = family("gpserve_recent_rows", "Recent rows whose target was sent to Monitor");
+    auto& time = family("gpserve_recent_timestamp_seconds", "When the last of them were sent");
+    auto& loss = family("gpserve_recent_loss", "Their mean log loss, in nats");
+    auto& claimed_loss = family("gpserve_claimed_loss", "The held-out loss of the version's fit");
+    auto& held = family("gpserve_recent_coverage", "The share of them that an interval held");
+    auto& claimed = family("gpserve_claimed_coverage", "The share that it should hold");
+    for (const LateLabels::Finding& each : labels_.Survey()) {
+      prometheus::Labels labels = {{"model", each.id.name},
+                                   {"version", std::to_string(each.id.version)}};
+      rows.Add(labels).Set(static_cast<double>(each.rows));
+      time.Add(labels).Set(
+          std::chrono::duration<double>(each.last_time.time_since_epoch()).count());
+      loss.Add(labels).Set(each.log_loss);
+      claimed_loss.Add(labels).Set(each.claimed_loss);
+      for (const auto& [level, observed] : each.coverage) {
+        labels["level"] = fmt::format("{}", level);
+        held.Add(labels).Set(observed);
+        claimed.Add(labels).Set(level);
+      }
+    }
+    return registry.Collect();
+  }
+
+ private:
+  const LateLabels& labels_;
+};
+
 }  // namespace
 
 struct Metrics::State {
@@ -96,7 +134,7 @@ struct Metrics::State {
                                                            .Name("gpserve_call_seconds")
                                                            .Help("Time spent in calls")
                                                            .Register(*registry);
-  std::shared_ptr<DriftGauges> drift;
+  std::vector<std::shared_ptr<prometheus::Collectable>> of_versions;
   std::optional<prometheus::Exposer> exposer;
 };
 
@@ -126,7 +164,11 @@ void Metrics::Watch(const std::string& name, const std::string& help,
 
 void Metrics::WatchDrift(Traffic& traffic) {
   traffic.Start();
-  state_->drift = std::make_shared<DriftGauges>(traffic);
+  state_->of_versions.push_back(std::make_shared<DriftGauges>(traffic));
+}
+
+void Metrics::WatchLateLabels(const LateLabels& labels) {
+  state_->of_versions.push_back(std::make_shared<LateLabelGauges>(labels));
 }
 
 absl::StatusOr<int> Metrics::Expose(const std::string& address) {
@@ -134,7 +176,7 @@ absl::StatusOr<int> Metrics::Expose(const std::string& address) {
     prometheus::Exposer& exposer = state_->exposer.emplace(address);
     exposer.RegisterCollectable(state_->registry);
     exposer.RegisterCollectable(state_->readings);
-    if (state_->drift) exposer.RegisterCollectable(state_->drift);
+    for (const auto& gauges : state_->of_versions) exposer.RegisterCollectable(gauges);
     return exposer.GetListeningPorts().front();
   } catch (const std::exception&) {
     return absl::UnavailableError("cannot serve metrics on " + address + "; is the port in use?");

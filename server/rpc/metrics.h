@@ -9,6 +9,7 @@
 
 namespace gpserve::server {
 
+class LateLabels;
 class Traffic;
 
 // Prometheus metrics. No label holds a cell of any table.
@@ -27,6 +28,7 @@ class Metrics {
 
   // Starts it, and surveys it at each scrape.
   void WatchDrift(Traffic& traffic);
+  void WatchLateLabels(const LateLabels& labels);
 
   // Serves /metrics over HTTP, and returns the port. Call it last.
   absl::StatusOr<int> Expose(const std::string& address);

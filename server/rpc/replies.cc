@@ -121,6 +121,11 @@ void ToProto(const Scores& scores, v1::Scores& out) {
     added.set_level(coverage.level);
     added.set_observed(coverage.observed);
   }
+  for (const auto& [level, loss] : scores.pinball) {
+    v1::PinballLoss& added = *out.add_pinball();
+    added.set_level(level);
+    added.set_loss(loss);
+  }
 }
 
 void ToProto(const Shift& shift, v1::Shift& out) {
@@ -180,6 +185,7 @@ void ToProto(const FitSummary& summary, v1::ModelInfo& out) {
   out.set_groups(summary.groups);
   Copy(summary.group_columns, out.mutable_group_columns());
   if (summary.known_group_loss) out.set_known_group_loss(*summary.known_group_loss);
+  if (summary.like_training_loss) out.set_like_training_loss(*summary.like_training_loss);
   out.set_censored_rows(summary.censored_rows);
   out.set_target_format(static_cast<v1::CellFormat>(summary.target_format));
 }
@@ -238,14 +244,24 @@ void ToProto(const Evaluation& evaluation, v1::EvaluateResponse& out) {
   }
 }
 
-void ToProto(const Difference& difference, v1::CompareResponse& out) {
+void ToProto(const Difference& difference, v1::Score score, v1::CompareResponse& out) {
   out.set_rows(difference.rows);
   out.set_first_loss(difference.first_loss);
   out.set_second_loss(difference.second_loss);
   out.set_difference(difference.second_loss - difference.first_loss);
   out.set_low(difference.low);
   out.set_high(difference.high);
-  out.set_second_is_worse(difference.low > 0);
+  out.set_effective_rows(difference.effective_rows);
+  if (const std::optional<ScoreDifference>& crps = difference.crps) {
+    v1::ScoreDifference& added = *out.mutable_crps();
+    added.set_first(crps->first_loss);
+    added.set_second(crps->second_loss);
+    added.set_difference(crps->second_loss - crps->first_loss);
+    added.set_low(crps->low);
+    added.set_high(crps->high);
+  }
+  out.set_second_is_worse((score != v1::SCORE_CRPS && out.low() > 0) ||
+                          (score != v1::SCORE_LOG_LOSS && out.crps().low() > 0));
 }
 
 void ToProto(const DriftReport& report, v1::DriftResponse& out) {

@@ -118,7 +118,8 @@ ExplainQuery FromProto(const v1::ExplainRequest& request) {
 EvaluationQuery FromProto(const v1::EvaluateOptions& options) {
   return {.threshold = If(options.has_threshold(), options.threshold()),
           .positive = options.positive(),
-          .by = options.by()};
+          .by = options.by(),
+          .quantiles = ToVector(options.quantiles())};
 }
 
 SuggestQuery FromProto(const v1::SuggestRequest& request) {

@@ -72,11 +72,14 @@ std::vector<Route> Service::Routes() {
       unary("Fit", Right::kChange, &Service::Fit),
       stream("FitStream", Right::kChange, &Service::FitStream),
       stream("Update", Right::kChange, &Service::Update),
+      stream("Calibrate", Right::kChange, &Service::Calibrate),
+      stream("Backtest", Right::kChange, &Service::Backtest),
       unary("PredictProba", Right::kPredict, &Service::PredictProba),
       unary("ConditionalDensity", Right::kPredict, &Service::ConditionalDensity),
       unary("ReadTable", Right::kPredict, &Service::ReadTable),
       unary("Evaluate", Right::kPredict, &Service::Evaluate),
       stream("EvaluateStream", Right::kPredict, &Service::EvaluateStream),
+      stream("Monitor", Right::kMonitor, &Service::Monitor),
       stream("Compare", Right::kPredict, &Service::Compare),
       stream("Drift", Right::kPredict, &Service::Drift),
       stream("Report", Right::kPredict, &Service::Report),
@@ -117,6 +120,7 @@ absl::Status Service::ListVersions(Call&, v1::ListVersionsRequest& request,
 absl::Status Service::DeleteModel(Call&, v1::DeleteModelRequest& request,
                                   v1::DeleteModelResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(const auto versions, registry_.Delete(request.model()));
+  late_labels_.Forget(request.model().substr(0, request.model().find('@')), versions);
   reply.mutable_versions()->Add(versions.begin(), versions.end());
   return absl::OkStatus();
 }

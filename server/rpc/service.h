@@ -10,6 +10,7 @@
 #include "server/rpc/call.h"
 #include "server/runtime/fit_queue.h"
 #include "server/runtime/registry.h"
+#include "server/watch/late_labels.h"
 #include "server/watch/traffic.h"
 
 namespace gpserve::server {
@@ -32,12 +33,15 @@ class Service {
   const Lane& queries() const { return queries_; }
   const Lane& changes() const { return changes_; }
   Traffic& traffic() { return traffic_; }
+  const LateLabels& late_labels() const { return late_labels_; }
 
  private:
   // service_fit.cc
   absl::Status Fit(Call& call, v1::FitRequest& request, v1::FitResponse& reply);
   absl::Status FitStream(Call& call);
   absl::Status Update(Call& call);
+  absl::Status Calibrate(Call& call);
+  absl::Status Backtest(Call& call);
   absl::Status Inherit(v1::FitRequest& request);
   absl::StatusOr<v1::ModelInfo> FitAndStore(const v1::FitRequest& request, Table table,
                                             const FitQueue::Watcher& watcher);
@@ -62,6 +66,7 @@ class Service {
   // service_judge.cc
   absl::Status Evaluate(Call& call, v1::EvaluateRequest& request, v1::EvaluateResponse& reply);
   absl::Status EvaluateStream(Call& call);
+  absl::Status Monitor(Call& call);
   absl::Status Compare(Call& call);
   absl::Status Drift(Call& call);
   absl::Status Report(Call& call);
@@ -83,6 +88,7 @@ class Service {
   Lane queries_;
   Lane changes_;
   Traffic traffic_;
+  LateLabels late_labels_;
 };
 
 }  // namespace gpserve::server

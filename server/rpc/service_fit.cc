@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/data/errors.h"
+#include "core/fit/backtest.h"
 #include "core/fit/fit.h"
 #include "server/base/log.h"
 #include "server/rpc/replies.h"
@@ -173,6 +174,74 @@ absl::Status Service::Update(Call& call) {
   GPSERVE_ASSIGN_OR_RETURN(
       *reply.mutable_model(),
       LearnOnce(name, request_id, update, ProgressReporter<v1::UpdateResponse>(call)));
+  return call.Write(reply);
+}
+
+// It is about as quick as an evaluation, so it does not wait behind fits.
+absl::Status Service::Calibrate(Call& call) {
+  v1::CalibrateRequest part;
+  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
+  const std::string reference = part.model();
+  RequestSearch search{part.request_id()};
+  GPSERVE_RETURN_IF_ERROR(
+      CheckLimit("bytes of request_id", search.request_id.size(), kLongestRequestId));
+  GPSERVE_RETURN_IF_ERROR(registry_.Describe(reference).status());  // It looks at the store afresh.
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle earlier, registry_.Acquire(reference));
+  const auto& [name, version] = earlier->id;
+  Table rows;
+  GPSERVE_RETURN_IF_ERROR(ReceiveRows(call, part, rows));
+  GPSERVE_ASSIGN_OR_RETURN(auto info, registry_.FindRequest(name, search));
+  if (!info) {
+    // The rows as they are read, and the model as a record and as a file.
+    GPSERVE_RETURN_IF_ERROR(call.memory().Grow(call.memory().held() + (2 * earlier->bytes)));
+    GPSERVE_ASSIGN_OR_RETURN(Calibrated calibrated, earlier->model->Calibrate(rows));
+    ModelFile file{.description = {}, .parameters = std::move(calibrated.record)};
+    file.description.set_request_id(search.request_id);
+    v1::ModelInfo& described = *file.description.mutable_info() = earlier->info;
+    ToProto(calibrated.summary, *described.mutable_calibration());
+    described.mutable_calibration()->set_from_version(version);
+    const auto wanted = [&] { return !call.Abandoned(); };
+    GPSERVE_ASSIGN_OR_RETURN(info, registry_.Add(name, std::move(file), wanted,
+                                                 reference == name ? version : 0, search));
+  }
+  v1::CalibrateResponse reply;
+  *reply.mutable_model() = *std::move(info);
+  return call.Write(reply);
+}
+
+absl::Status Service::Backtest(Call& call) {
+  v1::BacktestRequest part;
+  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
+  Lease place(fits_.places());
+  GPSERVE_RETURN_IF_ERROR(place.Grow(1));
+  const BacktestQuery query{part.origins(), part.horizon(),
+                            part.has_season() ? std::optional(part.season()) : std::nullopt};
+  v1::FitRequest fit;
+  fit.set_target(part.target());
+  fit.set_like(part.like());
+  *fit.mutable_options() = part.options();
+  if (part.chunk().columns().empty()) GPSERVE_RETURN_IF_ERROR(call.Read(part).status());
+  *fit.mutable_table()->mutable_notation() = part.chunk().notation();
+  GPSERVE_RETURN_IF_ERROR(Inherit(fit));
+  *part.mutable_chunk()->mutable_notation() = fit.table().notation();
+  Table table;
+  GPSERVE_RETURN_IF_ERROR(ReceiveRows(call, part, table));
+  // Each fit takes a copy of its rows, and each row has its scores.
+  constexpr size_t kBytesOfScores = 256;
+  GPSERVE_RETURN_IF_ERROR(
+      call.memory().Grow(call.memory().held() + (table.rows() * kBytesOfScores)));
+
+  v1::BacktestResponse reply;
+  const auto job = [&](const FitResources& resources) {
+    Log(Level::kInfo, "backtest_started",
+        {{"rows", table.rows()}, {"columns", table.columns().size()}});
+    GPSERVE_ASSIGN_OR_RETURN(const BacktestResult result,
+                             gpserve::Backtest(std::move(table), fit.target(),
+                                               FromProto(fit.options()), query, resources));
+    ToProto(result, *reply.mutable_result());
+    return absl::OkStatus();
+  };
+  GPSERVE_RETURN_IF_ERROR(fits_.Run(job, ProgressReporter<v1::BacktestResponse>(call)));
   return call.Write(reply);
 }
 

@@ -84,19 +84,40 @@ absl::Status Service::EvaluateStream(Call& call) {
   return call.Write(reply);
 }
 
+absl::Status Service::Monitor(Call& call) {
+  v1::MonitorRequest part;
+  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
+  GPSERVE_ASSIGN_OR_RETURN(const auto evaluator,
+                           served->model->Evaluate(FromProto(part.options())));
+  GPSERVE_RETURN_IF_ERROR(AddStream(call, part, *evaluator));
+  GPSERVE_ASSIGN_OR_RETURN(const Evaluation evaluation, evaluator->Result());
+  if (call.Abandoned()) return absl::CancelledError("the call was cancelled, and recorded nothing");
+  v1::MonitorResponse reply;
+  ToProto(served->id, *reply.mutable_evaluation()->mutable_model());
+  ToProto(evaluation, *reply.mutable_evaluation());
+  ToProto(late_labels_.Record(served->id, served->info.held_out_loss(), evaluation),
+          *reply.mutable_recent());
+  return call.Write(reply);
+}
+
 absl::Status Service::Compare(Call& call) {
   v1::CompareRequest part;
   GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle first, registry_.Acquire(part.first()));
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle second, registry_.Acquire(part.second()));
   GPSERVE_RETURN_IF_ERROR(CheckComparable(first->info, second->info));
+  const v1::Score score = part.score();
   Comparison comparison(*first->model, *second->model);
   GPSERVE_RETURN_IF_ERROR(AddStream(call, part, comparison));
   GPSERVE_ASSIGN_OR_RETURN(const Difference difference, comparison.Result());
+  if (score == v1::SCORE_CRPS && !difference.crps)
+    return absl::FailedPreconditionError(
+        "classes and censored rows have no CRPS; compare them by the log loss");
   v1::CompareResponse reply;
   ToProto(first->id, *reply.mutable_first());
   ToProto(second->id, *reply.mutable_second());
-  ToProto(difference, reply);
+  ToProto(difference, score, reply);
   return call.Write(reply);
 }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -148,21 +149,42 @@ class Client(Fitting):
             EXPLAINED_ROW_COST,
         )
 
-    def evaluate(self, model: Model, rows: Any, **options: Any) -> pb.EvaluateResponse:
-        """Scores a model on rows that have its target. Keywords are fields of EvaluateOptions."""
+    def evaluate(
+        self, model: Model, rows: Any, *, monitor: bool = False, **options: Any
+    ) -> pb.EvaluateResponse:
+        """Scores a model on rows that have its target. Keywords are fields of EvaluateOptions.
+
+        With `monitor`, the server also records the scores for its metrics.
+        """
         question = self._question(model, rows, take_notation(options))
         asked = message(pb.EvaluateOptions, options)
         question.include_target()
         if asked.by:
             asked.by = question.include(asked.by)[0]
-        first = pb.EvaluateStreamRequest(model=question.model, options=asked)
-        result: pb.EvaluateResponse = self._judge("EvaluateStream", first, question).evaluation
+        method = "Monitor" if monitor else "EvaluateStream"
+        first = getattr(pb, f"{method}Request")(model=question.model, options=asked)
+        result: pb.EvaluateResponse = self._judge(method, first, question).evaluation
         return result
 
+    def calibrate(
+        self, model: Model, rows: Any, request_id: str = "", **notation: Any
+    ) -> pb.ModelInfo:
+        """A new version, whose level and spread are corrected on recent rows with the target."""
+        question = self._question(model, rows, only_notation(notation))
+        question.include_target()
+        first = pb.CalibrateRequest(
+            model=reference(model), request_id=request_id or uuid.uuid4().hex
+        )
+        info: pb.ModelInfo = self._judge("Calibrate", first, question).model
+        return info
+
     def compare(
-        self, first: Model, second: Model, rows: Any, **notation: Any
+        self, first: Model, second: Model, rows: Any, score: str | None = None, **notation: Any
     ) -> pb.CompareResponse:
-        """The paired difference between two models' losses, on rows that have their target."""
+        """The paired difference between two models' losses, on rows that have their target.
+
+        `score` is "log_loss" or "crps", if only that one should decide `second_is_worse`.
+        """
         question, rival = (
             self._question(first, rows, only_notation(notation)),
             self.describe(second),
@@ -170,7 +192,9 @@ class Client(Fitting):
         question.include_target()
         question.include_predictors(rival)
         question.include_counts(rival)
-        opening = pb.CompareRequest(first=question.model, second=pinned(rival))
+        opening = message(
+            pb.CompareRequest, {"first": question.model, "second": pinned(rival), "score": score}
+        )
         result: pb.CompareResponse = self._judge("Compare", opening, question)
         return result
 
@@ -260,7 +284,8 @@ class Client(Fitting):
 
     def _judge(self, method: str, first: Any, question: Question) -> Any:
         question.include_counts(question.info)
-        return self._transport.call(method, question.tables.stream(first))
+        messages = question.tables.stream(first)
+        return self._transport.call(method, messages, repeatable=method != "Monitor")
 
     def _suggest(self, info: pb.ModelInfo, pending: Any, fields: dict[str, Any]) -> Any:
         notation = take_notation(fields)

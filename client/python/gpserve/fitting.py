@@ -1,4 +1,4 @@
-"""The calls that make models."""
+"""The calls that fit models."""
 
 import uuid
 from collections.abc import Iterable
@@ -47,14 +47,9 @@ class Fitting(Catalog):
             request_id=request_id or uuid.uuid4().hex,
             like=reference(like),
         )
-        earlier = self.describe(like) if like else pb.ModelInfo()
-        if not earlier.notation.decimal_mark:
-            notation = with_decimal_mark(notation, table.attrs.get(files.LIKELY_DECIMAL_MARK))
-        ignored = [*request.options.ignore, *earlier.stated_options.ignore]
-        tables = _tables(table, ignored, notation)
-        _declare_dtypes(request, earlier, table, tables)
+        tables = self._training_tables(request, table, notation)
         messages = tables.stream(pb.FitStreamRequest(fit=request))
-        info = self._learn("FitStream", messages, name, progress)
+        info: pb.ModelInfo = self._learn("FitStream", messages, name, progress)
         if any(map(table.holds_strings, table.named(info.target))):
             self._labelled_by_strings.add(name)
         else:
@@ -74,13 +69,60 @@ class Fitting(Catalog):
         info = self.describe(model)
         tables = _tables(as_rows(rows), info.options.ignore, only_notation(notation))
         first = pb.UpdateRequest(model=reference(model), request_id=request_id or uuid.uuid4().hex)
-        return self._learn("Update", tables.stream(first), info.name, progress)
+        updated: pb.ModelInfo = self._learn("Update", tables.stream(first), info.name, progress)
+        return updated
 
-    def _learn(self, method: str, messages: Any, name: str, progress: Progress) -> pb.ModelInfo:
-        info: pb.ModelInfo = self._transport.call(method, messages, watch(name, progress))
-        for warning in info.warnings:
+    def backtest(
+        self,
+        rows: Any,
+        target: str = "",
+        like: Model = "",
+        *,
+        origins: int = 0,
+        horizon: int = 0,
+        season: float | None = None,
+        progress: Progress = None,
+        **options: Any,
+    ) -> pb.BacktestResult:
+        """Fits at several origins, and scores each fit on the rows that follow. It stores nothing.
+
+        Other keywords are those of `fit`, and must name the `time`.
+        """
+        table, notation = as_rows(rows), take_notation(options)
+        fit = pb.FitRequest(
+            target=cells.label(target), options=fit_options(options), like=reference(like)
+        )
+        tables = self._training_tables(fit, table, notation)
+        first = pb.BacktestRequest(
+            target=fit.target,
+            options=fit.options,
+            like=fit.like,
+            origins=origins,
+            horizon=horizon,
+            season=season,
+        )
+        result: pb.BacktestResult = self._learn(
+            "Backtest", tables.stream(first), "backtest", progress
+        )
+        return result
+
+    def _training_tables(
+        self, request: pb.FitRequest, rows: Rows, notation: pb.Notation | None
+    ) -> Tables:
+        """It also completes the request's options."""
+        earlier = self.describe(request.like) if request.like else pb.ModelInfo()
+        if not earlier.notation.decimal_mark:
+            notation = with_decimal_mark(notation, rows.attrs.get(files.LIKELY_DECIMAL_MARK))
+        ignored = [*request.options.ignore, *earlier.stated_options.ignore]
+        tables = _tables(rows, ignored, notation)
+        _declare_dtypes(request, earlier, rows, tables)
+        return tables
+
+    def _learn(self, method: str, messages: Any, name: str, progress: Progress) -> Any:
+        outcome = self._transport.call(method, messages, watch(name, progress))
+        for warning in outcome.warnings:
             errors.warn(warning, errors.FitWarning)
-        return info
+        return outcome
 
 
 def _tables(rows: Rows, ignored: Iterable[str], notation: pb.Notation | None) -> Tables:

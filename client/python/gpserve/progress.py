@@ -5,25 +5,23 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .v1 import gpserve_pb2 as pb
-
 Progress = bool | Callable[[float, str], object] | None
 
 SECONDS_BEFORE_A_BAR = 0.5
 
 
-def watch(name: str, progress: Progress) -> Callable[[Iterator[Any]], pb.ModelInfo]:
-    """Follows the events of a fit to its model."""
+def watch(name: str, progress: Progress) -> Callable[[Iterator[Any]], Any]:
+    """Follows the events of a fit to its model, or those of a backtest to its result."""
 
-    def follow(events: Iterator[Any]) -> pb.ModelInfo:
-        model = pb.ModelInfo()
+    def follow(events: Iterator[Any]) -> Any:
+        outcome = None
         with _reporter(name, progress) as report:
             for event in events:
-                if event.HasField("model"):
-                    model = event.model
-                else:
+                if event.HasField("progress"):
                     report(event.progress.fraction, event.progress.stage)
-        return model
+                else:
+                    outcome = getattr(event, event.WhichOneof("event"))
+        return outcome
 
     return follow
 

@@ -84,9 +84,14 @@ def _findings(model: pb.ModelInfo) -> Iterator[tuple[str, str]]:
     yield "Aliases", ", ".join(model.aliases)
     yield "Task", model.task_reason
     against = f"against {model.baseline_loss:.3f} for a baseline"
-    yield "Held-out loss", f"{model.held_out_loss:.3f} nats, {against} (lower is better)"
+    later = " on later rows" if model.HasField("like_training_loss") else ""
+    yield "Held-out loss", f"{model.held_out_loss:.3f} nats{later}, {against} (lower is better)"
+    if later:
+        yield "", f"{model.like_training_loss:.3f} nats on rows like the training rows"
     if model.HasField("known_group_loss"):
         yield "Known groups", f"{model.known_group_loss:.3f} nats"
+    if model.HasField("calibration"):
+        yield from _calibration(model)
     yield "Time", model.time_column
     yield "Cycles", _listed(f"{each.column} every {each.period:.4g}" for each in model.cycles)
     if model.group_columns:
@@ -107,6 +112,26 @@ def _findings(model: pb.ModelInfo) -> Iterator[tuple[str, str]]:
         yield "MCMC", f"{model.mcmc.draws:,} draws, R-hat {model.mcmc.r_hat:.3f}"
     for warning in model.warnings:
         yield "Warning", warning
+
+
+def _calibration(model: pb.ModelInfo) -> Iterator[tuple[str, str]]:
+    last = model.calibration
+    worth = f"worth {last.effective_rows:,.0f} independent ones"
+    yield "Calibrated", f"from version {last.from_version}, on {last.rows:,} rows, {worth}"
+    if not last.changed:
+        yield "", f"nothing was changed: {last.note}"
+        return
+    correction = (
+        f"new odds for the classes, and log probabilities times {last.slope:.3g}"
+        if model.options.task == pb.TASK_CLASSIFY
+        else f"mean times {last.slope:.4g} plus {last.shift:.4g}, spread times {last.spread:.4g}"
+    )
+    yield "", f"{correction}, since the fit"
+    yield (
+        "",
+        f"loss {last.loss_before:.3f} before and {last.loss_after:.3f} after, on those same rows",
+    )
+    yield "", "the held-out loss is that of the fit; judge this version on newer rows"
 
 
 def _columns(model: pb.ModelInfo) -> Iterator[tuple[str, ...]]:

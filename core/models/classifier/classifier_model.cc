@@ -8,6 +8,7 @@
 #include "core/models/classifier/classifier.h"
 #include "core/predict/objective.h"
 #include "core/predict/query_checks.h"
+#include "core/predict/recalibration_fit.h"
 #include "core/predict/tally.h"
 
 namespace gpserve {
@@ -18,7 +19,7 @@ const Classifier* GpOf(const Stack<Classifier>& stack) {
   return stack.Find([](const Classifier& each) { return !each.members().empty(); });
 }
 
-Matrix LogProbabilities(const Stack<Classifier>& stack, const InputBlock& block) {
+Matrix MixedLogProbabilities(const Stack<Classifier>& stack, const InputBlock& block) {
   Matrix all(block.rows(), stack.baseline().classes());
   ForEachRun(block, [&](size_t first, const InputBlock& run) {
     const RowKind kind = run.row_context(0).kind;
@@ -46,7 +47,7 @@ Matrix LogProbabilities(const Stack<Classifier>& stack, const InputBlock& block)
 }
 
 // Members that were fitted to the same rows err together, so the ends of their bands are averaged.
-Matrix Band(const Stack<Classifier>& stack, const InputBlock& row, double mass) {
+Matrix MixedBand(const Stack<Classifier>& stack, const InputBlock& row, double mass) {
   const RowKind kind = row.row_context(0).kind;
   // That the baseline answers does not say that the predictors are known to be idle.
   if (stack.members.front().weight(kind) == 1 && GpOf(stack) != nullptr)
@@ -64,14 +65,25 @@ struct Parts {
   std::string target;
   Categories labels;
   Stack<Classifier> stack;
+  std::optional<ClassRecalibration> recalibration = {};
 
-  // Calls visit(log probabilities, class) for each row in turn. The class is NaN if the row has
-  // none.
-  absl::Status ForEachLabelled(
-      const Table& rows, size_t first_row,
-      absl::FunctionRef<void(std::span<const double>, double)> visit) const {
+  Matrix LogProbabilities(const InputBlock& block) const {
+    Matrix all = MixedLogProbabilities(stack, block);
+    for (Index i = 0; recalibration && i < all.rows(); ++i)
+      recalibration->Apply(SpanOf(all.row(i)));
+    return all;
+  }
+
+  Matrix Band(const InputBlock& row, double mass) const {
+    Matrix ends = MixedBand(stack, row, mass);
+    if (recalibration)
+      recalibration->ApplyWithBand(SpanOf(MixedLogProbabilities(stack, row)), SpanOf(ends));
+    return ends;
+  }
+
+  absl::StatusOr<std::vector<double>> Codes(const Table& rows, size_t first_row) const {
     GPSERVE_ASSIGN_OR_RETURN(const Column* column, rows.Find(target));
-    const std::vector<double> codes = labels.Codes(*column);
+    std::vector<double> codes = labels.Codes(*column);
     if (const auto odd = std::ranges::find(codes, Categories::kUnseen); odd != codes.end()) {
       const auto row = static_cast<size_t>(odd - codes.begin());
       const std::string text =
@@ -81,8 +93,17 @@ struct Parts {
                            " is not a class of this model, which gives it no probability; drop the "
                            "row, or fit again with that class");
     }
+    return codes;
+  }
+
+  // Calls visit(log probabilities, class) for each row in turn. The class is NaN if the row has
+  // none.
+  absl::Status ForEachLabelled(
+      const Table& rows, size_t first_row,
+      absl::FunctionRef<void(std::span<const double>, double)> visit) const {
+    GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> codes, Codes(rows, first_row));
     const auto score = [&](const InputBlock& block) {
-      const Matrix log_probabilities = LogProbabilities(stack, block);
+      const Matrix log_probabilities = LogProbabilities(block);
       for (size_t i = 0; i < block.rows(); ++i)
         visit(SpanOf(log_probabilities.row(static_cast<Index>(i))), codes[block.first + i]);
     };
@@ -127,22 +148,23 @@ absl::StatusOr<Labelling> LabellingOf(const Categories& classes, const std::stri
 
 class ClassifierModel final : public Predictive {
  public:
-  explicit ClassifierModel(Parts parts) : parts_(std::move(parts)) {}
+  explicit ClassifierModel(Parts parts) : parts_(std::move(parts)) {
+    for (const auto& member : parts_.stack.members)
+      RecordReader::Require(std::cmp_equal(parts_.labels.size(), member.model.classes()), "labels");
+  }
 
   const InputSpace& inputs() const override { return parts_.inputs; }
   const Categories* classes() const override { return &parts_.labels; }
   Matrix Answers(const InputBlock& block, std::optional<double> /*level*/) const override {
-    return LogProbabilities(parts_.stack, block).unaryExpr([](double log_probability) {
-      return std::exp(log_probability);
-    });
+    return parts_.LogProbabilities(block).unaryExpr(
+        [](double log_probability) { return std::exp(log_probability); });
   }
 
   Matrix Bands(const InputBlock& block, double mass) const override {
     Matrix ends(block.rows(), 2 * parts_.labels.size());
     for (size_t i = 0; i < block.rows(); ++i) {
       Supervisor::Checkpoint();
-      ends.row(static_cast<Index>(i)) =
-          Band(parts_.stack, block.Rows(i, 1), mass).reshaped().transpose();
+      ends.row(static_cast<Index>(i)) = parts_.Band(block.Rows(i, 1), mass).reshaped().transpose();
     }
     return ends;
   }
@@ -205,14 +227,41 @@ class ClassifierModel final : public Predictive {
 
   Record Save() const override {
     return RecordOf("inputs", parts_.inputs, "target", parts_.target, "labels", parts_.labels,
-                    "stack", parts_.stack);
+                    "stack", parts_.stack, "recalibration", parts_.recalibration);
   }
 
  private:
+  absl::StatusOr<std::vector<double>> Targets(const Table& rows,
+                                              uint64_t first_row) const override {
+    return parts_.Codes(rows, first_row);
+  }
+
+  absl::Status Score(const Table& rows, uint64_t first_row,
+                     std::vector<RowScore>& scores) const override {
+    GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> logs, LogScores(rows, first_row));
+    for (size_t i = 0; i < logs.size(); ++i) scores[i].log_loss = -logs[i];
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Calibrated> Recalibrate(const Table& rows,
+                                         const std::vector<RowScore>& unscored) const override {
+    Matrix all(rows.rows(), parts_.labels.size());
+    const auto add = [&](const InputBlock& block) {
+      all.middleRows(static_cast<Index>(block.first), static_cast<Index>(block.rows())) =
+          parts_.LogProbabilities(block);
+    };
+    GPSERVE_RETURN_IF_ERROR(inputs().ForEachBlock(rows, rows.rows(), 0, add).status());
+    return FitRecalibration(all, unscored,
+                            parts_.recalibration.value_or(ClassRecalibration{
+                                .offsets = std::vector<double>(parts_.labels.size())}));
+  }
+
   absl::StatusOr<std::unique_ptr<Evaluator>> EvaluateAll(
       const EvaluationQuery& query) const override {
     GPSERVE_ASSIGN_OR_RETURN(const Labelling labelling,
                              LabellingOf(parts_.labels, query.positive, query.threshold));
+    if (!query.quantiles.empty())
+      return absl::InvalidArgumentError("quantiles are only for a numeric target; leave them out");
     // Segments may be many, so each keeps fewer scores.
     return std::make_unique<ClassEvaluator>(
         parts_, ClassTally(parts_.labels.labels(), labelling, query.by.empty() ? 200'000 : 4'000));
@@ -220,12 +269,12 @@ class ClassifierModel final : public Predictive {
 
   void AddBlock(const InputBlock& block, double band, Labelling labelling,
                 ClassAnswer& answer) const {
-    const Matrix log_probabilities = LogProbabilities(parts_.stack, block);
+    const Matrix log_probabilities = parts_.LogProbabilities(block);
     for (size_t i = 0; i < block.rows(); ++i) {
       const auto row = SpanOf(log_probabilities.row(static_cast<Index>(i)));
       answer.most_probable.push_back(labelling.Of(row));
       if (band > 0) Supervisor::Checkpoint();
-      const Matrix ends = band > 0 ? Band(parts_.stack, block.Rows(i, 1), band) : Matrix();
+      const Matrix ends = band > 0 ? parts_.Band(block.Rows(i, 1), band) : Matrix();
       for (size_t c = 0; c < row.size(); ++c) {
         ClassProbabilities& of_class = answer.classes[c];
         const double probability = std::exp(row[c]);
@@ -247,8 +296,6 @@ class ClassifierModel final : public Predictive {
 
 std::shared_ptr<const Predictive> ClassifierModelOf(InputSpace inputs, std::string target,
                                                     Categories labels, Stack<Classifier> stack) {
-  for (const auto& member : stack.members)
-    RecordReader::Require(std::cmp_equal(labels.size(), member.model.classes()), "labels");
   return std::make_shared<ClassifierModel>(
       Parts{std::move(inputs), std::move(target), std::move(labels), std::move(stack)});
 }
@@ -256,8 +303,12 @@ std::shared_ptr<const Predictive> ClassifierModelOf(InputSpace inputs, std::stri
 std::shared_ptr<const Predictive> LoadClassifierModel(RecordReader saved) {
   InputSpace inputs(saved.Child("inputs"));
   auto stack = Stack<Classifier>::Load(saved.Child("stack"), inputs.dimensions());
-  return ClassifierModelOf(std::move(inputs), saved.Text("target"),
-                           Categories(saved.Child("labels")), std::move(stack));
+  Parts parts{std::move(inputs), saved.Text("target"), Categories(saved.Child("labels")),
+              std::move(stack)};
+  if (saved.Has("recalibration"))
+    parts.recalibration =
+        ClassRecalibration::Load(saved.Child("recalibration"), parts.labels.size());
+  return std::make_shared<ClassifierModel>(std::move(parts));
 }
 
 }  // namespace gpserve

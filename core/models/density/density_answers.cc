@@ -48,9 +48,17 @@ class ServedFunction final : public LatentFunction {
       for (const auto& [mean, variance] : latent)
         all.push_back({shape_.Standardise(own.centre) + (ratio * mean), Square(ratio) * variance});
     });
+    if (const std::optional<Recalibration>& own = model_.parts().recalibration) {
+      for (auto& [mean, variance] : all) {
+        mean = shape_.Standardise(own->shift + (own->slope * shape_.Restore(mean)));
+        variance *= Square(own->spread);
+      }
+    }
     return all;
   }
-  double Noise() const override { return gp_.Noise(); }
+  double Noise() const override {
+    return gp_.Noise() * Square(model_.parts().recalibration.value_or(Recalibration()).spread);
+  }
   const Member& mode() const override { return gp_.mode(); }
 
  private:
@@ -110,7 +118,7 @@ class DensityAnswers {
     AddSummaries(block.first + i, distribution);
     // Without predictors, one band serves every row.
     if (query_.band > 0 && !(band_ && DensityBand::IsPlain(block)))
-      band_.emplace(model_.parts().stack, block.Rows(i, 1), query_.band);
+      band_.emplace(model_, block.Rows(i, 1), query_.band);
     if (!query_.y.empty()) AddObserved(query_.y[block.first + i], distribution);
     if (query_.grid.empty() && query_.grid_points == 0) return;
     DensityValues& values = answer_.curves.emplace_back();

@@ -7,15 +7,14 @@
 
 namespace gpserve {
 
-DensityBand::DensityBand(const Stack<ConditionalDistribution>& stack, const InputBlock& row,
-                         double mass)
+DensityBand::DensityBand(const DensityModel& model, const InputBlock& row, double mass)
     : mass_(mass) {
   constexpr double kMostDraws = 1024;
   constexpr double kDrawsBeyond = 6;
   const double wanted = IsPlain(row) ? kMostDraws : std::min(kDrawsBeyond / (1 - mass), kMostDraws);
   const Index count = kBalancedDraws * static_cast<Index>(std::ceil(wanted / kBalancedDraws));
   const RowKind kind = row.row_context(0).kind;
-  for (const auto* member : stack.MembersFor(kind)) {
+  for (const auto* member : model.parts().stack.MembersFor(kind)) {
     Part& part = parts_.emplace_back(member->weight(kind));
     member->Seeing(row, [&](const InputBlock& seen) {
       member->model.ForEachRow(seen, [&](size_t /*row*/, const Distribution& own) {
@@ -26,6 +25,23 @@ DensityBand::DensityBand(const Stack<ConditionalDistribution>& stack, const Inpu
       if (member->model.shares) part.ends_of_masses = member->model.BandOfMasses(seen, mass);
     });
   }
+  if (model.parts().recalibration) Recalibrate(model, row);
+}
+
+// Every draw takes the map of the served distribution, so that the band moves with it.
+void DensityBand::Recalibrate(const DensityModel& model, const InputBlock& row) {
+  const Recalibration& recalibration = *model.parts().recalibration;
+  model.ForEachAsFitted(row, [&](size_t /*row*/, const Distribution& served) {
+    const TargetMap map = recalibration.MapAt(
+        Recalibration::Location::Of(served, model.ExposureOf(row.row_context(0))), served.shape());
+    for (Part& part : parts_) {
+      const TargetMap own = map.Converted(served.shape(), part.shape);
+      for (auto& draw : part.draws) draw = own.Apply(*draw, part.shape);
+      // A mass that is served as a cell of the lattice has no share to correct.
+      if (served.log_shares().size() != part.log_shares.size()) continue;
+      recalibration.shares.ApplyWithBand(part.log_shares, SpanOf(part.ends_of_masses));
+    }
+  });
 }
 
 Interval DensityBand::OfDensity(const Part& part, double y) const {

@@ -2,8 +2,7 @@
 
 #include <vector>
 
-#include "core/models/density/conditional_distribution.h"
-#include "core/predict/stack.h"
+#include "core/models/density/density_model.h"
 
 namespace gpserve {
 
@@ -11,8 +10,8 @@ namespace gpserve {
 // together, so the ends of theirs are averaged.
 class DensityBand {
  public:
-  // It borrows the stack.
-  DensityBand(const Stack<ConditionalDistribution>& stack, const InputBlock& row, double mass);
+  // It borrows the model.
+  DensityBand(const DensityModel& model, const InputBlock& row, double mass);
 
   static bool IsPlain(const InputBlock& block) {
     return block.x.cols() == 0 && block.row_contexts.empty();
@@ -30,6 +29,7 @@ class DensityBand {
     Matrix ends_of_masses = {};
   };
 
+  void Recalibrate(const DensityModel& model, const InputBlock& row);
   Interval OfDensity(const Part& part, double y) const;
 
   double mass_;

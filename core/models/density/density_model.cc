@@ -3,9 +3,11 @@
 #include <utility>
 
 #include "core/api/guarded.h"
+#include "core/api/limits.h"
 #include "core/data/errors.h"
 #include "core/distribution/mixture.h"
 #include "core/predict/objective.h"
+#include "core/predict/recalibration_fit.h"
 #include "core/predict/tally.h"
 
 namespace gpserve {
@@ -13,8 +15,8 @@ namespace {
 
 class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
  public:
-  explicit DensityEvaluator(const DensityModel& model)
-      : TallyingEvaluator(model.inputs().row_contexts(), {}, {}), model_(model) {
+  DensityEvaluator(const DensityModel& model, const DensityTally& empty)
+      : TallyingEvaluator(model.inputs().row_contexts(), empty, empty), model_(model) {
     if (model.parts().inputs.row_contexts().censored.empty()) return;
     model_tally_.RankDurations();
     baseline_tally_.RankDurations();
@@ -66,6 +68,9 @@ DensityModel::Parts ReadParts(RecordReader saved) {
     parts.surrogate = ConditionalDistribution::Load(saved.Child("surrogate"), dimensions);
     RecordReader::Require(IsGpRegression(*parts.surrogate, dimensions), "surrogate");
   }
+  if (saved.Has("recalibration"))
+    parts.recalibration = Recalibration::Load(saved.Child("recalibration"),
+                                              parts.stack.baseline().shape.masses.size());
   return parts;
 }
 
@@ -76,7 +81,8 @@ DensityModel::DensityModel(RecordReader saved, SurrogateFit fit_surrogate)
 
 Record DensityModel::Save() const {
   return RecordOf("inputs", parts_.inputs, "target", parts_.target, "stack", parts_.stack,
-                  "surrogate", parts_.surrogate, "fits_surrogate", fit_surrogate_ != nullptr);
+                  "surrogate", parts_.surrogate, "fits_surrogate", fit_surrogate_ != nullptr,
+                  "recalibration", parts_.recalibration);
 }
 
 const ConditionalDistribution* DensityModel::GpRegression() const {
@@ -107,6 +113,15 @@ void DensityModel::ForEachMixture(const InputBlock& run,
 
 void DensityModel::ForEachRow(const InputBlock& block,
                               ConditionalDistribution::Visitor visit) const {
+  if (!parts_.recalibration) return ForEachAsFitted(block, visit);
+  ForEachAsFitted(block, [&](size_t i, const Distribution& each) {
+    parts_.recalibration->Apply(each, ExposureOf(block.row_context(i)),
+                                [&](const Distribution& corrected) { visit(i, corrected); });
+  });
+}
+
+void DensityModel::ForEachAsFitted(const InputBlock& block,
+                                   ConditionalDistribution::Visitor visit) const {
   const auto with_repeats = [&](size_t row, const Distribution& each) {
     if (block.repeats.empty() || block.repeats[row].targets.empty()) return visit(row, each);
     DistributionMixture mixture(each.shape());
@@ -119,17 +134,23 @@ void DensityModel::ForEachRow(const InputBlock& block,
   });
 }
 
+absl::StatusOr<std::vector<double>> DensityModel::Targets(const Table& rows,
+                                                          uint64_t first_row) const {
+  GPSERVE_ASSIGN_OR_RETURN(const Column* target, rows.Find(parts_.target));
+  GPSERVE_ASSIGN_OR_RETURN(const Numbers targets, Numbers::Of(*target, first_row));
+  return targets.values();
+}
+
 absl::Status DensityModel::ForEachObserved(
     const Table& rows, size_t first_row,
     absl::FunctionRef<void(const Distribution&, double, bool)> visit) const {
-  GPSERVE_ASSIGN_OR_RETURN(const Column* target, rows.Find(parts_.target));
-  GPSERVE_ASSIGN_OR_RETURN(const Numbers targets, Numbers::Of(*target, first_row));
+  GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> targets, Targets(rows, first_row));
   std::vector<RowContext> outcomes(rows.rows());
   GPSERVE_RETURN_IF_ERROR(
-      inputs().row_contexts().ReadCensoring(rows, targets.values(), first_row, outcomes));
+      inputs().row_contexts().ReadCensoring(rows, targets, first_row, outcomes));
   const auto score = [&](const InputBlock& block) {
     ForEachRow(block, [&](size_t i, const Distribution& each) {
-      visit(each, targets.values()[block.first + i], outcomes[block.first + i].censored);
+      visit(each, targets[block.first + i], outcomes[block.first + i].censored);
     });
   };
   return inputs().ForEachBlock(rows, rows.rows(), first_row, score).status();
@@ -143,6 +164,36 @@ absl::StatusOr<std::vector<double>> DensityModel::LogScores(const Table& rows,
   };
   GPSERVE_RETURN_IF_ERROR(Guarded([&] { return ForEachObserved(rows, first_row, add); }));
   return scores;
+}
+
+absl::Status DensityModel::Score(const Table& rows, uint64_t first_row,
+                                 std::vector<RowScore>& scores) const {
+  auto next = scores.begin();
+  return ForEachObserved(rows, first_row, [&](const Distribution& each, double y, bool censored) {
+    RowScore& score = *next++;
+    if (std::isnan(y)) return;
+    score.log_loss = -each.LogScore(y, censored);
+    score.covered = DensityTally::Covered(each, y, censored, 0.9);
+    if (!censored) score.crps = DensityTally::Crps(DensityTally::QuantilesOf(each), y);
+  });
+}
+
+absl::StatusOr<Calibrated> DensityModel::Recalibrate(const Table& rows,
+                                                     const std::vector<RowScore>& unscored) const {
+  GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> targets, Targets(rows, 0));
+  std::vector<RowContext> outcomes(rows.rows());
+  GPSERVE_RETURN_IF_ERROR(inputs().row_contexts().ReadCensoring(rows, targets, 0, outcomes));
+  std::vector<Outcome> seen;
+  const auto add = [&](const InputBlock& block) {
+    ForEachAsFitted(block, [&](size_t i, const Distribution& each) {
+      seen.emplace_back(each, ExposureOf(block.row_context(i)), unscored[block.first + i],
+                        outcomes[block.first + i].censored);
+    });
+  };
+  GPSERVE_RETURN_IF_ERROR(inputs().ForEachBlock(rows, rows.rows(), 0, add).status());
+  const size_t masses = parts_.stack.baseline().shape.masses.size();
+  return FitRecalibration(seen, parts_.recalibration.value_or(Recalibration{
+                                    .shares = {.offsets = std::vector<double>(masses + 1)}}));
 }
 
 Matrix DensityModel::Answers(const InputBlock& block, std::optional<double> level) const {
@@ -192,7 +243,12 @@ absl::StatusOr<SuggestAnswer> DensityModel::Suggest(const Table& candidates,
     return absl::InvalidArgumentError("label is only for a classifier; leave it out");
   return Guarded([&] {
     const ConditionalDistribution& conditional = Surrogate();
-    return SuggestFrom(*Objective::Of(*conditional.estimator->latent_function(), conditional.shape),
+    TargetShape units = conditional.shape;
+    if (const std::optional<Recalibration>& own = parts_.recalibration) {
+      units = units.Scaled(own->slope);
+      units.centre += own->shift;
+    }
+    return SuggestFrom(*Objective::Of(*conditional.estimator->latent_function(), units),
                        parts_.inputs, candidates, query);
   });
 }
@@ -202,7 +258,12 @@ absl::StatusOr<std::unique_ptr<Evaluator>> DensityModel::EvaluateAll(
   if (query.threshold || !query.positive.empty())
     return absl::InvalidArgumentError(
         "a threshold and a positive class are only for a classifier; leave them out");
-  return std::make_unique<DensityEvaluator>(*this);
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("quantiles", query.quantiles.size(), limits::kQuantiles));
+  if (!std::ranges::all_of(query.quantiles, [](double level) { return level > 0 && level < 1; }))
+    return absl::InvalidArgumentError("each quantile's level must lie strictly between 0 and 1");
+  return std::make_unique<DensityEvaluator>(
+      *this,
+      DensityTally(query.quantiles.empty() ? std::vector{0.05, 0.5, 0.95} : query.quantiles));
 }
 
 }  // namespace gpserve

@@ -7,6 +7,7 @@
 
 #include "core/insight/predictive.h"
 #include "core/models/density/conditional_distribution.h"
+#include "core/predict/recalibration.h"
 #include "core/predict/stack.h"
 
 namespace gpserve {
@@ -20,6 +21,7 @@ class DensityModel final : public Predictive {
     Stack<ConditionalDistribution> stack;
     std::optional<ConditionalDistribution> surrogate =
         {};  // a regression that guides experiments for a density
+    std::optional<Recalibration> recalibration = {};
   };
   using SurrogateFit = std::optional<ConditionalDistribution> (*)(const InputSpace&);
 
@@ -50,6 +52,12 @@ class DensityModel final : public Predictive {
 
   // Calls visit(index in the block, distribution) for each row.
   void ForEachRow(const InputBlock& block, ConditionalDistribution::Visitor visit) const;
+  // The same, before any recalibration.
+  void ForEachAsFitted(const InputBlock& block, ConditionalDistribution::Visitor visit) const;
+  // That of a row, if the model has one.
+  std::optional<double> ExposureOf(const RowContext& row) const {
+    return inputs().row_contexts().exposure.empty() ? std::nullopt : std::optional(row.exposure);
+  }
 
   // Calls visit(distribution, target, whether that is censored) for each row in turn.
   absl::Status ForEachObserved(
@@ -57,6 +65,11 @@ class DensityModel final : public Predictive {
       absl::FunctionRef<void(const Distribution&, double, bool)> visit) const;
 
  private:
+  absl::StatusOr<std::vector<double>> Targets(const Table& rows, uint64_t first_row) const override;
+  absl::StatusOr<Calibrated> Recalibrate(const Table& rows,
+                                         const std::vector<RowScore>& unscored) const override;
+  absl::Status Score(const Table& rows, uint64_t first_row,
+                     std::vector<RowScore>& scores) const override;
   absl::StatusOr<std::unique_ptr<Evaluator>> EvaluateAll(
       const EvaluationQuery& query) const override;
   const ConditionalDistribution& Surrogate() const;

@@ -77,31 +77,38 @@ std::shared_ptr<const Continuous> TargetMap::Apply(const Continuous& density,
 
 Recalibration::Location Recalibration::Location::Of(const Distribution& distribution,
                                                     std::optional<double> exposure) {
-  constexpr double kImpossible = 1e-9;
   const Curve* curve = distribution.rest().curve();
-  Location location{(curve != nullptr ? *curve : distribution.rest()).Moments().mean,
-                    {-INFINITY, INFINITY},
-                    exposure.value_or(1)};
+  Location location{.mean = (curve != nullptr ? *curve : distribution.rest()).Moments().mean,
+                    .exposure = exposure.value_or(1)};
   if (curve == nullptr) return location;
   const TargetShape& shape = distribution.shape();
-  Support support = shape.support();
-  // Successes must not come to exceed their trials.
-  if (exposure && shape.discrete) {
-    const double most = shape.Standardise(std::ceil(*exposure) + 0.5);
-    if (curve->Cdf(most) > 1 - kImpossible) support.high.at = std::min(support.high.at, most);
+  Support fences = shape.support();
+  if (shape.discrete) {
+    // Counts end at 0, and successes at their trials. Only the curve shows that they are such.
+    const double least = shape.Standardise(shape.lattice.Cell(0).low);
+    const double most = shape.Standardise(std::ceil(exposure.value_or(INFINITY)) + 0.5);
+    if (curve->Cdf(least) < 1e-5) fences.low.at = std::max(fences.low.at, least);
+    if (curve->Cdf(most) > 1 - 1e-9) fences.high.at = std::min(fences.high.at, most);
   }
-  if (support.low.at < location.mean) location.walls.low = support.low.at;
-  if (support.high.at > location.mean) location.walls.high = support.high.at;
+  const auto around_mean = [&](Support support) {
+    return Interval{support.low.at < location.mean ? support.low.at : -INFINITY,
+                    support.high.at > location.mean ? support.high.at : INFINITY};
+  };
+  location.fences = around_mean(fences);
+  location.bounds =
+      around_mean(TargetShape{shape.centre, shape.scale, shape.lattice, shape.bounds}.support());
   return location;
 }
 
 Recalibration Recalibration::Load(RecordReader saved, size_t masses) {
   return {saved.Number("shift"), FactorOf(saved, "slope"), FactorOf(saved, "spread"),
-          ClassRecalibration::Load(saved.Child("shares"), masses + 1)};
+          ClassRecalibration::Load(saved.Child("shares"), masses + 1),
+          saved.Count("fenced", 1) == 1};
 }
 
 TargetMap Recalibration::MapAt(const Location& location, const TargetShape& shape) const {
-  const auto& [mean, walls, exposure] = location;
+  const auto& [mean, bounds, fences, exposure] = location;
+  const Interval walls = fenced ? fences : bounds;
   // The share of its distance from a wall that the mean keeps, however far it is shifted.
   const double kept = 0.02 * std::min(slope, 1.0);
   const double wanted = shape.Standardise((shift * exposure) + (slope * shape.Restore(mean)));

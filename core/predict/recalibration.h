@@ -51,14 +51,16 @@ struct Recalibration {
   struct Location {
     static Location Of(const Distribution& distribution, std::optional<double> exposure);
 
-    double mean = 0;  // standardised, as the walls are, and without the masses
-    Interval walls = {};
+    double mean = 0;  // standardised, as the ends are, and without the masses
+    Interval bounds = {-INFINITY, INFINITY};  // as stated
+    Interval fences = bounds;  // those, or where the training rows plainly ended, as at 0
     double exposure = 1;
   };
 
   static Recalibration Load(RecordReader saved, size_t masses);
   Record Save() const {
-    return RecordOf("shift", shift, "slope", slope, "spread", spread, "shares", shares);
+    return RecordOf("shift", shift, "slope", slope, "spread", spread, "shares", shares, "fenced",
+                    fenced);
   }
 
   TargetMap MapAt(const Location& location, const TargetShape& shape) const;
@@ -69,6 +71,7 @@ struct Recalibration {
   double slope = 1;
   double spread = 1;
   ClassRecalibration shares = {};  // of each mass, and then of the rest
+  bool fenced = true;  // whether the fences stay where they are, as the bounds always do
 };
 
 }  // namespace gpserve

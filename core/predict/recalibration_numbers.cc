@@ -199,6 +199,15 @@ std::ptrdiff_t MassOf(const Outcome& outcome) {
   return outcome.censored ? -1 : outcome.shape.MassAt(outcome.row.target);
 }
 
+// Whether more of them lie beyond a fence than slips would explain.
+bool CrossFences(const std::vector<const Outcome*>& outcomes) {
+  const auto beyond = std::ranges::count_if(outcomes, [](const Outcome* each) {
+    const double y = each->shape.Standardise(each->row.target);
+    return y < each->location.fences.low || y > each->location.fences.high;
+  });
+  return beyond > std::max<std::ptrdiff_t>(std::ssize(outcomes) / 20, 1);
+}
+
 // Each mass is a class, and so is the rest.
 FittedClassRecalibration FitShares(const std::vector<Outcome>& outcomes,
                                    const ClassRecalibration& current) {
@@ -248,8 +257,10 @@ Calibrated FitRecalibration(const std::vector<Outcome>& outcomes, const Recalibr
   const FittedClassRecalibration shares = FitShares(outcomes, current.shares);
   double effective_rows = 0;
   std::optional<Recalibration> level;
+  Recalibration start = current;
+  start.fenced = current.fenced && !CrossFences(of_rest);
   if (of_rest.size() >= kLeastCalibrationRows)
-    level = LevelSearch(std::move(of_rest), current).Fit(effective_rows);
+    level = LevelSearch(std::move(of_rest), start).Fit(effective_rows);
   Recalibration fitted = level.value_or(current);
   fitted.shares = shares.recalibration;
 

@@ -40,6 +40,17 @@ def test_progress_rises_until_a_cancel_stops_the_fit(server):
     assert_stopped_without_a_trace(server)
 
 
+def test_a_backtest_takes_a_turn_and_can_be_cancelled(server):
+    slow = long_fit()
+    request = pb.BacktestRequest(target="y", chunk=slow.table, options=slow.options)
+    request.options.time = "x0"
+    stream = server.api.Backtest(iter([request]))
+    server.await_metric(RUNNING, 1)
+    next(event for event in stream if event.progress.fraction > 0)
+    stream.cancel()
+    assert_stopped_without_a_trace(server)
+
+
 def test_a_deadline_stops_the_fit(server):
     with pytest.raises(grpc.RpcError) as caught:
         server.api.Fit(long_fit(), timeout=3)

@@ -72,6 +72,17 @@ def test_openapi_is_valid_and_has_every_method_with_its_comments(site, openapi):
         assert_described(openapi, "FitRequest", {"options": {"task": "GUESS"}})
 
 
+def test_the_tools_of_a_forecaster_take_rows(site, openapi):
+    rows = [{"x": step, "y": step % 3 + step / 7} for step in range(30)]
+    backtest = site.web.call("Backtest", target="y", options={"time": "x"}, origins=2, rows=rows)
+    assert [part["origin"] for part in backtest["result"]["origins"]] == ["17", "23"]
+    assert_described(openapi, "BacktestResponse", backtest)
+    site.web.call("Fit", name="tools", target="y", table=LINE)
+    assert site.web.call("Monitor", model="tools", rows=rows)["recent"]["rows"] == "30"
+    assert site.web.call("Calibrate", model="tools", rows=rows)["model"]["calibration"]["changed"]
+    site.web.call("DeleteModel", model="tools")
+
+
 def test_a_models_whole_life(site):
     web, rows = site.web, as_rows(signs())
     assert web.call("Fit", name="life", target="y", rows=rows)["model"]["version"] == 1

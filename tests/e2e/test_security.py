@@ -42,6 +42,9 @@ def outcomes(api):
             "Drift",
             "Report",
             "Update",
+            "Calibrate",
+            "Backtest",
+            "Monitor",
             "ImportModel",
         ]
         try:
@@ -57,7 +60,16 @@ def denied(api):
     return {method for method, code in outcomes(api).items() if code == "PERMISSION_DENIED"}
 
 
-CHANGES = {"Fit", "FitStream", "Update", "DeleteModel", "SetAlias", "ImportModel"}
+CHANGES = {
+    "Fit",
+    "FitStream",
+    "Update",
+    "Calibrate",
+    "Backtest",
+    "DeleteModel",
+    "SetAlias",
+    "ImportModel",
+}
 
 
 def test_every_method_needs_a_token_but_health(start_server, tokens):
@@ -72,7 +84,7 @@ def test_the_predict_role_cannot_change_or_export(start_server, tokens):
     server = start_server("--token-file", tokens)
     fit(server.connect(WRITER))
     assert predict(server.connect(READER)).model.version == 1
-    assert denied(server.connect(READER)) == CHANGES | {"ExportModel"}
+    assert denied(server.connect(READER)) == CHANGES | {"ExportModel", "Monitor"}
     assert denied(server.connect(WRITER)) == denied(server.connect("bare-token")) == set()
 
 

@@ -39,6 +39,10 @@ def calls(models):
         pb.FitRequest(name="e", target="Y", table=written, options={"updatable": True, "task": 3}),
     )
     yield "Update", pb.UpdateRequest(model="e", chunk=written)
+    yield (
+        "Backtest",
+        pb.BacktestRequest(target="y", chunk=written, options={"time": "hour"}, origins=1),
+    )
     yield "ReadTable", pb.ReadTableRequest(model="e", table=written)
     yield "Report", pb.ReportRequest(model="e", chunk=written)
     yield "SetAlias", pb.SetAliasRequest(model="a@1", alias="prod")
@@ -62,6 +66,8 @@ def calls(models):
         yield "Suggest", pb.SuggestRequest(model=model, candidates=ROWS, goal=2, rule=3, count=2)
         yield "Evaluate", pb.EvaluateRequest(model=model, table=labelled, options={"by": "kind"})
         yield "Compare", pb.CompareRequest(first=model, second=model, chunk=labelled)
+        yield "Monitor", pb.MonitorRequest(model=model, chunk=labelled)
+        yield "Calibrate", *[pb.CalibrateRequest(model=model, chunk=labelled)] * 4
         yield "Drift", pb.DriftRequest(model=model, chunk=ROWS)
     ranges = [
         {"column": "x", "high": 2},

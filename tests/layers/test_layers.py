@@ -8,7 +8,9 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 # The table of layers in the manual is the rule: each may include only itself and those above it.
 LAYERS = re.findall(r"^\| `(core/\S+/)` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
-FRONT_DOOR = re.compile(r"core/(api/\w+|data/(errors|record|table)|fit/fit|model/model)\.h")
+FRONT_DOOR = re.compile(
+    r"core/(api/\w+|data/(errors|record|table)|fit/(fit|backtest)|model/model)\.h"
+)
 TRANSPORT = re.compile(r"google/protobuf|grpc|\.pb\.h|fstream|filesystem")
 
 

@@ -70,7 +70,7 @@ struct Spread {
 
 // The method of batch means. Blocks are four times as long as the longest that are still
 // correlated.
-Spread SerialSpread(const Clusters& clusters, double mean) {
+Spread SerialSpread(const Clusters& clusters, double mean, bool cautious) {
   constexpr size_t kFewestBlocks = 4;
   constexpr double kStandardErrors = 2.5;
   size_t chosen = 0;
@@ -79,9 +79,16 @@ Spread SerialSpread(const Clusters& clusters, double mean) {
     if (spread.autocorrelation * std::sqrt(spread.degrees + 1) > kStandardErrors)
       chosen = std::max(blocks / 4, kFewestBlocks);
   }
-  if (chosen == 0) return {clusters, mean};
+  const Spread finest(clusters, mean);
+  if (chosen == 0) return finest;
   Spread spread(InBlocks(clusters, chosen), mean);
   spread.variance *= 1 + (2 * std::max(spread.autocorrelation, 0.0));
+  if (!cautious) return spread;
+  // A short series hides most of a slow swing, which a first-order autoregression extrapolates.
+  const double steps = finest.degrees + 1;
+  const double unbiased = finest.autocorrelation + ((1 + (3 * finest.autocorrelation)) / steps);
+  const double factor = unbiased < 1 ? std::min((1 + unbiased) / (1 - unbiased), steps) : steps;
+  spread.variance = std::max(spread.variance, factor * finest.variance);
   return spread;
 }
 
@@ -143,7 +150,8 @@ ClusteredMean::Estimate ClusteredMean::Result(double assumed_correlation) const 
   if (!timed || by_group_.size() >= kFewestSeries)
     of_groups = excess({by_group_, mean_}, assumed_correlation);
   if (timed || !IsSortedByTarget())
-    of_time = excess(SerialSpread(timed ? by_time_ : by_order_, mean_), assumed_correlation);
+    of_time = excess(SerialSpread(timed ? by_time_ : by_order_, mean_, assumed_correlation > 0),
+                     assumed_correlation);
   // Rows are often in the order of their groups, which must not count twice.
   if (!timed) (of_groups.variance < of_time.variance ? of_groups : of_time) = {};
 

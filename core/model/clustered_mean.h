@@ -30,7 +30,7 @@ class ClusteredMean {
   double count() const { return count_; }
 
   // One or two clusters cannot show how alike their rows are. If `assumed_correlation` is above 0,
-  // it then stands in.
+  // it then stands in, and a short series is judged with more caution too.
   Estimate Result(double assumed_correlation = 0) const;
 
  private:

@@ -65,6 +65,7 @@ class LevelSearch {
       mean.slope += weight * (form.best.slope - current_.slope);
       mean.spread *= std::pow(form.best.spread / current_.spread, weight);
     }
+    mean.spread = CautiousSpread(mean, effective_rows);
     return mean;
   }
 
@@ -74,6 +75,14 @@ class LevelSearch {
     double height = -INFINITY;
     double parameters = 0;
   };
+
+  // Rows that depend on each other look too narrow, and the new level is itself in doubt.
+  double CautiousSpread(const Recalibration& each, double effective_rows) const {
+    constexpr double kRowsOfPrior = 16;
+    const double usual = current_.spread * std::min(each.slope / current_.slope, 1.0);
+    const double trust = each.spread < usual ? effective_rows / (effective_rows + kRowsOfPrior) : 1;
+    return usual * std::pow(each.spread / usual, trust) * std::sqrt(1 + (1 / effective_rows));
+  }
 
   // A level that is many sds off leaves the likelihood flat, so these are where the climbs start.
   std::array<Recalibration, 3> LeastSquares() const {

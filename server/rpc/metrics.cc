@@ -97,7 +97,7 @@ class LateLabelGauges : public prometheus::Collectable {
     auto& rows = family("gpserve_recent_rows", "Recent rows whose target was sent to Monitor");
     auto& time = family("gpserve_recent_timestamp_seconds", "When the last of them were sent");
     auto& loss = family("gpserve_recent_loss", "Their mean log loss, in nats");
-    auto& claimed_loss = family("gpserve_claimed_loss", "The held-out loss of the version's fit");
+    auto& claimed_loss = family("gpserve_claimed_loss", "The loss that the version claims");
     auto& held = family("gpserve_recent_coverage", "The share of them that an interval held");
     auto& claimed = family("gpserve_claimed_coverage", "The share that it should hold");
     for (const LateLabels::Finding& each : labels_.Survey()) {

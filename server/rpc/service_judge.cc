@@ -62,6 +62,13 @@ absl::Status CheckComparable(const v1::ModelInfo& first, const v1::ModelInfo& se
   return absl::OkStatus();
 }
 
+// The loss of a fit says little of a version whose level or spread has been corrected since.
+double ClaimedLoss(const v1::ModelInfo& model) {
+  const v1::CalibrationInfo& last = model.calibration();
+  const bool corrected = model.has_calibration() && (last.changed() || last.slope() != 1);
+  return corrected ? last.loss_after() : model.held_out_loss();
+}
+
 }  // namespace
 
 absl::Status Service::Evaluate(Call&, v1::EvaluateRequest& request, v1::EvaluateResponse& reply) {
@@ -96,7 +103,7 @@ absl::Status Service::Monitor(Call& call) {
   v1::MonitorResponse reply;
   ToProto(served->id, *reply.mutable_evaluation()->mutable_model());
   ToProto(evaluation, *reply.mutable_evaluation());
-  ToProto(late_labels_.Record(served->id, served->info.held_out_loss(), evaluation),
+  ToProto(late_labels_.Record(served->id, ClaimedLoss(served->info), evaluation),
           *reply.mutable_recent());
   return call.Write(reply);
 }

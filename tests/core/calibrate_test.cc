@@ -81,6 +81,19 @@ TEST(Calibrate, FiftyRowsDoNoHarm) {
             0.004);
 }
 
+// A swing may last, so some of it is followed. To follow all of it would cost over a nat.
+TEST(Calibrate, ASlowSwingOfTheNoiseCountsAsFewRows) {
+  const auto swinging = [](uint64_t seed) {
+    double noise = Random(seed, 1).Normal();
+    const Law law = [&](Row x, Random& random) {
+      noise = (0.95 * noise) + (0.31 * random.Normal());
+      return 10 + std::sin(3 * x[0]) + (0.2 * noise);
+    };
+    return Generate(50, 1, law, seed);
+  };
+  EXPECT_LT(MeanHarm(WaveModel(), Generate(2000, 1, HighWave, 3), swinging), 0.15);
+}
+
 // Each group has an effect with the sd of the noise, and the first column names it.
 Columns InGroups(size_t groups, size_t each, uint64_t seed) {
   Columns columns = Generate(groups * each, 1, HighWave, seed);

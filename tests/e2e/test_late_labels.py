@@ -39,6 +39,9 @@ def test_the_metrics_follow_the_latest_labels(start_server, tmp_path):
     monitor(server.api, line(600))
     latest = monitor(server.api, line(600)).recent
     assert (latest.rows, latest.log_loss) == (1200, pytest.approx(usual.log_loss))
+    shifted = table(x=[0] * 20, y=[5 + step / 20 for step in range(20)])
+    corrected = server.api.Calibrate(iter([pb.CalibrateRequest(model="m", chunk=shifted)])).model
+    assert monitor(server.api, shifted).recent.claimed_loss == corrected.calibration.loss_after
     server.api.DeleteModel(model="m")
     assert not recent(server)
 

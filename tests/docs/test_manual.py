@@ -15,7 +15,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     ("page", "outputs"),
     [
         ("README.md", ["crash.png"]),
-        ("docs/tutorial.md", ["answers.csv", "effects.csv", "map.png", "report.html"]),
+        (
+            "docs/tutorial.md",
+            ["answers.csv", "effects.csv", "map.png", "report.html", "backtest.png"],
+        ),
         ("docs/gallery.md", ["heat.png", "galaxies.png", "airline.png", "survival.png"]),
     ],
 )

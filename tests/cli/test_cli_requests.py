@@ -94,7 +94,7 @@ def test_a_server_that_is_not_running_gets_the_command_that_starts_it():
 
 def test_every_command_has_examples():
     commands = re.findall(r"^  ([a-z]+)  ", run_cli("--help").stdout, re.MULTILINE)
-    assert len(commands) == 19
+    assert len(commands) == 21
     for command in commands:
         assert f"Examples:\n  gpserve {command} " in run_cli(command, "--help").stdout
 

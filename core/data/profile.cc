@@ -14,7 +14,6 @@
 namespace gpserve {
 namespace {
 
-constexpr size_t kProfiledRows = 20'000;
 constexpr size_t kCommonest = 30;
 constexpr int kParts = 10;
 
@@ -66,43 +65,72 @@ std::vector<double> EdgesOf(std::vector<double> values) {
 }  // namespace
 
 absl::StatusOr<ColumnProfile> ColumnProfile::Of(const Column& column, bool categorical,
-                                                const TrainingRows& rows) {
-  const Column sample =
-      column.WithRows(std::span(rows.index).first(std::min(rows.size(), kProfiledRows)));
-  Vector counts = ToVector(rows.counts).head(static_cast<Index>(sample.size()));
+                                                const ProfiledRows& rows) {
+  const Column counted = column.WithRows(rows.counted.index);
+  Vector counts = rows.counted.counts;
   ColumnProfile profile;
   profile.name_ = column.name;
   if (categorical) {
-    profile.common_ = CommonestOf(sample, counts);
+    profile.common_ = CommonestOf(counted, counts);
   } else {
-    GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(sample));
+    GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(counted));
     profile.edges_ = EdgesOf(numbers.values());
   }
-  GPSERVE_ASSIGN_OR_RETURN(const std::vector<Index> bins, profile.BinsOf(sample, 0));
-  profile.counts_.setZero(profile.bins());
-  for (Index i = 0; const Index bin : bins) profile.counts_[bin] += counts[i++];
+  GPSERVE_ASSIGN_OR_RETURN(const Binned binned, profile.Read(counted, 0));
+  const auto histogram = [&](const Vector& amounts) {
+    Vector sums = Vector::Zero(profile.bins());
+    for (Index i = 0; const Index bin : binned.bins) sums[bin] += amounts[i++];
+    return sums;
+  };
+  profile.counts_ = histogram(counts);
+  if (rows.counted.observations.size() > 0)
+    profile.observations_ = histogram(
+        counts.cwiseQuotient(rows.counted.counts).cwiseProduct(rows.counted.observations));
+  GPSERVE_ASSIGN_OR_RETURN(Binned sample, profile.Read(column.WithRows(rows.sample.index), 0));
+  profile.sample_ = std::move(sample.cells);
   return profile;
 }
 
-ColumnProfile::ColumnProfile(RecordReader saved)
+ColumnProfile::ColumnProfile(RecordReader saved, const ProfiledRows& rows)
     : name_(saved.Text("name")), edges_(saved.Array("edges")) {
+  RecordReader::Require(std::ranges::is_sorted(edges_), "edges");
   if (saved.Has("common")) common_.emplace(saved.Child("common"));
-  counts_ = ToVector(saved.Array("counts", static_cast<size_t>(bins())));
-  RecordReader::Require(
-      std::ranges::is_sorted(edges_) && counts_.minCoeff() >= 0 && counts_.sum() > 0, "counts");
+  const auto histogram = [&](const std::string& name) {
+    Vector sums = ToVector(saved.Array(name, static_cast<size_t>(bins())));
+    RecordReader::Require(sums.minCoeff() >= 0 && sums.sum() > 0 && std::isfinite(sums.sum()),
+                          name);
+    return sums;
+  };
+  counts_ = histogram("counts");
+  if (rows.sample.observations.size() > 0) observations_ = histogram("observations");
+  if (rows.sample.counts.size() > 0)
+    sample_ = saved.Array<float>("sample", static_cast<size_t>(rows.sample.counts.size()));
 }
 
-absl::StatusOr<std::vector<Index>> ColumnProfile::BinsOf(const Column& column,
-                                                         uint64_t first_row) const {
+Record ColumnProfile::Save() const {
+  Record record = RecordOf("name", name_, "edges", edges_, "common", common_, "counts", counts_);
+  if (!sample_.empty()) Put(record, "observations", observations_, "sample", sample_);
+  return record;
+}
+
+absl::StatusOr<ColumnProfile::Binned> ColumnProfile::Read(const Column& column,
+                                                          uint64_t first_row) const {
+  constexpr double kLargest = kBlank / 2;
   GPSERVE_ASSIGN_OR_RETURN(const Numbers cells, common_ ? Numbers(common_->Codes(column))
                                                         : Numbers::Of(column, first_row));
-  std::vector<Index> all(column.size());
-  std::ranges::transform(cells.values(), all.begin(), [&](double cell) -> Index {
+  const auto bin_of = [&](double cell) -> Index {
     if (std::isnan(cell)) return bins() - 1;
     if (common_) return cell == Categories::kUnseen ? bins() - 2 : static_cast<Index>(cell);
     return std::ranges::lower_bound(edges_, cell) - edges_.begin();
-  });
-  return all;
+  };
+  Binned binned;
+  for (const double cell : cells.values()) {
+    binned.bins.push_back(bin_of(cell));
+    const double kept =
+        common_ ? static_cast<double>(binned.bins.back()) : std::clamp(cell, -kLargest, kLargest);
+    binned.cells.push_back(std::isnan(cell) ? kBlank : static_cast<float>(kept));
+  }
+  return binned;
 }
 
 }  // namespace gpserve

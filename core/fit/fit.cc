@@ -37,7 +37,8 @@ InputSpace Conclude(const Report& report, RepeatMemory memory, FitContext contex
   });
   Landmarks landmarks = FindLandmarks(set, shares, context);
   TrainingSample training_sample =
-      TrainingSample::Of(set, landmarks.sample.rows(), std::move(prepared.profiles));
+      TrainingSample::Of(set, landmarks.sample.rows(), prepared.rows, prepared.origins,
+                         std::move(prepared.profiles), std::move(prepared.profiled_rows));
   InputSpace inputs(std::move(prepared.encoder), std::move(landmarks),
                     std::move(prepared.row_contexts), std::move(training_sample),
                     std::move(memory));

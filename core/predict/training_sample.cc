@@ -12,13 +12,26 @@ enum Field : uint8_t { kHasTime, kTime, kGroup, kExposure, kFields };
 
 }  // namespace
 
-TrainingSample TrainingSample::Of(const TrainingSet& set, Index rows,
-                                  std::vector<ColumnProfile> profiles) {
+TrainingSample TrainingSample::Of(const TrainingSet& set, Index rows, const TrainingRows& all,
+                                  const std::vector<Piece>& origins,
+                                  std::vector<ColumnProfile> profiles, ProfiledRows profiled_rows) {
   const TrainingSet first = set.FirstRows(rows);
+  Vector observations(profiled_rows.sample.observations.size() > 0 ? first.rows() : 0);
+  for (size_t i = 0; double& each : observations) {
+    const Piece& origin = origins[i++];
+    each = origin.share * all.observations[static_cast<size_t>(origin.row)];
+  }
+  profiled_rows.counted = {};
   const auto groups = static_cast<double>(set.structure.groups);
   // Rows to come will be like the table as it is, and not as it was weighted.
-  return {first.counts, first.targets, first.structure.row_contexts, std::move(profiles),
-          groups > 0 ? std::max(set.counts.sum() / groups, 1.0) : 1};
+  return {first.counts,
+          first.targets,
+          first.structure.row_contexts,
+          std::move(observations),
+          std::move(profiles),
+          std::move(profiled_rows),
+          groups > 0 ? std::max(set.counts.sum() / groups, 1.0) : 1,
+          static_cast<double>(set.rows()) * (set.counts / set.counts.sum()).squaredNorm()};
 }
 
 TrainingSample TrainingSample::Load(RecordReader saved, Index rows) {
@@ -34,8 +47,16 @@ TrainingSample TrainingSample::Load(RecordReader saved, Index rows) {
     training_sample.row_contexts.push_back(
         {row[kHasTime] != 0 ? row[kTime] : NAN, static_cast<Index>(row[kGroup]), row[kExposure]});
   }
+  if (saved.Has("profiled_rows")) {
+    training_sample.profiled_rows = ProfiledRows::Load(saved.Child("profiled_rows"));
+    training_sample.unevenness = saved.Positive("unevenness");
+  }
+  if (training_sample.profiled_rows.sample.observations.size() > 0) {
+    training_sample.observations = ToVector(saved.Array("observations", size));
+    RecordReader::Require((training_sample.observations.array() > 0).all(), "observations");
+  }
   for (const RecordReader& profile : saved.Children("profiles"))
-    training_sample.profiles.emplace_back(profile);
+    training_sample.profiles.emplace_back(profile, training_sample.profiled_rows);
   training_sample.rows_of_a_group = saved.Positive("rows_of_a_unit");
   return training_sample;
 }
@@ -47,8 +68,12 @@ Record TrainingSample::Save() const {
     fields.row(i++) << (timed ? 1 : 0), timed ? each.time : 0, static_cast<double>(each.group),
         each.exposure;
   }
-  return RecordOf("counts", counts, "targets", targets, "occasions", fields, "profiles", profiles,
-                  "rows_of_a_unit", rows_of_a_group);
+  Record record = RecordOf("counts", counts, "targets", targets, "occasions", fields, "profiles",
+                           profiles, "rows_of_a_unit", rows_of_a_group);
+  if (profiled_rows.sample.counts.size() > 0)
+    Put(record, "profiled_rows", profiled_rows, "unevenness", unevenness, "observations",
+        observations);
+  return record;
 }
 
 }  // namespace gpserve

@@ -118,6 +118,8 @@ absl::Status NoteOrigins(const Table& table, Prepared& prepared) {
 // Later rows are bound to have other times and groups.
 absl::Status ProfileColumns(const Table& table, const Column* target, Job& job,
                             Prepared& prepared) {
+  prepared.profiled_rows = ProfiledRows::Of(prepared.rows, prepared.set.structure,
+                                            prepared.target.values, table.columns().size());
   for (auto summary = prepared.summary.columns.begin(); const Column& column : table.columns()) {
     if (&column == target) continue;
     job.Checkpoint();
@@ -128,7 +130,7 @@ absl::Status ProfileColumns(const Table& table, const Column* target, Job& job,
       continue;
     GPSERVE_ASSIGN_OR_RETURN(
         ColumnProfile profile,
-        ColumnProfile::Of(column, kind == ColumnKind::kCategorical, prepared.rows));
+        ColumnProfile::Of(column, kind == ColumnKind::kCategorical, prepared.profiled_rows));
     prepared.profiles.push_back(std::move(profile));
   }
   return absl::OkStatus();

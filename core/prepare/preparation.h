@@ -22,6 +22,7 @@ struct Prepared {
   Encoder encoder;
   RowContextReader row_contexts;
   std::vector<ColumnProfile> profiles;  // of the predictors
+  ProfiledRows profiled_rows;
   TrainingSet set;
   std::vector<std::string> trending;  // the periodic columns that keep their trend
   bool method_is_open = false;        // as LeavesMethodOpen

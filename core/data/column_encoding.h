@@ -13,6 +13,7 @@
 #include "core/data/cells.h"
 #include "core/data/training_rows.h"
 #include "core/math/matrix.h"
+#include "core/text/dates.h"
 
 namespace gpserve {
 
@@ -68,6 +69,10 @@ std::unique_ptr<ColumnEncoding> LearnCategorical(const Levels& levels, const Flo
 std::unique_ptr<ColumnEncoding> LearnPeriodic(std::span<const double> column,
                                               const TrainingRows& rows, double period);
 
+// An indicator for each of some days of the calendar, of a column of dates.
+std::unique_ptr<ColumnEncoding> EncodeDays(std::vector<CalendarDay> days);
+
+std::unique_ptr<ColumnEncoding> LoadDays(RecordReader saved);
 std::unique_ptr<ColumnEncoding> LoadNumeric(RecordReader saved);
 std::unique_ptr<ColumnEncoding> LoadCategorical(RecordReader saved);
 

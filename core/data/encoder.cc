@@ -16,6 +16,7 @@ Encoder Encoder::OfFeatures(const std::vector<Index>& features) const {
       continue;
     narrow.Add(predictor.name, predictor.encoding);
     narrow.predictors_.back().limits = predictor.limits;
+    narrow.predictors_.back().optional = predictor.optional;
   }
   return narrow;
 }
@@ -28,6 +29,10 @@ void Encoder::Add(std::string name, std::shared_ptr<const ColumnEncoding> encodi
   predictors_.push_back({std::move(name), std::move(encoding), first, added});
 }
 
+void Encoder::MakeOptional(std::string_view name) {
+  for (Predictor& predictor : predictors_) predictor.optional |= predictor.name == name;
+}
+
 absl::StatusOr<Encoder::Cells> Encoder::Read(const Table& table, uint64_t first_row) const {
   Cells cells;
   cells.reserve(predictors_.size());
@@ -35,8 +40,11 @@ absl::StatusOr<Encoder::Cells> Encoder::Read(const Table& table, uint64_t first_
   for (const Column& column : table.columns()) by_name[column.name] = &column;
   for (const Predictor& predictor : predictors_) {
     const Column* column = by_name[predictor.name];
-    if (column == nullptr) return table.Find(predictor.name).status();
-    GPSERVE_ASSIGN_OR_RETURN(Numbers numbers, predictor.encoding->Read(*column, first_row));
+    if (column == nullptr && !predictor.optional) return table.Find(predictor.name).status();
+    const Column blank{.name = {},
+                       .numbers = std::vector<double>(column == nullptr ? table.rows() : 0, NAN)};
+    GPSERVE_ASSIGN_OR_RETURN(
+        Numbers numbers, predictor.encoding->Read(column == nullptr ? blank : *column, first_row));
     cells.push_back(std::move(numbers));
   }
   return cells;
@@ -54,7 +62,7 @@ double Encoder::KeyOf(const Cells& cells, size_t row, Index group) {
 UnseenCategories Encoder::CountUnseen(const Cells& cells) const {
   UnseenCategories unseen;
   for (size_t j = 0; j < predictors_.size(); ++j) {
-    if (!predictors_[j].encoding->is_categorical()) continue;
+    if (!predictors_[j].encoding->is_categorical() || predictors_[j].optional) continue;
     if (const auto count = std::ranges::count(cells[j].values(), Categories::kUnseen); count > 0) {
       unseen[predictors_[j].name] = static_cast<size_t>(count);
     }
@@ -78,8 +86,10 @@ double Encoder::Write(const Cells& cells, size_t row, double doubt,
 
 Encoder::Encoder(RecordReader saved) {
   for (const RecordReader& column : saved.Children("columns")) {
-    Add(column.Text("name"),
-        column.Has("categories") ? LoadCategorical(column) : LoadNumeric(column));
+    Add(column.Text("name"), column.Has("categories") ? LoadCategorical(column)
+                             : column.Has("days")     ? LoadDays(column)
+                                                      : LoadNumeric(column));
+    predictors_.back().optional = column.Has("optional") && column.Has("categories");
     if (!column.Has("limits")) continue;
     const std::vector<double>& limits = column.Array("limits", 3);
     RecordReader::Require(limits[0] <= limits[1] && !predictors_.back().encoding->is_categorical(),
@@ -93,6 +103,7 @@ Record Encoder::Save() const {
   for (const Predictor& predictor : predictors_) {
     Record& column = record.children["columns"].emplace_back(predictor.encoding->Save());
     Put(column, "name", predictor.name);
+    if (predictor.optional) Put(column, "optional", true);
     if (const auto& [low, high, unknown] = predictor.limits; std::isfinite(low))
       Put(column, "limits", std::vector{low, high, unknown ? 1.0 : 0.0});
   }

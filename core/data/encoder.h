@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -33,6 +34,9 @@ class Encoder {
     bool unknown = false;  // whether it is taken as a blank, or else as the nearer limit
   };
   void Limit(size_t column, Limits limits) { predictors_[column].limits = limits; }
+
+  // A table may lack this column of categories, and a new one is no surprise.
+  void MakeOptional(std::string_view name);
 
   // The encoder of just the columns that have these features.
   Encoder OfFeatures(const std::vector<Index>& features) const;
@@ -68,6 +72,7 @@ class Encoder {
     size_t first_feature = 0;
     size_t width = 0;
     Limits limits = {};
+    bool optional = false;
   };
 
   std::vector<Predictor> predictors_;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "core/data/sample.h"
 
 namespace gpserve {
@@ -19,6 +21,39 @@ Vector DealObservations(double count, int folds, Random& random) {
   for (int k = 1; k <= count; ++k)
     ++dealt[static_cast<Index>(random.Below(static_cast<size_t>(folds)))];
   return dealt;
+}
+
+// Cuts the times into so many stretches of about equal weight, and returns each row's.
+Clusters StretchesOf(const Vector& times, const Vector& weights, int count) {
+  const Vector known = times.array().isNaN().select(-INFINITY, times);
+  Clusters stretches(static_cast<size_t>(times.size()));
+  const double total = weights.sum();
+  double passed = 0;
+  double last = NAN;
+  Index stretch = 0;
+  for (const Index i : OrderOf(known)) {
+    if (std::exchange(last, known[i]) != known[i])
+      stretch = static_cast<Index>(count * passed / total);
+    stretches[static_cast<size_t>(i)] = stretch;
+    passed += weights[i];
+  }
+  return stretches;
+}
+
+// Keeps the latest rows, and even runs of earlier ones, so that rows have neighbours as near as
+// ever.
+void Thin(const std::vector<Index>& places, Index most, std::vector<Piece>& pieces) {
+  constexpr Index kRuns = 40;
+  const Index n = std::ssize(pieces);
+  if (n <= most) return;
+  const Index latest = most / 3;
+  const double share = static_cast<double>(most - latest) / static_cast<double>(n - latest);
+  std::erase_if(pieces, [&](const Piece& piece) {
+    const Index place = places[static_cast<size_t>(piece.row)];
+    const Index run = place / (1 + (most / kRuns));
+    return place < n - latest &&
+           std::fmod(static_cast<double>(run) * std::numbers::phi, 1.0) >= share;
+  });
 }
 
 }  // namespace
@@ -60,7 +95,9 @@ FoldPlan FoldPlan::Deal(const Vector& counts, Clusters clusters, int folds, Inde
 
 FoldPlan FoldPlan::Forward(const Vector& times, const Vector& weights, int folds,
                            Index scored_rows) {
-  constexpr Index kFewestTimes = 10;  // whose errors can say how much errors vary
+  constexpr double kShareOfAFold = 1.0 / 7;
+  constexpr int kStretches = 70;
+  constexpr size_t kFewestStretches = 5;  // whose errors can say how much errors vary
   std::vector<WeightedValue> known;
   for (Index i = 0; i < times.size(); ++i) {
     if (!std::isnan(times[i])) known.push_back({times[i], weights[i]});
@@ -73,22 +110,38 @@ FoldPlan FoldPlan::Forward(const Vector& times, const Vector& weights, int folds
   // The rank of the last time that each fold is forecast from.
   std::vector<Index> origins;
   for (Index end = std::ssize(sample.values()) - 1; std::ssize(origins) < folds && end > 0;) {
-    end = std::min(rank_of(sample.Quantile(0.9 - (0.1 * static_cast<double>(origins.size())))),
-                   end - 1);
+    end = std::min(
+        rank_of(sample.Quantile(1 - (kShareOfAFold * static_cast<double>(origins.size() + 1)))),
+        end - 1);
     origins.push_back(end);
   }
-  FoldPlan plan{
-      .folds = static_cast<int>(origins.size()), .scored_rows = scored_rows, .forward = true};
+  FoldPlan plan{.folds = static_cast<int>(origins.size()),
+                .scored_rows = scored_rows,
+                .forward = true,
+                .clusters = StretchesOf(times, weights, kStretches)};
+  absl::flat_hash_set<Index> scored;
   for (Index row = 0; row < times.size(); ++row) {
     const Index rank = std::isnan(times[row]) ? 0 : rank_of(times[row]);
     const auto origin = std::ranges::find_if(origins, [&](Index each) { return each < rank; });
     plan.pieces.push_back(
         {row, origin == origins.end() ? kNever : static_cast<int>(origin - origins.begin())});
-    plan.clusters.push_back(rank);
+    if (origin != origins.end()) scored.insert(plan.clusters[static_cast<size_t>(row)]);
   }
-  if (origins.empty() || std::ssize(sample.values()) - origins.back() <= kFewestTimes)
-    plan.clusters.clear();
+  if (scored.size() < kFewestStretches) plan.clusters.clear();
+  plan.places.resize(plan.pieces.size());
+  for (Index place = 0;
+       const Index row : OrderOf(Vector(times.array().isNaN().select(-INFINITY, times))))
+    plan.places[static_cast<size_t>(row)] = place++;
   return plan;
+}
+
+FoldPlan FoldPlan::Blocked(const TrainingSet& set, int folds, Index scored_rows, Random& random) {
+  constexpr int kStretchesOfAFold = 2;
+  Clusters stretches =
+      StretchesOf(set.OfContexts(&RowContext::time), set.weights, kStretchesOfAFold * folds);
+  const bool enough =
+      std::ssize(absl::flat_hash_set<Index>(stretches.begin(), stretches.end())) >= folds;
+  return Deal(set.counts, enough ? std::move(stretches) : set.clusters, folds, scored_rows, random);
 }
 
 std::vector<Piece> FoldPlan::Train(int fold) const {
@@ -98,6 +151,7 @@ std::vector<Piece> FoldPlan::Train(int fold) const {
     if (train.empty() || train.back().row != piece.row) train.push_back({piece.row, kNever, 0});
     train.back().share += piece.share;
   }
+  Thin(places, most_learned, train);
   return train;
 }
 

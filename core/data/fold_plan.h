@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <vector>
 
 #include "core/data/training_set.h"
@@ -23,9 +24,12 @@ struct FoldPlan {
   static FoldPlan Deal(const Vector& counts, Clusters clusters, int folds, Index scored_rows,
                        Random& random);
 
-  // Fold 0 is the latest tenth of the weight, and the others go back from there. Each is forecast
+  // Fold 0 is the latest seventh of the weight, and the others go back from there. Each is forecast
   // from the rows before it.
   static FoldPlan Forward(const Vector& times, const Vector& weights, int folds, Index scored_rows);
+
+  // Deals whole stretches of time into folds. With fewer times than folds, it deals the rows.
+  static FoldPlan Blocked(const TrainingSet& set, int folds, Index scored_rows, Random& random);
 
   // Each has at most one piece of a row.
   std::vector<Piece> Train(int fold) const;
@@ -36,6 +40,9 @@ struct FoldPlan {
   bool forward = false;
   std::vector<Piece> pieces = {};  // in order of their rows
   Clusters clusters = {};          // within which errors are not independent
+  // Of a forward plan: each row's place in time, and the most rows that a fold learns from.
+  std::vector<Index> places = {};
+  Index most_learned = std::numeric_limits<Index>::max();
 };
 
 }  // namespace gpserve

@@ -42,6 +42,7 @@ RowContextReader RowContextReader::Load(RecordReader saved) {
       saved.Text("time"),           saved.Number("first_time"),    saved.Number("last_time"),
       saved.Texts("group_columns"), saved.Count("hashed", 1) == 1, std::nullopt,
       saved.Text("exposure"),       saved.Text("censored"),        saved.Text("count")};
+  reader.by_order = saved.Has("by_order") && saved.Count("by_order", 1) == 1;
   if (saved.Has("units")) reader.groups.emplace(saved.Child("units"));
   return reader;
 }
@@ -49,7 +50,7 @@ RowContextReader RowContextReader::Load(RecordReader saved) {
 Record RowContextReader::Save() const {
   return RecordOf("time", time, "first_time", first_time, "last_time", last_time, "group_columns",
                   group_columns, "hashed", hashed, "units", groups, "exposure", exposure,
-                  "censored", censored, "count", count);
+                  "censored", censored, "count", count, "by_order", by_order);
 }
 
 Column RowContextReader::GroupKeys(const Table& table) const {
@@ -89,6 +90,9 @@ absl::StatusOr<std::vector<RowContext>> RowContextReader::Read(const Table& tabl
     for (size_t row = 0; RowContext & row_context : row_contexts)
       row_context.time = times.values()[row++];
   }
+  // A model is taken to serve for a quarter as long as it has learned, and this is midway.
+  if (by_order)
+    std::ranges::fill(row_contexts, RowContext{last_time + ((last_time - first_time) / 8)});
   if (groups) {
     for (size_t row = 0; const double code : groups->Codes(GroupKeys(table)))
       row_contexts[row++].group = code >= 0 ? static_cast<Index>(code) : RowContext::kNewGroup;

@@ -44,7 +44,8 @@ struct RowContextReader {
   static RowContextReader Load(RecordReader saved);
   Record Save() const;
 
-  bool empty() const { return time.empty() && !groups && exposure.empty() && censored.empty(); }
+  bool timed() const { return !time.empty() || by_order; }
+  bool empty() const { return !timed() && !groups && exposure.empty() && censored.empty(); }
   Index group_count() const { return groups ? std::ssize(groups->labels()) : 0; }
 
   RowKind KindOf(const RowContext& row) const {
@@ -75,6 +76,8 @@ struct RowContextReader {
   std::string exposure = {};
   std::string censored = {};
   std::string count = {};
+  // Whether the time was the order of the training rows. Every asked row is then later.
+  bool by_order = false;
 };
 
 }  // namespace gpserve

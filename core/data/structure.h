@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -38,20 +39,27 @@ struct Structure {
   // Whether the groups are the series of a panel, such as its shops, of which no new ones are
   // expected.
   bool panel = false;
+  // Whether the time is one that goes on, and no measurement with a cycle; and whether the table
+  // was in its order.
+  bool expects_later = false;
+  bool in_time_order = false;
 
   bool ties_rows() const { return timed || groups > 0; }
   bool empty() const { return !ties_rows() && !exposed && !censored; }
   bool expects_new_groups() const { return groups > 0 && !panel; }
+  bool Has(Role role) const { return std::ranges::count(roles, role) > 0; }
   const RowContext& OfRow(Index row) const { return RowContextAt(row_contexts, row); }
   Role OfFeature(Index feature) const {
     return feature < std::ssize(roles) ? roles[static_cast<size_t>(feature)] : Role::kPlain;
   }
 
   Structure WithRows(const std::vector<Index>& kept) const {
-    return {timed, periods, groups, exposed, censored, Chosen(row_contexts, kept), roles, panel};
+    return {timed, periods, groups,        exposed,      censored, Chosen(row_contexts, kept),
+            roles, panel,   expects_later, in_time_order};
   }
   Structure WithFeatures(const std::vector<Index>& kept) const {
-    Structure narrow{timed, periods, groups, exposed, censored, row_contexts, {}, panel};
+    Structure narrow = *this;
+    narrow.roles.clear();
     for (const Index j : kept) narrow.roles.push_back(OfFeature(j));
     return narrow;
   }

@@ -84,6 +84,15 @@ struct TrainingSet {
   TrainingSet Bare() const {
     return {FloatMatrix(rows(), 0), weights, {}, targets, counts, {}, structure.Untied(), clusters};
   }
+  // With 0 for each feature that has one of these roles.
+  TrainingSet Hiding(std::initializer_list<Role> roles) const {
+    TrainingSet blind = *this;
+    for (Index j = 0; j < dimensions(); ++j) {
+      if (std::ranges::count(roles, structure.OfFeature(j)) > 0) blind.x.col(j).setZero();
+    }
+    return blind;
+  }
+
   // The features whose role is none of these.
   std::vector<Index> FeaturesExcept(std::initializer_list<Role> roles) const {
     std::vector<Index> features;
@@ -92,6 +101,7 @@ struct TrainingSet {
     }
     return features;
   }
+  bool HasOnlyTime() const { return FeaturesExcept({Role::kTrend, Role::kCycle}).empty(); }
   // One member of each row's context.
   template <typename T>
   Vector OfContexts(T RowContext::* member) const {

@@ -11,11 +11,13 @@ std::shared_ptr<const Predictive> FitClasses(Prepared& prepared, FitContext cont
   };
   const BaselineLearner<Classifier> baseline(fit);
   const GpLearner<Classifier> gp(fit);
+  const TimelessLearner<Classifier> timeless(fit);
   const ScreenedLearner<Classifier> screened(fit, prepared.classes());
   const LinearLearner<Classifier> linear(fit);
   const StructuralLearner<Classifier> structural(fit);
   auto [stack, report, memory] =
-      StackFit<Classifier>(prepared, {&baseline, &gp, &screened, &linear, &structural}, context)
+      StackFit<Classifier>(prepared, {&baseline, &gp, &timeless, &screened, &linear, &structural},
+                           context)
           .Finish(/*cells=*/Vector::Ones(prepared.set.rows()));
 
   const Categories& labels = *prepared.target.labels;

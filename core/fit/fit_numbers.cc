@@ -128,6 +128,7 @@ std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext cont
   };
   const BaselineLearner<Numeric> baseline(fit);
   const GpLearner<Numeric> gp(fit);
+  const TimelessLearner<Numeric> timeless(fit);
   const ScreenedLearner<Numeric> screened(fit, /*classes=*/0);
   const LinearLearner<Numeric> linear(fit);
   const CountsLearner counts(shape);
@@ -143,8 +144,8 @@ std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext cont
         [&](double y) { return shape.MassAt(y) < 0 ? shape.CellWidth() : 1; });
   auto [stack, report, memory] =
       StackFit<Numeric>(prepared,
-                        {&baseline, &gp, &screened, &linear, &counts, &successes, &location,
-                         &robust_gp, &robust_structure},
+                        {&baseline, &gp, &timeless, &screened, &linear, &counts, &successes,
+                         &location, &robust_gp, &robust_structure},
                         context)
           .Finish(cells);
 

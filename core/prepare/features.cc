@@ -39,7 +39,8 @@ using Learned = std::variant<std::shared_ptr<const ColumnEncoding>, Levels>;
 absl::StatusOr<Learned> LearnColumn(const Column& column, const TrainingRows& rows,
                                     const std::vector<bool>& in_training, const FitOptions& options,
                                     ColumnSummary& summary) {
-  const bool declared = std::ranges::count(options.categorical, column.name) > 0;
+  const bool declared =
+      std::ranges::count(options.categorical, column.name) > 0 || options.NamesGroups(column.name);
   if (column.name == options.time || !options.PeriodsOf(column.name).empty() ||
       (!declared && !column.is_text())) {
     GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
@@ -53,8 +54,9 @@ absl::StatusOr<Learned> LearnColumn(const Column& column, const TrainingRows& ro
     return Learned();
   }
   Categories categories = Categories::Learn(column, in_training);
-  GPSERVE_RETURN_IF_ERROR(CheckLimit("categories in column " + Quoted(column.name),
-                                     categories.size(), limits::kCategories));
+  GPSERVE_RETURN_IF_ERROR(
+      CheckLimit("categories in column " + Quoted(column.name), categories.size(),
+                 options.NamesGroups(column.name) ? limits::kGroups : limits::kCategories));
   return Levels::Of(column, std::move(categories), rows);
 }
 
@@ -123,7 +125,7 @@ absl::Status EncodeWithEffects(const Table& table, ManyLevels many, Job& job, Pr
   const FitOptions& options = prepared.summary.options;
   // A category that is nested in the groups gets only what it adds to them.
   if (const RowContextReader reader{.group_columns = options.GroupColumns()};
-      !reader.group_columns.empty()) {
+      !reader.group_columns.empty() && !PredictsByGroup(options, reader.group_columns.front())) {
     const Column keys = reader.GroupKeys(table);
     many.levels.push_back(
         Levels::Of(keys, Categories::Learn(keys, prepared.InTraining()), prepared.rows));
@@ -187,19 +189,17 @@ void RestrainCounters(Prepared& prepared) {
   if (!kept.empty()) prepared.KeepOnly(kept, "it only numbers the rows");
 }
 
-absl::Status AddCycle(const Table& table, const Cycle& cycle, Job& job, Prepared& prepared) {
-  GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(**table.Find(cycle.column)));
-  const std::shared_ptr<const ColumnEncoding> encoding =
-      LearnPeriodic(numbers.values(), prepared.rows, cycle.period);
+absl::Status AddEncoding(const Table& table, const std::string& column,
+                         const std::shared_ptr<const ColumnEncoding>& encoding, Job& job,
+                         Prepared& prepared) {
   Encoder alone;
-  alone.Add(cycle.column, encoding);
-  GPSERVE_ASSIGN_OR_RETURN(const FloatMatrix phases,
+  alone.Add(column, encoding);
+  GPSERVE_ASSIGN_OR_RETURN(const FloatMatrix features,
                            FeaturesOf(table, alone, prepared.rows.index, job));
-  for (const auto phase : phases.colwise())
-    prepared.set = prepared.set.WithOneMore(phase.cast<double>());
-  prepared.encoder.Add(cycle.column, encoding);
+  for (const auto feature : features.colwise())
+    prepared.set = prepared.set.WithOneMore(feature.cast<double>());
+  prepared.encoder.Add(column, encoding);
   prepared.set.column_of_feature = prepared.encoder.column_of_feature();
-  prepared.summary.cycles.push_back(cycle);
   return absl::OkStatus();
 }
 
@@ -237,6 +237,8 @@ absl::Status MakeFeatures(const Table& table, ManyLevels many, Job& job, Prepare
   GPSERVE_RETURN_IF_ERROR(many.levels.empty()
                               ? Encode(table, job, prepared)
                               : EncodeWithEffects(table, std::move(many), job, prepared));
+  for (const std::string& name : prepared.summary.options.GroupColumns())
+    prepared.encoder.MakeOptional(name);
   prepared.set.fine_lengths =
       FindFineLengths(prepared.set, ResponsesOf(prepared.set, prepared.classes()));
   return absl::OkStatus();

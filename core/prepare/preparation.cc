@@ -80,7 +80,8 @@ absl::Status FitWithin(size_t limit, const TableShape& shape, FitOptions& option
 // Why a column is not a predictor, or nothing if it is one.
 std::string ReasonToSkip(const Column& column, const FitOptions& options) {
   for (const auto& [name, part] : PartsOf(options)) {
-    if (name == column.name && name != options.time) return "it holds the " + part;
+    if (name == column.name && name != options.time && !PredictsByGroup(options, name))
+      return "it holds the " + part;
   }
   return std::ranges::count(options.ignore, column.name) > 0 ? "the request ignores it" : "";
 }

@@ -58,6 +58,12 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target,
 
 // The steps of that, in order.
 
+// Whether a column names the groups of a panel. Its later rows are of known groups, so it is a
+// predictor too, which an asked table may lack.
+inline bool PredictsByGroup(const FitOptions& options, const std::string& column) {
+  return !options.time.empty() && options.task != Task::kRegress && options.NamesGroups(column);
+}
+
 // In core/prepare/features.cc. The first learns the encoder, and returns the columns that are to
 // get random effects. The second fills in the set.
 struct ManyLevels {
@@ -67,10 +73,16 @@ struct ManyLevels {
 absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, Prepared& prepared);
 absl::Status MakeFeatures(const Table& table, ManyLevels many, Job& job, Prepared& prepared);
 // In core/prepare/row_structure.cc. It gives the set its structure: what the options state, and the
-// times and the groups that the rows show. Each cycle that it finds gets features, by AddCycle.
+// times and the groups that the rows show. Each cycle that it finds gets features, by AddEncoding.
 absl::Status FindStructure(const Table& table, const Columns& predictors, Job& job,
                            Prepared& prepared);
-absl::Status AddCycle(const Table& table, const Cycle& cycle, Job& job, Prepared& prepared);
+absl::Status AddEncoding(const Table& table, const std::string& column,
+                         const std::shared_ptr<const ColumnEncoding>& encoding, Job& job,
+                         Prepared& prepared);
+
+// In core/prepare/serial_order.cc. Whether rows that are near in the table are alike in the target,
+// beyond what their features and any sorting explain.
+bool IsSerial(const Columns& predictors, const Prepared& prepared);
 // In core/prepare/features.cc again.
 void RestrainCounters(Prepared& prepared);
 

@@ -37,7 +37,11 @@ absl::Status ReadRowContexts(const Table& table, Prepared& prepared) {
   structure.row_contexts.clear();
   for (const uint32_t row : all.empty() ? RowIndices() : prepared.rows.index)
     structure.row_contexts.push_back(all[row]);
-  for (RowContext& row : structure.row_contexts) {
+  for (size_t i = 0; RowContext & row : structure.row_contexts) {
+    if (reader.by_order) {
+      row.time = prepared.rows.index[i++];
+      row.kind = RowKind::kLikeTraining;
+    }
     if (std::exchange(row.kind, RowKind::kLikeTraining) == RowKind::kLater)
       row.time = NAN;  // it lies off the axis
   }
@@ -106,6 +110,10 @@ absl::Status Summarise(const Table& table, Prepared& prepared) {
   const TrainingSet& set = prepared.set;
   FitSummary& summary = prepared.summary;
   summary.time_column = reader.time;
+  if (reader.by_order)
+    summary.warnings.emplace_back(
+        "neighbouring rows are alike, so their order is taken as time, and every asked row as "
+        "later; if the order means nothing, shuffle the rows");
   summary.groups = static_cast<size_t>(reader.group_count());
   summary.group_columns = reader.group_columns;
   for (const std::string& name : summary.options.GroupColumns()) {
@@ -148,10 +156,13 @@ absl::Status FindStructure(const Table& table, const Columns& predictors, Job& j
                            .censored = options.censored,
                            .count = options.count};
   GPSERVE_RETURN_IF_ERROR(FindGroups(table, predictors, prepared));
-  GPSERVE_RETURN_IF_ERROR(FindTimeAxis(table, job, prepared));
+  GPSERVE_RETURN_IF_ERROR(FindTimeAxis(table, predictors, job, prepared));
   // Without a time, they are still groups, and new ones may come.
   if (!prepared.set.structure.timed) prepared.set.structure.panel = false;
   GPSERVE_RETURN_IF_ERROR(ReadRowContexts(table, prepared));
+  // A table in time order may end in the middle of its last time, whose other rows are yet to come.
+  if (double& last = prepared.row_contexts.last_time; prepared.set.structure.in_time_order)
+    last = std::nextafter(last, -INFINITY);
   return Summarise(table, prepared);
 }
 

@@ -7,6 +7,8 @@
 
 #include "core/data/errors.h"
 #include "core/prepare/screening.h"
+#include "core/reading/parsing.h"
+#include "core/time/calendar.h"
 #include "core/time/cycles.h"
 
 namespace gpserve {
@@ -21,10 +23,33 @@ struct Candidate {
   Clock clock;
   Vector times = {};  // of the set's rows, if it may be the axis
   Seasonality seasonality = {};
+  std::vector<CalendarDay> special_days = {};
+  bool sorted = false;  // whether the table is in its order
 };
 
+// Whether nearly no row of the table has a lower value than the one before it, or nearly none a
+// higher.
+bool IsInOrder(std::span<const double> values) {
+  constexpr size_t kStepsForEachReturn = 20;  // to the start, as in a stack of series
+  size_t rises = 0;
+  size_t falls = 0;
+  for (size_t row = 1; row < values.size(); ++row) {
+    rises += values[row] > values[row - 1] ? 1 : 0;
+    falls += values[row] < values[row - 1] ? 1 : 0;
+  }
+  return kStepsForEachReturn * std::min(rises, falls) < std::max(rises, falls);
+}
+
+// Years of birth or of building span many decades, and seldom sort a table.
+bool HoldsYears(const Column& column, const ColumnSummary& summary) {
+  constexpr double kLongestSpan = 30;
+  return summary.minimum >= 1900 && summary.maximum <= 2100 && summary.minimum < summary.maximum &&
+         !HasFractions(column) &&
+         (summary.maximum - summary.minimum <= kLongestSpan || IsInOrder(column.numbers));
+}
+
 // The columns that may be times come first.
-std::vector<Candidate> CandidatesOf(const Prepared& prepared) {
+std::vector<Candidate> CandidatesOf(const Table& table, const Prepared& prepared) {
   const FitOptions& options = prepared.summary.options;
   std::vector<Candidate> clocks;
   std::vector<Candidate> plain;
@@ -33,7 +58,9 @@ std::vector<Candidate> CandidatesOf(const Prepared& prepared) {
     if (column.kind != ColumnKind::kNumeric && !trending) continue;
     const bool is_date = std::ranges::count(options.dates, column.name) > 0;
     const Candidate candidate{column.name,
-                              {is_date, is_date || trending || column.name == options.time,
+                              {is_date,
+                               is_date || trending || column.name == options.time ||
+                                   HoldsYears(**table.Find(column.name), column),
                                options.PeriodsOf(column.name)}};
     if (column.name == options.time || (prepared.method_is_open && options.censored.empty())) {
       // A censored duration follows the date on which its watching began, and its true one need
@@ -167,6 +194,8 @@ absl::Status Survey(const Table& table, const Matrix& glanced, Job& job, Prepare
   const Readings readings{times.head(values.rows()), values, Vector::Ones(values.rows()),
                           set.weights.head(values.rows())};
   candidate.seasonality = FindSeasonality(readings, candidate.clock, job);
+  if (candidate.clock.is_date) candidate.special_days = FindSpecialDays(readings);
+  candidate.sorted = candidate.clock.is_time && IsInOrder(numbers.values());
   if (prepared.row_contexts.groups && candidate.clock.is_time)
     AddSeasonalityOfGroups(set, readings, job, candidate);
   if (candidate.clock.is_time || candidate.seasonality.evidence > 0)
@@ -174,44 +203,107 @@ absl::Status Survey(const Table& table, const Matrix& glanced, Job& job, Prepare
   return absl::OkStatus();
 }
 
-// A cycle in a measurement never takes the place of a time.
+// A cycle in a measurement never takes the place of a time. Among times, a date comes before a
+// year, and the latest is most likely that of the row itself.
 const Candidate* ChooseAxis(const std::vector<Candidate>& candidates, const std::string& stated) {
-  const Candidate& best = *std::ranges::max_element(candidates, {}, [&](const Candidate& each) {
+  const auto rank = [&](const Candidate& each) {
     const bool evident = each.seasonality.evidence > kEvidenceOfASeries;
-    return std::tuple(each.name == stated, evident, each.clock.is_time, each.seasonality.evidence);
-  });
-  return best.name == stated || best.seasonality.evidence > kEvidenceOfASeries ? &best : nullptr;
+    const bool is_time = each.clock.is_time && each.times.size() > 0;
+    return std::tuple(each.name == stated, is_time, each.sorted, each.clock.is_date,
+                      evident ? each.seasonality.evidence : 0,
+                      is_time ? each.times.minCoeff<Eigen::PropagateNumbers>() : 0);
+  };
+  const auto best = std::ranges::max_element(candidates, {}, rank);
+  if (best == candidates.end() || best->times.size() == 0) return nullptr;
+  return best->clock.is_time || best->seasonality.evidence > kEvidenceOfASeries ? &*best : nullptr;
+}
+
+// With many rows, the calendar's cycles get features even where a series found no use for them,
+// since they may change what other features do.
+std::vector<double> QuietCyclesOf(const Candidate& axis) {
+  constexpr Index kFewestRows = 1000;
+  if (!axis.clock.is_date || axis.times.size() < kFewestRows) return {};
+  const Eigen::ArrayXd times =
+      axis.times.array().isNaN().select(axis.times.minCoeff<Eigen::PropagateNumbers>(), axis.times);
+  std::vector<double> periods;
+  for (const double period : kCalendar) {
+    const Eigen::ArrayXd phases = ((times - times[0]) / period).unaryExpr([](double turns) {
+      return std::remainder(turns, 1);
+    });
+    if (times.maxCoeff() - times.minCoeff() > 2 * period && phases.abs().mean() > 0.15 &&
+        std::ranges::none_of(axis.seasonality.periods, [&](double known) {
+          return std::abs(known - period) < 0.01 * period;
+        }))
+      periods.push_back(period);
+  }
+  return periods;
+}
+
+absl::Status AddCycle(const Table& table, const Cycle& cycle, Job& job, Prepared& prepared) {
+  GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(**table.Find(cycle.column)));
+  return AddEncoding(table, cycle.column,
+                     LearnPeriodic(numbers.values(), prepared.rows, cycle.period), job, prepared);
+}
+
+absl::Status TakeAsTime(const Table& table, const Candidate& axis, Job& job, Prepared& prepared) {
+  for (const double period : QuietCyclesOf(axis))
+    GPSERVE_RETURN_IF_ERROR(AddCycle(table, {axis.name, period}, job, prepared));
+  prepared.row_contexts.time = axis.name;
+  prepared.row_contexts.first_time = axis.times.minCoeff<Eigen::PropagateNumbers>();
+  prepared.row_contexts.last_time = axis.times.maxCoeff<Eigen::PropagateNumbers>();
+  Structure& structure = prepared.set.structure;
+  structure.timed = true;
+  structure.periods = axis.seasonality.periods;
+  structure.expects_later = axis.clock.is_time;
+  structure.in_time_order = axis.sorted;
+  AssignTimeRoles(axis, prepared);
+  // Special days are features like any other, and no series takes their place.
+  return axis.special_days.empty()
+             ? absl::OkStatus()
+             : AddEncoding(table, axis.name, EncodeDays(axis.special_days), job, prepared);
+}
+
+void TakeOrderAsTime(Prepared& prepared) {
+  prepared.row_contexts.by_order = true;
+  prepared.row_contexts.last_time = std::ranges::max(prepared.rows.index);
+  Structure& structure = prepared.set.structure;
+  structure.timed = structure.expects_later = structure.in_time_order = true;
 }
 
 }  // namespace
 
-absl::Status FindTimeAxis(const Table& table, Job& job, Prepared& prepared) {
-  const std::string& stated = prepared.summary.options.time;
+absl::Status FindTimeAxis(const Table& table, const Columns& predictors, Job& job,
+                          Prepared& prepared) {
+  const FitOptions& options = prepared.summary.options;
+  const std::string& stated = options.time;
   if (!stated.empty() && prepared.SummaryOf(stated).minimum == prepared.SummaryOf(stated).maximum)
     return ColumnError(stated, "every row has the same time; send rows of several times");
-  std::vector<Candidate> candidates = CandidatesOf(prepared);
-  if (candidates.empty()) return absl::OkStatus();
-
-  // Among many plain columns, each gets only a glance.
-  const TrainingSet first = prepared.set.FirstRows(candidates.size() > 3 ? 1000 : 10'000);
-  const Matrix glanced =
-      Unexplained(first, first.FeaturesExcept({Role::kGroupEffect}), prepared.classes());
-  for (Candidate& candidate : candidates)
-    GPSERVE_RETURN_IF_ERROR(Survey(table, glanced, job, prepared, candidate));
-  const Candidate* axis = ChooseAxis(candidates, stated);
-
-  for (const auto& [name, clock, times, seasonality] : candidates) {
-    for (size_t k = clock.periods.size(); k < seasonality.periods.size(); ++k)
-      GPSERVE_RETURN_IF_ERROR(AddCycle(table, {name, seasonality.periods[k]}, job, prepared));
+  std::vector<Candidate> candidates = CandidatesOf(table, prepared);
+  if (!candidates.empty()) {
+    // Among many plain columns, each gets only a glance.
+    const TrainingSet first = prepared.set.FirstRows(candidates.size() > 3 ? 1000 : 10'000);
+    const Matrix glanced =
+        Unexplained(first, first.FeaturesExcept({Role::kGroupEffect}), prepared.classes());
+    for (Candidate& candidate : candidates)
+      GPSERVE_RETURN_IF_ERROR(Survey(table, glanced, job, prepared, candidate));
   }
-  if (axis == nullptr) return absl::OkStatus();
-  prepared.row_contexts.time = axis->name;
-  prepared.row_contexts.first_time = axis->times.minCoeff<Eigen::PropagateNumbers>();
-  prepared.row_contexts.last_time = axis->times.maxCoeff<Eigen::PropagateNumbers>();
-  prepared.set.structure.timed = true;
-  prepared.set.structure.periods = axis->seasonality.periods;
-  AssignTimeRoles(*axis, prepared);
-  return absl::OkStatus();
+  for (const Candidate& each : candidates) {
+    for (const double period :
+         std::span(each.seasonality.periods)
+             .subspan(std::min(each.clock.periods.size(), each.seasonality.periods.size()))) {
+      GPSERVE_RETURN_IF_ERROR(AddCycle(table, {each.name, period}, job, prepared));
+      prepared.summary.cycles.push_back({each.name, period});
+    }
+  }
+  const Candidate* axis = ChooseAxis(candidates, stated);
+  // The rows of a group are alike for a known reason, and a search orders its own trials.
+  if ((axis == nullptr || !axis->clock.is_time) && prepared.method_is_open &&
+      options.task != Task::kRegress && options.censored.empty() && options.count.empty() &&
+      !prepared.row_contexts.groups && IsSerial(predictors, prepared)) {
+    TakeOrderAsTime(prepared);
+    return absl::OkStatus();
+  }
+  return axis == nullptr ? absl::OkStatus() : TakeAsTime(table, *axis, job, prepared);
 }
 
 }  // namespace gpserve

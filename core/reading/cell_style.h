@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "core/api/summary.h"
@@ -25,12 +26,13 @@ struct CellStyle {
             static_cast<int>(saved.Count("first_year", 9999)),
             saved.Text("unit"),
             saved.Count("grouped", 1) == 1,
-            saved.Number("fractions")};
+            saved.Number("fractions"),
+            saved.Has("offset") ? std::optional(saved.Number("offset")) : std::nullopt};
   }
 
   Record Save() const {
     return RecordOf("kind", kind, "convention", convention, "first_year", first_year, "unit", unit,
-                    "grouped", grouped, "fractions", fractions);
+                    "grouped", grouped, "fractions", fractions, "offset", offset);
   }
 
   CellFormat format() const {
@@ -40,12 +42,17 @@ struct CellStyle {
     return unit == "%" ? CellFormat::kPercent : CellFormat::kMoney;
   }
 
+  static constexpr const char* kDigits = "%Y%m%d";  // the format of 20240131
+
   Kind kind = kCategory;
   std::string convention = {};  // the decimal mark or the date format, if it is known
   int first_year = 0;           // that two digits can stand for, if any year had only two
   std::string unit = {};
   bool grouped = false;  // as in Amount
   double fractions = 0;  // the share of the values other than 0 that are no larger than 1
+  // From UTC, in days, if dates had one. Those within an hour of it are taken to be in summer or
+  // winter time, and are read by their own clock.
+  std::optional<double> offset = {};
 };
 
 }  // namespace gpserve

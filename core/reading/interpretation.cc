@@ -15,6 +15,7 @@
 #include "core/reading/parsing.h"
 #include "core/reading/spellings.h"
 #include "core/text/amounts.h"
+#include "core/text/dates.h"
 #include "core/text/spelling.h"
 
 namespace gpserve {
@@ -113,6 +114,19 @@ bool HasTwoValues(const Column& column, const std::vector<double>& values) {
   return numbers.size() == 2 || labels.size() == 2;
 }
 
+// The median offset from UTC of a column's dates, if any have one.
+std::optional<double> UsualOffset(const Column& column) {
+  constexpr size_t kSurveyed = 300;
+  std::vector<WeightedValue> offsets;
+  for (size_t row = 0; row < column.size(); row += 1 + (column.size() / kSurveyed)) {
+    if (const std::optional<double> offset = OffsetOf(column.text[row]))
+      offsets.push_back({*offset, 1});
+  }
+  if (offsets.empty()) return std::nullopt;
+  std::ranges::sort(offsets, {}, &WeightedValue::value);
+  return offsets[offsets.size() / 2].value;
+}
+
 // The state of one column while the table is read.
 struct Draft {
   Need need = Need::kOpen;
@@ -126,8 +140,9 @@ void Parse(const Column& column, bool is_target, const Notation& notation,
   if (is_target && draft.need == Need::kOpen && AreNumberedLabels(column)) return;
   const CellStyle::Kind kind = KindOfMost(column, notation);
   if (kind == kCategory && draft.need == Need::kOpen) return;
-  Parsing parsing =
-      Parsing::Of(column, StatedStyle(kind == kCategory ? kAmount : kind, notation), marks, idle);
+  CellStyle style = StatedStyle(kind == kCategory ? kAmount : kind, notation);
+  if (kind == kDate) style.offset = UsualOffset(column);
+  Parsing parsing = Parsing::Of(column, style, marks, idle);
   const Attempt& best = parsing.best;
   if (draft.need == Need::kOpen && AreCodes(column, best.strays) && !AreMiswritten(column, best)) {
     draft.note = "it has words among its numbers, so each value is a category";
@@ -235,7 +250,11 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
     if (draft.need == Need::kNothing) return;
     marks.Erase(column);
     ClearRows(non_data, column);
+    const bool digits = column.name != target &&
+                        (draft.need == Need::kOpen || column.name == options.time) &&
+                        SpellDigits(column);
     Parse(column, column.name == target, notation, marks, idle, draft);
+    if (digits && draft.parsing) draft.parsing->best.style.convention = CellStyle::kDigits;
     if (draft.parsing || !column.is_text()) return;
     UnpadNumbers(column);
     const std::string merged = MergeSpellings(column);

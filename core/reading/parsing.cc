@@ -7,6 +7,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "core/api/supervisor.h"
+#include "core/data/cells.h"
 #include "core/data/errors.h"
 #include "core/text/amounts.h"
 #include "core/text/dates.h"
@@ -37,7 +38,7 @@ class CellParser {
  public:
   CellParser(const CellStyle& known, std::string convention)
       : convention_(std::move(convention)),
-        attempt_{{.kind = known.kind, .first_year = known.first_year}} {}
+        attempt_{{.kind = known.kind, .first_year = known.first_year, .offset = known.offset}} {}
 
   std::optional<double> Parse(const std::string& cell, size_t row) {
     CellStyle& style = attempt_.style;
@@ -46,7 +47,9 @@ class CellParser {
       const std::optional<double> days =
           ParseDate(cell, convention_, style.first_year > 0 ? style.first_year : kUsualFirstYear);
       if (days && style.convention.empty() && !IsPlainDate(cell)) style.convention = convention_;
-      return days;
+      const std::optional<double> offset = days && style.offset ? OffsetOf(cell) : std::nullopt;
+      const bool seasonal = offset && std::abs(*offset - *style.offset) < 1.01 / 24;
+      return seasonal ? std::optional(*days + (*offset - *style.offset)) : days;
     }
     const std::optional<Amount> amount = ParseAmount(cell, convention_.front());
     if (!amount) return std::nullopt;
@@ -235,6 +238,21 @@ CellStyle::Kind KindOfMost(const Column& column, const Notation& notation) {
     most = std::max(most, suited);
   }
   return best;
+}
+
+bool SpellDigits(Column& column) {
+  std::vector<std::string> dates;
+  for (size_t row = 0; row < column.size(); ++row) {
+    const bool blank =
+        column.is_text() ? column.text[row].empty() : std::isnan(column.numbers[row]);
+    const std::optional<double> days = DateOfDigits(
+        column.is_text() ? ParseNumber(column.text[row]).value_or(0) : column.numbers[row]);
+    if (!days && !blank) return false;
+    dates.push_back(days ? FormatDate(*days) : "");
+  }
+  if (std::ranges::all_of(dates, &std::string::empty)) return false;
+  column = {.name = column.name, .text = std::move(dates)};
+  return true;
 }
 
 bool HasFractions(const Column& column) {

@@ -43,6 +43,10 @@ CellStyle StatedStyle(CellStyle::Kind kind, const Notation& notation);
 // What most of a column's cells are.
 CellStyle::Kind KindOfMost(const Column& column, const Notation& notation);
 
+// If every value of a column is a date such as 20240131, writes them all as 2024-01-31, and says
+// so.
+bool SpellDigits(Column& column);
+
 // Whether it has numbers that are not whole, whose text must have had a decimal point.
 bool HasFractions(const Column& column);
 

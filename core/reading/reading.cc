@@ -64,6 +64,7 @@ absl::StatusOr<std::vector<double>> ReadAs(const CellStyle& learned, const Colum
                                            bool beside_points, uint64_t first_row) {
   CellStyle known = StatedStyle(KindToRead(column, learned, notation), notation);
   known.first_year = learned.first_year;
+  known.offset = learned.offset;
   if (known.convention.empty() && (learned.grouped || learned.kind == kDate))
     known.convention = learned.convention;
   Parsing parsing = Parsing::Of(column, known, marks);
@@ -173,6 +174,7 @@ absl::StatusOr<Table> Reading::Apply(const Table& table, uint64_t first_row) con
     column.name = name;
     marks.Erase(column);
     if (style.kind == kCategory) UnpadNumbers(column);
+    if (style.convention == CellStyle::kDigits) SpellDigits(column);
     absl::Status fault = style.kind == kDate ? CheckNoBareDate(column, first_row)
                                              : CheckBareNumbers(style, name, column.numbers);
     if (column.is_text() && style.kind != kCategory && style.kind != kUnsettled) {

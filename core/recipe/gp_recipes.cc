@@ -5,6 +5,7 @@
 #include "core/recipe/gp_recipes.h"
 
 #include <cmath>
+#include <functional>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -256,6 +257,22 @@ LatentRecipe ForLatent(const Case& c) {
                    {{gp.held_rows, gp.most_anchors}, {40, 0.15, 0.3, -INFINITY}});
   // A few rows cannot say where each of many cells lies, and the doubt would fill in their gaps.
   return {gp, kRows, c.plain && c.shape.weight < 500 ? 32 : 64, 128, c.plain ? 400 : 64};
+}
+
+void Coarsen(Index anchors, GpRecipe& gp) {
+  constexpr Resolution kLearning{2000, 128};
+  constexpr int kMostSteps = 8;
+  gp.most_anchors = std::min(gp.most_anchors, anchors);
+  gp.most_exact_rows = std::min(gp.most_exact_rows, 2 * anchors);
+  gp.refinements.resize(std::min<size_t>(gp.refinements.size(), 1));
+  for (std::vector<Phase>* phases : {&gp.phases, &gp.refinements}) {
+    std::erase_if(*phases, std::mem_fn(&Phase::optional));
+    for (Phase& phase : *phases) {
+      phase.resolution = {std::min(phase.resolution.rows, kLearning.rows),
+                          std::min(phase.resolution.anchors, kLearning.anchors)};
+      phase.climb.most_steps = std::min(phase.climb.most_steps, kMostSteps);
+    }
+  }
 }
 
 bool GpRecipe::IsExact(Resolution resolution) const {

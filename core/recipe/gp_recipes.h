@@ -58,4 +58,7 @@ GpRecipe ForNoise(const Case& c);
 GpRecipe ForShape(const Case& c, bool on_regression_base);
 LatentRecipe ForLatent(const Case& c);
 
+// Holds a GP to so many anchors, and lets it learn briefly and from few rows.
+void Coarsen(Index anchors, GpRecipe& gp);
+
 }  // namespace gpserve

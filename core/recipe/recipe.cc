@@ -108,7 +108,8 @@ ValidationRecipe ForValidation(const Case& c) {
           .scored_rows = c.Rows(1000),
           .group_folds = c.shape.rows > 5000 ? 2 : 5,
           .forward_folds = c.shape.rows > 5000 ? 2 : 3,
-          .rows_scored_apart = 15'000,
+          .rows_scored_apart = c.shape.expects_later ? 7000 : 15'000,
+          .forward_rows = 3000,
           .gp_optimism = kShared + (many_parameters && by_trees ? c.Optimism() : 0),
           .terms_optimism = kShared + c.OptimismOfFeatures(),
           .unchecked_optimism = c.Optimism()};
@@ -122,13 +123,14 @@ StackRecipe ForStack(const Case& c) {
   const FitOptions& o = c.options;
   const bool regress = o.task == Task::kRegress;
   const bool open = LeavesMethodOpen(o, c.plain);
-  // A GP knows nothing of exposure or censoring, and a forecast needs a series. Whatever must be
-  // proportional, or is asked for a forecast, is never left to the baseline either.
-  const bool gp =
-      o.exposure.empty() && o.censored.empty() && (o.time.empty() || o.task != Task::kDensity);
-  const bool gated = gp && IsChecked(c) && !regress;
+  // A GP knows nothing of exposure or censoring. Whatever must be proportional is never left to the
+  // baseline.
+  const bool gp = o.exposure.empty() && o.censored.empty();
+  const bool gated = gp && (o.time.empty() || o.task != Task::kDensity) && IsChecked(c) && !regress;
   StackRecipe stack{
       .gp = gp && !c.plain,
+      .timeless = gp && c.shape.expects_later,
+      .extrapolates = open && !regress,
       // A search must not lose a feature that only its few first trials found idle.
       // Nor may tied rows, which flatter the features that tell them apart.
       .screened = gp && IsChecked(c) && c.RowsForEachFeature() < 50 &&
@@ -141,7 +143,14 @@ StackRecipe ForStack(const Case& c) {
       .heavy_tails = regress && o.length_scale == 0,
       .baseline_competes = gated || (gp && c.plain),
       .like_training = kWeighing,
-      .apart = kWeighing,
+      .new_groups = kWeighing,
+      .baseline_may_take_new_groups = o.exposure.empty() && !regress,
+      // A few origins say little of the next, so the members are averaged. Labels say less than
+      // numbers.
+      .later = {.least_errors = c.shape.classes > 0 ? 2.0 : 1.0,
+                .nats_to_keep = 2,
+                .prior_share = 0.3},
+      .widenings = {1, 1.15, 1.35, 1.6, 2, 2.5, 3},
       .errors_beyond_chance = 2,
       .gain_beyond_chance = 1e-3};
   // The more features there are for each row, the more ways to gain by luck, and to lose by it
@@ -152,14 +161,13 @@ StackRecipe ForStack(const Case& c) {
   // A few labels can prove nothing, and then the priors keep a classifier from doing much harm.
   if (stack.baseline_competes && c.shape.classes > 0)
     stack.like_training.least_errors -= 30 / c.shape.weight;
-  stack.apart.least_errors = 1;
-  // A forecast never gives way, since its folds cannot see a new level in the latest rows.
-  if (o.exposure.empty() && o.time.empty() && !regress) stack.errors_to_give_way = 0;
+  stack.new_groups.least_errors = 1;
+  if (o.task != Task::kDensity) stack.widenings = {1};
   // A regression is one function plus noise. Under an exposure, counts and rates have no common
   // lattice, and rates must be plainly better to take the place of whole numbers.
   if (regress || !o.exposure.empty()) {
     stack.like_training = {.mixes = false, .least_errors = regress ? 0.5 : 3};
-    stack.apart.mixes = false;
+    stack.later = stack.new_groups = {.mixes = false, .least_errors = 1};
   }
   return stack;
 }
@@ -173,13 +181,15 @@ StructureRecipe ForStructure(const Case& c) {
                             .least_freedom = 0.02,
                             .optimism = c.Optimism(),
                             .least_errors = 1};
-  // A number gets its trees from the GP of its residuals. Each class's score is one more feature,
-  // and so is that of a rate.
-  if (c.shape.classes > 0 ? c.shape.classes <= 12 : !c.options.exposure.empty()) {
+  // Each class's score is one more feature, and so is that of a rate or a forecast. Any other
+  // number gets its trees from the GP of its residuals.
+  if (c.shape.classes > 0 ? c.shape.classes <= 12
+                          : !c.options.exposure.empty() || c.shape.expects_later) {
     structure.boosting = ForTrees(c).boosting;
     structure.boosting.members = std::min(structure.boosting.members, 5);
     structure.boosting.rows = std::min(structure.boosting.rows, structure.held_rows);
     if (c.shape.groups > 0) structure.boosting.held_out = RowKind::kNewGroup;
+    if (c.shape.expects_later) structure.boosting.held_out = RowKind::kLater;
   }
   return structure;
 }
@@ -198,6 +208,21 @@ ExpertsRecipe ForExperts(const Case& c) {
           .least_gain = 0.01};
 }
 
+// Later rows differ from the training ones by more than the finest detail could gain.
+void CoarsenForLaterRows(Recipe& recipe) {
+  Coarsen(/*anchors=*/256, recipe.classifier);
+  Coarsen(/*anchors=*/256, recipe.regression);
+  for (GpRecipe* gp : {&recipe.noise, &recipe.marginal_shape, &recipe.residual_shape})
+    Coarsen(/*anchors=*/64, *gp);
+  for (BoostingRecipe* boosting : {&recipe.trees.boosting, &recipe.structure.boosting}) {
+    boosting->rate *= 1.5;
+    boosting->least_gain *= 10;
+    boosting->members = std::min(boosting->members, 4);
+  }
+  recipe.structure.sweeps /= 2;
+  recipe.bases.decisive_gain = 0.3;
+}
+
 }  // namespace
 
 int FoldsForEffects(Index rows) { return rows <= 100'000 ? 10 : 5; }
@@ -208,10 +233,14 @@ Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
       .decisive_gain = 1.3, .gain_from_shape = 0.1, .rough = kWeighing, .final = kWeighing};
   // Chains cost too much to run on a part that may be dropped.
   bases.rough.even_share = c.sampled ? 1 : 0.1;
-  return {options,           ForClasses(c), ForMean(c),  ForNoise(c),     ForShape(c, false),
-          ForShape(c, true), c.knots,       bases,       ForSampling(c),  ForLatent(c),
-          ForValidation(c),  ForExperts(c), ForTrees(c), ForStructure(c), ForStack(c),
-          ForSurrogate(c)};
+  Recipe recipe{options,           ForClasses(c), ForMean(c),  ForNoise(c),     ForShape(c, false),
+                ForShape(c, true), c.knots,       bases,       ForSampling(c),  ForLatent(c),
+                ForValidation(c),  ForExperts(c), ForTrees(c), ForStructure(c), ForStack(c),
+                ForSurrogate(c)};
+  if (shape.forecasts && shape.rows > 1000 && c.IsDefault() && !c.anchors_named &&
+      options.task != Task::kRegress)
+    CoarsenForLaterRows(recipe);
+  return recipe;
 }
 
 Inputs ChooseInputs(const FitOptions& options, size_t rows) {

@@ -19,6 +19,10 @@ struct TableShape {
   double cycles = 0;  // how many of its finest length scales span a feature, if it has fine detail
   Index groups = 0;
   bool tied = false;  // whether its rows are, by time or by group
+  bool expects_later = false;
+  // Whether its model will hardly be asked about any but later rows: the table is in time order, or
+  // no feature tells the time.
+  bool forecasts = false;
 
   static TableShape Of(const TrainingSet& set, Index classes = 0) {
     constexpr double kUsualRange = 4;
@@ -32,7 +36,10 @@ struct TableShape {
             set.weights.sum(),
             kUsualRange / finest,
             set.structure.groups,
-            set.structure.ties_rows()};
+            set.structure.ties_rows(),
+            set.structure.expects_later,
+            set.structure.in_time_order ||
+                (set.structure.expects_later && !set.structure.Has(Role::kTrend))};
   }
 };
 
@@ -131,6 +138,9 @@ struct WeighingRecipe {
   double gain_to_keep = 0;
   double nats_to_keep = 0;
   double even_share = 0;  // a member with more need only gain what the rows could measure
+  // If positive, this share of the weight is spread evenly, and a member is dropped only if it does
+  // harm.
+  double prior_share = 0;
 };
 
 // When a density on a regression base and one on a marginal base are worth finishing.
@@ -165,11 +175,12 @@ struct ValidationRecipe {
   bool refit_terms = false;  // and a structural model of independent rows
   int folds = 0;
   Index scored_rows = 0;
-  // For new groups and later rows: the folds that are fitted, of five and of ten, and the rows
-  // scored.
+  // For new groups and later rows: the folds that are fitted, the rows scored, and the most that a
+  // forward fold learns from.
   int group_folds = 0;
   int forward_folds = 0;
   Index rows_scored_apart = 0;
+  Index forward_rows = 0;
   // The nats in all by which leave-one-out scores are taken to be too good: of a GP, of a
   // structural model, and of any member whose folds could not be fitted.
   double gp_optimism = 0;
@@ -180,15 +191,19 @@ struct ValidationRecipe {
 // Which members are tried, and how they are weighed.
 struct StackRecipe {
   bool gp = false;
+  bool timeless = false;  // a GP of all but the time itself, for later rows
+  // Whether members are continued beyond the data. Or else a GP returns to its prior there.
+  bool extrapolates = false;
   bool screened = false;  // a GP of the few features that screening finds
   bool linear = false;
   bool counts = false;       // if the target has any
   bool heavy_tails = false;  // if it has outliers
   bool baseline_competes = false;
   WeighingRecipe like_training = {};
-  WeighingRecipe apart =
-      {};  // for new groups and later rows, where the structural model is the first
-  double errors_to_give_way = INFINITY;  // by which the baseline must win those, to answer for them
+  WeighingRecipe new_groups = {};  // where the structural model is the first
+  bool baseline_may_take_new_groups = false;
+  WeighingRecipe later = {};
+  std::vector<double> widenings = {1};  // of later answers, in order, among which folds choose
   double errors_beyond_chance = 0;
   double gain_beyond_chance = 0;
 };

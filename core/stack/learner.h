@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/predict/extrapolation.h"
+#include "core/predict/input_block.h"
 #include "core/recipe/recipe.h"
 #include "core/stack/validation.h"
 #include "core/train/report.h"
@@ -17,9 +19,15 @@ struct Candidate {
   Model model;
   Report report;                     // its scores are in the target's own units
   std::vector<Index> features = {};  // that it sees, unless it sees them all
+
+  // The block has the test's rows.
+  Vector Scores(const TrainingSet& test, const InputBlock& block) const {
+    return model.Scores(features.empty() ? block : block.WithFeatures(features), test.targets);
+  }
 };
 
-// One way to fit a member. A Model has Scores(block, rows).
+// One way to fit a member. A Model has Scores(block, targets), an Extrapolation and a
+// ForecastCorrection.
 template <typename Model>
 class Learner {
  public:
@@ -40,7 +48,10 @@ class Learner {
                             FitContext context) const = 0;
 
   virtual Candidate<Model> Fit(const TrainingSet& set, FitContext context) const {
-    return method_(set, engine_, context);
+    Candidate<Model> fitted = method_(set, engine_, context);
+    if (engine_ == Engine::kGp && context.recipe.stack.extrapolates)
+      fitted.model.extrapolation = Extrapolation::Of(set.x);
+    return fitted;
   }
 
   // Whether its own leave-one-out scores have seen too much to be believed.
@@ -48,6 +59,9 @@ class Learner {
     return engine_ == Engine::kStructural ? recipe.refit_terms
                                           : engine_ != Engine::kBaseline && recipe.refit;
   }
+
+  // Whether it leaves out the time itself.
+  virtual bool timeless() const { return false; }
 
  protected:
   const Method& method() const { return method_; }
@@ -74,9 +88,42 @@ template <typename Model>
 struct GpLearner final : Learner<Model> {
   explicit GpLearner(typename Learner<Model>::Method fit)
       : Learner<Model>("gp", Engine::kGp, std::move(fit)) {}
-  bool WorthFitting(const TrainingSet& /*set*/, std::span<const Vector> /*so_far*/,
+  bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,
                     FitContext context) const override {
-    return context.recipe.stack.gp;
+    const StackRecipe& recipe = context.recipe.stack;
+    // It would add little to a density's series.
+    if (context.options().task == Task::kDensity && !context.options().time.empty() &&
+        set.HasOnlyTime())
+      return false;
+    // Without a feature of the time, the timeless GP is this very one.
+    return recipe.gp && (!recipe.timeless || set.structure.Has(Role::kTrend));
+  }
+};
+
+// A GP that knows the calendar, but not the time itself, by which it would only remember each day.
+// A series of its errors gives later rows their level.
+template <typename Model>
+struct TimelessLearner final : Learner<Model> {
+  explicit TimelessLearner(typename Learner<Model>::Method fit)
+      : Learner<Model>("timeless", Engine::kGp, std::move(fit)) {}
+
+  bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,
+                    FitContext context) const override {
+    // A series does all that can be done with one cycle.
+    constexpr size_t kFeaturesOfACycle = 2;
+    return context.recipe.stack.timeless &&
+           (!set.HasOnlyTime() || set.FeaturesExcept({Role::kTrend}).size() > kFeaturesOfACycle);
+  }
+
+  bool timeless() const override { return true; }
+
+  Candidate<Model> Fit(const TrainingSet& set, FitContext context) const override {
+    std::vector<Index> features = set.FeaturesExcept({Role::kTrend});
+    const TrainingSet timeless = set.WithFeatures(features);
+    Candidate<Model> fitted = Learner<Model>::Fit(timeless, context);
+    if (context.options().task != Task::kRegress) fitted.model.FollowErrors(timeless, context.job);
+    if (std::ssize(features) < set.dimensions()) fitted.features = std::move(features);
+    return fitted;
   }
 };
 

@@ -8,6 +8,7 @@
 
 #include "core/predict/stack.h"
 #include "core/stack/learner.h"
+#include "core/stack/trials.h"
 #include "core/stack/validation.h"
 #include "core/stack/verdict.h"
 #include "core/stack/weighing.h"
@@ -40,13 +41,13 @@ class StackFit {
     Vector scores = WeighOnRowsLikeTraining();
     RepeatMemory memory = RememberRepeats(prepared_, cells, recipe_.like_training, scores);
     Verdict verdict = Verdict::Of(ScoredRows::Of(set_), scores, scores_[0], scores_[0], recipe_);
-    const RowKind expected = ExpectedKind(set_, context_.options());
+    const RowKind expected = ExpectedKind(set_.structure);
     if (set_.structure.ties_rows()) WeighOnOtherRows(expected, verdict);
     verdict.baseline_alone = WeightOf(0, expected) == 1 && memory.empty();
     verdict.Tell(/*has_predictors=*/set_.dimensions() > 0 || prepared_.classes() > 0,
                  prepared_.summary);
     // The memory knows a row by all its columns.
-    if (memory.empty()) LeaveOutUnusedColumns();
+    if (memory.empty() && !set_.structure.ties_rows()) LeaveOutUnusedColumns();
     Report report = Describe(expected);
     return {TakeStack(), std::move(report), std::move(memory)};
   }
@@ -63,12 +64,6 @@ class StackFit {
 
   double& WeightOf(size_t entry, RowKind kind) {
     return entries_[entry].weights[static_cast<size_t>(kind)];
-  }
-
-  static Vector Score(const Candidate<Model>& fitted, const TrainingSet& test,
-                      const InputBlock& block) {
-    return fitted.model.Scores(
-        fitted.features.empty() ? block : block.WithFeatures(fitted.features), test.targets);
   }
 
   void Charge(Vector& scores, double nats) const {
@@ -115,7 +110,7 @@ class StackFit {
       entry.needs_folds = false;
       const auto refit = [&](const TrainingSet& train, const TrainingSet& test,
                              const InputBlock& block) {
-        return std::vector{Score(entry.learner->Fit(train, context_), test, block)};
+        return std::vector{entry.learner->Fit(train, context_).Scores(test, block)};
       };
       if (const auto folded = CrossValidate(prepared_, *plan, refit, context_);
           folded && folded->complete) {
@@ -141,51 +136,61 @@ class StackFit {
     return best;
   }
 
-  // New groups and later rows go to the structural model. For the kind that is expected, folds say
-  // how well it does, and whether a GP should share the answers.
-  void WeighOnOtherRows(RowKind expected, Verdict& verdict) {
+  // A GP is worth trying if it has won the rows like those that it saw, or if it may find in the
+  // groups' own features what their effects stand in for. Folds of groups would let it see the
+  // later times.
+  std::vector<size_t> RivalsForNewGroups() const {
     std::vector<size_t> rivals = {*BestOn(Engine::kStructural)};
-    for (size_t k = 0; k < entries_.size(); ++k)
-      WeightOf(k, RowKind::kNewGroup) = WeightOf(k, RowKind::kLater) = k == rivals[0] ? 1 : 0;
-    if (expected == RowKind::kLikeTraining) return;
-    // A GP is worth trying if it has won the rows like those that it saw, or if it may find in the
-    // groups' own features what their effects stand in for. Folds of groups would let it see the
-    // later times.
-    const bool of_groups = std::ranges::count(set_.structure.roles, Role::kOfGroup) > 0;
     if (const auto gp = BestOn(Engine::kGp);
-        gp && (of_groups || WeightOf(*gp, RowKind::kLikeTraining) > 0.5) &&
-        (expected == RowKind::kLater || !set_.structure.timed))
+        gp && !set_.structure.timed &&
+        (set_.structure.Has(Role::kOfGroup) || entries_[*gp].weights.front() > 0.5))
       rivals.push_back(*gp);
+    return rivals;
+  }
 
-    const auto refit = [&](const TrainingSet& train, const TrainingSet& test,
-                           const InputBlock& block) {
-      std::vector<Vector> scores;
-      scores.reserve(rivals.size() + 2);
-      for (const size_t k : rivals)
-        scores.push_back(Score(entries_[k].learner->Fit(train, context_), test, block));
-      scores.push_back(Score(entries_[0].learner->Fit(train, context_), test, block));
-      // The baseline takes the rows of a group for independent, so anything that does not would
-      // beat it.
-      if (expected == RowKind::kNewGroup)
-        scores.push_back(entries_[rivals[0]]
-                             .learner->Fit(train.WithFeatures({}), context_)
-                             .model.Scores(block.WithFeatures({}), test.targets));
-      return scores;
-    };
-    const std::optional<HeldOut> held_out =
-        CrossValidate(prepared_, PlanFolds(set_, expected, context_), refit, context_);
-    if (!held_out) return;
-    const auto& [rows, scores, complete] = *held_out;
-    Weighing weighing = Weigh(rows, std::span(scores).first(rivals.size()), recipe_.apart);
-    if (Gain(rows, scores[rivals.size()], weighing.scores).Exceeds(recipe_.errors_to_give_way)) {
-      weighing = {Vector::Zero(weighing.weights.size()), scores[rivals.size()]};
-      WeightOf(0, expected) = 1;
+  // The safest comes first: the timeless GP, unless the time is all there is. A GP of the time
+  // itself comes last, and labels say too little to trust it.
+  std::vector<size_t> RivalsForLaterRows() const {
+    std::vector<size_t> rivals = {*BestOn(Engine::kStructural)};
+    for (size_t k = 0; k < entries_.size(); ++k) {
+      if (entries_[k].learner->timeless())
+        rivals.insert(set_.HasOnlyTime() ? rivals.end() : rivals.begin(), k);
     }
-    for (Index k = 0; const size_t rival : rivals)
-      WeightOf(rival, expected) = weighing.weights[k++];
-    const double like_training = verdict.loss;
-    verdict = Verdict::Of(rows, weighing.scores, scores[rivals.size()], scores.back(), recipe_);
-    if (expected == RowKind::kNewGroup) verdict.known_group_loss = like_training;
+    for (size_t k = 0; k < entries_.size() && prepared_.classes() == 0; ++k) {
+      const Learner<Model>& learner = *entries_[k].learner;
+      if (learner.engine() == Engine::kGp && !learner.timeless()) rivals.push_back(k);
+    }
+    return rivals;
+  }
+
+  // New groups and later rows go to the structural model. For the kind that is expected, folds say
+  // how well it does, and whether GPs should share the answers.
+  void WeighOnOtherRows(RowKind expected, Verdict& verdict) {
+    const size_t structural = *BestOn(Engine::kStructural);
+    for (size_t k = 0; k < entries_.size(); ++k)
+      WeightOf(k, RowKind::kNewGroup) = WeightOf(k, RowKind::kLater) = k == structural ? 1 : 0;
+    if (expected == RowKind::kLikeTraining) return;
+    const std::vector<size_t> rivals =
+        expected == RowKind::kLater ? RivalsForLaterRows() : RivalsForNewGroups();
+    std::vector<const Learner<Model>*> learners;
+    for (const size_t k : rivals) learners.push_back(entries_[k].learner);
+    const std::optional<Trial> trial =
+        (expected == RowKind::kLater
+             ? TryOnLaterRows<Model>
+             : TryOnNewGroups<Model>)(prepared_, learners, *entries_[0].learner, context_);
+    if (!trial) return;
+    WeightOf(0, expected) = trial->weights.sum() == 0 ? 1 : 0;
+    const Vector times = set_.OfContexts(&RowContext::time);
+    for (Index r = 0; const size_t k : rivals) {
+      WeightOf(k, expected) = trial->weights[r++];
+      ForecastCorrection& forecast = entries_[k].fitted.model.forecast;
+      forecast.widening = trial->widening;
+      forecast.first_time = times.minCoeff<Eigen::PropagateNumbers>();
+      forecast.last_time = times.maxCoeff<Eigen::PropagateNumbers>();
+    }
+    const double like_training = std::exchange(verdict, trial->verdict).loss;
+    (expected == RowKind::kLater ? verdict.like_training_loss : verdict.known_group_loss) =
+        like_training;
   }
 
   void LeaveOutUnusedColumns() {
@@ -214,6 +219,8 @@ class StackFit {
       if (!entry.fitted.features.empty()) own.Widen(entry.fitted.features, set_.dimensions());
       report.anchors = std::max(report.anchors, own.anchors);
       if (weight > 0 && weight < 1) report.hyperparameters["weight." + name] = weight;
+      if (const double widening = entry.fitted.model.forecast.widening; weight > 0 && widening != 1)
+        report.hyperparameters["widening." + name] = widening;
       if (own.relevance.size() == relevance.size())
         relevance += std::max(weight, &entry == &main ? 1e-9 : 0) * own.relevance;
       if (&entry == &main || !entry.answers() || entry.learner->engine() == Engine::kBaseline)

@@ -18,8 +18,12 @@ FoldPlan PlanFolds(const TrainingSet& set, RowKind kind, FitContext context) {
         static_cast<int>(((recipe.folds * recipe.scored_rows) + set.rows() - 1) / set.rows());
     return FoldPlan::Of(set, kind, folds, recipe.scored_rows, context.random);
   }
-  if (kind == RowKind::kLater)
-    return FoldPlan::Of(set, kind, recipe.forward_folds, recipe.rows_scored_apart, context.random);
+  if (kind == RowKind::kLater) {
+    FoldPlan plan =
+        FoldPlan::Of(set, kind, recipe.forward_folds, recipe.rows_scored_apart, context.random);
+    plan.most_learned = recipe.forward_rows;
+    return plan;
+  }
   FoldPlan plan = FoldPlan::Of(set, kind, kGroupFolds, recipe.rows_scored_apart, context.random);
   plan.folds = recipe.group_folds;
   return plan;

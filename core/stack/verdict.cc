@@ -19,16 +19,19 @@ void Verdict::Tell(bool has_predictors, FitSummary& summary) const {
   summary.held_out_loss = loss;
   summary.baseline_loss = baseline_loss;
   summary.known_group_loss = known_group_loss;
+  summary.like_training_loss = like_training_loss;
   if (beats_chance || !has_predictors) return;
-  summary.warnings.push_back(std::string(known_group_loss ? "on new groups" : "on held-out rows") +
+  summary.warnings.push_back(std::string(known_group_loss     ? "on new groups"
+                                         : like_training_loss ? "on later rows"
+                                                              : "on held-out rows") +
                              " the model is no better than a baseline that ignores the predictors, "
                              "beyond what chance would give" +
                              (baseline_alone ? ", so it gives the baseline's answers" : ""));
 }
 
-RowKind ExpectedKind(const TrainingSet& set, const FitOptions& options) {
-  if (!options.time.empty()) return RowKind::kLater;
-  return set.structure.expects_new_groups() ? RowKind::kNewGroup : RowKind::kLikeTraining;
+RowKind ExpectedKind(const Structure& structure) {
+  if (structure.expects_later) return RowKind::kLater;
+  return structure.expects_new_groups() ? RowKind::kNewGroup : RowKind::kLikeTraining;
 }
 
 RepeatMemory RememberRepeats(const Prepared& prepared, const Vector& cells,

@@ -23,10 +23,11 @@ struct Verdict {
   bool beats_chance = false;
   bool baseline_alone = false;
   std::optional<double> known_group_loss = {};
+  std::optional<double> like_training_loss = {};
 };
 
 // The kind of row by which a fit is judged.
-RowKind ExpectedKind(const TrainingSet& set, const FitOptions& options);
+RowKind ExpectedKind(const Structure& structure);
 
 // Remembers the training rows if repeats of them are predicted better so, and adds what that gains
 // to the held-out `scores` of the first rows. A score times the row's cell is a probability;

@@ -11,7 +11,7 @@ namespace {
 constexpr double kLeastOdds = 30;  // in nats, of one member against the best at a row
 
 // The best mixture of the members that have weight at the start, by expectation-maximisation.
-Weighing Mix(const ScoredRows& rows, const Matrix& scores, Vector weights) {
+Weighing Mix(const ScoredRows& rows, const Matrix& scores, Vector weights, double prior_share) {
   constexpr int kRounds = 60;
   constexpr Index kMostRows = 10'000;
   const Vector absent = (weights.array() > 0).select(Vector::Zero(weights.size()), -INFINITY);
@@ -21,11 +21,13 @@ Weighing Mix(const ScoredRows& rows, const Matrix& scores, Vector weights) {
   const Index n = std::min(scores.rows(), kMostRows);
   const int rounds = (weights.array() > 0).count() > 1 ? kRounds : 0;
   weights /= weights.sum();
+  const Vector even = weights;
   for (int round = 0; round < rounds; ++round) {
     const Vector shares = rows.weights.head(n).cwiseQuotient(odds.topRows(n).lazyProduct(weights));
     weights.array() *= odds.topRows(n).transpose().lazyProduct(shares).array();
     weights /= weights.sum();
   }
+  weights += prior_share * (even - weights);
   Vector mixed = best.array() + odds.lazyProduct(weights).array().log();
   return {std::move(weights), std::move(mixed)};
 }
@@ -33,7 +35,7 @@ Weighing Mix(const ScoredRows& rows, const Matrix& scores, Vector weights) {
 // Drops one member after another, until each that is left has earned its place.
 Weighing MixAndPrune(const ScoredRows& rows, const Matrix& scores, const WeighingRecipe& recipe) {
   const double measurable = recipe.nats_to_keep / rows.Observations(scores.rows());
-  Weighing all = Mix(rows, scores, Vector::Ones(scores.cols()));
+  Weighing all = Mix(rows, scores, Vector::Ones(scores.cols()), recipe.prior_share);
   while ((all.weights.array() > 0).count() > 1) {
     std::optional<Weighing> pruned;
     double least_surplus = 0;
@@ -41,11 +43,12 @@ Weighing MixAndPrune(const ScoredRows& rows, const Matrix& scores, const Weighin
       if (all.weights[k] == 0) continue;
       Vector others = (all.weights.array() > 0).cast<double>();
       others[k] = 0;
-      Weighing without = Mix(rows, scores, others);
+      Weighing without = Mix(rows, scores, others, recipe.prior_share);
       // No one row, such as a gross outlier, can make the case for a member.
       const double gain = rows.Mean((all.scores - without.scores).cwiseMin(recipe.nats_to_keep));
       // Where the rows are too few to choose between even members, it is safer to average.
-      const double bar = all.weights[k] > recipe.even_share
+      const double bar = recipe.prior_share > 0 ? -Gain(rows, all.scores, without.scores).error
+                         : all.weights[k] > recipe.even_share
                              ? (recipe.gain_to_keep / 4) - measurable
                              : std::max(recipe.gain_to_keep, measurable);
       if (gain - bar > least_surplus) continue;

@@ -45,29 +45,17 @@ Vector PoolingOf(const TrainingSet& set, const Vector& promise, const StructureR
   });
 }
 
-// Trees would know a group by its own features, and can say nothing of later times. So they see
-// neither.
-Boosted GrowBlindTrees(const TrainingSet& set, const StructuralProblem& problem,
-                       FitContext context) {
-  const BoostingRecipe& recipe = context.recipe.structure.boosting;
-  if (recipe.members == 0 || problem.engine == Engine::kLinear ||
-      (problem.classes == 0 && !problem.of_counts))
-    return {};
-  TrainingSet blind = set;
-  blind.x.setZero();
-  for (const Index j : set.FeaturesExcept({Role::kTrend, Role::kOfGroup, Role::kGroupEffect}))
-    blind.x.col(j) = set.x.col(j);
-  Random random(context.options().seed, /*stream=*/3);
-  if (problem.classes > 0)
-    return Boost(blind, set.targets, problem.classes, recipe, random, context.job);
-  // The root of a rate has an even spread, and a precision in proportion to the exposure.
-  const Vector exposures = set.OfContexts(&RowContext::exposure);
-  blind.weights.array() *= exposures.array() / set.Mean(exposures);
-  Vector roots = set.targets.cwiseQuotient(exposures).cwiseSqrt();
-  roots = roots.cwiseMin(Sample(set.Weighted(roots)).Quantile(0.995));
-  roots.array() -= blind.Mean(roots);
-  return Boost(blind, roots / (std::sqrt(blind.Mean(roots.cwiseAbs2())) + 1e-300), 0, recipe,
-               random, context.job);
+// If the time is no feature, as when it is the order of the rows, it becomes one until the series
+// takes over.
+TrainingSet WithATrend(const TrainingSet& set) {
+  if (!set.structure.expects_later || set.structure.Has(Role::kTrend)) return set;
+  Vector times = set.OfContexts(&RowContext::time);
+  times =
+      times.array().isNaN().select(0, times.array() - times.minCoeff<Eigen::PropagateNumbers>());
+  TrainingSet wide = set.WithOneMore(3 * times / (times.maxCoeff() + 1e-300));
+  wide.structure.roles.resize(static_cast<size_t>(set.dimensions()), Role::kPlain);
+  wide.structure.roles.push_back(Role::kTrend);
+  return wide;
 }
 
 class StructuralFit {
@@ -75,22 +63,29 @@ class StructuralFit {
   StructuralFit(const StructuralProblem& problem, const TrainingSet& set,
                 std::shared_ptr<const Forest> forest, FitContext context)
       : problem_(problem),
-        set_(set),
+        dimensions_(set.dimensions()),
+        set_(WithATrend(set)),
         context_(context),
-        promise_(PromiseOf(set, problem.classes)),
-        pooling_(PoolingOf(set, promise_, context.recipe.structure)),
-        model_{std::move(forest), Terms(set, ByPromise(set, promise_),
+        promise_(PromiseOf(set_, problem.classes)),
+        pooling_(PoolingOf(set_, promise_, context.recipe.structure)),
+        model_{std::move(forest), Terms(set_, ByPromise(set_, promise_),
                                         /*lines_only=*/problem.engine == Engine::kLinear)},
         sites_(problem.likelihood,
                problem.classes > 0 ? Sites::Steps::kDamped : Sites::Steps::kFull, context.job) {
     sites_.offset = {Matrix::Zero(set.rows(), problem.likelihood.functions()),
                      Vector::Zero(set.rows())};
     if (set.structure.groups > 0) model_.effects.emplace().prior *= 0.3;
+    sites_.Start({problem.start.transpose().replicate(set.rows(), 1), Vector::Ones(set.rows())});
+  }
+
+  Vector ResidualsOfTerms() && {
+    Propagate(context_.recipe.structure.sweeps / 2);
+    return Residuals().col(0) + (fitted() - sites_.cavities().mean).col(0);
   }
 
   FittedStructure Fit() && {
     const StructureRecipe& recipe = context_.recipe.structure;
-    sites_.Start({problem_.start.transpose().replicate(set_.rows(), 1), Vector::Ones(set_.rows())});
+
     if (model_.effects) {
       Propagate(recipe.sweeps / 2);
       model_.effects->slopes = FindSlopes();
@@ -107,6 +102,8 @@ class StructuralFit {
     report.held_out = problem_.likelihood.Scores(held_out);
     report.log_evidence =
         set_.structure.timed ? series_evidence : set_.weights.dot(report.held_out);
+    report.relevance.conservativeResize(dimensions_);
+    model_.terms.KeepFeatures(dimensions_);
     return {std::move(model_), std::move(held_out), std::move(report)};
   }
 
@@ -115,6 +112,10 @@ class StructuralFit {
     Marginals held_out = sites_.HeldOut(sites_.posterior().variance, set_.clusters);
     held_out.variance += sites_.offset.variance;
     return held_out;
+  }
+
+  Matrix Residuals() const {
+    return sites_.lambda().cwiseMax(1e-9).cwiseInverse().asDiagonal() * sites_.Pulls();
   }
 
   const Matrix& fitted() const { return sites_.posterior().mean; }
@@ -173,30 +174,33 @@ class StructuralFit {
   // Returns the evidence of the series.
   double FitTime() {
     const Matrix of_time = posterior_->MeanOf([&](const Term& term) { return IsOfTime(term); });
-    const auto residuals = [&] {
-      return Matrix(sites_.lambda().cwiseMax(1e-9).cwiseInverse().asDiagonal() * sites_.Pulls());
-    };
     // The sites of classes and of censored rows scatter less than their precisions say.
     const bool exact = problem_.classes == 0 && !set_.structure.censored;
     if (exact) {
       Marginals shifted = sites_.cavities();
-      shifted.mean += ShiftsIn(set_, residuals(), 1 / std::sqrt(set_.Mean(sites_.lambda())));
+      shifted.mean += ShiftsIn(set_, Residuals(), 1 / std::sqrt(set_.Mean(sites_.lambda())));
       sites_.Start(std::move(shifted));
     }
-    TimeParts parts =
-        FitTimeParts(set_,
-                     {set_.OfContexts(&RowContext::time), residuals() + of_time,
-                      sites_.lambda().cwiseMax(1e-9), set_.weights},
-                     {.periods = set_.structure.periods, .least_noise = exact ? 0.0 : 1.0},
-                     /*averaged=*/!problem_.sketch, context_);
-    model_.series = std::move(parts.shared);
-    model_.group_series = std::move(parts.of_groups);
-    sites_.offset = std::move(parts.held_out);
-    time_signal_ = ColumnVariances(sites_.offset.mean).sum();
+    const Matrix values = Residuals() + of_time;
     const Matrix rest = fitted() - of_time;
-    problem_.adapt({rest + sites_.offset.mean, sites_.offset.variance});
-    sites_.Start({rest, Vector::Zero(set_.rows())});
-    return parts.log_evidence;
+    const auto fit_series = [&] {
+      TimeParts parts =
+          FitTimeParts(set_,
+                       {set_.OfContexts(&RowContext::time), values, sites_.lambda().cwiseMax(1e-9),
+                        set_.weights},
+                       {.periods = set_.structure.periods, .least_noise = exact ? 0.0 : 1.0},
+                       /*averaged=*/!problem_.sketch, context_);
+      model_.series = std::move(parts.shared);
+      model_.group_series = std::move(parts.of_groups);
+      sites_.offset = std::move(parts.held_out);
+      time_signal_ = ColumnVariances(sites_.offset.mean).sum();
+      problem_.adapt({rest + sites_.offset.mean, sites_.offset.variance});
+      sites_.Start({rest, Vector::Zero(set_.rows())});
+      return parts.log_evidence;
+    };
+    const double evidence = fit_series();
+    // Until the groups had series, what each does over time was taken for its noise.
+    return exact && model_.group_series ? fit_series() : evidence;
   }
 
   void DropIdleTerms() {
@@ -205,7 +209,8 @@ class StructuralFit {
     for (Index t = 0; const Term& term : model_.terms.all()) {
       const bool idle = freedom[t++] < context_.recipe.structure.least_freedom &&
                         term.kind != Term::Kind::kConstant;
-      if (!idle && !IsOfTime(term)) kept.push_back(term);
+      if (!idle && !IsOfTime(term) && std::max(term.feature, term.partner) < dimensions_)
+        kept.push_back(term);
     }
     model_.terms.all() = std::move(kept);
   }
@@ -244,7 +249,8 @@ class StructuralFit {
   }
 
   const StructuralProblem& problem_;
-  const TrainingSet& set_;
+  Index dimensions_;  // that the model will be asked with
+  const TrainingSet set_;
   FitContext context_;
   Vector promise_;
   Vector pooling_;
@@ -254,6 +260,34 @@ class StructuralFit {
 
   Sites sites_;  // whose offset is what the other rows say of each row's series
 };
+
+// Trees would know a group by its own features, and can say nothing of later times. So they see
+// neither.
+Boosted GrowBlindTrees(const TrainingSet& set, const StructuralProblem& problem,
+                       FitContext context) {
+  const BoostingRecipe& recipe = context.recipe.structure.boosting;
+  if (recipe.members == 0 || problem.engine == Engine::kLinear || problem.sketch) return {};
+  if (problem.classes == 0 && !problem.of_counts && !set.structure.expects_later) return {};
+  TrainingSet blind = set.Hiding({Role::kTrend, Role::kOfGroup, Role::kGroupEffect});
+  if (blind.x.isZero()) return {};
+  Random random(context.options().seed, /*stream=*/3);
+  if (problem.classes > 0)
+    return Boost(blind, set.targets, problem.classes, recipe, random, context.job);
+  const auto grow = [&](Vector targets) {
+    targets.array() -= blind.Mean(targets);
+    return Boost(blind, targets / (std::sqrt(blind.Mean(targets.cwiseAbs2())) + 1e-300), 0, recipe,
+                 random, context.job);
+  };
+  // A number's trees learn what the terms leave, so that they mistake no trend for the features'
+  // work.
+  if (!problem.of_counts)
+    return grow(StructuralFit(problem, set, nullptr, context).ResidualsOfTerms());
+  // The root of a rate has an even spread, and a precision in proportion to the exposure.
+  const Vector exposures = set.OfContexts(&RowContext::exposure);
+  blind.weights.array() *= exposures.array() / set.Mean(exposures);
+  const Vector roots = set.targets.cwiseQuotient(exposures).cwiseSqrt();
+  return grow(roots.cwiseMin(Sample(set.Weighted(roots)).Quantile(0.995)));
+}
 
 }  // namespace
 

@@ -16,7 +16,7 @@ struct StructuralProblem {
   Vector start = Vector::Zero(1);       // a guess at each function
   bool sketch = false;                  // whether it is only to be compared with others
   Engine engine = Engine::kStructural;  // or kLinear
-  bool of_counts = false;               // of events or successes, which no GP of residuals follows
+  bool of_counts = false;               // of events or successes, whose trees learn the rates
 };
 
 struct FittedStructure {

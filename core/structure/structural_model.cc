@@ -43,9 +43,9 @@ GroupSeries GroupSeries::Load(RecordReader saved, Index functions) {
 double GroupSeries::At(const RowContext& row_context, Eigen::RowVectorXd& mean) const {
   const auto found = std::ranges::equal_range(groups, static_cast<double>(row_context.group));
   if (!found.empty())
-    return series[static_cast<size_t>(found.begin() - groups.begin())].At(row_context.time, mean);
+    return series[static_cast<size_t>(found.begin() - groups.begin())].At(row_context, mean);
   // Beyond the data, it may have strayed as much further as any other.
-  const double variance = spread + series.front().At(row_context.time, mean);
+  const double variance = spread + series.front().At(row_context, mean);
   mean.setZero();
   return variance;
 }
@@ -102,7 +102,7 @@ Marginals StructuralModel::At(Features features, std::span<const RowContext> row
       variance += std::max(loadings.dot(covariance * loadings), 0.0);
     }
     if (series) {
-      variance += series->At(row_context.time, of_time);
+      variance += series->At(row_context, of_time);
       f.mean.row(i) += of_time;
     }
     if (group_series) {

@@ -38,6 +38,10 @@ class Terms {
   std::vector<Term>& all() { return terms_; }
   const std::vector<Term>& all() const { return terms_; }
   Index width() const;
+  // Forgets all but the first so many features, which are all that its terms may still use.
+  void KeepFeatures(Index count) {
+    for (Vector* each : {&low_, &centre_, &high_}) each->conservativeResize(count);
+  }
 
   // Each function at each row.
   Matrix At(Features x) const;

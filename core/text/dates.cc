@@ -149,6 +149,29 @@ int YearOf(double days) {
   return static_cast<int>((absl::CivilDay(1970, 1, 1) + std::lround(std::floor(days))).year());
 }
 
+std::array<CalendarDay, 3> CalendarDaysOf(double days) {
+  constexpr double kFarthest = 1e9;
+  const absl::CivilDay date =
+      absl::CivilDay(1970, 1, 1) + std::lround(std::floor(std::clamp(days, -kFarthest, kFarthest)));
+  const auto from_end = static_cast<int>(date - absl::CivilDay(absl::CivilMonth(date) + 1));
+  return {{{date.month(), date.day()}, {0, date.day()}, {0, from_end}}};
+}
+
+std::optional<double> DateOfDigits(double digits) {
+  if (!(digits >= 19'000'101 && digits <= 21'001'231) || digits != std::floor(digits))
+    return std::nullopt;
+  const auto whole = static_cast<int>(digits);
+  return DayOf(std::to_string(whole / 10'000), whole / 100 % 100, std::to_string(whole % 100));
+}
+
+std::optional<double> OffsetOf(std::string_view cell) {
+  const absl::string_view text = View(Trimmed(cell));
+  const size_t sign = text.find_first_of("+-", text.find(':'));
+  const std::optional<double> shift =
+      sign < text.size() ? ParseByPattern("%Ez", text.substr(sign)) : std::nullopt;
+  return shift ? std::optional(-*shift) : std::nullopt;
+}
+
 bool IsPlainDate(std::string_view cell) { return ParseDate(cell, "").has_value(); }
 
 std::optional<double> ParseTime(std::string_view cell) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <compare>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,7 +15,24 @@ namespace gpserve {
 std::optional<double> ParseDate(std::string_view cell, std::string_view format,
                                 int first_year = 1969);
 
+// How far the clock of a date is ahead of UTC, in days, if it ends in an offset such as +01:00.
+std::optional<double> OffsetOf(std::string_view cell);
+
 int YearOf(double days);
+
+// A day of one month, or of every month if that is 0. Day -1 is the last.
+struct CalendarDay {
+  int month = 0;
+  int day = 1;
+
+  auto operator<=>(const CalendarDay&) const = default;
+};
+
+// What a date is: in its own month, in any month, and counted from the end of any month.
+std::array<CalendarDay, 3> CalendarDaysOf(double days);
+
+// The date that a number such as 20240131 spells, if any.
+std::optional<double> DateOfDigits(double digits);
 
 // Whether the cell is a date that means the same in any format.
 bool IsPlainDate(std::string_view cell);

@@ -13,7 +13,6 @@
 namespace gpserve {
 namespace {
 
-constexpr std::array kCalendar = {1.0, 7.0, 365.2425};
 constexpr Index kMostTimes = 50'000;
 constexpr double kFewestTurns = 3.5;  // of a cycle whose period has to be found too
 constexpr int kMostFound = 2;

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "core/math/job.h"
 #include "core/time/readings.h"
 
 namespace gpserve {
+
+// The periods of a date, in days.
+inline constexpr std::array kCalendar = {1.0, 7.0, 365.2425};
 
 // What is known of a column before its values are looked at.
 struct Clock {

@@ -38,6 +38,7 @@ double Kalman::Run(const Dynamics& dynamics, double noise,
     passage.Carry(covariance);
     passage.Carry(covariance.transpose());
     dynamics.AddNoise(passage, covariance);
+    covariance(Dynamics::kLevel, Dynamics::kLevel) += timeline_.jumps[i];
 
     const auto loadings = loadings_.row(i);
     const double own = noise / timeline_.precisions[i];
@@ -102,6 +103,7 @@ Kalman::Smoothed Kalman::Smooth(const Dynamics& dynamics, double noise) const {
   for (Index i = 0; const Dynamics::Passage& passage : passages_) {
     passage.Carry(state);
     state += dynamics.NoiseTimes(passage, states_at(i));
+    state.row(Dynamics::kLevel) += timeline_.jumps[i] * states_at(i).row(Dynamics::kLevel);
     states_at(i++) = state;
   }
   return smoothed;

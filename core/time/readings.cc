@@ -38,7 +38,7 @@ Timeline::Timeline(const Readings& readings, Index most, const Timeline* whole) 
   times /= step;
 
   values.setZero(n, readings.values.cols());
-  weights = scatter = log_precisions = Vector::Zero(n);
+  weights = scatter = log_precisions = jumps = Vector::Zero(n);
   precisions.setConstant(n, 1e-100);
   for (Index i = 0; const double time : readings.times) {
     const Index at =
@@ -76,6 +76,12 @@ Timeline Timeline::Thinned(Index most) const {
   for (const auto member : {&Timeline::times, &Timeline::precisions, &Timeline::weights,
                             &Timeline::scatter, &Timeline::log_precisions})
     thin.*member = (this->*member)(kept);
+  for (Index k = 0, i = 0; k < thin.size(); ++k) {
+    const Index end = kept[static_cast<size_t>(k)] + 1;
+    thin.jumps[k] = jumps.segment(i, end - i).sum();
+    i = end;
+  }
+  thin.jumps.conservativeResize(thin.size());
   return thin;
 }
 

@@ -40,6 +40,8 @@ struct Timeline {
   Vector weights;
   Vector scatter;
   Vector log_precisions;
+  // The variance of a sudden change of level, just before each time. It is nearly always 0.
+  Vector jumps;
   std::vector<Index> of_row;  // each reading's place, or -1
 };
 

@@ -48,6 +48,13 @@ double Series::Ahead(double steps, Eigen::Ref<Eigen::RowVectorXd> mean) const {
   return variance + ((widening - 1) * std::max(variance - next, 0.0));
 }
 
+double Series::At(const RowContext& row, Eigen::Ref<Eigen::RowVectorXd> mean) const {
+  constexpr double kRounding = 1e-6;
+  const bool at_last = std::abs(((row.time - origin) / step) - knots.back()) < kRounding;
+  if (row.kind != RowKind::kLater || !at_last) return At(row.time, mean);
+  return last.Forecast(dynamics, dynamics.PassageOf(1), dynamics.Loadings(knots.back()), mean);
+}
+
 double Series::At(double time, Eigen::Ref<Eigen::RowVectorXd> mean) const {
   if (std::isnan(time)) {
     mean = usual;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/data/row_context.h"
 #include "core/math/job.h"
 #include "core/time/series_prior.h"
 
@@ -14,6 +15,9 @@ struct Series {
 
   // Writes each function's mean, and returns their variance. A time of NaN is any time.
   double At(double time, Eigen::Ref<Eigen::RowVectorXd> mean) const;
+  // A later row shares no shock with the last readings, even at their time: those are only the
+  // first of its rows, and no fair sample.
+  double At(const RowContext& row, Eigen::Ref<Eigen::RowVectorXd> mean) const;
 
   double origin = 0;
   double step = 1;

@@ -41,6 +41,7 @@ class Backtest {
       if (3 * origin < n || origin % (1 + (n / kOrigins)) != 0) return;
       for (Index i = origin + 2; i < std::min(n, origin + (n / 4));
            i += 1 + (n / (4 * kHorizons))) {
+        if (timeline.jumps.segment(origin + 1, i - origin).any()) break;
         const Vector loadings = dynamics.Loadings(timeline.times[i]);
         const double first = belief.Forecast(dynamics, dynamics.PassageOf(1), loadings, value);
         const double all = belief.Forecast(
@@ -111,6 +112,40 @@ void HoldOut(const Readings& readings, const std::vector<Index>& rows, const Tim
   }
 }
 
+// Marks the few times at which the level changed at once, by far more than it ever wanders, and
+// then stayed. Returns whether there are any.
+bool MarkJumps(const Dynamics& dynamics, double noise, Timeline& timeline) {
+  constexpr double kFar = 5;  // in standard deviations
+  constexpr Index kLasting = 4;
+  constexpr size_t kMostJumps = 4;
+  constexpr Index kFewestTimes = 50;
+  const Index n = timeline.size();
+  if (n < kFewestTimes) return false;
+  // The errors of forecasts from just before each time, and the first one's standard deviation.
+  Matrix errors = Matrix::Zero(n, kLasting);
+  Vector sds = Vector::Constant(n, INFINITY);
+  Eigen::RowVectorXd value(timeline.values.cols());
+  Kalman(timeline, dynamics).Filter(dynamics, noise, [&](Index origin, const Belief& belief) {
+    for (Index k = 0; k < kLasting && origin + kLasting < n; ++k) {
+      const Index i = origin + 1 + k;
+      const double variance =
+          belief.Forecast(dynamics, dynamics.PassageOf(timeline.times[i] - timeline.times[origin]),
+                          dynamics.Loadings(timeline.times[i]), value);
+      errors(origin + 1, k) = timeline.values(i, 0) - value[0];
+      if (k == 0) sds[i] = std::sqrt(variance + (noise / timeline.precisions[i]));
+      if (std::abs(errors(origin + 1, 0)) < kFar * sds[origin + 1]) return;
+    }
+  });
+  std::vector<Index> jumps;
+  for (Index i = 1; i < n; ++i) {
+    const bool lasts = errors(i, 0) != 0 && (errors.row(i) / errors(i, 0)).minCoeff() > 0.5;
+    if (lasts && (jumps.empty() || jumps.back() + kLasting <= i)) jumps.push_back(i);
+  }
+  if (jumps.empty() || jumps.size() > kMostJumps) return false;
+  timeline.jumps(jumps) = errors.col(0)(jumps).cwiseAbs2();
+  return true;
+}
+
 // The times from which the variances are learned: some of each of the first few series.
 std::vector<Timeline> ForLearning(const std::vector<Timeline>& timelines) {
   const Index room = (timelines.size() > 1 ? 2 : 1) * kLearningTimes;
@@ -131,13 +166,20 @@ FittedSeries FitSeries(const Readings& readings, const std::vector<std::vector<I
   timelines.reserve(parts.size());
   for (const std::vector<Index>& rows : parts)
     timelines.emplace_back(readings.WithRows(rows), most, &whole);
-  const std::vector<Timeline> thin = ForLearning(timelines);
+  std::vector<Timeline> thin = ForLearning(timelines);
   const VariancePosterior posterior(thin, prior);
-  const auto [mode, height] = posterior.FindMode(/*sweeps=*/3, job);
+  auto [mode, height] = posterior.FindMode(/*sweeps=*/3, job);
+  const double gain = height - posterior.LogEvidenceOfConstants();
+  // Rare jumps, such as a closure and a reopening, must not set how far every step wanders.
+  if (parts.size() == 1 &&
+      MarkJumps(posterior.DynamicsAt(mode), posterior.NoiseAt(mode), timelines.front())) {
+    thin.front().jumps = ForLearning(timelines).front().jumps;
+    mode = posterior.FindMode(/*sweeps=*/3, job).point;
+  }
   FittedSeries fitted{{},
                       Matrix::Zero(readings.values.rows(), readings.values.cols()),
                       Vector::Zero(readings.values.rows())};
-  fitted.gain = height - posterior.LogEvidenceOfConstants();
+  fitted.gain = gain;
 
   // A short series leaves its variances in doubt, and is cheap to filter many times.
   const auto steps = static_cast<Index>(std::min(kSamplingCost / posterior.cost(), 1500.0));

@@ -68,7 +68,7 @@ void VariancePosterior::CentrePriors(const SeriesPrior& prior) {
   quick = (quick / (functions * precision)) + (1e-9 * whole);
   const double length = shape_.length;
 
-  shape_.start[Dynamics::kLevel] = prior.centred ? whole / 4 : (20 * whole) + (4 * farthest);
+  shape_.start[Dynamics::kLevel] = prior.centred ? 3 * whole : (20 * whole) + (4 * farthest);
   least_noise_ = prior.least_noise + (1e-9 * whole * usual_precision);
   centres_.head<kCycles>() << 0.2 * quick * usual_precision, 0.02 * quick,
       0.3 * whole / Square(length), 0.03 * whole / (length * length * length), 0.002 * quick,
@@ -154,6 +154,7 @@ VariancePosterior::Summit VariancePosterior::FindMode(int sweeps, Job& job) cons
   // is calm.
   start.segment<kCycles - kWalk>(kWalk).setConstant(-1.5);
   start[kNoise] = 0.5;
+  start[kSlope] = 1.2;  // enough for a straight line to explain the whole
   if (Summit calm = climb_from(start); calm.height > best.height) best = std::move(calm);
   for (int sweep = 1; sweep < sweeps; ++sweep) Sweep(best, kStride * std::pow(0.5, sweep), job);
   return best;

@@ -81,7 +81,10 @@ std::vector<Tree> MeanOf(std::vector<Booster>& members, Index rounds,
 Boosted Boost(const TrainingSet& set, const Vector& targets, Index classes,
               const BoostingRecipe& recipe, Random& random, Job& job) {
   std::vector<Piece> pieces =
-      FoldPlan::Of(set, recipe.held_out, recipe.members, recipe.rows, random).pieces;
+      (recipe.held_out == RowKind::kLater
+           ? FoldPlan::Blocked(set, recipe.members, recipe.rows, random)
+           : FoldPlan::Of(set, recipe.held_out, recipe.members, recipe.rows, random))
+          .pieces;
   std::erase_if(pieces, [&](const Piece& piece) { return piece.row >= recipe.rows; });
   std::ranges::stable_sort(pieces, {}, &Piece::fold);
   std::vector<Index> rows;

@@ -15,11 +15,7 @@ CONFIG = (ROOT / "deploy/service-config.json").read_text()
 def test_every_method_is_retried_but_those_that_twice_would_change():
     methods = pb.FitRequest.DESCRIPTOR.file.services_by_name["GpService"].methods_by_name
     retried = {name["method"] for name in json.loads(CONFIG)["methodConfig"][0]["name"]}
-    assert retried ^ set(methods) == {"ImportModel", "DeleteModel", "SetAlias"} | {
-        "Monitor",
-        "Calibrate",
-        "Backtest",
-    }
+    assert retried ^ set(methods) == {"ImportModel", "DeleteModel", "SetAlias", "Monitor"}
 
 
 @pytest.mark.parametrize("code", ["UNAVAILABLE", "RESOURCE_EXHAUSTED"])

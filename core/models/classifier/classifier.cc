@@ -42,6 +42,8 @@ Classifier Classifier::Load(RecordReader saved, Index dimensions) {
     loaded.Use({StructuralModel::Load(own.Child("model"), dimensions, functions),
                 own.Positive("temperature")});
   }
+  loaded.extrapolation = Extrapolation::Load(saved, dimensions);
+  loaded.forecast = ForecastCorrection::Load(saved, functions);
   return loaded;
 }
 
@@ -85,7 +87,7 @@ Vector Classifier::Scores(const InputBlock& block, const Vector& labels) const {
                              [&](Index i) { return all(i, static_cast<Index>(labels[i])); });
 }
 
-Matrix Classifier::LogProbabilities(const InputBlock& block) const {
+Matrix Classifier::LogProbabilitiesAsFitted(const InputBlock& block) const {
   const auto rows = static_cast<Index>(block.rows());
   if ((members_.empty() || unproven_) && !structural_)
     return frequencies_.array().log().transpose().replicate(rows, 1);

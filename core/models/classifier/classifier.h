@@ -6,6 +6,8 @@
 #include "core/inference/expectation_propagation.h"
 #include "core/insight/predictive.h"
 #include "core/likelihood/link.h"
+#include "core/predict/extrapolation.h"
+#include "core/predict/forecast_correction.h"
 #include "core/predict/objective.h"
 #include "core/predict/stack.h"
 #include "core/stack/learner.h"
@@ -46,7 +48,9 @@ class Classifier {
   static Classifier Load(RecordReader saved, Index dimensions);
   Record Save() const {
     return RecordOf("link", link_name_, "frequencies", frequencies_, "members", members_,
-                    "unproven", unproven_, "guide", selection_, "structural", structural_);
+                    "unproven", unproven_, "guide", selection_, "structural", structural_,
+                    "extrapolation", extrapolation.empty() ? nullptr : &extrapolation, "forecast",
+                    forecast.empty() ? nullptr : &forecast);
   }
 
   // The members must have been fitted to the features that it selects.
@@ -71,6 +75,9 @@ class Classifier {
   // That of each row's class.
   Vector Scores(const InputBlock& block, const Vector& labels) const;
 
+  // Fits the series of its errors on the rows that it has learned.
+  void FollowErrors(const TrainingSet& set, Job& job);
+
   // The ends of a central credible interval of each probability of one row, as two rows.
   Matrix Band(const InputBlock& row, double mass) const;
 
@@ -80,7 +87,12 @@ class Classifier {
   // The factor on the logits: the temperature fades to 1 as the variance returns to the prior's.
   static double Sharpening(double temperature, double variance, double prior_variance);
 
+  Extrapolation extrapolation;
+  ForecastCorrection forecast;
+
  private:
+  Matrix LogProbabilitiesAsFitted(const InputBlock& block) const;
+
   void ForEachServedLatent(const InputBlock& block, Variance kind, LatentVisitor visit) const;
   Matrix BandOfOneGaussian(const InputBlock& row, double mass) const;
 

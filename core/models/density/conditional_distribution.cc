@@ -1,6 +1,7 @@
 #include "core/models/density/conditional_distribution.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/models/experts/experts.h"
@@ -77,6 +78,8 @@ std::shared_ptr<const DensityEstimator> IgnoringFeatures(
 ConditionalDistribution ConditionalDistribution::Load(RecordReader saved, Index dimensions) {
   ConditionalDistribution conditional{TargetShape::Load(saved.Child("shape")), std::nullopt,
                                       nullptr};
+  conditional.extrapolation = Extrapolation::Load(saved, dimensions);
+  conditional.forecast = ForecastCorrection::Load(saved, 1);
   if (saved.Has("rate")) {
     conditional.rate = {saved.Child("rate").Positive("usual_exposure"),
                         saved.Child("rate").Positive("factor")};
@@ -98,10 +101,12 @@ ConditionalDistribution ConditionalDistribution::Load(RecordReader saved, Index 
 
 Record ConditionalDistribution::Save() const {
   return RecordOf("shape", shape, "shares", shares, "law", estimator, "rate", rate, "correction",
-                  correction.means.empty() ? nullptr : &correction);
+                  correction.means.empty() ? nullptr : &correction, "extrapolation",
+                  extrapolation.empty() ? nullptr : &extrapolation, "forecast",
+                  forecast.empty() ? nullptr : &forecast);
 }
 
-InputBlock ConditionalDistribution::Widened(InputBlock block) const {
+InputBlock ConditionalDistribution::WithRate(InputBlock block) const {
   if (!rate) return block;
   const Index last = block.x.cols();
   block.x.conservativeResize(Eigen::NoChange, last + 1);
@@ -121,9 +126,9 @@ void ConditionalDistribution::ForEachAsFitted(const InputBlock& block, Visitor v
   }
 }
 
-void ConditionalDistribution::ForEachRow(const InputBlock& block, Visitor visit) const {
+void ConditionalDistribution::ForEachAtEdge(const InputBlock& block, Visitor visit) const {
   if (!rate) return ForEachAsFitted(block, visit);
-  const InputBlock own = Widened(block);
+  const InputBlock own = WithRate(block);
   InputBlock usual = own;
   usual.x.rightCols(1).setZero();
   std::vector<double> rates(block.rows());
@@ -137,24 +142,34 @@ void ConditionalDistribution::ForEachRow(const InputBlock& block, Visitor visit)
   });
 }
 
-Vector ConditionalDistribution::Scores(const InputBlock& block, const Vector& targets) const {
-  constexpr double kLeastScore = -1e3;
-  Vector scores(targets.size());
-  ForEachRow(block, [&](size_t row, const Distribution& each) {
-    const auto i = static_cast<Index>(row);
-    scores[i] = std::max(each.LogScore(targets[i], block.row_context(row).censored), kLeastScore);
+void ConditionalDistribution::ForEachRow(const InputBlock& block, Visitor visit) const {
+  const std::optional<InputBlock> edge = extrapolation.AtEdge(block);
+  ForEachAtEdge(edge ? *edge : block, [&](size_t i, const Distribution& each) {
+    const auto map =
+        edge || forecast.Changes(block.row_context(i)) ? MapBeyond(block, i, each) : std::nullopt;
+    if (!map) return visit(i, each);
+    visit(i, Distribution(each.shape(), *map->Apply(each.rest(), each.shape()), each.log_shares()));
   });
-  return scores;
+}
+
+Vector ConditionalDistribution::Scores(const InputBlock& block, const Vector& targets) const {
+  return ScoresIfWidened(block, targets, std::array{1.0});
 }
 
 Densities ConditionalDistribution::Draws(const InputBlock& row, Index count) const {
-  const FloatMatrix completions = Widened(row).x;
+  const InputBlock edge = extrapolation.AtEdge(row).value_or(row);
+  const FloatMatrix completions = WithRate(edge).x;
   Densities draws;
   for (Index j = 0; j < completions.rows(); ++j) {
     const Densities more =
         estimator->Draw(completions.middleRows(j, 1), row.row_context(0), count, shape);
     draws.insert(draws.end(), more.begin(), more.end());
   }
+  if (edge.x == row.x && !forecast.Changes(row.row_context(0))) return draws;
+  ForEachAtEdge(edge, [&](size_t /*row*/, const Distribution& each) {
+    const std::optional<TargetMap> map = MapBeyond(row, 0, each);
+    for (size_t k = 0; map && k < draws.size(); ++k) draws[k] = map->Apply(*draws[k], each.shape());
+  });
   return draws;
 }
 

@@ -6,6 +6,9 @@
 #include "core/models/classifier/classifier.h"
 #include "core/models/density/mean_correction.h"
 #include "core/predict/density_estimator.h"
+#include "core/predict/extrapolation.h"
+#include "core/predict/forecast_correction.h"
+#include "core/predict/recalibration.h"
 
 namespace gpserve {
 
@@ -33,12 +36,18 @@ struct ConditionalDistribution {
   void ForEachRow(const InputBlock& block, Visitor visit) const;
   // The log score of each row's target.
   Vector Scores(const InputBlock& block, const Vector& targets) const;
+  // Those of later rows, in a column for each further widening.
+  Matrix ScoresIfWidened(const InputBlock& block, const Vector& targets,
+                         std::span<const double> widenings) const;
+
+  // Fits the series of its errors on the rows that it has learned.
+  void FollowErrors(const TrainingSet& set, Job& job);
 
   // For the block of one row: `count` densities of the rest from the posterior, for each way of
   // filling its gaps; and the ends of a central interval of each mass's probability.
   Densities Draws(const InputBlock& row, Index count) const;
   Matrix BandOfMasses(const InputBlock& row, double mass) const {
-    return shares->Band(Widened(row), mass);
+    return shares->Band(WithRate(row), mass);
   }
 
   TargetShape shape;
@@ -46,9 +55,15 @@ struct ConditionalDistribution {
   std::shared_ptr<const DensityEstimator> estimator;
   std::optional<Rate> rate = {};
   MeanCorrection correction = {};
+  Extrapolation extrapolation = {};
+  ForecastCorrection forecast = {};
 
  private:
-  InputBlock Widened(InputBlock block) const;
+  InputBlock WithRate(InputBlock block) const;
+  void ForEachAtEdge(const InputBlock& block, Visitor visit) const;
+  // What a row's distribution at the edge of the data needs, to be that of the row itself.
+  std::optional<TargetMap> MapBeyond(const InputBlock& block, size_t row,
+                                     const Distribution& at_edge) const;
   void ForEachAsFitted(const InputBlock& block, Visitor visit) const;
 };
 

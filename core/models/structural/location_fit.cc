@@ -67,12 +67,15 @@ Attempt Try(const TrainingSet& set, const Vector& y, const NumericTarget& target
 Attempt TryEachWarp(const TrainingSet& set, const Vector& y, const NumericTarget& target,
                     Engine engine, FitContext context) {
   const std::vector<OutputWarp> warps = WarpsFor(target, set.structure.timed);
-  // Averaging over a series' variances is worth its cost only on the scale that is chosen.
+  // Trees, and averaging over a series' variances, are worth their cost only on the scale that is
+  // chosen.
   const bool sketch = set.structure.timed && warps.size() > 1;
+  const Index sketched_rows = std::max<Index>(1200, 8 * set.structure.groups);
+  const TrainingSet rows = set.FirstRows(sketch ? sketched_rows : set.rows());
   std::optional<Attempt> best;
   for (const OutputWarp& warp : warps) {
     const Job::Stage stage(context.job, "fitting the structure", 0.15);
-    Attempt attempt = Try(set, y, target, warp, sketch, engine, context);
+    Attempt attempt = Try(rows, y.head(rows.rows()), target, warp, sketch, engine, context);
     if (!best || attempt.fitted.report.log_evidence > best->fitted.report.log_evidence)
       best.emplace(std::move(attempt));
   }
@@ -124,6 +127,23 @@ bool ShowAPattern(const TrainingSet& set, FitContext outer) {
   return trees.gains.sum() * set.weights.sum() > recipe.structure.optimism / 2;
 }
 
+// Trees of the logarithm of the residuals' size. They cannot tell the time, or name a group.
+Boosted GrowSpread(const TrainingSet& residuals, FitContext context) {
+  constexpr double kLeastSize = 0.2;  // or the smallest residuals would seem to say most
+  BoostingRecipe recipe =
+      ChooseRecipe(TableShape::Of(residuals), context.options()).structure.boosting;
+  if (recipe.members == 0 || !residuals.structure.expects_later || residuals.structure.censored)
+    return {};
+  recipe.rate *= 2;
+  const TrainingSet blind = residuals.Hiding({Role::kTrend, Role::kOfGroup, Role::kGroupEffect});
+  const Eigen::ArrayXd sizes = residuals.targets.array().abs();
+  Vector logs = (sizes + (kLeastSize * residuals.Mean(sizes)) + 1e-300).log();
+  logs.array() -= residuals.Mean(logs);
+  Random random(context.options().seed, /*stream=*/5);
+  Boosted trees = Boost(blind, logs, 0, recipe, random, context.job);
+  return trees.gains.sum() * residuals.weights.sum() > 5 ? trees : Boosted();
+}
+
 // The residuals take features only if those plainly help.
 std::pair<Residual, Report> FitResidual(const TrainingSet& residuals, Engine engine,
                                         FitContext context) {
@@ -133,9 +153,10 @@ std::pair<Residual, Report> FitResidual(const TrainingSet& residuals, Engine eng
   // A feature that could name the groups would let it learn each one's own errors.
   const std::vector<Index> selected =
       residuals.FeaturesExcept({Role::kOfGroup, Role::kGroupEffect});
+  const bool has_trees = residuals.structure.expects_later && !residuals.structure.censored;
   const StructureRecipe recipe =
       ChooseRecipe(TableShape::Of(residuals), context.options()).structure;
-  if (engine == Engine::kLinear || selected.empty() ||
+  if (engine == Engine::kLinear || has_trees || selected.empty() ||
       residuals.weights.sum() < 5 * recipe.optimism || !context.job.CanAfford(0))
     return {residual, plain.report};
 
@@ -170,11 +191,16 @@ FittedEstimator FitLocationModel(const TrainingSet& set, const NumericTarget& ta
   auto [warp, fitted, likelihood] = TryEachWarp(set, y, target, engine, context);
   const auto& [means, variances] = fitted.held_out;
   const Index n = variances.size();
-  const Eigen::ArrayXd sds = (variances + likelihood.Noises(n)).cwiseSqrt();
+  Eigen::ArrayXd sds = (variances + likelihood.Noises(n)).cwiseSqrt();
 
   TrainingSet residuals = set.FirstRows(n);
   residuals.targets = (y.head(n).unaryExpr(warp) - means.col(0)).array() / sds;
   residuals.fine_lengths.setZero();
+  const Boosted spread = GrowSpread(residuals, context);
+  if (spread.forest) {
+    sds *= spread.held_out.col(0).array().exp();
+    residuals.targets.array() /= spread.held_out.col(0).array().exp();
+  }
   auto [residual, shape] = FitResidual(residuals, engine, context);
 
   Report report = std::move(fitted.report);
@@ -191,7 +217,7 @@ FittedEstimator FitLocationModel(const TrainingSet& set, const NumericTarget& ta
   const double usual_variance = Sample(residuals.Weighted(variances)).Quantile(0.5);
   auto model = std::make_shared<LocationModel>(
       LocationModel::Parts{std::move(fitted.model), warp, likelihood.noise(), usual_variance,
-                           std::move(residual), likelihood.group_noise()});
+                           std::move(residual), likelihood.group_noise(), spread.forest});
   model->LimitUpperTail(set, fitted.held_out, target);
   return {std::move(model), std::move(report)};
 }

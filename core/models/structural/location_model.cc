@@ -61,21 +61,36 @@ LocationModel::LocationModel(RecordReader saved, Index dimensions)
     : LocationModel({StructuralModel::Load(saved.Child("model"), dimensions, 1),
                      OutputWarp::Load(saved.Child("warp")), saved.Positive("noise"),
                      saved.Positive("usual_variance"),
-                     Residual::Load(saved.Child("residual"), dimensions), GroupNoise::Of(saved)}) {}
+                     Residual::Load(saved.Child("residual"), dimensions), GroupNoise::Of(saved),
+                     saved.Has("spread")
+                         ? std::make_shared<Forest>(saved.Child("spread"), dimensions, 1)
+                         : nullptr}) {}
 
 Record LocationModel::Save() const {
   return RecordOf("law", std::string(kName), "model", parts_.model, "warp", parts_.warp, "noise",
                   parts_.noise, "usual_variance", parts_.usual_variance, "residual",
-                  parts_.residual, "group_noise", parts_.group_noise.factors());
+                  parts_.residual, "group_noise", parts_.group_noise.factors(), "spread",
+                  parts_.spread);
+}
+
+Vector LocationModel::SpreadsAt(Features x) const {
+  constexpr double kFarthest = 30;
+  return parts_.spread ? Vector(parts_.spread->At(x)
+                                    .col(0)
+                                    .cwiseMin(kFarthest)
+                                    .cwiseMax(-kFarthest)
+                                    .array()
+                                    .exp())
+                       : Vector::Ones(x.rows());
 }
 
 // Doubt beyond the usual is added to the residual quantile by quantile. That gives the variance of
 // their sum, and a shape that passes from the one's to the other's, far more cheaply than a
 // convolution.
 Curve LocationModel::Place(const Curve& residual, MeanAndVariance location, double noise_factor,
-                           Support support) const {
-  const double scale =
-      std::sqrt((noise_factor * parts_.noise) + std::min(location.variance, parts_.usual_variance));
+                           double spread, Support support) const {
+  const double scale = spread * std::sqrt((noise_factor * parts_.noise) +
+                                          std::min(location.variance, parts_.usual_variance));
   const double extra = std::max(location.variance - parts_.usual_variance, 0.0);
   const auto [mean, variance] = residual.Moments();
   const double own = Square(scale) * variance;
@@ -97,12 +112,13 @@ std::vector<Curve> LocationModel::CurvesAround(const Marginals& f, const InputBl
                                                Support support) const {
   std::vector<Curve> residuals;
   if (!plain_) residuals = parts_.residual.estimator->Curves(parts_.residual.Select(block.x), {});
+  const Vector spreads = SpreadsAt(block.x);
   std::vector<Curve> curves;
   for (Index i = 0; i < block.x.rows(); ++i) {
     std::vector<Curve> own;
     for (const double factor : parts_.group_noise.At(RowContextAt(block.row_contexts, i)))
       own.push_back(Place(plain_ ? *plain_ : residuals[static_cast<size_t>(i)],
-                          {f.mean(i, 0), f.variance[i]}, factor, support));
+                          {f.mean(i, 0), f.variance[i]}, factor, spreads[i], support));
     curves.push_back(own.size() == 1 ? std::move(own.front()) : Curve::Average(own));
   }
   return curves;
@@ -142,9 +158,9 @@ Densities LocationModel::Draw(Features row, const RowContext& row_context, Index
        parts_.residual.estimator->CurveDraws(parts_.residual.Select(row), count, {})) {
     const double mean = f.mean(0, 0) + (std::sqrt(f.variance[0]) * random.Normal());
     // Where there is next to no noise, the draws would be spikes.
-    densities.push_back(
-        shape.Rounded(Place(residual, {mean, f.variance[0] / 100},
-                            factors[densities.size() % factors.size()], shape.support())));
+    densities.push_back(shape.Rounded(Place(residual, {mean, f.variance[0] / 100},
+                                            factors[densities.size() % factors.size()],
+                                            SpreadsAt(row)[0], shape.support())));
   }
   return densities;
 }

@@ -43,6 +43,7 @@ class LocationModel final : public DensityEstimator {
     double usual_variance = 0;
     Residual residual = {};
     GroupNoise group_noise = GroupNoise();
+    std::shared_ptr<const Forest> spread = {};  // gives the log of a factor on the residual
   };
 
   explicit LocationModel(Parts parts);
@@ -59,9 +60,10 @@ class LocationModel final : public DensityEstimator {
                       const NumericTarget& target);
 
  private:
+  Vector SpreadsAt(Features x) const;
   std::vector<Curve> CurvesAround(const Marginals& f, const InputBlock& block,
                                   Support support) const;
-  Curve Place(const Curve& residual, MeanAndVariance location, double noise_factor,
+  Curve Place(const Curve& residual, MeanAndVariance location, double noise_factor, double spread,
               Support support) const;
 
   Parts parts_;

@@ -1,0 +1,86 @@
+// A classifier's answers beyond its data: in a feature, or in time.
+
+#include <cmath>
+#include <numbers>
+
+#include "core/math/special.h"
+#include "core/models/classifier/classifier.h"
+#include "core/predict/recalibration.h"
+
+namespace gpserve {
+
+namespace {
+
+// Adds an uncertain shift to the logits. It has a value for each class, or one for the second of
+// two.
+void ShiftLogits(const Eigen::ArrayXd& mean, double variance, std::span<double> log_probabilities) {
+  // The probit approximation to the mean of a sigmoid.
+  const double slope = 1 / std::sqrt(1 + (std::numbers::pi * variance / 8));
+  std::vector<double> offsets(log_probabilities.size());
+  std::ranges::copy((slope * mean).eval(), offsets.end() - mean.size());
+  ClassRecalibration{slope, std::move(offsets)}.Apply(log_probabilities);
+}
+
+Eigen::ArrayXd CentredLogits(const Eigen::ArrayXd& log_probabilities) {
+  constexpr double kSurest = 30;
+  const Eigen::ArrayXd logits = log_probabilities.max(-kSurest);
+  return logits - logits.mean();
+}
+
+}  // namespace
+
+Matrix Classifier::LogProbabilities(const InputBlock& block) const {
+  const std::optional<InputBlock> edge = extrapolation.AtEdge(block);
+  Matrix all = LogProbabilitiesAsFitted(edge ? *edge : block);
+  const auto logits = [&](const InputBlock& row) {
+    return CentredLogits(LogProbabilitiesAsFitted(row).transpose());
+  };
+  for (size_t i = 0; i < block.rows(); ++i) {
+    auto row = all.row(static_cast<Index>(i));
+    if (const auto change =
+            edge ? extrapolation.Beyond(block, i, CentredLogits(row.transpose()), logits)
+                 : std::nullopt)
+      ShiftLogits(change->mean, 2 * change->sd.square().sum() / static_cast<double>(classes() - 1),
+                  SpanOf(row));
+    if (forecast.errors && forecast.Changes(block.row_context(i))) {
+      Eigen::RowVectorXd mean(link_->functions());
+      const double variance = forecast.errors->At(block.row_context(i), mean);
+      ShiftLogits(mean.transpose(), variance, SpanOf(row));
+    }
+  }
+  return all;
+}
+
+// By Newton's method, with one curvature for all the classes.
+void Classifier::FollowErrors(const TrainingSet& set, Job& job) {
+  constexpr int kSteps = 3;
+  constexpr double kLongestStep = 1;
+  constexpr Index kMostClasses = 12;
+  if (classes() > kMostClasses) return;
+  const TrainingSet rows = set.FirstRows(ForecastCorrection::kMostRows);
+  const Matrix fitted = LogProbabilitiesAsFitted(InputBlock::Of(rows));
+  const Index functions = link_->functions();
+  Readings readings{rows.OfContexts(&RowContext::time), Matrix(rows.rows(), functions),
+                    Vector(rows.rows()), rows.weights};
+  Matrix shifts = Matrix::Zero(rows.rows(), functions);
+  for (int step = 0; step < kSteps; ++step) {
+    for (Index i = 0; i < rows.rows(); ++i) {
+      Vector p = fitted.row(i);
+      ShiftLogits(shifts.row(i).transpose(), 0, SpanOf(p));
+      p = p.array().exp();
+      const Vector errors = Vector::Unit(classes(), static_cast<Index>(rows.targets[i])) - p;
+      const double curvature = std::max(
+          (1 - p.squaredNorm()) / static_cast<double>(std::max<Index>(functions - 1, 2)), 1e-3);
+      readings.precisions[i] = curvature;
+      readings.values.row(i) = shifts.row(i) + (errors.tail(functions).transpose() / curvature);
+    }
+    FittedSeries series =
+        FitSeries(readings, {Iota(rows.rows())}, {.periods = {}, .least_noise = 1},
+                  /*averaged=*/step + 1 == kSteps, job);
+    if (series.gain < ForecastCorrection::kLeastEvidence) return;
+    shifts += (series.held_out - shifts).cwiseMin(kLongestStep).cwiseMax(-kLongestStep);
+    forecast.errors = std::move(series.series.front());
+  }
+}
+
+}  // namespace gpserve

@@ -8,12 +8,15 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace gpserve {
 namespace {
 
 constexpr const char* kColumnPayload = "gpserve/column";
 constexpr const char* kRowPayload = "gpserve/row";
+constexpr const char* kBlamedPayload = "gpserve/blamed_rows";
 constexpr size_t kLongestQuote = 80;
 
 bool ContinuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
@@ -71,6 +74,21 @@ std::optional<Fault> FaultOf(const absl::Status& status) {
   if (!column) return std::nullopt;
   const auto row = status.GetPayload(kRowPayload);
   return Fault{.column = std::string(*column), .row = row ? std::stoul(std::string(*row)) : 0};
+}
+
+absl::Status BlamingRows(const std::vector<size_t>& rows, absl::Status status) {
+  status.SetPayload(kBlamedPayload, absl::Cord(absl::StrJoin(rows, " ")));
+  return status;
+}
+
+std::vector<size_t> BlamedRows(const absl::Status& status) {
+  auto listed = status.GetPayload(kBlamedPayload);
+  const size_t named = FaultOf(status).value_or(Fault{}).row;
+  if (!listed) return named > 0 ? std::vector{named - 1} : std::vector<size_t>();
+  std::vector<size_t> rows;
+  for (const auto row : absl::StrSplit(listed->Flatten(), ' ', absl::SkipEmpty()))
+    rows.push_back(std::stoul(std::string(row)));
+  return rows;
 }
 
 absl::Status CountingRowsFrom(size_t first_row, const absl::Status& status) {

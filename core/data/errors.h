@@ -38,6 +38,13 @@ absl::Status Enforce(std::initializer_list<Requirement> requirements);
 // The place that ColumnError or CellError recorded.
 std::optional<Fault> FaultOf(const absl::Status& status);
 
+// The same error, which also says that leaving out these rows would mend it. They count from 0. If
+// there are none, the fault lies in no row, although the message may name one.
+absl::Status BlamingRows(const std::vector<size_t>& rows, absl::Status status);
+
+// Those rows, or else the one that CellError recorded, or none.
+std::vector<size_t> BlamedRows(const absl::Status& status);
+
 // The same error, as if the table began after so many rows. One about an earlier row is left as it
 // is.
 absl::Status CountingRowsFrom(size_t first_row, const absl::Status& status);

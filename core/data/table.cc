@@ -15,15 +15,30 @@
 namespace gpserve {
 namespace {
 
-void MakeText(Column& column) {
-  for (const double number : std::exchange(column.numbers, {}))
-    column.text.push_back(std::isnan(number) ? "" : FormatNumber(number));
+// Gives each number its spelling, for whatever reads the column as text.
+void SpellNumbers(Column& column) {
+  column.text.resize(column.numbers.size());
+  for (size_t row = 0; const double number : column.numbers) {
+    if (!std::isnan(number)) column.text[row] = FormatNumber(number);
+    ++row;
+  }
 }
 
 // Text that is all empty takes the other's type.
 void MatchTypes(Column& numbers, Column& text) {
-  if (!std::ranges::all_of(text.text, &std::string::empty)) return MakeText(numbers);
+  if (!std::ranges::all_of(text.text, &std::string::empty)) return SpellNumbers(numbers);
   text.numbers.assign(std::exchange(text.text, {}).size(), NAN);
+}
+
+void AppendCells(Column& column, Column& tail) {
+  if (column.is_text() != tail.is_text())
+    column.is_text() ? MatchTypes(tail, column) : MatchTypes(column, tail);
+  if (!column.numbers.empty() || !tail.numbers.empty()) {
+    for (Column* part : {&column, &tail}) part->numbers.resize(part->size(), NAN);
+  }
+  column.numbers.insert(column.numbers.end(), tail.numbers.begin(), tail.numbers.end());
+  std::ranges::move(tail.text, std::back_inserter(column.text));
+  column.verbatim = column.verbatim || tail.verbatim;
 }
 
 }  // namespace
@@ -33,12 +48,16 @@ absl::StatusOr<Table> Table::Create(std::vector<Column> columns, size_t rows, No
   if (rows == 0 && !columns.empty()) rows = columns.front().size();
   GPSERVE_RETURN_IF_ERROR(CheckLimit("rows", rows, limits::kRows));
   std::unordered_set<std::string_view> names;
-  for (const Column& column : columns) {
+  for (Column& column : columns) {
     if (!names.insert(column.name).second) {
       return ColumnError(column.name, "two columns have this name; rename one");
     }
-    if (!column.numbers.empty() && !column.text.empty()) {
-      return ColumnError(column.name, "it has both numbers and text; send one or the other");
+    if (!column.numbers.empty() && column.is_text()) {
+      if (column.numbers.size() != column.size())
+        return ColumnError(column.name,
+                           "it has both numbers and text, but not one of each for "
+                           "each row; send one or the other, or fill the gaps");
+      SpellNumbers(column);
     }
     if (column.size() != rows) {
       return ColumnError(column.name,
@@ -70,14 +89,7 @@ absl::Status Table::Append(Table more) {
         "a later chunk has more columns than the first; give every chunk the same columns");
   }
 
-  for (Column& column : columns_) {
-    Column& tail = *added[column.name];
-    if (column.is_text() != tail.is_text()) {
-      column.is_text() ? MatchTypes(tail, column) : MatchTypes(column, tail);
-    }
-    column.numbers.insert(column.numbers.end(), tail.numbers.begin(), tail.numbers.end());
-    std::ranges::move(tail.text, std::back_inserter(column.text));
-  }
+  for (Column& column : columns_) AppendCells(column, *added[column.name]);
   rows_ += more.rows_;
   return absl::OkStatus();
 }

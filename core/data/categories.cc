@@ -20,6 +20,12 @@ absl::string_view Key(const std::string& text) {
   return text;
 }
 
+// A fraction such as 0.1 may have been a float32 on either side. Large codes must match exactly.
+double InSinglePrecision(double number) {
+  constexpr double kLargest = 1e3;
+  return std::abs(number) < kLargest ? static_cast<float>(number) : number;
+}
+
 // Numbers come first, by value.
 std::vector<std::string> InNaturalOrder(const std::vector<std::string>& labels) {
   std::vector<std::tuple<double, absl::string_view, const std::string*>> keyed;
@@ -62,6 +68,10 @@ Categories::Categories(std::vector<std::string> labels) : labels_(std::move(labe
       by_number_.try_emplace(*number, i);
     }
   }
+  for (size_t i = 0; i < labels_.size(); ++i) {
+    if (const std::optional<double> number = ParseNumber(labels_[i]))
+      by_number_.try_emplace(InSinglePrecision(*number), i);
+  }
 }
 
 Categories::Categories(RecordReader saved) : Categories(saved.Texts("labels")) {}
@@ -70,7 +80,8 @@ Record Categories::Save() const { return RecordOf("labels", labels_); }
 
 double Categories::CodeOf(double number) const {
   if (std::isnan(number)) return NAN;
-  const auto found = by_number_.find(number);
+  auto found = by_number_.find(number);
+  if (found == by_number_.end()) found = by_number_.find(InSinglePrecision(number));
   return found == by_number_.end() ? kUnseen : found->second;
 }
 

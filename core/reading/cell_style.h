@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/api/summary.h"
 #include "core/data/record_reader.h"
@@ -27,12 +28,16 @@ struct CellStyle {
             saved.Text("unit"),
             saved.Count("grouped", 1) == 1,
             saved.Number("fractions"),
-            saved.Has("offset") ? std::optional(saved.Number("offset")) : std::nullopt};
+            saved.Has("offset") ? std::optional(saved.Number("offset")) : std::nullopt,
+            saved.Has("measure") ? saved.Text("measure") : "",
+            saved.Has("step") ? saved.Number("step") : 0,
+            saved.Has("not_na") ? saved.Texts("not_na") : std::vector<std::string>()};
   }
 
   Record Save() const {
     return RecordOf("kind", kind, "convention", convention, "first_year", first_year, "unit", unit,
-                    "grouped", grouped, "fractions", fractions, "offset", offset);
+                    "grouped", grouped, "fractions", fractions, "offset", offset, "measure",
+                    measure, "step", step, "not_na", not_na);
   }
 
   CellFormat format() const {
@@ -53,6 +58,9 @@ struct CellStyle {
   // From UTC, in days, if dates had one. Those within an hour of it are taken to be in summer or
   // winter time, and are read by their own clock.
   std::optional<double> offset = {};
+  std::string measure = {};  // a unit such as kg, in the singular, that may follow each number
+  double step = 0;           // If it is not 0, <5 and >5 are read as so much beyond 5.
+  std::vector<std::string> not_na = {};  // the categories that are spelled like missing cells
 };
 
 }  // namespace gpserve

@@ -4,17 +4,16 @@
 #include <cmath>
 #include <set>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "core/data/cells.h"
 #include "core/data/errors.h"
 #include "core/data/sample.h"
+#include "core/reading/codes.h"
+#include "core/reading/measurements.h"
 #include "core/reading/non_data_rows.h"
 #include "core/reading/parsing.h"
 #include "core/reading/spellings.h"
-#include "core/text/amounts.h"
 #include "core/text/dates.h"
 #include "core/text/spelling.h"
 
@@ -59,29 +58,6 @@ Need NeedOf(const std::string& name, const std::string& target, const FitOptions
   if (among(o.ignore)) return Need::kNothing;
   return among(o.categorical) || o.NamesGroups(name) || name == o.censored ? Need::kCategories
                                                                            : Need::kOpen;
-}
-
-// Whether the words among a column's numbers belong there, as in "2, 4, more" or among tickets, and
-// are not slips.
-bool AreCodes(const Column& column, const std::vector<size_t>& strays) {
-  constexpr size_t kMostGrades = 20;
-  if (strays.empty()) return false;
-  absl::flat_hash_map<std::string, size_t> words;
-  size_t commonest = 0;
-  for (const size_t row : strays) commonest = std::max(commonest, ++words[column.text[row]]);
-  const size_t kinds =
-      absl::flat_hash_set<std::string>(column.text.begin(), column.text.end()).size();
-  return (kinds <= kMostGrades && commonest >= std::max<size_t>(2, column.size() / 50)) ||
-         (words.size() >= 3 && 10 * words.size() > kinds);
-}
-
-// Whether they are impossible dates, or numbers with the other decimal mark.
-bool AreMiswritten(const Column& column, const Attempt& attempt) {
-  return std::ranges::all_of(attempt.strays, [&](size_t row) {
-    const std::string& cell = column.text[row];
-    if (attempt.style.kind == kAmount) return ParseAmount(cell, '.') || ParseAmount(cell, ',');
-    return cell.find_first_not_of("0123456789.:/- ") == std::string::npos;
-  });
 }
 
 // Whoever sends a few whole numbers as text, and nothing else, means them as labels.
@@ -132,24 +108,58 @@ struct Draft {
   Need need = Need::kOpen;
   std::optional<Parsing> parsing = {};  // if it is text that holds numbers
   std::string note = {};
+  std::vector<std::string> not_na = {};  // as in CellStyle
+  absl::Status fault = {};
 };
+
+std::string NoteOnMeasurements(const CellStyle& style) {
+  return style.step > 0 ? "a bound with < or > is read as the next value beyond it"
+                        : "it is read as numbers, without their unit";
+}
 
 void Parse(const Column& column, bool is_target, const Notation& notation,
            const MissingMarks& marks, const std::vector<bool>& idle, Draft& draft) {
   if (!column.is_text() || draft.need == Need::kCategories) return;
   if (is_target && draft.need == Need::kOpen && AreNumberedLabels(column)) return;
   const CellStyle::Kind kind = KindOfMost(column, notation);
-  if (kind == kCategory && draft.need == Need::kOpen) return;
   CellStyle style = StatedStyle(kind == kCategory ? kAmount : kind, notation);
   if (kind == kDate) style.offset = UsualOffset(column);
-  Parsing parsing = Parsing::Of(column, style, marks, idle);
-  const Attempt& best = parsing.best;
-  if (draft.need == Need::kOpen && AreCodes(column, best.strays) && !AreMiswritten(column, best)) {
-    draft.note = "it has words among its numbers, so each value is a category";
+  std::optional<Parsing> parsing;
+  if (kind != kCategory || draft.need != Need::kOpen)
+    parsing = Parsing::Of(column, style, marks, idle);
+  if (style.kind == kAmount && (!parsing || !parsing->best.strays.empty())) {
+    // A bound in the target is a censored value, which needs more than a number.
+    draft.parsing = ParseMeasurements(column, style, /*allow_bounds=*/!is_target, marks, idle);
+    if (draft.parsing) draft.note = NoteOnMeasurements(draft.parsing->best.style);
+  }
+  if (!parsing || draft.parsing) return;
+  const Attempt& best = parsing->best;
+  if (const auto why = draft.need == Need::kOpen ? WhyCategories(column, best) : std::nullopt) {
+    draft.note = *why;
   } else if (draft.need == Need::kNumbers || !is_target || !best.strays.empty() ||
              !HasTwoValues(column, best.values)) {
     draft.parsing = std::move(parsing);  // Two values are labels, which stay as they were written.
   }
+}
+
+// Settles which cells of a column of categories are missing, and merges the spellings of the rest.
+void Categorise(Column& column, bool is_target, bool has_code_na, const Notation& notation,
+                Draft& draft) {
+  column.numbers.clear();
+  draft.not_na = WordsLikeMissing(column);
+  const bool of_words = !draft.not_na.empty() && KindOfMost(column, notation) == kCategory;
+  if (!column.verbatim || !(of_words || draft.need == Need::kCategories)) {
+    std::erase_if(draft.not_na, [&](const std::string& word) {
+      return std::ranges::count(notation.not_na, word) == 0 && !(has_code_na && word == "NA");
+    });
+  }
+  if (is_target && of_words && std::ranges::count(draft.not_na, "NA") == 0)
+    draft.fault = CheckFewClassesAreNa(column);
+  const std::string merged = MergeSpellings(column, draft.not_na);
+  column.verbatim = !draft.not_na.empty();  // A backtest reads it again.
+  if (draft.note.empty()) draft.note = merged;
+  if (draft.note.empty() && has_code_na && std::ranges::count(draft.not_na, "NA") > 0)
+    draft.note = "NA is a category, since its missing cells are empty";
 }
 
 // One table has one notation, so a column in doubt follows those that are not, if they agree.
@@ -202,17 +212,36 @@ std::optional<std::string> WarnOfMarker(const Column& target) {
 }
 
 // Those whose cells do not matter: the non-data rows, and the rows without a target.
-std::vector<bool> IdleRows(std::vector<bool> idle, const Column& target) {
+std::vector<bool> IdleRows(std::vector<bool> idle, const Column& target, const Notation& notation) {
+  const auto is_missing = [&](const std::string& cell) {
+    return cell.empty() || (SpellsMissing(cell) && !target.verbatim &&
+                            std::ranges::count(notation.not_na, Trimmed(cell)) == 0);
+  };
   for (size_t row = 0; row < idle.size(); ++row)
-    idle[row] = idle[row] || (target.is_text() ? SpellsMissing(target.text[row])
-                                               : std::isnan(target.numbers[row]));
+    idle[row] = idle[row] ||
+                (target.is_text() ? is_missing(target.text[row]) : std::isnan(target.numbers[row]));
   return idle;
 }
 
 void ClearRows(const std::vector<bool>& rows, Column& column) {
   for (size_t row = 0; row < column.text.size(); ++row) {
-    if (rows[row]) column.text[row].clear();
+    if (rows[row]) Blank(column, row);
   }
+}
+
+// Leaves a later table's categories only those cells like NA that were categories before.
+Table WithMissingAs(const std::map<std::string, CellStyle>& styles, Table table) {
+  std::set<std::string> kept;
+  std::vector<Column> columns = std::move(table).TakeColumns();
+  for (Column& column : columns) {
+    if (column.verbatim || !styles.contains(column.name)) continue;
+    const std::vector<std::string>& not_na = styles.at(column.name).not_na;
+    kept.insert(not_na.begin(), not_na.end());
+    for (std::string& cell : column.text) {
+      if (SpellsMissing(cell) && std::ranges::count(not_na, Trimmed(cell)) == 0) cell.clear();
+    }
+  }
+  return *Table::Create(std::move(columns), 0, {.not_na = {kept.begin(), kept.end()}});
 }
 
 // A column may be stated to hold dates, or found to.
@@ -238,7 +267,7 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
   RespellNames(table.columns(), target, options);
   GPSERVE_ASSIGN_OR_RETURN(const Column* targets, table.Find(target));
   const std::vector<bool> non_data = FindNonDataRows(table.columns(), rows);
-  const std::vector<bool> idle = IdleRows(non_data, *targets);
+  const std::vector<bool> idle = IdleRows(non_data, *targets, notation);
 
   std::vector<Column> columns = std::move(table).TakeColumns();
   std::vector<Draft> drafts(columns.size());
@@ -248,17 +277,16 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
     Draft& draft = drafts[static_cast<size_t>(k)];
     draft.need = NeedOf(column.name, target, options);
     if (draft.need == Need::kNothing) return;
+    const bool is_target = column.name == target;
+    const bool has_code_na = !is_target && HasCodeNa(column, idle);
     marks.Erase(column);
     ClearRows(non_data, column);
-    const bool digits = column.name != target &&
-                        (draft.need == Need::kOpen || column.name == options.time) &&
+    const bool digits = !is_target && (draft.need == Need::kOpen || column.name == options.time) &&
                         SpellDigits(column);
-    Parse(column, column.name == target, notation, marks, idle, draft);
+    Parse(column, is_target, notation, marks, idle, draft);
     if (digits && draft.parsing) draft.parsing->best.style.convention = CellStyle::kDigits;
-    if (draft.parsing || !column.is_text()) return;
-    UnpadNumbers(column);
-    const std::string merged = MergeSpellings(column);
-    if (draft.note.empty()) draft.note = merged;
+    if (!draft.parsing && column.is_text())
+      Categorise(column, is_target, has_code_na, notation, draft);
   });
   SettleDoubts(columns, drafts);
 
@@ -268,15 +296,16 @@ absl::StatusOr<Interpretation> Interpretation::Of(Table table, std::string targe
                       .reading = {.na = notation.na}};
   std::vector<absl::Status> faults;
   for (size_t k = 0; Column & column : columns) {
-    auto& [need, parsing, note] = drafts[k++];
+    auto& [need, parsing, note, not_na, fault] = drafts[k++];
     if (need == Need::kNothing) continue;
     CellStyle style{column.is_text() || need == Need::kCategories ? kCategory : kAmount};
     if (parsing) {
-      if (const absl::Status fault = parsing->Fault(column, 0); !fault.ok())
-        faults.push_back(fault);
+      fault = parsing->Fault(column, 0);
       style = parsing->best.style;
       column = {column.name, std::move(parsing->best.values)};
     }
+    if (!fault.ok()) faults.push_back(fault);
+    style.not_na = std::move(not_na);
     if (need == Need::kOpen && IsEmpty(column)) style.kind = kUnsettled;
     AgreeOnDates(column.name, column.name == read.target, style, read.options.dates);
     if (!note.empty()) read.notes[column.name] = note;
@@ -301,8 +330,8 @@ absl::StatusOr<Interpretation> Interpretation::Again(Table table, std::string ta
     if (style.kind == kDate && name != target && std::ranges::count(options.dates, name) == 0)
       options.dates.push_back(name);
   }
-  GPSERVE_ASSIGN_OR_RETURN(Interpretation read,
-                           Of(std::move(table), std::move(target), std::move(options), job));
+  GPSERVE_ASSIGN_OR_RETURN(Interpretation read, Of(WithMissingAs(styles, std::move(table)),
+                                                   std::move(target), std::move(options), job));
   read.reading.na = earlier.na;
   for (size_t k = 0; CellStyle & style : read.reading.styles) {
     const CellStyle& known = styles[read.reading.names[k++]];

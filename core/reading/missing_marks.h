@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "core/api/column.h"
 
 namespace gpserve {
@@ -24,5 +25,17 @@ class MissingMarks {
   std::vector<std::string> texts_;
   std::vector<double> numbers_;
 };
+
+void Blank(Column& column, size_t row);
+
+// The distinct cells, such as NA and null, that usually mean missing and are not empty.
+std::vector<std::string> WordsLikeMissing(const Column& column);
+
+// Whether NA stands among codes such as EU, in a column whose missing cells are empty. The rows
+// where `idle` is true do not count.
+bool HasCodeNa(const Column& column, const std::vector<bool>& idle);
+
+// Refuses a target of words with so many cells of NA that it may well be a class.
+absl::Status CheckFewClassesAreNa(const Column& target);
 
 }  // namespace gpserve

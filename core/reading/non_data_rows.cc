@@ -12,10 +12,7 @@ namespace {
 constexpr size_t kFewestRows = 4;
 
 bool LabelsATotal(const Column& column) {
-  if (!column.is_text()) return false;
-  std::string word = Folded(column.text.back());
-  if (word.ends_with(':')) word.pop_back();
-  return (word == "total" || word == "totals" || word == "grand total" || word == "sum") &&
+  return column.is_text() && SpellsTotal(column.text.back()) &&
          std::ranges::count(column.text, column.text.back()) == 1;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <map>
 #include <set>
 
 #include "absl/strings/cord.h"
@@ -38,9 +40,20 @@ class CellParser {
  public:
   CellParser(const CellStyle& known, std::string convention)
       : convention_(std::move(convention)),
-        attempt_{{.kind = known.kind, .first_year = known.first_year, .offset = known.offset}} {}
+        attempt_{{.kind = known.kind,
+                  .first_year = known.first_year,
+                  .offset = known.offset,
+                  .measure = known.measure,
+                  .step = known.step}} {}
 
-  std::optional<double> Parse(const std::string& cell, size_t row) {
+  std::optional<double> Parse(const Column& column, size_t row) {
+    const bool is_number = !column.numbers.empty() && std::isfinite(column.numbers[row]);
+    if (!is_number || attempt_.style.kind != kAmount) return Parse(column.text[row]);
+    NoteUnit({column.numbers[row]});
+    return column.numbers[row];
+  }
+
+  std::optional<double> Parse(const std::string& cell) {
     CellStyle& style = attempt_.style;
     if (style.kind == kTime) return ParseTime(cell);
     if (style.kind == kDate) {
@@ -51,25 +64,39 @@ class CellParser {
       const bool seasonal = offset && std::abs(*offset - *style.offset) < 1.01 / 24;
       return seasonal ? std::optional(*days + (*offset - *style.offset)) : days;
     }
-    const std::optional<Amount> amount = ParseAmount(cell, convention_.front());
+    std::optional<Amount> amount = ParseAmount(cell, convention_.front());
+    if (!amount) amount = ParseMeasured(cell);
     if (!amount) return std::nullopt;
     if (amount->grouped || amount->fractional) style.convention = convention_;
     style.grouped = style.grouped || amount->grouped;
-    NoteUnit(*amount, row);
+    NoteUnit(*amount);
     return amount->value;
   }
 
   Attempt& attempt() { return attempt_; }
 
  private:
+  std::optional<Amount> ParseMeasured(const std::string& cell) const {
+    const CellStyle& style = attempt_.style;
+    if (style.measure.empty() && style.step == 0) return std::nullopt;
+    const std::optional<Measurement> parts = ParseMeasurement(cell);
+    if (!parts || (parts->side && style.step == 0) ||
+        (!parts->measure.empty() && parts->measure != style.measure))
+      return std::nullopt;
+    std::optional<Amount> amount = ParseAmount(parts->amount, convention_.front());
+    if (!amount) return std::nullopt;
+    const double beyond = amount->value + (parts->side.value_or(0) * style.step);
+    amount->value = amount->value > 0 ? std::max(beyond, 0.0) : beyond;
+    return amount;
+  }
+
   // A bare number beside money is money, but beside percentages it may be a fraction.
-  void NoteUnit(const Amount& amount, size_t row) {
+  void NoteUnit(const Amount& amount) {
     std::string& unit = attempt_.style.unit;
     if (unit.empty()) unit = amount.unit;
     has_bare_ = has_bare_ || (amount.unit.empty() && amount.value != 0);
-    if (!attempt_.odd_unit &&
-        ((!amount.unit.empty() && amount.unit != unit) || (has_bare_ && unit == "%")))
-      attempt_.odd_unit = row;
+    if ((!amount.unit.empty() && amount.unit != unit) || (has_bare_ && unit == "%"))
+      attempt_.mixes_units = true;
   }
 
   std::string convention_;
@@ -113,7 +140,7 @@ Attempt ParseAll(const Column& column, CellParser parser, const MissingMarks& ma
   for (size_t row = 0; row < column.size() && attempt.strays.size() <= most_strays; ++row) {
     if (row % 4096 == 4095) Supervisor::Checkpoint();
     if (marks.IsBlank(column.text[row])) continue;
-    if (const std::optional<double> value = parser.Parse(column.text[row], row)) {
+    if (const std::optional<double> value = parser.Parse(column, row)) {
       if (!marks.IsStated(*value)) attempt.values[row] = *value;
     } else if (idle.empty() || !idle[row]) {
       attempt.strays.push_back(row);
@@ -133,6 +160,27 @@ std::vector<size_t> Differences(const Attempt& a, const Attempt& b) {
   for (size_t row = 0; row < a.values.size(); ++row) {
     if (std::islessgreater(a.values[row], b.values[row])) rows.push_back(row);
   }
+  return rows;
+}
+
+// The rows of a column that mixes units, but for those in its commonest.
+std::vector<size_t> OddUnits(const Column& column, const Attempt& attempt) {
+  std::map<std::string_view, std::vector<size_t>> by_unit;
+  for (size_t row = 0; row < column.size(); ++row) {
+    const std::string_view text = ParseMeasurement(column.text[row]).value_or(Measurement{}).amount;
+    const Amount amount =
+        ParseAmount(text, '.').value_or(ParseAmount(text, ',').value_or(Amount{}));
+    if (!amount.unit.empty() || (amount.value != 0 && !std::isnan(attempt.values[row])))
+      by_unit[amount.unit].push_back(row);
+  }
+  if (!by_unit.contains("%")) by_unit.erase("");
+  if (by_unit.empty()) return {};
+  by_unit.erase(std::ranges::max_element(by_unit, {}, [](const auto& each) {
+    return std::pair(each.second.size(), SIZE_MAX - each.second.front());
+  }));
+  std::vector<size_t> rows;
+  for (const auto& [unit, own] : by_unit) rows.insert(rows.end(), own.begin(), own.end());
+  std::ranges::sort(rows);
   return rows;
 }
 
@@ -189,23 +237,27 @@ void Parsing::Prefer(const std::string& convention) {
 }
 
 absl::Status Parsing::Fault(const Column& column, uint64_t first_row) const {
-  const auto blame = [&](size_t row, const std::string& problem) {
-    return CellError(column.name, first_row + row, Quoted(column.text[row]) + problem);
+  const auto blame = [&](std::vector<size_t> rows, const std::string& problem) {
+    const std::string cell = Quoted(column.text[rows.front()]);
+    for (size_t& row : rows) row += first_row;
+    return BlamingRows(rows, CellError(column.name, rows.front(), cell + problem));
   };
   if (!best.strays.empty()) {
-    return blame(best.strays.front(),
+    return blame(best.strays,
                  " is not " + Expected(best.style) + "; correct it, or declare it missing (--na)");
   }
-  if (best.odd_unit)
-    return blame(*best.odd_unit,
-                 " is not in the unit of the cells above it; write them all in one");
+  const std::vector<size_t> odd = best.mixes_units ? OddUnits(column, best) : std::vector<size_t>();
+  if (!odd.empty())
+    return blame(odd, " is not in the unit of the other cells; write them all in one");
   if (!rival) return absl::OkStatus();
-  return blame(Differences(best, *rival).front(),
-               best.style.kind == kDate
-                   ? " could have the day or the month first; state the date format (--date-format "
-                     "dmy or mdy)"
-                   : " has a mark that could be decimal or could group thousands; state the "
-                     "decimal mark (--decimal-comma or --decimal-point)");
+  const absl::Status doubt =
+      blame({Differences(best, *rival).front()},
+            best.style.kind == kDate
+                ? " could have the day or the month first; state the date format (--date-format "
+                  "dmy or mdy)"
+                : " has a mark that could be decimal or could group thousands; state the "
+                  "decimal mark (--decimal-comma or --decimal-point)");
+  return BlamingRows({}, doubt);  // Neither reading makes a row a bad one.
 }
 
 CellStyle StatedStyle(CellStyle::Kind kind, const Notation& notation) {
@@ -230,7 +282,7 @@ CellStyle::Kind KindOfMost(const Column& column, const Notation& notation) {
     for (size_t k = 0; k < surveyed && most < surveyed; ++k) {
       const std::string& cell = *filled[k * filled.size() / surveyed];
       suited += std::ranges::any_of(
-                    parsers, [&](CellParser& parser) { return parser.Parse(cell, k).has_value(); })
+                    parsers, [&](CellParser& parser) { return parser.Parse(cell).has_value(); })
                     ? 1
                     : 0;
     }
@@ -261,8 +313,9 @@ bool HasFractions(const Column& column) {
 }
 
 absl::Status CheckNotation(const Notation& notation) {
-  const auto& [na, dates, mark] = notation;
-  GPSERVE_RETURN_IF_ERROR(CheckLimit("marks of missing values", na.size(), kMostMarks));
+  const auto& [na, dates, mark, not_na] = notation;
+  GPSERVE_RETURN_IF_ERROR(
+      CheckLimit("marks of missing values", std::max(na.size(), not_na.size()), kMostMarks));
   const bool is_order = dates.empty() || dates == "dmy" || dates == "mdy" || dates == "ymd";
   const bool is_pattern = dates.find('%') != std::string::npos && dates.size() < 100;
   return Enforce({{!is_order && !is_pattern,
@@ -286,7 +339,10 @@ absl::Status AllFaults(const std::vector<absl::Status>& faults) {
   absl::Status all(faults.front().code(), message);
   faults.front().ForEachPayload(
       [&](absl::string_view name, const absl::Cord& value) { all.SetPayload(name, value); });
-  return all;
+  std::vector<size_t> rows;
+  for (const absl::Status& fault : faults)
+    std::ranges::copy(BlamedRows(fault), std::back_inserter(rows));
+  return BlamingRows(rows, all);
 }
 
 }  // namespace gpserve

@@ -14,8 +14,8 @@ namespace gpserve {
 struct Attempt {
   CellStyle style;
   std::vector<double> values = {};
-  std::vector<size_t> strays = {};      // the rows that do not suit the style
-  std::optional<size_t> odd_unit = {};  // the first row whose unit is not that of the others
+  std::vector<size_t> strays = {};  // the rows that do not suit the style
+  bool mixes_units = false;
 };
 
 // The best attempt at a column. If another does as well and gives other values, the cells alone

@@ -8,7 +8,6 @@
 #include "core/data/cells.h"
 #include "core/data/errors.h"
 #include "core/reading/parsing.h"
-#include "core/reading/spellings.h"
 #include "core/text/spelling.h"
 
 namespace gpserve {
@@ -65,6 +64,8 @@ absl::StatusOr<std::vector<double>> ReadAs(const CellStyle& learned, const Colum
   CellStyle known = StatedStyle(KindToRead(column, learned, notation), notation);
   known.first_year = learned.first_year;
   known.offset = learned.offset;
+  known.measure = learned.measure;
+  known.step = learned.step;
   if (known.convention.empty() && (learned.grouped || learned.kind == kDate))
     known.convention = learned.convention;
   Parsing parsing = Parsing::Of(column, known, marks);
@@ -151,8 +152,7 @@ bool Reading::IsNeedless(const Table& table) const {
     if (column == columns.end()) column = std::ranges::find(columns, names[k], &Column::name);
     if (column == columns.end() ||
         (styles[k].format() != CellFormat::kPlain && styles[k].format() != CellFormat::kMoney) ||
-        (column->is_text() && styles[k].kind != kCategory) ||
-        std::ranges::any_of(column->text, IsPaddedNumber))
+        (column->is_text() && styles[k].kind != kCategory))
       return false;
   }
   return true;
@@ -173,7 +173,6 @@ absl::StatusOr<Table> Reading::Apply(const Table& table, uint64_t first_row) con
     Column& column = columns[static_cast<size_t>(place)];
     column.name = name;
     marks.Erase(column);
-    if (style.kind == kCategory) UnpadNumbers(column);
     if (style.convention == CellStyle::kDigits) SpellDigits(column);
     absl::Status fault = style.kind == kDate ? CheckNoBareDate(column, first_row)
                                              : CheckBareNumbers(style, name, column.numbers);

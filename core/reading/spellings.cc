@@ -7,14 +7,11 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
-#include "core/data/cells.h"
 #include "core/data/errors.h"
 #include "core/text/spelling.h"
 
 namespace gpserve {
 namespace {
-
-constexpr std::string_view kNumberPadding = "0e0";
 
 struct Spelling {
   std::string tidy;
@@ -28,8 +25,9 @@ struct Spelling {
 // Case is part of a code: of one that is short, has digits, or has capitals within a word.
 bool IsCode(const Spelling* spelling) {
   const std::string& text = spelling->tidy;
-  const auto rises = [](char a, char b) {
-    return absl::ascii_islower(a) && absl::ascii_isupper(b);
+  const bool has_lower = std::ranges::any_of(text, absl::ascii_islower);
+  const auto rises = [&](char a, char b) {
+    return has_lower && absl::ascii_isalpha(a) && absl::ascii_isupper(b);
   };
   return (text.size() <= 2 && spelling->folded != "no") ||
          std::ranges::any_of(text, absl::ascii_isdigit) ||
@@ -64,19 +62,7 @@ std::vector<std::span<Spelling*>> FamiliesOf(std::vector<Spelling*>& all) {
 
 }  // namespace
 
-bool IsPaddedNumber(const std::string& cell) {
-  constexpr size_t kTail = kNumberPadding.size() + 4;  // a point and three decimals come before it
-  return cell.ends_with(kNumberPadding) && cell.size() > kTail &&
-         cell[cell.size() - kTail] == '.' && ParseNumber(cell).has_value();
-}
-
-void UnpadNumbers(Column& column) {
-  for (std::string& cell : column.text) {
-    if (IsPaddedNumber(cell)) cell.resize(cell.size() - kNumberPadding.size());
-  }
-}
-
-std::string MergeSpellings(Column& column) {
+std::string MergeSpellings(Column& column, const std::vector<std::string>& not_na) {
   struct Text {
     size_t rows = 0;
     const Spelling* spelling = nullptr;  // unless it is missing
@@ -88,7 +74,7 @@ std::string MergeSpellings(Column& column) {
   std::deque<Spelling> spellings;
   std::vector<Spelling*> all;
   for (auto& [cell, text] : texts) {
-    if (SpellsMissing(cell)) continue;
+    if (SpellsMissing(cell) && std::ranges::count(not_na, Trimmed(cell)) == 0) continue;
     Spelling*& spelling = by_tidy[Tidied(cell)];
     if (spelling == nullptr)
       all.push_back(spelling = &spellings.emplace_back(Tidied(cell), Folded(cell)));

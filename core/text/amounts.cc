@@ -115,4 +115,29 @@ std::optional<Amount> ParseAmount(std::string_view cell, char decimal_mark) {
   return amount;
 }
 
+std::optional<Measurement> ParseMeasurement(std::string_view cell) {
+  constexpr size_t kLongestMeasure = 12;
+  const auto is_amount = [](std::string_view text) {
+    return ParseAmount(text, '.') || ParseAmount(text, ',');
+  };
+  Measurement parts{Trimmed(cell)};
+  auto& [amount, measure, side] = parts;
+  if (Consume(amount, {"<=", ">=", "\u2264", "\u2265"})) {
+    side = 0;
+  } else if (Consume(amount, {"<"})) {
+    side = -1;
+  } else if (Consume(amount, {">"})) {
+    side = 1;
+  }
+  if (is_amount(amount)) return parts;
+  measure =
+      Trimmed(amount.substr(std::min(amount.find_first_not_of("0123456789.,+- "), amount.size())));
+  amount.remove_suffix(measure.size());
+  if (measure.empty() || measure.size() > kLongestMeasure || absl::ascii_ispunct(measure.front()) ||
+      measure.find(' ') != std::string_view::npos || !is_amount(amount))
+    return std::nullopt;
+  if (measure.size() > 2 && measure.ends_with('s')) measure.remove_suffix(1);
+  return parts;
+}
+
 }  // namespace gpserve

@@ -16,4 +16,13 @@ struct Amount {
 // `decimal_mark` is '.' or ','. The other may separate thousands. The value is finite.
 std::optional<Amount> ParseAmount(std::string_view cell, char decimal_mark);
 
+// An amount as a laboratory or a form may give it: <0.3, >=20 or 36 months.
+struct Measurement {
+  std::string_view amount;
+  std::string_view measure = {};  // the unit after it, without the s of a plural
+  std::optional<int> side = {};   // of a bound: -1 for <, 1 for >, and 0 for <= and >=
+};
+
+std::optional<Measurement> ParseMeasurement(std::string_view cell);
+
 }  // namespace gpserve

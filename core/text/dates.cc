@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
@@ -102,7 +103,8 @@ std::optional<double> ParseClock(absl::string_view text) {
   const int minutes = Whole(parts[1], 2, 2);
   double seconds = 0;
   if (parts.size() == 3 &&
-      (Whole(parts[2].substr(0, 2), 2, 2) < 0 || !absl::SimpleAtod(parts[2], &seconds)))
+      (Whole(parts[2].substr(0, 2), 2, 2) < 0 ||
+       !absl::SimpleAtod(absl::StrReplaceAll(parts[2], {{",", "."}}), &seconds)))
     return std::nullopt;
   if (hours < 0 || minutes < 0 || minutes > 59 || seconds >= 61 || (twelve_hours && hours > 12))
     return std::nullopt;
@@ -120,24 +122,36 @@ std::optional<double> ParseByPattern(const std::string& pattern, absl::string_vi
 // The time of a date, less the offset of its zone.
 std::optional<double> ParseClockAndZone(absl::string_view text) {
   absl::ConsumeSuffix(&text, "UTC") || absl::ConsumeSuffix(&text, "GMT");
-  const size_t zone = std::min(text.find_first_of("Z+-"), text.size());
+  const size_t zone = std::min(text.find_first_of("Zz+-"), text.size());
   const std::optional<double> clock = ParseClock(absl::StripAsciiWhitespace(text.substr(0, zone)));
   const std::optional<double> shift =
       zone < text.size() ? ParseByPattern("%Ez", text.substr(zone)) : 0;
   return clock && *clock <= 1 && shift ? std::optional(*clock + *shift) : std::nullopt;
 }
 
+// 20240301T060000Z with its dashes and colons. Any other text gives nothing.
+std::optional<std::string> Extended(absl::string_view text) {
+  if (text.size() < 13 || Whole(text.substr(0, 8), 8, 8) < 0 ||
+      absl::ascii_toupper(text[8]) != 'T' || Whole(text.substr(9, 4), 4, 4) < 0)
+    return std::nullopt;
+  std::string extended(text);
+  if (Whole(text.substr(13, 2), 2, 2) >= 0) extended.insert(13, 1, ':');
+  return extended.insert(11, 1, ':').insert(6, 1, '-').insert(4, 1, '-');
+}
+
 }  // namespace
 
 std::optional<double> ParseDate(std::string_view cell, std::string_view format, int first_year) {
-  const absl::string_view text = View(Trimmed(cell));
+  absl::string_view text = View(Trimmed(cell));
   if (text.size() > kLongestCell) return std::nullopt;
   if (format.find('%') != std::string_view::npos) {
     if (const std::optional<double> days = ParseByPattern(std::string(format), text)) return days;
   }
+  const std::optional<std::string> extended = Extended(text);
+  if (extended) text = *extended;
   const size_t colon = text.find(':');
   if (colon == absl::string_view::npos) return ParseDay(text, format, first_year);
-  const size_t gap = text.find_last_of(" T", colon);
+  const size_t gap = text.find_last_of(" Tt", colon);
   if (gap == absl::string_view::npos) return std::nullopt;
   const std::optional<double> day =
       ParseDay(absl::StripSuffix(text.substr(0, gap), ","), format, first_year);
@@ -180,8 +194,9 @@ std::optional<double> ParseTime(std::string_view cell) {
   const Words words = absl::StrSplit(text, absl::ByAnyChar(" ,+"), absl::SkipEmpty());
   int days = 0;
   if (words.size() < 2 || (words[1] != "day" && words[1] != "days")) {
-    const std::optional<double> clock = ParseClock(text);
-    return clock ? clock : ParseClockAndZone(text);
+    const std::optional<double> clock = ParseClock(absl::StripPrefix(text, "-"));
+    if (!clock) return ParseClockAndZone(text);
+    return absl::StartsWith(text, "-") ? -*clock : *clock;
   }
   if (words.size() > 3 || !absl::SimpleAtoi(words[0], &days)) return std::nullopt;
   const std::optional<double> rest = words.size() == 3 ? ParseClock(words[2]) : 0;

@@ -37,7 +37,7 @@ std::optional<double> DateOfDigits(double digits);
 // Whether the cell is a date that means the same in any format.
 bool IsPlainDate(std::string_view cell);
 
-// A time of day or a duration, in days: 18:30, 6:30 PM, 18.30.00, 36:00:00 or 2 days 06:00:00.
+// A time of day or a duration, in days: 18:30, 6:30 PM, 18.30.00, -36:00:00 or 2 days 06:00:00.
 std::optional<double> ParseTime(std::string_view cell);
 
 // Days since 1970 as ISO 8601, to the second, and without a time at midnight.

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "unicode/bytestream.h"
 #include "unicode/normalizer2.h"
 
@@ -11,9 +12,12 @@ namespace gpserve {
 namespace {
 
 constexpr auto kMissing = std::to_array<std::string_view>(
-    {"",     "?",       "NA",      "N/A",   "n/a",    "<NA>",  "NaN",
-     "nan",  "NAN",     "-nan",    "NaT",   "null",   "Null",  "NULL",
-     "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"});
+    {"",        "?",     "NA",     "N/A",   "n/a",    "<NA>",    "NaN",   "nan",
+     "NAN",     "-nan",  "NaT",    "null",  "Null",   "NULL",    "#N/A",  "#DIV/0!",
+     "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"});
+
+constexpr auto kTotals =
+    std::to_array<absl::string_view>({"total", "totals", "grand total", "sum"});
 
 std::string Normalised(std::string_view text, const icu::Normalizer2* (*form)(UErrorCode&)) {
   std::string normal;
@@ -49,6 +53,14 @@ bool SpellsMissing(std::string_view cell) {
 }
 
 bool SpellsNone(std::string_view cell) { return Trimmed(cell) == "None"; }
+
+bool SpellsTotal(std::string_view cell) {
+  cell = Trimmed(cell);
+  if (cell.ends_with(':')) cell.remove_suffix(1);
+  return std::ranges::any_of(kTotals, [&](absl::string_view label) {
+    return absl::EqualsIgnoreCase({cell.data(), cell.size()}, label);
+  });
+}
 
 std::string_view Trimmed(std::string_view text) {
   const auto is_ink = [](char byte) { return absl::ascii_isgraph(byte); };

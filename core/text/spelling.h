@@ -19,6 +19,9 @@ bool SpellsMissing(std::string_view cell);
 // Whether it is "None". That is missing among numbers, and to pandas, but may well be a category.
 bool SpellsNone(std::string_view cell);
 
+// Whether it labels a row of totals, as "Total:" and "Sum" do.
+bool SpellsTotal(std::string_view cell);
+
 // Without the spaces around it, which may be of the unbreakable kinds.
 std::string_view Trimmed(std::string_view text);
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "core/data/categories.h"
 #include "core/data/errors.h"
 #include "core/reading/interpretation.h"
 #include "core/text/dates.h"
@@ -121,12 +122,109 @@ TEST(Reading, MergesSpellingsButNotCodes) {
   EXPECT_THAT(ReadAlone({"Paris", "paris", " Paris ", "Orle\u0301ans", "Orléans", "Orléans"}).text,
               ElementsAre("Paris", "Paris", "Paris", "Orléans", "Orléans", "Orléans"));
   EXPECT_THAT(ReadAlone({"a", "A", "a", "A"}).text, ElementsAre("a", "A", "a", "A"));
+  EXPECT_THAT(ReadAlone({"Mbps", "MBps"}).text, ElementsAre("Mbps", "MBps"));
   EXPECT_THAT(ReadAlone({"M", "M", "M", "m"}).text, testing::Each("M"));
   EXPECT_THAT(ReadAlone({"No", "No", "no", "no", "Yes", "Yes", "yes"}).text,
               ElementsAre("No", "No", "No", "No", "Yes", "Yes", "Yes"));
   const Interpretation labels =
       Must(Interpret({Text("y", {"1", "1.0", "1", "007", "7"})}, {}, {.task = Task::kClassify}));
   EXPECT_THAT(labels.table.columns().front().text, ElementsAre("1", "1", "1", "007", "7"));
+}
+
+Texts Repeated(const Texts& cells, int times) {
+  Texts all;
+  for (int time = 0; time < times; ++time) all.insert(all.end(), cells.begin(), cells.end());
+  return all;
+}
+
+TEST(Reading, TakesANumberBesideTextAsItIs) {
+  const auto read = [](Texts cells) {
+    return Must(Interpret({{"x", {1.234, NAN, NAN}, std::move(cells)}})).table.columns().front();
+  };
+  EXPECT_THAT(read({"", "2,5", "1.000"}).numbers, ElementsAre(1.234, 2.5, 1000));
+  EXPECT_THAT(read({"", "low", "high"}).text, ElementsAre("1.234", "low", "high"));
+  EXPECT_THAT(read({"", "low", "high"}).numbers, ElementsAre());
+}
+
+TEST(Reading, PutsABoundJustBeyondItsValue) {
+  EXPECT_THAT(ReadAlone({"<1", "1", "2", "3", ">=4", ">20"}).numbers,
+              ElementsAre(0, 1, 2, 3, 4, 21));
+  EXPECT_THAT(ReadAlone({"< 0,5", "0,75", "1", "2"}).numbers, ElementsAre(0.25, 0.75, 1, 2));
+  EXPECT_TRUE(ReadAlone({"<=50K", ">50K", "<=50K"}).is_text());
+  EXPECT_THAT(Complaint(Interpret({Text("y", {"<1", "1.5", "2", "3", "4"})})), HasSubstr("row 1"));
+}
+
+TEST(Reading, DropsAUnitThatEveryCellHas) {
+  Texts cells = {"1 month"};
+  while (cells.size() < 12) cells.push_back(std::to_string(cells.size() + 1) + " months");
+  const Interpretation read = Must(Interpret({Text("x", cells)}));
+  EXPECT_EQ(read.table.columns().front().numbers.back(), 12);
+  const auto later = [&](Texts row) {
+    return Reading::Load(RecordReader(read.reading.Save()))
+        .Apply(synthetic::TableOf({Text("x", std::move(row))}), 0);
+  };
+  EXPECT_THAT(Must(later({"36months", "7"})).columns().front().numbers, ElementsAre(36, 7));
+  EXPECT_THAT(Complaint(later({"3 years"})), HasSubstr("3 years"));
+  cells.back() = "1 year";
+  EXPECT_TRUE(ReadAlone(cells).is_text());
+  EXPECT_TRUE(ReadAlone({"36 months", "60 months"}).is_text());
+}
+
+TEST(Reading, KeepsVersionsAndLongAccountNumbersApart) {
+  for (const Texts& names : {Texts{"3.1", "3.9", "3.10"}, Texts{"PHP 7.4", "PHP 8.10"},
+                             Texts{"1234567890123456701", "1234567890123456702"}})
+    EXPECT_EQ(ReadAlone(Repeated(names, 3)).text, Repeated(names, 3));
+  for (const Texts& amounts : {Texts{"2.5", "2.50", "3.75"}, Texts{"PHP 7.40", "PHP 8.10"},
+                               Texts{"1700000000000000000", "1700000060000000000"}})
+    EXPECT_FALSE(ReadAlone(Repeated(amounts, 3)).is_text()) << amounts.front();
+}
+
+TEST(Reading, TellsACategoryNamedNaFromAMissingOne) {
+  EXPECT_THAT(ReadAlone({"NA", "EU", "", "?"}).text, ElementsAre("NA", "EU", "", ""));
+  EXPECT_THAT(ReadAlone({"NA", "EU", "AS"}).text, ElementsAre("", "EU", "AS"));
+  EXPECT_THAT(ReadAlone({"NA", "red", ""}).text, ElementsAre("", "red", ""));
+  EXPECT_THAT(ReadAlone({"NA", "EU", ""}, {.na = {"NA"}}).text, ElementsAre("", "EU", ""));
+  EXPECT_THAT(ReadAlone({"NA", "1", "2"}, {.not_na = {"NA"}}).numbers, ElementsAre(IsNan(), 1, 2));
+
+  Column regions = Text("y", Repeated({"NA", "EU", "AS"}, 5));
+  const auto first = [&](Notation notation) {
+    return Must(Interpret({regions}, std::move(notation))).table.columns().front().text.front();
+  };
+  EXPECT_THAT(Complaint(Interpret({regions})),
+              AllOf(HasSubstr("--not-na NA"), HasSubstr("--na NA")));
+  EXPECT_EQ(first({.not_na = {"NA"}}), "NA");
+  EXPECT_EQ(first({.na = {"NA"}}), "");
+  regions.verbatim = true;
+  EXPECT_EQ(first({}), "NA");
+}
+
+TEST(Reading, AnUpdateKeepsEachColumnsMeaningOfNa) {
+  const Interpretation first =
+      Must(Interpret({Text("a", {"NA", "EU", ""}), Text("b", {"NA", "EU", "AS"})}));
+  Table all = synthetic::TableOf({Text("a", first.table.columns()[0].text),
+                                  first.table.columns()[1], first.table.columns()[2]});
+  ASSERT_TRUE(
+      all.Append(synthetic::TableOf({Text("a", {"NA"}), Text("b", {"NA"}), Text("y", {"no"})}))
+          .ok());
+  const Table read = Must(Interpretation::Again(all, "y", {}, first.reading, Job::Inline())).table;
+  EXPECT_THAT(read.columns()[0].text, ElementsAre("NA", "EU", "", "NA"));
+  EXPECT_THAT(read.columns()[1].text, ElementsAre("", "EU", "AS", ""));
+}
+
+TEST(Reading, BlamesEveryBadRowButNoneForADoubt) {
+  const auto read =
+      Interpret({Text("a", {"1", "2", "3", "oops"}), Text("b", {"€1", "$2", "$3", "$4"})});
+  EXPECT_THAT(BlamedRows(read.status()), ElementsAre(3, 0));
+  EXPECT_THAT(BlamedRows(Interpret({Text("a", {"1,234", "2,500"})}).status()), ElementsAre());
+}
+
+TEST(Reading, MatchesACategoryInSinglePrecision) {
+  const auto codes = [](double learned, double asked) {
+    return Categories::Learn({"x", {learned}}, {true}).Codes({"x", {asked}});
+  };
+  EXPECT_THAT(codes(0.1, 0.1F), ElementsAre(0));
+  EXPECT_THAT(codes(0.1F, 0.1), ElementsAre(0));
+  EXPECT_THAT(codes(16'777'216, 16'777'217), ElementsAre(Categories::kUnseen));
 }
 
 TEST(Reading, LeavesOutRepeatedHeadersAndTotals) {

@@ -71,6 +71,9 @@ TEST(Dates, HeedZonesMonthsAndPatterns) {
   EXPECT_EQ(ParseDate("1970-01-02T06:00:00+06:00", ""), 1);
   EXPECT_EQ(ParseDate("1969-12-31T18:00-06:00", ""), 0);
   EXPECT_EQ(ParseDate("1970-01-02 12:00:00.000 UTC", ""), 1.5);
+  for (const char* cell : {"1970-01-02t06:00:00z", "19700102T060000Z", "19700102T0700+0100"})
+    EXPECT_NEAR(ParseDate(cell, "").value_or(NAN), 1.25, 1e-12) << cell;
+  EXPECT_EQ(ParseDate("1970-01-01 00:00:00,5", ""), 0.5 / 86'400);
   EXPECT_EQ(ParseDate("Feb 1970", ""), 31);
   EXPECT_EQ(ParseDate("1970-02", ""), 31);
   EXPECT_EQ(ParseDate("3rd January 1970", ""), 2);
@@ -87,6 +90,7 @@ TEST(Times, AreInDays) {
     EXPECT_NEAR(ParseTime(cell).value_or(NAN), 0.75, 1e-12) << cell;
   EXPECT_EQ(ParseTime("12:00 AM"), 0);
   EXPECT_EQ(ParseTime("36:00:00"), 1.5);
+  EXPECT_EQ(ParseTime("-36:00:00"), -1.5);
   EXPECT_EQ(ParseTime("-1 days +18:00:00"), -0.25);
   EXPECT_FALSE(ParseTime("2:1"));
 }

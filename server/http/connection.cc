@@ -117,6 +117,11 @@ class BeastExchange final : public Exchange {
     return target.substr(0, target.find('?'));
   }
 
+  std::string_view query() const override {
+    const std::string_view target = View(parser_.get().target());
+    return target.substr(std::min(path().size() + 1, target.size()));
+  }
+
   std::string_view Header(std::string_view name) const override {
     return View(parser_.get()[BeastView(name)]);
   }
@@ -152,7 +157,8 @@ class BeastExchange final : public Exchange {
     if (parser_.is_header_done()) response_.version(parser_.get().version());
     response_.result(status);
     response_.keep_alive(keeps_alive_);
-    response_.set(http::field::content_type, "application/json");
+    if (response_.count(http::field::content_type) == 0)
+      response_.set(http::field::content_type, "application/json");
     response_.set("X-Content-Type-Options", "nosniff");
     response_.content_length(json.size());
     if (!is_head()) response_.body() = std::move(json);

@@ -15,6 +15,7 @@ class Exchange {
 
   virtual std::string_view method() const = 0;  // HEAD appears as GET
   virtual std::string_view path() const = 0;    // without the query
+  virtual std::string_view query() const = 0;   // after the question mark, as it was sent
   // Empty if it is absent.
   virtual std::string_view Header(std::string_view name) const = 0;
 

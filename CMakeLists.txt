@@ -45,6 +45,7 @@ endfunction()
 
 add_subdirectory(core)
 add_subdirectory(proto)
+add_subdirectory(files)
 add_subdirectory(server)
 add_subdirectory(client)
 include(deploy/packaging.cmake)

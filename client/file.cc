@@ -8,18 +8,11 @@
 #include <cstring>
 #include <filesystem>
 
-#include "client/messages.h"
-
 namespace gpserve::client {
 namespace {
 
 void Check(bool succeeded, std::string_view verb, std::string_view name) {
   if (!succeeded) throw Failure("cannot {} {}: {}", verb, name, std::strerror(errno));
-}
-
-void WriteTo(FILE* file, std::string_view bytes, std::string_view name) {
-  Check(std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() && std::fflush(file) == 0,
-        "write", name);
 }
 
 mode_t ModeOfNewFiles() {
@@ -75,14 +68,16 @@ OutputFile::~OutputFile() {
   if (!draft_path_.empty()) std::remove(draft_path_.c_str());
 }
 
-void OutputFile::Write(std::string_view bytes) { WriteTo(draft_, bytes, name_); }
+void OutputFile::Write(std::string_view bytes) {
+  Check(std::fwrite(bytes.data(), 1, bytes.size(), draft_) == bytes.size() &&
+            std::fflush(draft_) == 0,
+        "write", name_);
+}
 
 void OutputFile::Commit() {
   if (draft_path_.empty()) return;
   Check(fsync(fileno(draft_)) == 0 && std::rename(draft_path_.c_str(), path_.c_str()) == 0, "write",
         name_);
 }
-
-void Print(std::string_view bytes) { WriteTo(stdout, bytes, "standard output"); }
 
 }  // namespace gpserve::client

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "client/messages.h"
+
 namespace gpserve::client {
 
 // A file, or standard input if the path is "-". Every error is a Failure that names it.
@@ -47,8 +49,5 @@ class OutputFile {
   std::string draft_path_;  // empty for a pipe or a device
   FILE* draft_ = nullptr;
 };
-
-// Writes to standard output, and fails if the bytes do not get there.
-void Print(std::string_view bytes);
 
 }  // namespace gpserve::client

@@ -1,39 +1,18 @@
 #pragma once
 
-#include <stdexcept>
-#include <string>
+#include <cstdio>
 #include <string_view>
-#include <utility>
-#include <vector>
 
-#include "fmt/format.h"
+#include "files/messages.h"
 
 namespace gpserve::client {
 
-// Ends the command. The message is for the user, and says what to do.
-class Failure : public std::runtime_error {
- public:
-  template <typename... Args>
-  explicit Failure(fmt::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
-};
+// Nearly every file of the command line reads rows, prints a sheet or may fail.
+using namespace files;  // NOLINT(google-build-using-namespace)
 
 // Writes one line to standard error.
-void Note(std::string_view message);
-
-// Spells out control characters, so that text from a file cannot steer a terminal.
-std::string Printable(std::string_view text);
-
-// At most so many bytes, cut between characters.
-std::string_view FirstBytes(std::string_view text, size_t most);
-
-// Printable, shortened, and in double quotes.
-std::string Quoted(std::string_view text);
-
-// "1 row", "2 rows".
-std::string Counted(size_t count, std::string_view noun);
-
-// The end of a sentence about a name that is not among `names`: the nearest, or else the first few.
-std::string Alternatives(std::string_view wanted, const std::vector<std::string>& names);
+inline void Note(std::string_view message) {
+  fmt::print(stderr, "gpserve: {}\n", Printable(message));
+}
 
 }  // namespace gpserve::client

@@ -23,7 +23,7 @@ add_library(gpserve_service STATIC
   runtime/loader.cc runtime/registry.cc
   ${handlers})
 target_link_libraries(gpserve_service
-  PUBLIC gpserve_server_base gpserve_storage_proto
+  PUBLIC gpserve_files gpserve_server_base gpserve_storage_proto
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog ZLIB::ZLIB)
 
 # The ports, and all that they share.

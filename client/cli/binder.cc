@@ -5,9 +5,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "client/input/lines.h"
 #include "client/messages.h"
 #include "client/rpc/choices.h"
+#include "files/lines.h"
 
 namespace gpserve::client {
 
@@ -16,7 +16,8 @@ using google::protobuf::Message;
 using google::protobuf::Reflection;
 
 CLI::Validator Utf8() {
-  return {[](const std::string& text) { return IsText(text) ? "" : "it is not UTF-8 text"; }, ""};
+  return {[](const std::string& text) { return files::IsText(text) ? "" : "it is not UTF-8 text"; },
+          ""};
 }
 
 CLI::Validator Decimal() {

@@ -88,6 +88,7 @@ void AddFit(CLI::App& app, Arguments& args) {
       });
   AddModel(command, *args.fit.mutable_name(), "The name to store the model under");
   AddFitFlags(command, args);
+  AddBadRows(command, args.question.source, v1::BAD_ROWS_SKIP, "leave them out, and count them");
   Binder(command, args.fit)("--request-id", kRequestIdHelp)->type_name("ID");
   Binder(command, *args.fit.mutable_options())("--updatable",
                                                "Keep the table in the model, for `gpserve update`");

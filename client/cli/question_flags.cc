@@ -37,6 +37,12 @@ void AddQuestion(CLI::App& command, Question& question) {
       ->allow_extra_args(false);
 }
 
+void AddRowByRow(CLI::App& command, Question& question) {
+  AddQuestion(command, question);
+  AddBadRows(command, question.source, v1::BAD_ROWS_FLAG,
+             "answer the other rows, and give the reason beside each bad one");
+}
+
 void AddThreshold(const Binder& flag) {
   flag("--threshold", "Give the label to rows whose probability of it is at least this");
   flag("--label", "The class that counts as positive. Default: the second of two", "positive")
@@ -60,7 +66,7 @@ void AddPredict(CLI::App& app, Arguments& args) {
       AddCommand(app, "predict", "Give each row's class probabilities",
                  {"digits digits.csv --keep digit", "spam length=120 links=3 --band 0.9"},
                  [&] { Predict(args.common, args.question, args.predict); });
-  AddQuestion(command, args.question);
+  AddRowByRow(command, args.question);
   const Binder flag(command, args.predict);
   flag("--band", "Add credible intervals of this mass, such as 0.9");
   AddThreshold(flag);
@@ -71,7 +77,7 @@ void AddExplain(CLI::App& app, Arguments& args) {
       AddCommand(app, "explain", "Share each row's answer out among its columns",
                  {"spam length=120 links=3", "rides bikes.csv --quantile 0.95 --keep id"},
                  [&] { Explain(args.common, args.question, args.explain); });
-  AddQuestion(command, args.question);
+  AddRowByRow(command, args.question);
   const Binder flag(command, args.explain);
   flag("--label", "Explain this class's probability. Default: the likeliest's")->type_name("CLASS");
   flag("--quantile", "Explain the quantile at this level. Default: the mean");
@@ -84,7 +90,7 @@ void AddDensity(CLI::App& app, Arguments& args) {
       {"crash times=20", "crash mcycle.csv --keep times --quantiles 0.025,0.975 --anomaly",
        "galaxies --grid 5000:40000:200 --band 0.9"},
       [&] { Density(args.common, args.question, args.density); });
-  AddQuestion(command, args.question);
+  AddRowByRow(command, args.question);
   v1::ConditionalDensityRequest& request = args.density;
   const Binder flag(command, request);
   CLI::Option* quantiles = AddQuantiles(command, request, "Default: 0.05,0.5,0.95");

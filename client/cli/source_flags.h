@@ -13,4 +13,7 @@ CLI::Option* AddRows(
     const std::string& help =
         "A CSV or .xlsx file, - for standard input, or one row as COLUMN=VALUE ...");
 
+// Gives a command --bad-rows, whose choices are an error and this remedy.
+void AddBadRows(CLI::App& command, Source& source, v1::BadRows remedy, const std::string& help);
+
 }  // namespace gpserve::client

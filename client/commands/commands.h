@@ -4,9 +4,10 @@
 #include <vector>
 
 #include "client/file.h"
-#include "client/input/plans.h"
+#include "client/input/source.h"
 #include "client/output/sheet.h"
 #include "client/rpc/connection.h"
+#include "files/plans.h"
 
 // One function for each command. Flags are parsed straight into the API's requests.
 namespace gpserve::client {

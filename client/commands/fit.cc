@@ -4,7 +4,6 @@
 
 #include "client/commands/inquiry.h"
 #include "client/file.h"
-#include "client/input/decimal_mark.h"
 #include "client/output/backtest.h"
 #include "client/output/description.h"
 #include "client/output/progress_bar.h"
@@ -13,45 +12,13 @@
 namespace gpserve::client {
 namespace {
 
-void ResolveColumnNames(const RowReader& reader, v1::FitOptions& options) {
-  for (auto* names :
-       {options.mutable_ignore(), options.mutable_categorical(), options.mutable_groups()}) {
-    const std::vector<std::string> resolved = reader.Resolve({names->begin(), names->end()});
-    names->Assign(resolved.begin(), resolved.end());
-  }
-  // A server that predates `groups` still knows `group`.
-  if (options.groups_size() == 1) {
-    options.set_group(options.groups(0));
-    options.clear_groups();
-  }
-}
-
-// Every column that has a name. Labels and categories go as they were written.
-std::vector<ColumnPlan> PlansForFit(const RowReader& reader, const std::string& target,
-                                    const v1::FitOptions& options) {
-  std::vector<Packing> packings(reader.header().size(), Packing::kCompact);
-  const auto set = [&](const std::string& name, Packing packing) {
-    if (reader.Has(name)) packings[reader.IndexOf(name)] = packing;
-  };
-  for (const std::string& name : options.ignore()) set(name, Packing::kNothing);
-  for (const std::string& name : options.categorical()) set(name, Packing::kText);
-  for (const std::string& name : {options.weight(), options.count()}) set(name, Packing::kCompact);
-  for (const std::string& name : options.groups()) set(name, Packing::kText);
-  set(options.group(), Packing::kText);
-  packings[reader.IndexOf(target)] = Packing::kLabels;
-  std::vector<ColumnPlan> plans;
-  for (size_t index = 0; const std::string& name : reader.header()) {
-    if (!name.empty()) plans.push_back({name, packings[index]});
-    ++index;
-  }
-  return plans;
-}
-
 // The positions, from 1, of columns that hold values but are left out for want of a name.
 std::vector<size_t> UnnamedColumns(RowReader& reader) {
   std::vector<size_t> positions;
   for (size_t index = 0; index < reader.header().size(); ++index) {
-    const auto is_filled = [&](const Row& row) { return !row.cells[index].empty(); };
+    const auto is_filled = [&](const Row& row) {
+      return !row.cells.empty() && !row.cells[index].empty();
+    };
     if (reader.header()[index].empty() && std::ranges::any_of(reader.Sample(), is_filled))
       positions.push_back(index + 1);
   }
@@ -85,22 +52,17 @@ auto UploadForFit(const Common& common, const Source& source, v1::FitRequest fit
   const Connection connection(common.endpoint);
   const v1::ModelInfo like = fit.like().empty() ? v1::ModelInfo() : connection.GetModel(fit.like());
   const std::string target = fit.target().empty() ? like.target() : fit.target();
-  RowReader reader(source.arguments.front(), source.file, {target});
-  ResolveColumnNames(reader, *fit.mutable_options());
-  v1::FitOptions options = like.stated_options();
-  options.MergeFrom(fit.options());
+  RowReader reader = RowsOf(source.arguments.front(), source.file, {target});
   const std::vector<size_t> unnamed = UnnamedColumns(reader);
-  v1::Notation notation = source.notation;
-  if (notation.decimal_mark().empty() && like.notation().decimal_mark().empty())
-    notation.set_decimal_mark(DecimalMarkOf(reader));
-  return std::pair(Upload(connection, open(fit), reader,
-                          {reader, PlansForFit(reader, target, options), notation}),
-                   unnamed);
+  BatchReader batches =
+      BatchesForFit(reader, target, *fit.mutable_options(), like, source.notation);
+  return std::pair(Upload(connection, open(fit), reader, std::move(batches)), unnamed);
 }
 
 }  // namespace
 
 void Fit(const Common& common, const Source& source, v1::FitRequest fit) {
+  fit.mutable_options()->set_bad_rows(source.file.bad_rows());
   const auto [model, unnamed] =
       UploadForFit(common, source, std::move(fit), [](const v1::FitRequest& resolved) {
         v1::FitStreamRequest opening;
@@ -140,15 +102,12 @@ void Update(const Common& common, const Source& source, const v1::UpdateRequest&
   const Connection connection(common.endpoint);
   const v1::ModelInfo earlier = connection.GetModel(update.model());
   const std::string& path = source.arguments.front();
-  RowReader reader(path, source.file, ColumnNames(earlier));
+  v1::FileFormat format = source.file;
+  format.set_bad_rows(earlier.stated_options().bad_rows());
+  RowReader reader = RowsOf(path, format, ColumnNames(earlier));
   AllowCategories(earlier, reader);
-  v1::FitOptions options = earlier.stated_options();
-  for (const v1::ColumnInfo& column : earlier.columns()) {
-    if (column.categories() > 0) options.add_categorical(column.name());
-  }
   const v1::ModelInfo model =
-      Upload(connection, update, reader,
-             {reader, PlansForFit(reader, earlier.target(), options), source.notation});
+      Upload(connection, update, reader, BatchesForUpdate(reader, earlier, source.notation));
   Print(common.json() ? DescriptionJson(model) : FitSummary(model, path, {}));
 }
 

@@ -20,9 +20,10 @@ Request WithRows(Request request, const v1::ModelInfo& model, Batch& batch) {
 Inquiry::Inquiry(const Endpoint& endpoint, const Question& question)
     : connection_(endpoint),
       model_(connection_.GetModel(question.model)),
-      reader_(RowReader::Of(question.source, ColumnNames(model_))),
+      reader_(RowsOf(question.source, ColumnNames(model_))),
       keep_(reader_.Resolve(question.keep)),
-      notation_(question.source.notation) {
+      notation_(question.source.notation),
+      bad_rows_(question.source.file.bad_rows()) {
   AllowCategories(model_, reader_);
 }
 
@@ -91,13 +92,6 @@ v1::EvaluateResponse Inquiry::Evaluate(const v1::EvaluateOptions& options) {
 
 v1::MonitorResponse Inquiry::Monitor(const v1::EvaluateOptions& options) {
   return Score<v1::MonitorRequest>(options);
-}
-
-void AskForDefaults(v1::ConditionalDensityRequest& request) {
-  request.set_moments(true);
-  request.set_novelty(true);
-  if (!request.quantiles().empty()) return;
-  for (const double level : {0.05, 0.5, 0.95}) request.add_quantiles(level);
 }
 
 }  // namespace gpserve::client

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "client/commands/commands.h"
-#include "client/output/sheet.h"
+#include "files/answers.h"
 
 namespace gpserve::client {
 
@@ -31,6 +31,7 @@ class Inquiry {
   const Connection& connection() const { return connection_; }
   const v1::ModelInfo& model() const { return model_; }
   const RowReader& reader() const { return reader_; }
+  v1::BadRows bad_rows() const { return bad_rows_; }
   bool is_classifier() const { return model_.options().task() == v1::TASK_CLASSIFY; }
   bool has_target() const { return reader_.Has(model_.target()); }
 
@@ -84,9 +85,7 @@ class Inquiry {
   RowReader reader_;
   std::vector<std::string> keep_;
   v1::Notation notation_;
+  v1::BadRows bad_rows_;
 };
-
-// Adds what `gpserve density` always prints.
-void AskForDefaults(v1::ConditionalDensityRequest& request);
 
 }  // namespace gpserve::client

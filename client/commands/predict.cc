@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "client/commands/inquiry.h"
-#include "client/output/answers.h"
 
 namespace gpserve::client {
 namespace {
@@ -29,6 +28,7 @@ BatchSize SizeFor(size_t values_per_row) {
 
 struct Answer {
   std::string text;
+  size_t flagged;
   google::protobuf::Map<std::string, uint32_t> unseen_categories;
 };
 
@@ -39,7 +39,9 @@ Answer Ask(const Inquiry& inquiry, const Request& asked, Batch batch, Format for
   const auto response = Locating(inquiry.reader(), batch.lines, batch.first_row,
                                  [&] { return inquiry.connection().Call(request); });
   const Sheet sheet = Tabulate(inquiry.model(), request, response, std::move(kept));
-  Answer answer{sheet.Render(format, batch.first_row == 0), {}};
+  Answer answer{sheet.Render(format, batch.first_row == 0),
+                static_cast<size_t>(response.bad_rows_size()),
+                {}};
   if constexpr (requires { response.unseen_categories(); })
     answer.unseen_categories = response.unseen_categories();
   return answer;
@@ -47,14 +49,17 @@ Answer Ask(const Inquiry& inquiry, const Request& asked, Batch batch, Format for
 
 // Prints an answer for each row, in order and in constant memory.
 template <typename Request>
-void Stream(const Inquiry& inquiry, BatchReader batches, BatchSize size, const Request& asked,
+void Stream(const Inquiry& inquiry, BatchReader batches, BatchSize size, Request asked,
             Format format) {
+  asked.set_bad_rows(inquiry.bad_rows());
+  size_t flagged = 0;
   std::map<std::string, size_t> unseen;
   std::deque<std::future<Answer>> pending;
   const auto print_until = [&](size_t left) {
     for (; pending.size() > left; pending.pop_front()) {
       const Answer answer = pending.front().get();
       Print(answer.text);
+      flagged += answer.flagged;
       for (const auto& [column, count] : answer.unseen_categories) unseen[column] += count;
     }
   };
@@ -65,6 +70,7 @@ void Stream(const Inquiry& inquiry, BatchReader batches, BatchSize size, const R
   }
   print_until(0);
   Print(Sheet::Ending(format));
+  if (flagged > 0) Note("flagged " + Counted(flagged, "bad row") + " in the column \"error\"");
   for (const auto& [column, count] : unseen) {
     Note(fmt::format("column {}: {} with a category that the model never saw", Quoted(column),
                      Counted(count, "row")));

@@ -5,7 +5,6 @@
 #include "absl/strings/str_split.h"
 #include "client/commands/inquiry.h"
 #include "client/input/cells.h"
-#include "client/input/header.h"
 #include "client/output/description.h"
 
 namespace gpserve::client {
@@ -61,7 +60,7 @@ v1::Range ParseRange(const std::string& text, const v1::ModelInfo& model) {
 void AddPending(const std::string& path, const v1::ModelInfo& model, const Source& source,
                 v1::SuggestRequest& asked) {
   if (path.empty()) return;
-  RowReader reader(path, source.file, ColumnNames(model));
+  RowReader reader = RowsOf(path, source.file, ColumnNames(model));
   if (reader.Sample().empty()) return;
   *asked.mutable_pending() =
       BatchReader(reader, PredictorPlans(model, reader), source.notation).All().table;

@@ -11,11 +11,11 @@
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "client/input/cells.h"
-#include "client/input/plans.h"
 #include "client/messages.h"
 #include "client/output/json.h"
 #include "client/output/sheet.h"
 #include "client/rpc/choices.h"
+#include "files/plans.h"
 
 namespace gpserve::client {
 namespace {
@@ -170,6 +170,7 @@ std::string Findings(const v1::ModelInfo& model) {
   if (model.dropped_rows() > 0) {
     text += Line("Dropped", Counted(model.dropped_rows(), "row") + " without a target");
   }
+  if (model.skipped_rows() > 0) text += Line("Skipped", Counted(model.skipped_rows(), "bad row"));
   if (model.copied_rows() > 0) {
     text += Line("Copies", Counted(model.copied_rows(), "row") +
                                " discounted; if they are real repeats, use --count");

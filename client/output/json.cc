@@ -83,8 +83,6 @@ Json FromMessage(const Message& message) {
 
 }  // namespace
 
-std::string JsonString(const std::string& text) { return Json(text).dump(); }
-
 std::string ToJson(const Message& message,
                    const std::map<std::string, std::map<std::string, double>>& extra) {
   Json object = FromMessage(message);

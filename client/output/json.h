@@ -9,8 +9,6 @@ class Message;
 
 namespace gpserve::client {
 
-std::string JsonString(const std::string& text);
-
 // A message with every one of the proto's field names, counts as numbers, and choices spelled as
 // the flags spell them. Protobuf's own printer can do none of the three: it drops absent fields,
 // quotes 64-bit counts, and writes TASK_CLASSIFY. Each of `extra` is one more member.

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_join.h"
 #include "client/input/cells.h"
-#include "client/input/header.h"
 #include "client/output/description.h"
 
 namespace gpserve::client {
@@ -189,7 +188,7 @@ Numbers Scene::ObservedAlong(const Axis& axis) {
   for (const std::string& cell : column.text()) {
     auto category = std::ranges::find(axis.categories, cell);
     if (category == axis.categories.end())
-      category = std::ranges::find(axis.categories, FoldedName(cell), FoldedName);
+      category = std::ranges::find(axis.categories, Folded(cell), Folded);
     const double jitter =
         0.6 * (std::fmod(static_cast<double>(places.size()) * std::numbers::phi, 1.0) - 0.5);
     places.push_back(category == axis.categories.end()

@@ -4,8 +4,6 @@
 #include <limits>
 #include <utility>
 
-#include "server/http/json_writer.h"
-
 namespace gpserve::server {
 namespace {
 
@@ -18,14 +16,6 @@ constexpr size_t kBytesBesideText = 96;
 bool LosesDigits(const Json& number) {
   constexpr double kFirstGap = 0x1p53;
   return number.is_number_integer() && std::abs(number.get<double>()) >= kFirstGap;
-}
-
-std::string AsText(double number) {
-  if (std::isnan(number)) return "";
-  const std::string text = NumberText(number);
-  // Beside decimal commas, 1.234 would pass for thousands. Core unpads it if it is a category.
-  const bool like_thousands = text.size() > 4 && text[text.size() - 4] == '.';
-  return like_thousands ? text + "0e0" : text;
 }
 
 }  // namespace
@@ -41,9 +31,6 @@ absl::Status ColumnBuilder::Add(Json& cell) {
   if (cell.is_structured()) {
     return CellError(name(), size(), "a cell must be a number, text, true, false or null");
   }
-  google::protobuf::RepeatedField<double> earlier;
-  earlier.Swap(column_->mutable_numbers());
-  for (const double number : earlier) GPSERVE_RETURN_IF_ERROR(AddText(AsText(number)));
   return AddText(cell.is_string() ? std::move(cell.get_ref<std::string&>()) : cell.dump());
 }
 
@@ -53,15 +40,21 @@ absl::Status ColumnBuilder::PadTo(size_t rows) {
 }
 
 absl::Status ColumnBuilder::AddNumber(double number) {
-  if (!column_->text().empty()) return AddText(AsText(number));
-  GPSERVE_RETURN_IF_ERROR(memory_.Grow(kBytesOfANumber));
+  const bool beside_text = !column_->text().empty();
+  GPSERVE_RETURN_IF_ERROR(memory_.Grow(kBytesOfANumber + (beside_text ? kBytesBesideText : 0)));
+  if (beside_text) column_->add_text();
+  if (beside_text && std::isnan(number) && column_->numbers().empty()) return absl::OkStatus();
+  if (beside_text) column_->mutable_numbers()->Resize(column_->text_size() - 1, kMissing);
   column_->add_numbers(number);
   return absl::OkStatus();
 }
 
 absl::Status ColumnBuilder::AddText(std::string text) {
-  GPSERVE_RETURN_IF_ERROR(memory_.Grow(kBytesBesideText + text.size()));
+  const size_t added = size() - column_->text_size() + 1;
+  GPSERVE_RETURN_IF_ERROR(memory_.Grow((added * kBytesBesideText) + text.size()));
+  for (size_t cell = 1; cell < added; ++cell) column_->add_text();
   column_->add_text(std::move(text));
+  if (!column_->numbers().empty()) column_->add_numbers(kMissing);
   return absl::OkStatus();
 }
 

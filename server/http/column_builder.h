@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 
@@ -9,14 +10,14 @@
 
 namespace gpserve::server {
 
-// Gathers JSON cells into a column: of numbers while it holds nothing else, and otherwise of text.
+// Gathers JSON cells into a column: of numbers, of text, or of numbers beside text.
 // What the text means is for the model to decide, as it is for a file's.
 class ColumnBuilder {
  public:
   ColumnBuilder(const std::string& name, Lease& memory);
 
   const std::string& name() const { return column_->name(); }
-  size_t size() const { return column_->numbers_size() + column_->text_size(); }
+  size_t size() const { return std::max(column_->numbers_size(), column_->text_size()); }
 
   // Null is a missing cell.
   absl::Status Add(Json& cell);

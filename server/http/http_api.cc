@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "google/protobuf/reflection.h"
+#include "server/http/csv.h"
 #include "server/http/http_error.h"
 #include "server/http/json_reply.h"
 #include "server/http/json_request.h"
@@ -15,16 +17,39 @@ namespace {
 
 using google::protobuf::Message;
 
-absl::StatusOr<std::string> RunAsJson(const Route& route, HttpCall& call) {
-  bool in_rows = false;
+// Of a reply that answers row by row.
+std::vector<v1::BadRow> BadRowsOf(const Message& reply) {
+  const auto rows = reply.GetReflection()->GetRepeatedFieldRef<v1::BadRow>(
+      reply, reply.GetDescriptor()->FindFieldByName("bad_rows"));
+  return rows.empty() ? std::vector<v1::BadRow>()
+                      : std::vector<v1::BadRow>(rows.begin(), rows.end());
+}
+
+absl::StatusOr<std::string> RunMethod(const Route& route, Exchange& exchange, Registry& registry,
+                                      HttpCall& call) {
+  const bool wants_csv = WantsCsv(exchange);
+  bool in_rows = SendsFile(exchange);
+  const Message* asked = nullptr;  // The handler keeps it until it has replied.
+  files::Sheet kept;
   const auto read = [&](Message& request) {
-    GPSERVE_ASSIGN_OR_RETURN(const std::string body, call.ReadBody());
-    GPSERVE_ASSIGN_OR_RETURN(in_rows, ReadJsonRequest(body, call, request));
+    if (SendsFile(exchange)) {
+      GPSERVE_ASSIGN_OR_RETURN(const std::string body, exchange.ReadBody(call.memory()));
+      GPSERVE_ASSIGN_OR_RETURN(kept, ReadFileRequest(body, exchange, registry, call, request));
+    } else {
+      GPSERVE_ASSIGN_OR_RETURN(const std::string body, call.ReadBody());
+      GPSERVE_ASSIGN_OR_RETURN(in_rows, ReadJsonRequest(body, call, request));
+    }
+    if (wants_csv) AskForCsv(request);
+    asked = &request;
     return absl::OkStatus();
   };
   const auto write = [&](const Message& reply) {
-    const std::optional<Outputs> outputs = in_rows ? OutputsOf(reply) : std::nullopt;
-    return outputs ? ToRows(*outputs, call) : ToStandardJson(reply, call);
+    const std::optional<Outputs> outputs = in_rows || wants_csv ? OutputsOf(reply) : std::nullopt;
+    if (!outputs) return ToStandardJson(reply, call);
+    if (!wants_csv) return ToRows(*outputs, BadRowsOf(reply), call);
+    absl::StatusOr<std::string> csv = ToCsv(*asked, reply, std::move(kept), registry, call);
+    if (csv.ok()) exchange.SetHeader("Content-Type", "text/csv; charset=utf-8");
+    return csv;
   };
   return call.Run(route, read, write);
 }
@@ -39,13 +64,16 @@ std::vector<std::string> Steps(std::string_view path) {
 
 HttpApi::HttpApi(const std::vector<Route>& routes, Registry& registry, Health& health, Gates& gates,
                  PagePolicy pages)
-    : pages_(std::move(pages)), health_(health), inference_(routes, registry, health, gates) {
+    : pages_(std::move(pages)),
+      registry_(registry),
+      health_(health),
+      inference_(routes, registry, health, gates) {
   std::vector<const google::protobuf::MethodDescriptor*> served;
   for (const Route& route : routes) {
     const auto* method = v1::Table::descriptor()->file()->pool()->FindMethodByName(
         route.service + "." + route.method);
     // The parts of a download are all needed, and a response has room for one.
-    if (method->server_streaming() && !method->client_streaming()) continue;
+    if (route.method == "ExportModel" || route.method == "ReadFile") continue;
     served.push_back(method);
     methods_[route.method] = &gates.Add(route);
   }
@@ -79,7 +107,9 @@ absl::Status HttpApi::CallMethod(Exchange& exchange, const std::string& method) 
   if (found == methods_.end()) return NoSuchPath(exchange);
   GPSERVE_RETURN_IF_ERROR(RequireMethod(exchange, "POST"));
   const Gate& gate = *found->second;
-  HttpCall::Serve(exchange, gate, [&](HttpCall& call) { return RunAsJson(gate.route(), call); });
+  HttpCall::Serve(exchange, gate, [&](HttpCall& call) {
+    return RunMethod(gate.route(), exchange, registry_, call);
+  });
   return absl::OkStatus();
 }
 

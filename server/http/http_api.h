@@ -10,8 +10,8 @@
 
 namespace gpserve::server {
 
-// All that the HTTP port serves: the API as JSON under /v1, the Open Inference Protocol under /v2,
-// and /openapi.json.
+// All that the HTTP port serves: the API as JSON or CSV under /v1, the Open Inference Protocol
+// under /v2, and /openapi.json.
 class HttpApi {
  public:
   HttpApi(const std::vector<Route>& routes, Registry& registry, Health& health, Gates& gates,
@@ -25,6 +25,7 @@ class HttpApi {
   absl::Status CallMethod(Exchange& exchange, const std::string& method) const;
 
   const PagePolicy pages_;
+  Registry& registry_;
   const Health& health_;
   const Inference inference_;
   std::unordered_map<std::string, const Gate*> methods_;

@@ -27,7 +27,8 @@ absl::Status CheckIsJson(const Exchange& exchange) {
   }
   if (!type.empty() &&
       !absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(type), "application/json")) {
-    return Unsupported(R"(send "Content-Type: application/json", as curl --json does)");
+    return Unsupported(
+        R"(send "Content-Type: application/json", as curl --json does, or under /v1 "text/csv")");
   }
   const std::string_view encoding = exchange.Header("Content-Encoding");
   if (!encoding.empty() && encoding != "identity") return Unsupported("send it uncompressed");

@@ -1,5 +1,6 @@
 #include "server/http/json_reply.h"
 
+#include <utility>
 #include <vector>
 
 namespace gpserve::server {
@@ -45,7 +46,8 @@ absl::Status ReplyWriter::Entries(const Output& output, int row,
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> ToRows(const Outputs& all, Call& call) {
+absl::StatusOr<std::string> ToRows(const Outputs& all, std::span<const v1::BadRow> bad_rows,
+                                   Call& call) {
   std::vector<Keys> keys;
   keys.reserve(all.axes.size());
   for (const Axis& axis : all.axes) keys.push_back(KeysOf(axis));
@@ -57,7 +59,16 @@ absl::StatusOr<std::string> ToRows(const Outputs& all, Call& call) {
   json.Key("version").Integer(all.model->version());
   json.Close();
   json.Key("rows").OpenArray();
-  for (int row = 0; row < all.rows; ++row) GPSERVE_RETURN_IF_ERROR(WriteRow(all, keys, row, json));
+  for (uint32_t place = 1, row = 0; std::cmp_less(row, all.rows) || !bad_rows.empty(); ++place) {
+    if (bad_rows.empty() || (bad_rows.front().row() != place && std::cmp_less(row, all.rows))) {
+      GPSERVE_RETURN_IF_ERROR(WriteRow(all, keys, static_cast<int>(row++), json));
+      continue;
+    }
+    json.OpenObject();
+    json.Key("error").Text(bad_rows.front().reason());
+    json.Close();
+    bad_rows = bad_rows.subspan(1);
+  }
   json.Close();
   if (all.unseen_categories != nullptr && !all.unseen_categories->empty()) {
     json.Key("unseenCategories").OpenObject();

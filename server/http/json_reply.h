@@ -26,7 +26,8 @@ class ReplyWriter : public JsonWriter {
   size_t charged_ = 0;
 };
 
-// {"model": {...}, "rows": [{...}, ...], "unseenCategories": {...}}
-absl::StatusOr<std::string> ToRows(const Outputs& all, Call& call);
+// {"model": {...}, "rows": [{...}, ...], "unseenCategories": {...}}. A bad row is {"error": "..."}.
+absl::StatusOr<std::string> ToRows(const Outputs& all, std::span<const v1::BadRow> bad_rows,
+                                   Call& call);
 
 }  // namespace gpserve::server

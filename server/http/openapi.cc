@@ -31,9 +31,15 @@ constexpr const char* kFrame = R"json({
       "Timeout": {
         "name": "Request-Timeout", "in": "header", "schema": {"type": "number"},
         "description": "Seconds, after which the work stops."
+      },
+      "Fields": {
+        "name": "fields", "in": "query", "style": "form", "explode": true,
+        "schema": {"type": "object", "additionalProperties": {"type": "string"}},
+        "description": "Beside a file: the fields of the request, of its options, of a Notation and of a FileFormat, and \"keep\"."
       }
     },
     "schemas": {
+      "File": {"type": "string", "description": "A table, with a line of names and then its rows."},
       "Rows": {
         "type": "array", "items": {"type": "object", "additionalProperties": true},
         "description": "An object for each row. In a request its keys are the columns, and null is missing. A reply has rows if its request had."
@@ -83,10 +89,19 @@ class Describer {
          {{"200",
            {{"description", "The reply."}, {"content", Content(Define(*method.output_type()))}}},
           {"default", {{"description", "An error."}, {"content", Content(Reference("Error"))}}}}}};
-    if (MainTable(*method.input_type()) != nullptr) AddRows(*method.input_type());
+    Json& operation = document_["paths"]["/v1/" + name]["post"];
+    if (MainTable(*method.input_type()) != nullptr) {
+      AddRows(*method.input_type());
+      if (name != "FitStream") {
+        operation["requestBody"]["content"]["text/csv"]["schema"] = Reference("File");
+        operation["parameters"].push_back({{"$ref", "#/components/parameters/Fields"}});
+      }
+    }
     const auto* reply =
         protobuf::MessageFactory::generated_factory()->GetPrototype(method.output_type());
-    if (OutputsOf(*reply)) AddRows(*method.output_type());
+    if (!OutputsOf(*reply)) return;
+    AddRows(*method.output_type());
+    operation["responses"]["200"]["content"]["text/csv"]["schema"] = Reference("File");
   }
 
   std::string Finish() {

@@ -26,11 +26,13 @@ absl::StatusOr<Table> TakeTable(v1::Table& table) {
     columns.push_back({.name = column.name(),
                        .numbers = ToVector(column.numbers()),
                        .text = {std::make_move_iterator(column.mutable_text()->begin()),
-                                std::make_move_iterator(column.mutable_text()->end())}});
+                                std::make_move_iterator(column.mutable_text()->end())},
+                       .verbatim = column.verbatim()});
   }
   const v1::Notation& notation = table.notation();
   return Table::Create(std::move(columns), table.row_count(),
-                       {ToVector(notation.na()), notation.date_format(), notation.decimal_mark()});
+                       {ToVector(notation.na()), notation.date_format(), notation.decimal_mark(),
+                        ToVector(notation.not_na())});
 }
 
 std::vector<ColumnSummary> ColumnsOf(const v1::ModelInfo& model) {

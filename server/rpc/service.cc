@@ -77,6 +77,7 @@ std::vector<Route> Service::Routes() {
       unary("PredictProba", Right::kPredict, &Service::PredictProba),
       unary("ConditionalDensity", Right::kPredict, &Service::ConditionalDensity),
       unary("ReadTable", Right::kPredict, &Service::ReadTable),
+      stream("ReadFile", Right::kPredict, &Service::ReadFile),
       unary("Evaluate", Right::kPredict, &Service::Evaluate),
       stream("EvaluateStream", Right::kPredict, &Service::EvaluateStream),
       stream("Monitor", Right::kMonitor, &Service::Monitor),

@@ -63,6 +63,9 @@ class Service {
   absl::Status Explain(Call& call, v1::ExplainRequest& request, v1::ExplainResponse& reply);
   absl::Status Suggest(Call& call, v1::SuggestRequest& request, v1::SuggestResponse& reply);
 
+  // service_files.cc
+  absl::Status ReadFile(Call& call);
+
   // service_judge.cc
   absl::Status Evaluate(Call& call, v1::EvaluateRequest& request, v1::EvaluateResponse& reply);
   absl::Status EvaluateStream(Call& call);

@@ -9,6 +9,7 @@
 #include "server/rpc/replies.h"
 #include "server/rpc/requests.h"
 #include "server/rpc/service.h"
+#include "server/rpc/service_bad_rows.h"
 
 namespace gpserve::server {
 namespace {
@@ -70,10 +71,12 @@ class ProgressReporter {
   std::chrono::steady_clock::time_point next_report_;
 };
 
-ModelFile FileOf(const Fitted& fitted, const v1::FitOptions& stated, const v1::Notation& notation) {
+ModelFile FileOf(const Fitted& fitted, const v1::FitOptions& stated, const v1::Notation& notation,
+                 size_t skipped_rows) {
   ModelFile file;
   v1::ModelInfo& info = *file.description.mutable_info();
   ToProto(fitted.summary, info);
+  info.set_skipped_rows(skipped_rows);
   *info.mutable_stated_options() = stated;
   if (notation.ByteSizeLong() > 0) *info.mutable_notation() = notation;
   file.description.DiscardUnknownFields();
@@ -113,6 +116,7 @@ absl::Status Service::Fit(Call& call, v1::FitRequest& request, v1::FitResponse& 
   Lease place(fits_.places());
   GPSERVE_RETURN_IF_ERROR(Admit(request.name(), request.request_id(), place));
   GPSERVE_RETURN_IF_ERROR(Inherit(request));
+  GPSERVE_RETURN_IF_ERROR(ReserveToSkip(request.options(), call));
   GPSERVE_ASSIGN_OR_RETURN(Table table, TakeTable(*request.mutable_table()));
   GPSERVE_ASSIGN_OR_RETURN(
       *reply.mutable_model(),
@@ -139,6 +143,7 @@ absl::Status Service::FitStream(Call& call) {
   *part.mutable_chunk()->mutable_notation() = request.table().notation();
   GPSERVE_ASSIGN_OR_RETURN(Table table, TakeTable(*request.mutable_table()));
   GPSERVE_RETURN_IF_ERROR(ReceiveRows(call, part, table));
+  GPSERVE_RETURN_IF_ERROR(ReserveToSkip(request.options(), call));
   v1::FitStreamResponse reply;
   GPSERVE_ASSIGN_OR_RETURN(
       *reply.mutable_model(),
@@ -162,13 +167,16 @@ absl::Status Service::Update(Call& call) {
     GPSERVE_ASSIGN_OR_RETURN(const ModelHandle earlier, registry_.Acquire(reference));
     const v1::ModelInfo& info = earlier->info;
     Log(Level::kInfo, "update_started", {{"model", name}, {"rows", rows.rows()}});
-    GPSERVE_ASSIGN_OR_RETURN(
-        const Fitted fitted,
-        gpserve::Update(*earlier->model, rows, FromProto(info.stated_options()), resources));
+    const auto learn = [&](const Table& good) {
+      return gpserve::Update(*earlier->model, good, FromProto(info.stated_options()), resources);
+    };
+    size_t skipped = 0;
+    GPSERVE_ASSIGN_OR_RETURN(const Fitted fitted,
+                             FitGoodRows(info.stated_options(), std::move(rows), skipped, learn));
     // Another update may have added rows to the latest version meanwhile, which this one would
     // lose.
     const uint32_t follows = reference == name ? earlier->id.version : 0;
-    return Learned{FileOf(fitted, info.stated_options(), info.notation()), follows};
+    return Learned{FileOf(fitted, info.stated_options(), info.notation(), skipped), follows};
   };
   v1::UpdateResponse reply;
   GPSERVE_ASSIGN_OR_RETURN(
@@ -250,10 +258,14 @@ absl::StatusOr<v1::ModelInfo> Service::FitAndStore(const v1::FitRequest& request
   const auto fit = [&](const FitResources& resources) -> absl::StatusOr<Learned> {
     Log(Level::kInfo, "fit_started",
         {{"model", request.name()}, {"rows", table.rows()}, {"columns", table.columns().size()}});
-    GPSERVE_ASSIGN_OR_RETURN(
-        const Fitted fitted,
-        gpserve::Fit(std::move(table), request.target(), FromProto(request.options()), resources));
-    return Learned{FileOf(fitted, request.options(), request.table().notation())};
+    const auto learn = [&](Table good) {
+      return gpserve::Fit(std::move(good), request.target(), FromProto(request.options()),
+                          resources);
+    };
+    size_t skipped = 0;
+    GPSERVE_ASSIGN_OR_RETURN(const Fitted fitted,
+                             FitGoodRows(request.options(), std::move(table), skipped, learn));
+    return Learned{FileOf(fitted, request.options(), request.table().notation(), skipped)};
   };
   return LearnOnce(request.name(), request.request_id(), fit, watcher);
 }

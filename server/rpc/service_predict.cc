@@ -5,6 +5,7 @@
 #include "server/rpc/replies.h"
 #include "server/rpc/requests.h"
 #include "server/rpc/service.h"
+#include "server/rpc/service_bad_rows.h"
 
 namespace gpserve::server {
 namespace {
@@ -32,10 +33,14 @@ absl::Status Service::PredictProba(Call& call, v1::PredictProbaRequest& request,
                                    v1::PredictProbaResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
   GPSERVE_ASSIGN_OR_RETURN(Table rows, TakeTable(*request.mutable_table()));
-  const ClassQuery query = FromProto(request);
+  ClassQuery query = FromProto(request);
   GPSERVE_RETURN_IF_ERROR(ReserveAnswer(call, RowsAskedAbout(rows, 0),
                                         ValuesPerRow(query, served->info.classes_size())));
-  GPSERVE_ASSIGN_OR_RETURN(const ClassAnswer answer, served->model->PredictProba(rows, query));
+  const auto ask = [&](const Table& good, uint64_t first_row) {
+    query.first_row = first_row;
+    return served->model->PredictProba(good, query);
+  };
+  GPSERVE_ASSIGN_OR_RETURN(const ClassAnswer answer, AskGoodRows(call, request, rows, reply, ask));
 
   size_t label_bytes = 0;
   for (const size_t index : answer.most_probable) label_bytes += answer.classes[index].label.size();
@@ -50,12 +55,18 @@ absl::Status Service::ConditionalDensity(Call& call, v1::ConditionalDensityReque
                                          v1::ConditionalDensityResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
   GPSERVE_ASSIGN_OR_RETURN(Table rows, TakeTable(*request.mutable_table()));
-  const DensityQuery query = FromProto(request);
+  DensityQuery query = FromProto(request);
+  if (request.bad_rows() == v1::BAD_ROWS_FLAG && !query.y.empty())
+    return absl::InvalidArgumentError("to flag bad rows, put y in the table and set y_from_table");
   GPSERVE_RETURN_IF_ERROR(ReserveAnswer(call, RowsAskedAbout(rows, query.y.size()),
                                         ValuesPerRow(query) + served->info.masses_size(),
                                         ListsPerRow(query)));
+  const auto ask = [&](const Table& good, uint64_t first_row) {
+    query.first_row = first_row;
+    return served->model->ConditionalDensity(good, query);
+  };
   GPSERVE_ASSIGN_OR_RETURN(const DensityAnswer answer,
-                           served->model->ConditionalDensity(rows, query));
+                           AskGoodRows(call, request, rows, reply, ask));
   if (!request.table().made_up()) traffic_.Record(served, std::move(rows));
   ToProto(served->id, *reply.mutable_model());
   ToProto(answer, reply);
@@ -76,12 +87,17 @@ absl::Status Service::ReadTable(Call& call, v1::ReadTableRequest& request,
 
 absl::Status Service::Explain(Call& call, v1::ExplainRequest& request, v1::ExplainResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
-  GPSERVE_ASSIGN_OR_RETURN(const Table rows, TakeTable(*request.mutable_table()));
+  GPSERVE_ASSIGN_OR_RETURN(Table rows, TakeTable(*request.mutable_table()));
   GPSERVE_RETURN_IF_ERROR(ReserveAnswer(call,
                                         std::min(RowsAskedAbout(rows, 0), limits::kExplainedRows),
                                         served->info.columns_size(), /*lists_per_row=*/1));
+  ExplainQuery query = FromProto(request);
+  const auto ask = [&](const Table& good, uint64_t first_row) {
+    query.first_row = first_row;
+    return served->model->Explain(good, query);
+  };
   GPSERVE_ASSIGN_OR_RETURN(const Explanation explanation,
-                           served->model->Explain(rows, FromProto(request)));
+                           AskGoodRows(call, request, rows, reply, ask));
   ToProto(served->id, *reply.mutable_model());
   ToProto(explanation, served->info, reply);
   return absl::OkStatus();

@@ -15,7 +15,8 @@ EVERY_FIT_FLAG = """--task density --ignore a --ignore b --categorical c --perio
     --kernel matern52 --length-scale 2 --amplitude 3 --hyper quadrature --inference laplace
     --inputs cdf --link logit --family latent --form direct --base normal --base-location -1
     --base-scale 4 --tails monotone --mean linear --trees off --count n --request-id once
-    --periodic h=168 --time t --group g --exposure e --censored k --updatable""".split()
+    --periodic h=168 --time t --group g --exposure e --censored k --updatable
+    --bad-rows skip""".split()
 
 
 def test_every_fit_option_has_a_flag(recorder):
@@ -32,6 +33,7 @@ def test_every_fit_option_has_a_flag(recorder):
         periodic={"h": 24},
         cycles=[{"column": "h", "period": 168}],
         updatable=True,
+        bad_rows="BAD_ROWS_SKIP",
         time="t",
         group="g",
         exposure="e",

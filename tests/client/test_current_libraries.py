@@ -6,7 +6,7 @@ import pytest
 from pythons import CURRENT, needs_current, run
 
 HERE = Path(__file__).parent
-PARTS = ["client", "engine", "files", "sklearn", "transport"]
+PARTS = ["client", "engine", "files", "frames", "sklearn", "transport"]
 
 
 @needs_current

@@ -42,19 +42,19 @@ def saved(frame, folder):
 
 def test_a_backtest_is_fits_and_evaluations_at_each_origin(client):
     frame, options = sales(), {"time": "date", "group": "shop"}
-    result = client.backtest(frame, "sold", origins=2, horizon=7, **options)
+    result = client.backtest(frame, "sold", origins=2, horizon=7, raw=True, **options)
     assert client.models() == []
     assert [part.origin for part in result.origins] == ["2024-02-25", "2024-03-03"]
     first_days = []
     for part in result.origins:
         ahead = (frame.date - pd.Timestamp(part.origin)).dt.days
         model = client.fit("sales", frame[ahead <= 0], "sold", **options)
-        scores = client.evaluate(model, frame[ahead.between(1, 7)]).scores
+        scores = client.evaluate(model, frame[ahead.between(1, 7)], raw=True).scores
         assert (part.rows, part.claimed_loss) == (21, pytest.approx(model.held_out_loss))
         assert (part.model.log_loss, part.model.crps, part.model.coverage) == pytest.approx(
             (scores.log_loss, scores.crps, scores.coverage[2].observed), rel=1e-4
         )
-        first_days.append(client.evaluate(model, frame[ahead == 1]).scores.crps)
+        first_days.append(client.evaluate(model, frame[ahead == 1], raw=True).scores.crps)
     assert [part.first_step for part in result.horizons] == list(range(1, 8))
     assert result.horizons[0].model.crps == pytest.approx(np.mean(first_days), rel=1e-4)
     assert result.season == pytest.approx(7, abs=0.1)
@@ -65,7 +65,7 @@ def test_a_backtest_is_fits_and_evaluations_at_each_origin(client):
 def test_the_naive_forecast_repeats_each_groups_last_season(client, season):
     frame = sales()
     options = {"time": "date", "group": "shop", "origins": 1, "horizon": 10, "season": season}
-    naive = client.backtest(frame, "sold", **options).overall.naive
+    naive = client.backtest(frame, "sold", raw=True, **options).overall.naive
     wide, lag = frame.pivot(index="date", columns="shop", values="sold").to_numpy(), season or 1
     past, later, ahead = wide[:-10], wide[-10:], np.arange(10)
     variance = ((past[lag:] - past[:-lag]) ** 2).mean(axis=0) * (ahead // lag + 1)[:, None]
@@ -82,7 +82,7 @@ def test_a_backtest_of_classes_leaves_out_a_class_that_is_new(client):
     frame["y"] = np.where(frame.y > 1, "high", "low")
     frame.loc[99, "y"] = "odd"
     with pytest.warns(gpserve.FitWarning, match="1 of the rows have a class that their fit never"):
-        overall = client.backtest(frame, "y", time="t", origins=1).overall
+        overall = client.backtest(frame, "y", time="t", origins=1, raw=True).overall
     shares = frame.y[:60].value_counts(normalize=True)
     assert overall.naive.log_loss == pytest.approx(-np.log(shares[frame.y[60:99]]).mean())
     assert overall.rows == 39 and not overall.model.HasField("crps")
@@ -95,7 +95,7 @@ def test_the_backtest_command_prints_and_draws(client, server, tmp_path):
     done = server.cli("backtest", file, "--like", "sales", "--origins", 2, "-o", picture)
     sheet = pd.read_csv(io.StringIO(done.stdout))
     assert list(sheet.horizon[[0, 2, len(sheet) - 1]]) == ["1-14", "1-2", "1-14"]
-    overall = client.backtest(file, like="sales", origins=2).overall
+    overall = client.backtest(file, like="sales", origins=2, raw=True).overall
     assert list(sheet.iloc[-1][["rows", "crps", "naive_crps"]]) == pytest.approx(
         [84, overall.model.crps, overall.naive.crps]
     )
@@ -126,7 +126,7 @@ def test_a_backtests_error_names_the_row_of_the_whole_table(client, time):
     frame = points(100, 0).assign(t=range(99, -1, -1), y=lambda rows: abs(rows.y), years=1.0)
     frame.loc[frame.t == time, "years"] = -1
     with pytest.raises(gpserve.InvalidInput) as caught:
-        client.backtest(frame, "y", time="t", exposure="years")
+        client.backtest(frame, "y", time="t", exposure="years", raw=True)
     assert (caught.value.column, caught.value.row) == ("years", 100 - time)
 
 
@@ -139,13 +139,13 @@ def test_calibration_makes_a_version_that_outlives_a_restart(client, server, tmp
     assert (second.version, second.held_out_loss) == (2, first.held_out_loss)
     assert second.calibration.shift == pytest.approx(5, abs=0.1)
     assert "on those same rows" in str(second) and "calibrated on 100" in client.report("m")
-    losses = [client.evaluate(model, recent).scores.log_loss for model in (first, second)]
+    losses = [client.evaluate(model, recent, raw=True).scores.log_loss for model in (first, second)]
     assert losses == pytest.approx([second.calibration.loss_before, second.calibration.loss_after])
 
-    scores = client.evaluate("m", fresh).scores
+    scores = client.evaluate("m", fresh, raw=True).scores
     assert scores.rmse < 0.33
     server.restart()
-    assert client.evaluate("m", fresh).scores == scores
+    assert client.evaluate("m", fresh, raw=True).scores == scores
     assert not client.update("m", recent).HasField("calibration")
 
 
@@ -177,11 +177,11 @@ def test_the_pinball_loss_is_that_of_scikit_learn(client, server, tmp_path):
     answer = client.density("m", fresh, quantiles=[0.05, 0.8])
     low = metrics.mean_pinball_loss(fresh.y, answer.q05, alpha=0.05)
     high = metrics.mean_pinball_loss(fresh.y, answer.q80, alpha=0.8)
-    assert client.evaluate("m", fresh).scores.pinball[0].loss == pytest.approx(low)
+    assert client.evaluate("m", fresh, raw=True).scores.pinball[0].loss == pytest.approx(low)
     last = rows_of(server.cli("evaluate", "m", saved(fresh, tmp_path), "--quantiles", 0.8))[-1]
     assert (last["score"], float(last["model"])) == ("pinball_80", pytest.approx(high))
     with pytest.raises(gpserve.InvalidInput, match="between 0 and 1"):
-        client.evaluate("m", fresh, quantiles=[1])
+        client.evaluate("m", fresh, quantiles=[1], raw=True)
 
 
 def test_compare_fails_a_model_that_is_worse_in_crps_alone(client, server, tmp_path):
@@ -190,11 +190,11 @@ def test_compare_fails_a_model_that_is_worse_in_crps_alone(client, server, tmp_p
     client.fit("blind", points(300, 0), "y", task="regress", ignore=["x"])
     fresh = points(300, 1)
     fresh.loc[::100, "y"] += 6
-    result = client.compare("sharp", "blind", fresh)
+    result = client.compare("sharp", "blind", fresh, raw=True)
     assert result.low < 0 < result.crps.low and result.second_is_worse
-    crps = [client.evaluate(name, fresh).scores.crps for name in ("sharp", "blind")]
+    crps = [client.evaluate(name, fresh, raw=True).scores.crps for name in ("sharp", "blind")]
     assert [result.crps.first, result.crps.second] == pytest.approx(crps)
-    assert not client.compare("sharp", "blind", fresh, score="log_loss").second_is_worse
+    assert not client.compare("sharp", "blind", fresh, score="log_loss", raw=True).second_is_worse
     command = ["compare", "sharp", "blind", saved(fresh, tmp_path)]
     for flags in [], ["--score", "crps"]:
         assert "than sharp@1 in CRPS" in refusal(server.cli(*command, *flags, check=False))
@@ -205,7 +205,7 @@ def test_classes_have_no_crps_to_compare(client):
     frame = points(50, 0).assign(y=lambda rows: rows.y > 0)
     client.fit("m", frame, "y")
     with pytest.raises(gpserve.Error, match="no CRPS"):
-        client.compare("m", "m", frame, score="crps")
+        client.compare("m", "m", frame, score="crps", raw=True)
 
 
 def test_compare_counts_a_group_as_one_row(client):
@@ -220,6 +220,6 @@ def test_compare_counts_a_group_as_one_row(client):
     gaps = client.density("grouped", fresh).log_density - client.density("high", fresh).log_density
     means = gaps.groupby(fresh.patient).mean()
     interval = stats.t.interval(0.95, 29, means.mean(), stats.sem(means))
-    result = client.compare("grouped", "high", fresh)
+    result = client.compare("grouped", "high", fresh, raw=True)
     assert (result.low, result.high) == pytest.approx(interval, rel=0.02)
-    assert client.compare("high", "grouped", fresh).low == pytest.approx(-result.high)
+    assert client.compare("high", "grouped", fresh, raw=True).low == pytest.approx(-result.high)

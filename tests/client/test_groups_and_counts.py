@@ -130,13 +130,13 @@ def test_a_blank_count_is_one_and_a_negative_one_is_refused(cli):
 
 @pytest.mark.usefixtures("visits")
 def test_python_and_http_send_the_counts(client, server):
-    scored = client.evaluate("counted", VISITS, by="shop")
+    scored = client.evaluate("counted", VISITS, by="shop", raw=True)
     assert [each.rows for each in scored.segments] == [800, 150, 50]
     assert scored.scores.accuracy == pytest.approx(0.865)
-    assert client.compare("plain", "counted", VISITS).rows == 1000
-    drift = client.drift("counted", VISITS)
+    assert client.compare("plain", "counted", VISITS, raw=True).rows == 1000
+    drift = client.drift("counted", VISITS, raw=True)
     assert (drift.rows, drift.drifted) == (1000, False)
-    assert client.evaluate("counted", VISITS.drop(columns="n")).rows == 6
+    assert client.evaluate("counted", VISITS.drop(columns="n"), raw=True).rows == 6
     assert (
         Web(server).call("Evaluate", model="counted", rows=VISITS.to_dict("records"))["rows"]
         == "1000"
@@ -159,5 +159,5 @@ def test_a_report_draws_the_observations(client, cli):
 def test_the_private_engine_counts_too():
     engine = gpserve.local()
     model = engine.fit("counted", VISITS, "y", count="n")
-    assert engine.evaluate(model, VISITS).rows == 1000
+    assert engine.evaluate(model, VISITS, raw=True).rows == 1000
     engine.delete("counted")

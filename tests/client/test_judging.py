@@ -53,7 +53,7 @@ def test_a_classifiers_scores_are_those_of_scikit_learn(client, server, fresh):
         "recall": metrics.recall_score(truth, given),
         "accuracy": metrics.accuracy_score(truth, given),
     }
-    scores = client.evaluate("leaves", frame, threshold=0.2).scores
+    scores = client.evaluate("leaves", frame, threshold=0.2, raw=True).scores
     assert {name: getattr(scores, name) for name in expected} == pytest.approx(expected)
     sheet = printed(server, "evaluate", "leaves", file, "--threshold", 0.2).set_index("score")
     assert sheet.model[list(expected)].to_dict() == pytest.approx(expected)
@@ -65,7 +65,7 @@ def test_a_classifiers_scores_are_those_of_scikit_learn(client, server, fresh):
 def test_among_more_classes_the_scores_are_means_over_them(client):
     rows = PENGUINS[["species", "body_mass_g"]].dropna()
     client.fit("m", rows, "species")
-    answer, scores = client.predict("m", rows), client.evaluate("m", rows).scores
+    answer, scores = client.predict("m", rows), client.evaluate("m", rows, raw=True).scores
     chances = answer.filter(like="p_")
     assert scores.auc == pytest.approx(
         metrics.roc_auc_score(rows.species, chances, multi_class="ovr"), abs=1e-3
@@ -74,7 +74,7 @@ def test_among_more_classes_the_scores_are_means_over_them(client):
         metrics.recall_score(rows.species, answer.label, average="macro")
     )
     with pytest.raises(grpc.RpcError, match="which one the threshold is for"):
-        client.evaluate("m", rows, threshold=0.5)
+        client.evaluate("m", rows, threshold=0.5, raw=True)
 
 
 def test_errors_are_split_by_any_column(client, server, fresh):
@@ -84,7 +84,7 @@ def test_errors_are_split_by_any_column(client, server, fresh):
         sheet = printed(server, "evaluate", "spend", file, "--by", column).set_index(
             ["segment", "score"]
         )
-        segments = client.evaluate("spend", frame, by=column).segments
+        segments = client.evaluate("spend", frame, by=column, raw=True).segments
         for segment, (value, own) in zip(segments, errors.groupby(frame[column]), strict=True):
             expected = {
                 "rmse": np.sqrt(np.mean(own**2)),
@@ -104,7 +104,7 @@ def test_compare_is_a_paired_test_that_gates_a_pipeline(client, server, fresh):
     gaps = (
         client.density("spend@1", frame).log_density - client.density("spend@2", frame).log_density
     )
-    result = client.compare("spend@1", "spend@2", frame)
+    result = client.compare("spend@1", "spend@2", frame, raw=True)
     interval = stats.t.interval(0.95, len(gaps) - 1, gaps.mean(), stats.sem(gaps))
     assert (result.low, result.high) == pytest.approx(interval, abs=1e-4)
     worse = server.cli("compare", "spend@1", "spend@2", file, check=False)
@@ -121,9 +121,9 @@ def test_drift_fails_only_when_the_rows_have_moved(client, server, fresh):
     frame, file = fresh
     assert not printed(server, "drift", "leaves", file).drifted.any()
     frame.price *= 1.3
-    assert [each.column for each in client.drift("leaves", frame).columns if each.drifted] == [
-        "price"
-    ]
+    assert [
+        each.column for each in client.drift("leaves", frame, raw=True).columns if each.drifted
+    ] == ["price"]
     frame.to_csv(file, index=False)
     result = server.cli("drift", "leaves", file, check=False)
     assert (result.returncode, rows_of(result)[0]["column"]) == (1, "price")

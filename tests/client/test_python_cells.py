@@ -112,5 +112,7 @@ def test_broken_unicode_is_refused_before_a_stream_starts():
 
 
 def test_a_number_beside_decimal_commas_cannot_pass_for_thousands():
-    assert cells.encode([1.234, "2,5", "1.234", None]) == ["1.2340", "2,5", "1.234", ""]
+    mixed = cells.encode([1.234, "2,5", "1.234", None])
+    assert mixed == ["1.234", "2,5", "1.234", ""]
+    np.testing.assert_equal(mixed.numbers, [1.234, np.nan, np.nan, np.nan])
     assert cells.encode([1.234, "big"]) == ["1.234", "big"]

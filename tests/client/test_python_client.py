@@ -83,11 +83,11 @@ def test_missing_values_of_every_dtype_and_the_callers_frame_is_untouched(client
 
 def test_evaluate_and_suggest(client):
     client.fit("m", MCYCLE, "accel", task="regress")
-    result = client.evaluate("m", MCYCLE)
+    result = client.evaluate("m", MCYCLE, raw=True)
     assert result.rows == 133
     assert result.scores.log_loss < result.baseline.log_loss
     shouted = MCYCLE.assign(late=MCYCLE.times > 30).rename(columns=str.upper)
-    assert len(client.evaluate("m", shouted, by="late").segments) == 2
+    assert len(client.evaluate("m", shouted, by="late", raw=True).segments) == 2
     candidates = pd.DataFrame({"times": [5, 21, 40]}, index=["early", "worst", "late"])
     assert list(client.suggest("m", candidates, goal="minimize").index) == ["worst"]
 
@@ -182,7 +182,7 @@ def test_ignored_notes_are_not_sent(start_server):
     with gpserve.Client(start_server("--max-message-mb", 1).address) as client:
         assert list(client.fit("m", rows, "y", ignore=["notes"]).stated_options.ignore) == ["notes"]
         assert client.fit("m", rows, like="m").version == 2
-        assert client.evaluate("m", rows).rows == 40
+        assert client.evaluate("m", rows, raw=True).rows == 40
 
 
 def test_a_target_of_dates_is_answered_in_dates(client):
@@ -310,4 +310,4 @@ def test_groups_exposures_and_censoring_reach_the_fit(client):
     patients = pd.read_csv(EXAMPLES / "gbsg2.csv").assign(cens=lambda rows: rows.cens == 0)
     relapse = client.fit("relapse", patients, "time", censored="cens")
     assert relapse.censored_rows == 387
-    assert client.evaluate(relapse, patients).scores.concordance > 0.68
+    assert client.evaluate(relapse, patients, raw=True).scores.concordance > 0.68

@@ -1,4 +1,4 @@
-"""gpserve.read, and paths as rows."""
+"""gpserve.read, and paths as rows. The command line has the same reader."""
 
 import datetime
 import gzip
@@ -27,7 +27,12 @@ def read(tmp_path, data, **options):
         'Sales, by zip\n\n|zip|size|n\n0|02139|5"|3\n1|7|1,5|-4\n',
         'Sales;;\nzip;size;n\n02139;5";3\n7;1,5;-4\n',
         'zip;size;n\n02139;5";3\nSouth\nzip;size;n\n7;1,5;-4\n;;\nTotal;;-1\n;;\n',
+        'Sales;2024;\nzip;size;n\n02139;5";3\n7;1,5;-4\n',
+        'zip;size;n\n02139;5";3\n7;1,5;-4\nTotal;;-1\nSource: ledger\n',
+        'zip;size;n\n02139;5";3\n7;1,5;-4\nTotal;;-1\nSource: ledger;;\n',
+        'zip\tsize\tn\nfirst\t02139\t5"\t3\nsecond\t7\t1,5\t-4\n',
         gzip.compress(b'zip;size;n\n02139;5";3\n7;1,5;-4\n'),
+        gzip.compress(b'zip;size;n\n02139;5";3\n') + gzip.compress(b"7;1,5;-4\n") + bytes(3),
     ],
 )
 def test_separators_titles_and_clutter_make_no_difference(tmp_path, data):
@@ -42,6 +47,13 @@ def test_awkward_shapes(tmp_path):
     }
     assert read(tmp_path, "a,a\n,\nx,y\n,\n") == {"a": ["", "x"], "a.1": ["", "y"]}
     assert read(tmp_path, "a,b\ntotal,1\nnet,2\ntotal,3\n")["b"] == [1, 2, 3]
+    assert read(tmp_path, "name,2023,2024\nbob,x,y\n") == {
+        "name": ["bob"],
+        "2023": ["x"],
+        "2024": ["y"],
+    }
+    assert read(tmp_path, "a,b\n") == {"a": [], "b": []}
+    assert read(tmp_path, "a b\n1 2\n", separator=" ") == {"a": [1], "b": [2]}
     assert read(tmp_path, "1,2\n3,4\n", header=False) == {"column1": [1, 3], "column2": [2, 4]}
     assert read(tmp_path, "by,me\na,b\n1,2\n", header=2) == {"a": [1], "b": [2]}
     assert read(tmp_path, "°C\n1\n".encode("latin-1"), encoding="latin-1") == {"°C": [1]}
@@ -50,23 +62,23 @@ def test_awkward_shapes(tmp_path):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        ("", "it is empty"),
-        ("a,b\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells but the header has 2"),
-        ('a,b\n1,2\n3,"4\n5,6\n', "line 3 has a stray or unclosed quote"),
-        (b"a\n20\xb0\n", "line 2 is not utf-8.*encoding="),
-        (gzip.compress(b"a\n1\n")[:-6], "ended before"),
-        (gzip.compress(b"a\n1\n")[:10] + b"\xff" * 20, "decompressing"),
-        (b"PK\x03\x04 and no more", "not an .xlsx workbook"),
-        (b"\xd0\xcf\x11\xe0", "save it as plain .xlsx"),
+        ("", "is empty"),
+        ("a,b\n1,2\n3,4\n5,6,7\n", "line 4: it has 3 cells but the header on line 1 has 2"),
+        ('a,b\n1,2\n3,"4\n5,6\n', "line 3: a quote is stray or never closed"),
+        (b"a\n20\xb0\n", "line 2: this is not UTF-8.*encoding"),
+        (gzip.compress(b"a\n1\n")[:-6], "damaged or cut short"),
+        (gzip.compress(b"a\n1\n")[:10] + b"\xff" * 20, "damaged or cut short"),
+        (b"PK\x03\x04 and no more", "damaged workbook"),
+        (b"\xd0\xcf\x11\xe0", "save it as .xlsx"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
 def test_a_faulty_file_is_named_with_its_fault(tmp_path, data, words):
-    with pytest.raises(ValueError, match=f"table: .*{words}"):
+    with pytest.raises(ValueError, match=f"table.*{words}"):
         read(tmp_path, data)
 
 
-def test_a_workbook_keeps_its_types(tmp_path):
+def test_a_workbook_gives_what_its_cells_show(tmp_path):
     book = openpyxl.Workbook()
     sheet = book.create_sheet("Sales")
     day = datetime.datetime(2024, 1, 31)
@@ -83,14 +95,13 @@ def test_a_workbook_keeps_its_types(tmp_path):
     book.save(tmp_path / "book")
     for chosen in None, "Sales", 2:
         frame = gpserve.read(tmp_path / "book", sheet=chosen)
-        assert frame.day.dtype.kind == "M"
         assert frame.loc[[0, 2]].to_dict("list") == {
-            "day": [day, day],
+            "day": ["2024-01-31"] * 2,
             "zip": ["007", "7"],
             "2024": ["150%", "#DIV/0!"],
         }
         assert len(frame) == 3
-    with pytest.raises(ValueError, match="no sheet 'Costs'; it has 'Sheet', 'Sales'"):
+    with pytest.raises(ValueError, match='no sheet "Costs"'):
         gpserve.read(tmp_path / "book", sheet="Costs")
 
 
@@ -149,9 +160,29 @@ def test_hidden_sheets_are_passed_over_and_several_are_refused(tmp_path):
     for name in "Old", "New":
         book.create_sheet(name).append([name])
     book.save(tmp_path / "book")
-    with pytest.raises(ValueError, match="several sheets, 'Sheet', 'Old', 'New'"):
+    with pytest.raises(ValueError, match='several sheets.*"Sheet", "Old", "New"'):
         gpserve.read(tmp_path / "book")
     book["Old"].sheet_state = "hidden"
     book.save(tmp_path / "book")
     assert list(gpserve.read(tmp_path / "book")) == ["New"]
     assert list(gpserve.read(tmp_path / "book", sheet="Old")) == ["Old"]
+
+
+def test_a_long_file_comes_in_parts_that_may_differ_in_type(client, tmp_path):
+    path = tmp_path / "long.csv"
+    path.write_text("n,code\n" + "".join(f"{n},{n}\n" for n in range(100_000)) + ",007\n")
+    frame = client.read(path)
+    assert frame.n[:-1].tolist() == list(range(100_000)) and frame.n.isna().sum() == 1
+    assert frame.code.tolist() == [*map(str, range(100_000)), "007"]
+
+
+def test_the_client_alone_has_the_default_server_read_for_it(client, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    assert read(tmp_path, "a,b\n1,x\n") == {"a": [1], "b": ["x"]}
+
+
+def test_a_model_keeps_its_category_named_total(client, tmp_path):
+    brands = ["Total", "Shell", "BP"] * 10
+    model = client.fit("m", {"brand": brands, "y": [name[0] for name in brands]}, "y")
+    (tmp_path / "rows").write_text("brand,z\nBP,1\nBP,1\nTotal,2\n")
+    assert client.predict(model, tmp_path / "rows").label.tolist() == ["B", "B", "T"]

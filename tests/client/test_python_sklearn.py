@@ -89,7 +89,7 @@ def test_the_density_is_a_regressor_that_scores_by_log_density(client):
 
     published = model.publish(client, "crash")
     assert model.score(x, y) == pytest.approx(
-        -client.evaluate("crash", MCYCLE).scores.log_loss, 1e-4
+        -client.evaluate("crash", MCYCLE, raw=True).scores.log_loss, 1e-4
     )
     pd.testing.assert_frame_equal(client.density(published, x), model.describe(x))
 

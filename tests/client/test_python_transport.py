@@ -58,7 +58,7 @@ def test_large_calls_and_changes_outlive_a_restart(client, server, monkeypatch):
     on_each_pause(monkeypatch, revive)
     for succeeds in [
         lambda: client.predict(model, MANY).equals(expected),
-        lambda: client.drift(model, MANY).rows == 200_000,
+        lambda: client.drift(model, MANY, raw=True).rows == 200_000,
         lambda: client.fit("m", SIGNS, "y").version == 2,
         lambda: client.delete("m@2") == [2],
     ]:

@@ -60,7 +60,8 @@ def test_a_read_gives_what_grpc_gives_and_what_openapi_says(site, openapi, name)
 def test_openapi_is_valid_and_has_every_method_with_its_comments(site, openapi):
     standard = Path("/usr/share/openapi-specification/schemas/v3.0/schema.json")
     jsonschema.Draft4Validator(json.loads(standard.read_text())).validate(openapi)
-    assert set(openapi["paths"]) == {f"/v1/{each.name}" for each in METHODS} - {"/v1/ExportModel"}
+    served = {each.name for each in METHODS} - {"ExportModel", "ReadFile"}
+    assert set(openapi["paths"]) == {f"/v1/{name}" for name in served}
     schemas = openapi["components"]["schemas"]
     assert set(re.findall(r"schemas/(\w+)", json.dumps(openapi))) == set(schemas)
     assert schemas["FitRequest"]["properties"]["target"]["description"].startswith("The column to")
@@ -299,7 +300,7 @@ def test_a_number_among_text_is_never_taken_for_thousands(site):
     amounts = [{"k": f"{k},5", "y": k + k % 3} for k in range(40)]
     site.web.ok("/v1/Fit", {"name": "commas", "target": "y", "rows": amounts})
     mixed = {"model": "commas", "rows": [{"k": 1.234}, {"k": "2,5"}]}
-    assert_refused(site.web.send("POST", "/v1/ReadTable", mixed), 400, "INVALID_CELL")
+    assert site.web.ok("/v1/ReadTable", mixed)["table"]["columns"][0]["numbers"] == [1.234, 2.5]
 
     codes = [{"k": k, "y": k == "big"} for k in ["1.234", "big", "small"] * 9]
     site.web.ok("/v1/Fit", {"name": "codes", "target": "y", "rows": codes})

@@ -37,6 +37,7 @@ def outcomes(api):
     for method in pb.FitRequest.DESCRIPTOR.file.services_by_name["GpService"].methods:
         streams_in = method.name in [
             "FitStream",
+            "ReadFile",
             "EvaluateStream",
             "Compare",
             "Drift",

@@ -1,11 +1,13 @@
 """Prepares request_fuzzer:  cd tests && /usr/bin/python3 -m fuzz.seeds STORE CORPUS"""
 
+import gzip
 import shutil
 import sys
 from pathlib import Path
 
 from support import pb, table
 from support.cases import line, signs
+from support.workbooks import cell, row, workbook
 
 from golden.questions import FOLDER, ROWS
 
@@ -44,6 +46,12 @@ def calls(models):
         pb.BacktestRequest(target="y", chunk=written, options={"time": "hour"}, origins=1),
     )
     yield "ReadTable", pb.ReadTableRequest(model="e", table=written)
+    sheet = workbook(
+        row(cell("x"), cell(0, kind="s")), row(cell(1.5, 1), cell(2)), formats=["h:mm"], texts=["y"]
+    )
+    for data in b'Title\nx;y\n1,5;"a"\nTotal;\n', gzip.compress(b"x,y\n1,2\n"), sheet:
+        yield "ReadFile", pb.ReadFileRequest(data=data, target="y")
+    yield "PredictProba", pb.PredictProbaRequest(model="e", table=written, bad_rows="BAD_ROWS_FLAG")
     yield "Report", pb.ReportRequest(model="e", chunk=written)
     yield "SetAlias", pb.SetAliasRequest(model="a@1", alias="prod")
     yield "DeleteModel", pb.DeleteModelRequest(model="b@1")

@@ -35,7 +35,7 @@ def test_each_layer_of_core_includes_only_those_above_it():
 
 
 def test_core_knows_nothing_of_the_service_or_of_files():
-    outside = re.compile(f"^(server|client|tests)/|{TRANSPORT.pattern}")
+    outside = re.compile(f"^(files|server|client|tests)/|{TRANSPORT.pattern}")
     assert [pair for pair in includes("core") if outside.search(pair[1])] == []
 
 
@@ -52,9 +52,12 @@ def test_the_server_uses_core_only_by_its_front_door():
     assert used and [pair for pair in used if not FRONT_DOOR.fullmatch(pair[1])] == []
 
 
-@pytest.mark.parametrize("other", ["core/", "server/"])
-def test_the_client_knows_only_the_proto(other):
-    assert [pair for pair in includes("client") if pair[1].startswith(other)] == []
+@pytest.mark.parametrize(
+    ("folder", "others"), [("client", "server/"), ("files", "server/|client/|grpc")]
+)
+def test_the_client_and_the_reader_of_files_take_only_text_from_core(folder, others):
+    barred = re.compile(f"core/(?!text/)|{others}")
+    assert [pair for pair in includes(folder) if barred.match(pair[1])] == []
 
 
 def test_nothing_in_core_looks_behind_an_interface():

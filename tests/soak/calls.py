@@ -106,6 +106,8 @@ class Script:
             yield Call("ConditionalDensity", asked)
         yield Call("Explain", pb.ExplainRequest(model="density", table=self._some(1_000)))
         yield Call("ReadTable", pb.ReadTableRequest(model="density", table=self._some()))
+        part = pb.ReadFileRequest(data=b"1.5,a\n" * choice(SIZES))
+        yield Call("ReadFile", [pb.ReadFileRequest(data=b"x,y\n"), part])
         rule, most = choice([("RULE_EI", math.inf), ("RULE_THOMPSON", 5_000)])
         candidates = self._some(most)
         count = min(choice([1, 100]), len(candidates.columns[0].numbers))

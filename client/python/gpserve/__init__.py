@@ -10,7 +10,7 @@ from types import ModuleType
 
 from . import summary
 from .client import Client
-from .engine import local
+from .engine import local, read
 from .errors import (
     DeadlineExceeded,
     Error,
@@ -22,8 +22,8 @@ from .errors import (
     Unavailable,
     UnseenCategoryWarning,
 )
-from .files import read
 
+__version__ = "0.3.0"
 __all__ = [
     "Client",
     "DeadlineExceeded",

@@ -30,6 +30,20 @@ def join(parts: Sequence[Columns], index: pd.Index) -> pd.DataFrame:
     return frame
 
 
+def with_bad_rows(
+    parts: Sequence[Columns], reasons: dict[int, str], index: pd.Index
+) -> pd.DataFrame:
+    """Blank answers for the rows that have a reason, which is in the column `error`."""
+    everywhere = pd.RangeIndex(len(index))
+    frame = join(parts, everywhere.difference(list(reasons)))
+    # Whole numbers and truths have no NaN.
+    nullable = {"i": "Int64", "b": "boolean"}
+    types = {name: nullable.get(dtype.kind, dtype) for name, dtype in frame.dtypes.items()}
+    frame = frame.astype(types).reindex(everywhere)
+    frame["error"] = pd.Series(reasons, dtype=object)
+    return frame.set_axis(index)
+
+
 @functools.lru_cache(maxsize=64)
 def _header(names: tuple[str, ...]) -> pd.Index:
     return pd.Index(names)
@@ -66,18 +80,20 @@ def _typed(labels: tuple[str, ...]) -> npt.NDArray[Any]:
     return np.array(numbers) if are_plain else np.array(labels, dtype=object)
 
 
-def probabilities(reply: pb.PredictProbaResponse, labels: Labels) -> Columns:
+def probabilities(reply: pb.PredictProbaResponse, labels: Labels, banded: bool) -> Columns:
     answer = {"label": labels(reply.label)}
     answer |= {f"p_{each.label}": _floats(each.probability) for each in reply.classes}
     answer["novelty"] = _floats(reply.novelty)
     for each in reply.classes:
-        if each.low:
+        if banded:
             answer[f"low_{each.label}"] = _floats(each.low)
             answer[f"high_{each.label}"] = _floats(each.high)
     return answer
 
 
-def distribution(reply: pb.ConditionalDensityResponse, info: pb.ModelInfo) -> Columns:
+def distribution(
+    request: pb.ConditionalDensityRequest, reply: pb.ConditionalDensityResponse, info: pb.ModelInfo
+) -> Columns:
     """If the target is dates, so are its values. Spreads stay in days."""
 
     def targets(values: Sequence[float]) -> npt.NDArray[Any]:
@@ -87,26 +103,24 @@ def distribution(reply: pb.ConditionalDensityResponse, info: pb.ModelInfo) -> Co
     answer = {"mean": targets(reply.mean), "sd": _floats(reply.sd)}
     answer |= {_quantile_name(each.level): targets(each.value) for each in reply.quantiles}
     answer["novelty"] = _floats(reply.novelty)
-    if reply.HasField("at_y"):
-        at_y = reply.at_y
-        banded = ["density", "density_low", "density_high"] if at_y.density_low else []
-        for name in ["log_density", "cdf", "anomaly", *banded]:
-            if values := getattr(at_y, name):
-                answer[name] = _floats(values)
-        if reply.masses and at_y.is_mass:
-            answer["is_mass"] = np.array(at_y.is_mass[:])
+    if request.y_from_table:
+        names = ["log_density", "cdf", *["anomaly"] * request.anomaly]
+        names += ["density", "density_low", "density_high"] if request.band else []
+        answer |= {name: _floats(getattr(reply.at_y, name)) for name in names}
+        if reply.masses:
+            answer["is_mass"] = np.array(reply.at_y.is_mass[:], dtype=bool)
     for mass in reply.masses:
         answer[f"mass_{cells.label(mass.value)}"] = _floats(mass.probability)
-    if reply.latent_mean:
+    if request.latent:
         answer |= {"latent_mean": targets(reply.latent_mean), "latent_sd": _floats(reply.latent_sd)}
-    if reply.samples:
-        draws = np.array([row.values[:] for row in reply.samples]).T
+    if request.samples:
+        draws = np.array([row.values[:] for row in reply.samples]).reshape(-1, request.samples).T
         answer |= {f"sample_{number}": targets(draw) for number, draw in enumerate(draws, 1)}
     return answer
 
 
-def explanation(reply: pb.ExplainResponse, labels: Labels) -> Columns:
-    answer = {"label": labels(reply.label)} if reply.label else {}
+def explanation(reply: pb.ExplainResponse, labels: Labels | None) -> Columns:
+    answer = {"label": labels(reply.label)} if labels else {}
     answer |= {"answer": _floats(reply.answer), "base": _floats(reply.base)}
     return answer | {f"effect_{each.column}": _floats(each.value) for each in reply.effects}
 

@@ -1,18 +1,21 @@
-"""The calls that manage what a server stores."""
+"""The calls that manage what a server stores, and that read files."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from . import files
+from .files import BYTES_IN_A_PART, File
+from .options import message
 from .questions import pinned
+from .rows import Rows, as_rows
 from .transport import Transport
 from .v1 import gpserve_pb2 as pb
 
 Model = str | pb.ModelInfo
-File = str | os.PathLike[str]
-
-BYTES_IN_A_PART = 1 << 19
 
 
 def reference(model: Model) -> str:
@@ -75,6 +78,40 @@ class Catalog:
 
         info: pb.ModelInfo = self._change("ImportModel", parts).model
         return info
+
+    def read(
+        self,
+        path: File,
+        *,
+        sheet: str | int | None = None,
+        header: bool | int = True,
+        encoding: str | None = None,
+        separator: str | None = None,
+    ) -> pd.DataFrame:
+        """Reads CSV, TSV, .xlsx or Parquet, gzipped or not, whatever the file is called.
+
+        Cells of text stay as they are written, but a column of plain whole numbers becomes
+        integers. `sheet` is a name, or a number from 1. `header` is the number of the line of
+        names, True to find it, or False if there is none.
+        """
+        if not isinstance(header, bool) and header < 1:
+            raise ValueError(f"there is no line {header} for the header; lines count from 1")
+        stated = {"sheet": sheet, "encoding": encoding, "separator": separator}
+        stated |= {
+            "no_header": not header,
+            "header_line": None if isinstance(header, bool) else header,
+        }
+        return files.read(
+            path, self._transport, pb.ReadFileRequest(format=message(pb.FileFormat, stated))
+        )
+
+    def _rows(self, rows: Any, model: Model = "", target: str = "", bad_rows: int = 0) -> Rows:
+        """A file is read with the help of the names that it should have."""
+        if not isinstance(rows, str | os.PathLike):
+            return as_rows(rows)
+        layout = message(pb.FileFormat, {"bad_rows": bad_rows})
+        opening = pb.ReadFileRequest(model=reference(model), target=target, format=layout)
+        return as_rows(files.read(rows, self._transport, opening))
 
     def _change(self, method: str, request: Any) -> Any:
         """Such a call cannot be repeated safely, so a harmless one first waits out any restart."""

@@ -20,7 +20,14 @@ LARGEST_EXACT_INTEGER = 2**53
 DAY = np.timedelta64(1, "D")
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]*")  # written just as its integer would be
 DIGITS = re.compile(r"-?[0-9]+")
-THREE_DECIMALS = re.compile(r"\.[0-9]{3}$")
+
+
+class Mixed(list[str]):
+    """Text, some of whose cells spell fractions. So that 1.234 is never thousands, they are
+    sent as numbers too.
+    """
+
+    numbers: Floats
 
 
 def encode(column: Any) -> Cells:
@@ -105,13 +112,12 @@ def _from_objects(values: list[Any]) -> Cells:
     kinds = set(map(type, cells))
     if str not in kinds:
         return np.array(cells, dtype=np.float64)
-    if float in kinds and any("," in cell for cell in cells if isinstance(cell, str)):
-        # Beside decimal commas, 1.234 would pass for thousands.
-        return [
-            cell if isinstance(cell, str) else THREE_DECIMALS.sub(r"\g<0>0", label(cell))
-            for cell in cells
-        ]
-    return list(map(label, cells))
+    text = list(map(label, cells))
+    if float not in kinds:
+        return text
+    mixed = Mixed(text)
+    mixed.numbers = np.array([math.nan if isinstance(cell, str) else cell for cell in cells])
+    return mixed if (mixed.numbers > np.floor(mixed.numbers)).any() else text
 
 
 def _cell(value: Any) -> float | str:

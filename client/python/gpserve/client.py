@@ -1,6 +1,7 @@
 """The calls of the API, on data frames."""
 
 import contextlib
+import functools
 import os
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -9,13 +10,13 @@ from typing import Any
 
 import pandas as pd
 
-from . import answers, cells, errors
-from .catalog import File, Model, reference
+from . import answers, cells, errors, results
+from .catalog import Model, reference
 from .channels import METHODS, Channel, Credentials, is_loopback
+from .files import File
 from .fitting import Fitting
 from .options import message, search_range
 from .questions import OtherVersion, Question, pinned
-from .rows import as_rows
 from .summary import Page
 from .tables import Tables, only_notation, take_notation
 from .transport import Transport
@@ -26,14 +27,17 @@ EXPLAINED_ROW_COST = 2000  # in numbers, so that a batch has only a few dozen ro
 FEW_ROWS = 1000  # beside which one more call, to describe the model, is worth saving
 REMEMBERED_MODELS = 256
 
+Names = str | Sequence[str]
+
 
 class Client(Fitting):
     """A connection to a server, which threads may share. A call that fails raises gpserve.Error.
 
     `rows` is a frame, a dict of columns, one row as a dict, an array, or a file's path. `model` is
-    NAME, NAME@3, NAME@prod, or what `fit` or `describe` returned. `na`, `date_format` and
-    `decimal_mark` say how cells are written. Other keywords are fields of the request in
-    gpserve.proto, with choices spelled as the command line spells them.
+    NAME, NAME@3, NAME@prod, or what `fit` or `describe` returned. `na`, `not_na`,
+    `date_format` and `decimal_mark` say how cells are written. Other keywords are fields of the
+    request in gpserve.proto, with choices spelled as the command line spells them. With `raw`, a
+    verdict is the API's message and not a frame.
     """
 
     def __init__(
@@ -56,6 +60,20 @@ class Client(Fitting):
         channel = Channel(address, credentials, channel_options or {})
         super().__init__(Transport(address, channel, token, timeout, retry_seconds))
         self._described: dict[str, pb.ModelInfo] = {}
+        self._again = functools.partial(
+            type(self),
+            address,
+            token,
+            credentials,
+            insecure=insecure,
+            timeout=timeout,
+            retry_seconds=retry_seconds,
+            channel_options=channel_options,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has the same arguments, the token too, and makes its own connection."""
+        return self._again, (), {"_labelled_by_strings": self._labelled_by_strings}
 
     def __repr__(self) -> str:
         return f"gpserve.Client({self._transport.address!r})"
@@ -83,7 +101,9 @@ class Client(Fitting):
         repeatable = method not in CHANGES or bool(getattr(request, "request_id", ""))
         return self._transport.call(method, request, repeatable=repeatable)
 
-    def predict(self, model: Model, rows: Any, band: float = 0, **options: Any) -> pd.DataFrame:
+    def predict(
+        self, model: Model, rows: Any, band: float = 0, *, keep: Names = (), **options: Any
+    ) -> pd.DataFrame:
         """The columns of `gpserve predict`: label, p_CLASS..., novelty."""
         notation = take_notation(options)
         request = message(pb.PredictProbaRequest, options | {"band": band})
@@ -94,11 +114,12 @@ class Client(Fitting):
                 self._transport,
                 "PredictProba",
                 request,
-                lambda reply: answers.probabilities(reply, labels),
+                lambda reply: answers.probabilities(reply, labels, bool(band)),
                 len(question.info.classes),
+                keep,
             )
 
-        return self._answer(model, rows, notation, ask)
+        return self._answer(model, rows, notation, request.bad_rows, ask)
 
     def density(
         self,
@@ -111,12 +132,14 @@ class Client(Fitting):
         *,
         band: float = 0,
         latent: bool = False,
+        keep: Names = (),
+        bad_rows: str | None = None,
         **notation: Any,
     ) -> pd.DataFrame:
         """The columns of `gpserve density`, with log_density and cdf if `rows` has the target."""
-
-        def ask(question: Question) -> pd.DataFrame:
-            request = pb.ConditionalDensityRequest(
+        request = message(pb.ConditionalDensityRequest, {"bad_rows": bad_rows})
+        request.MergeFrom(
+            pb.ConditionalDensityRequest(
                 moments=True,
                 novelty=True,
                 quantiles=quantiles,
@@ -125,33 +148,40 @@ class Client(Fitting):
                 anomaly=anomaly,
                 band=band,
                 latent=latent,
-                y_from_table=bool(question.include(question.info.target, needed=False)),
             )
+        )
+
+        def ask(question: Question) -> pd.DataFrame:
+            request.y_from_table = bool(question.include(question.info.target, needed=False))
             return question.ask(
                 self._transport,
                 "ConditionalDensity",
                 request,
-                lambda reply: answers.distribution(reply, question.info),
+                lambda reply: answers.distribution(request, reply, question.info),
                 samples + len(quantiles),
+                keep,
             )
 
-        return self._answer(model, rows, only_notation(notation), ask)
+        return self._answer(model, rows, only_notation(notation), request.bad_rows, ask)
 
-    def explain(self, model: Model, rows: Any, **options: Any) -> pd.DataFrame:
+    def explain(self, model: Model, rows: Any, *, keep: Names = (), **options: Any) -> pd.DataFrame:
         """The columns of `gpserve explain`: answer, base, effect_COLUMN..."""
-        question = self._question(model, rows, take_notation(options))
-        labels = self._labels(question)
+        notation = take_notation(options)
+        request = message(pb.ExplainRequest, options)
+        question = self._question(model, rows, notation, request.bad_rows)
+        labels = self._labels(question) if question.info.classes else None
         return question.ask(
             self._transport,
             "Explain",
-            message(pb.ExplainRequest, options),
+            request,
             lambda reply: answers.explanation(reply, labels),
             EXPLAINED_ROW_COST,
+            keep,
         )
 
     def evaluate(
-        self, model: Model, rows: Any, *, monitor: bool = False, **options: Any
-    ) -> pb.EvaluateResponse:
+        self, model: Model, rows: Any, *, monitor: bool = False, raw: bool = False, **options: Any
+    ) -> Any:
         """Scores a model on rows that have its target. Keywords are fields of EvaluateOptions.
 
         With `monitor`, the server also records the scores for its metrics.
@@ -163,8 +193,8 @@ class Client(Fitting):
             asked.by = question.include(asked.by)[0]
         method = "Monitor" if monitor else "EvaluateStream"
         first = getattr(pb, f"{method}Request")(model=question.model, options=asked)
-        result: pb.EvaluateResponse = self._judge(method, first, question).evaluation
-        return result
+        reply = self._judge(method, first, question).evaluation
+        return reply if raw else results.evaluation(reply)
 
     def calibrate(
         self, model: Model, rows: Any, request_id: str = "", **notation: Any
@@ -179,8 +209,15 @@ class Client(Fitting):
         return info
 
     def compare(
-        self, first: Model, second: Model, rows: Any, score: str | None = None, **notation: Any
-    ) -> pb.CompareResponse:
+        self,
+        first: Model,
+        second: Model,
+        rows: Any,
+        score: str | None = None,
+        *,
+        raw: bool = False,
+        **notation: Any,
+    ) -> Any:
         """The paired difference between two models' losses, on rows that have their target.
 
         `score` is "log_loss" or "crps", if only that one should decide `second_is_worse`.
@@ -195,16 +232,14 @@ class Client(Fitting):
         opening = message(
             pb.CompareRequest, {"first": question.model, "second": pinned(rival), "score": score}
         )
-        result: pb.CompareResponse = self._judge("Compare", opening, question)
-        return result
+        reply = self._judge("Compare", opening, question)
+        return reply if raw else results.comparison(reply)
 
-    def drift(self, model: Model, rows: Any, **notation: Any) -> pb.DriftResponse:
+    def drift(self, model: Model, rows: Any, *, raw: bool = False, **notation: Any) -> Any:
         """How the rows, and the predictions for them, differ from the training table."""
         question = self._question(model, rows, only_notation(notation))
-        result: pb.DriftResponse = self._judge(
-            "Drift", pb.DriftRequest(model=question.model), question
-        )
-        return result
+        reply = self._judge("Drift", pb.DriftRequest(model=question.model), question)
+        return reply if raw else results.drift(reply)
 
     def report(
         self, model: Model, rows: Any = None, path: File | None = None, **notation: Any
@@ -223,7 +258,8 @@ class Client(Fitting):
 
     def read_table(self, model: Model, rows: Any, **notation: Any) -> pd.DataFrame:
         """The rows as a model reads them: money as numbers, say, and classes in its spelling."""
-        info, table = self.describe(model), as_rows(rows)
+        info = self.describe(model)
+        table = self._rows(rows, info)
         tables = Tables.of(table, table.columns, only_notation(notation))
         parts = []
         for batch in tables.batches():
@@ -249,24 +285,30 @@ class Client(Fitting):
         categories, or one value.
         """
         info = self.describe(model)
-        options["ranges"] = [search_range(column, values) for column, values in ranges.items()]
+        options["ranges"] = [
+            search_range(info, column, values) for column, values in ranges.items()
+        ]
         options["candidates"] = pb.Table(notation=take_notation(dict(options)))  # for the lists
         return answers.settings(self._suggest(info, pending, options), info)
 
-    def _question(self, model: Model, rows: Any, notation: pb.Notation | None) -> Question:
-        return Question(self.describe(model), as_rows(rows), notation)
+    def _question(
+        self, model: Model, rows: Any, notation: pb.Notation | None, bad_rows: int = 0
+    ) -> Question:
+        info = self.describe(model)
+        return Question(info, self._rows(rows, info, bad_rows=bad_rows), notation)
 
     def _answer(
         self,
         model: Model,
         rows: Any,
         notation: pb.Notation | None,
+        bad_rows: int,
         ask: Callable[[Question], pd.DataFrame],
     ) -> pd.DataFrame:
         """Asks by a name's last description, and describes it again only if that proves stale."""
         if not isinstance(model, str):
-            return ask(self._question(model, rows, notation))
-        table, known = as_rows(rows), self._described.get(model)
+            return ask(self._question(model, rows, notation, bad_rows))
+        table, known = self._rows(rows, model, bad_rows=bad_rows), self._described.get(model)
         if known and table.length <= FEW_ROWS:
             with contextlib.suppress(OtherVersion, errors.InvalidInput):
                 return ask(Question(known, table, notation, model))
@@ -289,7 +331,7 @@ class Client(Fitting):
 
     def _suggest(self, info: pb.ModelInfo, pending: Any, fields: dict[str, Any]) -> Any:
         notation = take_notation(fields)
-        if pending is not None and (runs := as_rows(pending)).length and runs.columns:
+        if pending is not None and (runs := self._rows(pending, info)).length and runs.columns:
             fields["pending"] = Question(info, runs, notation).tables.whole()
         request = message(pb.SuggestRequest, fields | {"model": pinned(info)})
         return self._transport.call("Suggest", request)

@@ -12,8 +12,11 @@ import tempfile
 import threading
 import weakref
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import pandas as pd
+
+from . import files
 from .client import Client
 
 PACKAGE = Path(__file__).parent
@@ -30,6 +33,12 @@ def program() -> str | None:
 def local() -> Client:
     """A client of this process's private engine, whose models end with the process."""
     return Client(running().address, retry_seconds=0)
+
+
+def read(path: files.File, **keywords: Any) -> pd.DataFrame:
+    """Client.read, by the private engine, or without one by the default server."""
+    with local() if program() and not files.is_parquet(path) else Client() as client:
+        return client.read(path, **keywords)
 
 
 def running() -> "Engine":

@@ -1,14 +1,15 @@
 """The calls that fit models."""
 
+import os
 import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from . import cells, errors, files
+from . import cells, errors, files, results
 from .catalog import Catalog, Model, reference
 from .options import fit_options
 from .progress import Progress, watch
-from .rows import Rows, as_rows
+from .rows import Rows
 from .tables import Tables, only_notation, take_notation, with_decimal_mark
 from .transport import Transport
 from .v1 import gpserve_pb2 as pb
@@ -39,7 +40,7 @@ class Fitting(Catalog):
         `like` is a model whose target and options stand wherever none is stated. `progress` is
         True or False for a bar, or a function of the share that is done and the stage.
         """
-        table, notation = as_rows(rows), take_notation(options)
+        notation = take_notation(options)
         request = pb.FitRequest(
             name=name,
             target=cells.label(target),
@@ -47,7 +48,7 @@ class Fitting(Catalog):
             request_id=request_id or uuid.uuid4().hex,
             like=reference(like),
         )
-        tables = self._training_tables(request, table, notation)
+        table, tables = self._training_tables(request, rows, notation)
         messages = tables.stream(pb.FitStreamRequest(fit=request))
         info: pb.ModelInfo = self._learn("FitStream", messages, name, progress)
         if any(map(table.holds_strings, table.named(info.target))):
@@ -67,7 +68,8 @@ class Fitting(Catalog):
     ) -> pb.ModelInfo:
         """A new version, from these rows and those of one that was fitted with updatable=True."""
         info = self.describe(model)
-        tables = _tables(as_rows(rows), info.options.ignore, only_notation(notation))
+        table = self._rows(rows, info, bad_rows=info.stated_options.bad_rows)
+        tables = _tables(table, info.options.ignore, only_notation(notation))
         first = pb.UpdateRequest(model=reference(model), request_id=request_id or uuid.uuid4().hex)
         updated: pb.ModelInfo = self._learn("Update", tables.stream(first), info.name, progress)
         return updated
@@ -82,17 +84,19 @@ class Fitting(Catalog):
         horizon: int = 0,
         season: float | None = None,
         progress: Progress = None,
+        raw: bool = False,
         **options: Any,
-    ) -> pb.BacktestResult:
+    ) -> Any:
         """Fits at several origins, and scores each fit on the rows that follow. It stores nothing.
 
-        Other keywords are those of `fit`, and must name the `time`.
+        Other keywords are those of `fit`, and must name the `time`. It gives the columns of
+        `gpserve backtest`, or with `raw` the API's message.
         """
-        table, notation = as_rows(rows), take_notation(options)
+        notation = take_notation(options)
         fit = pb.FitRequest(
             target=cells.label(target), options=fit_options(options), like=reference(like)
         )
-        tables = self._training_tables(fit, table, notation)
+        _, tables = self._training_tables(fit, rows, notation)
         first = pb.BacktestRequest(
             target=fit.target,
             options=fit.options,
@@ -101,22 +105,26 @@ class Fitting(Catalog):
             horizon=horizon,
             season=season,
         )
-        result: pb.BacktestResult = self._learn(
-            "Backtest", tables.stream(first), "backtest", progress
-        )
-        return result
+        result = self._learn("Backtest", tables.stream(first), "backtest", progress)
+        return result if raw else results.backtest(result)
 
     def _training_tables(
-        self, request: pb.FitRequest, rows: Rows, notation: pb.Notation | None
-    ) -> Tables:
+        self, request: pb.FitRequest, source: Any, notation: pb.Notation | None
+    ) -> tuple[Rows, Tables]:
         """It also completes the request's options."""
         earlier = self.describe(request.like) if request.like else pb.ModelInfo()
+        target = request.target or earlier.target
+        rows = self._rows(source, target=target, bad_rows=request.options.bad_rows)
+        for note in (
+            rows.attrs.get(files.NOTES, ()) if isinstance(source, str | os.PathLike) else ()
+        ):
+            errors.warn(note, errors.FitWarning)
         if not earlier.notation.decimal_mark:
             notation = with_decimal_mark(notation, rows.attrs.get(files.LIKELY_DECIMAL_MARK))
         ignored = [*request.options.ignore, *earlier.stated_options.ignore]
         tables = _tables(rows, ignored, notation)
         _declare_dtypes(request, earlier, rows, tables)
-        return tables
+        return rows, tables
 
     def _learn(self, method: str, messages: Any, name: str, progress: Progress) -> Any:
         outcome = self._transport.call(method, messages, watch(name, progress))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import cells
+from . import cells, errors
 from .v1 import gpserve_pb2 as pb
 
 LISTS_OF_COLUMNS = ("ignore", "categorical", "dates", "groups")
@@ -46,8 +46,15 @@ def fit_options(keywords: dict[str, Any]) -> pb.FitOptions:
     return options
 
 
-def search_range(column: str, values: Any) -> pb.Range:
+def search_range(info: pb.ModelInfo, column: str, values: Any) -> pb.Range:
     """(low, high), which "log" and "whole" may follow; a list of categories; or one value."""
+    kinds = {cells.fold(each.name): each.kind for each in info.columns}
+    if cells.fold(column) not in kinds:
+        raise errors.invalid_column(column, f"{info.name} has no predictor named {column!r}")
+    if isinstance(values, tuple) and kinds[cells.fold(column)] == pb.COLUMN_KIND_CATEGORICAL:
+        raise errors.invalid_column(
+            column, f"column {column!r} holds categories; give a list of them"
+        )
     if isinstance(values, str | list):
         categories = [values] if isinstance(values, str) else values
         return pb.Range(column=column, categories=map(cells.label, categories))
@@ -61,7 +68,9 @@ def _bound(value: Any) -> float:
 
 
 def _choice(field: Any, word: str) -> int:
-    numbers = {each.name.partition("_")[2].lower(): each.number for each in field.enum_type.values}
+    values = field.enum_type.values
+    prefix = values[0].name.removesuffix("UNSPECIFIED")
+    numbers = {each.name.removeprefix(prefix).lower(): each.number for each in values}
     if word.lower() not in numbers:
         raise ValueError(
             f"{field.name} must be one of {', '.join(list(numbers)[1:])}, not {word!r}"

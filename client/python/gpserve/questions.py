@@ -1,7 +1,7 @@
 """Rows to put to a model, and the gathering of its answers."""
 
 import collections
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -57,7 +57,9 @@ class Question:
     def include(self, name: str, needed: bool = True) -> list[str]:
         """Sends a column too, and returns its names in the rows."""
         found = self.rows.named(name)
-        if needed and not found:
+        if needed and not found and not (self.rows.length or self.rows.columns):
+            self.tables.columns[name] = []
+        elif needed and not found:
             raise errors.invalid_column(name, f"{pinned(self.info)} needs a column named {name!r}")
         self.tables.columns.update(self.rows.encode(found))
         return found
@@ -69,11 +71,12 @@ class Question:
         request: Any,
         tabulate: Callable[[Any], answers.Columns],
         answer_width: int,
+        keep: str | Sequence[str] = (),
     ) -> pd.DataFrame:
         """Sends `request` with each batch, and joins what `tabulate` makes of the replies."""
-        if not self.rows.length:
-            raise ValueError("there are no rows to ask about")
+        kept = {name: self._column(name) for name in ([keep] if isinstance(keep, str) else keep)}
         request.model = self.model
+        reasons: dict[int, str] = {}
 
         def send(batch: range) -> tuple[answers.Columns, dict[str, int]]:
             part = type(request)()
@@ -83,7 +86,10 @@ class Question:
             reply = transport.call(method, part)
             if reply.model.version != self.info.version:
                 raise OtherVersion
-            return tabulate(reply), dict(getattr(reply, "unseen_categories", {}))
+            reasons.update({batch.start + bad.row - 1: bad.reason for bad in reply.bad_rows})
+            # To the server, a table without columns has at least one row.
+            columns = {name: each[: len(batch)] for name, each in tabulate(reply).items()}
+            return columns, dict(getattr(reply, "unseen_categories", {}))
 
         parts, unseen = zip(*_in_order(send, self.tables.batches(answer_width)), strict=True)
         if any(unseen):
@@ -91,7 +97,19 @@ class Question:
             listed = ", ".join(f"{count} in {name!r}" for name, count in sorted(counts.items()))
             message = f"{pinned(self.info)} never saw the categories of some cells: {listed}"
             errors.warn(message, errors.UnseenCategoryWarning)
-        return answers.join(parts, self.rows.labels())
+        if request.bad_rows == pb.BAD_ROWS_FLAG:
+            frame = answers.with_bad_rows(parts, reasons, self.rows.labels())
+        else:
+            frame = answers.join(parts, self.rows.labels())
+        for position, (name, column) in enumerate(kept.items()):
+            frame.insert(position, f"input_{name}" if name in frame else name, column)
+        return frame
+
+    def _column(self, name: str) -> Any:
+        """Without its index, which may repeat."""
+        if len(found := self.rows.named(name)) != 1:
+            raise errors.invalid_column(name, f"there is no column {name!r} to keep")
+        return pd.Series(self.rows.columns[found[0]]).array
 
 
 def _in_order(send: Callable[[range], Any], batches: list[range]) -> list[Any]:

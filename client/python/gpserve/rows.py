@@ -1,6 +1,5 @@
 """Rows in any of the forms that people have them, as named columns."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,7 +18,11 @@ class Rows:
     length: int
     index: pd.Index | None = None
     attrs: Mapping[str, Any] = field(default_factory=dict)
-    is_from_file: bool = False
+
+    @property
+    def is_from_file(self) -> bool:
+        """Whether its text is that of a file without types, and not a program's strings."""
+        return files.NOTES in self.attrs
 
     def labels(self) -> pd.Index:
         return pd.RangeIndex(self.length) if self.index is None else self.index
@@ -51,22 +54,25 @@ class Rows:
 
 
 def as_rows(source: Any) -> Rows:
-    """An array's columns are named x0, x1 and so on."""
+    """Anything but a path. An array's columns are named x0, x1 and so on."""
     if isinstance(source, Rows):
         return source
     if isinstance(source, pd.DataFrame):
         return _from_frame(source)
     if isinstance(source, Mapping):
         return _from_mapping(source)
-    if isinstance(source, str | os.PathLike):
-        return replace(_from_frame(files.read(source)), is_from_file=True)
     if isinstance(source, pd.Series):
         return _from_frame(source.to_frame())
     if _library(source) == "polars":
-        frame = source.lazy().collect()
+        frame = (source.to_frame() if hasattr(source, "to_frame") else source).lazy().collect()
         return Rows({each.name: as_column(each) for each in frame.get_columns()}, frame.height)
-    if _library(source) == "pyarrow":
-        return _from_frame(source.to_pandas(integer_object_nulls=True))
+    if _is_arrow(source):
+        import pyarrow  # Optional, and slow to import.
+
+        is_dataset = _library(source) == "pyarrow" and hasattr(source, "to_table")
+        return _from_frame(
+            files.from_arrow(source.to_table() if is_dataset else pyarrow.table(source))
+        )
     if hasattr(source, "toarray"):  # sparse
         source = source.toarray()
     if isinstance(source, np.ndarray) and source.ndim == 2 and not hasattr(source, "mask"):
@@ -86,7 +92,9 @@ def as_column(values: Any) -> Any:
     if _library(values) == "polars":
         if str(values.dtype).startswith(("Categorical", "Enum")):
             return pd.Series(values.to_list(), dtype="category")
-        is_exact = not (values.dtype.is_integer() and values.null_count())
+        is_exact = not (
+            values.dtype.is_integer() and (values.null_count() or "128" in str(values.dtype))
+        )
         return values.to_numpy() if is_exact else values.to_list()
     return np.asarray(values) if hasattr(values, "__array__") else list(values)
 
@@ -97,11 +105,12 @@ def has_names(source: Any) -> bool:
         return bool(source) and isinstance(source[0], Mapping)
     if isinstance(source, np.ndarray):
         return source.dtype.names is not None
-    is_table = isinstance(source, pd.DataFrame | pd.Series | Mapping | str | os.PathLike)
-    return (is_table and not hasattr(source, "toarray")) or _library(source) in (
-        "polars",
-        "pyarrow",
-    )
+    is_table = isinstance(source, pd.DataFrame | pd.Series | Mapping) or _is_arrow(source)
+    return (is_table and not hasattr(source, "toarray")) or _library(source) == "polars"
+
+
+def _is_arrow(source: Any) -> bool:
+    return _library(source) == "pyarrow" or hasattr(source, "__arrow_c_stream__")
 
 
 def _library(value: object) -> str:

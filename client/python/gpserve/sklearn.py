@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from . import cells
 from .client import Client
-from .fitted import FittedModel
+from .fitted import FittedModel, Host
 from .questions import pinned
 from .rows import Rows, as_column, as_rows, has_names
 from .v1 import gpserve_pb2 as pb
@@ -61,6 +62,8 @@ class _Estimator(BaseEstimator):
     weight: str | None = None
     count: str | None = None
     na: Sequence[Any] | None = None
+    not_na: Sequence[str] | None = None
+    bad_rows: str | None = None
     date_format: str | None = None
     decimal_mark: str | None = None
     seed: int | None = None
@@ -84,6 +87,18 @@ class _Estimator(BaseEstimator):
             params["connection"] = _Connection(self.connection)
         return params
 
+    def set_params(self, **params: Any) -> Any:
+        """Only clone() makes a trial, and it does not come this way."""
+        if isinstance(params.get("name"), _ClonesName) and not isinstance(self.name, _ClonesName):
+            params["name"] = "".join(params["name"])
+        return super().set_params(**params)
+
+    @property
+    def feature_importances_(self) -> cells.Floats:
+        """Each feature's relevance. They sum to 1, or are all 0 if none matters."""
+        shares = {each.name: each.relevance for each in self._fitted().info.columns}
+        return np.array([shares.get(name, 0.0) for name in self._names])
+
     def publish(self, client: Client, name: str) -> pb.ModelInfo:
         """Stores the fitted model on a server, as the latest version of `name`."""
         return client.import_(name, self._fitted().file())
@@ -93,6 +108,7 @@ class _Estimator(BaseEstimator):
         return self._ask(Client.explain, self._rows(X), **keywords)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, task: str) -> None:
+        X = self._opened(X)
         rows = _table(X)
         if rows.length < 2:
             raise ValueError(f"X has {rows.length} sample(s), and a fit needs more")
@@ -107,18 +123,28 @@ class _Estimator(BaseEstimator):
             if weights.ndim != 1 or not weights.any():
                 raise ValueError("sample_weight must have one number for each row, not all zero")
             rows, options["weight"] = rows.with_column(WEIGHT, weights), WEIGHT
-        on_server = self.name is not None or self.connection is not None
         name = None if isinstance(self.name, _ClonesName) else self.name
         self._model = FittedModel.fit(
-            name, on_server, self.connection, rows, target=target, **options
+            name, self._is_on_server(), self.connection, rows, target=target, **options
         )
         self._names = names
         self.info_ = self._model.info
         self.model_ = pinned(self.info_)
         self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
-        if has_names(X):
+        labels = X.columns if isinstance(X, pd.DataFrame) else ()
+        if has_names(X) and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _is_on_server(self) -> bool:
+        return self.name is not None or self.connection is not None
+
+    def _opened(self, X: Any) -> Any:
+        """A path becomes a frame."""
+        if not isinstance(X, str | os.PathLike):
+            return X
+        with Host(self.connection or {} if self._is_on_server() else None).client as client:
+            return client.read(X)
 
     def _stated(self) -> dict[str, Any]:
         params = self.get_params(deep=False)
@@ -137,6 +163,7 @@ class _Estimator(BaseEstimator):
     def _rows(self, X: Any) -> Rows:
         """Columns match by name if both sides have names, and otherwise by position."""
         self._fitted()
+        X = self._opened(X)
         rows = _table(X)
         shares_a_name = any(map(rows.named, self._names))
         if has_names(X) and (shares_a_name or hasattr(self, "feature_names_in_")):
@@ -197,6 +224,10 @@ class Classifier(ClassifierMixin, _Estimator):
         for position, each in zip(positions, self.info_.classes, strict=True):
             probabilities[:, position] = answer[f"p_{each.label}"]
         return probabilities
+
+    def predict_log_proba(self, X: Any) -> cells.Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
 
     def predict(self, X: Any) -> Any:
         most_probable = self.predict_proba(X).argmax(axis=1)

@@ -105,6 +105,7 @@ def _findings(model: pb.ModelInfo) -> Iterator[tuple[str, str]]:
     for heading, count, why in [
         ("Censored", model.censored_rows, ""),
         ("Dropped", model.dropped_rows, " without a target"),
+        ("Skipped", model.skipped_rows, ", as bad"),
         ("Copies", model.copied_rows, " discounted; if they are real repeats, use count="),
     ]:
         yield heading, f"{count:,} of the rows{why}" if count else ""

@@ -1,13 +1,13 @@
 """Encoded columns as the API's tables, in batches that each fit in a message."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from . import errors, files
-from .cells import Cells, Floats
+from .cells import Cells, Floats, Mixed
 from .rows import Rows
 from .v1 import gpserve_pb2 as pb
 
@@ -20,11 +20,11 @@ def take_notation(keywords: dict[str, Any]) -> pb.Notation | None:
     """Removes the keywords that say how cells are written."""
     stated = {
         name: value
-        for name in ("na", "date_format", "decimal_mark")
+        for name in ("na", "not_na", "date_format", "decimal_mark")
         if (value := keywords.pop(name, None)) is not None
     }
-    if "na" in stated:
-        stated["na"] = [str(marker) for marker in np.array(stated["na"], dtype=object).flat]
+    for name in stated.keys() & {"na", "not_na"}:
+        stated[name] = [str(marker) for marker in np.array(stated[name], dtype=object).flat]
     return pb.Notation(**stated) if stated else None
 
 
@@ -49,11 +49,14 @@ class Tables:
     columns: dict[str, Cells]
     length: int
     notation: pb.Notation | None = None
+    verbatim: bool = False
+    bad_rows: Mapping[int, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, rows: Rows, names: Iterable[str], notation: pb.Notation | None) -> "Tables":
         notation = with_decimal_mark(notation, rows.attrs.get(files.DECIMAL_MARK))
-        return cls(rows.encode(names), rows.length, notation)
+        bad_rows = rows.attrs.get(files.BAD_ROWS, {})
+        return cls(rows.encode(names), rows.length, notation, not rows.is_from_file, bad_rows)
 
     def batches(self, answer_width: int = 0) -> list[range]:
         """One range of rows or more, with room for so many numbers in each row's answer."""
@@ -61,7 +64,7 @@ class Tables:
         sizes = [_sizes(name, each) for name, each in text.items()]
         if self.length <= 1:
             return [range(self.length)]
-        numbers = len(self.columns) - len(text) + answer_width + 1
+        numbers = sum(type(each) is not list for each in self.columns.values()) + answer_width + 1
         fixed = BYTES_OF_A_NUMBER * numbers + BYTES_ROUND_TEXT * len(text)
         ends = np.cumsum(sum(sizes, np.full(self.length, fixed)))
         batches = [range(0)]
@@ -75,11 +78,15 @@ class Tables:
         table.row_count = len(batch)
         if self.notation:
             table.notation.CopyFrom(self.notation)
+        for row in filter(batch.__contains__, self.bad_rows):
+            table.bad_rows.add(row=row - batch.start + 1, reason=self.bad_rows[row])
         add = table.columns.add
         for name, column in self.columns.items():
             cells = column[batch.start : batch.stop]
             if isinstance(cells, list):
-                add(name=name, text=cells)
+                added = add(name=name, text=cells, verbatim=self.verbatim)
+                if isinstance(column, Mixed):
+                    added.MergeFromString(_packed(column.numbers[batch.start : batch.stop]))
             elif len(cells) == 1:
                 add(name=name, numbers=cells.tolist())
             else:

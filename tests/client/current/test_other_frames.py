@@ -39,13 +39,22 @@ def in_a_file(folder, pack=bytes):
     return folder / "table"
 
 
+class Stream:
+    """As a DuckDB relation is, to a reader."""
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return TABLE.__arrow_c_stream__(requested_schema)
+
+
 FORMS = {
+    "stream": lambda _: Stream(),
+    "batch reader": lambda _: TABLE.to_reader(),
     "arrow": lambda _: TABLE,
     "arrow dtypes": lambda _: TABLE.to_pandas(types_mapper=pd.ArrowDtype),
     "polars": lambda _: pl.from_arrow(TABLE),
     "lazy polars": lambda _: pl.from_arrow(TABLE).lazy(),
     "polars columns": lambda _: pl.from_arrow(TABLE).to_dict(),
-    "parquet": in_a_file,
+    "parquet": lambda folder: gpserve.read(in_a_file(folder)),
     "gzipped parquet": lambda folder: gpserve.read(in_a_file(folder, gzip.compress)),
 }
 
@@ -63,3 +72,22 @@ def test_an_estimator_takes_polars():
     model = Classifier().fit(frame.drop("side"), frame["side"])
     assert (model.info_.target, list(model.feature_names_in_)) == ("side", ["x"])
     assert list(model.predict(frame[[0, 39]])) == ["low", "high"]
+
+
+def test_a_polars_series_of_very_wide_integers():
+    rows = as_rows(pl.Series("id", [2**100, 1], pl.Int128))
+    assert rows.encode(["id"]) == {"id": [str(2**100), "1"]}
+
+
+def test_parquet_keeps_its_partitions_and_a_named_index(tmp_path):
+    frame = pd.DataFrame({"id": ["a", "b"], "x": [0.5, 1.5], "year": [2023, 2024]})
+    frame.set_index("id").to_parquet(tmp_path / "file")
+    frame.to_parquet(tmp_path / "folder", partition_cols=["year"])
+    for name in "file", "folder":
+        assert gpserve.read(tmp_path / name).to_dict("list") == frame.to_dict("list")
+
+
+def test_a_small_parquet_file_of_very_many_cells_is_refused(tmp_path):
+    parquet.write_table(pa.table({"x": pa.nulls(20_000_000, pa.int8())}), tmp_path / "file")
+    with pytest.raises(ValueError, match="over the limit"):
+        gpserve.read(tmp_path / "file")

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+// The little that a reader of files makes of text. What a cell means is for core to say.
+namespace gpserve::files {
+
+// A number with a decimal point or a decimal comma, and no other decoration.
+std::optional<double> ParseNumber(std::string_view text);
+
+// A number that loses nothing by travelling as one: it has no comma, no leading zero, and no more
+// digits than a double holds.
+std::optional<double> ParsePlainNumber(std::string_view cell);
+
+// Whether the point of a plain number could be grouping thousands, as in 1.234.
+bool MayGroupThousands(std::string_view number);
+
+}  // namespace gpserve::files

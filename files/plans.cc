@@ -1,0 +1,104 @@
+#include "files/plans.h"
+
+#include <algorithm>
+
+#include "files/decimal_mark.h"
+
+namespace gpserve::files {
+namespace {
+
+void ResolveColumnNames(const RowReader& reader, v1::FitOptions& options) {
+  for (auto* names :
+       {options.mutable_ignore(), options.mutable_categorical(), options.mutable_groups()}) {
+    const std::vector<std::string> resolved = reader.Resolve({names->begin(), names->end()});
+    names->Assign(resolved.begin(), resolved.end());
+  }
+  // A server that predates `groups` still knows `group`.
+  if (options.groups_size() == 1) {
+    options.set_group(options.groups(0));
+    options.clear_groups();
+  }
+}
+
+// Every column that has a name. Labels and categories go as they were written.
+std::vector<ColumnPlan> PlansForFit(const RowReader& reader, const std::string& target,
+                                    const v1::FitOptions& options) {
+  std::vector<Packing> packings(reader.header().size(), Packing::kCompact);
+  const auto set = [&](const std::string& name, Packing packing) {
+    if (reader.Has(name)) packings[reader.IndexOf(name)] = packing;
+  };
+  for (const std::string& name : options.ignore()) set(name, Packing::kNothing);
+  for (const std::string& name : options.categorical()) set(name, Packing::kText);
+  for (const std::string& name : {options.weight(), options.count()}) set(name, Packing::kCompact);
+  for (const std::string& name : options.groups()) set(name, Packing::kText);
+  set(options.group(), Packing::kText);
+  packings[reader.IndexOf(target)] = Packing::kLabels;
+  return NamedColumns(reader, packings);
+}
+
+}  // namespace
+
+std::vector<ColumnPlan> NamedColumns(const RowReader& reader,
+                                     const std::vector<Packing>& packings) {
+  std::vector<ColumnPlan> plans;
+  for (size_t index = 0; const std::string& name : reader.header()) {
+    if (!name.empty()) plans.push_back({name, packings[index]});
+    ++index;
+  }
+  return plans;
+}
+
+BatchReader BatchesForFit(RowReader& reader, const std::string& target, v1::FitOptions& stated,
+                          const v1::ModelInfo& like, v1::Notation notation) {
+  ResolveColumnNames(reader, stated);
+  v1::FitOptions options = like.stated_options();
+  options.MergeFrom(stated);
+  if (notation.decimal_mark().empty() && like.notation().decimal_mark().empty())
+    notation.set_decimal_mark(DecimalMarkOf(reader));
+  return {reader, PlansForFit(reader, target, options), notation};
+}
+
+BatchReader BatchesForUpdate(RowReader& reader, const v1::ModelInfo& model,
+                             const v1::Notation& notation) {
+  v1::FitOptions options = model.stated_options();
+  for (const v1::ColumnInfo& column : model.columns()) {
+    if (column.categories() > 0) options.add_categorical(column.name());
+  }
+  return {reader, PlansForFit(reader, model.target(), options), notation};
+}
+
+bool NamesGroups(const v1::FitOptions& options, const std::string& column) {
+  return column == options.group() || std::ranges::count(options.groups(), column) > 0;
+}
+
+std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowReader& rows) {
+  std::vector<ColumnPlan> plans;
+  for (const v1::ColumnInfo& column : model.columns()) {
+    if (column.kind() == v1::COLUMN_KIND_IGNORED) continue;
+    if (NamesGroups(model.options(), column.name()) && !rows.Has(column.name())) continue;
+    const bool text = column.kind() == v1::COLUMN_KIND_CATEGORICAL;
+    plans.push_back({column.name(), text ? Packing::kText : Packing::kCompact});
+  }
+  return plans;
+}
+
+ColumnPlan TargetPlan(const v1::ModelInfo& model) {
+  const bool text = model.options().task() == v1::TASK_CLASSIFY;
+  return {model.target(), text ? Packing::kText : Packing::kCompact};
+}
+
+void AllowCategories(const v1::ModelInfo& model, RowReader& rows) {
+  for (const v1::ClassInfo& each : model.classes()) rows.AllowCategory(each.label());
+  for (const v1::ColumnInfo& column : model.columns()) {
+    rows.AllowCategory(column.most_common());
+    for (const std::string& category : column.common()) rows.AllowCategory(category);
+  }
+}
+
+std::vector<std::string> ColumnNames(const v1::ModelInfo& model) {
+  std::vector<std::string> names = {model.target()};
+  for (const v1::ColumnInfo& column : model.columns()) names.push_back(column.name());
+  return names;
+}
+
+}  // namespace gpserve::files

@@ -34,8 +34,8 @@ bool Compact(std::span<const std::string> cells, bool allow_na, bool is_decimal,
     has_padding = has_padding || (decimals == 2 && cell.back() == '0');
     is_decimal = is_decimal || !MayGroupThousands(cell);
   }
-  return (is_decimal || fewest_decimals == SIZE_MAX) && !(has_padding && fewest_decimals == 1) &&
-         (has_number || !has_na);
+  const bool may_be_versions = has_padding && fewest_decimals == 1;
+  return (is_decimal || fewest_decimals == SIZE_MAX) && !may_be_versions && (has_number || !has_na);
 }
 
 // A column that has numbers in one part and text in another ends with both, of one length.

@@ -58,7 +58,7 @@ std::string Shown(double number, Look look, bool counts_from_1904) {
   if (look == Look::kPercent) return fmt::format("{:.15g}%", 100 * number);
   if (look == Look::kNumber || std::abs(number) > kLastDay) return fmt::format("{}", number);
   const int64_t milliseconds = std::llround(kMillisecondsInADay * number);
-  const bool lacks_day = number >= 0 && number < 1 && !(counts_from_1904 && number == 0);
+  const bool lacks_day = number < 1 && (counts_from_1904 ? number > 0 : number >= 0);
   if (look == Look::kDuration || lacks_day || (look == Look::kClock && number < kLongestOnAClock))
     return Clock(milliseconds);
   const double day = std::floor(static_cast<double>(milliseconds) / kMillisecondsInADay);

@@ -148,7 +148,8 @@ void Categorise(Column& column, bool is_target, bool has_code_na, const Notation
   column.numbers.clear();
   draft.not_na = WordsLikeMissing(column);
   const bool of_words = !draft.not_na.empty() && KindOfMost(column, notation) == kCategory;
-  if (!column.verbatim || !(of_words || draft.need == Need::kCategories)) {
+  const bool keeps_all = column.verbatim && (of_words || draft.need == Need::kCategories);
+  if (!keeps_all) {
     std::erase_if(draft.not_na, [&](const std::string& word) {
       return std::ranges::count(notation.not_na, word) == 0 && !(has_code_na && word == "NA");
     });

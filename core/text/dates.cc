@@ -172,7 +172,7 @@ std::array<CalendarDay, 3> CalendarDaysOf(double days) {
 }
 
 std::optional<double> DateOfDigits(double digits) {
-  if (!(digits >= 19'000'101 && digits <= 21'001'231) || digits != std::floor(digits))
+  if (digits < 19'000'101 || digits > 21'001'231 || digits != std::floor(digits))
     return std::nullopt;
   const auto whole = static_cast<int>(digits);
   return DayOf(std::to_string(whole / 10'000), whole / 100 % 100, std::to_string(whole % 100));

@@ -33,7 +33,7 @@ std::string LowerHeader(const Exchange& exchange, std::string_view name) {
 
 // The request as this type, or null. Protobuf's own cast has changed its name between releases.
 template <typename Wanted, typename Given>
-Wanted* As(Given* message) {
+Wanted* OfType(Given* message) {
   const bool is_one = message != nullptr && message->GetDescriptor() == Wanted::descriptor();
   return is_one ? static_cast<Wanted*>(message) : nullptr;
 }
@@ -106,11 +106,11 @@ class FileRequest {
     return cells;
   }
 
-  v1::FitOptions* fit_options() const { return As<v1::FitOptions>(options_); }
+  v1::FitOptions* fit_options() const { return OfType<v1::FitOptions>(options_); }
   v1::ConditionalDensityRequest* density() const {
-    return As<v1::ConditionalDensityRequest>(&request_);
+    return OfType<v1::ConditionalDensityRequest>(&request_);
   }
-  bool is_update() const { return As<v1::UpdateRequest>(&request_) != nullptr; }
+  bool is_update() const { return OfType<v1::UpdateRequest>(&request_) != nullptr; }
 
   v1::BadRows BadRowsWanted() const {
     if (fit_options() != nullptr) return fit_options()->bad_rows();
@@ -170,7 +170,7 @@ absl::StatusOr<files::Sheet> ReadFileRequest(std::string_view body, Exchange& ex
                                              Registry& registry, Call& call, Message& request) {
   request.Clear();
   if (MainTable(*request.GetDescriptor()) == nullptr ||
-      As<v1::FitStreamRequest>(&request) != nullptr)
+      OfType<v1::FitStreamRequest>(&request) != nullptr)
     return absl::InvalidArgumentError("this method takes no file; send it JSON");
   FileRequest reader(request);
   GPSERVE_RETURN_IF_ERROR(reader.ReadAddress(exchange.query(), registry));
@@ -190,16 +190,16 @@ absl::StatusOr<files::Sheet> ReadFileRequest(std::string_view body, Exchange& ex
 }
 
 void AskForCsv(Message& request) {
-  auto* density = As<v1::ConditionalDensityRequest>(&request);
+  auto* density = OfType<v1::ConditionalDensityRequest>(&request);
   if (density != nullptr && !AsksForCurves(*density)) files::AskForDefaults(*density);
 }
 
 absl::StatusOr<std::string> ToCsv(const Message& request, const Message& reply, files::Sheet kept,
                                   Registry& registry, Call& call) {
   GPSERVE_RETURN_IF_ERROR(call.memory().Grow(kCopiesOfAnAnswer * reply.ByteSizeLong()));
-  if (const auto* classes = As<const v1::PredictProbaResponse>(&reply))
+  if (const auto* classes = OfType<const v1::PredictProbaResponse>(&reply))
     return Tabulated<v1::PredictProbaRequest>(request, *classes, std::move(kept), registry);
-  if (const auto* effects = As<const v1::ExplainResponse>(&reply))
+  if (const auto* effects = OfType<const v1::ExplainResponse>(&reply))
     return Tabulated<v1::ExplainRequest>(request, *effects, std::move(kept), registry);
   const auto& density = static_cast<const v1::ConditionalDensityResponse&>(reply);
   // Each point of a curve repeats the kept cells of its row.

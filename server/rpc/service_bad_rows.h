@@ -48,11 +48,11 @@ inline absl::Status ReserveToSkip(const v1::FitOptions& options, Call& call) {
 // Returns fit(rows), without the bad ones if the options skip them, and then counts those.
 template <typename Fit>
 auto FitGoodRows(const v1::FitOptions& options, Table rows, size_t& skipped, const Fit& fit)
-    -> decltype(fit(rows)) {
+    -> decltype(fit(Table())) {
   if (options.bad_rows() == v1::BAD_ROWS_FLAG)
     return absl::InvalidArgumentError("a fit can skip bad rows; only a question flags them");
   if (options.bad_rows() != v1::BAD_ROWS_SKIP) return fit(std::move(rows));
-  decltype(fit(rows)) fitted;
+  decltype(fit(Table())) fitted;
   const auto keep = [&](Table some, uint64_t) { return (fitted = fit(std::move(some))).status(); };
   GPSERVE_ASSIGN_OR_RETURN(skipped, SkipBadRows(rows, keep));
   return fitted;

@@ -167,7 +167,7 @@ absl::Status Service::Update(Call& call) {
     GPSERVE_ASSIGN_OR_RETURN(const ModelHandle earlier, registry_.Acquire(reference));
     const v1::ModelInfo& info = earlier->info;
     Log(Level::kInfo, "update_started", {{"model", name}, {"rows", rows.rows()}});
-    const auto learn = [&](const Table& good) {
+    const auto learn = [&](Table&& good) {
       return gpserve::Update(*earlier->model, good, FromProto(info.stated_options()), resources);
     };
     size_t skipped = 0;

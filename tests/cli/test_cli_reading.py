@@ -151,7 +151,15 @@ def test_a_cell_that_spells_the_target_is_not_the_header(read, fit):
 
 
 @pytest.mark.parametrize(
-    "cells", [["1.234", "12.500"], ["007", "7"], ["9007199254740993", "1"], ["1e999", "1"]]
+    "cells",
+    [
+        ["1.234", "12.500"],
+        ["007", "7"],
+        ["3.1", "3.10"],
+        ["NA", "NA"],
+        ["9007199254740993", "1"],
+        ["1e999", "1"],
+    ],
 )
 def test_cells_that_a_number_could_misstate_travel_as_text(read, cells):
     assert read("x,y\n" + "".join(f"{cell},a\n" for cell in cells))["x"] == cells

@@ -87,11 +87,22 @@ TEST(FoldPlan, SpreadsTheObservationsOfOneRowOverTheFolds) {
 }
 
 TEST(FoldPlan, ForecastsTheLatestRowsFromThoseBefore) {
-  const Vector times{{3, 9, 1, NAN, 8, 2, 10, 5, 4, 7, 6}};
-  const FoldPlan plan = FoldPlan::Forward(times, Vector::Ones(11), 2, 11);
-  EXPECT_THAT(RowsOf(plan.Test(0)), ElementsAre(6));
+  const Vector times{{3, 6, 1, NAN, 2, 7, 5, 4}};
+  const FoldPlan plan = FoldPlan::Forward(times, Vector::Ones(8), 2, 8);
+  EXPECT_THAT(RowsOf(plan.Test(0)), ElementsAre(5));
   EXPECT_THAT(RowsOf(plan.Test(1)), ElementsAre(1));
-  EXPECT_THAT(RowsOf(plan.Train(1)), ElementsAre(0, 2, 3, 4, 5, 7, 8, 9, 10));
+  EXPECT_THAT(RowsOf(plan.Train(1)), ElementsAre(0, 2, 3, 4, 6, 7));
+}
+
+TEST(FoldPlan, ThinsALongHistoryButKeepsItsLatestRows) {
+  constexpr Index kRows = 14'000;
+  FoldPlan plan =
+      FoldPlan::Forward(Vector::LinSpaced(kRows, 1, kRows), Vector::Ones(kRows), 1, kRows);
+  plan.most_learned = 3000;
+  const std::vector<Index> learned = RowsOf(plan.Train(0));
+  EXPECT_NEAR(static_cast<double>(learned.size()), 3000, 200);
+  EXPECT_LT(learned.front(), 500);
+  EXPECT_EQ(learned[learned.size() - 1000], plan.Test(0).front().row - 1000);
 }
 
 TEST(FoldPlan, NeverLearnsFromATimeAsLateAsOneThatItScores) {

@@ -1,14 +1,22 @@
-// A stated time, and what a fit may claim for later rows.
+// How a fit finds the time, and what it answers and claims for later rows.
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numbers>
+#include <numeric>
 #include <string>
+#include <vector>
 
+#include "core/text/dates.h"
 #include "tests/core/messy_tables.h"
 
 namespace gpserve {
 namespace {
 
+using messy::Cell;
+using messy::Draw;
 using messy::Faults;
 using messy::Normal;
 using messy::Observation;
@@ -16,6 +24,7 @@ using messy::Sample;
 using messy::Tabulate;
 using messy::Uniform;
 using messy::Whole;
+using messy::WithRows;
 using synthetic::FitY;
 using synthetic::NormalLoss;
 using testing::IsEmpty;
@@ -66,6 +75,172 @@ TEST(LaterRows, FewDistinctTimesCostNoRealPredictor) {
     EXPECT_THAT(Faults(fitted, later.columns, {.loss = later.true_loss + 0.07, .optimism = 0.2}),
                 IsEmpty());
   }
+}
+
+// A sensor whose offset wanders, beside a reading that matters and one that only wanders too.
+Sample SensorLog(size_t rows) {
+  double offset = 0;
+  double idle = 0;
+  return Tabulate(rows, 3, [&](size_t /*row*/, Random& random) -> Observation {
+    offset = (0.98 * offset) + (0.2 * random.Normal());
+    idle = (0.98 * idle) + (0.2 * random.Normal());
+    const double load = random.Normal();
+    return {{{"load", load}, {"idle", idle}}, Normal((1.5 * load) + offset, 0.3, random)};
+  });
+}
+
+std::vector<size_t> Range(size_t first, size_t end) {
+  std::vector<size_t> rows(end - first);
+  std::iota(rows.begin(), rows.end(), first);
+  return rows;
+}
+
+TEST(LaterRows, ASerialFileIsValidatedForwardUnasked) {
+  const messy::Columns log = SensorLog(5000).columns;
+  const Fitted fitted = FitY(WithRows(log, Range(0, 1500)));
+  ASSERT_TRUE(fitted.summary.like_training_loss);
+  EXPECT_LT(*fitted.summary.like_training_loss, fitted.summary.held_out_loss - 0.5);
+  EXPECT_THAT(Faults(fitted, WithRows(log, Range(1500, 5000)),
+                     {.loss = NormalLoss(1.05) + 0.3, .optimism = 0.3, .coverage_error = 0.1}),
+              IsEmpty());
+}
+
+TEST(LaterRows, SortingByAnyColumnMakesNoTime) {
+  const messy::Columns table = synthetic::Generate(600, 2, synthetic::Wave);
+  for (const Column& key : table) {
+    std::vector<size_t> order = Range(0, key.size());
+    std::ranges::sort(order, {}, [&](size_t row) { return key.numbers[row]; });
+    const Fitted fitted = FitY(WithRows(table, order));
+    EXPECT_FALSE(fitted.summary.like_training_loss) << key.name;
+    EXPECT_LT(fitted.summary.held_out_loss, NormalLoss(0.2) + 0.1) << key.name;
+  }
+}
+
+TEST(LaterRows, ANewYearCostsNothingOfWhatTheOtherColumnsSay) {
+  const auto claims = [](size_t rows, int first, int last, uint64_t seed) {
+    return Tabulate(rows, seed, [&](size_t /*row*/, Random& random) -> Observation {
+      const double year = Whole(first, last, random);
+      const double size = random.Normal();
+      return {{{"year", year}, {"size", size}},
+              messy::Bernoulli(messy::Logistic((2 * size) + (0.1 * (year - 2019))), random)};
+    });
+  };
+  const Sample later = claims(1500, 2021, 2022, 2);
+  const Fitted fitted = FitY(claims(1500, 2017, 2020, 1).columns);
+  EXPECT_EQ(fitted.summary.time_column, "year");
+  EXPECT_THAT(Faults(fitted, later.columns, {.loss = later.true_loss + 0.02}), IsEmpty());
+}
+
+TEST(LaterRows, TheFirstRowsOfTheLastYearDoNotSpeakForItsOthers) {
+  // The file ends with a few rows of 2020, all from one poor site.
+  const auto yields = [](size_t rows, size_t first, uint64_t seed) {
+    return Tabulate(rows, seed, [&](size_t row, Random& random) -> Observation {
+      const size_t year = 2012 + ((first + row) / 100);
+      const double rain = random.Normal();
+      const double level = 0.5 * Random(7, year).Normal();
+      const bool poor = first == 0 && year == 2020;
+      return {{{"year", static_cast<double>(year)}, {"rain", rain}},
+              Normal(rain + level - (poor ? 1.5 : 0), 0.3, random)};
+    });
+  };
+  const Fitted fitted = FitY(yields(820, 0, 1).columns);
+  EXPECT_LT(messy::Loss(fitted, yields(80, 820, 2).columns), NormalLoss(1) + 0.3);
+}
+
+TEST(LaterRows, EachGroupKeepsToItsOwnLine) {
+  constexpr size_t kShops = 20;
+  const auto sales = [](size_t first_week, size_t weeks) {
+    return Tabulate(kShops * weeks, first_week, [&](size_t row, Random& random) -> Observation {
+      const size_t week = first_week + (row / kShops);
+      Random shop(4, row % kShops);
+      const double start = 80 + (10 * shop.Normal());
+      return {{{"week", static_cast<double>(week)}, {"shop", "s" + std::to_string(row % kShops)}},
+              Normal(start + (0.6 * shop.Normal() * static_cast<double>(week)), 1, random)};
+    });
+  };
+  const Fitted fitted = FitY(sales(0, 36).columns, {.time = "week", .group = "shop"});
+  messy::Columns later = sales(36, 15).columns;
+  EXPECT_THAT(
+      Faults(fitted, later, {.loss = NormalLoss(1) + 0.5, .optimism = 0.3, .coverage_error = 0.1}),
+      IsEmpty());
+
+  // Without the column, each row is of a new group.
+  std::erase_if(later, [](const Column& column) { return column.name == "shop"; });
+  EXPECT_GT(synthetic::Coverage90(*fitted.model, later), 0.75);
+}
+
+// Daily totals that jump on the last day of each month, with the date as `spell` writes it.
+Sample Takings(size_t first_day, size_t days, const std::function<Cell(double)>& spell) {
+  return Tabulate(days, first_day, [&](size_t row, Random& random) -> Observation {
+    const auto day = static_cast<double>(18'000 + first_day + row);
+    const bool last = FormatDate(day + 1).ends_with("-01");
+    return {{spell(day)}, Normal(last ? 30 : 10, 1, random)};
+  });
+}
+
+TEST(LaterRows, MonthEndsAreFoundHoweverTheDateIsWritten) {
+  const auto as_text = [](double day) { return Cell{"day", FormatDate(day)}; };
+  const auto as_digits = [](double day) {
+    std::string digits = FormatDate(day);
+    std::erase(digits, '-');
+    return Cell{"day", std::stod(digits)};
+  };
+  for (const auto spell : {+as_text, +as_digits}) {
+    EXPECT_THAT(Faults(FitY(Takings(0, 500, spell).columns), Takings(500, 250, spell).columns,
+                       {.loss = NormalLoss(1) + 0.3, .coverage_error = 0.09}),
+                IsEmpty());
+  }
+}
+
+TEST(LaterRows, AShopKeepsItsHoursWhenTheClocksChange) {
+  const auto visits = [](size_t first_day, size_t days, const char* offset) {
+    return Tabulate(24 * days, first_day, [&](size_t row, Random& random) -> Observation {
+      const size_t hour = row % 24;
+      const std::string stamp = FormatDate(static_cast<double>(19'780 + first_day + (row / 24))) +
+                                (hour < 10 ? "T0" : "T") + std::to_string(hour) + ":00" + offset;
+      return {{{"when", stamp}},
+              Normal(20 * std::cos(std::numbers::pi * static_cast<double>(hour) / 12), 1, random)};
+    });
+  };
+  const Fitted fitted = FitY(visits(0, 30, "+01:00").columns);
+  EXPECT_LT(messy::Loss(fitted, visits(30, 4, "+02:00").columns), NormalLoss(1) + 0.3);
+}
+
+// The first column lies between two limits, and the second always between -1 and 1.
+Sample Between(double low, double high, const std::function<Draw(double, double, Random&)>& draw) {
+  return Tabulate(800, low == 0 ? 1 : 2, [&](size_t /*row*/, Random& random) -> Observation {
+    const double size = Uniform(low, high, random);
+    const double other = Uniform(-1, 1, random);
+    return {{{"size", size}, {"other", other}}, draw(size, other, random)};
+  });
+}
+
+TEST(BeyondTheData, ALineGoesOnAndTheOtherColumnsStillCount) {
+  const auto draw = [](double size, double other, Random& random) {
+    return Normal(size + (5 * std::sin(3 * other)), 0.3, random);
+  };
+  const Fitted fitted = FitY(Between(0, 10, draw).columns);
+  const messy::Columns beyond = Between(12, 15, draw).columns;
+  EXPECT_LT(messy::Loss(fitted, beyond), NormalLoss(1.5));
+  EXPECT_GT(synthetic::Coverage90(*fitted.model, beyond), 0.9);
+}
+
+TEST(BeyondTheData, NoiseThatGrowsKeepsGrowing) {
+  const auto draw = [](double size, double other, Random& random) {
+    return Normal(other, 0.2 + (size / 2), random);
+  };
+  EXPECT_GT(synthetic::Coverage90(*FitY(Between(0, 10, draw).columns).model,
+                                  Between(14, 18, draw).columns),
+            0.75);
+}
+
+TEST(BeyondTheData, AClassifierStillHeedsItsOtherColumns) {
+  const auto draw = [](double size, double other, Random& random) {
+    return messy::Bernoulli(messy::Logistic((5 * other) + (0.5 * std::sin(size))), random);
+  };
+  const Sample beyond = Between(15, 25, draw);
+  EXPECT_LT(messy::Loss(FitY(Between(0, 10, draw).columns), beyond.columns),
+            beyond.true_loss + 0.12);
 }
 
 }  // namespace

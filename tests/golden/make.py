@@ -126,6 +126,22 @@ def stacked(rows=120):
     }
 
 
+def forecasts(rows=240):
+    """What format 3 added for later rows. In these, the hour ends before the last that is asked."""
+    random = np.random.default_rng(7)
+    x, noise = random.normal(size=(2, rows))
+    hour, level = np.arange(rows) / 12, random.integers(3, size=rows)
+    walk = np.cumsum(random.normal(size=rows)) / 4
+    kind = [chr(ord("a") + i) for i in level]
+    signal = 2 * np.sin(2 * x) * (level - 1) + walk + np.abs(x) * noise / 3
+    timed = {"time": "hour", "anchors": 8}
+    return {
+        "later-density": (table(x=x, kind=kind, hour=hour, y=signal), {"group": "kind", **timed}),
+        "later-classes": (table(x=x, kind=kind, hour=hour, y=1.0 * (signal > np.median(signal))), timed),
+        "file-order": (table(x=x, y=x + walk + noise / 3), {"anchors": 4}),
+    }
+
+
 def kinds():
     random, rows = np.random.default_rng(0), 40
     x, noise = random.normal(size=(2, rows))
@@ -164,6 +180,7 @@ def kinds():
         **ruled(),
         **tied(),
         **stacked(),
+        **forecasts(),
     }
 
 

@@ -207,9 +207,9 @@ class StructuralFit {
     const Vector freedom = posterior_->DegreesOfFreedom();
     std::vector<Term> kept;
     for (Index t = 0; const Term& term : model_.terms.all()) {
-      const bool idle = freedom[t++] < context_.recipe.structure.least_freedom &&
-                        term.kind != Term::Kind::kConstant;
-      if (!idle && !IsOfTime(term) && std::max(term.feature, term.partner) < dimensions_)
+      const bool idle = freedom[t++] < context_.recipe.structure.least_freedom;
+      const bool asked = std::max(term.feature, term.partner) < dimensions_;
+      if (term.kind == Term::Kind::kConstant || (!idle && asked && !IsOfTime(term)))
         kept.push_back(term);
     }
     model_.terms.all() = std::move(kept);

@@ -19,7 +19,7 @@ file(GLOB handlers CONFIGURE_DEPENDS report/*.cc rpc/replies*.cc rpc/requests.cc
      watch/*.cc)
 add_library(gpserve_service STATIC
   base/decode.cc base/log.cc
-  store/model_file.cc
+  store/description.cc store/model_file.cc
   runtime/loader.cc runtime/registry.cc
   ${handlers})
 target_link_libraries(gpserve_service

@@ -1,6 +1,7 @@
 #include "core/fit/history.h"
 
 #include <cmath>
+#include <set>
 
 #include "absl/container/flat_hash_map.h"
 
@@ -52,6 +53,21 @@ Column LoadColumn(RecordReader saved) {
 }
 
 }  // namespace
+
+void History::Check(RecordReader saved, const std::vector<std::string>& names) {
+  std::set<std::string> wanted(names.begin(), names.end());
+  size_t rows = RecordReader::kAnySize;
+  for (const RecordReader& column : saved.Children("columns")) {
+    RecordReader::Require(wanted.erase(column.Text("name")) == 1, "columns");
+    rows = column.Array("cells", rows).size();
+    const bool is_text = column.Has("texts");
+    const size_t end = is_text ? column.Texts("texts").size() : rows;
+    for (const double index : column.Array(is_text ? "cells" : "blanks")) IndexBelow(index, end);
+  }
+  RecordReader::Require(wanted.empty() && rows > 0, "columns");
+  for (const RecordReader& kernel : saved.Children("lessons"))
+    WarmStart::LearnedKernel::Load(kernel);
+}
 
 History History::Load(RecordReader saved) {
   std::vector<Column> columns;

@@ -9,6 +9,8 @@ namespace gpserve {
 
 // What an updatable model keeps, beside what it needs to answer.
 struct History {
+  // Throws unless it would load with these columns. It takes no memory for the rows.
+  static void Check(RecordReader saved, const std::vector<std::string>& names);
   static History Load(RecordReader saved);
   Record Save() const;
 

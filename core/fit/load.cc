@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/api/guarded.h"
+#include "core/fit/history.h"
 #include "core/fit/migration.h"
 #include "core/fit/reading_model.h"
 #include "core/fit/tasks.h"
@@ -45,7 +46,11 @@ absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const Record& record) {
     std::optional<Reading> reading;
     if (saved.Has("reading")) reading = Reading::Load(saved.Child("reading"));
     std::optional<Record> history;
-    if (!saved.Children("history").empty()) history = record.children.at("history").front();
+    if (saved.Has("history")) {
+      RecordReader::Require(reading.has_value(), "reading");
+      History::Check(saved.Child("history"), reading.value_or(Reading()).names);
+      history = record.children.at("history").front();
+    }
     return WithReading(
         saved.Has("labels")
             ? LoadClassifierModel(saved)

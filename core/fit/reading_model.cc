@@ -137,6 +137,12 @@ class ReadingModel final : public Model {
     of_outcomes_ = all.Only(names);
   }
 
+  Signature signature() const override {
+    Signature names = inner_->signature();
+    names.target = target_;
+    return names;
+  }
+
   absl::StatusOr<ClassAnswer> PredictProba(const Table& rows,
                                            const ClassQuery& query) const override {
     return AfterReading(of_inputs_, rows, query.first_row,

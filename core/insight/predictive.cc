@@ -33,6 +33,14 @@ std::vector<Index> Herd(Matrix statistics, const Vector& shares) {
 
 }  // namespace
 
+Signature Predictive::signature() const {
+  Signature names;
+  if (classes() != nullptr) names.classes = classes()->labels();
+  for (size_t k = 0; k < inputs().encoder().columns(); ++k)
+    names.predictors.push_back(inputs().encoder().name_of_column(k));
+  return names;
+}
+
 const Predictive::Reference& Predictive::reference() const {
   std::call_once(referenced_, [this] {
     const std::optional<TrainingSample>& training_sample = inputs().training_sample();

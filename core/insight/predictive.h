@@ -14,6 +14,8 @@ namespace gpserve {
 // judged by segment, and watches for drift.
 class Predictive : public Model {
  public:
+  // It leaves the target's name to the model that reads the rows.
+  Signature signature() const final;
   absl::StatusOr<Explanation> Explain(const Table& rows, const ExplainQuery& query) const final;
   absl::StatusOr<std::unique_ptr<Evaluator>> Evaluate(const EvaluationQuery& query) const final;
   absl::StatusOr<std::unique_ptr<DriftMonitor>> WatchDrift(

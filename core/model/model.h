@@ -40,11 +40,20 @@ struct Calibrated {
   CalibrationSummary summary;
 };
 
+// The names by which a model is asked, and in which it answers.
+struct Signature {
+  std::string target;
+  std::vector<std::string> classes;  // none for a numeric target
+  std::vector<std::string> predictors;
+};
+
 // A fitted model. It never changes, so any number of threads may ask it at once. A question that
 // does not suit its task is FAILED_PRECONDITION, with the one to ask instead.
 class Model {
  public:
   virtual ~Model() = default;
+
+  virtual Signature signature() const = 0;
 
   virtual absl::StatusOr<ClassAnswer> PredictProba(const Table& rows,
                                                    const ClassQuery& query) const = 0;

@@ -90,6 +90,8 @@ absl::Status FindingsBuilder::Add(const Table& rows) {
 }
 
 absl::Status FindingsBuilder::AddOutcomes(const Table& rows, const Column& targets) {
+  if (targets.is_text() == classes_.empty())
+    return absl::DataLossError("the model does not read its target as it answers for it");
   ClassAnswer of_classes;
   DensityAnswer of_number;
   if (classes_.empty()) {

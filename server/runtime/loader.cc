@@ -7,6 +7,7 @@
 #include "core/data/errors.h"
 #include "server/base/failure.h"
 #include "server/base/log.h"
+#include "server/store/description.h"
 
 namespace gpserve::server {
 namespace {
@@ -93,6 +94,7 @@ absl::StatusOr<LoadedModel> Loader::Build(const ModelFile& file, Lease& memory) 
   GPSERVE_RETURN_IF_ERROR(CheckFits(loaded.bytes));
   GPSERVE_RETURN_IF_ERROR(memory.Grow(cost.scratch));
   GPSERVE_ASSIGN_OR_RETURN(loaded.model, LoadModel(file.parameters));
+  GPSERVE_ASSIGN_OR_RETURN(loaded.info, CheckedDescription(loaded.info, loaded.model->signature()));
   return loaded;
 }
 

@@ -9,7 +9,11 @@
 #include <string_view>
 #include <vector>
 
-#include "core/model/model.h"
+#include "core/fit/fit.h"
+#include "server/report/page.h"
+#include "server/rpc/replies.h"
+#include "server/rpc/requests.h"
+#include "server/store/description.h"
 #include "server/store/model_file.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
@@ -25,7 +29,22 @@ absl::StatusOr<ModelFile> Open(const uint8_t* data, size_t size) {
   return DecodeModelFile({reinterpret_cast<const char*>(data), size}, memory);
 }
 
-void AskEverything(const Model& model) {
+// These take the description beside the model.
+void AskWithDescription(const LoadedModel& served, const Table& rows) {
+  FindingsBuilder builder(served, ColumnsOf(served.info));
+  builder.Add(rows).IgnoreError();
+  if (const auto findings = builder.Result(); findings.ok()) PageOf(served, *findings);
+  v1::ExplainResponse reply;
+  if (const auto explanation = served.model->Explain(rows.WithRows({0}), {}); explanation.ok())
+    ToProto(*explanation, served.info, reply);
+  // A whole fit would try fewer inputs than it keeps from being tried.
+  const auto soon_over = [polls = 0](double, std::string_view) mutable { return ++polls < 8; };
+  Update(*served.model, rows, FromProto(served.info.stated_options()), {.progress = soon_over})
+      .IgnoreError();
+}
+
+void AskEverything(const LoadedModel& served) {
+  const Model& model = *served.model;
   // The columns of the golden models.
   std::vector<Column> columns = {{.name = "x", .numbers = {0.3, NAN}},
                                  {.name = "kind", .text = {"a", "unseen"}},
@@ -42,8 +61,7 @@ void AskEverything(const Model& model) {
        {Column{.name = "y", .numbers = {0, 1}}, Column{.name = "y", .text = {"yes", "no"}}}) {
     columns.resize(3);
     columns.push_back(target);
-    const auto evaluator = model.NewEvaluator();
-    if (evaluator->Add(*Table::Create(columns)).ok()) evaluator->Result().IgnoreError();
+    AskWithDescription(served, *Table::Create(columns));
   }
   model.Save();
 }
@@ -84,15 +102,37 @@ void OfferEdits(Record& record, std::mt19937& random, Edits& edits) {
   }
 }
 
+// Changes the bytes of one part of the description. What does not parse leaves it as it was.
+void OfferMutation(google::protobuf::Message& part, Edits& edits) {
+  edits.emplace_back([&part] {
+    const std::string before = part.SerializeAsString();
+    std::string bytes = before + std::string(32, '\0');
+    bytes.resize(
+        LLVMFuzzerMutate(reinterpret_cast<uint8_t*>(bytes.data()), before.size(), bytes.size()));
+    if (!part.ParseFromString(bytes)) part.ParseFromString(before);
+  });
+}
+
+void OfferEdits(v1::ModelInfo& info, Edits& edits) {
+  OfferMutation(info, edits);
+  OfferMutation(*info.mutable_options(), edits);
+  OfferMutation(*info.mutable_stated_options(), edits);
+  for (v1::ColumnInfo& column : *info.mutable_columns()) OfferMutation(column, edits);
+  for (v1::ClassInfo& each : *info.mutable_classes()) OfferMutation(each, edits);
+}
+
 }  // namespace
 
-// Few changed bytes would get past the checksums, so most mutations edit the record and reseal it.
+// Few changed bytes would get past the checksums, so most mutations edit a part and reseal it.
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
                                           unsigned seed) {
   std::mt19937 random(seed);
   absl::StatusOr<ModelFile> file = Open(data, size);
   Edits edits;
-  if (file.ok()) OfferEdits(file->parameters, random, edits);
+  if (file.ok()) {
+    random() % 3 == 0 ? OfferEdits(*file->description.mutable_info(), edits)
+                      : OfferEdits(file->parameters, random, edits);
+  }
   if (edits.empty() || random() % 8 == 0) return LLVMFuzzerMutate(data, size, max_size);
   edits[random() % edits.size()]();
   const std::string bytes = EncodeModelFile(*file).value();
@@ -103,7 +143,10 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const absl::StatusOr<ModelFile> file = Open(data, size);
   if (!file.ok()) return 0;
-  if (const auto model = LoadModel(file->parameters); model.ok()) AskEverything(**model);
+  const auto model = LoadModel(file->parameters);
+  if (!model.ok()) return 0;
+  const auto info = CheckedDescription(file->description.info(), (*model)->signature());
+  if (info.ok()) AskEverything({.id = {}, .info = *info, .model = *model});
   return 0;
 }
 

@@ -205,6 +205,7 @@ class Client(Fitting):
         first = pb.CalibrateRequest(
             model=reference(model), request_id=request_id or uuid.uuid4().hex
         )
+        first.only_if_latest = not isinstance(model, str)
         info: pb.ModelInfo = self._judge("Calibrate", first, question).model
         return info
 

@@ -71,6 +71,7 @@ class Fitting(Catalog):
         table = self._rows(rows, info, bad_rows=info.stated_options.bad_rows)
         tables = _tables(table, info.options.ignore, only_notation(notation))
         first = pb.UpdateRequest(model=reference(model), request_id=request_id or uuid.uuid4().hex)
+        first.only_if_latest = not isinstance(model, str)
         updated: pb.ModelInfo = self._learn("Update", tables.stream(first), info.name, progress)
         return updated
 

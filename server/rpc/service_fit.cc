@@ -84,6 +84,17 @@ ModelFile FileOf(const Fitted& fitted, const v1::FitOptions& stated, const v1::N
   return file;
 }
 
+// The version that must still be the latest when its successor is stored, or 0. The successor has
+// only the rows of `earlier`, so building on an old version takes a number that was stated on
+// purpose.
+uint32_t MustBeLatest(const LoadedModel& earlier, const std::string& reference,
+                      bool only_if_latest) {
+  const Reference stated = ParseReference(reference).value_or(Reference());
+  const bool guards_rows =
+      earlier.info.options().updatable() && (stated.version == 0 || only_if_latest);
+  return guards_rows || stated.names_only_the_model() ? earlier.id.version : 0;
+}
+
 template <typename Message>
 void LayOver(const Message& earlier, Message& stated) {
   Message merged = earlier;
@@ -156,6 +167,7 @@ absl::Status Service::Update(Call& call) {
   GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
   const std::string reference = part.model();
   const std::string request_id = part.request_id();
+  const bool only_if_latest = part.only_if_latest();
   GPSERVE_ASSIGN_OR_RETURN(const v1::ModelInfo described, registry_.Describe(reference));
   const std::string& name = described.name();
   Lease place(fits_.places());
@@ -166,6 +178,8 @@ absl::Status Service::Update(Call& call) {
   const auto update = [&](const FitResources& resources) -> absl::StatusOr<Learned> {
     GPSERVE_ASSIGN_OR_RETURN(const ModelHandle earlier, registry_.Acquire(reference));
     const v1::ModelInfo& info = earlier->info;
+    const uint32_t follows = MustBeLatest(*earlier, reference, only_if_latest);
+    GPSERVE_RETURN_IF_ERROR(registry_.CheckFollows(name, follows));
     Log(Level::kInfo, "update_started", {{"model", name}, {"rows", rows.rows()}});
     const auto learn = [&](Table&& good) {
       return gpserve::Update(*earlier->model, good, FromProto(info.stated_options()), resources);
@@ -173,9 +187,6 @@ absl::Status Service::Update(Call& call) {
     size_t skipped = 0;
     GPSERVE_ASSIGN_OR_RETURN(const Fitted fitted,
                              FitGoodRows(info.stated_options(), std::move(rows), skipped, learn));
-    // Another update may have added rows to the latest version meanwhile, which this one would
-    // lose.
-    const uint32_t follows = reference == name ? earlier->id.version : 0;
     return Learned{FileOf(fitted, info.stated_options(), info.notation(), skipped), follows};
   };
   v1::UpdateResponse reply;
@@ -196,6 +207,7 @@ absl::Status Service::Calibrate(Call& call) {
   GPSERVE_RETURN_IF_ERROR(registry_.Describe(reference).status());  // It looks at the store afresh.
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle earlier, registry_.Acquire(reference));
   const auto& [name, version] = earlier->id;
+  const uint32_t follows = MustBeLatest(*earlier, reference, part.only_if_latest());
   Table rows;
   GPSERVE_RETURN_IF_ERROR(ReceiveRows(call, part, rows));
   GPSERVE_ASSIGN_OR_RETURN(auto info, registry_.FindRequest(name, search));
@@ -209,8 +221,7 @@ absl::Status Service::Calibrate(Call& call) {
     ToProto(calibrated.summary, *described.mutable_calibration());
     described.mutable_calibration()->set_from_version(version);
     const auto wanted = [&] { return !call.Abandoned(); };
-    GPSERVE_ASSIGN_OR_RETURN(info, registry_.Add(name, std::move(file), wanted,
-                                                 reference == name ? version : 0, search));
+    GPSERVE_ASSIGN_OR_RETURN(info, registry_.Add(name, std::move(file), wanted, follows, search));
   }
   v1::CalibrateResponse reply;
   *reply.mutable_model() = *std::move(info);

@@ -26,6 +26,17 @@ v1::ModelInfo Identify(v1::ModelInfo info, const VersionId& id, const Inventory&
   return info;
 }
 
+absl::Status CheckLatest(const std::string& name, uint32_t version, const Inventory& inventory) {
+  if (version == 0 || inventory.Find({.name = name}).value_or(0) == version)
+    return absl::OkStatus();
+  return Failure(
+      Reason::kModelChanged,
+      absl::StrFormat(
+          "version %1$d is not the latest of %2$s, so nothing was stored; send "
+          "it to %2$s to build on the latest, or to %2$s@%1$d to leave out what came since",
+          version, name));
+}
+
 }  // namespace
 
 // A version can be deleted between resolving a reference and opening its file. By then the
@@ -120,12 +131,7 @@ absl::StatusOr<v1::ModelInfo> Registry::Add(const std::string& name, ModelFile f
   const absl::Cleanup publish = [&] { catalog_.Record(name, editor.inventory()); };
   GPSERVE_ASSIGN_OR_RETURN(auto earlier, FindDurable(name, editor, search));
   if (earlier) return *std::move(earlier);
-  if (follows != 0 && editor.inventory().Find({.name = name}).value_or(0) != follows) {
-    return Failure(Reason::kModelChanged,
-                   absl::StrFormat("version %d is no longer the latest of %s, so nothing was "
-                                   "stored; try again",
-                                   follows, Quoted(name)));
-  }
+  GPSERVE_RETURN_IF_ERROR(CheckLatest(name, follows, editor.inventory()));
   if (!wanted()) return absl::CancelledError("the call was cancelled, and nothing was stored");
   GPSERVE_ASSIGN_OR_RETURN(const uint32_t version, editor.Add(bytes));
   Log(Level::kInfo, "stored", {{"model", name}, {"version", version}, {"bytes", bytes.size()}});
@@ -133,6 +139,11 @@ absl::StatusOr<v1::ModelInfo> Registry::Add(const std::string& name, ModelFile f
   model.id = {name, version};
   const ModelHandle kept = loader_.Keep(std::move(model));
   return Identify(kept->info, kept->id, editor.inventory());
+}
+
+absl::Status Registry::CheckFollows(const std::string& name, uint32_t follows) {
+  GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(name));
+  return CheckLatest(name, follows, inventory);
 }
 
 absl::StatusOr<std::set<uint32_t>> Registry::Delete(std::string_view reference) {

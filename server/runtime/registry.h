@@ -64,6 +64,9 @@ class Registry {
                                     const std::function<bool()>& wanted, uint32_t follows = 0,
                                     RequestSearch search = {});
 
+  // Fails as Add would now, so that no work is spent on a version that cannot be stored.
+  absl::Status CheckFollows(const std::string& name, uint32_t follows);
+
   absl::StatusOr<std::set<uint32_t>> Delete(std::string_view reference);
   absl::StatusOr<AliasChange> SetAlias(std::string_view reference, const std::string& alias);
   absl::StatusOr<AliasChange> RemoveAlias(const std::string& name, const std::string& alias);

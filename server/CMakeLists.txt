@@ -41,7 +41,7 @@ target_link_libraries(gpserve_ports
           OpenSSL::SSL prometheus-cpp::pull)
 
 add_executable(gpserve-server
-  blas_kernels.cc flags.cc machine.cc main.cc server.cc settings.cc signals.cc)
+  blas_kernels.cc descriptors.cc flags.cc machine.cc main.cc server.cc settings.cc signals.cc)
 target_link_libraries(gpserve-server PRIVATE gpserve_ports CLI11::CLI11)
 
 # Its private overloads of ToProto would hide the public ones.

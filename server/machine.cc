@@ -2,7 +2,6 @@
 
 #include <malloc.h>
 #include <sched.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -71,13 +70,6 @@ Machine MeasureMachine(const std::string& cgroup_root) {
 }
 
 size_t ResidentBytes() { return NumberIn("/proc/self/statm", 1) * getpagesize(); }
-
-void AllowManyConnections() {
-  rlimit files = {};
-  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
-}
 
 void KeepFreedMemory(size_t memory_bytes) {
   const auto largest_kept =

@@ -17,9 +17,6 @@ Machine MeasureMachine(const std::string& cgroup_root);
 
 size_t ResidentBytes();
 
-// Each connection takes a file descriptor, and the usual soft limit is 1,024.
-void AllowManyConnections();
-
 // Fits and batches free and take again matrices of a few megabytes. By default the allocator would
 // hand each back to the kernel, and pay for its page faults every time. Each of its many arenas
 // keeps its own, so a small server keeps little.

@@ -4,6 +4,7 @@
 
 #include "server/base/log.h"
 #include "server/blas_kernels.h"
+#include "server/descriptors.h"
 #include "server/flags.h"
 #include "server/machine.h"
 #include "server/server.h"
@@ -21,10 +22,9 @@ void ExitIfFailed(const absl::Status& status) {
 
 // It exits without unwinding, as Server asks. The store is safe at every moment.
 [[noreturn]] void Run(const Flags& flags) {
-  absl::StatusOr<Settings> settings = MakeSettings(flags);
+  absl::StatusOr<Settings> settings = MakeSettings(flags, AllowManyConnections());
   ExitIfFailed(settings.status());
   StartLogging(settings->log_level, settings->log_json);
-  AllowManyConnections();
   KeepFreedMemory(settings->machine.memory_bytes);
   CatchSignals();
 

@@ -116,13 +116,13 @@ void ShareOut(const Flags& flags, Settings& settings) {
   settings.listener.buffer_bytes = std::max(percent(10), 4 * settings.listener.message_bytes);
 }
 
-absl::Status ChooseHttp(const Flags& flags, Settings& settings) {
+absl::Status ChooseHttp(const Flags& flags, size_t connections, Settings& settings) {
   if (flags.http_listen.empty()) return absl::OkStatus();
   GPSERVE_ASSIGN_OR_RETURN(const Address address, Address::Parse(flags.http_listen));
   GPSERVE_RETURN_IF_ERROR(CheckExposure(flags, address));
   settings.http = {.address = address,
                    .body_bytes = settings.listener.message_bytes,
-                   .connections = static_cast<size_t>(flags.max_http_connections),
+                   .connections = std::min<size_t>(flags.max_http_connections, connections / 2),
                    .connection_age = settings.listener.connection_age};
   // A page that passes its own name off as this server's has no token, and fails a TLS handshake.
   const bool any_host = !flags.token_file.empty() || !flags.tls_cert.empty();
@@ -137,7 +137,7 @@ std::chrono::milliseconds Milliseconds(double seconds) {
 
 }  // namespace
 
-absl::StatusOr<Settings> MakeSettings(const Flags& flags) {
+absl::StatusOr<Settings> MakeSettings(const Flags& flags, size_t connections) {
   if (flags.store.empty()) return absl::InvalidArgumentError("say where models go: --store DIR");
   GPSERVE_RETURN_IF_ERROR(CheckRanges(flags));
   Settings settings = {};
@@ -149,7 +149,7 @@ absl::StatusOr<Settings> MakeSettings(const Flags& flags) {
   GPSERVE_RETURN_IF_ERROR(ChooseAddresses(flags, settings));
   GPSERVE_RETURN_IF_ERROR(ReadCredentials(flags, settings));
   ShareOut(flags, settings);
-  GPSERVE_RETURN_IF_ERROR(ChooseHttp(flags, settings));
+  GPSERVE_RETURN_IF_ERROR(ChooseHttp(flags, connections, settings));
   return settings;
 }
 

@@ -37,6 +37,7 @@ struct Settings {
   bool log_json;
 };
 
-absl::StatusOr<Settings> MakeSettings(const Flags& flags);
+// `connections` is the most that all ports can hold together.
+absl::StatusOr<Settings> MakeSettings(const Flags& flags, size_t connections);
 
 }  // namespace gpserve::server

@@ -15,8 +15,8 @@ target_link_libraries(gpserve_server_base
   PUBLIC gpserve::core absl::cleanup absl::cord absl::str_format absl::strings Threads::Threads)
 
 # The handlers, and all that is below them.
-file(GLOB handlers CONFIGURE_DEPENDS report/*.cc rpc/replies*.cc rpc/requests.cc rpc/service*.cc
-     watch/*.cc)
+file(GLOB handlers CONFIGURE_DEPENDS report/*.cc rpc/redaction.cc rpc/replies*.cc rpc/requests.cc
+     rpc/service*.cc watch/*.cc)
 add_library(gpserve_service STATIC
   base/decode.cc base/log.cc
   store/description.cc store/model_file.cc

@@ -44,7 +44,7 @@ void HttpCall::Serve(Exchange& exchange, const Gate& gate, Work work) {
   HttpCall call(exchange,
                 gate.route().lane.memory);  // It keeps its memory until the reply is sent.
   const absl::Status status =
-      gate.Pass(exchange.Header("Authorization"), [&] { return call.Do(work); });
+      gate.Pass(call, exchange.Header("Authorization"), [&] { return call.Do(work); });
   if (status.ok()) return exchange.Respond(200, std::move(call.reply_));
   call.memory().Release();
   RespondWithError(exchange, status);

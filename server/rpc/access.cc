@@ -55,6 +55,11 @@ absl::StatusOr<std::vector<Token>> ParseTokens(const std::string& text) {
   return tokens;
 }
 
+bool Access::MayWrite(std::string_view authorization) const {
+  const Token* token = FindToken(tokens, authorization);
+  return tokens.empty() || (token != nullptr && token->may_write);
+}
+
 absl::Status Access::Check(Right right, std::string_view authorization) const {
   if (right == Right::kNone) return absl::OkStatus();
   if (!tokens.empty()) {

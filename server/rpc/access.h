@@ -25,6 +25,7 @@ struct Access {
 
   // `authorization` is the value of the call's header of that name, or empty.
   absl::Status Check(Right right, std::string_view authorization) const;
+  bool MayWrite(std::string_view authorization) const;
 };
 
 }  // namespace gpserve::server

@@ -34,7 +34,13 @@ class Call {
   // Grow it before allocating anything whose size the client chose.
   Lease& memory() { return memory_; }
 
+  // Whether the caller could export the models, and so may see the cells of their training rows.
+  bool may_see_cells() const { return may_see_cells_; }
+
  private:
+  friend class Gate;
+
+  bool may_see_cells_ = false;
   Lease memory_;
 };
 

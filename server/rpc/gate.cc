@@ -14,9 +14,10 @@ Gate::Gate(Route route, const Access& access, Backlog& backlog, Metrics& metrics
       backlog_(backlog),
       record_(metrics.RecorderFor(route_.method)) {}
 
-absl::Status Gate::Pass(std::string_view authorization,
+absl::Status Gate::Pass(Call& call, std::string_view authorization,
                         absl::FunctionRef<absl::Status()> work) const {
   const auto start = std::chrono::steady_clock::now();
+  call.may_see_cells_ = access_.MayWrite(authorization);
   absl::Status status = Admit(authorization, work);
   record_(status.code(), std::chrono::steady_clock::now() - start);
   if (!status.ok()) LogFailure(status);

@@ -23,7 +23,8 @@ class Gate {
   const Route& route() const { return route_; }
 
   // `authorization` is the call's header of that name. `work` runs only if the call is let in.
-  absl::Status Pass(std::string_view authorization, absl::FunctionRef<absl::Status()> work) const;
+  absl::Status Pass(Call& call, std::string_view authorization,
+                    absl::FunctionRef<absl::Status()> work) const;
 
  private:
   absl::Status Admit(std::string_view authorization, absl::FunctionRef<absl::Status()> work) const;

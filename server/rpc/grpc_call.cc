@@ -23,7 +23,7 @@ class GrpcCall : public Call {
   bool Abandoned() const override { return stream_.ended(); }
 
   absl::Status Pass(Pollers& pollers) {
-    return gate_.Pass(authorization(), [&] {
+    return gate_.Pass(*this, authorization(), [&] {
       if (!pollers.KeepOnePolling()) {
         return Failure(Reason::kOverloaded, "the server can start no thread; try again shortly");
       }

@@ -7,6 +7,7 @@
 #include "core/api/supervisor.h"
 #include "core/data/errors.h"
 #include "server/base/failure.h"
+#include "server/rpc/redaction.h"
 #include "server/rpc/replies.h"
 
 namespace gpserve::server {
@@ -96,8 +97,10 @@ std::vector<Route> Service::Routes() {
   };
 }
 
-absl::Status Service::GetModel(Call&, v1::GetModelRequest& request, v1::GetModelResponse& reply) {
+absl::Status Service::GetModel(Call& call, v1::GetModelRequest& request,
+                               v1::GetModelResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(*reply.mutable_model(), registry_.Describe(request.model()));
+  if (!call.may_see_cells()) Redact(*reply.mutable_model());
   return absl::OkStatus();
 }
 
@@ -112,9 +115,13 @@ absl::Status Service::ListModels(Call&, v1::ListModelsRequest& request,
   return absl::OkStatus();
 }
 
-absl::Status Service::ListVersions(Call&, v1::ListVersionsRequest& request,
+absl::Status Service::ListVersions(Call& call, v1::ListVersionsRequest& request,
                                    v1::ListVersionsResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(reply, registry_.Versions(request.name(), kLargestPageSize));
+  for (v1::ModelInfo& version : *reply.mutable_versions()) {
+    // The warning of an unreadable version, which has no target, says why it is so.
+    if (!call.may_see_cells() && !version.target().empty()) Redact(version);
+  }
   return absl::OkStatus();
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/data/errors.h"
 #include "server/report/page.h"
+#include "server/rpc/redaction.h"
 #include "server/rpc/replies.h"
 #include "server/rpc/requests.h"
 #include "server/rpc/service.h"
@@ -145,12 +146,14 @@ absl::Status Service::Report(Call& call) {
   v1::ReportRequest part;
   GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
-  FindingsBuilder findings_builder(*served, ColumnsOf(served->info));
+  LoadedModel shown = *served;
+  if (!call.may_see_cells()) Redact(shown.info);
+  FindingsBuilder findings_builder(shown, ColumnsOf(shown.info));
   GPSERVE_RETURN_IF_ERROR(AddStream(call, part, findings_builder));
   GPSERVE_ASSIGN_OR_RETURN(const Findings findings, findings_builder.Result());
   v1::ReportResponse reply;
   ToProto(served->id, *reply.mutable_model());
-  reply.set_html(PageOf(*served, findings));
+  reply.set_html(PageOf(shown, findings));
   return call.Write(reply);
 }
 

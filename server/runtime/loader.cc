@@ -14,6 +14,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr const char* kScratchUnit = "bytes for reading model files (--memory-mb)";
 constexpr size_t kRememberedDamage = 10'000;
 constexpr std::chrono::seconds kPauseAfterDamage(1);
 constexpr std::chrono::milliseconds kBetweenLooks(500);
@@ -30,7 +31,7 @@ Loader::Loader(const Store& store, CacheSize limit)
     : store_(store),
       models_(limit),
       damage_({.count = kRememberedDamage}),
-      scratch_(3 * limit.bytes, "bytes for reading model files (--memory-mb)") {}
+      scratch_(3 * limit.bytes, kScratchUnit) {}
 
 absl::StatusOr<ModelHandle> Loader::Load(const VersionId& id) {
   const auto kept = models_.Find(id);
@@ -81,8 +82,9 @@ absl::StatusOr<StoredFile> Loader::OpenVerified(const VersionId& id) {
 }
 
 absl::StatusOr<LoadedModel> Loader::Build(const ModelFile& file) {
-  const std::lock_guard lock(loading_);
-  Lease memory(scratch_);
+  const std::lock_guard lock(building_);
+  Budget own(scratch_.limit(), kScratchUnit);  // so that neither is refused for the other's sake
+  Lease memory(own);
   return Build(file, memory);
 }
 

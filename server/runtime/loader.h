@@ -80,7 +80,8 @@ class Loader {
   LruCache<VersionId, Kept> models_;
   LruCache<VersionId, Damage> damage_;
   Budget scratch_;
-  std::mutex loading_;  // One load at a time bounds the memory, and loads nothing twice.
+  std::mutex building_;  // Fits have a low priority, so no load may wait for one.
+  std::mutex loading_;   // One load at a time bounds the memory, and loads nothing twice.
   std::atomic<size_t> loads_ = 0;
 };
 

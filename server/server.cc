@@ -1,6 +1,7 @@
 #include "server/server.h"
 
 #include <chrono>
+#include <ctime>
 #include <functional>
 #include <thread>
 #include <utility>
@@ -18,6 +19,27 @@ void EverySecond(std::function<void()> look) {
     while (true) {
       std::this_thread::sleep_for(std::chrono::seconds(1));
       look();
+    }
+  }).detach();
+}
+
+std::chrono::nanoseconds CpuTimeOfThread() {
+  timespec time = {};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+// However many rows and scrapes come, this takes at most a twentieth of a core.
+void CompareInTheBackground(Traffic& traffic, Budget& memory) {
+  static constexpr int kRestForWork = 19;
+  static constexpr std::chrono::milliseconds kLeastRest(100);
+  traffic.Start();
+  std::thread([&traffic, &memory] {
+    LowerPriority();
+    while (true) {
+      const auto start = CpuTimeOfThread();
+      traffic.CompareNext(memory);
+      std::this_thread::sleep_for(kLeastRest + (kRestForWork * (CpuTimeOfThread() - start)));
     }
   }).detach();
 }
@@ -79,6 +101,7 @@ void Server::WatchGauges() {
 absl::Status Server::OpenPorts() {
   std::optional<Address> metrics = settings_.metrics_address;
   if (metrics) {
+    CompareInTheBackground(service_.traffic(), service_.queries().memory);
     metrics_.WatchDrift(service_.traffic());
     metrics_.WatchLateLabels(service_.late_labels());
     GPSERVE_ASSIGN_OR_RETURN(metrics->port, metrics_.Expose(metrics->ToString()));

@@ -1,19 +1,20 @@
 #include "server/rpc/metrics.h"
 
+#include <algorithm>
 #include <exception>
-#include <future>
 #include <optional>
 #include <ranges>
 #include <utility>
 #include <vector>
 
-#include "core/data/errors.h"
+#include "absl/strings/ascii.h"
 #include "fmt/format.h"
 #include "prometheus/counter.h"
 #include "prometheus/exposer.h"
 #include "prometheus/gauge.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
+#include "server/base/shortened.h"
 #include "server/watch/late_labels.h"
 #include "server/watch/traffic.h"
 
@@ -42,6 +43,15 @@ struct Readings : prometheus::Collectable {
   std::vector<Source> sources;
 };
 
+// A name that had to be changed ends in a hash of itself, so that no two columns share a series.
+std::string LabelOfColumn(const std::string& name) {
+  constexpr size_t kLongestLabel = 80;
+  std::string label = Shortened(name, kLongestLabel);
+  std::ranges::replace_if(label, absl::ascii_iscntrl, ' ');
+  if (label == name) return label;
+  return fmt::format("{} {:08x}", label, static_cast<uint32_t>(std::hash<std::string>()(name)));
+}
+
 class DriftGauges : public prometheus::Collectable {
  public:
   explicit DriftGauges(Traffic& traffic) : traffic_(traffic) {}
@@ -62,17 +72,13 @@ class DriftGauges : public prometheus::Collectable {
         family("gpserve_column_drift_distance", "The share of the column's rows that have moved");
     auto& impact =
         family("gpserve_column_drift_impact", "That distance times the column's relevance");
-    // The exporter's own threads have stacks of 100 kB, which a model can outgrow.
-    const auto findings = std::async(std::launch::async, &Traffic::Survey, &traffic_).get();
-    for (const auto& [id, report] : findings) {
+    for (const auto& [id, report] : traffic_.Findings()) {
       prometheus::Labels labels = {{"model", id.name}, {"version", std::to_string(id.version)}};
       rows.Add(labels).Set(static_cast<double>(report.rows));
       any.Add(labels).Set(report.drifted ? 1 : 0);
       moved.Add(labels).Set(report.predictions.distance);
       for (const Shift& shift : report.columns | std::views::take(kColumns)) {
-        // It is shortened, and has no control characters.
-        const std::string quoted = Quoted(shift.column);
-        labels["column"] = quoted.substr(1, quoted.size() - 2);
+        labels["column"] = LabelOfColumn(shift.column);
         drifted.Add(labels).Set(shift.drifted ? 1 : 0);
         distance.Add(labels).Set(shift.distance);
         impact.Add(labels).Set(shift.impact);
@@ -163,7 +169,6 @@ void Metrics::Watch(const std::string& name, const std::string& help,
 }
 
 void Metrics::WatchDrift(Traffic& traffic) {
-  traffic.Start();
   state_->of_versions.push_back(std::make_shared<DriftGauges>(traffic));
 }
 

@@ -26,7 +26,6 @@ class Metrics {
   // `read` is called at each scrape. A name that ends in "_total" is a counter.
   void Watch(const std::string& name, const std::string& help, std::function<size_t()> read);
 
-  // Starts it, and surveys it at each scrape.
   void WatchDrift(Traffic& traffic);
   void WatchLateLabels(const LateLabels& labels);
 

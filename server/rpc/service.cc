@@ -4,9 +4,9 @@
 #include <functional>
 #include <utility>
 
-#include "core/api/supervisor.h"
 #include "core/data/errors.h"
 #include "server/base/failure.h"
+#include "server/base/leasing_supervisor.h"
 #include "server/rpc/redaction.h"
 #include "server/rpc/replies.h"
 
@@ -19,24 +19,9 @@ constexpr size_t kLargestPageSize = 1'000;
 constexpr size_t kExportChunkBytes = 1 << 20;
 
 // Ends a call's work in core when its client has gone, and charges that work to the call.
-class CallSupervisor final : public Supervisor {
- public:
-  explicit CallSupervisor(Call& call) : call_(call) {}
-
- private:
-  bool Abandoned() override { return call_.Abandoned(); }
-
-  absl::StatusOr<Loan> Lend(size_t bytes) override {
-    GPSERVE_RETURN_IF_ERROR(call_.memory().Grow(bytes));
-    return Loan(&call_.memory(), [bytes](Lease* memory) { memory->Shrink(bytes); });
-  }
-
-  Call& call_;
-};
-
 Route Supervised(Route route) {
   route.handle = [handle = std::move(route.handle)](Call& call) {
-    CallSupervisor supervisor(call);
+    const LeasingSupervisor supervisor(call.memory(), [&] { return call.Abandoned(); });
     return handle(call);
   };
   return route;

@@ -30,7 +30,7 @@ class Service {
 
   std::vector<Route> Routes();
 
-  const Lane& queries() const { return queries_; }
+  Lane& queries() { return queries_; }
   const Lane& changes() const { return changes_; }
   Traffic& traffic() { return traffic_; }
   const LateLabels& late_labels() const { return late_labels_; }

@@ -1,7 +1,10 @@
 #include "server/watch/traffic.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "core/data/errors.h"
+#include "server/base/leasing_supervisor.h"
 #include "server/rpc/requests.h"
 
 namespace gpserve::server {
@@ -42,13 +45,12 @@ void Traffic::Record(const ModelHandle& model, Table rows) {
   auto batch = std::make_shared<const Batch>(std::move(rows), bytes);
 
   const std::scoped_lock lock(mutex_);
-  const auto known = std::ranges::find_if(windows_, [&](const Window& window) {
-    return !window.model.owner_before(model) && !model.owner_before(window.model);
-  });
+  const auto known = WindowOf(model);
   known == windows_.end() ? windows_.push_front({model})
                           : windows_.splice(windows_.begin(), windows_, known);
   if (windows_.size() > kWindows) windows_.pop_back();
   Window& window = windows_.front();
+  if (!window.changed) window.changed = Clock::now();
   window.rows += batch->rows.rows();
   window.bytes += bytes;
   window.batches.push_back(std::move(batch));
@@ -60,24 +62,49 @@ void Traffic::Record(const ModelHandle& model, Table rows) {
   }
 }
 
-std::vector<Traffic::Finding> Traffic::Survey() {
+void Traffic::CompareNext(Budget& memory) {
   std::unique_lock lock(mutex_);
-  std::erase_if(windows_, [](const Window& window) { return window.model.expired(); });
-  const std::list<Window> windows = windows_;
+  const auto next = std::ranges::min_element(windows_, {}, [](const Window& window) {
+    return window.changed.value_or(Clock::time_point::max());
+  });
+  if (next == windows_.end() || !std::exchange(next->changed, std::nullopt)) return;
+  const ModelHandle served = next->model.lock();
+  const auto batches = next->batches;
   lock.unlock();
+  if (!served) return;
 
+  Lease lease(memory);
+  const LeasingSupervisor supervisor(lease);
+  const absl::StatusOr<DriftReport> report = [&]() -> absl::StatusOr<DriftReport> {
+    GPSERVE_ASSIGN_OR_RETURN(const auto monitor,
+                             served->model->WatchDrift(ColumnsOf(served->info)));
+    for (const auto& batch : batches) {
+      // A prediction may lack what a comparison needs, and then only its own rows are left out.
+      if (absl::Status added = monitor->Add(batch->rows); absl::IsResourceExhausted(added))
+        return added;
+    }
+    return monitor->Result();
+  }();
+
+  lock.lock();
+  if (const auto window = WindowOf(served); window != windows_.end() && report.ok())
+    window->finding = {served->id, *report};
+}
+
+std::vector<Traffic::Finding> Traffic::Findings() {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(windows_, [](const Window& window) { return window.model.expired(); });
   std::vector<Finding> findings;
-  for (const Window& window : windows) {
-    const ModelHandle served = window.model.lock();
-    if (!served) continue;
-    const auto monitor = served->model->WatchDrift(ColumnsOf(served->info));
-    if (!monitor.ok()) continue;
-    // These rows have been answered, so only a want of memory can fail them.
-    for (const auto& batch : window.batches) (*monitor)->Add(batch->rows).IgnoreError();
-    if (auto report = (*monitor)->Result(); report.ok())
-      findings.push_back({served->id, *std::move(report)});
+  for (const Window& window : windows_) {
+    if (window.finding) findings.push_back(*window.finding);
   }
   return findings;
+}
+
+std::list<Traffic::Window>::iterator Traffic::WindowOf(const ModelHandle& model) {
+  return std::ranges::find_if(windows_, [&](const Window& window) {
+    return !window.model.owner_before(model) && !model.owner_before(window.model);
+  });
 }
 
 }  // namespace gpserve::server

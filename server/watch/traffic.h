@@ -1,10 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <deque>
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "server/runtime/loader.h"
@@ -12,7 +14,7 @@
 namespace gpserve::server {
 
 // The latest rows that the busiest versions were asked about. A prediction only hands its rows
-// over; they are compared with the training table when somebody asks.
+// over. One thread compares them with the training table, and scrapes read what it last found.
 class Traffic {
  public:
   struct Finding {
@@ -23,10 +25,15 @@ class Traffic {
   // Until then it keeps nothing.
   void Start() { started_ = true; }
   void Record(const ModelHandle& model, Table rows);
-  // One for each version that is still loaded and can be watched.
-  std::vector<Finding> Survey();
+  // Compares the rows of the version that has waited longest since they changed, with work space
+  // from `memory`.
+  void CompareNext(Budget& memory);
+  // One for each version that is still loaded and has been compared. It does no work.
+  std::vector<Finding> Findings();
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   struct Batch {
     Table rows;
     size_t bytes = 0;
@@ -37,7 +44,11 @@ class Traffic {
     std::deque<std::shared_ptr<const Batch>> batches = {};
     size_t rows = 0;
     size_t bytes = 0;
+    std::optional<Clock::time_point> changed = {};  // first, since it was last compared
+    std::optional<Finding> finding = {};
   };
+
+  std::list<Window>::iterator WindowOf(const ModelHandle& model);
 
   std::atomic<bool> started_ = false;
   std::mutex mutex_;

@@ -116,7 +116,7 @@ def test_a_cancelled_fit_leaves_the_queue(server):
 
 def test_a_fits_threads_have_a_lower_priority_than_the_rest(server):
     def lowered():
-        count = 0
+        count = -1  # One thread always is, to compare live traffic.
         for thread in Path(f"/proc/{server.process.pid}/task").iterdir():
             try:
                 count += os.getpriority(os.PRIO_PROCESS, int(thread.name)) > normal

@@ -2,9 +2,10 @@
 
 import random
 
-from support import METRICS, table
+import pytest
+from support import METRICS, table, wait_until
 
-ODD_NAME = 'price "net"\n{x}'
+ODD_NAME = 'price "net" {x}'
 
 
 def rows(count, rise=1.0, seed=0):
@@ -27,18 +28,20 @@ def test_a_rise_in_prices_is_seen_and_then_forgotten(start_server):
     server.cli("plot", "m")
     assert not gauges(server, "gpserve_drifted")
 
-    def drifted_after(count, rise):
+    def await_verdict(count, rise, drifted):
         for seed in range(1, 11):
             server.api.PredictProba(model="m", table=table(**rows(count // 10, rise, seed)))
-        return server.metrics()['gpserve_drifted{model="m",version="1"}']
+        wanted = {
+            'gpserve_drifted{model="m",version="1"}': drifted,
+            'gpserve_drift_rows{model="m",version="1"}': min(count, 1000),
+            'gpserve_column_drifted{column="noise",model="m",version="1"}': 0,
+            r'gpserve_column_drifted{column="price \"net\" {x}",model="m",version="1"}': drifted,
+        }
+        wait_until(lambda: wanted.items() <= server.metrics().items())
 
-    assert drifted_after(500, 1) == 0
-    assert drifted_after(30_000, 1.3) == 1
-    assert list(gauges(server, "gpserve_drift_rows").values()) == [1000]
-    columns = gauges(server, "gpserve_column_drifted")
-    assert len(columns) == 2
-    assert all(value == ("price" in labels) for labels, value in columns.items())
-    assert drifted_after(1000, 1) == 0
+    await_verdict(500, 1, drifted=0)
+    await_verdict(30_000, 1.3, drifted=1)
+    await_verdict(1000, 1, drifted=0)
 
     server.api.DeleteModel(model="m")
     assert not gauges(server, "gpserve_drifted")
@@ -50,4 +53,19 @@ def test_only_so_many_versions_are_watched(start_server):
     for _ in range(20):
         server.api.Fit(name="m", target="y", table=training, options={"kernel": "KERNEL_SE"})
         server.api.PredictProba(model="m", table=training)
-    assert len(gauges(server, "gpserve_drifted")) == 16
+    latest = {f'gpserve_drifted{{model="m",version="{version}"}}' for version in range(5, 21)}
+    wait_until(lambda: set(gauges(server, "gpserve_drifted")) == latest)
+
+
+@pytest.mark.parametrize("names", [["x" * 200 + "a", "x" * 200 + "b"], ["x\ny", "x\x01y"]])
+def test_columns_whose_labels_would_be_alike_have_a_series_each(start_server, names):
+    server = start_server(*METRICS)
+    price, noise = rows(400).values()
+    y = ["ab"[a + 60 * b > 90] for a, b in zip(price, noise, strict=True)]
+    server.api.Fit(name="m", target="y", table=table(**{names[0]: price, names[1]: noise}, y=y))
+    server.api.PredictProba(
+        model="m", table=table(**dict(zip(names, rows(400, 2).values(), strict=True)))
+    )
+    columns = wait_until(lambda: gauges(server, "gpserve_column_drifted"))
+    assert sorted(columns.values()) == [0, 1]
+    assert max(map(len, columns)) < 200

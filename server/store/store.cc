@@ -20,7 +20,7 @@ constexpr const char* kIncomingFile = "/.incoming";
 constexpr std::string_view kLastUsedLabel = ".last";
 constexpr size_t kMostAliases = 1'000;
 
-// An empty file called LABEL@VERSION. With no content, it cannot be half-written.
+// A file called LABEL@VERSION. Only its name is read, so it cannot be half-written.
 struct Marker {
   std::string label;
   uint32_t version;
@@ -32,6 +32,13 @@ std::optional<Marker> ParseMarker(std::string_view file) {
   const auto version = ParseVersion(file.substr(at + 1));
   if (!version) return std::nullopt;
   return Marker{std::string(file.substr(0, at)), *version};
+}
+
+// Some tools skip empty files, as KServe does when it copies a store from S3. On a full disk the
+// marker stays empty, and works all the same.
+void FillMarker(const std::string& path) {
+  if (absl::StatusOr<File> file = File::Lock(path); file.ok() && file->Size().value_or(1) == 0)
+    file->Write("Only the name of this file counts.\n").IgnoreError();
 }
 
 std::string ModelPath(const std::string& folder, uint32_t version) {
@@ -135,7 +142,10 @@ absl::Status Editor::MoveMarker(std::string_view label, uint32_t version) const 
     GPSERVE_RETURN_IF_ERROR(version == 0 ? RemoveFile(path) : RenameFile(path, target));
     found = true;
   }
-  return found || version == 0 ? absl::OkStatus() : File::Create(target).status();
+  if (version == 0) return absl::OkStatus();
+  if (!found) GPSERVE_RETURN_IF_ERROR(File::Create(target).status());
+  FillMarker(target);
+  return absl::OkStatus();
 }
 
 absl::Status Store::CheckEditable(const std::string& name) const {

@@ -1,5 +1,7 @@
 """A file that cannot be read is named, left alone, and never replaced by an older answer."""
 
+import shutil
+
 import pytest
 from support import METRICS, wait_until
 from support.cases import export, fit, import_file, predict, refused, resealed
@@ -85,3 +87,16 @@ def test_the_store_is_created_private(start_server, tmp_path):
     paths = [server.store, *server.store.rglob("*")]
     assert len(paths) > 4
     assert [path for path in paths if path.stat().st_mode & 0o077] == []
+
+
+def test_aliases_survive_a_copy_that_skips_empty_files(server, start_server, tmp_path):
+    fit(server.api), fit(server.api)
+    (server.store / "models/m/old@2").touch()
+    for alias in ["new", "old"]:
+        server.api.SetAlias(model="m@1", alias=alias)
+    copy = shutil.copytree(server.store, tmp_path / "copy")
+    for path in copy.rglob("*"):
+        if path.is_file() and path.stat().st_size == 0:
+            path.unlink()
+    api = start_server("--read-only", store=copy).api
+    assert api.GetModel(model="m@1").model.aliases == ["new", "old"]

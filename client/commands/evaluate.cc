@@ -101,6 +101,8 @@ void Evaluate(const Common& common, const Question& question, const EvaluateOpti
   }
   const Format format = common.format;
   if (format == Format::kJson) return Print(ToJson(result));
+  if (!result.positive().empty() && options.asked.positive().empty() && !options.confusion)
+    Note(fmt::format("the positive class is {}; --label names another", Quoted(result.positive())));
   if (options.calibration) return CalibrationSheet(result.scores()).Print(format);
   if (options.confusion) return ConfusionSheet(result.scores()).Print(format);
   ScoreSheet(result).Print(format);

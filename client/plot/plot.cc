@@ -96,9 +96,11 @@ void DrawCalibration(Scene& scene, const PlotOptions& /*options*/, Figure& figur
   }
   figure.Add({predicted, observed}, "linespoints pointtype 7 linewidth 2 linecolor rgb '#08519c'",
              scene.model().name());
-  figure.Label("Calibration on " + Counted(result.rows(), "row"),
-               scene.is_classifier() ? "predicted probability" : "probability of the interval",
-               "observed share");
+  const std::string of_class = result.positive().empty() ? "" : " of " + result.positive();
+  figure.Label(
+      "Calibration on " + Counted(result.rows(), "row"),
+      scene.is_classifier() ? "predicted probability" + of_class : "probability of the interval",
+      "observed share");
   figure.Span("x", {0, 1});
   figure.Span("y", {0, 1.02});
 }

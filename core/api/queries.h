@@ -247,6 +247,7 @@ struct Evaluation {
   Scores scores;
   Scores baseline;
   std::vector<Segment> segments = {};
+  std::string positive = {};
 };
 
 // How a model does on one row, and what ties the row to others. What does not apply is NaN.

@@ -101,7 +101,7 @@ void ClassTally::Add(std::span<const double> log_probabilities, size_t label, do
   for (size_t c = 0; c < log_probabilities.size(); ++c) {
     brier_ += count * Square(std::exp(log_probabilities[c]) - (c == label ? 1 : 0));
   }
-  const size_t watched = log_probabilities.size() == 2 ? 1 : likeliest;
+  const size_t watched = labels_.size() == 2 ? labelling_.positive.value_or(1) : likeliest;
   const double probability = std::exp(log_probabilities[watched]);
   Bin& bin = bins_[probability < 1 ? static_cast<size_t>(probability * kBins) : kBins - 1];
   bin.count += count;
@@ -112,7 +112,8 @@ void ClassTally::Add(std::span<const double> log_probabilities, size_t label, do
 Scores ClassTally::Means(double rows) const {
   Scores scores;
   scores.log_loss = log_loss_ / rows;
-  scores.brier = brier_ / rows;
+  // Two classes have the same error, which by convention counts once.
+  scores.brier = brier_ / rows / (labels_.size() == 2 ? 2 : 1);
   scores.accuracy = right_ / rows;
   ScoreLabels(scores);
   ScoreRankings(scores);

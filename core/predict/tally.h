@@ -109,7 +109,7 @@ class TallyingEvaluator : public Evaluator {
     });
   }
 
-  absl::StatusOr<Evaluation> Result() const final {
+  absl::StatusOr<Evaluation> Result() const override {
     if (scored_ == 0) {
       return absl::InvalidArgumentError("no row has a target; send rows whose target is known");
     }

@@ -233,6 +233,7 @@ void ToProto(const DensityAnswer& answer, v1::ConditionalDensityResponse& out) {
 void ToProto(const Evaluation& evaluation, v1::EvaluateResponse& out) {
   out.set_rows(evaluation.rows);
   out.set_dropped_rows(evaluation.dropped_rows);
+  out.set_positive(evaluation.positive);
   ToProto(evaluation.scores, *out.mutable_scores());
   ToProto(evaluation.baseline, *out.mutable_baseline());
   for (const Segment& segment : evaluation.segments) {

@@ -230,11 +230,11 @@ TEST(Evaluate, ScoresAClassifierBesideItsBaseline) {
   for (size_t i = 0; i < 5000; ++i) {
     const double truth =
         synthetic::TwoClassesTruth(std::vector{fresh[0].numbers[i], fresh[1].numbers[i]});
-    brier += 2 * truth * (1 - truth) / 5000;
+    brier += truth * (1 - truth) / 5000;
     accuracy += std::max(truth, 1 - truth) / 5000;
   }
   const Evaluation evaluation = Evaluate(*fitted.model, fresh);
-  EXPECT_NEAR(evaluation.scores.brier.value_or(0), brier, 0.02);
+  EXPECT_NEAR(evaluation.scores.brier.value_or(0), brier, 0.01);
   EXPECT_NEAR(evaluation.scores.accuracy.value_or(0), accuracy, 0.02);
   EXPECT_NEAR(evaluation.baseline.log_loss, std::numbers::ln2, 0.01);
   ASSERT_EQ(evaluation.scores.calibration.size(), 10);

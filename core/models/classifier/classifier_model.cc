@@ -113,10 +113,17 @@ struct Parts {
 
 class ClassEvaluator final : public TallyingEvaluator<ClassTally> {
  public:
-  ClassEvaluator(const Parts& model, const ClassTally& empty)
+  ClassEvaluator(const Parts& model, const ClassTally& empty, std::optional<size_t> positive)
       : TallyingEvaluator(model.inputs.row_contexts(), empty, empty),
         model_(model),
-        log_frequencies_(model.stack.baseline().frequencies().array().log()) {}
+        log_frequencies_(model.stack.baseline().frequencies().array().log()),
+        positive_(positive) {}
+
+  absl::StatusOr<Evaluation> Result() const override {
+    GPSERVE_ASSIGN_OR_RETURN(Evaluation evaluation, TallyingEvaluator::Result());
+    if (positive_) evaluation.positive = model_.labels.labels()[*positive_];
+    return evaluation;
+  }
 
  private:
   absl::Status Score(const Table& rows, size_t first_row) override {
@@ -131,6 +138,7 @@ class ClassEvaluator final : public TallyingEvaluator<ClassTally> {
 
   const Parts& model_;
   Vector log_frequencies_;
+  std::optional<size_t> positive_;
 };
 
 absl::StatusOr<Labelling> LabellingOf(const Categories& classes, const std::string& positive,
@@ -258,13 +266,19 @@ class ClassifierModel final : public Predictive {
 
   absl::StatusOr<std::unique_ptr<Evaluator>> EvaluateAll(
       const EvaluationQuery& query) const override {
-    GPSERVE_ASSIGN_OR_RETURN(const Labelling labelling,
+    GPSERVE_ASSIGN_OR_RETURN(Labelling labelling,
                              LabellingOf(parts_.labels, query.positive, query.threshold));
+    // A common class is easy to find, so its scores flatter. A threshold keeps the class that it
+    // has in a prediction.
+    if (const auto& shares = parts_.stack.baseline().frequencies();
+        shares.size() == 2 && shares[0] < shares[1] && query.positive.empty() && !query.threshold)
+      labelling.positive = 0;
     if (!query.quantiles.empty())
       return absl::InvalidArgumentError("quantiles are only for a numeric target; leave them out");
     // Segments may be many, so each keeps fewer scores.
     return std::make_unique<ClassEvaluator>(
-        parts_, ClassTally(parts_.labels.labels(), labelling, query.by.empty() ? 200'000 : 4'000));
+        parts_, ClassTally(parts_.labels.labels(), labelling, query.by.empty() ? 200'000 : 4'000),
+        labelling.positive);
   }
 
   void AddBlock(const InputBlock& block, double band, Labelling labelling,

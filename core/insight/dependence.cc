@@ -48,6 +48,10 @@ absl::StatusOr<std::vector<Dependence>> Predictive::DependenceOn(const Column& v
       all.push_back({label});
 
     InputBlock rows = Background();
+    const auto mean_of = [&](const Matrix& of_first_rows) -> Eigen::RowVectorXd {
+      const auto shares = reference().background_shares.head(of_first_rows.rows());
+      return shares.transpose().lazyProduct(of_first_rows) / shares.sum();
+    };
     Eigen::RowVectorXf own(varied.features.size());
     for (size_t k = 0; k < values.size(); ++k) {
       Supervisor::Checkpoint();
@@ -62,12 +66,12 @@ absl::StatusOr<std::vector<Dependence>> Predictive::DependenceOn(const Column& v
         row_context.kind = reader.KindOf(row_context);
       }
       const Matrix of_rows = Answers(rows, std::nullopt);
-      const Eigen::RowVectorXd answers = of_rows.colwise().mean();
+      const Eigen::RowVectorXd answers = mean_of(of_rows);
       // A band costs as much as there are classes, so among many a few rows give its width.
       const size_t banded = std::clamp<size_t>(kBandedClasses / all.size(), 1, rows.rows());
-      const Eigen::RowVectorXd ends = Bands(rows.Rows(0, banded), kMass).colwise().mean();
+      const Eigen::RowVectorXd ends = mean_of(Bands(rows.Rows(0, banded), kMass));
       const Eigen::RowVectorXd shifts =
-          answers - of_rows.topRows(static_cast<Index>(banded)).colwise().mean();
+          answers - mean_of(of_rows.topRows(static_cast<Index>(banded)));
       const auto end = [&](Index c, Index side) {
         return classes() != nullptr ? std::clamp(ends[(2 * c) + side] + shifts[c], 0.0, 1.0)
                                     : ends[side];

@@ -25,21 +25,23 @@ class Shapley {
 
   const std::vector<MixedRows::Source>& columns() const { return mixed_.columns(); }
 
-  // Adds what each column gives to the change in one output, from a background row to a row.
-  void Share(const MixedRows::Row& row, const MixedRows::Row& background, Index output,
-             Random& random, Vector& effects) {
+  // What each column gives to the change in one output, from a background row to a row.
+  Vector Share(const MixedRows::Row& row, const MixedRows::Row& background, Index output,
+               Random& random) {
     Supervisor::Checkpoint();
+    Vector effects = Vector::Zero(std::ssize(columns()));
     // A column in which the two agree adds nothing in any company.
     std::vector<size_t> players;
     for (size_t k = 0; k < columns().size(); ++k) {
       if (mixed_.Differ(k, row, background)) players.push_back(k);
     }
-    if (players.empty()) return;
+    if (players.empty()) return effects;
     const bool exact = players.size() < std::bit_width(kAnswers);
     const Vector shares = exact ? OverAllSubsets(row, background, output, players)
                                 : OverSomeOrders(row, background, output, players, random);
     for (Index k = 0; const size_t column : players)
-      effects[static_cast<Index>(column)] += shares[k++];
+      effects[static_cast<Index>(column)] = shares[k++];
+    return effects;
   }
 
  private:
@@ -148,7 +150,8 @@ absl::StatusOr<Explanation> Predictive::Explain(const Table& rows,
     GPSERVE_ASSIGN_OR_RETURN(const std::optional<Index> stated, OutputOf(query, classes()));
     const Reference& all = reference();
     Shapley shapley(*this, query.quantile);
-    const Eigen::RowVectorXd bases = Answers(Background(), query.quantile).colwise().mean();
+    const Eigen::RowVectorXd bases =
+        all.background_shares.transpose().lazyProduct(Answers(Background(), query.quantile));
 
     Explanation explanation;
     const auto explain = [&](const InputBlock& row) {
@@ -156,10 +159,12 @@ absl::StatusOr<Explanation> Predictive::Explain(const Table& rows,
       const Index output = stated.value_or(std::ranges::max_element(answers) - answers.begin());
       Random random(0);  // the same orders for each row, whatever its batch
       Vector effects = Vector::Zero(std::ssize(shapley.columns()));
-      for (Index k = 0; const Index background : all.background)
-        shapley.Share(MixedRows::Row::Of(row, k++ % row.x.rows()),
-                      MixedRows::Row::Of(all.rows, background), output, random, effects);
-      effects /= static_cast<double>(all.background.size());
+      for (Index k = 0; const Index background : all.background) {
+        effects += all.background_shares[k] *
+                   shapley.Share(MixedRows::Row::Of(row, k % row.x.rows()),
+                                 MixedRows::Row::Of(all.rows, background), output, random);
+        ++k;
+      }
       ShareRemainder(row, inputs().scale(), shapley.columns(),
                      answers[output] - bases[output] - effects.sum(), effects);
 

@@ -31,6 +31,22 @@ std::vector<Index> Herd(Matrix statistics, const Vector& shares) {
   return chosen;
 }
 
+// Shares that stay near even, under which the rows' mean is `wanted`. Among so few, one large
+// answer of a skewed target would count for many times its due. It descends by exponentiated
+// gradients.
+Vector SharesWithMean(Matrix rows, const Eigen::RowVectorXd& wanted) {
+  constexpr int kSteps = 2000;
+  rows.rowwise() -= wanted;
+  rows /= rows.rowwise().stableNorm().maxCoeff() + 1e-300;
+  const Matrix products = rows.lazyProduct(rows.transpose());
+  Vector shares = Vector::Constant(rows.rows(), 1 / static_cast<double>(rows.rows()));
+  for (int step = 0; step < kSteps && products.allFinite(); ++step) {
+    shares.array() *= Vector(-products.lazyProduct(shares)).array().exp();
+    shares /= shares.sum();
+  }
+  return shares;
+}
+
 }  // namespace
 
 Signature Predictive::signature() const {
@@ -56,8 +72,12 @@ const Predictive::Reference& Predictive::reference() const {
     };
     Matrix statistics(answers.rows(), (2 * scaled.cols()) + answers.cols());
     statistics << unit(scaled), unit(scaled.cwiseAbs()) / 2, unit(answers);
-    reference_ = {std::move(rows), weights / weights.sum(), answers,
-                  Herd(statistics, weights / weights.sum())};
+    const Vector shares = weights / weights.sum();
+    const std::vector<Index> background = Herd(statistics, shares);
+    const Matrix means = answers.leftCols(classes() != nullptr ? answers.cols() : 1);
+    reference_ = {std::move(rows), shares, answers, background,
+                  SharesWithMean(means(background, Eigen::seqN(0, means.cols())),
+                                 shares.transpose().lazyProduct(means))};
   });
   return reference_;
 }

@@ -48,6 +48,7 @@ class Predictive : public Model {
     Vector shares;  // of the weight
     Matrix answers;
     std::vector<Index> background;  // a few that stand for them all
+    Vector background_shares;       // under which their mean answer is that of them all
   };
   // It is worked out when it is first wanted.
   const Reference& reference() const;

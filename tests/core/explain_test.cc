@@ -96,6 +96,22 @@ TEST(Explain, AddsUpAmongManyColumnsAndWithBlanks) {
   }
 }
 
+TEST(Explain, HasTheMeanAnswerAsItsBaseWhenTheTargetIsSkewed) {
+  const auto law = [](Row x, Random& random) {
+    return std::exp((2 * (x[0] + x[1] + x[2])) + (0.2 * random.Normal()));
+  };
+  for (const uint64_t seed : {1, 2, 3}) {
+    const std::vector<Column> training = Generate(500, 4, law, seed);
+    const auto model = FitY(training).model;
+    const std::vector<double> means =
+        Must(model->ConditionalDensity(TableOf(training), {.moments = true})).mean;
+    const double mean = std::accumulate(means.begin(), means.end(), 0.0) / 500;
+    EXPECT_NEAR(Must(model->Explain(TableOf(Generate(1, 4, law)), {})).base[0] / mean, 1, 0.01);
+    const auto of_idle_column = Must(model->DependenceOn({.name = "x4", .numbers = {0}}));
+    EXPECT_NEAR(of_idle_column[0].answer[0] / mean, 1, 0.03);
+  }
+}
+
 TEST(Explain, PutsASpreadDownToTheColumnThatSetsIt) {
   const auto law = [](Row x, Random& random) {
     return (3 * x[0]) + (std::exp(x[1]) * random.Normal());

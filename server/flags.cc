@@ -59,6 +59,8 @@ void Declare(CLI::App& app, Flags& flags) {
   group = "Operations";
   add("--max-connection-age", "SECONDS", flags.max_connection_age,
       "Have clients reconnect this often, so that they find new replicas. 0 is never");
+  add("--http-idle-timeout", "SECONDS", flags.http_idle_timeout,
+      "Close an idle HTTP connection after this long. Keep it above a load balancer's");
   add("--drain-delay", "SECONDS", flags.drain_delay,
       "After SIGTERM, keep answering for this long while health says NOT_SERVING");
   add("--drain-timeout", "SECONDS", flags.drain_timeout,

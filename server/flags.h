@@ -34,6 +34,8 @@ struct Flags {
   std::string cgroup_root = "/sys/fs/cgroup";
 
   double max_connection_age = 0;
+  // Longer than load balancers keep one, so that they are the ones to close it. Google's takes 600.
+  double http_idle_timeout = 620;
   double drain_delay = 0;
   double drain_timeout = 25;
   std::string log_level = "info";

@@ -36,6 +36,7 @@ absl::Status CheckRanges(const Flags& flags) {
            whole("--max-waiting-fits", flags.max_waiting_fits, 0, 100'000),
            whole("--max-loaded-models", flags.max_loaded_models, 1, 100'000'000),
            Range{"--max-connection-age", flags.max_connection_age, 0, 86'400},
+           Range{"--http-idle-timeout", flags.http_idle_timeout, 1, 86'400},
            Range{"--drain-delay", flags.drain_delay, 0, 86'400},
            Range{"--drain-timeout", flags.drain_timeout, 0, 86'400},
        }) {
@@ -116,6 +117,10 @@ void ShareOut(const Flags& flags, Settings& settings) {
   settings.listener.buffer_bytes = std::max(percent(10), 4 * settings.listener.message_bytes);
 }
 
+std::chrono::milliseconds Milliseconds(double seconds) {
+  return std::chrono::milliseconds(std::llround(seconds * 1000));
+}
+
 absl::Status ChooseHttp(const Flags& flags, size_t connections, Settings& settings) {
   if (flags.http_listen.empty()) return absl::OkStatus();
   GPSERVE_ASSIGN_OR_RETURN(const Address address, Address::Parse(flags.http_listen));
@@ -123,16 +128,13 @@ absl::Status ChooseHttp(const Flags& flags, size_t connections, Settings& settin
   settings.http = {.address = address,
                    .body_bytes = settings.listener.message_bytes,
                    .connections = std::min<size_t>(flags.max_http_connections, connections / 2),
-                   .connection_age = settings.listener.connection_age};
+                   .connection_age = settings.listener.connection_age,
+                   .longest_idle = Milliseconds(flags.http_idle_timeout)};
   // A page that passes its own name off as this server's has no token, and fails a TLS handshake.
   const bool any_host = !flags.token_file.empty() || !flags.tls_cert.empty();
   GPSERVE_ASSIGN_OR_RETURN(
       settings.pages, PagePolicy::Parse(flags.http_origins, any_host ? "*" : flags.http_hosts));
   return absl::OkStatus();
-}
-
-std::chrono::milliseconds Milliseconds(double seconds) {
-  return std::chrono::milliseconds(std::llround(seconds * 1000));
 }
 
 }  // namespace

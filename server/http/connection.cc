@@ -8,11 +8,13 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
+#include <ctime>
 #include <exception>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "absl/time/time.h"
 #include "core/data/errors.h"
 #include "server/base/log.h"
 #include "server/http/http_error.h"
@@ -25,12 +27,11 @@ namespace http = boost::beast::http;
 using Error = boost::system::error_code;
 using Clock = TimedSocket::Clock;
 
-// Longer than load balancers keep an idle connection, so that they are the ones to close it.
-constexpr std::chrono::seconds kLongestIdle(75);
 // For a handshake, for the head of a request, and for a pause in a body.
 constexpr std::chrono::seconds kPatience(5);
 constexpr std::chrono::seconds kLinger(2);
 constexpr size_t kLeastBytesPerSecond = 16 << 10;
+constexpr unsigned kHttp11 = 11;
 constexpr size_t kHeadBytes = 16 << 10;
 
 // The bytes of a connection, with TLS or without.
@@ -86,6 +87,15 @@ class Wire {
 std::string_view View(boost::beast::string_view text) { return {text.data(), text.size()}; }
 boost::beast::string_view BeastView(std::string_view text) { return {text.data(), text.size()}; }
 
+// Formatting takes longer than a prediction, so it is done once a second.
+const std::string& DateOfNow() {
+  thread_local std::pair<std::time_t, std::string> last;
+  if (const std::time_t now = std::time(nullptr); now != last.first)
+    last = {now, absl::FormatTime("%a, %d %b %Y %H:%M:%S GMT", absl::FromTimeT(now),
+                                  absl::UTCTimeZone())};
+  return last.second;
+}
+
 class BeastExchange final : public Exchange {
  public:
   BeastExchange(Wire& wire, boost::beast::flat_buffer& buffer, size_t body_bytes)
@@ -103,6 +113,7 @@ class BeastExchange final : public Exchange {
     if (!parser_.chunked() && !Header("Transfer-Encoding").empty()) {
       return absl::InvalidArgumentError("the only Transfer-Encoding is chunked");
     }
+    TakeHostFromTarget();
     return absl::OkStatus();
   }
 
@@ -129,7 +140,8 @@ class BeastExchange final : public Exchange {
   absl::StatusOr<std::string> ReadBody(Lease& memory) override {
     wire_.socket().Allow(kPatience);
     Error error;
-    if (boost::beast::iequals(BeastView(Header("Expect")), "100-continue")) {
+    if (parser_.get().version() >= kHttp11 &&
+        boost::beast::iequals(BeastView(Header("Expect")), "100-continue")) {
       asio::write(wire_, asio::buffer(std::string_view("HTTP/1.1 100 Continue\r\n\r\n")), error);
     }
     std::string& body = parser_.get().body();
@@ -159,6 +171,7 @@ class BeastExchange final : public Exchange {
     response_.keep_alive(keeps_alive_);
     if (response_.count(http::field::content_type) == 0)
       response_.set(http::field::content_type, "application/json");
+    response_.set(http::field::date, DateOfNow());
     response_.set("X-Content-Type-Options", "nosniff");
     response_.content_length(json.size());
     if (!is_head()) response_.body() = std::move(json);
@@ -174,6 +187,17 @@ class BeastExchange final : public Exchange {
 
  private:
   bool is_head() const { return parser_.get().method() == http::verb::head; }
+
+  // A target may be a whole URL, whose host then stands for the header's (RFC 9112, section 3.2.2).
+  void TakeHostFromTarget() {
+    auto& request = parser_.get();
+    const size_t scheme = View(request.target()).find("://");
+    if (View(request.target()).starts_with('/') || scheme == std::string_view::npos) return;
+    const std::string rest(View(request.target()).substr(scheme + 3));
+    const size_t path = std::min(rest.find_first_of("/?"), rest.size());
+    request.set(http::field::host, rest.substr(0, path));
+    request.target(path < rest.size() ? rest.substr(path) : "/");
+  }
 
   absl::Status Explain(const Error& error) const {
     if (!error) return absl::OkStatus();
@@ -201,12 +225,16 @@ class BeastExchange final : public Exchange {
   bool keeps_alive_ = true;
 };
 
-bool AwaitRequest(Wire& wire, boost::beast::flat_buffer& buffer) {
-  if (buffer.size() > 0) return true;
-  wire.socket().Allow(kLongestIdle);
-  Error error;
-  buffer.commit(wire.read_some(buffer.prepare(kHeadBytes), error));
-  return !error;
+// Some clients send an empty line after a body, which is no part of the next request.
+bool AwaitRequest(Wire& wire, boost::beast::flat_buffer& buffer,
+                  std::chrono::milliseconds longest) {
+  wire.socket().Allow(longest);
+  for (Error error; !error; buffer.commit(wire.read_some(buffer.prepare(kHeadBytes), error))) {
+    const std::string_view bytes(static_cast<const char*>(buffer.data().data()), buffer.size());
+    buffer.consume(std::min(bytes.find_first_not_of("\r\n"), bytes.size()));
+    if (buffer.size() > 0) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -219,7 +247,7 @@ void ServeConnection(TimedSocket::Socket& socket, Seats::Seat& seat, const Site&
   if (tls && !wire.Handshake(*tls)) return;
 
   boost::beast::flat_buffer buffer(2 * kHeadBytes);
-  while (AwaitRequest(wire, buffer)) {
+  while (AwaitRequest(wire, buffer, site.options.longest_idle)) {
     BeastExchange exchange(wire, buffer, site.options.body_bytes);
     if (const absl::Status head = exchange.ReadHead(); !head.ok()) {
       exchange.CloseAfterwards();

@@ -17,6 +17,7 @@ struct HttpOptions {
   size_t body_bytes = 0;  // the largest
   size_t connections = 0;
   std::chrono::milliseconds connection_age = {};  // 0 is no limit
+  std::chrono::milliseconds longest_idle = {};
 };
 
 // It must respond.

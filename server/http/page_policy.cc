@@ -44,7 +44,10 @@ absl::StatusOr<PagePolicy> PagePolicy::Parse(const std::string& origins, const s
   PagePolicy policy;
   policy.origins_ = Entries(origins);
   policy.hosts_ = Entries(hosts);
-  for (const std::string& origin : policy.origins_) {
+  for (std::string& origin : policy.origins_) {
+    // A browser leaves out its scheme's usual port.
+    const std::string_view usual_port = origin.starts_with("https:") ? ":443" : ":80";
+    if (origin.ends_with(usual_port)) origin.resize(origin.size() - usual_port.size());
     if (IsOrigin(origin)) continue;
     return absl::InvalidArgumentError("--http-origins: " + Quoted(origin) +
                                       " is not one site without a path, such as "

@@ -22,9 +22,6 @@ absl::Status Unsupported(const char* message) {
 absl::Status CheckIsJson(const Exchange& exchange) {
   const std::string_view header = exchange.Header("Content-Type");
   const std::string type(header.substr(0, header.find(';')));
-  if (!exchange.Header("Inference-Header-Content-Length").empty()) {
-    return Unsupported("tensors must be JSON; in Triton's client, pass binary_data=False");
-  }
   if (!type.empty() &&
       !absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(type), "application/json")) {
     return Unsupported(

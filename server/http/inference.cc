@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "server/http/http_error.h"
 #include "server/http/json_request.h"
+#include "server/http/tensor_data.h"
 #include "server/http/tensors.h"
 #include "server/version.h"
 
@@ -73,26 +74,47 @@ absl::StatusOr<v1::Table*> AskForDensity(const Json& body, const std::string& mo
   return request.mutable_table();
 }
 
-// Those of a reply about one row, to a request without parameters.
-Json UsualOutputs(const v1::ModelInfo& model) {
-  if (IsClassifier(model)) {
-    v1::PredictProbaResponse reply;
-    reply.add_label();
-    reply.add_novelty(0);
-    for (int i = 0; i < model.classes_size(); ++i) {
-      v1::ClassProbabilities& each = *reply.add_classes();
-      each.add_probability(0);
-      each.add_log_probability(0);
-    }
-    return DescribeOutputs(*OutputsOf(reply));
+// A reply without rows has no outputs. These give it one row, for their names and shapes.
+void AddBlankRow(v1::PredictProbaResponse& reply) {
+  reply.add_label();
+  reply.add_novelty(0);
+  for (v1::ClassProbabilities& each : *reply.mutable_classes()) {
+    each.add_probability(0);
+    each.add_log_probability(0);
   }
-  v1::ConditionalDensityResponse reply;
+}
+
+void AddBlankRow(v1::ConditionalDensityResponse& reply) {
   reply.add_mean(0);
   reply.add_sd(0);
   reply.add_novelty(0);
-  for (size_t i = 0; i < kUsualLevels.size(); ++i) reply.add_quantiles()->add_value(0);
-  for (int i = 0; i < model.masses_size(); ++i) reply.add_masses()->add_probability(0);
+  for (v1::Quantile& each : *reply.mutable_quantiles()) each.add_value(0);
+  for (v1::PointMass& each : *reply.mutable_masses()) each.add_probability(0);
+}
+
+// Those of a reply to a request without parameters.
+Json UsualOutputs(const v1::ModelInfo& model) {
+  if (IsClassifier(model)) {
+    v1::PredictProbaResponse reply;
+    for (int i = 0; i < model.classes_size(); ++i) reply.add_classes();
+    AddBlankRow(reply);
+    return DescribeOutputs(*OutputsOf(reply));
+  }
+  v1::ConditionalDensityResponse reply;
+  for (size_t i = 0; i < kUsualLevels.size(); ++i) reply.add_quantiles();
+  for (int i = 0; i < model.masses_size(); ++i) reply.add_masses();
+  AddBlankRow(reply);
   return DescribeOutputs(*OutputsOf(reply));
+}
+
+template <typename Answer>
+absl::StatusOr<std::string> WriteAnswer(const Json& body, const Answer& reply, Call& call) {
+  if (!reply.novelty().empty()) return WriteTensors(body, *OutputsOf(reply), call);
+  Answer padded = reply;
+  AddBlankRow(padded);
+  Outputs empty = *OutputsOf(padded);
+  empty.rows = 0;
+  return WriteTensors(body, empty, call);
 }
 
 absl::Status Serve(Exchange& exchange, const char* method, const Gate& gate, HttpCall::Work work) {
@@ -143,7 +165,8 @@ absl::Status Inference::HandleModel(Exchange& exchange,
     return Serve(exchange, "GET", model_ready_, [&](HttpCall&) { return ModelReady(model); });
   }
   if (action.size() > 1 || action[0] != "infer") return NoSuchPath(exchange);
-  return Serve(exchange, "POST", model_infer_, [&](HttpCall& call) { return Infer(call, model); });
+  return Serve(exchange, "POST", model_infer_,
+               [&](HttpCall& call) { return Infer(exchange, call, model); });
 }
 
 // The specification calls the field "live", and KServe's own server and client "ready".
@@ -171,9 +194,13 @@ Inference::Reply Inference::ModelMetadata(const std::string& model) const {
       .dump();
 }
 
-Inference::Reply Inference::Infer(HttpCall& call, const std::string& model) const {
-  GPSERVE_ASSIGN_OR_RETURN(const std::string text, call.ReadBody());
-  GPSERVE_ASSIGN_OR_RETURN(Json body, ParseJson(text, call));
+Inference::Reply Inference::Infer(Exchange& exchange, HttpCall& call,
+                                  const std::string& model) const {
+  // With this header the body is not JSON, whatever its type says. No web page's form can send it.
+  const std::string_view length = exchange.Header("Inference-Header-Content-Length");
+  GPSERVE_ASSIGN_OR_RETURN(const std::string text,
+                           length.empty() ? call.ReadBody() : exchange.ReadBody(call.memory()));
+  GPSERVE_ASSIGN_OR_RETURN(Json body, ParseInferenceRequest(text, length, call));
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(model));
   const bool classifies = IsClassifier(served->info);
   const auto read = [&](Message& request) {
@@ -186,7 +213,9 @@ Inference::Reply Inference::Infer(HttpCall& call, const std::string& model) cons
     return ReadTensors(body, served->info, call, *table);
   };
   const auto write = [&](const Message& reply) {
-    return WriteTensors(body, *OutputsOf(reply), call);
+    return classifies
+               ? WriteAnswer(body, static_cast<const v1::PredictProbaResponse&>(reply), call)
+               : WriteAnswer(body, static_cast<const v1::ConditionalDensityResponse&>(reply), call);
   };
   return call.Run(classifies ? classify_ : describe_density_, read, write);
 }

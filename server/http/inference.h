@@ -27,7 +27,7 @@ class Inference {
   Reply Ready() const;
   Reply ModelReady(const std::string& model) const;
   Reply ModelMetadata(const std::string& model) const;
-  Reply Infer(HttpCall& call, const std::string& model) const;
+  Reply Infer(Exchange& exchange, HttpCall& call, const std::string& model) const;
 
   Registry& registry_;
   const Health& health_;

@@ -2,32 +2,43 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <optional>
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "core/api/limits.h"
 #include "server/http/column_builder.h"
 #include "server/http/json_reply.h"
+#include "server/http/tensor_data.h"
 
 namespace gpserve::server {
 namespace {
 
-constexpr auto kNumericTypes =
-    std::to_array<std::string_view>({"FP64", "FP32", "FP16", "INT64", "INT32", "INT16", "INT8",
-                                     "UINT64", "UINT32", "UINT16", "UINT8"});
+using ColumnsByName = std::map<std::string_view, const v1::ColumnInfo*>;
 
-// Null if `object` lacks it, or is no object.
-const Json& Member(const Json& object, const char* key) {
-  static const Json kAbsent;
-  const auto found = object.find(key);
-  return found == object.end() ? kAbsent : *found;
+// The cells that stand for false and for true in a column. A tensor may have either as 0 and 1.
+std::array<Json, 2> FlagsOf(const v1::ColumnInfo& column) {
+  const auto has = [&](const char* word) {
+    const auto is_word = [&](const std::string& each) {
+      return absl::EqualsIgnoreCase(each, word);
+    };
+    return is_word(column.most_common()) || std::ranges::any_of(column.common(), is_word);
+  };
+  for (const auto& [no, yes] : {std::pair("false", "true"), {"no", "yes"}}) {
+    if ((has(no) || has(yes)) && !has("0") && !has("1")) return {no, yes};
+  }
+  return {0, 1};
 }
+
+bool IsNeeded(const v1::ColumnInfo& column) { return column.kind() != v1::COLUMN_KIND_IGNORED; }
 
 // One tensor of a request, whose cells are dealt out to its columns in row-major order.
 class Input {
  public:
-  explicit Input(Call& call) : call_(call) {}
+  Input(const ColumnsByName& known, Call& call) : known_(known), call_(call) {}
 
   absl::Status Read(Json& input, const v1::ModelInfo* model_if_alone, v1::Table& table) {
     GPSERVE_RETURN_IF_ERROR(ReadHead(input));
@@ -51,15 +62,15 @@ class Input {
     }
     name_ = input["name"];
     const auto& datatype = input["datatype"].get_ref<const std::string&>();
-    holds_numbers_ = std::ranges::count(kNumericTypes, datatype) > 0;
+    holds_numbers_ = IsNumericType(datatype);
     if (!holds_numbers_ && datatype != "BYTES" && datatype != "BOOL") {
       return Refuse(Quoted(datatype) + " is not a datatype, such as FP64, INT64, BOOL or BYTES");
     }
     const auto is_length = [](const Json& length) {
-      return length.is_number_unsigned() && length.get<size_t>() - 1 < limits::kRows;
+      return length.is_number_unsigned() && length.get<size_t>() <= limits::kRows;
     };
     if (shape.empty() || shape.size() > 2 || !std::all_of(shape.begin(), shape.end(), is_length)) {
-      return Refuse(absl::StrFormat("its shape must be [rows] or [rows, columns], from 1 to %d",
+      return Refuse(absl::StrFormat("its shape must be [rows] or [rows, columns], each up to %d",
                                     limits::kRows));
     }
     rows_ = shape[0];
@@ -68,18 +79,28 @@ class Input {
     return absl::OkStatus();
   }
 
+  void AddColumn(const std::string& name) {
+    columns_.emplace_back(name, call_.memory());
+    const auto found = known_.find(name);
+    flags_.push_back(found == known_.end() ? std::nullopt : std::optional(FlagsOf(*found->second)));
+  }
+
   absl::Status ChooseColumns(const v1::ModelInfo* model) {
-    if (is_matrix_ && model != nullptr && std::cmp_equal(width_, model->columns_size())) {
-      for (const v1::ColumnInfo& each : model->columns())
-        columns_.emplace_back(each.name(), call_.memory());
-    } else if (width_ == 1) {
-      columns_.emplace_back(name_, call_.memory());
-    } else {
-      return Refuse(
-          "send one input for each column, or a single matrix with every column of the training "
-          "table but the target");
+    if (is_matrix_ && model != nullptr) {
+      const bool has_all = std::cmp_equal(width_, model->columns_size());
+      // A single column that names another of the model's is not the one that it needs.
+      const bool has_needed =
+          (width_ != 1 || !known_.contains(name_)) &&
+          std::cmp_equal(width_, std::ranges::count_if(model->columns(), IsNeeded));
+      for (const v1::ColumnInfo& each : model->columns()) {
+        if (has_all || (has_needed && IsNeeded(each))) AddColumn(each.name());
+      }
     }
-    return absl::OkStatus();
+    if (columns_.empty() && width_ == 1) AddColumn(name_);
+    if (!columns_.empty()) return absl::OkStatus();
+    return Refuse(
+        "send one input for each column, or a single matrix with the inputs that the model's "
+        "metadata lists");
   }
 
   absl::Status Deal(Json& data) {
@@ -91,10 +112,13 @@ class Input {
         GPSERVE_RETURN_IF_ERROR(Deal(cell));
         continue;
       }
-      ColumnBuilder& column = columns_[cells_++ % width_];
-      if (holds_numbers_ && !cell.is_number() && !cell.is_null()) {
+      const size_t place = cells_++ % width_;
+      ColumnBuilder& column = columns_[place];
+      if (holds_numbers_ && cell.is_string()) {
         return CellError(column.name(), column.size(), "text needs the datatype BYTES");
       }
+      if (const auto& flags = flags_[place]; flags && (cell.is_boolean() || cell == 0 || cell == 1))
+        cell = (*flags)[cell == true || cell == 1 ? 1 : 0];
       GPSERVE_RETURN_IF_ERROR(column.Add(cell));
       if (cells_ % kCellsBetweenLooks == 0 && call_.Abandoned()) return absl::CancelledError();
     }
@@ -105,6 +129,7 @@ class Input {
     return absl::InvalidArgumentError("input " + Quoted(name_) + ": " + problem);
   }
 
+  const ColumnsByName& known_;
   Call& call_;
   std::string name_;
   bool holds_numbers_ = false;
@@ -113,6 +138,7 @@ class Input {
   size_t width_ = 1;
   size_t cells_ = 0;
   std::vector<ColumnBuilder> columns_;
+  std::vector<std::optional<std::array<Json, 2>>> flags_;  // of each column that the model knows
 };
 
 // An output, or an axis, which is a tensor with no rows.
@@ -120,6 +146,7 @@ struct Tensor {
   Output content;
   int rows;
   std::vector<int> shape;
+  std::string suffix = {};  // of its name
 };
 
 std::vector<Tensor> TensorsOf(const Outputs& all) {
@@ -160,9 +187,29 @@ absl::StatusOr<std::vector<Tensor>> Choose(const Json& asked, std::vector<Tensor
   return chosen;
 }
 
+// For a data frame, every tensor has one value for each row, and names its class or level itself.
+std::vector<Tensor> ColumnsOfFrame(const Outputs& all) {
+  std::vector<Tensor> tensors;
+  for (const Output& output : all.outputs) {
+    if (!output.length) tensors.push_back({output, all.rows, {all.rows}});
+    for (int entry = 0; output.length && entry < output.length(0); ++entry) {
+      const auto write = [&output, entry](JsonWriter& json, int row, int) {
+        output.write(json, row, entry);
+      };
+      std::string key = std::to_string(entry + 1);
+      if (output.axis) {
+        const Axis& axis = all.axes[*output.axis];
+        key = axis.labels.empty() ? NumberText(axis.numbers[entry]) : axis.labels[entry];
+      }
+      tensors.push_back({{.name = output.name, .write = write}, all.rows, {all.rows}, "_" + key});
+    }
+  }
+  return tensors;
+}
+
 absl::Status Write(const Tensor& tensor, ReplyWriter& json) {
   json.OpenObject();
-  json.Key("name").Text(tensor.content.name);
+  json.Key("name").Text(std::string(tensor.content.name) + tensor.suffix);
   json.Key("datatype").Text(tensor.content.datatype);
   json.Key("shape").OpenArray();
   for (const int length : tensor.shape) json.Integer(length);
@@ -183,11 +230,12 @@ Json Metadata(std::string_view name, std::string_view datatype, const std::vecto
 
 absl::Status ReadTensors(Json& request, const v1::ModelInfo& model, Call& call, v1::Table& table) {
   Json& inputs = request["inputs"];
-  if (!inputs.is_array())
-    return absl::InvalidArgumentError(R"("inputs" must be a list of tensors)");
   GPSERVE_RETURN_IF_ERROR(CheckLimit("inputs", inputs.size(), limits::kColumns));
+  ColumnsByName known;
+  for (const v1::ColumnInfo& column : model.columns()) known[column.name()] = &column;
   for (Json& input : inputs) {
-    GPSERVE_RETURN_IF_ERROR(Input(call).Read(input, inputs.size() == 1 ? &model : nullptr, table));
+    GPSERVE_RETURN_IF_ERROR(
+        Input(known, call).Read(input, inputs.size() == 1 ? &model : nullptr, table));
   }
   return absl::OkStatus();
 }
@@ -195,12 +243,29 @@ absl::Status ReadTensors(Json& request, const v1::ModelInfo& model, Call& call, 
 absl::StatusOr<std::string> WriteTensors(const Json& request, const Outputs& all, Call& call) {
   const Json& id = Member(request, "id");
   if (!id.is_null() && !id.is_string()) return absl::InvalidArgumentError(R"("id" must be text)");
-  GPSERVE_ASSIGN_OR_RETURN(const auto tensors, Choose(Member(request, "outputs"), TensorsOf(all)));
+  const Json& asked = Member(request, "outputs");
+  const bool as_frame =
+      asked.empty() && Member(Member(request, "parameters"), "content_type") == "pd";
+  if (as_frame) {
+    size_t columns = 0;
+    for (const Output& output : all.outputs) columns += output.length ? output.length(0) : 1;
+    GPSERVE_RETURN_IF_ERROR(CheckLimit("columns of a frame", columns, limits::kColumns));
+  }
+  GPSERVE_ASSIGN_OR_RETURN(const auto tensors,
+                           as_frame ? ColumnsOfFrame(all) : Choose(asked, TensorsOf(all)));
   ReplyWriter json(call);
   json.OpenObject();
   json.Key("model_name").Text(all.model->name());
   json.Key("model_version").Text(std::to_string(all.model->version()));
   json.Key("id").Text(id.is_string() ? id.get<std::string>() : "");
+  if (as_frame || !all.unseen_categories->empty()) {
+    json.Key("parameters").OpenObject();
+    if (as_frame) json.Key("content_type").Text("pd");
+    // The protocol's parameters cannot be objects.
+    for (const auto& [column, cells] : *all.unseen_categories)
+      json.Key("unseenCategories." + column).Integer(cells);
+    json.Close();
+  }
   json.Key("outputs").OpenArray();
   for (const Tensor& tensor : tensors) GPSERVE_RETURN_IF_ERROR(Write(tensor, json));
   json.Close();
@@ -211,7 +276,7 @@ absl::StatusOr<std::string> WriteTensors(const Json& request, const Outputs& all
 Json DescribeInputs(const v1::ModelInfo& model) {
   Json inputs = Json::array();
   for (const v1::ColumnInfo& column : model.columns()) {
-    if (column.kind() == v1::COLUMN_KIND_IGNORED) continue;
+    if (!IsNeeded(column)) continue;
     const bool is_text = column.kind() == v1::COLUMN_KIND_CATEGORICAL ||
                          column.format() == v1::CELL_FORMAT_DATE ||
                          column.format() == v1::CELL_FORMAT_TIME;

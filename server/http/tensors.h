@@ -10,8 +10,9 @@
 // Tables and answers as the tensors of the Open Inference Protocol.
 namespace gpserve::server {
 
-// Each of the request's inputs is a column. Or a single matrix has all the columns that `model` was
-// fitted with, in order. It takes the request's data.
+// Each of the request's inputs is a column. Or a single matrix has, in order, the columns that
+// `model` needs or all that it was fitted with. It takes the data of a request from
+// ParseInferenceRequest.
 absl::Status ReadTensors(Json& request, const v1::ModelInfo& model, Call& call, v1::Table& table);
 
 // The response to a request, with the outputs that it names or else with all.

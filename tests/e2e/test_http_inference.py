@@ -1,13 +1,32 @@
-"""The REST form of the Open Inference Protocol. deploy/kserve/check tries another's client."""
+"""The REST form of the Open Inference Protocol."""
+
+import base64
+import json
+import os
+import struct
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 from support import ROOT, table
 from support.cases import ROWS, fit, predict
+from support.programs import HTTP
+from support.user import EXAMPLES
 from support.web import Web, assert_refused
 
+CACHE = os.environ.get("GPSERVE_CACHE", Path.home() / ".cache/gpserve")
+TRITON = Path(CACHE) / "triton/bin/python"
 X = {"name": "x", "datatype": "FP64", "shape": [3], "data": list(ROWS.columns[0].numbers)}
+
+
+def column(name, datatype, cells):
+    return {"name": name, "datatype": datatype, "shape": [len(cells)], "data": cells}
+
+
+def encoded(content_type, cells):
+    return column("kind", "BYTES", cells) | {"parameters": {"content_type": content_type}}
 
 
 def infer(site, model, *inputs, **more):
@@ -122,12 +141,92 @@ def test_one_matrix_holds_the_training_tables_columns(site, data):
         ({"inputs": [X], "outputs": [{"name": "mean"}]}, "probability"),
         ({"inputs": [X], "parameters": {"band": 2}}, "band"),
         ({"inputs": [X], "id": 7}, '"id"'),
+        ({"inputs": [X | {"shape": [3, 0]}]}, "one input for each column"),
+        ({"inputs": [X | {"parameters": {"content_type": "pickle"}}]}, "content_type"),
+        ({"inputs": [X | {"parameters": {"binary_data_size": 24}}]}, "end too soon"),
+        ({"inputs": [encoded("base64", ["?"])]}, "base64"),
+        ({"inputs": [encoded("base64", ["/w=="])]}, "UTF-8"),
+        ({"inputs": [encoded("pd_json", [" [1]"])]}, "one JSON value"),
+        ({"inputs": [encoded("pd_json", ["a"])]}, "one JSON value"),
     ],
 )
 def test_a_bad_request_is_explained(site, body, said):
     reply = site.web.send("POST", "/v2/models/m/infer", body)
     assert reply.status == 400
     assert said in reply.json["error"]
+
+
+@pytest.mark.usefixtures("mixed")
+def test_every_encoding_of_the_same_cells_gets_the_same_answer(site):
+    x = column("x", "FP64", [1, np.nan])
+    matrix = {"name": "all", "datatype": "BYTES", "shape": [2, 2], "data": [1, "a", None, "b"]}
+    expected = site.api.ConditionalDensity(model="mixed", table=table(x=[1, np.nan], kind=["a", "b"]))
+    for inputs in [
+        [matrix],
+        [x, encoded("str", ["a", "b"])],
+        [x, encoded("base64", [base64.b64encode(each).decode() for each in [b"a", b"b"]])],
+        [encoded("pd_json", ["1", "NaN"]) | {"name": "x"}, encoded("pd_json", ['"a"', '"b"'])],
+    ]:
+        assert infer(site, "mixed", *inputs)["mean"].tolist() == expected.mean
+
+
+@pytest.mark.usefixtures("mixed")
+def test_the_reply_tells_of_unseen_categories(site):
+    inputs = [X, column("kind", "BYTES", ["a", "NaNa", 'say "NaN"'])]
+    reply = site.web.ok("/v2/models/mixed/infer", {"inputs": inputs})
+    assert reply["parameters"] == {"unseenCategories.kind": 2}
+
+
+@pytest.mark.parametrize("cells", [["False", "True"], ["no", "yes"], [0, 1]])
+def test_flags_are_read_however_they_were_written(site, cells):
+    fit(site.api, "flags", table(on=cells * 20, y=["off", "on"] * 20))
+    for datatype, data in [("BOOL", [False, True]), ("BOOL", [0, 1]), ("FP32", [0.0, 1.0])]:
+        assert infer(site, "flags", column("on", datatype, data))["label"].tolist() == ["off", "on"]
+
+
+@pytest.mark.parametrize(("model", "name"), [("m", "probability_plus"), ("line", "quantiles_0.5")])
+def test_a_frame_has_one_value_in_each_output_for_each_row(site, model, name):
+    asked = {"inputs": [X], "parameters": {"content_type": "pd"}}
+    reply = site.web.ok(f"/v2/models/{model}/infer", asked)
+    assert reply["parameters"] == {"content_type": "pd"}
+    assert all(each["shape"] == [len(each["data"])] == [3] for each in reply["outputs"])
+    data = {each["name"]: each["data"] for each in reply["outputs"]}
+    assert data[name] == infer(site, model, X)[name.split("_")[0]][:, 1].tolist()
+
+
+def test_an_empty_batch_has_the_usual_outputs(site):
+    outputs = infer(site, "m", column("x", "FP64", []))
+    assert list(outputs) == list(infer(site, "m", X))
+    assert outputs["probability"].shape == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("datatype", "size", "binary", "more", "said"),
+    [
+        ("FP64", 7, bytes(7), 0, "end too soon"),
+        ("FP64", 8, bytes(9), 0, "more binary data"),
+        ("FP64", 16, bytes(16), 0, "1 cells"),
+        ("FP64", -8, bytes(8), 0, "need a size"),
+        ("FP64", 8, bytes(8), 9, "Inference-Header-Content-Length"),
+        ("BYTES", 5, struct.pack("<Ic", 2**32 - 1, b"a"), 0, "end too soon"),
+    ],
+)
+def test_bad_binary_data_are_explained(site, datatype, size, binary, more, said):
+    tensor = {"name": "x", "datatype": datatype, "shape": [1]}
+    head = json.dumps({"inputs": [tensor | {"parameters": {"binary_data_size": size}}]}).encode()
+    headers = {"Inference-Header-Content-Length": len(head) + more}
+    reply = site.web.send("POST", "/v2/models/m/infer", head + binary, headers)
+    assert_refused(reply, 400, "INVALID_ARGUMENT", said)
+
+
+@pytest.mark.skipif(not TRITON.exists(), reason="run deploy/install triton")
+@pytest.mark.parametrize("form", ["binary", "json"])
+def test_tritons_own_client(start_server, form):
+    server = start_server(*HTTP)
+    server.cli("fit", "penguins", EXAMPLES / "penguins.csv", "--target", "species")
+    server.cli("fit", "crash", EXAMPLES / "mcycle.csv", "--target", "accel")
+    calls = Path(__file__).with_name("triton_calls.py")
+    subprocess.run([TRITON, calls, server.serving["http"], form], cwd=ROOT, check=True, timeout=300)
 
 
 def test_the_kserve_runtimes_settings_serve_its_probes_and_its_callers(start_server, tmp_path):

@@ -1,4 +1,4 @@
-"""What deploy/kserve/check asks, through Triton's client. Its argument is the HTTP address."""
+"""What test_http_inference.py asks through Triton's client. Arguments: ADDRESS binary|json"""
 
 import csv
 import sys
@@ -9,10 +9,10 @@ from tritonclient.http import InferenceServerClient, InferInput, InferRequestedO
 from tritonclient.utils import InferenceServerException, triton_to_np_dtype
 
 
-def tensor(name: str, datatype: str, cells: list[object]) -> InferInput:
+def tensor(name, datatype, cells):
     array = np.array(cells).astype(triton_to_np_dtype(datatype))
     made = InferInput(name, list(array.shape), datatype)
-    made.set_data_from_numpy(array, binary_data=False)
+    made.set_data_from_numpy(array, binary_data=sys.argv[2] == "binary")
     return made
 
 
@@ -43,4 +43,13 @@ try:
     sys.exit("A model that does not exist has answered.")
 except InferenceServerException as error:
     assert error.status() == "404" and "crash" in error.message()
-print("Triton's client agrees.")
+
+for datatype in ["FP64", "FP32", "FP16", "INT64", "INT32", "INT16", "INT8", "UINT64", "UINT8"]:
+    if datatype == "FP16" and sys.argv[2] == "json":
+        continue
+    means = client.infer("crash", [tensor("times", datatype, [5, 20])]).as_numpy("mean")
+    assert np.array_equal(means, client.infer("crash", times).as_numpy("mean")), datatype
+
+known, missing = client.infer("crash", [tensor("times", "FP64", [5, np.nan])]).as_numpy("sd")
+assert missing > 5 * known
+assert client.infer("crash", [tensor("times", "FP64", [])]).as_numpy("quantiles").shape == (0, 3)

@@ -42,6 +42,8 @@ void Declare(CLI::App& app, Flags& flags) {
   add("--http-hosts", "LIST", flags.http_hosts,
       "Names by which HTTP may be called without tokens or TLS, or *");
   finish(app.add_flag("--read-only", flags.read_only, "Refuse every change to the store"));
+  finish(app.add_flag("--open-readiness", flags.open_readiness,
+                      "Tell callers without a token whether a model is ready"));
   finish(
       app.add_flag("--insecure", flags.insecure, "Listen beyond loopback without authentication"));
 

@@ -21,6 +21,7 @@ struct Flags {
   std::string http_origins;
   std::string http_hosts;
   bool read_only = false;
+  bool open_readiness = false;
   bool insecure = false;
 
   int threads = 0;

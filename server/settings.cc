@@ -68,6 +68,7 @@ absl::Status ReadCredentials(const Flags& flags, Settings& settings) {
   }
   settings.tls = {flags.tls_cert, flags.tls_key, flags.tls_client_ca};
   settings.access.read_only = flags.read_only;
+  settings.access.open_readiness = flags.open_readiness;
   if (flags.token_file.empty()) return absl::OkStatus();
   GPSERVE_ASSIGN_OR_RETURN(const std::string text, ReadSecret("--token-file", flags.token_file));
   auto tokens = ParseTokens(text);

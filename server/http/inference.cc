@@ -133,7 +133,8 @@ Inference::Inference(const std::vector<Route>& routes, Registry& registry, Healt
       describe_density_(Find(routes, "ConditionalDensity")),
       check_(gates.Add(health.CheckRoute())),
       server_metadata_(AddLike(classify_, "ServerMetadata", gates)),
-      model_ready_(AddLike(classify_, "ModelReady", gates)),
+      model_ready_(gates.Add(
+          {classify_.service, "ModelReady", Right::kProbe, classify_.lane, false, nullptr})),
       model_metadata_(AddLike(classify_, "ModelMetadata", gates)),
       model_infer_(AddLike(classify_, "ModelInfer", gates)) {}
 
@@ -176,8 +177,12 @@ Inference::Reply Inference::Ready() const {
 }
 
 Inference::Reply Inference::ModelReady(const std::string& model) const {
-  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(model));
-  return Json{{"name", served->id.name}, {"ready", true}}.dump();
+  const absl::StatusOr<ModelHandle> served = registry_.Acquire(model);
+  if (served.ok()) return Json{{"name", (*served)->id.name}, {"ready", true}}.dump();
+  // The caller may have no token, and the usual message names other models, or files.
+  absl::Status bare(served.status().code(), "the model is not ready; its metadata says why");
+  served.status().ForEachPayload([&](auto key, const auto& value) { bare.SetPayload(key, value); });
+  return bare;
 }
 
 Inference::Reply Inference::ModelMetadata(const std::string& model) const {

@@ -61,7 +61,7 @@ bool Access::MayWrite(std::string_view authorization) const {
 }
 
 absl::Status Access::Check(Right right, std::string_view authorization) const {
-  if (right == Right::kNone) return absl::OkStatus();
+  if (right == Right::kNone || (right == Right::kProbe && open_readiness)) return absl::OkStatus();
   if (!tokens.empty()) {
     const Token* token = FindToken(tokens, authorization);
     if (token == nullptr) {
@@ -70,7 +70,7 @@ absl::Status Access::Check(Right right, std::string_view authorization) const {
               ? R"(this server needs a token, sent as "authorization: Bearer TOKEN")"
               : "this server does not know the token");
     }
-    if (right != Right::kPredict && !token->may_write) {
+    if (right != Right::kProbe && right != Right::kPredict && !token->may_write) {
       return absl::PermissionDeniedError(
           "this token may only predict; fits, changes, exports and monitoring need the write role");
     }

@@ -22,6 +22,7 @@ absl::StatusOr<std::vector<Token>> ParseTokens(const std::string& text);
 struct Access {
   std::vector<Token> tokens;  // With none, every caller may write.
   bool read_only = false;
+  bool open_readiness = false;
 
   // `authorization` is the value of the call's header of that name, or empty.
   absl::Status Check(Right right, std::string_view authorization) const;

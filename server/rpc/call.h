@@ -51,7 +51,7 @@ struct Lane {
 };
 
 // What a method lets its caller do.
-enum class Right : uint8_t { kNone, kPredict, kMonitor, kExport, kChange };
+enum class Right : uint8_t { kNone, kProbe, kPredict, kMonitor, kExport, kChange };
 
 struct Route {
   std::string service;

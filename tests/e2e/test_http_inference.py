@@ -160,7 +160,9 @@ def test_a_bad_request_is_explained(site, body, said):
 def test_every_encoding_of_the_same_cells_gets_the_same_answer(site):
     x = column("x", "FP64", [1, np.nan])
     matrix = {"name": "all", "datatype": "BYTES", "shape": [2, 2], "data": [1, "a", None, "b"]}
-    expected = site.api.ConditionalDensity(model="mixed", table=table(x=[1, np.nan], kind=["a", "b"]))
+    expected = site.api.ConditionalDensity(
+        model="mixed", table=table(x=[1, np.nan], kind=["a", "b"])
+    )
     for inputs in [
         [matrix],
         [x, encoded("str", ["a", "b"])],
@@ -243,3 +245,15 @@ def test_the_kserve_runtimes_settings_serve_its_probes_and_its_callers(start_ser
     host = {"Host": "gpserve-predictor.default.example.com"}
     reply = Web(server, "secret").send("POST", "/v2/models/m/infer", {"inputs": [X]}, host)
     assert reply.json["outputs"][0]["data"] == ["minus", "plus", "plus"]
+
+
+def test_readiness_alone_can_be_opened_to_callers_without_a_token(start_server, tmp_path):
+    (tokens := tmp_path / "tokens").write_text("write secret\n")
+    server = start_server(*HTTP, "--token-file", tokens, "--open-readiness")
+    fit(server.connect("secret"), "salaries")
+    web = Web(server)
+    assert web.ok("/v2/models/salaries/ready")["ready"]
+    absent = web.send("GET", "/v2/models/salary/ready")
+    assert_refused(absent, 404, "MODEL_NOT_FOUND")
+    assert "salaries" not in str(absent.json)
+    assert web.send("GET", "/v2/models/salaries").status == 401

@@ -13,9 +13,21 @@ using Numbers = Chart::Numbers;
 
 constexpr size_t kFewestRows = 5;  // of a point
 
+// From 0 to 1, unless that would flatten a rare class.
+Scale ScaleOfProbabilities(const Numbers& values) {
+  const double most = values.empty() ? 1 : std::ranges::max(values);
+  return {.low = 0, .high = most > 0 && most < 0.5 ? 1.1 * most : 1};
+}
+
 Scale ScaleOfAnswers(const v1::ModelInfo& model, const std::vector<Dependence>& all) {
-  if (!model.classes().empty()) return {};
   Numbers values;
+  if (!model.classes().empty()) {
+    for (const Dependence& each : all) {
+      values.insert(values.end(), each.answer.begin(), each.answer.end());
+      values.insert(values.end(), each.high.begin(), each.high.end());
+    }
+    return ScaleOfProbabilities(values);
+  }
   for (const auto member : {&Dependence::low, &Dependence::answer, &Dependence::high})
     std::ranges::copy(all.front().*member, std::back_inserter(values));
   Scale scale = Scale::Around(std::move(values));
@@ -57,7 +69,8 @@ Html EffectFigure(const v1::ModelInfo& model, const Findings::Effect& effect) {
   return chart.Figure(column->name(), column->name(), answer, labels);
 }
 
-Html CalibrationFigure(const v1::ModelInfo& model, const Scores& scores) {
+Html CalibrationFigure(const v1::ModelInfo& model, const Evaluation& evaluation) {
+  const Scores& scores = evaluation.scores;
   Numbers claimed;
   Numbers observed;
   for (const CalibrationBin& bin : scores.calibration) {
@@ -69,18 +82,19 @@ Html CalibrationFigure(const v1::ModelInfo& model, const Scores& scores) {
     claimed.push_back(coverage.level);
     observed.push_back(coverage.observed);
   }
-  Chart chart({}, {});
+  Numbers both = claimed;
+  both.insert(both.end(), observed.begin(), observed.end());
+  Chart chart(ScaleOfProbabilities(both), ScaleOfProbabilities(both));
   chart.Diagonal();
   chart.Line(claimed, observed, 0);
   chart.Dots(claimed, observed, 0);
   if (model.classes().empty())
     return chart.Figure("Calibration", "probability of a central interval",
                         "share of the targets inside it");
-  return chart.Figure(
-      "Calibration",
-      "predicted probability of " +
-          (model.classes_size() == 2 ? model.classes(1).label() : "the likeliest class"),
-      "observed share");
+  return chart.Figure("Calibration",
+                      "predicted probability of " +
+                          (model.classes_size() == 2 ? evaluation.positive : "the likeliest class"),
+                      "observed share");
 }
 
 Html RocFigure(const Findings& findings) {

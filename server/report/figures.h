@@ -7,7 +7,7 @@
 namespace gpserve::server {
 
 Html EffectFigure(const v1::ModelInfo& model, const Findings::Effect& effect);
-Html CalibrationFigure(const v1::ModelInfo& model, const Scores& scores);
+Html CalibrationFigure(const v1::ModelInfo& model, const Evaluation& evaluation);
 Html RocFigure(const Findings& findings);
 Html PredictedFigure(const v1::ModelInfo& model, std::vector<Outcome> outcomes);
 

@@ -1,9 +1,12 @@
 #include "server/report/findings.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "core/data/errors.h"
 #include "server/report/chart.h"
 
@@ -16,9 +19,10 @@ constexpr double kLeastRelevance = 0.005;
 constexpr int kSteps = 24;
 constexpr size_t kSampledObservations = 20'000;
 
-// The second of two, or else the commonest.
+// The rarer of two, as in an evaluation, or else the commonest.
 std::vector<size_t> ClassesToShow(const v1::ModelInfo& model) {
-  if (model.classes_size() == 2) return {1};
+  if (model.classes_size() == 2)
+    return {model.classes(0).frequency() < model.classes(1).frequency() ? 0U : 1U};
   std::vector<size_t> classes(model.classes_size());
   std::iota(classes.begin(), classes.end(), 0);
   std::ranges::stable_sort(classes, std::greater(), [&](size_t c) {
@@ -28,9 +32,26 @@ std::vector<size_t> ClassesToShow(const v1::ModelInfo& model) {
   return classes;
 }
 
+// Where a month, a weekday or a number comes among its kind; or NaN.
+double PlaceInOrder(const std::string& label) {
+  constexpr std::array kNames = {"january",  "february", "march",    "april",     "may",
+                                 "june",     "july",     "august",   "september", "october",
+                                 "november", "december", "monday",   "tuesday",   "wednesday",
+                                 "thursday", "friday",   "saturday", "sunday"};
+  if (double number = 0; absl::SimpleAtod(label, &number)) return number;
+  const auto* name = std::ranges::find_if(kNames, [&](const char* each) {
+    return label.size() >= 3 && absl::StartsWithIgnoreCase(each, label);
+  });
+  return name == kNames.end() ? NAN : static_cast<double>(name - kNames.begin());
+}
+
 Column ValuesOf(const v1::ColumnInfo& column) {
   Column values{.name = column.name(), .text = {column.common().begin(), column.common().end()}};
+  if (std::ranges::none_of(
+          values.text, [](const std::string& label) { return std::isnan(PlaceInOrder(label)); }))
+    std::ranges::stable_sort(values.text, {}, PlaceInOrder);
   if (column.kind() == v1::COLUMN_KIND_CATEGORICAL) return values;
+  values.text.clear();
   const Scale scale = Scale::Of(column.minimum(), column.median(), column.maximum());
   const bool whole =
       std::ranges::all_of(std::array{column.minimum(), column.median(), column.maximum()},
@@ -106,9 +127,12 @@ absl::Status FindingsBuilder::AddOutcomes(const Table& rows, const Column& targe
   };
   GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> counts, served_.model->Counts(rows, rows_));
   for (size_t row = 0; row < rows.rows(); ++row) {
+    for (size_t k = 0; k < last_row_.size(); ++k) samples_[k].Add(last_row_[k], last_count_);
+    last_row_.clear();
     if (targets.is_text() ? targets.text[row].empty() : std::isnan(targets.numbers[row])) continue;
     ++scored_;
-    for (size_t k = 0; k < samples_.size(); ++k) samples_[k].Add(outcome(row, k), counts[row]);
+    for (size_t k = 0; k < samples_.size(); ++k) last_row_.push_back(outcome(row, k));
+    last_count_ = counts[row];
   }
   return absl::OkStatus();
 }
@@ -130,7 +154,6 @@ absl::StatusOr<std::vector<Findings::Effect>> FindingsBuilder::Effects() const {
 
 absl::StatusOr<Findings> FindingsBuilder::Result() const {
   Findings findings{.rows = rows_};
-  for (const OutcomeSample& sample : samples_) findings.outcomes.push_back(sample.outcomes());
   GPSERVE_ASSIGN_OR_RETURN(findings.effects, Effects());
   for (const size_t c : classes_)
     findings.labels.push_back(served_.info.classes(static_cast<int>(c)).label());
@@ -141,6 +164,14 @@ absl::StatusOr<Findings> FindingsBuilder::Result() const {
   }
   if (scored_ > 0) {
     GPSERVE_ASSIGN_OR_RETURN(findings.evaluation, evaluator_->Result());
+  }
+  // The evaluation has dropped one more than the rows without a target if the last holds sums.
+  const bool last_is_data =
+      findings.evaluation && findings.evaluation->dropped_rows + scored_ <= rows_;
+  for (size_t k = 0; k < samples_.size(); ++k) {
+    OutcomeSample sample = samples_[k];
+    if (last_is_data && !last_row_.empty()) sample.Add(last_row_[k], last_count_);
+    findings.outcomes.push_back(sample.outcomes());
   }
   return findings;
 }

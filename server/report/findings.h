@@ -65,6 +65,8 @@ class FindingsBuilder {
   absl::StatusOr<std::unique_ptr<DriftMonitor>> monitor_;
   std::unique_ptr<Evaluator> evaluator_;
   std::vector<OutcomeSample> samples_;
+  std::vector<Outcome> last_row_;  // It joins the samples only once it is known to be data.
+  double last_count_ = 0;
   size_t rows_ = 0;
   size_t scored_ = 0;
 };

@@ -152,7 +152,7 @@ Html OnTheRows(const v1::ModelInfo& model, const Findings& findings) {
         own && plain)
       rows.push_back({name, Rounded(*own), Rounded(*plain)});
   }
-  Html figures = CalibrationFigure(model, all.scores);
+  Html figures = CalibrationFigure(model, all);
   if (!model.classes().empty()) {
     figures += RocFigure(findings);
   } else if (all.scores.rmse) {  // A censored target is not the actual one.
@@ -161,7 +161,21 @@ Html OnTheRows(const v1::ModelInfo& model, const Findings& findings) {
   return Paragraph(fmt::format(
              "On the {} {} given. If the model learned from them, these scores flatter it.",
              all.rows, model.options().count().empty() ? "rows" : "observations")) +
+         (all.positive.empty() ? Html()
+                               : Paragraph("The positive class is " + all.positive + ".")) +
          TableOf({"", "Model", "Baseline"}, rows) + Figures(figures);
+}
+
+// How the model does on the rows given matters more than what its fit claimed, so it comes first.
+Html Verdict(const Findings& findings) {
+  if (!findings.evaluation) return {};
+  const double own = findings.evaluation->scores.log_loss;
+  const double plain = findings.evaluation->baseline.log_loss;
+  const bool loses = !(own <= plain);
+  return Html::Element(loses ? "p id='verdict' class='alarm'" : "p id='verdict'",
+                       fmt::format("On the rows given, the model's log loss is {:.3f}. A baseline "
+                                   "that ignores the columns has {:.3f}{}.",
+                                   own, plain, loses ? ", so the model does worse" : ""));
 }
 
 Html Drift(const Findings& findings) {
@@ -187,8 +201,8 @@ std::string PageOf(const LoadedModel& served, const Findings& findings) {
   const v1::ModelInfo& model = served.info;
   const std::string name = fmt::format("{}@{}", served.id.name, served.id.version);
   const Html body =
-      Html::Element("h1", name) + About(model) +
-      Section("score", "Honest score", HonestScore(model)) +
+      Html::Element("h1", name) + Verdict(findings) + About(model) +
+      Section("score", "Score of the fit", HonestScore(model)) +
       Section("importance", "Importance", Importance(model)) +
       (findings.effects.empty() ? Html()
                                 : Section("effects", "Effects", Effects(model, findings))) +

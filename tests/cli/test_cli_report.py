@@ -80,3 +80,30 @@ def test_users_text_stays_text_and_no_row_is_shown(server, show, browser, tmp_pa
     assert find("#effects figcaption")[0].text == HOSTILE
     assert not find("script, img")
     assert "only one person" not in browser.page_source
+
+
+def test_a_rare_class_fills_its_axis_and_months_are_in_order(server, show, tmp_path):
+    generator = random.Random(0)
+    names = ["Jan", "Feb", "Mar", "Apr", "May", "Jun"]
+    months = generator.choices(names, k=3000)
+    y = ["fraud" if generator.random() < 0.025 * names.index(each) else "ok" for each in months]
+    server.cli("fit", "m", write_csv(tmp_path / "rows.csv", month=months, y=y), "--target", "y")
+    words = texts(show(server, "m")("#effects svg text"))
+    assert [word for word in words if word in names] == names
+    assert "probability of fraud" in words
+    assert 0.1 <= max(float(word) for word in words if word[:1].isdigit()) <= 0.25
+
+
+def test_the_rows_given_decide_the_verdict_and_their_sums_are_no_row(server, show, tmp_path):
+    generator = random.Random(0)
+    x = [generator.randrange(100) for _ in range(200)]
+    y = [each + generator.randrange(10) for each in x]
+    file = write_csv(tmp_path / "rows.csv", x=x, y=y)
+    server.cli("fit", "m", file, "--target", "y")
+    find = show(server, "m", file)
+    assert find("#verdict") and not find("#verdict.alarm")
+    picture = find("#rows svg")[1].get_attribute("outerHTML")
+    summed = write_csv(tmp_path / "summed.csv", x=[*x, sum(x)], y=[*y, sum(y)])
+    assert show(server, "m", summed)("#rows svg")[1].get_attribute("outerHTML") == picture
+    changed = write_csv(tmp_path / "changed.csv", x=x, y=y[::-1])
+    assert "does worse" in show(server, "m", changed)("h1 + .alarm")[0].text

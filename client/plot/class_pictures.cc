@@ -68,7 +68,7 @@ std::vector<Numbers> Shades(const v1::PredictProbaResponse& answer) {
 void AddObserved(Scene& scene, const std::vector<Axis>& axes, Figure& figure) {
   const v1::ModelInfo& model = scene.model();
   const Numbers x = scene.ObservedAlong(axes[0]);
-  const Numbers y = scene.ObservedAlong(axes[1]);
+  const Numbers y = scene.ObservedAlong(axes[1], 1);
   const size_t shown = std::min(x.size(), kMostPoints);
   std::vector<Numbers> points(3);
   for (size_t k = 0; k < shown; ++k) {

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
+#include <numeric>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "client/input/cells.h"
 #include "client/output/description.h"
@@ -31,6 +32,40 @@ bool IsCategorical(const v1::ColumnInfo& column) {
 bool HasLongTail(const v1::ColumnInfo& column) {
   return column.minimum() >= 0 && column.median() > column.minimum() &&
          column.maximum() - column.median() > kLongTail * (column.median() - column.minimum());
+}
+
+bool HasValue(const v1::Column& column, int row, const std::string& value) {
+  if (column.text().empty()) return column.numbers(row) == ParseNumber(value);
+  const std::optional<double> number = ParseNumber(value);
+  return number ? ParseNumber(column.text(row)) == number
+                : absl::EqualsIgnoreCase(column.text(row), value);
+}
+
+// The rows that have each of the values, so far as the table has their columns.
+std::vector<int> RowsWith(const std::vector<Assignment>& values, const v1::Table& table) {
+  std::vector<int> rows(table.row_count());
+  std::iota(rows.begin(), rows.end(), 0);
+  for (const v1::Column& column : table.columns()) {
+    for (const Assignment& each : values) {
+      if (each.column == column.name())
+        std::erase_if(rows, [&](int row) { return !HasValue(column, row, each.value); });
+    }
+  }
+  return rows;
+}
+
+// The rows must be in order.
+void KeepRows(const std::vector<int>& rows, v1::Table& table) {
+  const auto keep = [&](auto& cells) {
+    if (cells.empty()) return;
+    for (int place = 0; const int row : rows) cells.SwapElements(place++, row);
+    cells.erase(cells.begin() + std::ssize(rows), cells.end());
+  };
+  for (v1::Column& column : *table.mutable_columns()) {
+    keep(*column.mutable_numbers());
+    keep(*column.mutable_text());
+  }
+  table.set_row_count(rows.size());
 }
 
 }  // namespace
@@ -81,6 +116,8 @@ Scene::Scene(const Endpoint& endpoint, const Question& question)
       const std::string& name = Predictor(typed->column).name();
       std::ranges::find(held_, name, &Assignment::column)->value = typed->value;
       std::erase(free_columns_, name);
+      if (IsCategorical(Predictor(name)) || NamesGroups(model().options(), name))
+        chosen_.push_back({name, typed->value});
     }
   }
 }
@@ -166,15 +203,24 @@ void Scene::LayTargetAlong(std::string_view side, const Numbers& values, Figure&
   figure.Span(side, values);
 }
 
+void Scene::ReadObserved() {
+  auto batches = inquiry_.Batches(/*with_target=*/true);
+  v1::ReadTableRequest request;
+  request.set_model(Reference(model()));
+  // The file may be sorted by the chosen columns, so that their rows come late.
+  for (auto batch = batches.Next(kMostObserved); batch; batch = batches.Next(kMostObserved)) {
+    written_ = *request.mutable_table() = std::move(batch->table);
+    observed_ = inquiry_.connection().Call(request).table();
+    const std::vector<int> rows = RowsWith(chosen_, observed_);
+    KeepRows(rows, *written_);
+    KeepRows(rows, observed_);
+    if (!rows.empty()) return;
+  }
+}
+
 const v1::Column& Scene::Observed(const std::string& column) {
   if (about_file_.source.arguments.empty()) return v1::Column::default_instance();
-  if (!written_) {
-    written_ = inquiry_.Batches(/*with_target=*/true).Next(kMostObserved).value().table;
-    v1::ReadTableRequest request;
-    request.set_model(Reference(model()));
-    *request.mutable_table() = *written_;
-    observed_ = inquiry_.connection().Call(request).table();
-  }
+  if (!written_) ReadObserved();
   const auto found = std::ranges::find(observed_.columns(), column,
                                        [](const v1::Column& each) { return each.name(); });
   if (found == observed_.columns().end())
@@ -182,15 +228,16 @@ const v1::Column& Scene::Observed(const std::string& column) {
   return *found;
 }
 
-Numbers Scene::ObservedAlong(const Axis& axis) {
+Numbers Scene::ObservedAlong(const Axis& axis, size_t side) {
+  // The inverse of the plastic number, and its square, spread points evenly over a square.
+  const double stride = side == 0 ? 0.7548776662 : 0.5698402910;
   const v1::Column& column = Observed(axis.column);
   Numbers places(column.numbers().begin(), column.numbers().end());
   for (const std::string& cell : column.text()) {
     auto category = std::ranges::find(axis.categories, cell);
     if (category == axis.categories.end())
       category = std::ranges::find(axis.categories, Folded(cell), Folded);
-    const double jitter =
-        0.6 * (std::fmod(static_cast<double>(places.size()) * std::numbers::phi, 1.0) - 0.5);
+    const double jitter = 0.6 * (std::fmod(static_cast<double>(places.size()) * stride, 1.0) - 0.5);
     places.push_back(category == axis.categories.end()
                          ? NAN
                          : static_cast<double>(category - axis.categories.begin()) + jitter);
@@ -201,17 +248,11 @@ Numbers Scene::ObservedAlong(const Axis& axis) {
 v1::ConditionalDensityResponse Scene::AskOfObserved(const v1::ConditionalDensityRequest& asked,
                                                     size_t most) {
   Batch batch{.table = written_.value(), .lines = {}};
-  const int rows = static_cast<int>(std::min<size_t>(batch.table.row_count(), most));
-  batch.table.set_row_count(rows);
+  std::vector<int> rows(std::min<size_t>(batch.table.row_count(), most));
+  std::iota(rows.begin(), rows.end(), 0);
+  KeepRows(rows, batch.table);
   batch.table.set_made_up(true);
   batch.table.mutable_columns()->RemoveLast();  // the target
-  for (v1::Column& column : *batch.table.mutable_columns()) {
-    if (column.text().empty()) {
-      column.mutable_numbers()->Truncate(rows);
-    } else {
-      column.mutable_text()->DeleteSubrange(rows, column.text_size() - rows);
-    }
-  }
   return inquiry_.connection().Call(inquiry_.Request(asked, batch));
 }
 

@@ -57,10 +57,12 @@ class Scene {
   // "p(y | x, z = 3)", for an event and the predictors that vary.
   std::string Title(const std::string& event, const std::vector<Axis>& axes) const;
 
-  // A column of the file's first rows, as the model reads it. It is empty without a file.
+  // A column of the file's first rows that have the categories that were typed, as the model reads
+  // it. It is empty without a file.
   const v1::Column& Observed(const std::string& column);
-  // Where those rows lie along an axis. Those of one category are spread out a little.
-  Numbers ObservedAlong(const Axis& axis);
+  // Where those rows lie along an axis. Those of one category are spread out a little, in one way
+  // for side 0 of a picture and in another for side 1.
+  Numbers ObservedAlong(const Axis& axis, size_t side = 0);
 
   // Asks about the first of those rows. There must be some.
   v1::ConditionalDensityResponse AskOfObserved(const v1::ConditionalDensityRequest& asked,
@@ -70,10 +72,12 @@ class Scene {
 
  private:
   Batch Grid(const std::vector<Axis>& axes) const;
+  void ReadObserved();
 
   Question about_file_;
   Inquiry inquiry_;
-  std::vector<Assignment> held_;  // for each predictor, most relevant first
+  std::vector<Assignment> held_;    // for each predictor, most relevant first
+  std::vector<Assignment> chosen_;  // the categories and groups that were typed
   std::vector<std::string> free_columns_;
   std::optional<v1::Table> written_;  // the file's first rows
   v1::Table observed_;                // the same, once read

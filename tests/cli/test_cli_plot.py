@@ -5,6 +5,7 @@ import re
 import stat
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from support.user import EXAMPLES, refusal, rows_of, write_csv
 
@@ -145,3 +146,36 @@ def test_long_text_is_cut_between_characters(server, tmp_path):
     assert "a" + "é" * 13 in texts(tmp_path / "p.svg")
     message = refusal(server.cli("plot", "m", "--x", names[0], check=False))
     assert f'"a{"é" * 29}..."' in message
+
+
+def dots(svg):
+    """Where the smallest kind of round point is drawn."""
+    found = re.findall(
+        r"#gpPt6' transform='translate\((.+?),(.+?)\) scale\((.+?)\)", svg.read_text()
+    )
+    least = min((float(scale) for *_, scale in found), default=0)
+    return np.array([(float(x), float(y)) for x, y, scale in found if float(scale) == least])
+
+
+def test_only_the_rows_of_a_typed_category_are_laid_over(server, tmp_path):
+    shops = ["B"] * 5100 + ["A"] * 40
+    x = np.random.default_rng(0).random(len(shops))
+    y = x + [5 * (shop == "A") for shop in shops] + np.sin(999 * x) / 9
+    file = write_csv(tmp_path / "all.csv", x=x, shop=shops, y=y)
+    own = write_csv(tmp_path / "own.csv", x=x[-40:], shop=shops[-40:], y=y[-40:])
+    server.cli("fit", "m", file, "--target", "y", "--task", "regress")
+    for name, rows in [("all", file), ("own", own)]:
+        server.cli("plot", "m", rows, "shop=A", "-o", tmp_path / f"{name}.svg")
+    assert len(dots(tmp_path / "own.svg")) >= 40
+    assert np.array_equal(dots(tmp_path / "all.svg"), dots(tmp_path / "own.svg"))
+    server.cli("plot", "m", own, "shop=B", "-o", tmp_path / "none.svg")
+    assert len(dots(tmp_path / "none.svg")) <= 1
+
+
+def test_the_points_in_one_cell_of_a_map_form_no_line(server, tmp_path):
+    a, b = ["p", "q"] * 100, ["r", "r", "s", "s"] * 50
+    file = write_csv(tmp_path / "rows.csv", a=a, b=b, y=["u", "v", "v", "v"] * 50)
+    server.cli("fit", "m", file, "--target", "y")
+    one = write_csv(tmp_path / "one.csv", a=["p"] * 100, b=["r"] * 100, y=["u"] * 100)
+    server.cli("plot", "m", one, "--x", "a", "--y", "b", "-o", tmp_path / "p.svg")
+    assert abs(np.corrcoef(dots(tmp_path / "p.svg").T)[0, 1]) < 0.3

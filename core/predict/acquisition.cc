@@ -137,6 +137,18 @@ void PickGreedily(const Shortlist& shortlist, const Correlation& correlation, Ju
   }
 }
 
+// Whether the noise in the runs is large beside the differences between them.
+bool SeemNoisy(const std::vector<Prospect>& runs) {
+  constexpr double kNoticeableShare = 0.1;  // of their variance
+  Matrix means(runs.size(), 1);
+  double noise = 0;
+  for (Index i = 0; const Prospect& run : runs) {
+    means(i++, 0) = run.mean;
+    noise += Square(run.sd) / run.signal / static_cast<double>(runs.size());
+  }
+  return noise > kNoticeableShare * ColumnVariances(means).sum();
+}
+
 // Any refit changes what the model believes, and so this.
 uint64_t Fingerprint(const Shortlist& shortlist) {
   uint64_t bits = 0;
@@ -160,7 +172,8 @@ Acquisition::Acquisition(const Objective& objective, const SuggestQuery& query, 
   const bool replicated = std::ranges::adjacent_find(tried_, [](const auto& a, const auto& b) {
                             return a.second == b.second;
                           }) != tried_.end();
-  avoids_repeats_ = !replicated && query.rule != Rule::kThompson;
+  // A bandit cannot wait for that, so for Thompson's rule it is enough that the model sees noise.
+  avoids_repeats_ = !replicated && (query.rule != Rule::kThompson || !SeemNoisy(Assess(runs)));
 }
 
 void Acquisition::Remember(Features rows) {

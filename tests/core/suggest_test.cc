@@ -142,6 +142,26 @@ TEST(Thompson, WithoutASeedRepeatsForOneModelAndDrawsAfreshForTheNext) {
   EXPECT_GT(rows.size(), 4);
 }
 
+TEST(Thompson, RepeatsARunOnlyIfThereIsNoise) {
+  const auto repeats = [](double noise) {
+    const std::vector<double> grid = Line(0, 1, 41);
+    Random random(1);
+    std::vector<Column> runs = {{"x1"}, {"y"}};
+    for (size_t run = 0; run < 24; ++run) {
+      const double x = grid[run < 9 ? 5 * run
+                                    : Suggest(FitY(runs, {.task = Task::kRegress}), grid,
+                                              {Goal::kMaximize, Rule::kThompson})[0]
+                                              .row -
+                                          1];
+      runs[0].numbers.push_back(x);
+      runs[1].numbers.push_back(std::sin(5 * x) + (noise * random.Normal()));
+    }
+    return 24 - std::set(runs[0].numbers.begin(), runs[0].numbers.end()).size();
+  };
+  EXPECT_EQ(repeats(0), 0);
+  EXPECT_GT(repeats(0.4), 0);
+}
+
 TEST(Search, KeepsAwayFromPendingRuns) {
   const std::vector<double> x{20, 20.001, -20};
   EXPECT_EQ(Suggest(Wave(), x, {.goal = Goal::kMaximize, .pending = {{"x1", {20.002}}}})[0].row, 3);

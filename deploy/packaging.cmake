@@ -25,9 +25,17 @@ write_basic_package_version_file(gpserve-config-version.cmake COMPATIBILITY Same
 install(FILES deploy/gpserve-config.cmake ${PROJECT_BINARY_DIR}/gpserve-config-version.cmake
         DESTINATION ${package_dir})
 
+# Debian's policy wants these two files under these names, and the second compressed.
+install(FILES LICENSE TYPE DOC RENAME copyright)
+execute_process(COMMAND gzip -9 --no-name --stdout ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+                OUTPUT_FILE ${PROJECT_BINARY_DIR}/changelog.gz COMMAND_ERROR_IS_FATAL ANY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS CHANGELOG.md)
+install(FILES ${PROJECT_BINARY_DIR}/changelog.gz TYPE DOC)
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_CONTACT "The gpserve authors")
+set(CPACK_PACKAGE_CONTACT "The gpserve authors"
+    CACHE STRING "The .deb's maintainer, as NAME <ADDRESS>")
 set(CPACK_PACKAGE_DESCRIPTION "A server, a command line and a C++ library that answer p(y|x).")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)

@@ -1,5 +1,6 @@
 """What `cmake --install` and the .deb hold, used from outside the checkout."""
 
+import gzip
 import os
 import shutil
 import subprocess
@@ -57,3 +58,6 @@ def test_the_deb_does_the_main_job_and_names_its_libraries(tmp_path):
     assert all(library in depends for library in ("libgrpc++", "libopenblas", "libcsv"))
     run("dpkg-deb", "--extract", deb, tmp_path / "root")
     check_installation(tmp_path / "root/usr")
+    papers = tmp_path / "root/usr/share/doc/gpserve"
+    assert (papers / "copyright").read_text() == (ROOT / "LICENSE").read_text()
+    assert gzip.decompress((papers / "changelog.gz").read_bytes()).startswith(b"# Changelog")

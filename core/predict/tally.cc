@@ -159,7 +159,7 @@ void DensityTally::Add(const Distribution& distribution, const Quantiles& quanti
   const double error = distribution.Mean() - y;
   sum_ += count * error;
   absolute_sum_ += count * std::abs(error);
-  squares_ += count * Square(error);
+  root_of_squares_ = std::hypot(root_of_squares_, std::sqrt(count) * error);
   crps_ += count * Crps(quantiles, y);
   for (auto& [level, loss] : pinball_)
     loss += count * Pinball(y, distribution.Quantile(level), level);
@@ -172,7 +172,7 @@ Scores DensityTally::Means(double rows) const {
   scores.log_loss = log_loss_ / rows;
   if (!censored_) {
     scores.crps = crps_ / rows;
-    scores.rmse = std::sqrt(squares_ / rows);
+    scores.rmse = root_of_squares_ / std::sqrt(rows);
     scores.mae = absolute_sum_ / rows;
     scores.bias = sum_ / rows;
     for (const auto& [level, loss] : pinball_) scores.pinball.push_back({level, loss / rows});

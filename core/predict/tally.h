@@ -87,7 +87,7 @@ class DensityTally {
   // Of the errors of the means.
   double sum_ = 0;
   double absolute_sum_ = 0;
-  double squares_ = 0;
+  double root_of_squares_ = 0;  // whose sum could overflow
   std::optional<std::vector<RankedDuration>> durations_;
   std::array<Coverage, 4> coverage_ = {{{0.5}, {0.8}, {0.9}, {0.95}}};
 };

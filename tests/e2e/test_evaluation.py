@@ -61,3 +61,12 @@ def test_many_numbers_are_cut_into_ranges_however_the_rows_arrive(api, rows):
     for step in [30, rows]:
         assert list(segments("amount", step).items()) == list(zip(names, counts, strict=True))
     assert list(segments("day", rows)) == [str(day) for day in range(31)]
+
+
+def test_the_scores_of_huge_targets_are_in_their_scale(api):
+    def rmse(scale):
+        rows = table(x=AMOUNT[:40], y=scale * (AMOUNT[:40] + AMOUNT[40:80]))
+        fit(api, "huge", rows)
+        return api.Evaluate(model="huge", table=rows).scores.rmse / scale
+
+    assert rmse(1e300) == pytest.approx(rmse(1), rel=0.01)

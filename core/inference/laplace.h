@@ -46,6 +46,7 @@ class Laplace final : public Approximation {
 
   // The next fit starts from these.
   Sites& sites() { return sites_; }
+  const Sites& sites() const { return sites_; }
 
  private:
   bool pooled() const { return set_.dimensions() == 0; }

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kWantedAcceptance = 0.75;
 constexpr double kLongestStep = 0.8;
-constexpr int kMostSteps = 32;
+constexpr int kMostSteps = 64;
 constexpr double kFirstSpread = 0.3;
 
 // The covariance of the later vectors, transformed, and shrunk towards the identity.

@@ -1,6 +1,7 @@
 #include "core/inference/mcmc/sampler.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "core/inference/mcmc/ensemble.h"
@@ -27,6 +28,22 @@ Vector Watched(const Chain& chain) {
   watched << hyper, chain.point().log_likelihood,
       Vector::NullaryExpr(kWatchedValues, [&](Index i) { return f(i % f.rows(), i % f.cols()); });
   return watched;
+}
+
+// The share of the rows' curvatures that their mean accounts for, by the squares of the entries.
+double LikenessOfCurvatures(const Laplace& laplace, const Likelihood& likelihood) {
+  constexpr Index kComparedRows = 64;
+  const Index rows = std::min(laplace.process().rows(), kComparedRows);
+  const FloatMatrix f =
+      laplace.process().Times(laplace.w() * laplace.scale().asDiagonal(), rows).cast<float>();
+  Matrix sum = Matrix::Zero(f.cols(), f.cols());
+  double squares = 0;
+  for (Index i = 0; i < rows; ++i) {
+    const Matrix own = likelihood.Coupling(f.row(i));
+    sum += own;
+    squares += own.squaredNorm();
+  }
+  return squares > 0 ? sum.squaredNorm() / squares / static_cast<double>(rows) : 1;
 }
 
 class Sampler final : public Ensemble {
@@ -188,15 +205,21 @@ Matrix SideBySide(const std::vector<Matrix>& draws) {
   return all;
 }
 
-SamplingProblem GuidedBy(const Laplace::Sites& sites, const Process& process,
-                         const Hyperparameters& mode, const Likelihood& likelihood) {
+SamplingProblem GuidedBy(const Laplace& laplace, const Hyperparameters& mode,
+                         const Likelihood& likelihood) {
+  // Laplace's sites give each row the mean curvature of all. Where the rows differ, as when sharp
+  // modes move, that pins down much that a row leaves free. Chains only diffuse along such
+  // directions, and the amplitude with them, whereas sites that are too weak merely shorten the
+  // steps. The power was chosen on tables with two branches.
+  const double strength = std::pow(LikenessOfCurvatures(laplace, likelihood), 5);
+  const Laplace::Sites& sites = laplace.sites();
   const Eigensystem coupling = Decompose(sites.coupling);
-  return {process.x(),
-          process.anchors(),
+  return {laplace.process().x(),
+          laplace.process().anchors(),
           mode,
           likelihood,
-          sites.lambda,
-          sites.nu,
+          strength * sites.lambda,
+          strength * sites.nu,
           coupling.values.cwiseSqrt().asDiagonal() * coupling.vectors};
 }
 

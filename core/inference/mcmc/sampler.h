@@ -51,8 +51,8 @@ struct Samples {
   McmcSummary summary;
 };
 
-SamplingProblem GuidedBy(const Laplace::Sites& sites, const Process& process,
-                         const Hyperparameters& mode, const Likelihood& likelihood);
+SamplingProblem GuidedBy(const Laplace& laplace, const Hyperparameters& mode,
+                         const Likelihood& likelihood);
 
 // Runs four chains until they agree. It keeps about `draws` draws, and at least two in each visit.
 Samples RunChains(const SamplingProblem& problem, Index draws, Random& random, Job& job);

@@ -14,6 +14,9 @@ constexpr size_t kMostPoints = 400;
 // A warp puts a steep edge at the smallest value seen, so it needs many rows and a clear gain.
 constexpr double kFewestRowsToWarp = 200;
 constexpr double kGainToWarp = 0.05;
+// A warp also gains a little by favouring one of two modes, and blurs the other. The usual fit then
+// splits the modes between experts, but a sampled one cannot.
+constexpr double kGainToWarpUnderMcmc = 0.25;
 
 // A few hundred weighted values that stand for the sample.
 std::vector<WeightedValue> Summarise(const Sample& sample) {
@@ -161,7 +164,8 @@ BaseDensity FitMarginalBase(const NumericTarget& target, const FitOptions& optio
 
   const double edge = target.skews_right ? target.sample.Quantile(0.02) - target.tame.low
                                          : target.tame.high - target.sample.Quantile(0.98);
-  double bar = best.log_score + kGainToWarp;
+  double bar =
+      best.log_score + (options.inference == Inference::kMcmc ? kGainToWarpUnderMcmc : kGainToWarp);
   for (double knee = 1; knee > std::max({edge, target.width, 1e-6}); knee /= 3) {
     const Candidate warped =
         FitLocationAndScale(values, target.width, target.Warp(knee), options, shape);

@@ -210,9 +210,8 @@ Report LogisticGpFit::Sample(std::vector<ShapePosterior>& members) {
   trainer_.TakeRows();
   plain() ? trainer_.Condition(recipe_.final) : ShrinkBasis();
   trainer_.Condition(recipe_.final);
-  const Samples samples =
-      RunChains(GuidedBy(laplace_.sites(), laplace_.process(), trainer_.hyper(), likelihood_),
-                context_.recipe.sampling.draws, context_.random, context_.job);
+  const Samples samples = RunChains(GuidedBy(laplace_, trainer_.hyper(), likelihood_),
+                                    context_.recipe.sampling.draws, context_.random, context_.job);
   trainer_.hyper() = samples.mean;
   trainer_.Condition(recipe_.final);
 

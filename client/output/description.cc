@@ -243,6 +243,7 @@ std::string Values(const v1::ModelInfo& model, const v1::ColumnInfo& column) {
   if (NamesGroups(model.options(), column.name()))
     return Counted(column.categories(), model.group_columns_size() > 1 ? "kind" : "group");
   if (column.kind() == v1::COLUMN_KIND_CATEGORICAL) {
+    if (column.most_common().empty()) return Counted(column.categories(), "kind");
     return fmt::format("{} kinds, most often {}", column.categories(), column.most_common());
   }
   const auto text = [&](double value) {

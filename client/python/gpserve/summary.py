@@ -142,7 +142,8 @@ def _columns(model: pb.ModelInfo) -> Iterator[tuple[str, ...]]:
             yield column.name, kind, "", "", "", column.note
             continue
         if column.kind == pb.COLUMN_KIND_CATEGORICAL:
-            values = f"{column.categories:,} kinds, most often {column.most_common}"
+            values = f"{column.categories:,} kinds"
+            values += f", most often {column.most_common}" if column.most_common else ""
         else:
             values = " to ".join(
                 _value(end, column.format) for end in (column.minimum, column.maximum)

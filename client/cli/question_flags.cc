@@ -45,7 +45,10 @@ void AddRowByRow(CLI::App& command, Question& question) {
 
 void AddThreshold(const Binder& flag) {
   flag("--threshold", "Give the label to rows whose probability of it is at least this");
-  flag("--label", "The class that counts as positive. Default: the second of two", "positive")
+  flag("--label",
+       "The class that counts as positive. Of two, a threshold is for the second, and scores are "
+       "else of the rarer",
+       "positive")
       ->type_name("CLASS");
 }
 

@@ -14,6 +14,7 @@ from support.web import Web, assert_refused
 
 DELETE = ("POST", "/v1/DeleteModel", {"model": "m"})
 CHANGES = {"Fit", "FitStream", "Update", "DeleteModel", "SetAlias", "ImportModel"}
+CHANGES |= {"Calibrate", "Backtest"}
 
 
 @pytest.fixture
@@ -47,8 +48,8 @@ def test_tokens_and_roles(start_server, tokens):
         assert set(statuses(Web(server, token)).values()) == {401}
     assert Web(server).send(*DELETE).headers["WWW-Authenticate"] == "Bearer"
     assert Web(server).ok("/v2/health/ready")
-    assert denied(Web(server, "secret-p")) == denied(Web(start_server(*HTTP, "--read-only")))
-    assert denied(Web(server, "secret-p")) == CHANGES
+    assert denied(Web(start_server(*HTTP, "--read-only"))) == CHANGES
+    assert denied(Web(server, "secret-p")) == CHANGES | {"Monitor"}
     assert denied(Web(server, "secret-w")) == set()
     Web(server, "secret-w").send("POST", "/v1/Fit", {"name": "m", "rows": [{"secret": ["secret"]}]})
     Web(server).send("GET", "/v2/models/secret")

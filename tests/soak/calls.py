@@ -121,6 +121,7 @@ class Script:
         yield Call("Evaluate", pb.EvaluateRequest(model="classes", table=classes))
         for method, models in [
             ("EvaluateStream", {"model": "density"}),
+            ("Monitor", {"model": "density"}),
             ("Compare", {"first": "density", "second": "curve"}),
             ("Drift", {"model": "density"}),
             ("Report", {"model": "density"}),
@@ -147,6 +148,11 @@ class Script:
         ]
         yield Call("FitStream", parts, store)
         yield Call("Update", [pb.UpdateRequest(model=name, chunk=rows(20))], store)
+        yield Call("Calibrate", [pb.CalibrateRequest(model=name, chunk=rows(20))], store)
+        past = {"task": "TASK_REGRESS", "time": "a", "time_budget_seconds": 1}
+        yield Call(
+            "Backtest", [pb.BacktestRequest(target="y", chunk=rows(60), options=past, origins=2)]
+        )
         yield Call("ImportModel", [pb.ImportModelRequest(name=name, data=self._file)], store)
         yield Call("SetAlias", pb.SetAliasRequest(model=f"{name}@1", alias="again"))
 

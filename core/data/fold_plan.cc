@@ -128,6 +128,9 @@ FoldPlan FoldPlan::Forward(const Vector& times, const Vector& weights, int folds
     if (origin != origins.end()) scored.insert(plan.clusters[static_cast<size_t>(row)]);
   }
   if (scored.size() < kFewestStretches) plan.clusters.clear();
+  // A few rows of a new year could say anything.
+  const Index later = times.size() - std::ranges::count(plan.pieces, kNever, &Piece::fold);
+  if (later < std::min<Index>(30, times.size() / 20)) plan.folds = 0;
   plan.places.resize(plan.pieces.size());
   for (Index place = 0;
        const Index row : OrderOf(Vector(times.array().isNaN().select(-INFINITY, times))))

@@ -28,33 +28,37 @@ std::optional<InputBlock> Extrapolation::AtEdge(const InputBlock& block) const {
 std::optional<Extrapolation::Change> Extrapolation::Beyond(const InputBlock& block, size_t row,
                                                            const Eigen::ArrayXd& at_edge,
                                                            Statistics statistics) const {
-  // In widths of the data. Slopes are taken over as long a stride as they are to be carried.
-  constexpr float kFarthest = 2;
+  // In widths of the data. A slope is taken over about as long a stride as it is to be carried. It
+  // is not carried far, but the doubt goes on growing.
   constexpr float kShortestStride = 0.2F;
-  constexpr float kLongestStride = 0.5F;
+  constexpr float kLongestStride = 0.3F;
+  constexpr float kFarthestShift = 2;
+  constexpr float kFarthestDoubt = 20;
 
   const FloatMatrix edge = Clamped(block.completions(row));
-  const Eigen::RowVectorXf widths = high - low;
-  const Eigen::RowVectorXf excess = (block.completions(row) - edge)
-                                        .colwise()
-                                        .mean()
-                                        .cwiseMin(kFarthest * widths)
-                                        .cwiseMax(-kFarthest * widths);
-  const float distance = excess.cwiseAbs().cwiseQuotient(widths.cwiseMax(1e-6F)).maxCoeff();
+  const Eigen::ArrayXf widths = (high - low).cwiseMax(1e-6F);
+  const Eigen::ArrayXf excess =
+      (block.completions(row) - edge).colwise().mean().transpose().array() / widths;
+  const Eigen::ArrayXf near = excess.min(kFarthestShift).max(-kFarthestShift);
+  const float distance = near.abs().maxCoeff();
   if (!(distance > 0)) return std::nullopt;
 
   const float strides = distance / std::clamp(distance, kShortestStride, kLongestStride);
   InputBlock inner = block.Rows(row, 1);
   const auto inward = [&](float count) {
-    inner.x = Clamped(edge.rowwise() - (count / strides * excess));
+    inner.x = Clamped(edge.rowwise() - (count / strides * near * widths).matrix().transpose());
     return statistics(inner);
   };
   const Eigen::ArrayXd between = inward(1);
   const Eigen::ArrayXd last = at_edge - between;
   const Eigen::ArrayXd before = between - inward(2);
-  // The slope is the gentler of the two, or 0 if they disagree. Even a straight line may not go on.
-  const Eigen::ArrayXd slope = last.min(before).max(0) + last.max(before).min(0);
-  return Change{strides * slope, strides * ((last - before).abs() + (slope.abs() / 4))};
+  // The slope is the last one, or their mean if that is gentler, or 0 if they disagree. Even a
+  // straight line may not go on.
+  const Eigen::ArrayXd mean = (last + before) / 2;
+  const Eigen::ArrayXd slope =
+      (last * before > 0).select(last.min(mean).max(0) + last.max(mean).min(0), 0);
+  const float further = std::min(excess.abs().maxCoeff(), kFarthestDoubt) / distance;
+  return Change{strides * slope, further * strides * ((last - before).abs() + (slope.abs() / 4))};
 }
 
 }  // namespace gpserve

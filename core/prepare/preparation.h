@@ -82,7 +82,7 @@ absl::Status AddEncoding(const Table& table, const std::string& column,
 
 // In core/prepare/serial_order.cc. Whether rows that are near in the table are alike in the target,
 // beyond what their features and any sorting explain.
-bool IsSerial(const Columns& predictors, const Prepared& prepared);
+bool IsSerial(const Table& table, const Prepared& prepared);
 // In core/prepare/features.cc again.
 void RestrainCounters(Prepared& prepared);
 

@@ -105,6 +105,17 @@ absl::Status FindGroups(const Table& table, const Columns& predictors, Prepared&
   return absl::OkStatus();
 }
 
+// Whether a table in time order has only the first rows of its last time. The others are yet to
+// come.
+bool EndsWithinATime(const TrainingSet& set, double last) {
+  constexpr double kWholeShare = 0.6;  // of the rows of the time before
+  if (!set.structure.in_time_order) return false;
+  const Eigen::ArrayXd times = set.OfContexts(&RowContext::time);
+  const double before = (times < last).select(times, -INFINITY).maxCoeff();
+  return set.Mean((times == last).cast<double>()) <
+         kWholeShare * set.Mean((times == before).cast<double>());
+}
+
 absl::Status Summarise(const Table& table, Prepared& prepared) {
   const RowContextReader& reader = prepared.row_contexts;
   const TrainingSet& set = prepared.set;
@@ -113,7 +124,7 @@ absl::Status Summarise(const Table& table, Prepared& prepared) {
   if (reader.by_order)
     summary.warnings.emplace_back(
         "neighbouring rows are alike, so their order is taken as time, and every asked row as "
-        "later; if the order means nothing, shuffle the rows");
+        "later than the last; if the order means nothing, shuffle the rows");
   summary.groups = static_cast<size_t>(reader.group_count());
   summary.group_columns = reader.group_columns;
   for (const std::string& name : summary.options.GroupColumns()) {
@@ -156,12 +167,11 @@ absl::Status FindStructure(const Table& table, const Columns& predictors, Job& j
                            .censored = options.censored,
                            .count = options.count};
   GPSERVE_RETURN_IF_ERROR(FindGroups(table, predictors, prepared));
-  GPSERVE_RETURN_IF_ERROR(FindTimeAxis(table, predictors, job, prepared));
+  GPSERVE_RETURN_IF_ERROR(FindTimeAxis(table, job, prepared));
   // Without a time, they are still groups, and new ones may come.
   if (!prepared.set.structure.timed) prepared.set.structure.panel = false;
   GPSERVE_RETURN_IF_ERROR(ReadRowContexts(table, prepared));
-  // A table in time order may end in the middle of its last time, whose other rows are yet to come.
-  if (double& last = prepared.row_contexts.last_time; prepared.set.structure.in_time_order)
+  if (double& last = prepared.row_contexts.last_time; EndsWithinATime(prepared.set, last))
     last = std::nextafter(last, -INFINITY);
   return Summarise(table, prepared);
 }

@@ -29,16 +29,41 @@ struct Order {
     return rises != falls;
   }
 
-  // Whether each value fills so many stretches of the table, at most.
-  template <typename Values>
-  bool IsGatheredBy(const Values& values, size_t stretches) const {
-    absl::flat_hash_set<typename Values::value_type> distinct;
-    size_t changes = 0;
-    for (size_t k = 1; k < rows.size(); ++k) {
-      changes += values[in_table[k]] != values[in_table[k - 1]] ? 1 : 0;
-      distinct.insert(values[in_table[k]]);
+  // Whether each value fills one stretch of the table, of several rows.
+  bool IsGatheredBy(const std::vector<std::string>& text) const {
+    absl::flat_hash_set<std::string> distinct;
+    size_t stretches = 0;
+    for (size_t k = 0; k < rows.size(); ++k) {
+      const std::string& cell = text[in_table[k]];
+      stretches += k == 0 || cell != text[in_table[k - 1]] ? 1 : 0;
+      distinct.insert(cell);
     }
-    return changes > 0 && changes < stretches * distinct.size() && 2 * changes < rows.size();
+    return stretches > 1 && stretches == distinct.size() && 2 * stretches < rows.size();
+  }
+
+  // Whether a sort by the values has left its mark, even if it was rough, or done in parts, or rows
+  // were added later: they seldom turn round, or they follow their places nearly as well as can be.
+  bool BearsASortBy(std::span<const double> values) const {
+    constexpr size_t kFewTurns = 4;  // of a few files that were each sorted, and then joined
+    constexpr double kMostAgreement = 0.8;
+    std::vector<double> own;
+    for (const uint32_t row : in_table) own.push_back(values[row]);
+    std::vector<double> sorted = own;
+    std::ranges::sort(sorted);
+    const auto agreement = [&](const std::vector<double>& list) {
+      double sum = 0;
+      for (double place = (1 - static_cast<double>(list.size())) / 2; const double value : list) {
+        const auto [first, end] = std::ranges::equal_range(sorted, value);
+        sum += place++ * static_cast<double>((first - sorted.begin()) + (end - sorted.begin()));
+      }
+      return std::abs(sum);
+    };
+    if (agreement(own) > kMostAgreement * agreement(sorted)) return true;
+    own.erase(std::ranges::unique(own).begin(), own.end());
+    size_t turns = 0;
+    for (size_t k = 2; k < own.size(); ++k)
+      turns += (own[k] > own[k - 1]) != (own[k - 1] > own[k - 2]) ? 1 : 0;
+    return turns <= kFewTurns + (own.size() / 20);
   }
 };
 
@@ -62,19 +87,23 @@ Order OrderOfTable(const Prepared& prepared) {
   return order;
 }
 
-// Returns false if the table is sorted by its target or stacked by a category, as no log is.
-bool CutIntoRuns(const Columns& predictors, const Prepared& prepared, Order& order) {
-  constexpr size_t kJoinedFiles = 3;  // each of which may be sorted
+// Returns false if the table is sorted by its target, stacked by a category, or in the order of a
+// column that is to be ignored, as no log is.
+bool CutIntoRuns(const Table& table, const Prepared& prepared, Order& order) {
   const std::vector<double>& target = prepared.target.values;
+  if (order.BearsASortBy(target)) return false;
   std::vector<std::span<const double>> keys;
-  for (const Column* column : predictors) {
-    if (std::ranges::find(prepared.summary.columns, column->name, &ColumnSummary::name)->kind ==
-        ColumnKind::kIgnored)
-      continue;
-    if (column->is_text() && order.IsGatheredBy(column->text, 1)) return false;
-    if (!column->is_text()) keys.emplace_back(column->numbers);
+  for (const ColumnSummary& summary : prepared.summary.columns) {
+    const Column& column = **table.Find(summary.name);
+    if (column.is_text()) {
+      if (order.IsGatheredBy(column.text)) return false;
+    } else if (summary.kind != ColumnKind::kIgnored) {
+      keys.emplace_back(column.numbers);
+    } else if (order.IsSortedBy(column.numbers)) {
+      return false;
+    }
   }
-  while (!order.IsGatheredBy(target, kJoinedFiles) && !order.IsSortedBy(target)) {
+  while (!order.IsSortedBy(target)) {
     const auto key =
         std::ranges::find_if(keys, [&](auto values) { return order.IsSortedBy(values); });
     if (key == keys.end()) return true;
@@ -112,13 +141,13 @@ bool NeighboursAreAlike(Matrix left, const Order& order) {
 
 }  // namespace
 
-bool IsSerial(const Columns& predictors, const Prepared& prepared) {
+bool IsSerial(const Table& table, const Prepared& prepared) {
   constexpr Index kFewestRows = 100;
   const TrainingSet& set = prepared.set;
   // Without predictors, the question is what the values are like, and not what comes next.
   if (set.rows() < kFewestRows || set.dimensions() == 0) return false;
   Order order = OrderOfTable(prepared);
-  if (!CutIntoRuns(predictors, prepared, order)) return false;
+  if (!CutIntoRuns(table, prepared, order)) return false;
   const TrainingSet rows = set.FirstRows(std::ranges::max(order.rows) + 1);
   const auto in_order = [&](const std::vector<Index>& features) -> Matrix {
     const Matrix left = Unexplained(rows, features, prepared.classes());

@@ -78,13 +78,13 @@ std::vector<Candidate> CandidatesOf(const Table& table, const Prepared& prepared
 }
 
 // The features that only tell the time over again, as a row number does.
-std::vector<Index> EchoesOf(const Vector& times, const TrainingSet& set) {
+std::vector<Index> ProxiesOf(const Vector& times, const TrainingSet& set) {
   std::vector<Index> order;
   for (Index i = 0; i < std::min<Index>(set.rows(), 2000); ++i) {
     if (!std::isnan(times[i])) order.push_back(i);
   }
   std::ranges::sort(order, {}, [&](Index i) { return times[i]; });
-  std::vector<Index> echoes;
+  std::vector<Index> proxies;
   for (Index j = 0; j < set.dimensions(); ++j) {
     // Each row must lie above all those of earlier times.
     float before = -INFINITY;
@@ -95,9 +95,9 @@ std::vector<Index> EchoesOf(const Vector& times, const TrainingSet& set) {
           highest = std::max(highest, set.x(order[k], j));
           return set.x(order[k], j) > before;
         });
-    if (rises) echoes.push_back(j);
+    if (rises) proxies.push_back(j);
   }
-  return echoes;
+  return proxies;
 }
 
 // Groups that differ in level would hide what they do together.
@@ -136,7 +136,7 @@ void AssignTimeRoles(const Candidate& axis, Prepared& prepared) {
   TrainingSet& set = prepared.set;
   std::vector<Role>& roles = set.structure.roles;
   roles.resize(static_cast<size_t>(set.dimensions()), Role::kPlain);
-  for (const Index j : EchoesOf(axis.times, set)) roles[static_cast<size_t>(j)] = Role::kTrend;
+  for (const Index j : ProxiesOf(axis.times, set)) roles[static_cast<size_t>(j)] = Role::kTrend;
   // The column's first encoding is its trend.
   std::optional<size_t> trend;
   for (size_t j = 0; j < roles.size(); ++j) {
@@ -146,24 +146,36 @@ void AssignTimeRoles(const Candidate& axis, Prepared& prepared) {
   }
 }
 
-// A few times that lie far from all the others, such as 1970-01-01, would leave the rest no room on
-// the axis. Their rows stay, as rows of no known time.
+// A few times that lie apart from all the others, as typing errors do, would pass for the ends of
+// the axis. So would a placeholder such as 1970-01-01, however common. Their rows stay, as rows of
+// no known time.
 Vector WithoutStrays(const Vector& times) {
-  constexpr double kWideGap = 3;
+  constexpr double kWideGap = 3;  // in spans of the other times
+  constexpr double kGapAmongMany = 0.1;
+  constexpr size_t kManyTimes = 50;
   constexpr Index kRowsForEachStray = 50;
   std::vector<WeightedValue> known;
   for (const double time : times) {
     if (!std::isnan(time)) known.push_back({time, 1});
   }
   if (known.empty()) return times;
-  const auto [low, high] = Sample(std::move(known)).MainRange(kWideGap);
-  const auto stray = (times.array() < low || times.array() > high).eval();
-  return kRowsForEachStray * stray.count() <= times.size() ? Vector(stray.select(NAN, times))
-                                                           : times;
+  const Sample sample(std::move(known));
+  const size_t distinct = sample.values().size();
+  for (const double gap : {distinct < kManyTimes ? kWideGap : kGapAmongMany, kWideGap}) {
+    const auto [low, high] = sample.MainRange(gap);
+    const auto stray = (times.array() < low || times.array() > high).eval();
+    const bool placeholder = distinct >= kManyTimes &&
+                             std::ranges::count_if(sample.values(), [&](const WeightedValue& each) {
+                               return each.value < low || each.value > high;
+                             }) == 1;
+    if (placeholder || kRowsForEachStray * stray.count() <= times.size())
+      return stray.select(NAN, times);
+  }
+  return times;
 }
 
-// A measurement is judged by `glanced`, which is what all the features leave of the first rows.
-absl::Status Survey(const Table& table, const Matrix& glanced, Job& job, Prepared& prepared,
+// A measurement is judged by `residuals`, which is what all the features leave of the first rows.
+absl::Status Survey(const Table& table, const Matrix& residuals, Job& job, Prepared& prepared,
                     Candidate& candidate) {
   const TrainingSet& set = prepared.set;
   GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(**table.Find(candidate.name)));
@@ -173,20 +185,20 @@ absl::Status Survey(const Table& table, const Matrix& glanced, Job& job, Prepare
     });
     return candidate.clock.is_time ? WithoutStrays(all) : all;
   };
-  const Vector times = times_of(candidate.clock.is_time ? set.rows() : glanced.rows());
+  const Vector times = times_of(candidate.clock.is_time ? set.rows() : residuals.rows());
   // A marker, such as a date that stands for "never", lies on no axis.
   const ColumnSummary& column = prepared.SummaryOf(candidate.name);
   if (candidate.name != prepared.summary.options.time &&
       (times.array() < column.minimum || times.array() > column.maximum).any())
     return absl::OkStatus();
 
-  Matrix values = glanced;
+  Matrix values = residuals;
   if (candidate.clock.is_time) {
     const TrainingSet rows = set.FirstRows(100'000);
     std::vector<Index> others = rows.FeaturesExcept({Role::kGroupEffect});
-    const std::vector<Index> echoes = EchoesOf(times, rows);
+    const std::vector<Index> proxies = ProxiesOf(times, rows);
     std::erase_if(others, [&](Index j) {
-      return prepared.NameOfFeature(j) == candidate.name || std::ranges::count(echoes, j) > 0;
+      return prepared.NameOfFeature(j) == candidate.name || std::ranges::count(proxies, j) > 0;
     });
     values = Unexplained(rows, others, prepared.classes());
   }
@@ -215,12 +227,16 @@ const Candidate* ChooseAxis(const std::vector<Candidate>& candidates, const std:
   };
   const auto best = std::ranges::max_element(candidates, {}, rank);
   if (best == candidates.end() || best->times.size() == 0) return nullptr;
-  return best->clock.is_time || best->seasonality.evidence > kEvidenceOfASeries ? &*best : nullptr;
+  // Too few rows could not tell a forecast from a wild guess.
+  constexpr Index kFewestRows = 12;
+  const bool goes_on =
+      best->name == stated || (best->clock.is_time && best->times.size() >= kFewestRows);
+  return goes_on || best->seasonality.evidence > kEvidenceOfASeries ? &*best : nullptr;
 }
 
 // With many rows, the calendar's cycles get features even where a series found no use for them,
 // since they may change what other features do.
-std::vector<double> QuietCyclesOf(const Candidate& axis) {
+std::vector<double> UnusedCyclesOf(const Candidate& axis) {
   constexpr Index kFewestRows = 1000;
   if (!axis.clock.is_date || axis.times.size() < kFewestRows) return {};
   const Eigen::ArrayXd times =
@@ -246,7 +262,7 @@ absl::Status AddCycle(const Table& table, const Cycle& cycle, Job& job, Prepared
 }
 
 absl::Status TakeAsTime(const Table& table, const Candidate& axis, Job& job, Prepared& prepared) {
-  for (const double period : QuietCyclesOf(axis))
+  for (const double period : UnusedCyclesOf(axis))
     GPSERVE_RETURN_IF_ERROR(AddCycle(table, {axis.name, period}, job, prepared));
   prepared.row_contexts.time = axis.name;
   prepared.row_contexts.first_time = axis.times.minCoeff<Eigen::PropagateNumbers>();
@@ -272,8 +288,7 @@ void TakeOrderAsTime(Prepared& prepared) {
 
 }  // namespace
 
-absl::Status FindTimeAxis(const Table& table, const Columns& predictors, Job& job,
-                          Prepared& prepared) {
+absl::Status FindTimeAxis(const Table& table, Job& job, Prepared& prepared) {
   const FitOptions& options = prepared.summary.options;
   const std::string& stated = options.time;
   if (!stated.empty() && prepared.SummaryOf(stated).minimum == prepared.SummaryOf(stated).maximum)
@@ -282,10 +297,10 @@ absl::Status FindTimeAxis(const Table& table, const Columns& predictors, Job& jo
   if (!candidates.empty()) {
     // Among many plain columns, each gets only a glance.
     const TrainingSet first = prepared.set.FirstRows(candidates.size() > 3 ? 1000 : 10'000);
-    const Matrix glanced =
+    const Matrix residuals =
         Unexplained(first, first.FeaturesExcept({Role::kGroupEffect}), prepared.classes());
     for (Candidate& candidate : candidates)
-      GPSERVE_RETURN_IF_ERROR(Survey(table, glanced, job, prepared, candidate));
+      GPSERVE_RETURN_IF_ERROR(Survey(table, residuals, job, prepared, candidate));
   }
   for (const Candidate& each : candidates) {
     for (const double period :
@@ -299,7 +314,7 @@ absl::Status FindTimeAxis(const Table& table, const Columns& predictors, Job& jo
   // The rows of a group are alike for a known reason, and a search orders its own trials.
   if ((axis == nullptr || !axis->clock.is_time) && prepared.method_is_open &&
       options.task != Task::kRegress && options.censored.empty() && options.count.empty() &&
-      !prepared.row_contexts.groups && IsSerial(predictors, prepared)) {
+      !prepared.row_contexts.groups && IsSerial(table, prepared)) {
     TakeOrderAsTime(prepared);
     return absl::OkStatus();
   }

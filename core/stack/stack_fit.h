@@ -178,7 +178,10 @@ class StackFit {
         (expected == RowKind::kLater
              ? TryOnLaterRows<Model>
              : TryOnNewGroups<Model>)(prepared_, learners, *entries_[0].learner, context_);
-    if (!trial) return;
+    if (!trial) {
+      std::swap(WeightOf(structural, expected), WeightOf(rivals.front(), expected));
+      return;
+    }
     WeightOf(0, expected) = trial->weights.sum() == 0 ? 1 : 0;
     const Vector times = set_.OfContexts(&RowContext::time);
     for (Index r = 0; const size_t k : rivals) {

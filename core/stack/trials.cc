@@ -43,7 +43,7 @@ Trial WeighOnLaterRows(const HeldOut& held_out, size_t trusted, const StackRecip
     best = std::move(wider);
     ++widening;
   }
-  // The served members have seen more rows than those of any fold, and need about half as much.
+  // The served members have seen more rows than those of any fold, and get about its square root.
   if (widening > 0) {
     widening /= 2;
     best = weigh(widening);

@@ -14,7 +14,7 @@ double MedianOf(std::vector<double> values) {
 }
 
 // Each day's mean, less the median of the days around it, and then less that of its weekday.
-std::map<double, double> DailySurprises(const Readings& readings) {
+std::map<double, double> DailyResiduals(const Readings& readings) {
   constexpr double kReach = 10;  // in days
   constexpr size_t kFewestAround = 8;
   std::map<double, std::pair<double, double>> sums;
@@ -63,25 +63,25 @@ std::vector<CalendarDay> FindSpecialDays(const Readings& readings) {
   constexpr size_t kFewestDays = 55;
   constexpr size_t kMostFound = 8;
   constexpr double kEvidence = 4;  // some 400 days are tried
-  std::map<double, double> surprises = DailySurprises(readings);
-  if (surprises.size() < kFewestDays) return {};
+  std::map<double, double> residuals = DailyResiduals(readings);
+  if (residuals.size() < kFewestDays) return {};
   std::vector<double> sizes;
-  for (const auto& [day, surprise] : surprises) sizes.push_back(std::abs(surprise));
-  // From a high quantile, since most days of a rare event have no surprise at all.
+  for (const auto& [day, residual] : residuals) sizes.push_back(std::abs(residual));
+  // From a high quantile, since most days of a rare event have no residual at all.
   std::ranges::sort(sizes);
   const double sd = (sizes[sizes.size() * 4 / 5] / 1.28) + 1e-6;
 
   std::vector<CalendarDay> found;
   while (found.size() < kMostFound) {
     std::map<CalendarDay, std::vector<double>> scores;
-    for (const auto& [day, surprise] : surprises) {
-      for (const CalendarDay each : CalendarDaysOf(day)) scores[each].push_back(surprise / sd);
+    for (const auto& [day, residual] : residuals) {
+      for (const CalendarDay each : CalendarDaysOf(day)) scores[each].push_back(residual / sd);
     }
     const auto best = std::ranges::max_element(
         scores, {}, [](const auto& each) { return EvidenceOfAShift(each.second); });
     if (best == scores.end() || EvidenceOfAShift(best->second) < kEvidence) break;
     found.push_back(best->first);
-    std::erase_if(surprises, [&](const auto& each) {
+    std::erase_if(residuals, [&](const auto& each) {
       return std::ranges::count(CalendarDaysOf(each.first), found.back()) > 0;
     });
   }

@@ -54,7 +54,7 @@ TEST(Forecast, DatesCarryTheirTrendWeekAndYearForward) {
 TEST(Forecast, NoiseHasNoTrendAndNoCycle) {
   const Fitted fitted =
       FitY(Steps(0, 800, [](double, Random& random) { return random.Normal(); }), {.dates = {"t"}});
-  EXPECT_EQ(fitted.summary.time_column, "");
+  EXPECT_NEAR(fitted.summary.held_out_loss, NormalLoss(1), 0.1);
   EXPECT_THAT(fitted.summary.cycles, testing::IsEmpty());
 }
 

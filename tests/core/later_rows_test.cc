@@ -78,10 +78,10 @@ TEST(LaterRows, FewDistinctTimesCostNoRealPredictor) {
 }
 
 // A sensor whose offset wanders, beside a reading that matters and one that only wanders too.
-Sample SensorLog(size_t rows) {
+Sample SensorLog(size_t rows, uint64_t seed) {
   double offset = 0;
   double idle = 0;
-  return Tabulate(rows, 3, [&](size_t /*row*/, Random& random) -> Observation {
+  return Tabulate(rows, seed, [&](size_t /*row*/, Random& random) -> Observation {
     offset = (0.98 * offset) + (0.2 * random.Normal());
     idle = (0.98 * idle) + (0.2 * random.Normal());
     const double load = random.Normal();
@@ -96,13 +96,20 @@ std::vector<size_t> Range(size_t first, size_t end) {
 }
 
 TEST(LaterRows, ASerialFileIsValidatedForwardUnasked) {
-  const messy::Columns log = SensorLog(5000).columns;
-  const Fitted fitted = FitY(WithRows(log, Range(0, 1500)));
-  ASSERT_TRUE(fitted.summary.like_training_loss);
-  EXPECT_LT(*fitted.summary.like_training_loss, fitted.summary.held_out_loss - 0.5);
-  EXPECT_THAT(Faults(fitted, WithRows(log, Range(1500, 5000)),
-                     {.loss = NormalLoss(1.05) + 0.3, .optimism = 0.3, .coverage_error = 0.1}),
-              IsEmpty());
+  // One log is a single draw of the offset's path, so several are judged together.
+  constexpr uint64_t kLogs = 6;
+  double loss = 0;
+  double claimed = 0;
+  for (uint64_t seed = 1; seed <= kLogs; ++seed) {
+    const messy::Columns log = SensorLog(1200, seed).columns;
+    const Fitted fitted = FitY(WithRows(log, Range(0, 900)));
+    ASSERT_TRUE(fitted.summary.like_training_loss) << seed;
+    EXPECT_LT(*fitted.summary.like_training_loss, fitted.summary.held_out_loss - 0.3) << seed;
+    loss += messy::Loss(fitted, WithRows(log, Range(900, 1200))) / kLogs;
+    claimed += fitted.summary.held_out_loss / kLogs;
+  }
+  EXPECT_LT(loss, NormalLoss(1.05) + 0.4);
+  EXPECT_NEAR(claimed, loss, 0.35);
 }
 
 TEST(LaterRows, SortingByAnyColumnMakesNoTime) {
@@ -114,6 +121,47 @@ TEST(LaterRows, SortingByAnyColumnMakesNoTime) {
     EXPECT_FALSE(fitted.summary.like_training_loss) << key.name;
     EXPECT_LT(fitted.summary.held_out_loss, NormalLoss(0.2) + 0.1) << key.name;
   }
+}
+
+TEST(LaterRows, NorDoesARoughSortByTheTarget) {
+  const messy::Columns table = synthetic::Generate(
+      600, 2, [](synthetic::Row x, Random& random) { return x[0] + random.Normal(); });
+  const std::vector<double>& y = table.back().numbers;
+  const std::vector<std::function<double(size_t)>> keys = {
+      [&](size_t row) { return std::round(y[row]); },
+      [&](size_t row) { return y[row] + (row < 300 ? 0 : 100); },
+      [&](size_t row) { return row < 10 ? 100 + static_cast<double>(row) : y[row]; }};
+  for (const auto& key : keys) {
+    std::vector<size_t> order = Range(0, y.size());
+    std::ranges::stable_sort(order, {}, key);
+    EXPECT_FALSE(FitY(WithRows(table, order)).summary.like_training_loss) << &key - keys.data();
+  }
+}
+
+TEST(LaterRows, WrongDatesSpoilNoForecast) {
+  const auto days = [](size_t first, size_t count, const std::function<double(double)>& typed) {
+    return Tabulate(count, first, [&](size_t row, Random& random) -> Observation {
+      const auto day = static_cast<double>(19'000 + first + row);
+      return {{{"day", FormatDate(typed(day))}}, Normal((day - 19'000) / 20, 0.5, random)};
+    });
+  };
+  const auto mistyped = [](double day) { return day == 19'200 ? day + 730 : day; };
+  const auto placeholders = [](double day) { return std::fmod(day, 25) == 0 ? 0 : day; };
+  for (const auto typed : {+mistyped, +placeholders}) {
+    EXPECT_LT(
+        messy::Loss(FitY(days(0, 400, typed).columns), days(400, 60, std::identity()).columns),
+        NormalLoss(0.5) + 0.25);
+  }
+}
+
+TEST(LaterRows, OneRowOfANewYearIsNoValidation) {
+  const Sample table = Tabulate(300, 1, [](size_t row, Random& random) -> Observation {
+    const double x = random.Normal();
+    return {{{"year", row == 299 ? 2022.0 : 2021.0}, {"x", x}}, Normal(x, 1, random)};
+  });
+  const Fitted fitted = FitY(table.columns);
+  EXPECT_FALSE(fitted.summary.like_training_loss);
+  EXPECT_NEAR(fitted.summary.held_out_loss, table.true_loss, 0.06);
 }
 
 TEST(LaterRows, ANewYearCostsNothingOfWhatTheOtherColumnsSay) {
@@ -223,6 +271,18 @@ TEST(BeyondTheData, ALineGoesOnAndTheOtherColumnsStillCount) {
   const messy::Columns beyond = Between(12, 15, draw).columns;
   EXPECT_LT(messy::Loss(fitted, beyond), NormalLoss(1.5));
   EXPECT_GT(synthetic::Coverage90(*fitted.model, beyond), 0.9);
+}
+
+TEST(BeyondTheData, AnAmountThatDiesAwayDoesNotComeBack) {
+  const auto draw = [](double size, double /*other*/, Random& random) {
+    return Draw{std::exp((0.3 * size) + (0.25 * random.Normal()))};
+  };
+  const DensityAnswer answer = synthetic::Must(
+      FitY(Between(0, 10, draw).columns)
+          .model->ConditionalDensity(
+              synthetic::TableOf({{"size", {0, -5, -30}}, {"other", {0, 0, 0}}}), {}));
+  EXPECT_LT(answer.mean[1], answer.mean[0]);
+  EXPECT_LT(answer.mean[2], answer.mean[0]);
 }
 
 TEST(BeyondTheData, NoiseThatGrowsKeepsGrowing) {

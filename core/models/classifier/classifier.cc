@@ -124,7 +124,7 @@ Matrix Classifier::BandOfOneGaussian(const InputBlock& row, double mass) const {
   return band.unaryExpr([](double log_probability) { return std::exp(log_probability); });
 }
 
-Matrix Classifier::Band(const InputBlock& row, double mass) const {
+Matrix Classifier::BandAsFitted(const InputBlock& row, double mass) const {
   const bool structural = structural_ != nullptr;
   if (members_.empty() && !structural) return frequencies_.transpose().replicate(2, 1);
   const bool one_gaussian =

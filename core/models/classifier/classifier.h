@@ -94,6 +94,7 @@ class Classifier {
   Matrix LogProbabilitiesAsFitted(const InputBlock& block) const;
 
   void ForEachServedLatent(const InputBlock& block, Variance kind, LatentVisitor visit) const;
+  Matrix BandAsFitted(const InputBlock& row, double mass) const;
   Matrix BandOfOneGaussian(const InputBlock& row, double mass) const;
 
   Link link_name_;

@@ -11,11 +11,15 @@ namespace gpserve {
 
 namespace {
 
+// The probit approximation to the mean of a sigmoid.
+double FlatteningOf(double variance) {
+  return 1 / std::sqrt(1 + (std::numbers::pi * variance / 8));
+}
+
 // Adds an uncertain shift to the logits. It has a value for each class, or one for the second of
 // two.
 void ShiftLogits(const Eigen::ArrayXd& mean, double variance, std::span<double> log_probabilities) {
-  // The probit approximation to the mean of a sigmoid.
-  const double slope = 1 / std::sqrt(1 + (std::numbers::pi * variance / 8));
+  const double slope = FlatteningOf(variance);
   std::vector<double> offsets(log_probabilities.size());
   std::ranges::copy((slope * mean).eval(), offsets.end() - mean.size());
   ClassRecalibration{slope, std::move(offsets)}.Apply(log_probabilities);
@@ -39,9 +43,12 @@ Matrix Classifier::LogProbabilities(const InputBlock& block) const {
     auto row = all.row(static_cast<Index>(i));
     if (const auto change =
             edge ? extrapolation.Beyond(block, i, CentredLogits(row.transpose()), logits)
-                 : std::nullopt)
-      ShiftLogits(change->mean, 2 * change->sd.square().sum() / static_cast<double>(classes() - 1),
-                  SpanOf(row));
+                 : std::nullopt) {
+      const double variance = 2 * change->sd.square().sum() / static_cast<double>(classes() - 1);
+      // Doubt leads back to the classes' frequencies, and not to even odds.
+      const double pull = (1 / FlatteningOf(variance)) - 1;
+      ShiftLogits(change->mean + (pull * frequencies_.array().log()), variance, SpanOf(row));
+    }
     if (forecast.errors && forecast.Changes(block.row_context(i))) {
       Eigen::RowVectorXd mean(link_->functions());
       const double variance = forecast.errors->At(block.row_context(i), mean);
@@ -49,6 +56,20 @@ Matrix Classifier::LogProbabilities(const InputBlock& block) const {
     }
   }
   return all;
+}
+
+// The band moves as far as the probabilities do.
+Matrix Classifier::Band(const InputBlock& row, double mass) const {
+  Matrix band = BandAsFitted(row, mass);
+  if (!extrapolation.AtEdge(row) && !forecast.Changes(row.row_context(0))) return band;
+  const auto odds = [](const Matrix& log_probabilities) -> Eigen::ArrayXXd {
+    const Eigen::ArrayXXd p = log_probabilities.array().exp().max(1e-12).min(1 - 1e-12);
+    return p / (1 - p);
+  };
+  const Eigen::ArrayXXd ends = band;
+  const Eigen::ArrayXXd moved =
+      ends * (odds(LogProbabilities(row)) / odds(LogProbabilitiesAsFitted(row))).replicate(2, 1);
+  return moved / (moved + (1 - ends));
 }
 
 // By Newton's method, with one curvature for all the classes.
@@ -79,7 +100,7 @@ void Classifier::FollowErrors(const TrainingSet& set, Job& job) {
                   /*averaged=*/step + 1 == kSteps, job);
     if (series.gain < ForecastCorrection::kLeastEvidence) return;
     shifts += (series.held_out - shifts).cwiseMin(kLongestStep).cwiseMax(-kLongestStep);
-    forecast.errors = std::move(series.series.front());
+    if (step + 1 == kSteps) forecast.errors = std::move(series.series.front());
   }
 }
 

@@ -44,13 +44,17 @@ TargetMap IdentityAt(const Distribution& distribution, const RowContext& row) {
       {walls.low < median ? walls.low : -INFINITY, walls.high > median ? walls.high : INFINITY}};
 }
 
+double RoomFor(double distance, const TargetMap& map) {
+  return distance < 0 ? map.to - map.walls.low : map.walls.high - map.to;
+}
+
 // It slows down before a wall, and never reaches it.
 void Move(double distance, TargetMap& map) {
-  constexpr double kMostFolds = 4;
-  const double room = distance < 0 ? map.to - map.walls.low : map.walls.high - map.to;
+  constexpr double kMostRooms = 4;
+  const double room = RoomFor(distance, map);
   map.to += std::isinf(room)
                 ? distance
-                : std::copysign(room * std::tanh(std::min(std::abs(distance) / room, kMostFolds)),
+                : std::copysign(room * std::tanh(std::min(std::abs(distance) / room, kMostRooms)),
                                 distance);
 }
 
@@ -86,9 +90,12 @@ std::optional<TargetMap> ConditionalDistribution::MapBeyond(const InputBlock& bl
   }
   if (forecast.Changes(context) && forecast.IsBeyond(context.time)) map.spread *= forecast.widening;
   if (change) {
+    // What heads for a wall can be no more in doubt than the way there.
+    const double doubt =
+        std::min(change->sd.matrix().norm(),
+                 change->mean[0] == 0 ? INFINITY : RoomFor(change->mean[0], map) / 2);
     Move(change->mean[0], map);
-    map.spread = std::sqrt(Square(map.spread + (std::max(change->mean[1], 0.0) / own[1])) +
-                           (change->sd / own[1]).square().sum());
+    map.spread = std::hypot(map.spread + (std::max(change->mean[1], 0.0) / own[1]), doubt / own[1]);
   }
   return map;
 }

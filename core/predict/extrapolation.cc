@@ -57,8 +57,10 @@ std::optional<Extrapolation::Change> Extrapolation::Beyond(const InputBlock& blo
   const Eigen::ArrayXd mean = (last + before) / 2;
   const Eigen::ArrayXd slope =
       (last * before > 0).select(last.min(mean).max(0) + last.max(mean).min(0), 0);
-  const float further = std::min(excess.abs().maxCoeff(), kFarthestDoubt) / distance;
-  return Change{strides * slope, further * strides * ((last - before).abs() + (slope.abs() / 4))};
+  // Bends add up like the steps of a random walk, and an error in the slope like a line.
+  const float steps = strides * std::min(excess.abs().maxCoeff(), kFarthestDoubt) / distance;
+  return Change{strides * slope, (std::min(steps, std::sqrt(steps)) * (last - before).abs()) +
+                                     (steps * slope.abs() / 4)};
 }
 
 }  // namespace gpserve

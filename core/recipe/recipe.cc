@@ -145,9 +145,9 @@ StackRecipe ForStack(const Case& c) {
       .like_training = kWeighing,
       .new_groups = kWeighing,
       .baseline_may_take_new_groups = o.exposure.empty() && !regress,
-      // A few origins say little of the next, so the members are averaged. Labels say less than
-      // numbers.
-      .later = {.least_errors = c.shape.classes > 0 ? 2.0 : 1.0,
+      // A few origins say little of the next, so the members are averaged. But a classifier that is
+      // sure and wrong costs much, so there the first answers alone unless it is plainly beaten.
+      .later = {.least_errors = c.shape.classes > 0 ? 2.0 : -INFINITY,
                 .nats_to_keep = 2,
                 .prior_share = 0.3},
       .widenings = {1, 1.15, 1.35, 1.6, 2, 2.5, 3},

@@ -9,8 +9,8 @@
 #include "core/stack/validation.h"
 #include "core/stack/verdict.h"
 
-// Refits some learners in folds that stand for new groups or for later rows. The first answers
-// unless the others plainly gain on it.
+// Refits some learners in folds that stand for new groups or for later rows. The safest comes
+// first.
 namespace gpserve {
 
 struct Trial {
@@ -54,7 +54,8 @@ template <typename Model>
 std::optional<Trial> TryOnLaterRows(const Prepared& prepared,
                                     std::span<const Learner<Model>* const> learners,
                                     const Learner<Model>& baseline, FitContext context) {
-  const auto refit = [&](const TrainingSet& train, const TrainingSet& test, InputBlock block) {
+  const auto refit = [&](TrainingSet train, const TrainingSet& test, InputBlock block) {
+    train.structure.in_time_order = true;  // since it is asked only about later rows
     for (RowContext& row : block.row_contexts) row.kind = RowKind::kLater;
     std::vector<Vector> scores;
     for (const Learner<Model>* learner : learners) {

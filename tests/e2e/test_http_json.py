@@ -293,7 +293,9 @@ def test_the_manuals_commands_work(site):
     for command in commands:
         local = command.replace("localhost:8080", site.web.address)
         local = local.replace("curl", "curl --fail-with-body --noproxy '*'")
-        assert json.loads(subprocess.check_output(["sh", "-c", local], timeout=60))
+        reply = subprocess.check_output(["sh", "-c", local], timeout=60, cwd=ROOT)
+        in_csv = "text/csv" in command and "/Fit" not in command
+        assert reply.startswith(b"times,mean,") if in_csv else json.loads(reply)
 
 
 def test_a_number_among_text_is_never_taken_for_thousands(site):

@@ -91,11 +91,12 @@ std::optional<TargetMap> ConditionalDistribution::MapBeyond(const InputBlock& bl
   if (forecast.Changes(context) && forecast.IsBeyond(context.time)) map.spread *= forecast.widening;
   if (change) {
     // What heads for a wall can be no more in doubt than the way there.
-    const double doubt =
-        std::min(change->sd.matrix().norm(),
-                 change->mean[0] == 0 ? INFINITY : RoomFor(change->mean[0], map) / 2);
+    const Eigen::ArrayXd doubt =
+        change->sd.min(change->mean[0] == 0 ? INFINITY : RoomFor(change->mean[0], map) / 2);
     Move(change->mean[0], map);
-    map.spread = std::hypot(map.spread + (std::max(change->mean[1], 0.0) / own[1]), doubt / own[1]);
+    // A spread that shrinks is not trusted to go on, and one that grows may well grow faster.
+    const double growth = change->mean[1] < 0 ? 0 : change->mean[1] + doubt[1];
+    map.spread = std::hypot(map.spread + (growth / own[1]), doubt[0] / own[1]);
   }
   return map;
 }

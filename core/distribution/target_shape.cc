@@ -155,6 +155,10 @@ TargetShape TargetShape::Scaled(double factor) const {
         &scaled.bounds.low, &scaled.bounds.high, &scaled.fences.low, &scaled.fences.high})
     *value *= factor;
   for (double& mass : scaled.masses) mass *= factor;
+  // Rounding must not put 0 below the end of a curve that starts there.
+  while (factor > 0 && std::isnormal(scaled.centre) && std::isnormal(scaled.scale) &&
+         scaled.Standardise(0) < Standardise(0))
+    scaled.centre = std::nextafter(scaled.centre, -INFINITY);
   return scaled;
 }
 

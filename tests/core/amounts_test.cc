@@ -157,6 +157,44 @@ TEST(Exposure, MeansAreProportionalAndShortExposuresSeldomClaim) {
   }
 }
 
+// Totals whose first few are 0.
+std::vector<Column> FewTotals(size_t rows, size_t zeros) {
+  std::vector<Column> columns = {{"x1"}, {"years"}, {"y"}};
+  Random random(1);
+  for (size_t row = 0; row < rows; ++row) {
+    columns[0].numbers.push_back(random.Normal());
+    columns[1].numbers.push_back(0.1 + (2 * random.Uniform()));
+    columns[2].numbers.push_back(
+        row < zeros ? 0 : -200 * columns[1].numbers.back() * std::log(random.Uniform()));
+  }
+  return columns;
+}
+
+TEST(Exposure, EvenAFewZerosAmongAmountsAreAMass) {
+  for (const auto& [rows, zeros] : {std::pair<size_t, size_t>{6, 2}, {10, 1}, {10, 3}, {30, 2}}) {
+    const std::vector<Column> columns = FewTotals(rows, zeros);
+    const Fitted fitted = FitY(columns, {.exposure = "years"});
+    ASSERT_EQ(fitted.summary.masses.size(), 1);
+    const std::vector<double> chances =
+        Must(fitted.model->ConditionalDensity(TableOf(columns), {.y = std::vector(rows, 0.0)}))
+            .at_y.cdf;
+    const auto seen = static_cast<double>(zeros);
+    EXPECT_NEAR(std::reduce(chances.begin(), chances.end()), seen, seen / 2) << rows;
+  }
+}
+
+TEST(Exposure, ZeroIsPossibleAtAnyExposureWhereTooFewAmountsAllowNoMass) {
+  std::vector<double> years(50);
+  std::iota(years.begin(), years.end(), 0.1);
+  const std::vector<double> zeros(years.size());
+  for (const size_t rows : {4, 5, 6, 7, 8, 9}) {
+    const Fitted fitted = FitY(FewTotals(rows, rows - 2), {.exposure = "years"});
+    const DensityAnswer answer = Must(
+        fitted.model->ConditionalDensity(TableOf({{"x1", zeros}, {"years", years}}), {.y = zeros}));
+    EXPECT_THAT(answer.at_y.log_density, testing::Each(testing::Gt(-20))) << rows;
+  }
+}
+
 TEST(Exposure, CountsLoseNextToNothingToTheTruth) {
   const std::vector<Column> fresh = Policies(10'000, 0, /*seed=*/2);
   double truth = 0;

@@ -135,14 +135,19 @@ TargetShape ShapeOf(const TrainingSet& set, const FitOptions& options) {
                         options.upper_bound.value_or(INFINITY)};
   const std::vector<WeightedValue> values = set.WeightedTargets();
   if (options.task == Task::kRegress) return PlainShape(values, bounds);
-  // No value but 0 is the same at any exposure, and a pile of censored rows is where the watching
-  // stopped.
+  // A pile of censored rows is where the watching stopped.
   std::vector<WeightedValue> seen;
   for (Index i = 0; const WeightedValue& value : values) {
     if (!set.structure.OfRow(i++).censored) seen.push_back(value);
   }
   std::vector<double> masses = FindPiles(seen);
-  if (set.structure.exposed) std::erase_if(masses, [](double mass) { return mass != 0; });
+  // No value but 0 is the same at any exposure. An amount is 0 only if nothing happened, so even
+  // one such row shows a mass.
+  if (set.structure.exposed) {
+    const bool has_mass =
+        AreSmallCounts(set) ? std::ranges::count(masses, 0) > 0 : set.targets.minCoeff() == 0;
+    masses.assign(has_mass ? 1 : 0, 0);
+  }
   TargetShape shape = FindShape(values, bounds, std::move(masses));
   if (set.structure.censored) shape.fences.high = INFINITY;
   return shape;

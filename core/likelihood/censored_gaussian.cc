@@ -29,14 +29,22 @@ Derivatives CensoredGaussianLikelihood::At(Index first, Marginals f) const {
 
 // The slope of a row's score in its variance is half its squared gradient less its curvature.
 void CensoredGaussianLikelihood::Adapt(const Marginals& held_out) {
+  // Censored rows alone are best explained with no noise at all, so the noise starts from what a
+  // constant hazard shows in its early events. That floor falls fast, to spare precise predictors.
+  constexpr double kPriorEvents = 4;
+  constexpr double kPriorVariance = 3;
+  const double censored = set_.Mean(set_.OfContexts(&RowContext::censored));
+  const double prior = kPriorEvents * censored;
+  const double least = std::max(
+      kPriorVariance * Square(prior / (prior + ((1 - censored) * set_.weights.sum()))), 1e-10);
   for (int step = 0; step < 3; ++step) {
     const Derivatives at = At(0, held_out);
     const Eigen::ArrayXd factors = factors_.head(held_out.variance.size());
     const double ratio = (set_.Mean(factors * at.gradient.col(0).array().square()) + 1e-30) /
                          (set_.Mean(factors * at.curvature.array()) + 1e-30);
     const double total = 1 / set_.Mean(((held_out.variance.array() / factors) + noise_).inverse());
-    noise_ = std::clamp(noise_ + (total * (ratio - 1)), std::max(noise_ / 5, 1e-10),
-                        std::min(std::max(5 * noise_, total), 100.0));
+    noise_ = std::clamp(noise_ + (total * (ratio - 1)), std::max(noise_ / 5, least),
+                        std::min(std::max({5 * noise_, total, least}), 100.0));
   }
   if (set_.structure.groups > 1) AdaptGroups(held_out);
 }

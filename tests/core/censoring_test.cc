@@ -55,6 +55,31 @@ TEST(Censoring, OneLessTheCdfIsTheSurvivalCurve) {
   }
 }
 
+TEST(Censoring, AFewEventsGiveIntervalsThatReachFarBeyondTheWatching) {
+  constexpr int kSeeds = 8;
+  for (const int events : {1, 4}) {
+    // Rows are watched for 2 on average, and the hazard is constant.
+    const double life = 2.0 * 300 / events;
+    double covered = 0;
+    for (int seed = 1; seed <= kSeeds; ++seed) {
+      std::vector<Column> columns = {{"x1"}, {"alive"}, {"y"}};
+      Random random(static_cast<uint64_t>(seed));
+      for (int row = 0; row < 300; ++row) {
+        const double watched = 1 + (2 * random.Uniform());
+        columns[0].numbers.push_back(random.Normal());
+        columns[1].numbers.push_back(row < events ? 0 : 1);
+        columns[2].numbers.push_back(row < events ? watched * random.Uniform() : watched);
+      }
+      const DensityAnswer answer =
+          Must(FitY(columns, {.censored = "alive"})
+                   .model->ConditionalDensity(TableOf({{"x1", {0}}}), {.quantiles = {0.05, 0.95}}));
+      covered += std::exp(-answer.quantiles[0].value[0] / life) -
+                 std::exp(-answer.quantiles[1].value[0] / life);
+    }
+    EXPECT_NEAR(covered / kSeeds, 0.9, 0.1) << events;
+  }
+}
+
 TEST(Censoring, TiedRowsAllCountAndADateOfEntryInventsNothing) {
   // Whole months, in a study that people enter on one of a few days and that ends for all at once.
   for (const bool dated : {false, true}) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 
 #include "core/likelihood/censored_gaussian.h"
 #include "core/math/special.h"
@@ -15,29 +16,48 @@
 namespace gpserve {
 namespace {
 
+// The target as it might be if each censored row went on at the hazard seen so far. With few
+// events, the recorded values have the centre and the spread of the watching, and not of the
+// durations.
+Sample Uncensored(const TrainingSet& set, const NumericTarget& target) {
+  if (!set.structure.censored) return target.sample;
+  const Vector censored = set.OfContexts(&RowContext::censored);
+  const double events = std::max(1 - set.Mean(censored), 0.5 / set.weights.sum());
+  const double life = (set.Mean(target.y) - target.sample.minimum()) / events;
+  Vector y = target.y;
+  for (Index i = 0; i < y.size(); ++i)
+    y[i] -= censored[i] * life *
+            std::log(std::fmod(static_cast<double>(i + 1) * std::numbers::phi, 1.0));
+  return Sample(set.Weighted(y));
+}
+
 // The scales on which a target's parts may add up: its own and, for an amount, its logarithm and
 // one in between.
-std::vector<OutputWarp> WarpsFor(const NumericTarget& target, bool timed) {
+std::vector<OutputWarp> WarpsFor(const TrainingSet& set, const NumericTarget& target) {
   const double zero = target.shape.Standardise(0);
-  const Sample& sample = target.sample;
+  const Sample sample = Uncensored(set, target);
   std::vector<OutputWarp> warps = {{}};
   // Over a narrow range, a logarithm is all but straight.
   if (sample.minimum() < zero || sample.maximum() - zero < 1.1 * (sample.minimum() - zero))
     return warps;
   const double median = std::max(sample.Quantile(0.5) - zero, target.width);
   const double least = std::max({sample.Quantile(0.005) - zero, target.width, 1e-6 * median});
-  for (const double shift : {0.0, median}) {
+  // A trend may go on far beyond what was seen.
+  const double reach = (set.structure.timed ? 1e4 : 2) * (target.sample.maximum() - zero);
+  std::vector shifts = {0.0, median};
+  // The target's own scale has the recorded values' spread, so an all but straight warp stands in.
+  if (set.structure.censored) shifts.push_back(100 * median);
+  for (const double shift : shifts) {
     if (median <= 0) break;
     OutputWarp warp{.pivot = zero - shift, .knee = (least + shift) / 10};
     const double centre = sample.Mean(warp);
     warp.scale = std::sqrt(sample.Mean([&](double y) { return Square(warp(y) - centre); }));
     warp.centre = centre;
     if (!(warp.scale > 0)) continue;
-    // A trend may go on far beyond what was seen.
-    warp.range = {warp(zero + (least / 10)),
-                  warp(zero + ((timed ? 1e4 : 2) * (sample.maximum() - zero)))};
+    warp.range = {warp(zero + (least / 10)), warp(std::max(zero + reach, sample.Quantile(0.9)))};
     warps.push_back(warp);
   }
+  if (set.structure.censored && warps.size() > 1) warps.erase(warps.begin());
   return warps;
 }
 
@@ -66,7 +86,9 @@ Attempt Try(const TrainingSet& set, const Vector& y, const NumericTarget& target
 
 Attempt TryEachWarp(const TrainingSet& set, const Vector& y, const NumericTarget& target,
                     Engine engine, FitContext context) {
-  const std::vector<OutputWarp> warps = WarpsFor(target, set.structure.timed);
+  // A few events cannot tell the scales apart, and the logarithm leaves most room for long lives.
+  constexpr double kLeadOfLogDurations = 3;  // in nats
+  const std::vector<OutputWarp> warps = WarpsFor(set, target);
   // Trees, and averaging over a series' variances, are worth their cost only on the scale that is
   // chosen.
   const bool sketch = set.structure.timed && warps.size() > 1;
@@ -76,6 +98,8 @@ Attempt TryEachWarp(const TrainingSet& set, const Vector& y, const NumericTarget
   for (const OutputWarp& warp : warps) {
     const Job::Stage stage(context.job, "fitting the structure", 0.15);
     Attempt attempt = Try(rows, y.head(rows.rows()), target, warp, sketch, engine, context);
+    if (set.structure.censored && warp.knee > 0 && warp.pivot == target.shape.Standardise(0))
+      attempt.fitted.report.log_evidence += kLeadOfLogDurations;
     if (!best || attempt.fitted.report.log_evidence > best->fitted.report.log_evidence)
       best.emplace(std::move(attempt));
   }

@@ -6,8 +6,9 @@
 namespace gpserve {
 
 void Prepared::Unmerge(Random& random) {
-  constexpr double kRoom = 20'000;  // for the rows that this adds
-  const double finest = std::max((set.counts.array() - 1).max(0).sum() / kRoom, 1.0);
+  // For the rows that this adds. The cost of a fit follows the table, and not its counts.
+  const double room = std::clamp(10 * static_cast<double>(rows.used), 2000.0, 20'000.0);
+  const double finest = std::max((set.counts.array() - 1).max(0).sum() / room, 1.0);
   std::vector<Piece> pieces;
   for (Index i = 0; i < set.rows(); ++i) {
     const double parts = std::max(std::floor(1 + ((set.counts[i] - 1) / finest)), 1.0);

@@ -133,6 +133,34 @@ TEST(CountColumn, DriftIsThatOfTheObservations) {
   }
 }
 
+TEST(CountColumn, LargeCountsInGroupsTakeFewRowsAndMakeNoSpikes) {
+  for (const double each : {1e3, 1e4, 1e6}) {
+    Columns columns = {{"dose"}, {"site"}, {"y"}, {"n"}};
+    double entropy = 0;
+    for (int cell = 0; cell < 15; ++cell) {
+      const double dose = cell % 3;
+      const double site = (cell - dose) / 3;
+      const double mean = std::exp((0.3 * dose) + (std::sin(2 * site) / 2));
+      for (int y = 0; y < 14; ++y) {
+        const double chance = std::pow(mean, y) * std::exp(-mean) / std::tgamma(y + 1);
+        const double count = std::round(each * chance);
+        if (count == 0) continue;
+        entropy -= count * std::log(chance) / each / 15;
+        for (size_t j = 0; const double value : {dose, site, 1.0 * y, count})
+          columns[j++].numbers.push_back(value);
+      }
+    }
+    for (const double site : std::exchange(columns[1].numbers, {}))
+      columns[1].text.emplace_back(1, static_cast<char>('a' + site));
+    // A spike at each row's residual would score better than the truth.
+    EXPECT_NEAR(FitY(columns, {.count = "n"}).summary.held_out_loss, entropy, 0.01) << each;
+    const Fitted fitted = FitY(columns, {.count = "n", .group = "site"});
+    EXPECT_NEAR(Evaluate(*fitted.model, columns).scores.log_loss, entropy, 0.01) << each;
+    EXPECT_THAT(fitted.summary.recipe, testing::Contains(testing::Pair(
+                                           "structure", testing::ContainsRegex("to 2... rows"))));
+  }
+}
+
 TEST(CountColumn, EqualRowsWithCountsAreNotCopies) {
   Columns columns = Generate(40, 2, synthetic::TwoClasses);
   columns.push_back({"n", std::vector(40, 2.0)});

@@ -220,6 +220,10 @@ FittedEstimator FitLocationModel(const TrainingSet& set, const NumericTarget& ta
   TrainingSet residuals = set.FirstRows(n);
   residuals.targets = (y.head(n).unaryExpr(warp) - means.col(0)).array() / sds;
   residuals.fine_lengths.setZero();
+  // The observations of a row share one draw from its cell. Counted singly, they would make a
+  // spike.
+  residuals.weights /= std::max(residuals.Mean(residuals.counts), 1.0);
+  residuals.counts = residuals.counts.cwiseMin(1);
   const Boosted spread = GrowSpread(residuals, context);
   if (spread.forest) {
     sds *= spread.held_out.col(0).array().exp();

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "files/plans.h"
 #include "google/protobuf/reflection.h"
 #include "server/http/csv.h"
 #include "server/http/http_error.h"
@@ -25,6 +26,21 @@ std::vector<v1::BadRow> BadRowsOf(const Message& reply) {
                       : std::vector<v1::BadRow>(rows.begin(), rows.end());
 }
 
+// An empty list of rows names no columns, and a table without any would stand for one row. So it
+// gets the model's.
+absl::Status NameColumnsIfEmpty(Message& request, Registry& registry) {
+  const auto& reflection = *request.GetReflection();
+  const auto& type = *request.GetDescriptor();
+  auto& table = static_cast<v1::Table&>(*reflection.MutableMessage(&request, MainTable(type)));
+  const auto* model = type.FindFieldByName("model");
+  if (model == nullptr || !table.columns().empty() || table.row_count() > 0)
+    return absl::OkStatus();
+  GPSERVE_ASSIGN_OR_RETURN(const v1::ModelInfo info,
+                           registry.Describe(reflection.GetString(request, model)));
+  for (const std::string& name : files::ColumnNames(info)) table.add_columns()->set_name(name);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::string> RunMethod(const Route& route, Exchange& exchange, Registry& registry,
                                       HttpCall& call) {
   const bool wants_csv = WantsCsv(exchange);
@@ -38,6 +54,7 @@ absl::StatusOr<std::string> RunMethod(const Route& route, Exchange& exchange, Re
     } else {
       GPSERVE_ASSIGN_OR_RETURN(const std::string body, call.ReadBody());
       GPSERVE_ASSIGN_OR_RETURN(in_rows, ReadJsonRequest(body, call, request));
+      if (in_rows) GPSERVE_RETURN_IF_ERROR(NameColumnsIfEmpty(request, registry));
     }
     if (wants_csv) AskForCsv(request);
     asked = &request;

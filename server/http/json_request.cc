@@ -84,9 +84,7 @@ class RequestReader final : public JsonVisitor {
 
   absl::Status Close() override {
     if (rows_ != nullptr && rows_->in_row()) return rows_->Close();
-    if (const RowsReader* ended = std::exchange(rows_, nullptr)) {
-      return key_ == "rows" && ended->rows() == 0 ? Refuse("it is empty") : absl::OkStatus();
-    }
+    if (std::exchange(rows_, nullptr) != nullptr) return absl::OkStatus();
     if (std::exchange(in_numbers_, false)) return absl::OkStatus();
     --depth_;
     rest_.Close();
@@ -118,6 +116,7 @@ class RequestReader final : public JsonVisitor {
           R"(a list cannot hold null; a missing cell is "NaN" among numbers, "" in text)");
     }
     if (in_numbers_) return AddNumber(value);
+    if (depth_ == 1 && value.is_null()) return absl::OkStatus();  // as if the key were absent
     if (depth_ == 1 && SetPlain(request_, *field_, value)) return absl::OkStatus();
     const auto* text = value.get_ptr<const std::string*>();
     GPSERVE_RETURN_IF_ERROR(StartRest(text != nullptr ? text->size() : 0));
@@ -136,6 +135,7 @@ class RequestReader final : public JsonVisitor {
     for (auto& [field, rows] : tables_) {
       auto& table = static_cast<v1::Table&>(*reflection.MutableMessage(&request_, field));
       if (!table.columns().empty()) {
+        if (rows.rows() == 0) continue;
         return absl::InvalidArgumentError(R"(give "rows" or the table's columns, not both)");
       }
       GPSERVE_RETURN_IF_ERROR(rows.MoveTo(table));

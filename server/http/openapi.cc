@@ -40,8 +40,14 @@ constexpr const char* kFrame = R"json({
     },
     "schemas": {
       "File": {"type": "string", "description": "A table, with a line of names and then its rows."},
+      "Double": {
+        "anyOf": [
+          {"type": "number", "format": "double"},
+          {"type": "string", "enum": ["NaN", "Infinity", "-Infinity"]}
+        ]
+      },
       "Rows": {
-        "type": "array", "items": {"type": "object", "additionalProperties": true},
+        "type": "array", "nullable": true, "items": {"type": "object", "additionalProperties": true},
         "description": "An object for each row. In a request its keys are the columns, and null is missing. A reply has rows if its request had."
       },
       "Error": {
@@ -92,6 +98,7 @@ class Describer {
     Json& operation = document_["paths"]["/v1/" + name]["post"];
     if (MainTable(*method.input_type()) != nullptr) {
       AddRows(*method.input_type());
+      AllowRowsForTables(*method.input_type());
       if (name != "FitStream") {
         operation["requestBody"]["content"]["text/csv"]["schema"] = Reference("File");
         operation["parameters"].push_back({{"$ref", "#/components/parameters/Fields"}});
@@ -122,6 +129,16 @@ class Describer {
 
   void AddRows(const protobuf::Descriptor& type) {
     schemas()[NameOf(type)]["properties"]["rows"] = Reference("Rows");
+  }
+
+  void AllowRowsForTables(const protobuf::Descriptor& request) {
+    for (int i = 0; i < request.field_count(); ++i) {
+      const Field& field = *request.field(i);
+      if (field.message_type() != MainTable(request)->message_type()) continue;
+      Json& property = schemas()[NameOf(request)]["properties"][std::string(field.json_name())];
+      property.erase("allOf");
+      property["anyOf"] = Json::array({Value(field), Reference("Rows")});
+    }
   }
 
   Json Define(const protobuf::Descriptor& type) {
@@ -174,7 +191,7 @@ class Describer {
         return {{"type", "boolean"}};
       case Field::CPPTYPE_DOUBLE:
       case Field::CPPTYPE_FLOAT:
-        return Scalar("number", "double");
+        return Reference("Double");
       case Field::CPPTYPE_INT32:
       case Field::CPPTYPE_UINT32:
         return Scalar("integer", "int64");

@@ -73,6 +73,40 @@ def test_openapi_is_valid_and_has_every_method_with_its_comments(site, openapi):
         assert_described(openapi, "FitRequest", {"options": {"task": "GUESS"}})
 
 
+def test_openapi_has_the_numbers_that_are_text_and_pending_rows(site, openapi):
+    rows = {"columns": [{"name": "x", "numbers": [1, "NaN"]}]}
+    reply = site.web.call("ReadTable", model="line", table=rows)
+    assert reply["table"]["columns"] == rows["columns"]
+    assert_described(openapi, "ReadTableResponse", reply)
+    with pytest.raises(jsonschema.ValidationError):
+        assert_described(openapi, "Column", {"numbers": ["many"]})
+    asked = READS["Suggest"] | {"pending": [{"x": 1}]}
+    assert site.web.call("Suggest", **asked)
+    assert_described(openapi, "SuggestRequest", asked)
+
+
+@pytest.mark.parametrize("rows", [None, []])
+def test_no_rows_beside_a_table_change_nothing(site, rows):
+    asked = READS["PredictProba"]
+    assert site.web.call("PredictProba", rows=rows, **asked) == site.web.call(
+        "PredictProba", **asked
+    )
+
+
+def test_an_empty_batch_has_an_empty_answer(site):
+    web = site.web
+    rows = [{"x": k % 7, "years": 1 + k % 3, "y": k % 5} for k in range(30)]
+    web.call("Fit", name="exposed", target="y", rows=rows, options={"exposure": "years"})
+    web.call("Fit", name="bare", target="y", rows=[{"y": k**0.5} for k in range(30)])
+    assert web.call("PredictProba", model="m", rows=[])["rows"] == []
+    assert web.call("Explain", model="line", rows=[])["rows"] == []
+    for model in ["exposed", "bare"]:
+        assert web.call("ConditionalDensity", model=model, rows=[], moments=True)["rows"] == []
+        web.call("DeleteModel", model=model)
+    reply = web.send("POST", "/v1/Fit", {"name": "none", "target": "y", "rows": []})
+    assert_refused(reply, 400, "INVALID_ARGUMENT", "no rows")
+
+
 def test_the_tools_of_a_forecaster_take_rows(site, openapi):
     rows = [{"x": step, "y": step % 3 + step / 7} for step in range(30)]
     backtest = site.web.call("Backtest", target="y", options={"time": "x"}, origins=2, rows=rows)
@@ -244,7 +278,6 @@ def test_no_json_is_the_servers_fault(site, path, data):
         ({"model": "m", "band": "wide"}, "wide"),
         ({"model": ["m", ["n"]]}, "cannot hold a list"),
         ({"model": "m", "table": {"colums": []}}, "colums"),
-        ({"model": "m", "rows": []}, "empty"),
         ({"model": "m", "rows": {"x": [1]}}, "list of objects"),
         ({"model": "m", "rows": [{"x": 1}, [2]]}, "row 2 must be an object"),
         ({"model": "m", "rows": [{"x": 1}], "table": SIGNS}, "not both"),

@@ -39,7 +39,6 @@ bool AreMiswritten(const Column& column, const Attempt& attempt) {
 
 // Each distinct cell that was read, with its number of rows. It is empty if there are too many.
 std::map<std::string_view, size_t> FewSpellings(const Column& column, const Attempt& numbers) {
-  constexpr size_t kMostVersions = 50;
   std::map<std::string_view, size_t> rows;
   for (size_t row = 0; row < column.size(); ++row) {
     if (!std::isnan(numbers.values[row])) ++rows[column.text[row]];
@@ -50,30 +49,32 @@ std::map<std::string_view, size_t> FewSpellings(const Column& column, const Atte
 
 // What follows a point counts releases, as in 3.9, 3.10 and 3.11, or in PHP 7.4, which is no price.
 bool AreVersions(const Column& column, const Attempt& numbers) {
+  constexpr int kLastEarlyRelease = 20;
   const std::map<std::string_view, size_t> rows = FewSpellings(column, numbers);
-  const auto is_common = [&](std::string_view cell) {
-    return rows.contains(cell) && rows.at(cell) > 1;
-  };
   bool shown = false;
+  bool passes_nine = false;
+  bool has_leap = false;  // to a late release, as to the 75 of a price
   for (const auto& [cell, count] : rows) {
-    const size_t point = cell.find('.');
-    const std::string_view minor = cell.substr(point + 1);
-    if (point == std::string_view::npos || minor.empty() || minor.size() > 2 ||
-        (minor.size() == 2 && minor.front() == '0') ||
-        !std::ranges::all_of(minor, absl::ascii_isdigit))
-      return false;
+    const std::optional<int> release = ReleaseOf(cell);
+    if (!release) return false;
+    const std::string major(cell.substr(0, cell.find('.') + 1));
+    const auto rows_of = [&](int other) {
+      const auto found = rows.find(major + std::to_string(other));
+      return found == rows.end() ? 0 : found->second;
+    };
     const bool is_named = absl::ascii_isalpha(cell.front());
-    shown = shown || (is_named && minor.size() == 1 && count > 1);
-    if (minor.size() == 1 || minor.back() != '0') continue;
+    const bool in_sequence = rows_of(*release - 1) + rows_of(*release + 1) > 0;
+    const bool is_early = *release <= kLastEarlyRelease;
+    shown = shown || (is_named && *release < 10 && count > 1);
+    has_leap = has_leap || (!is_early && !in_sequence);
+    if (*release == 0 || *release % 10 != 0) continue;
     // A price of 2.50 may be written 2.5 too, but seldom has 2.49 or 2.51 beside it.
-    const std::string major(cell.substr(0, point + 1));
-    const int release = 10 * (minor.front() - '0');
-    const bool in_sequence = rows.contains(major + std::to_string(release - 1)) ||
-                             rows.contains(major + std::to_string(release + 1));
-    if (!in_sequence && !is_named) return false;
-    shown = shown || (count > 1 && is_common(cell.substr(0, cell.size() - 1)));
+    const bool counts_on = is_early && rows_of(9) > 1 && rows_of(10) > 1;
+    if (!in_sequence && !is_named && !counts_on) return false;
+    passes_nine = passes_nine || counts_on;
+    shown = shown || ((in_sequence || is_named) && count > 1 && rows_of(*release / 10) > 1);
   }
-  return shown;
+  return shown || (passes_nine && !has_leap);
 }
 
 // They have more digits than a number holds, and they recur or would be merged. Round ones are

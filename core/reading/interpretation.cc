@@ -130,6 +130,9 @@ void Parse(const Column& column, bool is_target, const Notation& notation,
   if (style.kind == kAmount && (!parsing || !parsing->best.strays.empty())) {
     // A bound in the target is a censored value, which needs more than a number.
     draft.parsing = ParseMeasurements(column, style, /*allow_bounds=*/!is_target, marks, idle);
+    if (draft.parsing && !draft.parsing->best.strays.empty() && draft.need == Need::kOpen &&
+        WhyCategories(column, draft.parsing->best))
+      draft.parsing.reset();
     if (draft.parsing) draft.note = NoteOnMeasurements(draft.parsing->best.style);
   }
   if (!parsing || draft.parsing) return;
@@ -177,7 +180,7 @@ void SettleDoubts(const std::vector<Column>& columns, std::vector<Draft>& drafts
     const Column& column = columns[k++];
     if (!draft.parsing) continue;
     for (const auto& [one, other] : {std::pair(".", ","), {"dmy", "mdy"}}) {
-      if (shown.contains(one) != shown.contains(other))
+      if (shown.contains(one) != shown.contains(other) && !MixesTextAndNumbers(column))
         draft.parsing->Prefer(shown.contains(one) ? one : other);
     }
     // Beside 985, the mark of 1,008 is for thousands, and that of 1.008 may be.

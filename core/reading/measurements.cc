@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "core/text/amounts.h"
 
@@ -23,17 +24,31 @@ std::vector<double> DistinctSorted(std::vector<double> values) {
 
 std::optional<Parsing> ParseMeasurements(const Column& column, CellStyle style, bool allow_bounds,
                                          const MissingMarks& marks, const std::vector<bool>& idle) {
-  std::optional<std::string_view> measure;
-  bool has_bounds = false;
+  struct Tally {
+    size_t cells = 0;
+    bool has_bounds = false;
+  };
+  std::map<std::string_view, Tally> by_measure;
+  size_t filled = 0;
+  size_t words = 0;
   for (size_t row = 0; row < column.size(); ++row) {
     if (idle[row] || marks.IsBlank(column.text[row])) continue;
-    const std::optional<Measurement> parts = ParseMeasurement(column.text[row]);
-    if (!parts || parts->measure != measure.value_or(parts->measure)) return std::nullopt;
-    measure = parts->measure;
-    has_bounds = has_bounds || parts->side;
+    ++filled;
+    if (const std::optional<Measurement> parts = ParseMeasurement(column.text[row])) {
+      Tally& tally = by_measure[parts->measure];
+      ++tally.cells;
+      tally.has_bounds = tally.has_bounds || parts->side;
+    } else if (2 * ++words > column.size()) {
+      return std::nullopt;
+    }
   }
-  style.measure = measure.value_or("");
-  if (has_bounds ? !allow_bounds : style.measure.empty()) return std::nullopt;
+  const auto usual = std::ranges::find_if(
+      by_measure, [&](const auto& each) { return 2 * each.second.cells > filled; });
+  if (usual == by_measure.end()) return std::nullopt;
+  style.measure = usual->first;
+  const bool has_bounds = allow_bounds && usual->second.has_bounds;
+  // Several endings, as in 1st and 4th, are not a unit.
+  if (style.measure.empty() ? !has_bounds : by_measure.size() > 1) return std::nullopt;
 
   // At first each bound is read as itself.
   style.step = has_bounds ? std::numeric_limits<double>::min() : 0;
@@ -41,7 +56,12 @@ std::optional<Parsing> ParseMeasurements(const Column& column, CellStyle style, 
   const std::vector<double> values = DistinctSorted(parsing.best.values);
   if (values.size() < (has_bounds ? kFewestWithBounds : kFewestWithMeasure)) return std::nullopt;
   if (!has_bounds) return parsing;
-  style.step = std::numeric_limits<double>::max();
+  // Values may be far apart, as 0.1, 10 and 20 are, so the gaps alone overstate the resolution.
+  style.step = 1;
+  for (const double value : values) {
+    if (std::abs(value) > std::numeric_limits<double>::min())
+      style.step = std::min(style.step, std::abs(value));
+  }
   for (size_t k = 1; k < values.size(); ++k)
     style.step = std::min(style.step, values[k] - values[k - 1]);
   return Parsing::Of(column, style, marks, idle);

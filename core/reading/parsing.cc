@@ -13,6 +13,7 @@
 #include "core/data/errors.h"
 #include "core/text/amounts.h"
 #include "core/text/dates.h"
+#include "core/text/spelling.h"
 
 namespace gpserve {
 namespace {
@@ -59,8 +60,9 @@ class CellParser {
     if (style.kind == kDate) {
       const std::optional<double> days =
           ParseDate(cell, convention_, style.first_year > 0 ? style.first_year : kUsualFirstYear);
-      if (days && style.convention.empty() && !IsPlainDate(cell)) style.convention = convention_;
-      const std::optional<double> offset = days && style.offset ? OffsetOf(cell) : std::nullopt;
+      if (!days) return DateOfDigits(ParseNumber(cell).value_or(0));
+      if (style.convention.empty() && !IsPlainDate(cell)) style.convention = convention_;
+      const std::optional<double> offset = style.offset ? OffsetOf(cell) : std::nullopt;
       const bool seasonal = offset && std::abs(*offset - *style.offset) < 1.01 / 24;
       return seasonal ? std::optional(*days + (*offset - *style.offset)) : days;
     }
@@ -296,7 +298,7 @@ bool SpellDigits(Column& column) {
   std::vector<std::string> dates;
   for (size_t row = 0; row < column.size(); ++row) {
     const bool blank =
-        column.is_text() ? column.text[row].empty() : std::isnan(column.numbers[row]);
+        column.is_text() ? SpellsMissing(column.text[row]) : std::isnan(column.numbers[row]);
     const std::optional<double> days = DateOfDigits(
         column.is_text() ? ParseNumber(column.text[row]).value_or(0) : column.numbers[row]);
     if (!days && !blank) return false;
@@ -310,6 +312,11 @@ bool SpellDigits(Column& column) {
 bool HasFractions(const Column& column) {
   return std::ranges::any_of(column.numbers,
                              [](double value) { return value > std::floor(value); });
+}
+
+bool MixesTextAndNumbers(const Column& column) {
+  return column.is_text() &&
+         std::ranges::any_of(column.numbers, [](double value) { return !std::isnan(value); });
 }
 
 absl::Status CheckNotation(const Notation& notation) {

@@ -50,6 +50,10 @@ bool SpellDigits(Column& column);
 // Whether it has numbers that are not whole, whose text must have had a decimal point.
 bool HasFractions(const Column& column);
 
+// Whether it has both. Such text was not written as the table's numbers were, so those say nothing
+// of its decimal mark.
+bool MixesTextAndNumbers(const Column& column);
+
 // Refuses a notation that means nothing.
 absl::Status CheckNotation(const Notation& notation);
 

@@ -8,6 +8,7 @@
 #include "core/data/cells.h"
 #include "core/data/errors.h"
 #include "core/reading/parsing.h"
+#include "core/text/dates.h"
 #include "core/text/spelling.h"
 
 namespace gpserve {
@@ -17,8 +18,8 @@ using enum CellStyle::Kind;
 
 // 43465 could be a spreadsheet's day, a count of seconds, or a year and a day run together.
 absl::Status CheckNoBareDate(const Column& column, uint64_t first_row) {
-  const auto bare =
-      std::ranges::find_if(column.numbers, [](double value) { return !std::isnan(value); });
+  const auto bare = std::ranges::find_if(
+      column.numbers, [](double value) { return !std::isnan(value) && !DateOfDigits(value); });
   if (bare == column.numbers.end()) return absl::OkStatus();
   return CellError(column.name, first_row + static_cast<size_t>(bare - column.numbers.begin()),
                    FormatNumber(*bare) +
@@ -73,7 +74,7 @@ absl::StatusOr<std::vector<double>> ReadAs(const CellStyle& learned, const Colum
   // beside points.
   if (parsing.DoubtIsOfPoints()) parsing.Prefer(".");
   if (learned.convention == ",") parsing.Prefer(",");
-  if (beside_points) parsing.Prefer(".");
+  if (beside_points && !MixesTextAndNumbers(column)) parsing.Prefer(".");
   GPSERVE_RETURN_IF_ERROR(parsing.Fault(column, first_row));
   GPSERVE_RETURN_IF_ERROR(CheckUnit(column, learned, parsing.best.style));
   if (known.kind == kAmount && parsing.best.style.unit.empty())
@@ -173,7 +174,7 @@ absl::StatusOr<Table> Reading::Apply(const Table& table, uint64_t first_row) con
     Column& column = columns[static_cast<size_t>(place)];
     column.name = name;
     marks.Erase(column);
-    if (style.convention == CellStyle::kDigits) SpellDigits(column);
+    if (style.kind == kDate && !column.is_text()) SpellDigits(column);
     absl::Status fault = style.kind == kDate ? CheckNoBareDate(column, first_row)
                                              : CheckBareNumbers(style, name, column.numbers);
     if (column.is_text() && style.kind != kCategory && style.kind != kUnsettled) {

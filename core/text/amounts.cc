@@ -115,6 +115,16 @@ std::optional<Amount> ParseAmount(std::string_view cell, char decimal_mark) {
   return amount;
 }
 
+std::optional<int> ReleaseOf(std::string_view cell) {
+  const size_t point = cell.find('.');
+  const std::string_view digits = cell.substr(point + 1);
+  if (digits.empty() || !std::ranges::all_of(digits, absl::ascii_isdigit)) return std::nullopt;
+  if (point == std::string_view::npos) return 0;
+  if (digits.size() == 1) return digits[0] - '0';
+  if (digits.size() > 2 || digits[0] == '0') return std::nullopt;
+  return (10 * (digits[0] - '0')) + (digits[1] - '0');
+}
+
 std::optional<Measurement> ParseMeasurement(std::string_view cell) {
   constexpr size_t kLongestMeasure = 12;
   const auto is_amount = [](std::string_view text) {

@@ -25,4 +25,10 @@ struct Measurement {
 
 std::optional<Measurement> ParseMeasurement(std::string_view cell);
 
+// A column with more distinct cells than this does not hold versions.
+inline constexpr size_t kMostVersions = 50;
+
+// What follows the point, if it could count releases: 10 for 3.10, and 0 for a bare 3.
+std::optional<int> ReleaseOf(std::string_view cell);
+
 }  // namespace gpserve

@@ -154,6 +154,36 @@ TEST(Reading, PutsABoundJustBeyondItsValue) {
   EXPECT_THAT(Complaint(Interpret({Text("y", {"<1", "1.5", "2", "3", "4"})})), HasSubstr("row 1"));
 }
 
+TEST(Reading, KeepsABoundNearItsValueWhereValuesAreFarApart) {
+  const Interpretation read = Must(Interpret({Text("x", {"<0.1", "10", "20", "160"})}));
+  const Table later = Must(read.reading.Apply(synthetic::TableOf({Text("x", {"<0.1", "<10"})}), 0));
+  EXPECT_THAT(later.columns().front().numbers, ElementsAre(0, testing::DoubleEq(9.9)));
+  EXPECT_THAT(ReadAlone({"<10", "20", "40", ">80"}).numbers, ElementsAre(9, 20, 40, 81));
+}
+
+TEST(Reading, BlamesOnlyTheWordAmongBoundsOrUnits) {
+  for (const std::string unit : {"", " kg"}) {
+    Texts cells;
+    for (int row = 0; row < 60; ++row)
+      cells.push_back((row % 4 == 0 ? "<1" : std::to_string(row % 16)) + unit);
+    cells[7] = "hemolyzed";
+    EXPECT_THAT(BlamedRows(Interpret({Text("x", cells)}).status()), ElementsAre(7)) << unit;
+  }
+  EXPECT_TRUE(ReadAlone({"<1", "1", "2", "3", "4", "more", "more"}).is_text());
+}
+
+TEST(Reading, TakesEightDigitsForADateInAModelOfDates) {
+  const Interpretation read = Must(Interpret({Text("x", {"1970-01-02", "1970-01-09"})}));
+  const auto later = [&](Column column) {
+    return read.reading.Apply(synthetic::TableOf({std::move(column)}), 0);
+  };
+  for (const Column& days :
+       {Column{"x", {19'700'105, 19'700'106}}, Text("x", {"19700105", "1970-01-06"})})
+    EXPECT_THAT(Must(later(days)).columns().front().numbers, ElementsAre(4, 5));
+  EXPECT_THAT(Complaint(later({"x", {19'700'105, 45'000}})), HasSubstr("row 2: 45000"));
+  EXPECT_THAT(ReadAlone({"19700105", "NA"}).numbers, ElementsAre(4, IsNan()));
+}
+
 TEST(Reading, DropsAUnitThatEveryCellHas) {
   Texts cells = {"1 month"};
   while (cells.size() < 12) cells.push_back(std::to_string(cells.size() + 1) + " months");
@@ -171,11 +201,15 @@ TEST(Reading, DropsAUnitThatEveryCellHas) {
 }
 
 TEST(Reading, KeepsVersionsAndLongAccountNumbersApart) {
-  for (const Texts& names : {Texts{"3.1", "3.9", "3.10"}, Texts{"PHP 7.4", "PHP 8.10"},
-                             Texts{"1234567890123456701", "1234567890123456702"}})
+  for (const Texts& names :
+       {Texts{"3.1", "3.9", "3.10"}, Texts{"PHP 7.4", "PHP 8.10"},
+        Texts{"3.8", "3.9", "3.10", "3.11", "3.12"}, Texts{"1.2", "1.9", "1.10", "1.20"},
+        Texts{"2", "2.9", "2.10"}, Texts{"1234567890123456701", "1234567890123456702"}})
     EXPECT_EQ(ReadAlone(Repeated(names, 3)).text, Repeated(names, 3));
-  for (const Texts& amounts : {Texts{"2.5", "2.50", "3.75"}, Texts{"PHP 7.40", "PHP 8.10"},
-                               Texts{"1700000000000000000", "1700000060000000000"}})
+  for (const Texts& amounts :
+       {Texts{"2.5", "2.50", "3.75"}, Texts{"PHP 7.40", "PHP 8.10"}, Texts{"1.9", "1.10", "1.75"},
+        Texts{"1.5", "1.9", "1.10", "1.50"}, Texts{"0.10", "0.11", "0.2"},
+        Texts{"1.9", "2.10", "3.20"}, Texts{"1700000000000000000", "1700000060000000000"}})
     EXPECT_FALSE(ReadAlone(Repeated(amounts, 3)).is_text()) << amounts.front();
 }
 

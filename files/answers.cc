@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/text/dates.h"
+#include "files/messages.h"
 #include "fmt/format.h"
 
 namespace gpserve::files {
@@ -155,6 +156,11 @@ Sheet Tabulate(const v1::ModelInfo& model, const v1::ExplainRequest& request,
   sheet.Add("base", response.base());
   for (const auto& each : response.effects()) sheet.Add("effect_" + each.column(), each.value());
   return Joined(std::move(kept), std::move(sheet), request, response);
+}
+
+std::string NoteOnUnseen(const std::string& column, size_t rows) {
+  return fmt::format("column {}: {} with a category that the model never saw", Quoted(column),
+                     Counted(rows, "row"));
 }
 
 void AskForDefaults(v1::ConditionalDensityRequest& request) {

@@ -17,6 +17,9 @@ Sheet Tabulate(const v1::ModelInfo& model, const v1::ConditionalDensityRequest& 
 Sheet Tabulate(const v1::ModelInfo& model, const v1::ExplainRequest& request,
                const v1::ExplainResponse& response, Sheet kept);
 
+// The note on a column in which some rows had categories that are new to the model.
+std::string NoteOnUnseen(const std::string& column, size_t rows);
+
 // Adds what the sheet of a density always has, unless it is of curves.
 void AskForDefaults(v1::ConditionalDensityRequest& request);
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <span>
 
+#include "core/text/amounts.h"
 #include "files/cells.h"
 #include "files/decimal_mark.h"
 #include "files/messages.h"
@@ -11,14 +13,33 @@
 namespace gpserve::files {
 namespace {
 
-// Fills in the numbers of a column, unless some cell is not a plain one or their spelling may
-// matter: each could mean thousands, or 3.10 stands beside 3.9, or all that it has is NA.
-bool Compact(std::span<const std::string> cells, bool allow_na, bool is_decimal,
-             v1::Column& column) {
+// The digits after the point, unless there is an exponent.
+std::string_view DecimalsOf(std::string_view number) {
+  const size_t point = number.find_last_not_of("0123456789");
+  const bool has_point = point != std::string_view::npos && number[point] == '.';
+  return has_point ? number.substr(point + 1) : "";
+}
+
+// Whether a plain number is spelled as its value would be. Only a workbook's point is sure to be
+// decimal.
+bool IsRestorable(std::string_view number, bool in_workbook) {
+  if (number == "-0") return false;
+  return in_workbook ? !DecimalsOf(number).ends_with('0')
+                     : number.find_first_of(".eE") == std::string_view::npos;
+}
+
+bool RulesOutVersions(std::span<const std::string> numbers) {
+  std::set<std::string_view> distinct;
+  return std::ranges::any_of(numbers, [&](const std::string& cell) {
+    if (cell.empty() || cell == "NA" || !distinct.insert(cell).second) return false;
+    return distinct.size() > kMostVersions || (!cell.starts_with('-') && !ReleaseOf(cell));
+  });
+}
+
+// Fills in the numbers of a column, unless some cell is not a plain one, or all that it has is NA.
+bool FillNumbers(std::span<const std::string> cells, bool allow_na, v1::Column& column) {
   bool has_number = false;
   bool has_na = false;
-  size_t fewest_decimals = SIZE_MAX;
-  bool has_padding = false;
   column.mutable_numbers()->Reserve(static_cast<int>(cells.size()));
   for (const std::string& cell : cells) {
     const bool is_na = allow_na && cell == "NA";
@@ -27,15 +48,8 @@ bool Compact(std::span<const std::string> cells, bool allow_na, bool is_decimal,
     column.add_numbers(*number);
     has_na = has_na || is_na;
     has_number = has_number || !std::isnan(*number);
-    const size_t point = cell.find('.');
-    if (point == std::string::npos) continue;
-    const size_t decimals = cell.size() - point - 1;
-    fewest_decimals = std::min(fewest_decimals, decimals);
-    has_padding = has_padding || (decimals == 2 && cell.back() == '0');
-    is_decimal = is_decimal || !MayGroupThousands(cell);
   }
-  const bool may_be_versions = has_padding && fewest_decimals == 1;
-  return (is_decimal || fewest_decimals == SIZE_MAX) && !may_be_versions && (has_number || !has_na);
+  return has_number || !has_na;
 }
 
 // A column that has numbers in one part and text in another ends with both, of one length.
@@ -84,16 +98,44 @@ BatchReader::BatchReader(RowReader& reader, const std::vector<ColumnPlan>& plans
     notation_.set_decimal_mark(DecimalMarkOf(reader));
 }
 
-void BatchReader::Pack(Packing packing, std::span<const std::string> cells,
-                       v1::Column& column) const {
-  const auto is_fraction = [](const std::string& cell) {
-    return cell.find_first_of(".eE") != std::string::npos;
-  };
-  const bool as_text = packing == Packing::kText ||
-                       (packing == Packing::kLabels && std::ranges::any_of(cells, is_fraction));
-  if (!as_text && Compact(cells, notation_.not_na().empty(), reader_.is_workbook(), column)) return;
-  column.clear_numbers();
-  for (const std::string& cell : cells) column.add_text(cell);
+// Whether plain numbers can do without their spelling, whatever the other batches hold.
+bool BatchReader::KeepsMeaning(Column& column, std::span<const std::string> cells) const {
+  if (column.packing == Packing::kExact) {
+    return std::ranges::all_of(
+        cells, [&](const std::string& cell) { return IsRestorable(cell, reader_.is_workbook()); });
+  }
+  bool is_decimal = reader_.is_workbook();
+  bool has_padding = false;  // as 3.10 has; 3.0 is 3 even as a category
+  size_t fewest_decimals = SIZE_MAX;
+  size_t most_decimals = 0;
+  for (const std::string& cell : cells) {
+    const size_t point = cell.find('.');
+    if (point == std::string::npos) continue;
+    const std::string_view decimals = std::string_view(cell).substr(point + 1);
+    fewest_decimals = std::min(fewest_decimals, decimals.size());
+    most_decimals = std::max(most_decimals, decimals.size());
+    has_padding = has_padding || (cell.back() == '0' &&
+                                  DecimalsOf(cell).find_first_not_of('0') != std::string::npos);
+    is_decimal = is_decimal || !MayGroupThousands(cell);
+  }
+  if (most_decimals == 0) return true;
+  column.rules_out_versions = column.rules_out_versions || RulesOutVersions(cells);
+  // Zeros that only fill a fixed number of decimals tell no two amounts apart.
+  const bool is_fixed = fewest_decimals == most_decimals && column.rules_out_versions;
+  return is_decimal && (!has_padding || is_fixed);
+}
+
+void BatchReader::Pack(Column& column, size_t rows, v1::Column& packed) const {
+  const std::span<const std::string> cells = std::span(column.cells).first(rows);
+  const bool as_text = column.packing == Packing::kText;
+  const bool allow_na = column.packing == Packing::kCompact && notation_.not_na().empty();
+  if (!as_text && FillNumbers(cells, allow_na, packed) && KeepsMeaning(column, cells)) return;
+  packed.clear_numbers();
+  for (const std::string& cell : cells) packed.add_text(cell);
+  if (as_text || !reader_.is_workbook() || notation_.decimal_mark() == ".") return;
+  // A workbook's numbers stay what they are, whatever the decimal mark of its text.
+  for (const std::string& cell : cells)
+    packed.add_numbers(IsRestorable(cell, true) ? ParsePlainNumber(cell).value_or(NAN) : NAN);
 }
 
 std::optional<Batch> BatchReader::Next(size_t max_rows, size_t max_bytes) {
@@ -116,10 +158,10 @@ std::optional<Batch> BatchReader::Next(size_t max_rows, size_t max_bytes) {
     }
   }
   if (batch.lines.empty()) return std::nullopt;
-  for (const Column& column : columns_) {
+  for (Column& column : columns_) {
     v1::Column& values = *batch.table.add_columns();
     values.set_name(column.name);
-    Pack(column.packing, std::span(column.cells).first(batch.lines.size()), values);
+    Pack(column, batch.lines.size(), values);
   }
   rows_ += batch.lines.size();
   batch.table.set_row_count(batch.lines.size());

@@ -13,9 +13,8 @@ namespace gpserve::files {
 
 // How the cells of one column travel. The server reads them.
 enum class Packing : uint8_t {
-  kCompact,  // as numbers in any batch where they are all plain ones, which is far cheaper; or else
-             // as text
-  kLabels,   // the same, but only for whole numbers, since 1.0 must keep its spelling
+  kCompact,  // as numbers, which is far cheaper, in any batch where the server would read the same
+  kExact,    // as numbers only if their spelling can be restored, so never 1.0 or NA
   kText,
   kNothing,  // every cell is sent as missing
 };
@@ -54,10 +53,12 @@ class BatchReader {
  private:
   struct Column : ColumnPlan {
     size_t index;
-    Cells cells = {};  // of the batch; their memory is reused
+    Cells cells = {};                 // of the batch; their memory is reused
+    bool rules_out_versions = false;  // by the cells so far
   };
 
-  void Pack(Packing packing, std::span<const std::string> cells, v1::Column& column) const;
+  bool KeepsMeaning(Column& column, std::span<const std::string> cells) const;
+  void Pack(Column& column, size_t rows, v1::Column& packed) const;
 
   RowReader& reader_;
   v1::Notation notation_;

@@ -3,12 +3,32 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "core/text/amounts.h"
 #include "files/cells.h"
 
 namespace gpserve::files {
+namespace {
+
+// Whether some column has text such as 7,722 among its numbers.
+bool HasCommaInDoubt(RowReader& reader) {
+  std::vector<bool> has_number(reader.header().size());
+  std::vector<bool> has_doubt(reader.header().size());
+  for (const Row& row : reader.Sample()) {
+    for (size_t k = 0; k < row.cells.size(); ++k) {
+      const std::string& cell = row.cells[k];
+      has_number[k] = has_number[k] || ParsePlainNumber(cell);
+      has_doubt[k] = has_doubt[k] || (cell.find(',') != std::string::npos &&
+                                      ParseAmount(cell, '.') && ParseAmount(cell, ','));
+      if (has_number[k] && has_doubt[k]) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 std::string DecimalMarkOf(RowReader& reader) {
-  if (reader.is_workbook()) return ".";
+  if (reader.is_workbook()) return HasCommaInDoubt(reader) ? "" : ".";
   // Spreadsheets separate with semicolons exactly where the comma is decimal.
   const bool semicolons = reader.separator() == ';';
   const auto has_decimal_comma = [&](std::string cell) {

@@ -22,8 +22,10 @@ void ResolveColumnNames(const RowReader& reader, v1::FitOptions& options) {
 
 // Every column that has a name. Labels and categories go as they were written.
 std::vector<ColumnPlan> PlansForFit(const RowReader& reader, const std::string& target,
-                                    const v1::FitOptions& options) {
-  std::vector<Packing> packings(reader.header().size(), Packing::kCompact);
+                                    const v1::FitOptions& options, const v1::ModelInfo& earlier) {
+  const bool may_keep_na = !earlier.notation().not_na().empty();
+  std::vector<Packing> packings(reader.header().size(),
+                                may_keep_na ? Packing::kExact : Packing::kCompact);
   const auto set = [&](const std::string& name, Packing packing) {
     if (reader.Has(name)) packings[reader.IndexOf(name)] = packing;
   };
@@ -32,7 +34,7 @@ std::vector<ColumnPlan> PlansForFit(const RowReader& reader, const std::string& 
   for (const std::string& name : {options.weight(), options.count()}) set(name, Packing::kCompact);
   for (const std::string& name : options.groups()) set(name, Packing::kText);
   set(options.group(), Packing::kText);
-  packings[reader.IndexOf(target)] = Packing::kLabels;
+  packings[reader.IndexOf(target)] = Packing::kExact;
   return NamedColumns(reader, packings);
 }
 
@@ -48,6 +50,11 @@ std::vector<ColumnPlan> NamedColumns(const RowReader& reader,
   return plans;
 }
 
+v1::BadRows BadRowsOfFit(const v1::FitOptions& stated, const v1::ModelInfo& like) {
+  return stated.bad_rows() != v1::BAD_ROWS_UNSPECIFIED ? stated.bad_rows()
+                                                       : like.stated_options().bad_rows();
+}
+
 BatchReader BatchesForFit(RowReader& reader, const std::string& target, v1::FitOptions& stated,
                           const v1::ModelInfo& like, v1::Notation notation) {
   ResolveColumnNames(reader, stated);
@@ -55,7 +62,7 @@ BatchReader BatchesForFit(RowReader& reader, const std::string& target, v1::FitO
   options.MergeFrom(stated);
   if (notation.decimal_mark().empty() && like.notation().decimal_mark().empty())
     notation.set_decimal_mark(DecimalMarkOf(reader));
-  return {reader, PlansForFit(reader, target, options), notation};
+  return {reader, PlansForFit(reader, target, options, like), notation};
 }
 
 BatchReader BatchesForUpdate(RowReader& reader, const v1::ModelInfo& model,
@@ -64,7 +71,7 @@ BatchReader BatchesForUpdate(RowReader& reader, const v1::ModelInfo& model,
   for (const v1::ColumnInfo& column : model.columns()) {
     if (column.categories() > 0) options.add_categorical(column.name());
   }
-  return {reader, PlansForFit(reader, model.target(), options), notation};
+  return {reader, PlansForFit(reader, model.target(), options, model), notation};
 }
 
 bool NamesGroups(const v1::FitOptions& options, const std::string& column) {

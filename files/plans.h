@@ -11,6 +11,9 @@ namespace gpserve::files {
 // `packings` has one for each column of the header.
 std::vector<ColumnPlan> NamedColumns(const RowReader& reader, const std::vector<Packing>& packings);
 
+// What is stated, or else what the model that the fit is like was told.
+v1::BadRows BadRowsOfFit(const v1::FitOptions& stated, const v1::ModelInfo& like);
+
 // Every column that has a name. It gives the names in `stated` the spelling of the header. `like`
 // is the model whose options stand where none is stated, and may be empty.
 BatchReader BatchesForFit(RowReader& reader, const std::string& target, v1::FitOptions& stated,

@@ -157,9 +157,17 @@ void RowReader::SettleDoubtful() {
 void RowReader::Accept(Row& row) {
   row.fault = WidthFault(row);
   if (!row.fault.empty()) {
-    if (bad_rows_ == v1::BAD_ROWS_SKIP) return static_cast<void>(++skipped_rows_);
-    if (bad_rows_ != v1::BAD_ROWS_FLAG) throw Failure("{}: {}", Place(row.line), row.fault);
+    if (bad_rows_ == v1::BAD_ROWS_SKIP) {
+      ++skipped_rows_;
+    } else if (bad_rows_ != v1::BAD_ROWS_FLAG) {
+      throw Failure("{}: {}", Place(row.line), row.fault);
+    }
+    row.fault = fmt::format("line {}: {}", row.line, row.fault);
     row.cells.clear();
+  }
+  if (row.line >= total_line_) {
+    row.fault = fmt::format("line {}: it {} a total", row.line,
+                            row.line == total_line_ ? "looks like" : "is below");
   }
   if (!row.cells.empty()) row.cells.resize(header_.size());
   input_->CheckGrowth(kGrowthOfACell * ++accepted_ * header_.size());
@@ -179,8 +187,12 @@ void RowReader::Finish() {
   if (accepted_ >= kFewestTotalled && !total_is_a_category_ &&
       std::ranges::count_if(doubtful_, is_total) == 1) {
     const auto total = std::ranges::find_if(doubtful_, is_total);
-    input_->Note(Place(total->line) + " is a total; skipped it, and anything below it");
-    doubtful_.erase(total, doubtful_.end());
+    if (bad_rows_ == v1::BAD_ROWS_FLAG) {
+      total_line_ = total->line;
+    } else {
+      input_->Note(Place(total->line) + " is a total; skipped it, and anything below it");
+      doubtful_.erase(total, doubtful_.end());
+    }
   }
   for (; !doubtful_.empty() && FilledWidth(doubtful_.back().cells) == 0; doubtful_.pop_back())
     ++empty_rows_;
@@ -215,7 +227,7 @@ std::string RowReader::WidthFault(const Row& row) const {
 const std::deque<Row>& RowReader::Sample() {
   while (ahead_.size() * header_.size() < kSampleCells && sampled_bytes_ < kSampleBytes &&
          ReadAhead()) {
-    size_t bytes = sizeof(Row);
+    size_t bytes = sizeof(Row) + ahead_.back().fault.size();
     for (const std::string& cell : ahead_.back().cells) bytes += sizeof(std::string) + cell.size();
     input_->Reserve(bytes);
     sampled_bytes_ += bytes;

@@ -16,7 +16,7 @@ namespace gpserve::files {
 struct Row {
   size_t line = 0;         // where it starts
   Cells cells;             // one for each name in the header
-  std::string fault = {};  // why it is blank, if it is a bad row that is to be flagged
+  std::string fault = {};  // why it is bad, if the server is to flag or skip it
 };
 
 struct Assignment {
@@ -85,6 +85,7 @@ class RowReader {
   size_t surplus_rows_ = 0;  // empty ones that `doubtful_` had no room for
   size_t skipped_rows_ = 0;
   size_t sampled_bytes_ = 0;
+  size_t total_line_ = SIZE_MAX;  // from which rows are flagged
   size_t accepted_ = 0;
   size_t last_accepted_line_ = 0;
   bool total_is_a_category_ = false;

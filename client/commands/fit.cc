@@ -52,7 +52,10 @@ auto UploadForFit(const Common& common, const Source& source, v1::FitRequest fit
   const Connection connection(common.endpoint);
   const v1::ModelInfo like = fit.like().empty() ? v1::ModelInfo() : connection.GetModel(fit.like());
   const std::string target = fit.target().empty() ? like.target() : fit.target();
-  RowReader reader = RowsOf(source.arguments.front(), source.file, {target});
+  fit.mutable_options()->set_bad_rows(source.file.bad_rows());
+  v1::FileFormat format = source.file;
+  format.set_bad_rows(BadRowsOfFit(fit.options(), like));
+  RowReader reader = RowsOf(source.arguments.front(), format, {target});
   const std::vector<size_t> unnamed = UnnamedColumns(reader);
   BatchReader batches =
       BatchesForFit(reader, target, *fit.mutable_options(), like, source.notation);
@@ -62,7 +65,6 @@ auto UploadForFit(const Common& common, const Source& source, v1::FitRequest fit
 }  // namespace
 
 void Fit(const Common& common, const Source& source, v1::FitRequest fit) {
-  fit.mutable_options()->set_bad_rows(source.file.bad_rows());
   const auto [model, unnamed] =
       UploadForFit(common, source, std::move(fit), [](const v1::FitRequest& resolved) {
         v1::FitStreamRequest opening;

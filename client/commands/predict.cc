@@ -71,10 +71,7 @@ void Stream(const Inquiry& inquiry, BatchReader batches, BatchSize size, Request
   print_until(0);
   Print(Sheet::Ending(format));
   if (flagged > 0) Note("flagged " + Counted(flagged, "bad row") + " in the column \"error\"");
-  for (const auto& [column, count] : unseen) {
-    Note(fmt::format("column {}: {} with a category that the model never saw", Quoted(column),
-                     Counted(count, "row")));
-  }
+  for (const auto& [column, count] : unseen) Note(NoteOnUnseen(column, count));
 }
 
 }  // namespace

@@ -49,6 +49,18 @@ class Survivors {
     return removed;
   }
 
+  // Takes out the rows that were bad already in their file.
+  absl::Status RemoveKnown(const BadRowList& known) {
+    std::vector<size_t> listed;
+    for (const v1::BadRow& bad : known) {
+      if (bad.row() == 0 || bad.row() > table_.rows())
+        return absl::InvalidArgumentError("the table's bad_rows must be among its rows, from 1");
+      listed.push_back(first_row_ + bad.row() - 1);
+    }
+    Remove(BlamingRows(listed, absl::InvalidArgumentError("")));
+    return absl::OkStatus();
+  }
+
  private:
   static constexpr size_t kGone = SIZE_MAX;
 
@@ -63,16 +75,10 @@ class Survivors {
 absl::StatusOr<Table> FlagBadRows(const Table& table, uint64_t first_row, const BadRowList& known,
                                   Call& call, TableUser ask, BadRowList& flagged) {
   GPSERVE_RETURN_IF_ERROR(call.memory().Grow(call.memory().held()));  // for a copy of the rows
-  std::map<size_t, std::string> reasons;
-  std::vector<size_t> listed;
-  for (const v1::BadRow& bad : known) {
-    if (bad.row() == 0 || bad.row() > table.rows())
-      return absl::InvalidArgumentError("the table's bad_rows must be among its rows, from 1");
-    reasons[bad.row() - 1] = bad.reason();
-    listed.push_back(first_row + bad.row() - 1);
-  }
   Survivors good(table, first_row);
-  good.Remove(BlamingRows(listed, absl::InvalidArgumentError("")));
+  GPSERVE_RETURN_IF_ERROR(good.RemoveKnown(known));
+  std::map<size_t, std::string> reasons;
+  for (const v1::BadRow& bad : known) reasons[bad.row() - 1] = bad.reason();
   for (absl::Status error; !(error = good.Use(ask)).ok();) {
     const std::vector<size_t> removed = good.Remove(error);
     if (removed.empty()) return error;
@@ -92,16 +98,19 @@ absl::StatusOr<Table> FlagBadRows(const Table& table, uint64_t first_row, const 
   return table.WithRows(good.rows());
 }
 
-absl::StatusOr<size_t> SkipBadRows(const Table& table, TableUser fit) {
+absl::StatusOr<size_t> SkipBadRows(const Table& table, const BadRowList& known, TableUser fit) {
   Survivors good(table, 0);
+  GPSERVE_RETURN_IF_ERROR(good.RemoveKnown(known));
   absl::Status first;
-  for (absl::Status error; !(error = good.Use(fit)).ok();) {
-    first.Update(error);
+  if (!known.empty()) first = absl::InvalidArgumentError(known[0].reason());
+  while (2 * good.rows().size() >= table.rows()) {
+    absl::Status error = good.Use(fit);
+    if (error.ok()) return table.rows() - good.rows().size();
     if (BlamedRows(error).empty()) return error;
-    if (good.Remove(error).empty() || 2 * good.rows().size() < table.rows())
-      return About("too many rows are bad to skip them", first);
+    first.Update(error);
+    if (good.Remove(error).empty()) break;
   }
-  return table.rows() - good.rows().size();
+  return About("too many rows are bad to skip them", first);
 }
 
 }  // namespace gpserve::server

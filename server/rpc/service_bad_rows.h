@@ -20,7 +20,7 @@ absl::StatusOr<Table> FlagBadRows(const Table& table, uint64_t first_row, const 
                                   Call& call, TableUser ask, BadRowList& flagged);
 
 // The same for a fit, unless most rows are bad. Returns how many were.
-absl::StatusOr<size_t> SkipBadRows(const Table& table, TableUser fit);
+absl::StatusOr<size_t> SkipBadRows(const Table& table, const BadRowList& known, TableUser fit);
 
 // Returns ask(rows, first_row), for those of the rows that the request wants answered. Leaves only
 // those in `rows`.
@@ -47,14 +47,14 @@ inline absl::Status ReserveToSkip(const v1::FitOptions& options, Call& call) {
 
 // Returns fit(rows), without the bad ones if the options skip them, and then counts those.
 template <typename Fit>
-auto FitGoodRows(const v1::FitOptions& options, Table rows, size_t& skipped, const Fit& fit)
-    -> decltype(fit(Table())) {
+auto FitGoodRows(const v1::FitOptions& options, Table rows, const BadRowList& known,
+                 size_t& skipped, const Fit& fit) -> decltype(fit(Table())) {
   if (options.bad_rows() == v1::BAD_ROWS_FLAG)
     return absl::InvalidArgumentError("a fit can skip bad rows; only a question flags them");
   if (options.bad_rows() != v1::BAD_ROWS_SKIP) return fit(std::move(rows));
   decltype(fit(Table())) fitted;
   const auto keep = [&](Table some, uint64_t) { return (fitted = fit(std::move(some))).status(); };
-  GPSERVE_ASSIGN_OR_RETURN(skipped, SkipBadRows(rows, keep));
+  GPSERVE_ASSIGN_OR_RETURN(skipped, SkipBadRows(rows, known, keep));
   return fitted;
 }
 

@@ -45,8 +45,8 @@ SentFile::Source DataOf(Call& call, std::string first) {
 absl::Status SendCells(Call& call, files::RowReader& reader, std::vector<std::string>& notes) {
   v1::ReadFileResponse reply;
   reply.set_likely_decimal_mark(files::DecimalMarkOf(reader));
-  const auto packing = reader.is_workbook() ? files::Packing::kCompact : files::Packing::kLabels;
-  const auto plans = files::NamedColumns(reader, std::vector(reader.header().size(), packing));
+  const auto plans =
+      files::NamedColumns(reader, std::vector(reader.header().size(), files::Packing::kExact));
   for (const files::ColumnPlan& plan : plans)
     reply.mutable_chunk()->add_columns()->set_name(plan.name);
   if (!reader.Sample().empty()) {

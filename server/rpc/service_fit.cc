@@ -27,13 +27,18 @@ size_t NumericColumns(const Table& table) {
   return static_cast<size_t>(std::ranges::count(table.columns(), false, &Column::is_text));
 }
 
-// Joins the rows of a message, and of all that follow it, to a table.
+// Joins the rows of a message, and of all that follow it, to a table. Any that were bad in their
+// file are added to `known`.
 template <typename Message>
-absl::Status ReceiveRows(Call& call, Message& part, Table& table) {
+absl::Status ReceiveRows(Call& call, Message& part, Table& table, BadRowList* known = nullptr) {
   for (bool more = true; more;) {
     if constexpr (requires { part.has_fit(); }) {
       if (part.has_fit())
         return absl::InvalidArgumentError("only the first message of the stream may have `fit`");
+    }
+    for (v1::BadRow& bad : *part.mutable_chunk()->mutable_bad_rows()) {
+      bad.set_row(bad.row() + table.rows());
+      if (known != nullptr) known->Add(std::move(bad));
     }
     GPSERVE_ASSIGN_OR_RETURN(Table chunk, TakeTable(*part.mutable_chunk()));
     const size_t numeric = NumericColumns(table);
@@ -153,7 +158,8 @@ absl::Status Service::FitStream(Call& call) {
   GPSERVE_RETURN_IF_ERROR(Inherit(request));
   *part.mutable_chunk()->mutable_notation() = request.table().notation();
   GPSERVE_ASSIGN_OR_RETURN(Table table, TakeTable(*request.mutable_table()));
-  GPSERVE_RETURN_IF_ERROR(ReceiveRows(call, part, table));
+  GPSERVE_RETURN_IF_ERROR(
+      ReceiveRows(call, part, table, request.mutable_table()->mutable_bad_rows()));
   GPSERVE_RETURN_IF_ERROR(ReserveToSkip(request.options(), call));
   v1::FitStreamResponse reply;
   GPSERVE_ASSIGN_OR_RETURN(
@@ -173,7 +179,8 @@ absl::Status Service::Update(Call& call) {
   Lease place(fits_.places());
   GPSERVE_RETURN_IF_ERROR(Admit(name, request_id, place));
   Table rows;
-  GPSERVE_RETURN_IF_ERROR(ReceiveRows(call, part, rows));
+  BadRowList known;
+  GPSERVE_RETURN_IF_ERROR(ReceiveRows(call, part, rows, &known));
 
   const auto update = [&](const FitResources& resources) -> absl::StatusOr<Learned> {
     GPSERVE_ASSIGN_OR_RETURN(const ModelHandle earlier, registry_.Acquire(reference));
@@ -185,8 +192,9 @@ absl::Status Service::Update(Call& call) {
       return gpserve::Update(*earlier->model, good, FromProto(info.stated_options()), resources);
     };
     size_t skipped = 0;
-    GPSERVE_ASSIGN_OR_RETURN(const Fitted fitted,
-                             FitGoodRows(info.stated_options(), std::move(rows), skipped, learn));
+    GPSERVE_ASSIGN_OR_RETURN(
+        const Fitted fitted,
+        FitGoodRows(info.stated_options(), std::move(rows), known, skipped, learn));
     return Learned{FileOf(fitted, info.stated_options(), info.notation(), skipped), follows};
   };
   v1::UpdateResponse reply;
@@ -275,7 +283,8 @@ absl::StatusOr<v1::ModelInfo> Service::FitAndStore(const v1::FitRequest& request
     };
     size_t skipped = 0;
     GPSERVE_ASSIGN_OR_RETURN(const Fitted fitted,
-                             FitGoodRows(request.options(), std::move(table), skipped, learn));
+                             FitGoodRows(request.options(), std::move(table),
+                                         request.table().bad_rows(), skipped, learn));
     return Learned{FileOf(fitted, request.options(), request.table().notation(), skipped)};
   };
   return LearnOnce(request.name(), request.request_id(), fit, watcher);

@@ -156,6 +156,8 @@ def test_a_cell_that_spells_the_target_is_not_the_header(read, fit):
         ["1.234", "12.500"],
         ["007", "7"],
         ["3.1", "3.10"],
+        ["3.10", "3.11"],
+        ["250.1", "250.10", "250.01"],
         ["NA", "NA"],
         ["9007199254740993", "1"],
         ["1e999", "1"],
@@ -163,6 +165,11 @@ def test_a_cell_that_spells_the_target_is_not_the_header(read, fit):
 )
 def test_cells_that_a_number_could_misstate_travel_as_text(read, cells):
     assert read("x,y\n" + "".join(f"{cell},a\n" for cell in cells))["x"] == cells
+
+
+def test_fixed_decimals_travel_as_numbers_to_the_last_batch(read):
+    table = read("x,z,y\n2.05,0.0,a\n" + "2.50,1.0,a\n" * 100_000)
+    assert table["x"] == [2.05] + [2.5] * 100_000 and table["z"] == [0] + [1] * 100_000
 
 
 def test_one_column_may_have_decimal_commas_and_missing_values(read):

@@ -37,7 +37,7 @@ def test_good_rows_are_answered_and_bad_ones_say_why(
         assert frame.id[:3].tolist() == ["a", "b", "c"]
         assert frame[answer][[0, 2, 4, 5]].astype(float).tolist() == pytest.approx(expected)
         assert frame[answer].isna().equals(frame.error.notna())
-        assert 'row 2: "oops" is not' in frame.error[1] and "3 cells" in frame.error[3]
+        assert 'row 2: "oops" is not' in frame.error[1] and "line 5: it has 3" in frame.error[3]
 
 
 def test_a_batch_of_only_bad_rows_has_the_same_columns(client, server, models):
@@ -77,9 +77,10 @@ def test_a_fit_skips_and_counts_them(client, server, models, tmp_path):
     flags = ("--target", "y", "--lower-bound=-5", "--updatable")
     refusal(server.cli("fit", "m", path, *flags, check=False))
     result = server.cli("fit", "m", path, *flags, "--bad-rows", "skip")
-    assert "2 bad rows" in result.stdout and "1 row with too many or too few" in result.stderr
-    model = client.fit("m", path, like="m", bad_rows="skip")
-    assert (model.rows, model.skipped_rows) == (60, 2)
+    assert "3 bad rows" in result.stdout and "1 row with too many or too few" in result.stderr
+    assert "3 bad rows" in server.cli("fit", "m", path, "--like", "m").stdout
+    model = client.fit("m", path, like="m")
+    assert (model.rows, model.skipped_rows) == (60, 3)
     model = client.update("m", {"x": ["1.1", "oops"], "y": [2, 2]})
     assert (model.rows, model.skipped_rows) == (61, 1)
 
@@ -92,3 +93,36 @@ def test_neither_a_doubt_nor_most_of_a_table_is_skipped(client):
         client.fit("m", CLEAN, "y", lower_bound=15, bad_rows="skip")
     with pytest.raises(gpserve.InvalidInput, match="only a question flags"):
         client.fit("m", CLEAN, "y", bad_rows="flag")
+
+
+def test_ragged_rows_are_counted_and_limited_across_batches(client, server, tmp_path):
+    def rows(good, ragged):
+        (path := tmp_path / "rows.csv").write_text(
+            CLEAN[:good].to_csv(index=False) + "1,2,3\n" * ragged
+        )
+        return path
+
+    client.fit("m", rows(60, 60), "y", bad_rows="skip", updatable=True, **QUICK)
+    model = client.update("m", rows(3, 2))
+    assert (model.rows, model.skipped_rows) == (63, 2)
+    with pytest.raises(gpserve.InvalidInput, match=r"too many rows are bad.*line 22"):
+        client.fit("m", rows(20, 80), "y", bad_rows="skip")
+    assert "too many rows are bad" in refusal(server.cli("update", "m", rows(2, 3), check=False))
+
+    text = "x,y\n" + "".join(f"{n % 7},{n % 5}\n" + "1,2,3\n" * (n % 2) for n in range(30_000))
+    flags = ("--target", "y", "--bad-rows", "skip", "--task", "regress", "--trees", "off")
+    server.cli("fit", "long", "-", *flags, "--anchors", "8", input=text)
+    model = client.describe("long")
+    assert (model.rows, model.skipped_rows, model.dropped_rows) == (30_000, 15_000, 0)
+
+
+def test_a_total_is_flagged_or_else_skipped_with_a_warning(client, server, models, tmp_path):
+    (path := tmp_path / "asked.csv").write_text("id,x\na,1\nb,2\nTotal,3\n")
+    with pytest.warns(gpserve.FileWarning, match="line 4 is a total"):
+        assert len(client.density("line", path)) == 2
+    result = server.cli("density", "line", path, "--bad-rows", "flag", "--keep", "id")
+    printed = pd.DataFrame(rows_of(result)).replace("", np.nan)
+    for frame in printed, client.density("line", path, bad_rows="flag", keep="id"):
+        assert frame.id.tolist() == ["a", "b", "Total"]
+        assert frame["mean"].isna().tolist() == [False, False, True]
+        assert frame.error[2] == "line 4: it looks like a total"

@@ -186,3 +186,24 @@ def test_a_model_keeps_its_category_named_total(client, tmp_path):
     model = client.fit("m", {"brand": brands, "y": [name[0] for name in brands]}, "y")
     (tmp_path / "rows").write_text("brand,z\nBP,1\nBP,1\nTotal,2\n")
     assert client.predict(model, tmp_path / "rows").label.tolist() == ["B", "B", "T"]
+
+
+def test_versions_stay_apart_in_a_long_file_that_is_sorted_by_them(client, server):
+    counts = {"3.1": 100, "3.9": 100, "3.10": 140_000, "3.11": 100}
+    rows = (f"{name},{n % 7}\n" for name, count in counts.items() for n in range(count))
+    flags = ("--target", "y", "--task", "regress", "--trees", "off", "--anchors", "8")
+    server.cli("fit", "m", "-", *flags, input="v,y\n" + "".join(rows))
+    assert client.describe("m").columns[0].categories == 4
+
+
+def test_a_category_named_na_reaches_the_model_from_any_client(client, server, tmp_path):
+    path = tmp_path / "codes.csv"
+    path.write_text("g,y\n" + "1,a\n2,a\nNA,b\n,a\n" * 10)
+    assert gpserve.read(path).g[:4].tolist() == ["1", "2", "NA", ""]
+    client.fit("m", path, "y", not_na="NA", categorical=["g"])
+    assert client.predict("m", path).label[:4].tolist() == ["a", "a", "b", "a"]
+
+    path.write_text("x,y\n" + "1,1\n2,2\n3,NA\n" * 10)
+    server.cli("fit", "first", path, "--target", "y", "--task", "classify", "--not-na", "NA")
+    server.cli("fit", "second", path, "--like", "first")
+    assert [each.label for each in client.describe("second").classes] == ["1", "2", "NA"]

@@ -83,6 +83,23 @@ def test_formulas_must_have_been_worked_out(read):
     assert read(book(0, 0, settings=""))["y"] == [0, 0]
 
 
+@pytest.mark.parametrize("numbers", [[1.234, 2.5, 3.125], [1, 2, 3]])
+def test_text_with_a_comma_among_numbers_needs_its_mark(client, server, tmp_path, numbers):
+    rows = (row(cell(x), cell(at + 0.5)) for at, x in enumerate([*numbers * 4, "7,722"]))
+    (path := tmp_path / "book").write_bytes(workbook(HEADER, *rows))
+    fit = ("fit", "m", path, "--target", "y")
+    assert '"7,722" has a mark that could be' in server.cli(*fit, check=False).stderr
+    with pytest.raises(gpserve.InvalidInput, match="--decimal-comma"):
+        client.fit("m", path, "y")
+    for flag, mark, value in ("--decimal-comma", ",", 7.722), ("--decimal-point", ".", 7722):
+        server.cli(*fit, flag)
+        for model in client.describe("m"), client.fit("m", path, "y", decimal_mark=mark):
+            assert (model.columns[0].minimum, model.columns[0].maximum) == (numbers[0], value)
+    client.fit("plain", {"x": numbers * 4, "y": range(12)}, "y")
+    with pytest.raises(gpserve.InvalidInput, match="--decimal-comma"):
+        client.read_table("plain", path)
+
+
 TWENTY = [HEADER, *[row(cell(1), cell(2))] * 20]
 SMALL_BUT_HUGE = {
     "stray cell": lambda: workbook(*TWENTY, row(cell(1, at="Z1048576"), at="1048576")),

@@ -14,6 +14,7 @@ from .engine import local, read
 from .errors import (
     DeadlineExceeded,
     Error,
+    FileWarning,
     FitWarning,
     InvalidInput,
     NotFound,
@@ -28,6 +29,7 @@ __all__ = [
     "Client",
     "DeadlineExceeded",
     "Error",
+    "FileWarning",
     "FitWarning",
     "InvalidInput",
     "NotFound",

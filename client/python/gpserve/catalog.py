@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from . import files
+from . import errors, files
 from .files import BYTES_IN_A_PART, File
 from .options import message
 from .questions import pinned
@@ -105,13 +105,23 @@ class Catalog:
             path, self._transport, pb.ReadFileRequest(format=message(pb.FileFormat, stated))
         )
 
-    def _rows(self, rows: Any, model: Model = "", target: str = "", bad_rows: int = 0) -> Rows:
+    def _rows(
+        self,
+        rows: Any,
+        model: Model = "",
+        target: str = "",
+        bad_rows: int = 0,
+        warning: type[Warning] = errors.FileWarning,
+    ) -> Rows:
         """A file is read with the help of the names that it should have."""
         if not isinstance(rows, str | os.PathLike):
             return as_rows(rows)
         layout = message(pb.FileFormat, {"bad_rows": bad_rows})
         opening = pb.ReadFileRequest(model=reference(model), target=target, format=layout)
-        return as_rows(files.read(rows, self._transport, opening))
+        frame = files.read(rows, self._transport, opening)
+        for note in frame.attrs.get(files.NOTES, ()):
+            errors.warn(note, warning)
+        return as_rows(frame)
 
     def _change(self, method: str, request: Any) -> Any:
         """Such a call cannot be repeated safely, so a harmless one first waits out any restart."""

@@ -23,7 +23,7 @@ DIGITS = re.compile(r"-?[0-9]+")
 
 
 class Mixed(list[str]):
-    """Text, some of whose cells spell fractions. So that 1.234 is never thousands, they are
+    """Text, some of whose cells spell numbers. So that 1.234 is never thousands, they are
     sent as numbers too.
     """
 
@@ -117,7 +117,7 @@ def _from_objects(values: list[Any]) -> Cells:
         return text
     mixed = Mixed(text)
     mixed.numbers = np.array([math.nan if isinstance(cell, str) else cell for cell in cells])
-    return mixed if (mixed.numbers > np.floor(mixed.numbers)).any() else text
+    return text if np.isnan(mixed.numbers).all() else mixed
 
 
 def _cell(value: Any) -> float | str:

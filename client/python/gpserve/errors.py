@@ -76,6 +76,10 @@ class FitWarning(UserWarning):
     """Something to know before trusting a model."""
 
 
+class FileWarning(UserWarning):
+    """Some lines of a file that a model was asked about were skipped."""
+
+
 class UnseenCategoryWarning(UserWarning):
     """Some cells held categories that the model never learned."""
 

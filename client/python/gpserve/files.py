@@ -101,7 +101,7 @@ def _gather(replies: Iterator[pb.ReadFileResponse]) -> pd.DataFrame:
     for reply in replies:
         chunk = reply.chunk
         for column in chunk.columns:
-            parts.setdefault(column.name, []).append(column.text[:] or np.array(column.numbers[:]))
+            parts.setdefault(column.name, []).append(_cells(column))
         for bad in chunk.bad_rows:
             attrs.setdefault(BAD_ROWS, {})[rows + bad.row - 1] = bad.reason
         rows += chunk.row_count
@@ -116,12 +116,25 @@ def _gather(replies: Iterator[pb.ReadFileResponse]) -> pd.DataFrame:
     return frame
 
 
+def _cells(column: pb.Column) -> cells.Cells:
+    if not (column.text and column.numbers):
+        return column.text[:] or np.array(column.numbers[:])
+    mixed = cells.Mixed(column.text)
+    mixed.numbers = np.array(column.numbers[:])
+    return mixed
+
+
 def _series(parts: list[cells.Cells]) -> pd.Series:
     if any(isinstance(part, list) for part in parts):
         text: list[str] = []
         for part in parts:
             text += part if isinstance(part, list) else map(cells.label, part.tolist())
-        return pd.Series(text, dtype=object)
+        series = pd.Series(text, dtype=object)
+        if not any(isinstance(part, cells.Mixed) for part in parts):
+            return series
+        # A workbook's numbers stay numbers beside its text.
+        values = np.concatenate([getattr(part, "numbers", part) for part in parts])
+        return series.where(np.isnan(values), values)
     numbers = np.concatenate(parts)
     are_whole = not ((numbers % 1 > 0) | (np.abs(numbers) > cells.LARGEST_EXACT_INTEGER)).any()
     return pd.Series(numbers, dtype="Int64" if are_whole else None)

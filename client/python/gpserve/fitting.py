@@ -1,6 +1,5 @@
 """The calls that fit models."""
 
-import os
 import uuid
 from collections.abc import Iterable
 from typing import Any
@@ -68,7 +67,9 @@ class Fitting(Catalog):
     ) -> pb.ModelInfo:
         """A new version, from these rows and those of one that was fitted with updatable=True."""
         info = self.describe(model)
-        table = self._rows(rows, info, bad_rows=info.stated_options.bad_rows)
+        table = self._rows(
+            rows, info, bad_rows=info.stated_options.bad_rows, warning=errors.FitWarning
+        )
         tables = _tables(table, info.options.ignore, only_notation(notation))
         first = pb.UpdateRequest(model=reference(model), request_id=request_id or uuid.uuid4().hex)
         first.only_if_latest = not isinstance(model, str)
@@ -115,11 +116,8 @@ class Fitting(Catalog):
         """It also completes the request's options."""
         earlier = self.describe(request.like) if request.like else pb.ModelInfo()
         target = request.target or earlier.target
-        rows = self._rows(source, target=target, bad_rows=request.options.bad_rows)
-        for note in (
-            rows.attrs.get(files.NOTES, ()) if isinstance(source, str | os.PathLike) else ()
-        ):
-            errors.warn(note, errors.FitWarning)
+        bad_rows = request.options.bad_rows or earlier.stated_options.bad_rows
+        rows = self._rows(source, target=target, bad_rows=bad_rows, warning=errors.FitWarning)
         if not earlier.notation.decimal_mark:
             notation = with_decimal_mark(notation, rows.attrs.get(files.LIKELY_DECIMAL_MARK))
         ignored = [*request.options.ignore, *earlier.stated_options.ignore]

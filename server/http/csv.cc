@@ -7,7 +7,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "files/answers.h"
 #include "files/plans.h"
 #include "server/http/json_request.h"
@@ -29,6 +30,18 @@ constexpr size_t kCopiesOfAnAnswer = 8;
 
 std::string LowerHeader(const Exchange& exchange, std::string_view name) {
   return absl::AsciiStrToLower(std::string(exchange.Header(name)));
+}
+
+// The charset of the body, unless it is the usual one.
+std::string StatedCharset(const Exchange& exchange) {
+  const std::string header = LowerHeader(exchange, "Content-Type");
+  for (absl::string_view part : absl::StrSplit(header, ';')) {
+    part = absl::StripAsciiWhitespace(part);
+    if (!absl::ConsumePrefix(&part, "charset=")) continue;
+    part = absl::StripSuffix(absl::StripPrefix(part, "\""), "\"");
+    if (part != "utf-8") return std::string(part);
+  }
+  return "";
 }
 
 // The request as this type, or null. Protobuf's own cast has changed its name between releases.
@@ -56,10 +69,14 @@ class FileRequest {
     if (field != nullptr) options_ = request.GetReflection()->MutableMessage(&request, field);
   }
 
-  absl::Status ReadAddress(std::string_view query, Registry& registry) {
+  absl::Status ReadHead(const Exchange& exchange, Registry& registry) {
     std::vector<Message*> messages = {&request_, options_, &notation_, &format_};
     std::erase(messages, nullptr);
-    GPSERVE_RETURN_IF_ERROR(ReadQueryString(query, messages, keep_));
+    GPSERVE_RETURN_IF_ERROR(ReadQueryString(exchange.query(), messages, keep_));
+    if (!keep_.empty() && !(answers_by_row() && WantsCsv(exchange)))
+      return absl::InvalidArgumentError(
+          "keep adds columns to an answer in CSV, and this answer is JSON; leave it out");
+    if (format_.encoding().empty()) format_.set_encoding(StatedCharset(exchange));
     const std::string reference = TextField(&request_, "model") + TextField(&request_, "first") +
                                   TextField(&request_, "like");
     if (!reference.empty() || fit_options() == nullptr) {
@@ -93,8 +110,10 @@ class FileRequest {
     if (density() != nullptr && !AsksForCurves(*density()) && reader.Has(model_.target()))
       density()->set_y_from_table(true);
     files::Sheet kept;
-    for (const v1::Column& column : table.columns()) {
-      if (std::ranges::count(keep_, column.name()) > 0) kept.Add(column.name(), column.text());
+    for (auto name = keep_.begin(); name != keep_.end(); ++name) {
+      const auto column = std::ranges::find(table.columns(), *name, &v1::Column::name);
+      if (column != table.columns().end() && std::find(keep_.begin(), name, *name) == name)
+        kept.Add(*name, column->text());
     }
     return kept;
   }
@@ -111,9 +130,13 @@ class FileRequest {
     return OfType<v1::ConditionalDensityRequest>(&request_);
   }
   bool is_update() const { return OfType<v1::UpdateRequest>(&request_) != nullptr; }
+  bool answers_by_row() const {
+    return density() != nullptr || OfType<v1::PredictProbaRequest>(&request_) != nullptr ||
+           OfType<v1::ExplainRequest>(&request_) != nullptr;
+  }
 
   v1::BadRows BadRowsWanted() const {
-    if (fit_options() != nullptr) return fit_options()->bad_rows();
+    if (fit_options() != nullptr) return files::BadRowsOfFit(*fit_options(), model_);
     if (is_update()) return model_.stated_options().bad_rows();
     const auto* field = request_.GetDescriptor()->FindFieldByName("bad_rows");
     return field == nullptr
@@ -166,26 +189,25 @@ bool WantsCsv(const Exchange& exchange) {
   return csv == json ? SendsFile(exchange) : csv < json;
 }
 
-absl::StatusOr<files::Sheet> ReadFileRequest(std::string_view body, Exchange& exchange,
-                                             Registry& registry, Call& call, Message& request) {
+absl::StatusOr<files::Sheet> ReadFileRequest(std::string_view body, const Exchange& exchange,
+                                             Registry& registry, Call& call, Message& request,
+                                             std::vector<std::string>& notes) {
   request.Clear();
   if (MainTable(*request.GetDescriptor()) == nullptr ||
       OfType<v1::FitStreamRequest>(&request) != nullptr)
     return absl::InvalidArgumentError("this method takes no file; send it JSON");
   FileRequest reader(request);
-  GPSERVE_RETURN_IF_ERROR(reader.ReadAddress(exchange.query(), registry));
+  GPSERVE_RETURN_IF_ERROR(reader.ReadHead(exchange, registry));
   const auto source = [&](std::string& bytes) {
     bytes += body.substr(0, kBodyBlock);
     body.remove_prefix(std::min(kBodyBlock, body.size()));
     return absl::OkStatus();
   };
-  std::vector<std::string> notes;
   absl::StatusOr<files::Sheet> kept;
   GPSERVE_RETURN_IF_ERROR(WhileReading([&] {
     kept = reader.ReadRows(std::make_unique<SentFile>("the body", call, source, notes), call);
     return kept.status();
   }));
-  if (!notes.empty()) exchange.SetHeader("Gpserve-Notes", absl::StrJoin(notes, ". "));
   return kept;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "files/sheet.h"
@@ -18,10 +19,12 @@ bool SendsFile(const Exchange& exchange);
 // Whether answers that go row by row should be CSV: as Accept says, and else as the body is.
 bool WantsCsv(const Exchange& exchange);
 
-// Makes a request of a file and a query string. Returns the columns that the answer should keep.
-absl::StatusOr<files::Sheet> ReadFileRequest(std::string_view body, Exchange& exchange,
+// Makes a request of a file and a query string. Returns the columns that the answer should keep,
+// and adds notes on what was skipped.
+absl::StatusOr<files::Sheet> ReadFileRequest(std::string_view body, const Exchange& exchange,
                                              Registry& registry, Call& call,
-                                             google::protobuf::Message& request);
+                                             google::protobuf::Message& request,
+                                             std::vector<std::string>& notes);
 
 // Adds to a request whatever the columns of its CSV need.
 void AskForCsv(google::protobuf::Message& request);

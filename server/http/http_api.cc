@@ -1,9 +1,12 @@
 #include "server/http/http_api.h"
 
+#include <map>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "files/answers.h"
 #include "files/plans.h"
 #include "google/protobuf/reflection.h"
 #include "server/http/csv.h"
@@ -41,18 +44,34 @@ absl::Status NameColumnsIfEmpty(Message& request, Registry& registry) {
   return absl::OkStatus();
 }
 
+// CSV has no room for them.
+void NoteUnseenCategories(const Outputs& outputs, std::vector<std::string>& notes) {
+  constexpr size_t kMostInAHeader = 25;
+  if (outputs.unseen_categories == nullptr) return;
+  const std::map<std::string, uint32_t> sorted(outputs.unseen_categories->begin(),
+                                               outputs.unseen_categories->end());
+  for (const auto& [column, rows] : sorted) {
+    if (notes.size() < kMostInAHeader) notes.push_back(files::NoteOnUnseen(column, rows));
+  }
+}
+
 absl::StatusOr<std::string> RunMethod(const Route& route, Exchange& exchange, Registry& registry,
                                       HttpCall& call) {
   const bool wants_csv = WantsCsv(exchange);
   bool in_rows = SendsFile(exchange);
   const Message* asked = nullptr;  // The handler keeps it until it has replied.
   files::Sheet kept;
+  std::vector<std::string> notes;
   const auto read = [&](Message& request) {
     if (SendsFile(exchange)) {
       GPSERVE_ASSIGN_OR_RETURN(const std::string body, exchange.ReadBody(call.memory()));
-      GPSERVE_ASSIGN_OR_RETURN(kept, ReadFileRequest(body, exchange, registry, call, request));
+      GPSERVE_ASSIGN_OR_RETURN(kept,
+                               ReadFileRequest(body, exchange, registry, call, request, notes));
     } else {
       GPSERVE_ASSIGN_OR_RETURN(const std::string body, call.ReadBody());
+      if (!exchange.query().empty())
+        return absl::InvalidArgumentError(
+            "only a file takes fields in the address; with JSON, put them all in the body");
       GPSERVE_ASSIGN_OR_RETURN(in_rows, ReadJsonRequest(body, call, request));
       if (in_rows) GPSERVE_RETURN_IF_ERROR(NameColumnsIfEmpty(request, registry));
     }
@@ -64,11 +83,14 @@ absl::StatusOr<std::string> RunMethod(const Route& route, Exchange& exchange, Re
     const std::optional<Outputs> outputs = in_rows || wants_csv ? OutputsOf(reply) : std::nullopt;
     if (!outputs) return ToStandardJson(reply, call);
     if (!wants_csv) return ToRows(*outputs, BadRowsOf(reply), call);
+    NoteUnseenCategories(*outputs, notes);
     absl::StatusOr<std::string> csv = ToCsv(*asked, reply, std::move(kept), registry, call);
     if (csv.ok()) exchange.SetHeader("Content-Type", "text/csv; charset=utf-8");
     return csv;
   };
-  return call.Run(route, read, write);
+  absl::StatusOr<std::string> answer = call.Run(route, read, write);
+  if (!notes.empty()) exchange.SetHeader("Gpserve-Notes", absl::StrJoin(notes, ". "));
+  return answer;
 }
 
 // Of the characters of a reference, '@' is the only one that clients escape.

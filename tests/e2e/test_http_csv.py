@@ -97,6 +97,7 @@ def test_accept_chooses_the_form_of_the_answer(site):
         ("PredictProba?model=m", b"", "is empty"),
         ("PredictProba?model=m&keep=id", b"x\n1\n", 'no column "id"'),
         ("ConditionalDensity?model=line&y=1,2&keep=x", b"x\n1\n", "column of the file"),
+        ("Evaluate?model=m&keep=x", b"x,y\n1,2\n", "this answer is JSON"),
         ("GetModel?model=m", b"x\n1\n", "takes no file"),
     ],
 )
@@ -104,3 +105,31 @@ def test_a_fault_is_named(site, address, body, words):
     assert_refused(
         site.web.send("POST", f"/v1/{address}", body, CSV), 400, "INVALID_ARGUMENT", words
     )
+
+
+def test_nothing_in_the_address_is_dropped(site):
+    reply = site.web.send("POST", "/v1/PredictProba?band=0.9", {"model": "m", "rows": [{"x": 1}]})
+    assert_refused(reply, 400, "INVALID_ARGUMENT", "put them all in the body")
+    headers = CSV | {"Accept": "application/json"}
+    reply = site.web.send("POST", "/v1/ConditionalDensity?model=line&keep=x", b"x\n1\n", headers)
+    assert_refused(reply, 400, "INVALID_ARGUMENT", "this answer is JSON")
+
+
+def test_kept_columns_come_in_the_order_given_and_in_the_stated_charset(site):
+    address, kind = "ConditionalDensity?model=line&keep=id,x", 'text/csv; charset="Windows-1252"'
+    header, line = curl(site, address, "x,id\n1,é\n".encode("cp1252"), kind=kind).splitlines()
+    assert header.startswith("id,x,mean") and line.startswith("é,1,")
+
+
+def test_an_answer_in_csv_notes_unseen_categories(site):
+    curl(site, "Fit?name=shops&target=y", "shop,y\n" + "north,a\nsouth,b\n" * 10)
+    command = ["curl", "-sSi", "--noproxy", "*", "-H", "Content-Type: text/csv", "--data-binary"]
+    address = f"{site.web.address}/v1/PredictProba?model=shops"
+    reply = subprocess.check_output([*command, "Title\nshop,z\nnrth,1\n", address], text=True)
+    assert 'above it. column "shop": 1 row with a category that the model never saw' in reply
+
+
+def test_a_fit_like_another_skips_ragged_rows_too(site):
+    body = "x,y\n" + "1,a\n2,b\n" * 10 + "1,2,3\n"
+    for address in "name=ragged&target=y&bad_rows=skip", "name=again&like=ragged":
+        assert json.loads(curl(site, f"Fit?{address}", body))["model"]["skippedRows"] == 1

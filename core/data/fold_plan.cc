@@ -144,7 +144,8 @@ FoldPlan FoldPlan::Blocked(const TrainingSet& set, int folds, Index scored_rows,
       StretchesOf(set.OfContexts(&RowContext::time), set.weights, kStretchesOfAFold * folds);
   const bool enough =
       std::ssize(absl::flat_hash_set<Index>(stretches.begin(), stretches.end())) >= folds;
-  return Deal(set.counts, enough ? std::move(stretches) : set.clusters, folds, scored_rows, random);
+  if (!enough) stretches = set.clusters;
+  return Deal(set.counts, std::move(stretches), folds, scored_rows, random);
 }
 
 std::vector<Piece> FoldPlan::Train(int fold) const {

@@ -68,12 +68,12 @@ struct Order {
 };
 
 Order OrderOfTable(const Prepared& prepared) {
-  constexpr Index kMostRows = 50'000;
+  constexpr Index kOrderedRows = 50'000;
   const TrainingRows& rows = prepared.rows;
   Order order;
   absl::flat_hash_set<Index> seen;
   for (const Index i : OrderOf(Eigen::VectorX<uint32_t>::Map(
-           rows.index.data(), std::min(std::ssize(rows.index), kMostRows)))) {
+           rows.index.data(), std::min(std::ssize(rows.index), kOrderedRows)))) {
     const uint32_t row = rows.index[static_cast<size_t>(i)];
     const Index cluster = rows.clusters.empty() ? kAlone : rows.clusters[static_cast<size_t>(i)];
     if ((cluster != kAlone && !seen.insert(cluster).second) ||

@@ -133,6 +133,11 @@ absl::Status EncodeWithEffects(const Table& table, ManyLevels many, Job& job, Pr
   std::vector<int> folds =
       SplitByFold(prepared.rows, many.levels, Random(options.seed, /*stream=*/2));
   GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
+  for (Index j = 0; j < prepared.set.dimensions(); ++j) {
+    const std::string& name = prepared.NameOfFeature(j);
+    const bool is_time = name == options.time || std::ranges::count(options.dates, name) > 0;
+    prepared.set.structure.roles.push_back(is_time ? Role::kTrend : Role::kPlain);
+  }
   const std::vector<Effects> effects =
       prepared.effects
           .emplace(prepared.set, ResponsesOf(prepared.set, prepared.classes()),

@@ -102,6 +102,38 @@ class MixedModel {
   std::vector<Index> order_;
 };
 
+// The features that screening finds. A time that hardly varies within the levels of a column, as
+// among products that come and go, has only as much evidence of a trend as there are levels.
+std::vector<Index> FixedFeatures(const TrainingSet& set, const Matrix& responses,
+                                 const std::vector<Levels>& columns) {
+  constexpr float kShareWithin = 0.01F;  // of a feature's variance
+  std::vector<Index> features = Screen(set, responses).features;
+  for (const Levels& levels : columns) {
+    std::vector<Index> first_of(levels.counts.size(), -1);
+    std::vector<Index> firsts;
+    std::vector<Index> first_of_row;
+    for (Index i = 0; const Index level : levels.of_row) {
+      Index& first = first_of[static_cast<size_t>(level)];
+      if (first < 0) firsts.push_back(first = i);
+      first_of_row.push_back(first);
+      ++i;
+    }
+    const auto is_of_levels = [&](Index j) {
+      const Eigen::ArrayXf x = set.x.col(j);
+      return set.structure.OfFeature(j) == Role::kTrend &&
+             (x - x(first_of_row)).square().sum() <
+                 2 * kShareWithin * (x - x.mean()).square().sum();
+    };
+    if (std::ranges::none_of(features, is_of_levels)) continue;
+    const std::vector<Index> among_levels =
+        Screen(set.WithRows(firsts), responses(firsts, Eigen::seqN(0, responses.cols()))).features;
+    std::erase_if(features, [&](Index j) {
+      return is_of_levels(j) && std::ranges::count(among_levels, j) == 0;
+    });
+  }
+  return features;
+}
+
 // What a fit without one fold says of each level. The fold -1 holds no row, so it is the fit to
 // them all.
 void Write(const Eigen::VectorXf& values, Index feature, int fold,
@@ -163,7 +195,7 @@ RandomEffects::RandomEffects(const TrainingSet& set, const Matrix& responses,
   for (int round = 0; round < kRounds; ++round) {
     const Matrix random_part = adjusted_ - left;
     const Matrix fixed_part = responses - random_part;
-    adjusted_ = Residuals(set, fixed_part, Screen(set, fixed_part).features) + random_part;
+    adjusted_ = Residuals(set, fixed_part, FixedFeatures(set, fixed_part, columns_)) + random_part;
     job.For(responses.cols(), [&](Index r) { left.col(r) = learn(r); });
   }
 

@@ -51,6 +51,24 @@ TEST(LaterRows, ProductsThatComeAndGoFlatterNothing) {
       IsEmpty());
 }
 
+TEST(LaterRows, TheLuckOfTheLastProductsIsNoTrend) {
+  constexpr uint64_t kTables = 5;
+  double squares = 0;
+  for (uint64_t seed = 1; seed <= kTables; ++seed) {
+    const Sample sales = Tabulate(900, seed, [&](size_t row, Random& random) -> Observation {
+      const size_t title = row / 15;
+      return {{{"day", static_cast<double>(row)}, {"title", "t" + std::to_string(title)}},
+              Normal(Random(seed, title).Normal(), 0.25, random)};
+    });
+    const Table later = synthetic::TableOf({{"day", {1000}}, {"title", {}, {"new"}}});
+    const double mean =
+        synthetic::Must(FitY(sales.columns, {.time = "day"}).model->ConditionalDensity(later, {}))
+            .mean[0];
+    squares += mean * mean / kTables;
+  }
+  EXPECT_LT(std::sqrt(squares), 0.3);
+}
+
 TEST(LaterRows, FewDistinctTimesCostNoRealPredictor) {
   const auto seasons = [](size_t rows, int first, int last, uint64_t seed) {
     return Tabulate(rows, seed, [&](size_t /*row*/, Random& random) {

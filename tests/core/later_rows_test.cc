@@ -261,9 +261,10 @@ TEST(LaterRows, MonthEndsAreFoundHoweverTheDateIsWritten) {
 TEST(LaterRows, AShopKeepsItsHoursWhenTheClocksChange) {
   const auto visits = [](size_t first_day, size_t days, const char* offset) {
     return Tabulate(24 * days, first_day, [&](size_t row, Random& random) -> Observation {
+      const size_t day = 19'780 + first_day + (row / 24);
       const size_t hour = row % 24;
-      const std::string stamp = FormatDate(static_cast<double>(19'780 + first_day + (row / 24))) +
-                                (hour < 10 ? "T0" : "T") + std::to_string(hour) + ":00" + offset;
+      const std::string stamp = FormatDate(static_cast<double>(day)) + (hour < 10 ? "T0" : "T") +
+                                std::to_string(hour) + ":00" + offset;
       return {{{"when", stamp}},
               Normal(20 * std::cos(std::numbers::pi * static_cast<double>(hour) / 12), 1, random)};
     });

@@ -137,7 +137,10 @@ def forecasts(rows=240):
     timed = {"time": "hour", "anchors": 8}
     return {
         "later-density": (table(x=x, kind=kind, hour=hour, y=signal), {"group": "kind", **timed}),
-        "later-classes": (table(x=x, kind=kind, hour=hour, y=1.0 * (signal > np.median(signal))), timed),
+        "later-classes": (
+            table(x=x, kind=kind, hour=hour, y=1.0 * (signal > np.median(signal))),
+            timed,
+        ),
         "file-order": (table(x=x, y=x + walk + noise / 3), {"anchors": 4}),
     }
 

@@ -8,8 +8,8 @@ namespace gpserve::files {
 namespace {
 
 void ResolveColumnNames(const RowReader& reader, v1::FitOptions& options) {
-  for (auto* names :
-       {options.mutable_ignore(), options.mutable_categorical(), options.mutable_groups()}) {
+  for (auto* names : {options.mutable_ignore(), options.mutable_categorical(),
+                      options.mutable_text(), options.mutable_groups()}) {
     const std::vector<std::string> resolved = reader.Resolve({names->begin(), names->end()});
     names->Assign(resolved.begin(), resolved.end());
   }
@@ -31,6 +31,7 @@ std::vector<ColumnPlan> PlansForFit(const RowReader& reader, const std::string& 
   };
   for (const std::string& name : options.ignore()) set(name, Packing::kNothing);
   for (const std::string& name : options.categorical()) set(name, Packing::kText);
+  for (const std::string& name : options.text()) set(name, Packing::kText);
   for (const std::string& name : {options.weight(), options.count()}) set(name, Packing::kCompact);
   for (const std::string& name : options.groups()) set(name, Packing::kText);
   set(options.group(), Packing::kText);
@@ -69,9 +70,13 @@ BatchReader BatchesForUpdate(RowReader& reader, const v1::ModelInfo& model,
                              const v1::Notation& notation) {
   v1::FitOptions options = model.stated_options();
   for (const v1::ColumnInfo& column : model.columns()) {
-    if (column.categories() > 0) options.add_categorical(column.name());
+    if (column.categories() > 0 || HoldsWords(column)) options.add_categorical(column.name());
   }
   return {reader, PlansForFit(reader, model.target(), options, model), notation};
+}
+
+bool HoldsWords(const v1::ColumnInfo& column) {
+  return column.kind() == v1::COLUMN_KIND_CATEGORICAL || column.kind() == v1::COLUMN_KIND_TEXT;
 }
 
 bool NamesGroups(const v1::FitOptions& options, const std::string& column) {
@@ -83,8 +88,7 @@ std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowRead
   for (const v1::ColumnInfo& column : model.columns()) {
     if (column.kind() == v1::COLUMN_KIND_IGNORED) continue;
     if (NamesGroups(model.options(), column.name()) && !rows.Has(column.name())) continue;
-    const bool text = column.kind() == v1::COLUMN_KIND_CATEGORICAL;
-    plans.push_back({column.name(), text ? Packing::kText : Packing::kCompact});
+    plans.push_back({column.name(), HoldsWords(column) ? Packing::kText : Packing::kCompact});
   }
   return plans;
 }

@@ -21,6 +21,9 @@ BatchReader BatchesForFit(RowReader& reader, const std::string& target, v1::FitO
 BatchReader BatchesForUpdate(RowReader& reader, const v1::ModelInfo& model,
                              const v1::Notation& notation);
 
+// Whether its cells are categories or free text, and so must go as they were written.
+bool HoldsWords(const v1::ColumnInfo& column);
+
 // Whether the options state that this column names the groups, alone or with others.
 bool NamesGroups(const v1::FitOptions& options, const std::string& column);
 

@@ -1,6 +1,7 @@
 #include "client/cli/arguments.h"
 #include "client/cli/binder.h"
 #include "client/cli/source_flags.h"
+#include "client/messages.h"
 
 namespace gpserve::client {
 namespace {
@@ -15,6 +16,17 @@ void ParsePeriod(const std::string& text, v1::FitOptions& options) {
   cycle.set_period(ToNumber(text.substr(equals + 1), "--periodic COLUMN=PERIOD"));
   if (!options.mutable_periodic()->insert({cycle.column(), cycle.period()}).second)
     *options.add_cycles() = cycle;
+}
+
+void ParseDirection(const std::string& text, v1::FitOptions& options) {
+  const size_t equals = text.rfind('=');
+  const std::string word = equals == std::string::npos ? "" : text.substr(equals + 1);
+  if (word != "up" && word != "down")
+    throw CLI::ValidationError("--monotone", Quoted(text) + " is not COLUMN=up or COLUMN=down");
+  const v1::Direction direction = word == "up" ? v1::DIRECTION_UP : v1::DIRECTION_DOWN;
+  const std::string column = text.substr(0, equals);
+  if (options.mutable_monotone()->insert({column, direction}).first->second != direction)
+    throw CLI::ValidationError("--monotone", Quoted(column) + " cannot be both up and down");
 }
 
 void RequireTarget(const v1::FitRequest& fit) {
@@ -33,6 +45,7 @@ void AddFitFlags(CLI::App& command, Arguments& args) {
   data("--ignore", "Columns that are not predictors")->type_name("COLUMNS");
   data("--categorical", "Columns of categories that look like numbers or ids")
       ->type_name("COLUMNS");
+  data("--text", "Columns of free text. Default: they are found")->type_name("COLUMNS");
   command.add_option("--periodic")
       ->description("A cycle of a column, such as hour=24 or date=7; may be repeated")
       ->type_name("COLUMN=PERIOD")
@@ -51,8 +64,19 @@ void AddFitFlags(CLI::App& command, Arguments& args) {
   data("--count", "A column of how many observations each row stands for")->type_name("COLUMN");
   data("--lower-bound", "The target is never below this");
   data("--upper-bound", "The target is never above this");
+  command.add_option("--monotone")
+      ->description("Effects that must never turn, such as income=down,debt=up")
+      ->type_name("COLUMN=up|down")
+      ->group("The data")
+      ->take_all()
+      ->delimiter(',')
+      ->check(Utf8())
+      ->each([&](const std::string& text) { ParseDirection(text, options); });
+  data("--monotone-label", "The class that --monotone is about. Default: the second of two")
+      ->type_name("LABEL");
 
   const Binder effort(command, options, "Effort");
+  effort("--effort", "low takes a third of the time; high scores best, in up to ten times as long");
   effort("--time-budget", "The best model that this many seconds allow", "time_budget_seconds");
   effort("--anchors", "The number of anchors (inducing points); more are slower and more exact");
   effort("--seed", "Seeds every random choice");

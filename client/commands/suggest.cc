@@ -6,6 +6,7 @@
 #include "client/commands/inquiry.h"
 #include "client/input/cells.h"
 #include "client/output/description.h"
+#include "files/plans.h"
 
 namespace gpserve::client {
 namespace {
@@ -16,7 +17,7 @@ bool HasClocks(const v1::ColumnInfo& column) {
 }
 
 bool IsList(const std::string& value, const v1::ColumnInfo& column) {
-  return column.kind() == v1::COLUMN_KIND_CATEGORICAL ||
+  return files::HoldsWords(column) ||
          (absl::StrContains(value, ',') && (HasClocks(column) || !absl::StrContains(value, ':')));
 }
 

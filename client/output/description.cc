@@ -240,6 +240,7 @@ std::string Recipe(const v1::ModelInfo& model) {
 
 std::string Values(const v1::ModelInfo& model, const v1::ColumnInfo& column) {
   if (column.kind() == v1::COLUMN_KIND_IGNORED) return "";
+  if (column.kind() == v1::COLUMN_KIND_TEXT) return "free text";
   if (NamesGroups(model.options(), column.name()))
     return Counted(column.categories(), model.group_columns_size() > 1 ? "kind" : "group");
   if (column.kind() == v1::COLUMN_KIND_CATEGORICAL) {

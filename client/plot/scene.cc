@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "client/input/cells.h"
 #include "client/output/description.h"
+#include "files/plans.h"
 
 namespace gpserve::client {
 namespace {
@@ -22,10 +23,6 @@ Question WithoutAssignments(Question question) {
   std::erase_if(question.source.arguments,
                 [](const std::string& argument) { return ParseAssignment(argument).has_value(); });
   return question;
-}
-
-bool IsCategorical(const v1::ColumnInfo& column) {
-  return column.kind() == v1::COLUMN_KIND_CATEGORICAL;
 }
 
 // Whether the largest value would squeeze the others into a corner.
@@ -101,7 +98,7 @@ Scene::Scene(const Endpoint& endpoint, const Question& question)
     const std::string& name = column->name();
     if (NamesGroups(model().options(), name)) {
       held_.push_back({name, kNewGroup});
-    } else if (IsCategorical(*column)) {
+    } else if (files::HoldsWords(*column)) {
       held_.push_back({name, column->most_common()});
       if (column->common_size() > 1) free_columns_.push_back(name);
     } else {
@@ -116,7 +113,7 @@ Scene::Scene(const Endpoint& endpoint, const Question& question)
       const std::string& name = Predictor(typed->column).name();
       std::ranges::find(held_, name, &Assignment::column)->value = typed->value;
       std::erase(free_columns_, name);
-      if (IsCategorical(Predictor(name)) || NamesGroups(model().options(), name))
+      if (files::HoldsWords(Predictor(name)) || NamesGroups(model().options(), name))
         chosen_.push_back({name, typed->value});
     }
   }
@@ -125,7 +122,7 @@ Scene::Scene(const Endpoint& endpoint, const Question& question)
 Axis Scene::AxisOf(const std::string& column, size_t points, const std::string& range,
                    bool even) const {
   const v1::ColumnInfo& info = Predictor(column);
-  if (IsCategorical(info)) {
+  if (files::HoldsWords(info)) {
     if (info.common_size() < 2 || !range.empty())
       throw Failure("{} holds categories, and {}; to fix it, type {}=VALUE", Quoted(column),
                     range.empty() ? "the model does not know two common ones" : "has no --range",

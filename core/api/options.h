@@ -28,6 +28,8 @@ enum class Base : uint8_t { kAuto, kStacked, kStudent, kNormal, kUniform, kRegre
 enum class Tails : uint8_t { kAuto, kFree, kMonotone };
 enum class Mean : uint8_t { kAuto, kConstant, kLinear };
 enum class Trees : uint8_t { kAuto, kOn, kOff };
+enum class Effort : uint8_t { kAuto, kLow, kDefault, kHigh };
+enum class Direction : uint8_t { kUp = 1, kDown };
 
 struct Cycle {
   std::string column;
@@ -74,6 +76,10 @@ struct FitOptions {
   // square. A fit lowers it to stay within its own memory.
   size_t most_anchors = 2048;
   std::vector<std::string> groups = {};
+  std::vector<std::string> text = {};
+  Effort effort = Effort::kAuto;
+  std::map<std::string, Direction> monotone = {};
+  std::string monotone_label = {};
 
   // All that `group` and `groups` name, in order of their names. Together they name a row's group.
   std::vector<std::string> GroupColumns() const {

@@ -12,7 +12,7 @@
 // What a fit found. ModelInfo in gpserve.proto explains each member.
 namespace gpserve {
 
-enum class ColumnKind : uint8_t { kNumeric = 1, kCategorical, kPeriodic, kIgnored };
+enum class ColumnKind : uint8_t { kNumeric = 1, kCategorical, kPeriodic, kIgnored, kText };
 
 enum class CellFormat : uint8_t { kPlain, kMoney, kPercent, kDate, kTime };
 

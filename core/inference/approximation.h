@@ -14,7 +14,7 @@ inline constexpr double kMostCopiesLeftOut = 3;
 
 // How far an iterative approximation goes. Each says what its steps are, and what it compares with
 // the tolerance.
-struct Effort {
+struct StoppingRule {
   int most_steps = 0;
   double tolerance = 0;
   double tolerance_for_each_row = 0;
@@ -31,14 +31,16 @@ class Approximation {
   virtual ~Approximation() = default;
 
   // Fits for the sake of the evidence, which leaves out the variance that anchors miss.
-  virtual Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper, Effort effort) = 0;
+  virtual Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper,
+                            StoppingRule stopping) = 0;
   // Fits for the sake of predictions.
-  virtual void Condition(const Layout& layout, const Hyperparameters& hyper, Effort effort) = 0;
+  virtual void Condition(const Layout& layout, const Hyperparameters& hyper,
+                         StoppingRule stopping) = 0;
   // Gives a start to the rows that the layout has gained since the last fit.
   virtual void TakeRows(const Layout& /*layout*/, const Hyperparameters& /*hyper*/,
-                        Effort /*effort*/) {}
+                        StoppingRule /*stopping*/) {}
   // Goes on from where Condition stopped.
-  virtual void Settle(Effort /*effort*/) {}
+  virtual void Settle(StoppingRule /*stopping*/) {}
   // Lets the rows beyond the layout refine the mean, in constant memory.
   virtual void Stream() {}
 

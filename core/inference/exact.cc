@@ -62,7 +62,7 @@ void ExactInference::Use(const Layout& layout, const Hyperparameters& hyper) {
 }
 
 Evidence ExactInference::Evaluate(const Layout& layout, const Hyperparameters& hyper,
-                                  Effort /*effort*/) {
+                                  StoppingRule /*stopping*/) {
   Use(layout, hyper);
   Solve(gaussian_.Observed());
   Evidence evidence = Gradient();
@@ -71,7 +71,7 @@ Evidence ExactInference::Evaluate(const Layout& layout, const Hyperparameters& h
 }
 
 void ExactInference::Condition(const Layout& layout, const Hyperparameters& hyper,
-                               Effort /*effort*/) {
+                               StoppingRule /*stopping*/) {
   Use(layout, hyper);
   Solve(gaussian_.Observed(process_->missed()));
 }
@@ -88,18 +88,20 @@ double ExactInference::MissedNats() const {
   return set_.Mean(process_->missed().cwiseQuotient(gaussian_.Noises() + HeldOut().variance));
 }
 
-void FisherScoring::Condition(const Layout& layout, const Hyperparameters& hyper, Effort effort) {
+void FisherScoring::Condition(const Layout& layout, const Hyperparameters& hyper,
+                              StoppingRule stopping) {
   constexpr double kLongestStep = 1.5;
   UseProcess(layout, hyper.covariance(), layout.arithmetic);
   auto f = f_.head(layout.rows);
-  for (int step = 0; step < effort.most_steps; ++step) {
+  for (int step = 0; step < stopping.most_steps; ++step) {
     job_.Checkpoint();
     const Derivatives at = likelihood_.At(0, {f, Vector::Zero(f.size())});
     Solve({f + at.gradient.col(0).cwiseQuotient(at.curvature), at.curvature,
            likelihood_.weights().head(f.size())});
     const Vector change = fitted_ - f;
     f += change.cwiseMax(-kLongestStep).cwiseMin(kLongestStep);
-    if (std::sqrt(change.squaredNorm() / static_cast<double>(f.size())) <= effort.tolerance) return;
+    if (std::sqrt(change.squaredNorm() / static_cast<double>(f.size())) <= stopping.tolerance)
+      return;
   }
 }
 

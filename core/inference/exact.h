@@ -40,8 +40,10 @@ class ExactInference final : public GaussianApproximation {
   ExactInference(const TrainingSet& set, GaussianLikelihood& likelihood, Job& job)
       : GaussianApproximation(set, likelihood, job), gaussian_(likelihood) {}
 
-  Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
-  void Condition(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
+  Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper,
+                    StoppingRule stopping) override;
+  void Condition(const Layout& layout, const Hyperparameters& hyper,
+                 StoppingRule stopping) override;
   void Stream() override;
   double SignalToNoise() const override {
     return ColumnVariances(fitted_)[0] / gaussian_.TypicalNoise();
@@ -67,11 +69,13 @@ class FisherScoring final : public GaussianApproximation {
         information_(information),
         f_(Vector::Zero(rows)) {}
 
-  Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper, Effort effort) override {
-    Condition(layout, hyper, effort);
+  Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper,
+                    StoppingRule stopping) override {
+    Condition(layout, hyper, stopping);
     return Gradient();
   }
-  void Condition(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
+  void Condition(const Layout& layout, const Hyperparameters& hyper,
+                 StoppingRule stopping) override;
   double SignalToNoise() const override { return information_ * ColumnVariances(f_)[0]; }
 
   const Vector& f() const { return f_; }

@@ -32,15 +32,15 @@ void ExpectationPropagation::Sweep() {
   seconds_ = job_.Seconds() - started;
 }
 
-void ExpectationPropagation::Settle(Effort effort) {
-  for (int sweep = 0; sweep < effort.most_steps; ++sweep) {
-    if (sites_.change() < effort.tolerance || !job_.CanAfford(seconds_)) return;
+void ExpectationPropagation::Settle(StoppingRule stopping) {
+  for (int sweep = 0; sweep < stopping.most_steps; ++sweep) {
+    if (sites_.change() < stopping.tolerance || !job_.CanAfford(seconds_)) return;
     Sweep();
   }
 }
 
 void ExpectationPropagation::Fit(const Layout& layout, const Hyperparameters& hyper,
-                                 bool with_missed, Effort effort) {
+                                 bool with_missed, StoppingRule stopping) {
   posterior_.reset();
   process_.reset();  // so that two never take memory together
   process_ = layout.ProcessOf(hyper.covariance(), layout.arithmetic, set_.x, job_);
@@ -54,12 +54,12 @@ void ExpectationPropagation::Fit(const Layout& layout, const Hyperparameters& hy
     Sweep();
   }
   Sweep();
-  Settle(effort);
+  Settle(stopping);
 }
 
 Evidence ExpectationPropagation::Evaluate(const Layout& layout, const Hyperparameters& hyper,
-                                          Effort effort) {
-  Fit(layout, hyper, /*with_missed=*/false, effort);
+                                          StoppingRule stopping) {
+  Fit(layout, hyper, /*with_missed=*/false, stopping);
   const Matrix residual = weights().asDiagonal() * sites_.Pulls();
   CovarianceGradient by = posterior_->Gradient(w_, residual, likelihood_.free_functions());
   by.amplitude += residual.colwise().sum().dot(outputs_.offset_slope);
@@ -67,16 +67,16 @@ Evidence ExpectationPropagation::Evaluate(const Layout& layout, const Hyperparam
 }
 
 void ExpectationPropagation::Condition(const Layout& layout, const Hyperparameters& hyper,
-                                       Effort effort) {
-  Fit(layout, hyper, /*with_missed=*/true, effort);
+                                       StoppingRule stopping) {
+  Fit(layout, hyper, /*with_missed=*/true, stopping);
 }
 
 void ExpectationPropagation::TakeRows(const Layout& layout, const Hyperparameters& hyper,
-                                      Effort effort) {
+                                      StoppingRule stopping) {
   if (layout.rows == process_->rows()) return;
   const auto [mean, variance] = Predictor::Of(Expand())->At(set_.First(layout.rows));
   Start({mean, variance}, prior_mean());
-  Condition(layout, hyper, effort);
+  Condition(layout, hyper, stopping);
 }
 
 Marginals ExpectationPropagation::LeaveOneOut() const {

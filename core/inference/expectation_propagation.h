@@ -21,10 +21,12 @@ class ExpectationPropagation final : public Approximation, private SiteSolver {
         points_(cavity == Cavity::kPoint),
         sites_(likelihood, Sites::Steps::kDamped, job) {}
 
-  Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
-  void Condition(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
-  void TakeRows(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
-  void Settle(Effort effort) override;
+  Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper,
+                    StoppingRule stopping) override;
+  void Condition(const Layout& layout, const Hyperparameters& hyper,
+                 StoppingRule stopping) override;
+  void TakeRows(const Layout& layout, const Hyperparameters& hyper, StoppingRule stopping) override;
+  void Settle(StoppingRule stopping) override;
   void Stream() override;
 
   const Process& process() const override { return *process_; }
@@ -55,7 +57,8 @@ class ExpectationPropagation final : public Approximation, private SiteSolver {
 
   // Starts the sites from a guess at the latent values, less the prior mean.
   void Start(Marginals guess, const Vector& prior_mean);
-  void Fit(const Layout& layout, const Hyperparameters& hyper, bool with_missed, Effort effort);
+  void Fit(const Layout& layout, const Hyperparameters& hyper, bool with_missed,
+           StoppingRule stopping);
   void Sweep();
   Marginals LeaveOneOut() const override;
 

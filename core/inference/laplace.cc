@@ -50,8 +50,8 @@ Slope Laplace::LogLikelihood(const Matrix& w, bool streamed) const {
   return slope;
 }
 
-double Laplace::Fit(const Layout& layout, const Hyperparameters& hyper, Index rows, Effort effort,
-                    Job* clock) {
+double Laplace::Fit(const Layout& layout, const Hyperparameters& hyper, Index rows,
+                    StoppingRule stopping, Job* clock) {
   UseProcess(layout, hyper, rows);
   w_ = sites_.nu.size() > 0 ? SiteMean() : Matrix::Zero(process_->basis().size(), scale().size());
 
@@ -66,8 +66,8 @@ double Laplace::Fit(const Layout& layout, const Hyperparameters& hyper, Index ro
     w_ /= 2;
     start = std::move(half);
   }
-  const ModeSearch search{effort.most_steps,
-                          effort.tolerance + (effort.tolerance_for_each_row * weight), INFINITY,
+  const ModeSearch search{stopping.most_steps,
+                          stopping.tolerance + (stopping.tolerance_for_each_row * weight), INFINITY,
                           clock};
   const double height =
       FindMode([&](const Matrix& w) { return LogLikelihood(w); }, std::move(start),
@@ -91,8 +91,9 @@ void Laplace::UpdateSites() {
   });
 }
 
-Evidence Laplace::Evaluate(const Layout& layout, const Hyperparameters& hyper, Effort effort) {
-  const double height = Fit(layout, hyper, layout.rows, effort, nullptr);
+Evidence Laplace::Evaluate(const Layout& layout, const Hyperparameters& hyper,
+                           StoppingRule stopping) {
+  const double height = Fit(layout, hyper, layout.rows, stopping, nullptr);
   // The gradient is exact at the mean that the sites give, even if that is not quite the mode.
   const auto& [lambda, nu, coupling] = sites_;
   const Matrix w = SiteMean();
@@ -105,13 +106,13 @@ Evidence Laplace::Evaluate(const Layout& layout, const Hyperparameters& hyper, E
   return {height - (precision_->LogDeterminant() / 2), std::move(gradient)};
 }
 
-void Laplace::Condition(const Layout& layout, const Hyperparameters& hyper, Effort effort) {
-  Fit(layout, hyper, sites_.nu.size() > 0 ? sites_.nu.rows() : layout.rows, effort, &job_);
+void Laplace::Condition(const Layout& layout, const Hyperparameters& hyper, StoppingRule stopping) {
+  Fit(layout, hyper, sites_.nu.size() > 0 ? sites_.nu.rows() : layout.rows, stopping, &job_);
 }
 
-void Laplace::TakeRows(const Layout& layout, const Hyperparameters& hyper, Effort effort) {
+void Laplace::TakeRows(const Layout& layout, const Hyperparameters& hyper, StoppingRule stopping) {
   if (pooled()) return;
-  if (hyper.values() != fitted_at_) Condition(layout, hyper, effort);
+  if (hyper.values() != fitted_at_) Condition(layout, hyper, stopping);
   if (layout.rows == process_->rows()) return;
   UseProcess(layout, hyper, layout.rows);
   UpdateSites();

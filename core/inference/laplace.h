@@ -22,9 +22,11 @@ class Laplace final : public Approximation {
 
   Laplace(const TrainingSet& set, const Likelihood& likelihood, Job& job);
 
-  Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
-  void Condition(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
-  void TakeRows(const Layout& layout, const Hyperparameters& hyper, Effort effort) override;
+  Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper,
+                    StoppingRule stopping) override;
+  void Condition(const Layout& layout, const Hyperparameters& hyper,
+                 StoppingRule stopping) override;
+  void TakeRows(const Layout& layout, const Hyperparameters& hyper, StoppingRule stopping) override;
   void Stream() override;
 
   const SparseProcess& process() const override { return *process_; }
@@ -57,7 +59,7 @@ class Laplace final : public Approximation {
   Matrix SiteMean() const;
   Slope LogLikelihood(const Matrix& w, bool streamed = false) const;
   // Moves to the mode, and returns the log posterior there.
-  double Fit(const Layout& layout, const Hyperparameters& hyper, Index rows, Effort effort,
+  double Fit(const Layout& layout, const Hyperparameters& hyper, Index rows, StoppingRule stopping,
              Job* clock);
   void UpdateSites();
   Marginals LeaveOneOut() const override;

@@ -1,6 +1,6 @@
 // Every number that says how a GP is fitted to a table of some shape, each with its reason.
 // A prior is {centre, spread, low, high}, a resolution {rows, anchors}, a climb {steps, first step,
-// longest step, tolerance} and an effort {steps, tolerance}.
+// longest step, tolerance} and a stopping rule {steps, tolerance}.
 
 #include "core/recipe/gp_recipes.h"
 
@@ -97,9 +97,9 @@ GpRecipe ForClasses(const Case& c) {
                          .optional = true,
                          .least_missed = helped ? 0.1 : 0});
   // Learning takes one sweep for each step: the sites settle as the steps shorten. Answers hardly
-  // move beyond the final effort, but with a named kernel they may be compared.
-  gp.strict = few ? Effort{30, 0.01} : Effort{8, 0.05};
-  gp.final = few ? Effort{30, 0.05} : Effort{3, 0.4};
+  // move beyond the final rule, but with a named kernel they may be compared.
+  gp.strict = few ? StoppingRule{30, 0.01} : StoppingRule{8, 0.05};
+  gp.final = few ? StoppingRule{30, 0.05} : StoppingRule{3, 0.4};
   if (!c.adaptive) gp.final = gp.strict;
   gp.growth.from_learning = !few;
   gp.growth.worth_of_missed = few ? 0.04 : 0.15;
@@ -228,7 +228,7 @@ GpRecipe ForShape(const Case& c, bool on_regression_base) {
   // evidence asks for more amplitude, which makes the next search harder still.
   gp.learning = {20, 0.1 + (c.plain ? 0 : static_cast<double>(coarse.rows) / 2000)};
   gp.strict = {50, 0.01};
-  gp.growing = gp.final = c.plain ? Effort{50, 1e-3} : Effort{50, 0, 1e-4};
+  gp.growing = gp.final = c.plain ? StoppingRule{50, 1e-3} : StoppingRule{50, 0, 1e-4};
   gp.most_exact_rows = 0;  // the Kronecker product needs a basis
   return gp;
 }

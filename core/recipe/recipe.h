@@ -102,10 +102,11 @@ struct GpRecipe {
   std::vector<Phase> phases = {};
   std::vector<Phase> refinements = {};  // for a GP that turns out to be wanted
 
-  Effort learning = {};
-  Effort strict = {};  // for an evidence that is to be differentiated, and sites that guide chains
-  Effort growing = {};
-  Effort final = {};
+  StoppingRule learning = {};
+  StoppingRule strict =
+      {};  // for an evidence that is to be differentiated, and sites that guide chains
+  StoppingRule growing = {};
+  StoppingRule final = {};
 
   Index held_rows = 0;  // whose basis is kept in memory; any further ones are streamed
   bool streams = false;

@@ -124,9 +124,9 @@ void Trainer::TakeRows() {
   approximation_.TakeRows(layout_, hyper_, recipe_.growing);
 }
 
-void Trainer::Condition(Index anchors, Effort effort, bool local) {
+void Trainer::Condition(Index anchors, StoppingRule stopping, bool local) {
   LayOut({recipe_.held_rows, anchors, local});
-  Condition(effort);
+  Condition(stopping);
 }
 
 void Trainer::Grow(Index first) {

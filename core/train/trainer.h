@@ -58,9 +58,11 @@ class Trainer {
   // Moves on from the rows of the learning to all those that are held.
   void TakeRows();
   // Fits the held rows, on a new layout or on the last.
-  void Condition(Index anchors, Effort effort, bool local = false);
-  void Condition(Effort effort) { approximation_.Condition(layout_, hyper_, effort); }
-  Evidence Evaluate(Effort effort) { return approximation_.Evaluate(layout_, hyper_, effort); }
+  void Condition(Index anchors, StoppingRule stopping, bool local = false);
+  void Condition(StoppingRule stopping) { approximation_.Condition(layout_, hyper_, stopping); }
+  Evidence Evaluate(StoppingRule stopping) {
+    return approximation_.Evaluate(layout_, hyper_, stopping);
+  }
   // Ends with a fit on as many anchors as pay.
   void Grow(Index first);
   void Stream();

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "core/api/limits.h"
+#include "files/plans.h"
 #include "server/http/column_builder.h"
 #include "server/http/json_reply.h"
 #include "server/http/tensor_data.h"
@@ -277,8 +278,7 @@ Json DescribeInputs(const v1::ModelInfo& model) {
   Json inputs = Json::array();
   for (const v1::ColumnInfo& column : model.columns()) {
     if (!IsNeeded(column)) continue;
-    const bool is_text = column.kind() == v1::COLUMN_KIND_CATEGORICAL ||
-                         column.format() == v1::CELL_FORMAT_DATE ||
+    const bool is_text = files::HoldsWords(column) || column.format() == v1::CELL_FORMAT_DATE ||
                          column.format() == v1::CELL_FORMAT_TIME;
     inputs.push_back(Metadata(column.name(), is_text ? "BYTES" : "FP64", {-1}));
   }

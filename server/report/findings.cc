@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "core/data/errors.h"
+#include "files/plans.h"
 #include "server/report/chart.h"
 
 namespace gpserve::server {
@@ -50,7 +51,7 @@ Column ValuesOf(const v1::ColumnInfo& column) {
   if (std::ranges::none_of(
           values.text, [](const std::string& label) { return std::isnan(PlaceInOrder(label)); }))
     std::ranges::stable_sort(values.text, {}, PlaceInOrder);
-  if (column.kind() == v1::COLUMN_KIND_CATEGORICAL) return values;
+  if (files::HoldsWords(column)) return values;
   values.text.clear();
   const Scale scale = Scale::Of(column.minimum(), column.median(), column.maximum());
   const bool whole =

@@ -53,6 +53,11 @@ void ToProto(const FitOptions& options, v1::FitOptions& out) {
   out.set_exposure(options.exposure);
   out.set_censored(options.censored);
   out.set_updatable(options.updatable);
+  Copy(options.text, out.mutable_text());
+  out.set_effort(static_cast<v1::Effort>(options.effort));
+  for (const auto& [column, direction] : options.monotone)
+    (*out.mutable_monotone())[column] = static_cast<v1::Direction>(direction);
+  out.set_monotone_label(options.monotone_label);
 }
 
 void ToProto(const ColumnSummary& column, v1::ColumnInfo& out) {

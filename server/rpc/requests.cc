@@ -76,7 +76,12 @@ FitOptions FromProto(const v1::FitOptions& options) {
       .censored = options.censored(),
       .updatable = options.updatable(),
       .groups = ToVector(options.groups()),
+      .text = ToVector(options.text()),
+      .effort = static_cast<Effort>(options.effort()),
+      .monotone_label = options.monotone_label(),
   };
+  for (const auto& [column, direction] : options.monotone())
+    out.monotone[column] = static_cast<Direction>(direction);
   for (const v1::Cycle& cycle : options.cycles())
     out.cycles.push_back({cycle.column(), cycle.period()});
   if (options.has_lower_bound()) out.lower_bound = options.lower_bound();

@@ -17,7 +17,7 @@ using Slot = Hyperparameters::Slot;
 using Cavity = ExpectationPropagation::Cavity;
 using dense::SomeHyperparameters;
 
-constexpr Effort kThorough{60, 0};
+constexpr StoppingRule kThorough{60, 0};
 
 TrainingSet SomeRows(Index rows, Index features, Random& random) {
   return {Normals<float>(rows, features, random), Vector::Ones(rows), {}};

@@ -149,8 +149,10 @@ def _declare_dtypes(request: pb.FitRequest, like: pb.ModelInfo, rows: Rows, tabl
         target,
         *options.categorical,
         *options.ignore,
+        *options.text,
         *inherited.categorical,
         *inherited.ignore,
+        *inherited.text,
     ]
     categorical = {name for name, column in rows.columns.items() if cells.is_categorical(column)}
     options.categorical.extend(sorted(categorical.difference(*map(rows.named, stated))))

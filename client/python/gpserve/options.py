@@ -9,7 +9,7 @@ import pandas as pd
 from . import cells, errors
 from .v1 import gpserve_pb2 as pb
 
-LISTS_OF_COLUMNS = ("ignore", "categorical", "dates", "groups")
+LISTS_OF_COLUMNS = ("ignore", "categorical", "dates", "groups", "text")
 
 
 def message(kind: Any, keywords: dict[str, Any]) -> Any:
@@ -22,7 +22,7 @@ def message(kind: Any, keywords: dict[str, Any]) -> Any:
         if value is None:
             continue
         if field.enum_type and isinstance(value, str):
-            value = _choice(field, value)
+            value = _choice(field, value, name)
         elif name in LISTS_OF_COLUMNS:
             value = [value] if isinstance(value, str) else [str(column) for column in value]
         elif field.type == field.TYPE_STRING:
@@ -39,7 +39,10 @@ def fit_options(keywords: dict[str, Any]) -> pb.FitOptions:
         keywords = keywords | (
             {"group": names[0]} if len(names) == 1 else {"group": None, "groups": names}
         )
-    options: pb.FitOptions = message(pb.FitOptions, keywords | {"periodic": None})
+    options: pb.FitOptions = message(pb.FitOptions, keywords | {"periodic": None, "monotone": None})
+    direction = pb.FitOptions.MonotoneEntry.DESCRIPTOR.fields_by_name["value"]
+    for column, word in (keywords.get("monotone") or {}).items():
+        options.monotone[cells.label(column)] = _choice(direction, word, f"monotone[{column!r}]")
     for column, periods in (keywords.get("periodic") or {}).items():
         options.periodic[column], *others = np.atleast_1d(periods).tolist()
         options.cycles.extend(pb.Cycle(column=column, period=period) for period in others)
@@ -67,12 +70,12 @@ def _bound(value: Any) -> float:
     return cells.days(value) if isinstance(value, datetime.date | np.datetime64) else float(value)
 
 
-def _choice(field: Any, word: str) -> int:
+def _choice(field: Any, word: str, name: str) -> Any:
     values = field.enum_type.values
     prefix = values[0].name.removesuffix("UNSPECIFIED")
     numbers = {each.name.removeprefix(prefix).lower(): each.number for each in values}
-    if word.lower() not in numbers:
+    if str(word).lower() not in numbers:
         raise ValueError(
-            f"{field.name} must be one of {', '.join(list(numbers)[1:])}, not {word!r}"
+            f"{name} must be one of {', '.join(list(numbers)[1:])}, not {word!r}"
         )
-    return int(numbers[word.lower()])
+    return numbers[word.lower()]

@@ -56,6 +56,9 @@ class _Estimator(BaseEstimator):
     _: dataclasses.KW_ONLY
     ignore: Sequence[str] | None = None
     categorical: Sequence[str] | None = None
+    text: Sequence[str] | None = None
+    monotone: Mapping[str, str] | None = None
+    monotone_label: Any = None
     periodic: Mapping[str, Any] | None = None
     time: str | None = None
     group: str | Sequence[str] | None = None
@@ -67,6 +70,7 @@ class _Estimator(BaseEstimator):
     date_format: str | None = None
     decimal_mark: str | None = None
     seed: int | None = None
+    effort: str | None = None
     time_budget_seconds: float | None = None
     anchors: int | None = None
     kernel: str | None = None

@@ -141,7 +141,9 @@ def _columns(model: pb.ModelInfo) -> Iterator[tuple[str, ...]]:
         if column.kind == pb.COLUMN_KIND_IGNORED:
             yield column.name, kind, "", "", "", column.note
             continue
-        if column.kind == pb.COLUMN_KIND_CATEGORICAL:
+        if column.kind == pb.COLUMN_KIND_TEXT:
+            values = "free text"
+        elif column.kind == pb.COLUMN_KIND_CATEGORICAL:
             values = f"{column.categories:,} kinds"
             values += f", most often {column.most_common}" if column.most_common else ""
         else:

@@ -41,7 +41,7 @@ Calibration Calibrate(const TrainingSet& set, const Likelihood& likelihood,
 FittedClassifier FitByMcmc(const TrainingSet& set, const ClassLikelihood& likelihood,
                            const ExpectationPropagation& guide, Trainer& trainer,
                            FitContext context) {
-  const Effort strict = context.recipe.classifier.strict;
+  const StoppingRule strict = context.recipe.classifier.strict;
   const SamplingRecipe& sampling = context.recipe.sampling;
   trainer.TakeRows();
   Shrink(sampling.anchors, sampling.smaller_anchors, sampling.bearable_loss, [&](Index anchors) {

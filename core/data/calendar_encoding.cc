@@ -12,7 +12,9 @@ class CalendarEncoding final : public ColumnEncoding {
 
   size_t width() const override { return days_.size(); }
 
-  double Write(double cell, double /*doubt*/, std::span<float> features) const override {
+  double Write(std::span<const double> read, double /*doubt*/,
+               std::span<float> features) const override {
+    const double cell = read.front();
     const auto own = CalendarDaysOf(std::isnan(cell) ? 0 : cell);
     std::ranges::transform(days_, features.begin(), [&](CalendarDay day) {
       return !std::isnan(cell) && std::ranges::count(own, day) > 0 ? kIndicatorHeight : 0;

@@ -46,7 +46,9 @@ class CategoricalEncoding final : public ColumnEncoding {
   }
   bool is_categorical() const override { return true; }
 
-  double Write(double cell, double doubt, std::span<float> features) const override {
+  double Write(std::span<const double> read, double doubt,
+               std::span<float> features) const override {
+    double cell = read.front();
     if (std::isnan(cell) && blank_trust_ > doubt) cell = static_cast<double>(categories_.size());
     if (std::isnan(cell) || cell == Categories::kUnseen) {
       std::ranges::fill(features, NAN);

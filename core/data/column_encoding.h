@@ -11,6 +11,7 @@
 #include "core/api/summary.h"
 #include "core/data/categories.h"
 #include "core/data/cells.h"
+#include "core/data/table.h"
 #include "core/data/training_rows.h"
 #include "core/math/matrix.h"
 #include "core/text/dates.h"
@@ -24,17 +25,23 @@ class ColumnEncoding {
 
   virtual size_t width() const = 0;
 
-  // One number for each row, for Write: the value, or the code of the category.
+  // What Write needs of each row: its value, the code of its category, or its very features.
   virtual absl::StatusOr<Numbers> Read(const Column& column, uint64_t first_row) const {
     return Numbers::Of(column, first_row);
   }
 
+  // The same, for an encoding that may look at the table's other columns too.
+  virtual absl::StatusOr<Numbers> ReadAmong(const Column& column, const Table& /*table*/,
+                                            uint64_t first_row) const {
+    return Read(column, first_row);
+  }
   virtual bool is_categorical() const { return false; }
 
   // Writes NaN for a cell that training says too little about: one in a state that it never saw, or
   // whose Trust is no more than `doubt`. Returns how strange the cell is in itself, as a squared
   // distance in which 1 is the reach of the training rows.
-  virtual double Write(double cell, double doubt, std::span<float> features) const = 0;
+  virtual double Write(std::span<const double> cell, double doubt,
+                       std::span<float> features) const = 0;
 
   virtual Record Save() const = 0;
 };

@@ -6,9 +6,20 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "core/data/errors.h"
+#include "core/data/token_encoding.h"
 #include "core/math/random.h"
 
 namespace gpserve {
+namespace {
+
+std::unique_ptr<ColumnEncoding> LoadEncoding(RecordReader saved) {
+  if (saved.Has("categories")) return LoadCategorical(saved);
+  if (saved.Has("vocabulary")) return std::make_unique<TokenEncoding>(saved);
+  return saved.Has("days") ? LoadDays(saved) : LoadNumeric(saved);
+}
+
+}  // namespace
+
 Encoder Encoder::OfFeatures(const std::vector<Index>& features) const {
   Encoder narrow;
   for (const Predictor& predictor : predictors_) {
@@ -44,7 +55,8 @@ absl::StatusOr<Encoder::Cells> Encoder::Read(const Table& table, uint64_t first_
     const Column blank{.name = {},
                        .numbers = std::vector<double>(column == nullptr ? table.rows() : 0, NAN)};
     GPSERVE_ASSIGN_OR_RETURN(
-        Numbers numbers, predictor.encoding->Read(column == nullptr ? blank : *column, first_row));
+        Numbers numbers,
+        predictor.encoding->ReadAmong(column == nullptr ? blank : *column, table, first_row));
     cells.push_back(std::move(numbers));
   }
   return cells;
@@ -53,8 +65,8 @@ absl::StatusOr<Encoder::Cells> Encoder::Read(const Table& table, uint64_t first_
 double Encoder::KeyOf(const Cells& cells, size_t row, Index group) {
   uint64_t hash = Random::Mix(static_cast<uint64_t>(group));
   for (const Numbers& column : cells) {
-    const double cell = column.values()[row];
-    hash = Random::Mix(hash + (std::isnan(cell) ? 1 : std::bit_cast<uint64_t>(cell + 0.0) + 2));
+    for (const double cell : column.OfRow(row))
+      hash = Random::Mix(hash + (std::isnan(cell) ? 1 : std::bit_cast<uint64_t>(cell + 0.0) + 2));
   }
   return static_cast<double>(hash >> 11U);
 }
@@ -76,8 +88,9 @@ double Encoder::Write(const Cells& cells, size_t row, double doubt,
   for (size_t j = 0; j < predictors_.size(); ++j) {
     const Predictor& predictor = predictors_[j];
     const auto& [low, high, unknown] = predictor.limits;
-    double cell = cells[j].values()[row];
-    if (cell < low || cell > high) cell = unknown ? NAN : std::clamp(cell, low, high);
+    std::span<const double> cell = cells[j].OfRow(row);
+    const double limited = unknown ? NAN : std::clamp(cell.front(), low, high);
+    if (cell.front() < low || cell.front() > high) cell = {&limited, 1};
     strangeness += predictor.encoding->Write(
         cell, doubt, features.subspan(predictor.first_feature, predictor.width));
   }
@@ -86,14 +99,12 @@ double Encoder::Write(const Cells& cells, size_t row, double doubt,
 
 Encoder::Encoder(RecordReader saved) {
   for (const RecordReader& column : saved.Children("columns")) {
-    Add(column.Text("name"), column.Has("categories") ? LoadCategorical(column)
-                             : column.Has("days")     ? LoadDays(column)
-                                                      : LoadNumeric(column));
+    Add(column.Text("name"), LoadEncoding(column));
     predictors_.back().optional = column.Has("optional") && column.Has("categories");
     if (!column.Has("limits")) continue;
     const std::vector<double>& limits = column.Array("limits", 3);
-    RecordReader::Require(limits[0] <= limits[1] && !predictors_.back().encoding->is_categorical(),
-                          "limits");
+    RecordReader::Require(
+        limits[0] <= limits[1] && !column.Has("categories") && !column.Has("vocabulary"), "limits");
     predictors_.back().limits = {limits[0], limits[1], limits[2] != 0};
   }
 }

@@ -56,7 +56,9 @@ class NumericEncoding final : public ColumnEncoding {
     return (warp_ ? 1 : 0) + (period_ > 0 ? 2 : 0) + far_.values.size() + states_.trusts.size();
   }
 
-  double Write(double cell, double doubt, std::span<float> features) const override {
+  double Write(std::span<const double> read, double doubt,
+               std::span<float> features) const override {
+    const double cell = read.front();
     const size_t state = states_.Of(cell);
     const bool flagged = state < states_.trusts.size();
     if (flagged ? states_.trusts[state] <= doubt : std::isnan(cell)) {

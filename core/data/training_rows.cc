@@ -11,6 +11,7 @@
 #include "core/data/copies.h"
 #include "core/data/errors.h"
 #include "core/math/random.h"
+#include "core/text/tokens.h"
 
 namespace gpserve {
 namespace {
@@ -51,6 +52,15 @@ void ScaleToOne(const RowIndices& rows, std::vector<double>& weights) {
     --top;
   for (const uint32_t row : rows)
     weights[row] = std::max(Snap(std::min(weights[row] / sorted[top], 1.0)), 1e-9);
+}
+
+bool HoldsFreeText(const Column& column, const RowIndices& rows) {
+  constexpr size_t kSurveyed = 20'000;
+  std::vector<std::string_view> cells;
+  for (size_t i = 0; i < rows.size() && column.is_text(); i += 1 + (rows.size() / kSurveyed)) {
+    if (!column.text[rows[i]].empty()) cells.emplace_back(column.text[rows[i]]);
+  }
+  return IsFreeText(cells);
 }
 
 void DiscountCopies(Copies copies, TrainingRows& rows) {
@@ -114,7 +124,8 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
 
   const auto is_inferred = [&](const Column* column) {
     const std::string& name = column->name;
-    return std::ranges::count(options.categorical, name) == 0 && options.PeriodsOf(name).empty() &&
+    return std::ranges::count(options.categorical, name) == 0 &&
+           std::ranges::count(options.text, name) == 0 && options.PeriodsOf(name).empty() &&
            name != options.time && !options.NamesGroups(name) && name != options.exposure;
   };
   const auto is_identifier = [&](const Column* column) {
@@ -131,8 +142,12 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
   Columns
       measured;  // A copy may have been given a name or a number of its own, but a date is data.
   for (const Column* column : predictors) {
+    const bool text = std::ranges::count(options.text, column->name) > 0 ||
+                      (is_inferred(column) && HoldsFreeText(*column, usable));
+    if (text) rows.texts.push_back(column);
     if (is_identifier(column)) {
       rows.identifiers.push_back(column);
+      if (text) compared.push_back(column);
       continue;
     }
     compared.push_back(column);

@@ -25,6 +25,7 @@ struct TrainingRows {
   size_t copies = 0;            // the observations that do not count
   Columns identifiers;
   Columns counters;
+  Columns texts;  // of free text, which may be among the identifiers too
 
   size_t size() const { return index.size(); }
 

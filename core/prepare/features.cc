@@ -39,6 +39,7 @@ using Learned = std::variant<std::shared_ptr<const ColumnEncoding>, Levels>;
 absl::StatusOr<Learned> LearnColumn(const Column& column, const TrainingRows& rows,
                                     const std::vector<bool>& in_training, const FitOptions& options,
                                     ColumnSummary& summary) {
+  if (std::ranges::count(rows.texts, &column) > 0) return Learned();
   const bool declared =
       std::ranges::count(options.categorical, column.name) > 0 || options.NamesGroups(column.name);
   if (column.name == options.time || !options.PeriodsOf(column.name).empty() ||
@@ -121,7 +122,8 @@ std::vector<int> SplitByFold(TrainingRows& rows, std::vector<Levels>& columns, R
   return folds;
 }
 
-absl::Status EncodeWithEffects(const Table& table, ManyLevels many, Job& job, Prepared& prepared) {
+// Adds the features that are learned from the targets.
+absl::Status EncodeInFolds(const Table& table, ManyLevels many, Job& job, Prepared& prepared) {
   const FitOptions& options = prepared.summary.options;
   // A category that is nested in the groups gets only what it adds to them.
   if (const RowContextReader reader{.group_columns = options.GroupColumns()};
@@ -130,9 +132,10 @@ absl::Status EncodeWithEffects(const Table& table, ManyLevels many, Job& job, Pr
     many.levels.push_back(
         Levels::Of(keys, Categories::Learn(keys, prepared.InTraining()), prepared.rows));
   }
-  std::vector<int> folds =
+  const std::vector<int> folds =
       SplitByFold(prepared.rows, many.levels, Random(options.seed, /*stream=*/2));
   GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
+  if (many.places.empty()) return AddTexts(table, folds, job, prepared);
   for (Index j = 0; j < prepared.set.dimensions(); ++j) {
     const std::string& name = prepared.NameOfFeature(j);
     const bool is_time = name == options.time || std::ranges::count(options.dates, name) > 0;
@@ -141,7 +144,7 @@ absl::Status EncodeWithEffects(const Table& table, ManyLevels many, Job& job, Pr
   const std::vector<Effects> effects =
       prepared.effects
           .emplace(prepared.set, ResponsesOf(prepared.set, prepared.classes()),
-                   std::move(many.levels), std::move(folds), job)
+                   std::move(many.levels), folds, job)
           .Estimate(Vector::Ones(prepared.set.rows()), job);
 
   std::vector<Index> ends;
@@ -155,7 +158,8 @@ absl::Status EncodeWithEffects(const Table& table, ManyLevels many, Job& job, Pr
   GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
   for (size_t c = 0; c < ends.size(); ++c)
     prepared.set.x.leftCols(ends[c]).rightCols(effects[c].of_row.cols()) = effects[c].of_row;
-  return absl::OkStatus();
+  GPSERVE_RETURN_IF_ERROR(AddPairs(table, folds, job, prepared));
+  return AddTexts(table, folds, job, prepared);
 }
 
 }  // namespace
@@ -196,15 +200,20 @@ void RestrainCounters(Prepared& prepared) {
 
 absl::Status AddEncoding(const Table& table, const std::string& column,
                          const std::shared_ptr<const ColumnEncoding>& encoding, Job& job,
-                         Prepared& prepared) {
-  Encoder alone;
-  alone.Add(column, encoding);
-  GPSERVE_ASSIGN_OR_RETURN(const FloatMatrix features,
-                           FeaturesOf(table, alone, prepared.rows.index, job));
-  for (const auto feature : features.colwise())
-    prepared.set = prepared.set.WithOneMore(feature.cast<double>());
+                         Prepared& prepared, const FloatMatrix& held_out) {
+  TrainingSet& set = prepared.set;
+  FloatMatrix features = held_out;
+  if (held_out.rows() < set.rows()) {
+    Encoder alone;
+    alone.Add(column, encoding);
+    GPSERVE_ASSIGN_OR_RETURN(features, FeaturesOf(table, alone, prepared.rows.index, job));
+    features.topLeftCorner(held_out.rows(), held_out.cols()) = held_out;
+  }
+  set.x.conservativeResize(Eigen::NoChange, set.dimensions() + features.cols());
+  set.x.rightCols(features.cols()) = features;
+  set.fine_lengths.conservativeResizeLike(Vector::Zero(set.dimensions()));
   prepared.encoder.Add(column, encoding);
-  prepared.set.column_of_feature = prepared.encoder.column_of_feature();
+  set.column_of_feature = prepared.encoder.column_of_feature();
   return absl::OkStatus();
 }
 
@@ -239,9 +248,9 @@ absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, P
 }
 
 absl::Status MakeFeatures(const Table& table, ManyLevels many, Job& job, Prepared& prepared) {
-  GPSERVE_RETURN_IF_ERROR(many.levels.empty()
+  GPSERVE_RETURN_IF_ERROR(many.levels.empty() && prepared.rows.texts.empty()
                               ? Encode(table, job, prepared)
-                              : EncodeWithEffects(table, std::move(many), job, prepared));
+                              : EncodeInFolds(table, std::move(many), job, prepared));
   for (const std::string& name : prepared.summary.options.GroupColumns())
     prepared.encoder.MakeOptional(name);
   prepared.set.fine_lengths =

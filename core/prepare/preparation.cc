@@ -36,7 +36,14 @@ absl::Status CheckNamedColumns(const Table& table, std::string_view target,
       return ColumnError(name,
                          "it is declared both categorical and periodic or a time; choose one");
   }
+  for (const std::string& name : options.text) {
+    const auto plays = [&](const auto& part) { return part.first == name; };
+    if (std::ranges::count(numeric, name) + std::ranges::count(options.categorical, name) > 0 ||
+        std::ranges::any_of(PartsOf(options), plays))
+      return ColumnError(name, "it is declared both text and something else; choose one");
+  }
   std::vector<std::string> names = numeric;
+  names.insert(names.end(), options.text.begin(), options.text.end());
   names.insert(names.end(), options.ignore.begin(), options.ignore.end());
   names.insert(names.end(), options.categorical.begin(), options.categorical.end());
   const auto parts = PartsOf(options);
@@ -53,9 +60,10 @@ absl::Status CheckNamedColumns(const Table& table, std::string_view target,
   for (const std::string& name : names) {
     GPSERVE_RETURN_IF_ERROR(table.Find(name).status());
     if (name == target) {
-      return ColumnError(name,
-                         "it is the target, so it cannot be ignored, categorical or periodic, or "
-                         "have another part; to predict it as classes, state the task classify");
+      return ColumnError(
+          name,
+          "it is the target, so it cannot be ignored, text, categorical or periodic, or "
+          "have another part; to predict it as classes, state the task classify");
     }
   }
   return absl::OkStatus();
@@ -126,8 +134,9 @@ absl::Status ProfileColumns(const Table& table, const Column* target, Job& job,
     job.Checkpoint();
     const ColumnKind kind = (summary++)->kind;
     const FitOptions& options = prepared.summary.options;
-    if (kind == ColumnKind::kIgnored || column.name == prepared.row_contexts.time ||
-        options.NamesGroups(column.name) || std::ranges::count(options.dates, column.name) > 0)
+    if (kind == ColumnKind::kIgnored || kind == ColumnKind::kText ||
+        column.name == prepared.row_contexts.time || options.NamesGroups(column.name) ||
+        std::ranges::count(options.dates, column.name) > 0)
       continue;
     GPSERVE_ASSIGN_OR_RETURN(
         ColumnProfile profile,
@@ -177,16 +186,19 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
   GPSERVE_ASSIGN_OR_RETURN(ManyLevels many, LearnEncodings(predictors, job, prepared));
 
   // A column with many levels has some indicators and some effects.
-  const TableShape most{std::ssize(prepared.rows.index),
-                        static_cast<Index>(prepared.encoder.width() + (25 * many.levels.size())),
-                        prepared.classes()};
+  const TableShape most{
+      std::ssize(prepared.rows.index),
+      static_cast<Index>(prepared.encoder.width() +
+                         (25 * (many.levels.size() + prepared.rows.texts.size()))),
+      prepared.classes()};
   GPSERVE_RETURN_IF_ERROR(FitWithin(memory_bytes, most, summary.options));
   GPSERVE_RETURN_IF_ERROR(MakeFeatures(table, std::move(many), job, prepared));
   GPSERVE_RETURN_IF_ERROR(FindStructure(table, predictors, job, prepared));
   RestrainCounters(prepared);
   WarnOfIdentity(predictors, prepared);
   GPSERVE_RETURN_IF_ERROR(NoteOrigins(table, prepared));
-  prepared.rows.identifiers = prepared.rows.counters = {};  // so that nothing points into the table
+  // So that nothing points into the table.
+  prepared.rows.identifiers = prepared.rows.counters = prepared.rows.texts = {};
   GPSERVE_RETURN_IF_ERROR(ProfileColumns(table, target, job, prepared));
 
   GPSERVE_ASSIGN_OR_RETURN(

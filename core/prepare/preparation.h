@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "core/data/training_set.h"
 #include "core/math/job.h"
 #include "core/prepare/random_effects.h"
+#include "core/prepare/token_ridge.h"
 
 namespace gpserve {
 
@@ -31,8 +33,9 @@ struct Prepared {
   // The effects may end with those of the groups, which are no features and have no name here.
   std::vector<std::string> columns_with_effects;
   std::optional<RandomEffects> effects;
-  std::vector<Piece> origins;  // of the set's rows among `rows`
-  Vector keys;                 // of the first of `rows`, as Encoder::KeyOf
+  std::map<std::string, TokenRidge> token_ridges;  // of the columns whose tokens have features
+  std::vector<Piece> origins;                      // of the set's rows among `rows`
+  Vector keys;                                     // of the first of `rows`, as Encoder::KeyOf
 
   Index classes() const { return target.labels ? std::ssize(target.labels->labels()) : 0; }
   // For each row of the table, whether it is one of `rows`.
@@ -76,9 +79,16 @@ absl::Status MakeFeatures(const Table& table, ManyLevels many, Job& job, Prepare
 // times and the groups that the rows show. Each cycle that it finds gets features, by AddEncoding.
 absl::Status FindStructure(const Table& table, const Columns& predictors, Job& job,
                            Prepared& prepared);
+// The first rows get the features `held_out`, and not the encoding's.
 absl::Status AddEncoding(const Table& table, const std::string& column,
                          const std::shared_ptr<const ColumnEncoding>& encoding, Job& job,
-                         Prepared& prepared);
+                         Prepared& prepared, const FloatMatrix& held_out = {});
+
+// In core/prepare/token_features.cc, for MakeFeatures. `folds` has each row's.
+absl::Status AddTexts(const Table& table, const std::vector<int>& folds, Job& job,
+                      Prepared& prepared);
+absl::Status AddPairs(const Table& table, const std::vector<int>& folds, Job& job,
+                      Prepared& prepared);
 
 // In core/prepare/serial_order.cc. Whether rows that are near in the table are alike in the target,
 // beyond what their features and any sorting explain.

@@ -13,7 +13,6 @@
 namespace gpserve {
 namespace {
 
-constexpr Index kMostResponses = 8;
 constexpr Index kMostRows = 10'000;
 constexpr Index kMostCells = 2'000'000;  // rows times features
 constexpr Index kTestedDegree = 3;
@@ -118,8 +117,8 @@ double FineLengthOf(const Vector& x, const Vector& residuals, double total_squar
 
 }  // namespace
 
-Matrix ResponsesOf(const TrainingSet& set, Index classes) {
-  Matrix responses(set.rows(), classes == 2 ? 1 : std::clamp<Index>(classes, 2, kMostResponses));
+Matrix ResponsesOf(const TrainingSet& set, Index classes, Index most) {
+  Matrix responses(set.rows(), classes == 2 ? 1 : std::clamp<Index>(classes, 2, most));
   if (classes == 0) {
     std::vector<WeightedValue> values = set.WeightedTargets();
     const auto [low, high] = std::ranges::minmax(values, {}, &WeightedValue::value);
@@ -132,8 +131,8 @@ Matrix ResponsesOf(const TrainingSet& set, Index classes) {
   } else {
     // A few classes each have a response of their own, and many a code of random numbers.
     Random random(0);
-    const Matrix codes = classes <= kMostResponses ? Matrix::Identity(classes, responses.cols())
-                                                   : Normals(classes, kMostResponses, random);
+    const Matrix codes = classes <= most ? Matrix::Identity(classes, responses.cols())
+                                         : Normals(classes, most, random);
     for (Index i = 0; i < set.rows(); ++i)
       responses.row(i) = codes.row(static_cast<Index>(set.targets[i]));
   }

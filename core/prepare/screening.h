@@ -11,7 +11,7 @@ namespace gpserve {
 
 // A few standardised numbers that describe each row's target. For a number, they are the value and
 // its size. For classes, they tell the classes apart.
-Matrix ResponsesOf(const TrainingSet& set, Index classes);
+Matrix ResponsesOf(const TrainingSet& set, Index classes, Index most = 8);
 
 // What is left of the responses, in the first rows that they cover, by least squares on these
 // features.

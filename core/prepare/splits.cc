@@ -34,7 +34,7 @@ std::pair<TrainingSet, TrainingSet> Prepared::Split(const FoldPlan& plan, int fo
   for (RowContext& row : test.structure.row_contexts) {
     if (row.group >= 0 && !known[static_cast<size_t>(row.group)]) row.group = RowContext::kNewGroup;
   }
-  if (!effects) return {std::move(train), std::move(test)};
+  if (!effects && token_ridges.empty()) return {std::move(train), std::move(test)};
 
   const auto origin_of = [&](const Piece& piece) {
     return origins[static_cast<size_t>(piece.row)];
@@ -42,12 +42,30 @@ std::pair<TrainingSet, TrainingSet> Prepared::Split(const FoldPlan& plan, int fo
   Vector shares = Vector::Zero(std::ssize(rows.index));
   for (const Piece& piece : learned)
     shares[origin_of(piece).row] += piece.share * origin_of(piece).share;
+  const auto features_of = [&](const std::string& column, bool categorical) {
+    std::vector<Index> features;
+    for (Index j = 0; const size_t own : set.column_of_feature) {
+      if (encoder.name_of_column(own) == column && encoder.is_categorical(own) == categorical)
+        features.push_back(j);
+      ++j;
+    }
+    return features;
+  };
+  for (const auto& [column, ridge] : token_ridges) {
+    const std::vector<Index> features = features_of(column, /*categorical=*/false);
+    const FloatMatrix of_row = ridge.Solve(shares, job).features;
+    for (const auto& [pieces, part] : {std::pair(&learned, &train), std::pair(&scored, &test)}) {
+      for (Index i = 0; const Piece& piece : *pieces) {
+        if (const Index row = origin_of(piece).row; row < of_row.rows())
+          part->x(i, features) = of_row.row(row);
+        ++i;
+      }
+    }
+  }
+  if (!effects) return {std::move(train), std::move(test)};
   const std::vector<Effects> all = effects->Estimate(shares, job);
   for (size_t c = 0; c < columns_with_effects.size(); ++c) {
-    std::vector<Index> features;
-    for (Index j = 0; j < set.dimensions(); ++j) {
-      if (NameOfFeature(j) == columns_with_effects[c]) features.push_back(j);
-    }
+    const std::vector<Index> features = features_of(columns_with_effects[c], /*categorical=*/true);
     const auto& [levels, of_level, of_row] = all[c];
     const auto last = Eigen::seqN(features.back() + 1 - of_row.cols(), of_row.cols());
     for (Index i = 0; const Piece& piece : learned)

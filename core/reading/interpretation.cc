@@ -26,13 +26,17 @@ void RespellNames(const std::vector<Column>& columns, std::string& target, FitOp
   std::vector<std::string*> mentions = {&target,          &options.weight, &options.count,
                                         &options.time,    &options.group,  &options.exposure,
                                         &options.censored};
-  for (auto* list : {&options.ignore, &options.categorical, &options.dates, &options.groups}) {
+  for (auto* list :
+       {&options.ignore, &options.categorical, &options.text, &options.dates, &options.groups}) {
     for (std::string& name : *list) mentions.push_back(&name);
   }
   for (Cycle& cycle : options.cycles) mentions.push_back(&cycle.column);
   std::vector<std::pair<std::string, double>> periodic(options.periodic.begin(),
                                                        options.periodic.end());
   for (auto& [name, period] : periodic) mentions.push_back(&name);
+  std::vector<std::pair<std::string, Direction>> monotone(options.monotone.begin(),
+                                                          options.monotone.end());
+  for (auto& [name, direction] : monotone) mentions.push_back(&name);
   std::erase_if(mentions, [](const std::string* name) { return name->empty(); });
 
   std::vector<std::string> names(mentions.size());
@@ -42,6 +46,7 @@ void RespellNames(const std::vector<Column>& columns, std::string& target, FitOp
     ++k;
   }
   options.periodic = {periodic.begin(), periodic.end()};
+  options.monotone = {monotone.begin(), monotone.end()};
 }
 
 // What the options say that a column is.
@@ -56,8 +61,9 @@ Need NeedOf(const std::string& name, const std::string& target, const FitOptions
       (name == target && !(o.exposure + o.censored).empty()))
     return Need::kNumbers;
   if (among(o.ignore)) return Need::kNothing;
-  return among(o.categorical) || o.NamesGroups(name) || name == o.censored ? Need::kCategories
-                                                                           : Need::kOpen;
+  return among(o.categorical) || among(o.text) || o.NamesGroups(name) || name == o.censored
+             ? Need::kCategories
+             : Need::kOpen;
 }
 
 // Whoever sends a few whole numbers as text, and nothing else, means them as labels.
@@ -351,7 +357,10 @@ void Interpretation::Tell(FitSummary& summary) const {
   summary.target_format = formats[target];
   for (ColumnSummary& column : summary.columns) {
     column.format = formats[column.name];
-    if (!notes.contains(column.name) || column.kind == ColumnKind::kIgnored) continue;
+    // A note may quote cells.
+    if (!notes.contains(column.name) || column.kind == ColumnKind::kIgnored ||
+        column.kind == ColumnKind::kText)
+      continue;
     column.note += (column.note.empty() ? "" : "; ") + notes.at(column.name);
   }
   summary.warnings.insert(summary.warnings.end(), warnings.begin(), warnings.end());

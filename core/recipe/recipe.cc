@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "/tmp/me/knob.h"
 #include "core/api/limits.h"
 #include "core/recipe/gp_recipes.h"
 #include "core/recipe/method.h"
@@ -85,6 +86,30 @@ TreesRecipe ForTrees(const Case& c) {
           .least_gain = 0.0003,
           .least_errors = least_errors,
           .least_share = 0.05};
+}
+
+ScorersRecipe ForScorers(const Case& c) {
+  ScorersRecipe scorers{
+      .most_unexplained = Knob("UNEX", 1), .least_gain = Knob("SGAIN", 0.002), .least_nats = 2};
+  if (c.shape.features < 2 || c.shape.rows < 100) return scorers;
+  const auto learning_rows = (Index)Knob("PROWS", 1000);
+  if (c.shape.features <= 512 && Knob("PROJ", 1))
+    scorers.projection = {.folds = c.shape.rows < 2 * learning_rows ? (int)Knob("PFOLDS", 4) : 2,
+                          .turns = (int)Knob("PTURNS", 4),
+                          .learning_rows = learning_rows,
+                          .rows = c.Rows(Knob("PALL", 10000)),
+                          .most_exact_rows = (Index)Knob("PEXACT", 2000),
+                          .anchors = (Index)Knob("PANCH", 1024),
+                          .directions = (Index)Knob("PDIRS", 64)};
+  const Index rows = c.Rows(50'000);
+  const Index batch = rows > 2000 ? 256 : 64;
+  if (Knob("NET", 0))
+    scorers.network = {
+        .members = 5,
+        .rows = rows,
+        .batch = batch,
+        .steps = std::clamp<Index>(Knob("NEPOCH", 40) * rows / batch, 400, Knob("NMAX", 2000))};
+  return scorers;
 }
 
 // Too few rows can check nothing, and the priors do better alone.
@@ -236,7 +261,7 @@ Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
   Recipe recipe{options,           ForClasses(c), ForMean(c),  ForNoise(c),     ForShape(c, false),
                 ForShape(c, true), c.knots,       bases,       ForSampling(c),  ForLatent(c),
                 ForValidation(c),  ForExperts(c), ForTrees(c), ForStructure(c), ForStack(c),
-                ForSurrogate(c)};
+                ForSurrogate(c),   ForScorers(c)};
   if (shape.forecasts && shape.rows > 1000 && c.IsDefault() && !c.anchors_named &&
       options.task != Task::kRegress)
     CoarsenForLaterRows(recipe);

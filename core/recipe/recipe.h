@@ -6,6 +6,7 @@
 
 #include "core/api/options.h"
 #include "core/inference/approximation.h"
+#include "core/scorers/scorer_fit.h"
 #include "core/trees/boosting.h"
 
 namespace gpserve {
@@ -232,6 +233,18 @@ struct TreesRecipe {
   double least_share = 0;
 };
 
+// The scorers that are tried beside the trees, once the GP is fitted.
+struct ScorersRecipe {
+  ProjectionRecipe projection = {};
+  NetworkRecipe network = {};
+  // They gain only where the noise is low. So they are not tried if the GP and the trees leave more
+  // than this share of a constant's loss.
+  double most_unexplained = 0;
+  // To be kept, each must gain this share of the loss that is left, and this many nats in all.
+  double least_gain = 0;
+  double least_nats = 0;
+};
+
 struct StructureRecipe {
   Index held_rows = 0;  // it learns from no others
   int sweeps = 0;
@@ -269,6 +282,7 @@ struct Recipe {
   StructureRecipe structure = {};
   StackRecipe stack = {};
   GpRecipe surrogate = {};  // the regression that guides experiments for a density
+  ScorersRecipe scorers = {};
 };
 
 // The transform of the predictors. It comes first, because what is left of them decides the rest.

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "Eigen/LU"
+#include "/tmp/me/knob.h"
 #include "core/math/lbfgs.h"
+#include "core/math/linear_algebra.h"
 #include "core/math/special.h"
 #include "core/stack/weighing.h"
 
@@ -17,8 +18,9 @@ constexpr double kInterceptSpread = 0.2;
 // A weight as a function of a standard normal, whose prior favours an even blend.
 // It has a limit, or scores that some leak has flattered would be sharpened without end.
 struct Weight {
-  Weight(double standard, double most)
-      : value(most / (1 + (((2 * most) - 1) * std::exp(-kSpread * standard)))),
+  Weight(double standard, double most, Index parts)
+      : value(most /
+              (1 + (((static_cast<double>(parts) * most) - 1) * std::exp(-kSpread * standard)))),
         slope(kSpread * value * (1 - (value / most))) {}
 
   static constexpr double kSpread = 1.4;
@@ -50,47 +52,63 @@ Marginals Joined(const Pool& pool, const Matrix& tree_scores, Marginals gp) {
   return gp;
 }
 
-// The posterior mode of the weights. The GP's optimism grows with its own.
-Pool WeighLatents(const TrainingSet& set, const Approximation& gp, const Matrix& tree_scores,
-                  double optimism) {
-  const Index n = std::min(tree_scores.rows(), kWeighingRows);
-  const Marginals own{gp.HeldOut().mean.topRows(n), gp.HeldOut().variance.head(n)};
-  const Matrix trees = tree_scores.topRows(n);
-  Pool pool = ReachOf(gp);
-  const Vector factors = set.weights.head(n).cwiseProduct(
-      own.variance.unaryExpr([&](double variance) { return pool.TreeFactor(variance); }));
+// The posterior mode of the weights of the GP, of each scorer and last of a constant. The GP's
+// optimism grows with its own.
+struct Weights {
+  Vector values;
+  double log_score = 0;  // in all
+};
 
-  const auto move_to = [&](const Matrix& at) {
-    const Weight of_gp(at(0, 0), /*most=*/1.1);
-    const Weight of_trees(at(1, 0), /*most=*/1.5);  // which stop short of a sharp rule
-    pool.gp_weight = of_gp.value;
-    pool.tree_weight = of_trees.value;
-    pool.intercept = kInterceptSpread * at(2, 0);
-    return std::pair(of_gp.slope, of_trees.slope);
-  };
-  Eigen::Matrix3d precision;  // guessed from the spread of the rows' slopes
+Weights WeighLatents(const TrainingSet& set, const Approximation& gp,
+                     std::span<const Matrix> scorers, double optimism) {
+  const Index n = std::min(gp.HeldOut().variance.size(), kWeighingRows);
+  const Index last = std::ssize(scorers) + 1;
+  const Marginals own{gp.HeldOut().mean.topRows(n), gp.HeldOut().variance.head(n)};
+  const Pool reach = ReachOf(gp);
+  const Vector factors =
+      own.variance.unaryExpr([&](double variance) { return reach.TreeFactor(variance); });
+  std::vector<Matrix> terms = {own.mean};
+  for (const Matrix& scores : scorers) terms.emplace_back(scores.topRows(n));
+  terms.emplace_back(Matrix::Ones(n, own.mean.cols()));
+
+  Weights weights{Vector(last + 1)};
+  Matrix precision;  // guessed from the spread of the rows' slopes
   const auto log_likelihood = [&](const Matrix& at) {
-    const auto [gp_slope, tree_slope] = move_to(at);
-    const Derivatives by = gp.likelihood().Judged(Joined(pool, trees, own));
-    Matrix slopes(n, 3);
-    slopes << gp_slope * by.gradient.cwiseProduct(own.mean).rowwise().sum(),
-        tree_slope * by.gradient.cwiseProduct(trees).rowwise().sum(),
-        kInterceptSpread * by.gradient.rowwise().sum();
-    const Matrix weighted = factors.asDiagonal() * slopes;
-    precision = Matrix::Identity(3, 3) + Matrix(slopes.transpose() * weighted);
-    precision(0, 0) += optimism * gp_slope;
-    Slope slope{set.weights.head(n).dot(by.value) - (optimism * pool.gp_weight),
-                weighted.colwise().sum().transpose()};
-    slope.gradient(0, 0) -= optimism * gp_slope;
+    Vector stretches = Vector::Constant(last + 1, kInterceptSpread);
+    weights.values[last] = kInterceptSpread * at(last, 0);
+    for (Index k = 0; k < last; ++k) {
+      // Scorers stop short of a sharp rule.
+      const Weight weight(at(k, 0), /*most=*/k == 0 ? 1.1 : 1.5, /*parts=*/last);
+      weights.values[k] = weight.value;
+      stretches[k] = weight.slope;
+    }
+    Matrix change = -own.mean;
+    for (Index k = 0; const Matrix& term : terms) change += weights.values[k++] * term;
+    const Derivatives by =
+        gp.likelihood().Judged({own.mean + (factors.asDiagonal() * change), own.variance});
+    Matrix slopes(n, last + 1);
+    for (Index k = 0; const Matrix& term : terms) {
+      slopes.col(k) = stretches[k] * by.gradient.cwiseProduct(term).rowwise().sum();
+      ++k;
+    }
+    const Matrix weighted = set.weights.head(n).cwiseProduct(factors).asDiagonal() * slopes;
+    precision = Matrix::Identity(last + 1, last + 1) + Matrix(slopes.transpose() * weighted);
+    precision(0, 0) += optimism * stretches[0];
+    weights.log_score = set.weights.head(n).dot(by.value) - (optimism * weights.values[0]);
+    Slope slope{weights.log_score, weighted.colwise().sum().transpose()};
+    slope.gradient(0, 0) -= optimism * stretches[0];
     return slope;
   };
-  Matrix at = Matrix::Zero(3, 1);
+  Matrix at = Matrix::Zero(last + 1, 1);
   FindMode(
       log_likelihood, log_likelihood(at),
-      [&](const Matrix& slope) -> Matrix { return precision.inverse() * slope; },
+      [&](const Matrix& slope) -> Matrix {
+        const Matrix root = InverseCholesky(precision);
+        return LowerTransposeTimes(root, LowerTimes(root, slope));
+      },
       {.most_steps = 30, .tolerance = 0.02, .longest_step = 1}, at);
-  move_to(at);
-  return pool;
+  log_likelihood(at);
+  return weights;
 }
 
 }  // namespace
@@ -98,7 +116,11 @@ Pool WeighLatents(const TrainingSet& set, const Approximation& gp, const Matrix&
 std::optional<FittedPool> FitPool(const TrainingSet& set, const Approximation& gp,
                                   const Matrix& tree_scores, const TreesRecipe& recipe) {
   const double optimism = OptimismOf(set, gp, recipe);
-  Pool pool = WeighLatents(set, gp, tree_scores, optimism);
+  const Vector weights = WeighLatents(set, gp, {&tree_scores, 1}, optimism).values;
+  Pool pool = ReachOf(gp);
+  pool.gp_weight = weights[0];
+  pool.tree_weight = weights[1];
+  pool.intercept = weights[2];
   const double share = pool.tree_weight / (pool.tree_weight + pool.gp_weight);
   const Marginals joined = Joined(pool, tree_scores, gp.HeldOut());
   const Gain seen(ScoredRows::Of(set), gp.likelihood().Scores(joined), gp.HeldOutScores());
@@ -114,6 +136,45 @@ std::optional<FittedPool> FitPool(const TrainingSet& set, const Approximation& g
                      gp.likelihood().Dispersion(gp.HeldOut()),
                  1e-6, 1.0);
   return FittedPool{pool, Joined(pool, tree_scores, gp.HeldOut()), share, seen.mean};
+}
+
+void TryScorers(const TrainingSet& set, const Approximation& gp, ToLatents to_latents,
+                FitContext context, FittedBlend& blend) {
+  const ScorersRecipe& recipe = context.recipe.scorers;
+  if (blend.served.empty() || recipe.projection.folds + recipe.network.members == 0) return;
+  const Job::Stage stage(context.job, "trying further models", 0.5);
+  const double optimism = OptimismOf(set, gp, context.recipe.trees);
+  std::vector<Matrix> latents = {to_latents(blend.held_out)};
+  Weights best = WeighLatents(set, gp, latents, optimism);
+  const double weight = set.weights.head(std::min(latents.front().rows(), kWeighingRows)).sum();
+  // A number's loss has no natural 0, but it changes as the logarithm of the errors does.
+  const double loss = blend.classes > 0 ? -best.log_score : weight;
+  if (Knob("V", 0))
+    fprintf(stderr, "# n %d d %d unexplained %g t %g\n", (int)set.rows(), (int)set.dimensions(),
+            blend.Unexplained(set), context.job.Seconds());
+  if (blend.Unexplained(set) > recipe.most_unexplained) return;
+
+  Random random(context.options().seed, /*stream=*/4);
+  const ScoringProblem problem{set, blend.targets, blend.classes, blend.gains, random, context.job};
+  std::vector<FittedScorer> kept;
+  const auto offer = [&](FittedScorer fitted) {
+    if (!fitted.scorer || !fitted.held_out.allFinite()) return;
+    latents.push_back(to_latents(fitted.held_out));
+    Weights with = WeighLatents(set, gp, latents, optimism);
+    if (Knob("V", 0))
+      fprintf(stderr, "#   %s gain %.4f of %.4f w %.2f t %g\n", fitted.name.data(),
+              (with.log_score - best.log_score) / loss, loss / weight, with.values[latents.size()],
+              context.job.Seconds());
+    if (with.log_score - best.log_score < std::max(recipe.least_gain * loss, recipe.least_nats))
+      return latents.pop_back();
+    best = std::move(with);
+    kept.push_back(std::move(fitted));
+  };
+  if (recipe.projection.folds > 0 && context.job.CanAfford(context.job.Seconds() / 2))
+    offer(FitProjectedGp(problem, recipe.projection));
+  if (recipe.network.members > 0 && context.job.CanAfford(context.job.Seconds()))
+    offer(FitNetworks(problem, recipe.network));
+  blend.Add(kept, best.values.segment(1, std::ssize(latents)));
 }
 
 double ScoreOf(const TrainingSet& set, const Approximation& gp,

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/recipe/recipe.h"
+#include "core/train/tree_training.h"
 #include "core/trees/pool.h"
 
 namespace gpserve {
@@ -18,6 +19,13 @@ struct FittedPool {
 // scores of the GP's rows are in its units. Returns nothing if they add too little.
 std::optional<FittedPool> FitPool(const TrainingSet& set, const Approximation& gp,
                                   const Matrix& tree_scores, const TreesRecipe& recipe);
+
+// Takes scores of all the rows to the units of the GP, at its own rows.
+using ToLatents = absl::FunctionRef<Matrix(const Matrix&)>;
+
+// Adds to the blend those of the recipe's scorers that gain on it and the GP together.
+void TryScorers(const TrainingSet& set, const Approximation& gp, ToLatents to_latents,
+                FitContext context, FittedBlend& blend);
 
 // The mean held-out score of the pool if there is one, or else of the GP alone.
 double ScoreOf(const TrainingSet& set, const Approximation& gp,

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/prepare/screening.h"
+#include "core/trees/tree_loss.h"
 namespace gpserve {
 
 // Trees cannot be carried over to a new encoding, so an update grows fewer and bolder ones.
@@ -25,11 +26,33 @@ Boosted GrowTrees(const TrainingSet& set, const Vector& targets, Index classes,
   return Boost(set, targets, classes, recipe, random, context.job);
 }
 
-std::vector<Index> FewFeatures(const TrainingSet& set, Index classes, const Boosted& trees,
+FittedBlend FittedBlend::Grow(const TrainingSet& set, Vector targets, Index classes,
+                              FitContext context) {
+  auto [forest, held_out, gains] = GrowTrees(set, targets, classes, context);
+  return {std::move(targets), classes, {std::move(forest)}, std::move(held_out), std::move(gains)};
+}
+
+double FittedBlend::Unexplained(const TrainingSet& set) const {
+  const Index n = std::min(set.rows(), kSurveyedRows);
+  const TreeLoss loss(targets.head(n), set.weights.head(n), classes);
+  return loss.Total(0, FloatMatrix(held_out.topRows(n).cast<float>())) /
+         loss.Total(0, FloatMatrix(loss.Start().replicate(n, 1)));
+}
+
+void FittedBlend::Add(const std::vector<FittedScorer>& scorers, const Vector& weights) {
+  held_out *= shares["trees"] = weights[0] / weights.sum();
+  for (Index k = 1; const FittedScorer& fitted : scorers) {
+    const double share = shares[std::string(fitted.name)] = weights[k++] / weights.sum();
+    served.others.push_back({share, fitted.scorer});
+    held_out += share * fitted.held_out;
+  }
+}
+
+std::vector<Index> FewFeatures(const TrainingSet& set, Index classes, const FittedBlend& trees,
                                const Recipe& recipe) {
   if (!recipe.trees.screen) return {};
   std::vector<Index> features = ScreenWithPairs(set, classes);
-  if (trees.forest) {
+  if (!trees.served.empty()) {
     Vector gains = trees.gains;
     // What a useless feature gains by chance is about what the worst one loses.
     const double chance = -std::min(gains.minCoeff(), 0.0);
@@ -51,13 +74,14 @@ void NarrowedSet::Widen(Report& report) const {
   report.hyperparameters["features_heeded"] = static_cast<double>(features_.size());
 }
 
-void ReportTrees(const Boosted& trees, double share, const Recipe& recipe, Report& report) {
+void ReportTrees(const FittedBlend& trees, double share, const Recipe& recipe, Report& report) {
   const Vector gains = trees.gains.cwiseMax(0);
   if (gains.sum() > 0)
     report.relevance = ((1 - share) * report.relevance) +
                        (share * std::max(report.relevance.sum(), 1e-3) / gains.sum() * gains);
-  report.hyperparameters["trees"] = static_cast<double>(trees.forest->trees());
-  report.hyperparameters["trees.weight"] = share;
+  report.hyperparameters["trees"] = static_cast<double>(trees.served.forest->trees());
+  for (const auto& [name, own] : trees.shares)
+    report.hyperparameters[name + ".weight"] = share * own;
   const BoostingRecipe& boosting = recipe.trees.boosting;
   report.recipe["trees"] = absl::StrFormat("boost trees of depth %d on %d rows in %d folds",
                                            boosting.depth, boosting.rows, boosting.members);

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "core/recipe/recipe.h"
+#include "core/scorers/blend.h"
 #include "core/train/trainer.h"
 #include "core/trees/boosting.h"
 
@@ -12,10 +14,29 @@ namespace gpserve {
 // The trees that the recipe asks for, if any. The arguments are those of Boost.
 Boosted GrowTrees(const TrainingSet& set, const Vector& targets, Index classes, FitContext context);
 
+// Trees, and any scorers that have joined them.
+struct FittedBlend {
+  // It starts as the trees alone.
+  static FittedBlend Grow(const TrainingSet& set, Vector targets, Index classes,
+                          FitContext context);
+
+  // The share of a constant's loss that it leaves on held-out rows.
+  double Unexplained(const TrainingSet& set) const;
+  // The first weight is that of the trees.
+  void Add(const std::vector<FittedScorer>& scorers, const Vector& weights);
+
+  Vector targets;
+  Index classes = 0;
+  Blend served;
+  Matrix held_out;  // these two are as in Boosted
+  Vector gains;
+  std::map<std::string, double> shares = {{"trees", 1}};
+};
+
 // The features in which the trees found nearly all their gain, and those that forward selection
 // finds, which also looks at a number's spread. It is empty if they are not few, or if a GP has
 // rows enough to find them itself.
-std::vector<Index> FewFeatures(const TrainingSet& set, Index classes, const Boosted& trees,
+std::vector<Index> FewFeatures(const TrainingSet& set, Index classes, const FittedBlend& trees,
                                const Recipe& recipe);
 
 // A set with only some of its features, or with all if none are named. The whole must outlive it.
@@ -26,6 +47,7 @@ class NarrowedSet {
     if (!features_.empty()) narrow_ = whole.WithFeatures(features_);
   }
 
+  const TrainingSet& whole() const { return whole_; }
   const TrainingSet& set() const { return narrow_ ? *narrow_ : whole_; }
   const std::vector<Index>& features() const { return features_; }
   // Makes a report on this set one on the whole.
@@ -37,7 +59,7 @@ class NarrowedSet {
   std::optional<TrainingSet> narrow_;
 };
 
-// Adds trees that have this share of the weight.
-void ReportTrees(const Boosted& trees, double share, const Recipe& recipe, Report& report);
+// Adds a blend that has this share of the weight.
+void ReportTrees(const FittedBlend& trees, double share, const Recipe& recipe, Report& report);
 
 }  // namespace gpserve

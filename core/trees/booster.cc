@@ -38,8 +38,7 @@ FloatMatrix OfNodes(const FloatMatrix& of_leaves, Index nodes) {
 
 Booster::Booster(const BinnedRows& binned, const TreeLoss& loss, const BoostingRecipe& recipe,
                  Fold held_out, Random random)
-    : binned_(binned),
-      loss_(loss),
+    : loss_(loss),
       recipe_(recipe),
       held_out_(held_out),
       random_(random),

@@ -36,7 +36,6 @@ class Booster {
   void SampleAxes();
   FloatMatrix FitLeaves(const std::vector<CutSearch::Found>& cuts);
 
-  const BinnedRows& binned_;
   const TreeLoss& loss_;
   const BoostingRecipe& recipe_;
   Fold held_out_;

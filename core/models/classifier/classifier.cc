@@ -34,7 +34,8 @@ Classifier Classifier::Load(RecordReader saved, Index dimensions) {
         each.Positive("temperature"), Pool::Of(each));
     const Index outputs = member.predictor->outputs();
     RecordReader::Require(outputs > 0 && outputs % functions == 0, "weights");
-    RecordReader::Require(!member.pool || (selection.forest && outputs == functions), "pool");
+    RecordReader::Require(!member.pool || (!selection.blend.empty() && outputs == functions),
+                          "pool");
   }
   if (!loaded.members_.empty()) RequireWholeWeight(loaded.members_);
   if (saved.Has("structural")) {
@@ -59,7 +60,7 @@ void Classifier::ForEachLatent(Features x, Variance kind, LatentVisitor visit) c
     const Index draws = values.cols() / functions;
     values += prior_mean.transpose().replicate(x.rows(), draws);
     if (pool)
-      pool->Join(link_->MeansOf(selection_.forest->At(x), variance), selection_.forest->InRange(x),
+      pool->Join(link_->MeansOf(selection_.blend.At(x), variance), selection_.blend.InRange(x),
                  values, variance);
     const double prior_variance = Square(predictor->covariance().amplitude);
     Vector mean(functions);

@@ -10,10 +10,10 @@
 #include "core/predict/forecast_correction.h"
 #include "core/predict/objective.h"
 #include "core/predict/stack.h"
+#include "core/scorers/selected_features.h"
 #include "core/stack/learner.h"
 #include "core/structure/structural_model.h"
 #include "core/trees/pool.h"
-#include "core/trees/selected_features.h"
 
 namespace gpserve {
 

@@ -64,12 +64,13 @@ class GpFit {
   // It learns the kernel, in this share of the job's stage. With no features named, it selects them
   // all.
   GpFit(const TrainingSet& all, std::vector<Index> selected, const ClassLikelihood& likelihood,
-        const Boosted& trees, double share, FitContext outer)
+        FittedBlend& trees, double share, FitContext outer)
       : selected_(all, std::move(selected)),
         likelihood_(likelihood),
         trees_(trees),
         recipe_(
             ChooseRecipe(TableShape::Of(set(), likelihood.frequencies().size()), outer.options())),
+        outer_(outer),
         context_(outer.With(recipe_)),
         inference_(
             set(), likelihood,
@@ -90,6 +91,9 @@ class GpFit {
         Vector::Constant(recipe_.classifier.held_rows, 1 / likelihood_.flattening());
     std::optional<FittedPool> pooled;
     Report report = trainer_.Finish([&](double weight, Report& of_all) {
+      TryScorers(
+          selected_.whole(), inference_, [this](const Matrix& logits) { return Latents(logits); },
+          outer_, trees_);
       pooled = PoolWithTrees();
       const auto [temperature, scores] = Calibrate(
           set(), likelihood_, pooled ? pooled->held_out : inference_.HeldOut(), amplitude());
@@ -102,7 +106,7 @@ class GpFit {
     selected_.Widen(report);
     if (pooled) ReportTrees(trees_, pooled->tree_share, recipe_, report);
     Classifier classifier(recipe_.options.link, likelihood_.frequencies(), std::move(members));
-    classifier.Select({selected_.features(), pooled ? trees_.forest : nullptr});
+    classifier.Select({selected_.features(), pooled ? trees_.served : Blend()});
     return {std::move(classifier), std::move(report)};
   }
 
@@ -112,18 +116,21 @@ class GpFit {
   const TrainingSet& set() const { return selected_.set(); }
   double amplitude() const { return inference_.process().covariance().amplitude; }
 
+  Matrix Latents(const Matrix& logits) const {
+    const Vector& variances = inference_.HeldOut().variance;
+    return likelihood_.link().MeansOf(logits.topRows(variances.size()), variances);
+  }
+
   std::optional<FittedPool> PoolWithTrees() const {
-    if (!trees_.forest) return std::nullopt;
-    const Marginals& alone = inference_.HeldOut();
-    const Matrix scores =
-        likelihood_.link().MeansOf(trees_.held_out.topRows(alone.variance.size()), alone.variance);
-    return FitPool(set(), inference_, scores, recipe_.trees);
+    if (trees_.served.empty()) return std::nullopt;
+    return FitPool(set(), inference_, Latents(trees_.held_out), recipe_.trees);
   }
 
   const NarrowedSet selected_;
   const ClassLikelihood& likelihood_;
-  const Boosted& trees_;
+  FittedBlend& trees_;
   const Recipe recipe_;
+  FitContext outer_;
   FitContext context_;
   ExpectationPropagation inference_;
   Trainer trainer_;
@@ -134,7 +141,7 @@ class GpFit {
 FittedClassifier FitWithTrees(const TrainingSet& set, const ClassLikelihood& likelihood,
                               FitContext context) {
   const Index classes = likelihood.frequencies().size();
-  const Boosted trees = GrowTrees(set, set.targets, classes, context);
+  FittedBlend trees = FittedBlend::Grow(set, set.targets, classes, context);
   const std::vector<Index> few = FewFeatures(set, classes, trees, context.recipe);
   if (few.empty()) return GpFit(set, {}, likelihood, trees, /*share=*/0.4, context).Finish();
 

@@ -67,10 +67,10 @@ Candidate FitLocationAndScale(const std::vector<WeightedValue>& values, double w
 
 SelectedRows::SelectedRows(const SelectedFeatures& selection, Features all)
     : x(selection.Select(all)) {
-  if (!selection.forest) return;
+  if (selection.blend.empty()) return;
   x.conservativeResize(Eigen::NoChange, x.cols() + 1);
-  x.rightCols(1) = selection.forest->At(all).cast<float>();
-  in_range = selection.forest->InRange(all);
+  x.rightCols(1) = selection.blend.At(all).cast<float>();
+  in_range = selection.blend.InRange(all);
 }
 
 BaseDensity BaseDensity::Load(RecordReader saved, Index dimensions) {

@@ -6,8 +6,8 @@
 #include "core/distribution/numeric_target.h"
 #include "core/distribution/output_warp.h"
 #include "core/process/predictor.h"
+#include "core/scorers/selected_features.h"
 #include "core/trees/pool.h"
-#include "core/trees/selected_features.h"
 
 namespace gpserve {
 

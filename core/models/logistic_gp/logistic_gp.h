@@ -9,7 +9,7 @@
 #include "core/models/logistic_gp/base_density.h"
 #include "core/predict/density_estimator.h"
 #include "core/recipe/recipe.h"
-#include "core/trees/selected_features.h"
+#include "core/scorers/selected_features.h"
 
 namespace gpserve {
 

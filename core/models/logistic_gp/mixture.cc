@@ -85,8 +85,9 @@ LogisticGpMixture::LogisticGpMixture(RecordReader saved, Index dimensions)
     : selection_(SelectedFeatures::Of(saved, dimensions, 1)) {
   for (const RecordReader& part : saved.Children("parts"))
     parts_.emplace_back(part, selection_.CountOf(dimensions));
-  RecordReader::Require(selection_.forest || std::ranges::none_of(parts_, &LogisticGp::needs_trees),
-                        "forest");
+  RecordReader::Require(
+      !selection_.blend.empty() || std::ranges::none_of(parts_, &LogisticGp::needs_trees),
+      "forest");
   weights_ = saved.Array("weights", parts_.size());
   RecordReader::Require(!parts_.empty() && std::ranges::min(weights_) > 0, "parts");
 }

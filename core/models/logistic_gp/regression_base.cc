@@ -8,7 +8,7 @@ namespace gpserve {
 using Slot = Hyperparameters::Slot;
 
 RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget& target,
-                                     const Boosted& trees, const OutputWarp& tree_warp,
+                                     FittedBlend& trees, const OutputWarp& tree_warp,
                                      FitContext context)
     : set_(set),
       target_(target),
@@ -59,14 +59,17 @@ Vector RegressionBaseFit::Sketch(double share) {
   return scores;
 }
 
-std::optional<FittedPool> RegressionBaseFit::PoolWithTrees() const {
-  if (!trees_.forest) return std::nullopt;
+Matrix RegressionBaseFit::Latents(const Matrix& centres) const {
   const BaseDensity warps{.warp = likelihood_.warp(), .tree_warp = tree_warp_};
-  return FitPool(set_, mean_, warps.Rewarped(trees_.held_out.topRows(mean_.process().rows())),
-                 recipe_.trees);
+  return warps.Rewarped(centres.topRows(mean_.process().rows()));
 }
 
-FittedBase RegressionBaseFit::Finish() {
+std::optional<FittedPool> RegressionBaseFit::PoolWithTrees() const {
+  if (trees_.served.empty()) return std::nullopt;
+  return FitPool(set_, mean_, Latents(trees_.held_out), recipe_.trees);
+}
+
+FittedBase RegressionBaseFit::Finish(const TrainingSet& whole, FitContext outer) {
   const Job::Stage stage(context_.job, "fitting the mean and the noise", 0.6);
   const GpRecipe& recipe = context_.recipe.regression;
   const Resolution local = recipe.refinements.front().resolution;
@@ -89,6 +92,8 @@ FittedBase RegressionBaseFit::Finish() {
     likelihood_.UseStreamedNoise(std::move(log_noises));
     mean_trainer_.Stream();
   }
+  TryScorers(
+      whole, mean_, [this](const Matrix& centres) { return Latents(centres); }, outer, trees_);
   const std::optional<FittedPool> pooled = PoolWithTrees();
   if (!pooled) {
     FitOwnNoise(/*afresh=*/false);

@@ -33,23 +33,25 @@ struct FittedBase {
 // rest is worth its cost.
 class RegressionBaseFit {
  public:
-  RegressionBaseFit(const TrainingSet& set, const NumericTarget& target, const Boosted& trees,
+  RegressionBaseFit(const TrainingSet& set, const NumericTarget& target, FittedBlend& trees,
                     const OutputWarp& tree_warp, FitContext context);
 
   // Returns the held-out scores of the Student-t alone.
   Vector Sketch(double share);
 
-  FittedBase Finish();
+  // Scorers learn from `whole`, which has all the features, in its context.
+  FittedBase Finish(const TrainingSet& whole, FitContext outer);
 
  private:
   void FitNoise(const TrainingSet& set, const Marginals& mean, double noise, bool afresh);
   void FitOwnNoise(bool afresh) { FitNoise(set_, mean_.HeldOut(), likelihood_.noise(), afresh); }
+  Matrix Latents(const Matrix& centres) const;
   std::optional<FittedPool> PoolWithTrees() const;
   FittedBase Export(const Marginals& mean, double noise) const;
 
   const TrainingSet& set_;
   const NumericTarget& target_;
-  const Boosted& trees_;
+  FittedBlend& trees_;
   OutputWarp tree_warp_;
   const Recipe recipe_;
   FitContext context_;

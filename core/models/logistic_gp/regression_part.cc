@@ -11,7 +11,7 @@ RegressionPart::RegressionPart(const TrainingSet& set, const NumericTarget& targ
                                const OutputWarp& warp, FitContext context)
     : target_(target),
       outer_(context),
-      trees_(GrowTrees(
+      trees_(FittedBlend::Grow(
           set, target.y.cwiseMax(target.tame.low).cwiseMin(target.tame.high).unaryExpr(warp), 0,
           context)) {
   const auto sketch = [&](const std::vector<Index>& features) {
@@ -35,7 +35,7 @@ RegressionPart::RegressionPart(const TrainingSet& set, const NumericTarget& targ
 }
 
 FittedLogisticGp RegressionPart::Finish() {
-  FittedBase base = std::exchange(best_->base, nullptr)->Finish();
+  FittedBase base = std::exchange(best_->base, nullptr)->Finish(selected().whole(), outer_);
   const TrainingSet& set = base.scored_set ? *base.scored_set : selected().set();
   const double tree_share = base.tree_share;
   const Recipe recipe = ChooseRecipe(TableShape::Of(set), outer_.options());

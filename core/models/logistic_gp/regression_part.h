@@ -21,7 +21,7 @@ class RegressionPart {
 
   // It has the trees if Finish pooled them, and its part was kept.
   SelectedFeatures selection(bool pooled) const {
-    return {selected().features(), pooled ? trees_.forest : nullptr};
+    return {selected().features(), pooled ? trees_.served : Blend()};
   }
 
   // Finishes the base, and fits a logistic GP on it. It can be called once.
@@ -36,7 +36,7 @@ class RegressionPart {
 
   const NumericTarget& target_;
   FitContext outer_;
-  Boosted trees_;
+  FittedBlend trees_;
   std::unique_ptr<Candidate> best_;
   Recipe recipe_;
 };

@@ -18,7 +18,7 @@ Regression::Regression(RecordReader saved, Index dimensions)
     members_.push_back({member.Positive("weight"),
                         Predictor::Load(member.Child("predictor"), dimensions),
                         member.Positive("noise"), Pool::Of(member)});
-    RecordReader::Require(!members_.back().pool || selection_.forest, "pool");
+    RecordReader::Require(!members_.back().pool || !selection_.blend.empty(), "pool");
     RecordReader::Require(members_.back().predictor->outputs() == 1, "weights");
   }
   RequireWholeWeight(members_);
@@ -36,7 +36,7 @@ std::vector<MeanAndVariance> Regression::Latent(const InputBlock& block, Varianc
   for (const Member& member : members_) {
     auto [values, variance] = member.predictor->At(block.x, kind);
     if (member.pool)
-      member.pool->Join(selection_.forest->At(block.x), selection_.forest->InRange(block.x), values,
+      member.pool->Join(selection_.blend.At(block.x), selection_.blend.InRange(block.x), values,
                         variance);
     for (size_t i = 0; i < block.rows(); ++i) {
       const double weight = member.weight / static_cast<double>(block.count(i));
@@ -81,7 +81,7 @@ FittedEstimator FitRegression(const TrainingSet& set, const NumericTarget& targe
   const GpRecipe& recipe = context.recipe.regression;
   GaussianLikelihood likelihood(target, set.weights, recipe.held_rows, /*robust=*/false);
   ExactInference inference(set, likelihood, context.job);
-  const Boosted trees = GrowTrees(set, target.y, 0, context);
+  const FittedBlend trees = FittedBlend::Grow(set, target.y, 0, context);
   Trainer trainer(set, recipe, inference, context);
   trainer.Learn(/*share=*/0.5);
 
@@ -92,7 +92,7 @@ FittedEstimator FitRegression(const TrainingSet& set, const NumericTarget& targe
         weight, ServingForm(inference.Expand(), set, likelihood.Noises(), recipe, context),
         likelihood.noise());
     Marginals held_out = inference.HeldOut();
-    if (trees.forest)
+    if (!trees.served.empty())
       pooled =
           FitPool(set, inference, trees.held_out.topRows(recipe.held_rows), context.recipe.trees);
     if (pooled) {
@@ -108,7 +108,7 @@ FittedEstimator FitRegression(const TrainingSet& set, const NumericTarget& targe
   report.hyperparameters["noise_sd"] = std::sqrt(members.front().noise);
   if (pooled) ReportTrees(trees, pooled->tree_share, context.recipe, report);
   return {std::make_shared<Regression>(std::move(members),
-                                       SelectedFeatures{.forest = pooled ? trees.forest : nullptr}),
+                                       SelectedFeatures{.blend = pooled ? trees.served : Blend()}),
           std::move(report)};
 }
 

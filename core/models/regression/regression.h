@@ -5,7 +5,7 @@
 #include "core/distribution/numeric_target.h"
 #include "core/predict/density_estimator.h"
 #include "core/recipe/recipe.h"
-#include "core/trees/selected_features.h"
+#include "core/scorers/selected_features.h"
 
 namespace gpserve {
 

@@ -3,20 +3,20 @@
 #include <memory>
 #include <vector>
 
-#include "core/trees/forest.h"
+#include "core/scorers/blend.h"
 
 namespace gpserve {
 
-// What a model keeps of its trees. By default there are none.
+// What a GP has beside it, and which features it sees. By default it is alone.
 struct SelectedFeatures {
   std::vector<Index> selected = {};  // the features that the GP sees, unless it sees them all
-  std::shared_ptr<const Forest> forest = {};
+  Blend blend = {};
 
   // Reads the child "guide", if `saved` has one.
   static SelectedFeatures Of(RecordReader saved, Index dimensions, Index outputs);
   Record Save() const {
     return RecordOf("heeded", std::vector<double>(selected.begin(), selected.end()), "forest",
-                    forest);
+                    blend.forest, "scorers", blend.others);
   }
 
   Index CountOf(Index dimensions) const {

@@ -1,4 +1,4 @@
-#include "core/trees/selected_features.h"
+#include "core/scorers/selected_features.h"
 
 namespace gpserve {
 
@@ -10,8 +10,7 @@ SelectedFeatures SelectedFeatures::Of(RecordReader saved, Index dimensions, Inde
     RecordReader::Require(feature >= 0 && feature < static_cast<double>(dimensions), "heeded");
     selection.selected.push_back(static_cast<Index>(feature));
   }
-  if (own.Has("forest"))
-    selection.forest = std::make_shared<Forest>(own.Child("forest"), dimensions, outputs);
+  selection.blend = Blend::Of(own, dimensions, outputs);
   return selection;
 }
 

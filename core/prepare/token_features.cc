@@ -1,0 +1,140 @@
+// Features from free text, and from pairs of categories that have many levels.
+
+#include <algorithm>
+#include <optional>
+
+#include "/tmp/me/knob.h"
+#include "core/data/errors.h"
+#include "core/math/special.h"
+#include "core/prepare/preparation.h"
+#include "core/prepare/screening.h"
+
+namespace gpserve {
+namespace {
+
+// These bound the memory of one column, and the size of its part of the model.
+constexpr size_t kMostTokensInAll = 10'000'000;
+constexpr size_t kMostLearnedRows = 200'000;
+constexpr Index kMostWeights = 1'000'000;
+constexpr Index kMostTextResponses = 32;
+
+constexpr size_t kMostPairedColumns = 8;
+constexpr Index kFewestRowsForPairs = 1000;
+constexpr double kEvidenceOfTokens = 3;  // in standard deviations
+
+struct TokenColumn {
+  std::shared_ptr<const ColumnEncoding> encoding;
+  TokenRidge ridge;
+  FloatMatrix features;  // of the rows that it has learned from
+};
+
+TokenColumn LearnTokens(const Table& table, const Column& column, std::vector<std::string> partners,
+                        const Matrix& responses, const std::vector<int>& folds, Job& job,
+                        const Prepared& prepared) {
+  const Tokenizer tokenizer(column, partners, table);
+  std::vector<Tokens> tokens;
+  for (size_t in_all = 0; in_all < kMostTokensInAll &&
+                          tokens.size() < std::min(prepared.rows.size(), kMostLearnedRows);)
+    in_all += tokens.emplace_back(tokenizer.Of(prepared.rows.index[tokens.size()])).size();
+  Vocabulary vocabulary(tokens, static_cast<size_t>(kMostWeights / (responses.cols() + 3)));
+  std::vector<Vocabulary::Row> rows;
+  rows.reserve(tokens.size());
+  for (Tokens& own : tokens)
+    rows.push_back(vocabulary.Describe(std::exchange(own, {}), /*in_training=*/true));
+
+  TokenRidge ridge(std::move(rows), vocabulary.size(), responses, prepared.set.weights, folds);
+  auto [weights, features, error] = ridge.Solve(Vector::Ones(ridge.rows()), job);
+  return {std::make_shared<TokenEncoding>(std::move(partners), std::move(vocabulary),
+                                          std::move(weights)),
+          std::move(ridge), std::move(features)};
+}
+
+// A score test of whether its held-out scores follow what the other features leave of the
+// responses.
+bool AddsSomething(const TokenColumn& learned, const TrainingSet& set,
+                   const std::vector<Index>& others, const Matrix& left) {
+  const Index n = learned.features.rows();
+  const Matrix scores =
+      Residuals(set, learned.features.leftCols(left.cols()).cast<double>(), others);
+  const Vector products =
+      scores.cwiseProduct(left.topRows(n)).rowwise().sum().cwiseProduct(set.weights.head(n));
+  if (Knob("V", 0)) fprintf(stderr, "# tokens z %g\n", products.sum() / products.norm());
+  return products.sum() > kEvidenceOfTokens * std::sqrt(products.dot(
+                                                  SumOverClusters(set.clusters, products).col(0)));
+}
+
+absl::Status AddTokens(const Table& table, const std::string& name, TokenColumn learned, Job& job,
+                       Prepared& prepared) {
+  GPSERVE_RETURN_IF_ERROR(
+      AddEncoding(table, name, learned.encoding, job, prepared, learned.features));
+  prepared.token_ridges.emplace(name, std::move(learned.ridge));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status AddTexts(const Table& table, const std::vector<int>& folds, Job& job,
+                      Prepared& prepared) {
+  if (prepared.rows.texts.empty()) return absl::OkStatus();
+  const TrainingSet& set = prepared.set;
+  // The text is asked only for what the numbers and the small categories leave. Random effects have
+  // seen the other rows' targets, which would come back through those rows' tokens.
+  const Matrix responses = ResponsesOf(set, prepared.classes(), kMostTextResponses);
+  std::vector<Index> fixed = Screen(set, responses).features;
+  std::erase_if(fixed, [&](Index j) {
+    return std::ranges::count(prepared.columns_with_effects, prepared.NameOfFeature(j)) > 0;
+  });
+  if (Knob("TRAW", 0)) fixed.clear();
+  const Matrix left = Residuals(set, responses, fixed);
+  for (const Column* column : prepared.rows.texts) {
+    TokenColumn learned = LearnTokens(table, *column, {}, left, folds, job, prepared);
+    ColumnSummary& summary = prepared.SummaryOf(column->name);
+    if (std::ranges::count(prepared.rows.identifiers, column) > 0 &&
+        !AddsSomething(learned, set, fixed, left)) {
+      summary.note = "every value is different, and its words say nothing of the target";
+      continue;
+    }
+    summary.kind = ColumnKind::kText;
+    summary.missing =
+        static_cast<size_t>(std::ranges::count_if(prepared.rows.index, [&](uint32_t row) {
+          return column->is_text() ? column->text[row].empty() : std::isnan(column->numbers[row]);
+        }));
+    GPSERVE_RETURN_IF_ERROR(AddTokens(table, column->name, std::move(learned), job, prepared));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddPairs(const Table& table, const std::vector<int>& folds, Job& job,
+                      Prepared& prepared) {
+  const TrainingSet& set = prepared.set;
+  const FitOptions& options = prepared.summary.options;
+  std::vector<std::string> names = prepared.columns_with_effects;
+  std::erase_if(names, [&](const std::string& name) { return options.NamesGroups(name); });
+  if (names.size() < 2 || set.rows() < kFewestRowsForPairs || options.task == Task::kRegress ||
+      !Knob("PAIRS", 1))
+    return absl::OkStatus();
+  std::ranges::stable_sort(names, std::greater(), [&](const std::string& name) {
+    return prepared.SummaryOf(name).categories;
+  });
+  names.resize(std::min(names.size(), kMostPairedColumns));
+
+  const Matrix responses = Unexplained(set, {}, prepared.classes());
+  const std::vector<Index> useful = Screen(set, responses).features;
+  const Matrix left = Residuals(set, responses, useful);
+  std::vector<std::optional<TokenColumn>> learned(names.size());
+  job.For(std::ssize(names), [&](Index k) {
+    std::vector<std::string> partners = names;
+    partners.erase(partners.begin() + k);
+    TokenColumn own = LearnTokens(table, **table.Find(names[static_cast<size_t>(k)]),
+                                  std::move(partners), responses, folds, job, prepared);
+    if (AddsSomething(own, set, useful, left)) learned[static_cast<size_t>(k)] = std::move(own);
+  });
+  for (size_t k = 0; k < names.size(); ++k) {
+    if (!learned[k]) continue;
+    prepared.SummaryOf(names[k]).note += ", also in pairs with other such columns";
+    GPSERVE_RETURN_IF_ERROR(AddTokens(table, names[k], *std::move(learned[k]), job, prepared));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gpserve

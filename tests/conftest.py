@@ -3,6 +3,9 @@
 import pytest
 from support import Server
 
+# They need another Python, in which tests/cluster/run names them.
+collect_ignore = ["cluster"]
+
 
 @pytest.fixture
 def start_server(tmp_path):

@@ -45,7 +45,7 @@ summary.install()
 
 
 def __getattr__(name: str) -> ModuleType:
-    """scikit-learn is optional and slow to import, so gpserve.sklearn loads on first use."""
-    if name == "sklearn":
-        return importlib.import_module(".sklearn", __name__)
+    """scikit-learn and Spark are optional and slow to import, so they load on first use."""
+    if name in ("sklearn", "spark"):
+        return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

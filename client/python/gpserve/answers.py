@@ -58,7 +58,7 @@ class Labels:
         self._values = np.array(spelled, dtype=object) if are_text else _typed(spelled)
 
     def __call__(self, labels: Sequence[str]) -> npt.NDArray[Any]:
-        return self._values[[self._positions[label] for label in labels[:]]]
+        return self._values[np.fromiter(map(self._positions.get, labels[:]), np.intp, len(labels))]
 
 
 @functools.lru_cache(maxsize=64)

@@ -38,6 +38,11 @@ def encode(column: Any) -> Cells:
         return _from_array(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _spread(encode(column.cat.categories.to_series()), column.cat.codes.to_numpy())
+    if column.dtype.kind == "b" and column.count():
+        truths = column.to_numpy(dtype=bool, na_value=False)
+        return _spread(["False", "True"], np.where(column.isna(), -1, truths))
+    if isinstance(column.dtype, pd.StringDtype) and column.count():
+        return list(column.to_numpy(dtype=object, na_value="").tolist())
     if isinstance(column.dtype, np.dtype):
         return _from_array(column.to_numpy())
     if isinstance(column.dtype, pd.DatetimeTZDtype):

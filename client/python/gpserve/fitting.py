@@ -1,14 +1,16 @@
 """The calls that fit models."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from . import cells, errors, files, results
+from grpc import StatusCode
+
+from . import cells, errors, files, partitions, results
 from .catalog import Catalog, Model, reference
 from .options import fit_options
 from .progress import Progress, watch
-from .rows import Rows
+from .rows import Rows, as_rows
 from .tables import Tables, only_notation, take_notation, with_decimal_mark
 from .transport import Transport
 from .v1 import gpserve_pb2 as pb
@@ -32,12 +34,14 @@ class Fitting(Catalog):
         like: Model = "",
         *,
         progress: Progress = None,
+        max_rows: int | None = None,
         **options: Any,
     ) -> pb.ModelInfo:
         """Fits a new version of `name`. Columns of dtype category are declared categorical.
 
         `like` is a model whose target and options stand wherever none is stated. `progress` is
-        True or False for a bar, or a function of the share that is done and the stage.
+        True or False for a bar, or a function of the share that is done and the stage. A frame of
+        Spark or Dask is streamed, and is sampled if it has more than `max_rows`.
         """
         notation = take_notation(options)
         request = pb.FitRequest(
@@ -47,9 +51,15 @@ class Fitting(Catalog):
             request_id=request_id or uuid.uuid4().hex,
             like=reference(like),
         )
-        table, tables = self._training_tables(request, rows, notation)
-        messages = tables.stream(pb.FitStreamRequest(fit=request))
-        info: pb.ModelInfo = self._learn("FitStream", messages, name, progress)
+        if frame := partitions.distributed(rows):
+            with partitions.at_most(frame, max_rows, request.options.seed) as parts:
+                table, info = self._fit_parts(request, parts, notation, progress)
+        elif max_rows is not None:
+            raise ValueError("max_rows is only for frames of Spark or Dask")
+        else:
+            table, tables = self._training_tables(request, rows, notation)
+            messages = tables.stream(pb.FitStreamRequest(fit=request))
+            info = self._learn("FitStream", messages, name, progress)
         if any(map(table.holds_strings, table.named(info.target))):
             self._labelled_by_strings.add(name)
         else:
@@ -109,6 +119,37 @@ class Fitting(Catalog):
         )
         result = self._learn("Backtest", tables.stream(first), "backtest", progress)
         return result if raw else results.backtest(result)
+
+    def _fit_parts(
+        self,
+        request: pb.FitRequest,
+        parts: partitions.Parts,
+        notation: pb.Notation | None,
+        progress: Progress,
+    ) -> tuple[Rows, pb.ModelInfo]:
+        """Holds one part at a time. The first stands for all in what its dtypes declare."""
+        first = next(filter(len, parts()), None)
+        if first is None:
+            raise errors.InvalidInput("the frame has no rows", StatusCode.INVALID_ARGUMENT)
+        table, _ = self._training_tables(request, first, notation)
+        failures: list[Exception] = []
+
+        def messages() -> Iterator[pb.FitStreamRequest]:
+            yield pb.FitStreamRequest(fit=request)
+            try:
+                for part in filter(len, parts()):
+                    tables = _tables(as_rows(part), request.options.ignore, notation)
+                    yield from tables.stream(pb.FitStreamRequest())()
+            except Exception as failure:
+                failures.append(failure)  # gRPC cancels the call, and swallows the cause.
+                raise
+
+        try:
+            return table, self._learn("FitStream", messages, request.name, progress)
+        except errors.Error:
+            if failures:
+                raise failures[-1] from None
+            raise
 
     def _training_tables(
         self, request: pb.FitRequest, source: Any, notation: pb.Notation | None

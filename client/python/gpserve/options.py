@@ -75,7 +75,5 @@ def _choice(field: Any, word: str, name: str) -> Any:
     prefix = values[0].name.removesuffix("UNSPECIFIED")
     numbers = {each.name.removeprefix(prefix).lower(): each.number for each in values}
     if str(word).lower() not in numbers:
-        raise ValueError(
-            f"{name} must be one of {', '.join(list(numbers)[1:])}, not {word!r}"
-        )
+        raise ValueError(f"{name} must be one of {', '.join(list(numbers)[1:])}, not {word!r}")
     return numbers[word.lower()]

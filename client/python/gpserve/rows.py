@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import cells, errors, files
+from . import cells, errors, files, partitions
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,10 @@ class Rows:
     length: int
     index: pd.Index | None = None
     attrs: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def empty(cls, names: Iterable[str]) -> "Rows":
+        return cls({name: [] for name in names}, 0)
 
     @property
     def is_from_file(self) -> bool:
@@ -63,6 +67,8 @@ def as_rows(source: Any) -> Rows:
         return _from_mapping(source)
     if isinstance(source, pd.Series):
         return _from_frame(source.to_frame())
+    if spread := partitions.distributed(source):
+        return _from_frame(spread.collect())
     if _library(source) == "polars":
         frame = (source.to_frame() if hasattr(source, "to_frame") else source).lazy().collect()
         return Rows({each.name: as_column(each) for each in frame.get_columns()}, frame.height)
@@ -105,6 +111,8 @@ def has_names(source: Any) -> bool:
         return bool(source) and isinstance(source[0], Mapping)
     if isinstance(source, np.ndarray):
         return source.dtype.names is not None
+    if partitions.distributed(source):
+        return True
     is_table = isinstance(source, pd.DataFrame | pd.Series | Mapping) or _is_arrow(source)
     return (is_table and not hasattr(source, "toarray")) or _library(source) == "polars"
 

@@ -105,7 +105,11 @@ class _Estimator(BaseEstimator):
 
     def publish(self, client: Client, name: str) -> pb.ModelInfo:
         """Stores the fitted model on a server, as the latest version of `name`."""
-        return client.import_(name, self._fitted().file())
+        return client.import_(name, self.export())
+
+    def export(self) -> bytes:
+        """The fitted model's file, which holds training rows."""
+        return self._fitted().file()
 
     def explain(self, X: Any, **keywords: Any) -> pd.DataFrame:
         """Client.explain, for this model."""

@@ -42,8 +42,8 @@ RUN useradd --uid 10001 --user-group --no-create-home gpserve \
  && install -d -o gpserve -g gpserve -m 700 /var/lib/gpserve
 USER 10001:10001
 ENV GPSERVE_LISTEN=0.0.0.0:50051 GPSERVE_HEALTH_LISTEN=0.0.0.0:50052 GPSERVE_STORE=/var/lib/gpserve
-# OpenBLAS would start an idle thread for each core of the host. conda-forge's OpenSSL would look
-# for authorities under /opt.
+# OpenBLAS would start an idle thread for each core of the host. conda-forge's OpenSSL and libcurl
+# would look for authorities under /opt.
 ENV OPENBLAS_NUM_THREADS=1 SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
 VOLUME /var/lib/gpserve
 EXPOSE 50051 50052

@@ -1,4 +1,5 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(CURL 7.88 REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
@@ -9,17 +10,20 @@ find_package(ZLIB REQUIRED)
 # All that threads share. It links neither gRPC nor Protobuf, so ThreadSanitizer can check it.
 add_library(gpserve_server_base STATIC
   base/budget.cc base/failure.cc base/secret.cc
-  store/files.cc store/names.cc store/store.cc store/volume.cc
+  store/bucket.cc store/bucket_editor.cc store/editor.cc store/files.cc store/folder.cc
+  store/inventory.cc store/manifest.cc store/names.cc store/store.cc store/volume.cc
+  store/s3/client.cc store/s3/config.cc store/s3/credentials.cc store/s3/http.cc
   runtime/adviser.cc runtime/catalog.cc runtime/fit_queue.cc)
 target_link_libraries(gpserve_server_base
-  PUBLIC gpserve::core absl::cleanup absl::cord absl::str_format absl::strings Threads::Threads)
+  PUBLIC gpserve::core absl::cleanup absl::cord absl::str_format absl::strings Threads::Threads
+  PRIVATE absl::time CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto)
 
 # The handlers, and all that is below them.
 file(GLOB handlers CONFIGURE_DEPENDS report/*.cc rpc/redaction.cc rpc/replies*.cc rpc/requests.cc
      rpc/service*.cc watch/*.cc)
 add_library(gpserve_service STATIC
   base/decode.cc base/log.cc
-  store/description.cc store/model_file.cc
+  store/copy.cc store/description.cc store/model_file.cc
   runtime/loader.cc runtime/registry.cc
   ${handlers})
 target_link_libraries(gpserve_service

@@ -13,7 +13,8 @@ namespace {
 constexpr const char* kExamples = R"(Examples:
   gpserve-server
   gpserve-server --listen 0.0.0.0:50051 --store /var/lib/gpserve \
-      --token-file tokens --tls-cert server.crt --tls-key server.key)";
+      --token-file tokens --tls-cert server.crt --tls-key server.key
+  gpserve-server --copy-store /var/lib/gpserve s3://my-bucket/gpserve)";
 
 void Declare(CLI::App& app, Flags& flags) {
   std::string group;
@@ -27,7 +28,7 @@ void Declare(CLI::App& app, Flags& flags) {
 
   group = "Serving";
   add("--listen", "HOST:PORT", flags.listen, "Where to serve. Port 0 takes any free one");
-  add("--store", "DIR", flags.store, "Where models are kept. It is created if absent");
+  add("--store", "STORE", flags.store, "Where models are kept: a folder, or s3://BUCKET/PREFIX");
   add("--http-listen", "HOST:PORT", flags.http_listen, "Where to serve HTTP and JSON as well");
   add("--health-listen", "HOST:PORT", flags.health_listen, "A plain port for health checks alone");
   add("--metrics-listen", "HOST:PORT", flags.metrics_listen, "Where to serve /metrics, over HTTP");
@@ -69,6 +70,11 @@ void Declare(CLI::App& app, Flags& flags) {
       "Then give calls in progress this long to end");
   add("--log-level", "LEVEL", flags.log_level, "debug, info, warning or error");
   add("--log-format", "FORMAT", flags.log_format, "text or json");
+  // It has no variable, since it is a command and not a setting.
+  app.add_option("--copy-store", flags.copy_store, "Copy every version and alias, and exit")
+      ->expected(2)
+      ->option_text("FROM TO")
+      ->group(group);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace gpserve::server {
 
@@ -10,6 +11,7 @@ namespace gpserve::server {
 struct Flags {
   std::string listen = "127.0.0.1:50051";
   std::string store;
+  std::vector<std::string> copy_store;  // empty, or from and to
   std::string http_listen;
   std::string health_listen;
   std::string metrics_listen;

@@ -10,6 +10,7 @@
 #include "server/server.h"
 #include "server/settings.h"
 #include "server/signals.h"
+#include "server/store/copy.h"
 
 namespace gpserve::server {
 namespace {
@@ -42,5 +43,7 @@ int main(int argc, char** argv) {
   gpserve::server::RestartForBetterBlasKernels(argv);
   gpserve::server::Flags flags;
   if (const auto status = gpserve::server::ParseFlags(argc, argv, flags)) return *status;
-  gpserve::server::Run(flags);
+  if (flags.copy_store.empty()) gpserve::server::Run(flags);
+  gpserve::server::ExitIfFailed(
+      gpserve::server::CopyStore(flags.copy_store[0], flags.copy_store[1], std::cout));
 }

@@ -13,7 +13,7 @@
 namespace gpserve::server {
 namespace {
 
-// Each on a thread of its own, because a lost volume can hang whoever looks at it.
+// Each on a thread of its own, because a lost store can hang whoever looks at it.
 void EverySecond(std::function<void()> look) {
   std::thread([look = std::move(look)] {
     while (true) {
@@ -58,6 +58,7 @@ absl::Status Server::Start() {
   WatchGauges();
   GPSERVE_RETURN_IF_ERROR(OpenPorts());
   EverySecond([this] { CheckStore(); });
+  std::thread([this] { registry_.Follow(); }).detach();
   if (certificates_.enabled()) EverySecond([this] { certificates_.Renew(); });
   std::thread([this] {
     LowerPriority();

@@ -1,105 +1,84 @@
 #include "server/runtime/catalog.h"
 
-#include <chrono>
+#include <algorithm>
 #include <utility>
+#include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "core/data/errors.h"
 
 namespace gpserve::server {
 namespace {
 
-using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
-using Clock = std::chrono::steady_clock;
-
-constexpr auto kLifetime = 500ms;
-// A listing can miss an alias that is being moved.
+// A folder's listing can miss an alias that is being moved.
 constexpr int kListingsForAMiss = 4;
 
-// Changes this close together may leave a folder with one time. Some file systems count seconds.
-Clock::duration Tick(std::chrono::nanoseconds change_time) {
-  return change_time % 1s == 0s ? 2s : 25ms;
-}
+constexpr std::chrono::microseconds kLeastPause(400'000);
+constexpr std::chrono::microseconds kPauseForAName(200);
 
 }  // namespace
 
-struct Catalog::Entry {
-  absl::Status Read(const Store& store, const std::string& name) {
-    const auto now = Clock::now();
-    expiry = now + kLifetime;
-    settled = false;
-    GPSERVE_ASSIGN_OR_RETURN(const auto time, store.ChangeTime(name));
-    if (std::exchange(change_time, time) != time) change_noticed = Clock::now();
-    GPSERVE_ASSIGN_OR_RETURN(Inventory listed, time == 0s ? Inventory() : store.List(name));
-    inventory = std::make_shared<const Inventory>(std::move(listed));
-    settled = time == 0s || now > change_noticed + Tick(time);
-    return absl::OkStatus();
-  }
-
-  bool IsCurrent(const Store& store, const std::string& name) const {
-    if (!settled) return false;
-    const auto time = store.ChangeTime(name);
-    return time.ok() && *time == change_time;
-  }
-
-  absl::StatusOr<uint32_t> Resolve(const Store& store, const Reference& reference) {
-    if (Clock::now() >= expiry) {
-      const bool is_absent = Read(store, reference.name).ok() && change_time == 0s;
-      if (is_absent) return inventory->Find(reference);
-    }
-    for (int listings = 0;; ++listings) {
-      absl::StatusOr<uint32_t> version = inventory->Find(reference);
-      if (version.ok() || listings == kListingsForAMiss || IsCurrent(store, reference.name)) {
-        return version;
-      }
-      GPSERVE_RETURN_IF_ERROR(Read(store, reference.name));
-    }
-  }
-
-  std::mutex mutex;
-  std::shared_ptr<const Inventory> inventory = std::make_shared<const Inventory>();
-  Clock::time_point expiry;
-  std::chrono::nanoseconds change_time = 0s;
-  Clock::time_point change_noticed;
-  bool settled = false;  // whether any change since the listing must have another change_time
-};
-
-template <typename Use>
-auto Catalog::WithEntry(const std::string& name, const Use& use) {
-  std::unique_lock entries_lock(mutex_);
-  std::shared_ptr<Entry>& slot = entries_[name];
-  if (!slot) slot = std::make_shared<Entry>();
-  std::shared_ptr<Entry> entry = slot;
-  entries_lock.unlock();
-
-  const std::lock_guard lock(entry->mutex);
-  // Otherwise callers could fill the memory with names that do not exist.
-  const absl::Cleanup forget_if_empty = [&] {
-    if (!entry->inventory->versions.empty()) return;
-    entries_lock.lock();
-    const auto kept = entries_.find(name);
-    if (kept != entries_.end() && kept->second == entry) entries_.erase(kept);
-  };
-  return use(*entry);
-}
-
 absl::StatusOr<uint32_t> Catalog::Resolve(const Reference& reference) {
-  return WithEntry(reference.name, [&](Entry& entry) { return entry.Resolve(store_, reference); });
+  for (int listings = 0;; ++listings) {
+    const Entry entry = EntryOf(reference.name);
+    absl::StatusOr<uint32_t> version = entry.inventory->Find(reference);
+    if (version.ok() || listings == kListingsForAMiss) return version;
+    GPSERVE_ASSIGN_OR_RETURN(const auto tags, store_.Tags({reference.name}));
+    if (entry.IsCurrent(tags.front())) return version;
+    GPSERVE_RETURN_IF_ERROR(Look(reference.name));
+  }
 }
 
-std::shared_ptr<const Inventory> Catalog::LastSeen(const std::string& name) {
-  return WithEntry(name, [](const Entry& entry) { return entry.inventory; });
+absl::Status Catalog::Look(const std::string& name) { return Read(name, nullptr); }
+
+void Catalog::Record(const std::string& name, Inventory inventory) {
+  inventory.tag = "edited";  // No store gives this one, so the name will be read again.
+  Remember(name, std::move(inventory), Time::clock::now());
 }
 
-void Catalog::Expire(const std::string& name) {
-  WithEntry(name, [](Entry& entry) { entry.expiry = {}; });
+absl::Status Catalog::Refresh(const BeforeChange& before_change) {
+  std::vector<std::string> names;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [name, entry] : entries_) names.push_back(name);
+  }
+  GPSERVE_ASSIGN_OR_RETURN(const auto tags, store_.Tags(names));
+  absl::Status status;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!EntryOf(names[i]).IsCurrent(tags[i])) status.Update(Read(names[i], before_change));
+  }
+  return status;
 }
 
-void Catalog::Record(const std::string& name, const Inventory& inventory) {
-  WithEntry(name, [&](Entry& entry) {
-    entry.inventory = std::make_shared<const Inventory>(inventory);
-    entry.expiry = {};
-  });
+std::chrono::microseconds Catalog::TimeBetweenRefreshes() {
+  const std::lock_guard lock(mutex_);
+  return std::max(kLeastPause, kPauseForAName * std::ssize(entries_));
+}
+
+Catalog::Entry Catalog::EntryOf(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(name);
+  return found == entries_.end() ? Entry() : found->second;
+}
+
+absl::Status Catalog::Read(const std::string& name, const BeforeChange& before_change) {
+  const Time start = Time::clock::now();
+  GPSERVE_ASSIGN_OR_RETURN(Inventory inventory, store_.List(name));
+  if (before_change) GPSERVE_RETURN_IF_ERROR(before_change(name, *LastSeen(name), inventory));
+  Remember(name, std::move(inventory), start);
+  return absl::OkStatus();
+}
+
+void Catalog::Remember(const std::string& name, Inventory inventory, Time as_of) {
+  const std::lock_guard lock(mutex_);
+  // Otherwise callers could fill the memory with names that do not exist.
+  if (inventory.last_used == 0 && !entries_.contains(name)) return;
+  Entry& entry = entries_[name];
+  if (as_of < entry.as_of) return;  // A slow read must not undo what has been learned since.
+  if (inventory.tag != entry.inventory->tag) entry.tag_noticed = Time::clock::now();
+  entry.settled =
+      inventory.tag_resolution.count() == 0 || as_of > entry.tag_noticed + inventory.tag_resolution;
+  entry.as_of = as_of;
+  entry.inventory = std::make_shared<const Inventory>(std::move(inventory));
 }
 
 }  // namespace gpserve::server

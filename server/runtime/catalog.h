@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -11,32 +13,52 @@
 
 namespace gpserve::server {
 
-// Turns references into versions from memory. A name is read from the store again when it is asked
-// for after half a second, or when memory has no answer and its folder may have changed. That is
-// all that keeps replicas in step. While the store cannot be read, what was last seen stands.
+// Turns references into versions from memory, which Refresh keeps in step with other replicas. No
+// lock is held while the store is read, and while it cannot be read, what was last seen stands.
 class Catalog {
  public:
+  using BeforeChange = std::function<absl::Status(const std::string& name, const Inventory& before,
+                                                  const Inventory& after)>;
+
   explicit Catalog(const Store& store) : store_(store) {}
 
+  // It asks the store only if memory has no answer.
   absl::StatusOr<uint32_t> Resolve(const Reference& reference);
 
-  // Never null, and it touches no file.
-  std::shared_ptr<const Inventory> LastSeen(const std::string& name);
+  // Never null, and it does not ask the store.
+  std::shared_ptr<const Inventory> LastSeen(const std::string& name) {
+    return EntryOf(name).inventory;
+  }
 
   // Makes every later Resolve see what the store has now.
-  void Expire(const std::string& name);
-  // The same after a change, whose outcome is remembered in case the store is lost next.
-  void Record(const std::string& name, const Inventory& inventory);
+  absl::Status Look(const std::string& name);
+  // The same without asking, from an editor that has just made a change.
+  void Record(const std::string& name, Inventory inventory);
+
+  // Reads again each known name that has changed. One for which `before_change` fails stays as it
+  // was. Returns the first error.
+  absl::Status Refresh(const BeforeChange& before_change);
+  std::chrono::microseconds TimeBetweenRefreshes();
 
  private:
-  struct Entry;
+  using Time = std::chrono::steady_clock::time_point;
 
-  template <typename Use>
-  auto WithEntry(const std::string& name, const Use& use);
+  struct Entry {
+    bool IsCurrent(const std::string& tag) const { return settled && tag == inventory->tag; }
+
+    std::shared_ptr<const Inventory> inventory = std::make_shared<const Inventory>();
+    Time as_of;  // It has every change that was made before this.
+    Time tag_noticed;
+    bool settled = true;  // whether any later change must have another tag
+  };
+
+  Entry EntryOf(const std::string& name);
+  absl::Status Read(const std::string& name, const BeforeChange& before_change);
+  void Remember(const std::string& name, Inventory inventory, Time as_of);
 
   const Store& store_;
   std::mutex mutex_;
-  std::unordered_map<std::string, std::shared_ptr<Entry>> entries_;
+  std::unordered_map<std::string, Entry> entries_;
 };
 
 }  // namespace gpserve::server

@@ -17,13 +17,6 @@ using Clock = std::chrono::steady_clock;
 constexpr const char* kScratchUnit = "bytes for reading model files (--memory-mb)";
 constexpr size_t kRememberedDamage = 10'000;
 constexpr std::chrono::seconds kPauseAfterDamage(1);
-constexpr std::chrono::milliseconds kBetweenLooks(500);
-
-std::chrono::nanoseconds WriteTimeOf(const Store& store, const VersionId& id) {
-  const absl::StatusOr<File> file = store.Open(id);
-  return file.ok() ? file->WriteTime().value_or(std::chrono::nanoseconds())
-                   : std::chrono::nanoseconds();
-}
 
 }  // namespace
 
@@ -36,15 +29,24 @@ Loader::Loader(const Store& store, CacheSize limit)
 absl::StatusOr<ModelHandle> Loader::Load(const VersionId& id) {
   const auto kept = models_.Find(id);
   if (!kept) return LoadFile(id, nullptr);
-  return IsReplaced(*kept) ? LoadFile(id, kept->model).value_or(kept->model) : kept->model;
+  if (!kept->used.exchange(true)) {
+    const std::lock_guard lock(used_mutex_);
+    used_.insert(id);
+  }
+  return kept->model;
 }
 
-bool Loader::IsReplaced(const Kept& kept) const {
-  const Clock::time_point now = Clock::now();
-  if (now < kept.last_look.load() + kBetweenLooks) return false;
-  kept.last_look = now;  // Also if it has been replaced, since the new file may not load.
-  const std::chrono::nanoseconds time = WriteTimeOf(store_, kept.model->id);
-  return time.count() != 0 && time != kept.model->write_time;
+void Loader::Refresh() {
+  std::unique_lock lock(used_mutex_);
+  const std::set<VersionId> used = std::exchange(used_, {});
+  lock.unlock();
+  for (const VersionId& id : used) {
+    const auto kept = models_.Find(id);
+    if (!kept) continue;
+    kept->used = false;
+    const absl::StatusOr<VersionFile> file = store_.Open(id);
+    if (file.ok() && file->tag != kept->model->tag) LoadFile(id, kept->model).IgnoreError();
+  }
 }
 
 absl::StatusOr<ModelHandle> Loader::LoadFile(const VersionId& id, const ModelHandle& replaced) {
@@ -53,13 +55,14 @@ absl::StatusOr<ModelHandle> Loader::LoadFile(const VersionId& id, const ModelHan
   if (const auto damage = damage_.Find(id); damage && Clock::now() < damage->next_look) {
     return damage->error;
   }
-  GPSERVE_ASSIGN_OR_RETURN(const File file, store_.Open(id));
+  GPSERVE_ASSIGN_OR_RETURN(const VersionFile file, store_.Open(id));
   absl::StatusOr<LoadedModel> model = Read(file);
   if (!model.ok()) return Report(id, file, model.status());
   damage_.Erase(id);
   ++loads_;
   model->id = id;
-  return Keep(*std::move(model));
+  model->tag = file.tag;
+  return Insert(*std::move(model));
 }
 
 absl::StatusOr<Description> Loader::Describe(const VersionId& id) {
@@ -68,7 +71,7 @@ absl::StatusOr<Description> Loader::Describe(const VersionId& id) {
     GPSERVE_RETURN_IF_ERROR(OpenVerified(id).status());
     damage_.Erase(id);
   }
-  GPSERVE_ASSIGN_OR_RETURN(const File file, store_.Open(id));
+  GPSERVE_ASSIGN_OR_RETURN(const VersionFile file, store_.Open(id));
   Lease memory(scratch_);
   absl::StatusOr<Description> description = ReadDescription(file, memory);
   if (!description.ok()) return Report(id, file, description.status());
@@ -76,7 +79,7 @@ absl::StatusOr<Description> Loader::Describe(const VersionId& id) {
 }
 
 absl::StatusOr<StoredFile> Loader::OpenVerified(const VersionId& id) {
-  GPSERVE_ASSIGN_OR_RETURN(File file, store_.Open(id));
+  GPSERVE_ASSIGN_OR_RETURN(VersionFile file, store_.Open(id));
   if (absl::Status sound = VerifyModelFile(file); !sound.ok()) return Report(id, file, sound);
   return StoredFile{id, std::move(file)};
 }
@@ -101,7 +104,11 @@ absl::StatusOr<LoadedModel> Loader::Build(const ModelFile& file, Lease& memory) 
 }
 
 ModelHandle Loader::Keep(LoadedModel model) {
-  model.write_time = WriteTimeOf(store_, model.id);
+  model.tag = store_.Open(model.id).value_or(VersionFile()).tag;
+  return Insert(std::move(model));
+}
+
+ModelHandle Loader::Insert(LoadedModel model) {
   auto handle = std::make_shared<const LoadedModel>(std::move(model));
   models_.Insert(handle->id, std::make_shared<Kept>(handle), handle->bytes);
   return handle;
@@ -120,21 +127,21 @@ absl::Status Loader::CheckFits(size_t bytes) const {
                       bytes, models_.limit().bytes));
 }
 
-absl::StatusOr<LoadedModel> Loader::Read(const File& file) {
-  GPSERVE_ASSIGN_OR_RETURN(const size_t size, file.Size());
-  GPSERVE_RETURN_IF_ERROR(CheckFits(size));
+absl::StatusOr<LoadedModel> Loader::Read(const VersionFile& file) {
+  GPSERVE_RETURN_IF_ERROR(CheckFits(file.size));
   Lease memory(scratch_);
-  GPSERVE_ASSIGN_OR_RETURN(std::string bytes, file.Read(0, size));
+  GPSERVE_ASSIGN_OR_RETURN(std::string bytes, file.Read(0, file.size));
   GPSERVE_ASSIGN_OR_RETURN(const ModelFile content,
                            DecodeModelFile(std::exchange(bytes, {}), memory));
   return Build(content, memory);
 }
 
-absl::Status Loader::Report(const VersionId& id, const File& file, const absl::Status& error) {
-  absl::Status named = About(file.path(), error);
+absl::Status Loader::Report(const VersionId& id, const VersionFile& file,
+                            const absl::Status& error) {
+  absl::Status named = About(file.path, error);
   if (!IsUnreadable(error)) return named;
   if (!damage_.Find(id)) {
-    Log(Level::kError, "unreadable_model", {{"file", file.path()}, {"error", error}});
+    Log(Level::kError, "unreadable_model", {{"file", file.path}, {"error", error}});
   }
   damage_.Insert(id, std::make_shared<Damage>(Damage{named, Clock::now() + kPauseAfterDamage}), 0);
   return named;

@@ -4,11 +4,13 @@
 #include <chrono>
 #include <memory>
 #include <mutex>
+#include <set>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "core/model/model.h"
 #include "server/base/budget.h"
-#include "server/runtime/lru_cache.h"
+#include "server/base/lru_cache.h"
 #include "server/store/model_file.h"
 #include "server/store/store.h"
 
@@ -21,14 +23,14 @@ struct LoadedModel {
   v1::ModelInfo info;  // as stored: without the name, the version and the aliases
   std::shared_ptr<const Model> model;
   size_t bytes = 0;
-  std::chrono::nanoseconds write_time{};  // of its file
+  std::string tag;  // of its file
 };
 
 using ModelHandle = std::shared_ptr<const LoadedModel>;
 
 struct StoredFile {
   VersionId id;
-  File file;
+  VersionFile file;
 };
 
 // Reads model files, keeps the recently used models in memory, and reports the damaged ones.
@@ -36,9 +38,13 @@ class Loader {
  public:
   Loader(const Store& store, CacheSize limit);
 
-  // A folder that is restored by hand may give a version another file, so a model in memory is
-  // compared with its file twice a second. It stands while that file is absent or unreadable.
+  // For a model in memory, this waits for nothing.
   absl::StatusOr<ModelHandle> Load(const VersionId& id);
+  bool IsLoaded(const VersionId& id) { return models_.Find(id) != nullptr; }
+
+  // A store that is restored by hand may give a version another file. This reloads such models, of
+  // those used since the last time. A model stands while its file is absent or unreadable.
+  void Refresh();
 
   // Cheaper than Load, but it notices altered parameters only once Load or OpenVerified has.
   absl::StatusOr<Description> Describe(const VersionId& id);
@@ -65,16 +71,15 @@ class Loader {
     explicit Kept(ModelHandle handle) : model(std::move(handle)) {}
 
     ModelHandle model;
-    mutable std::atomic<std::chrono::steady_clock::time_point> last_look =
-        std::chrono::steady_clock::now();
+    mutable std::atomic<bool> used = false;  // whether it is in used_
   };
 
-  bool IsReplaced(const Kept& kept) const;
+  ModelHandle Insert(LoadedModel model);
   absl::StatusOr<ModelHandle> LoadFile(const VersionId& id, const ModelHandle& replaced);
   absl::StatusOr<LoadedModel> Build(const ModelFile& file, Lease& memory) const;
   absl::Status CheckFits(size_t bytes) const;
-  absl::StatusOr<LoadedModel> Read(const File& file);
-  absl::Status Report(const VersionId& id, const File& file, const absl::Status& error);
+  absl::StatusOr<LoadedModel> Read(const VersionFile& file);
+  absl::Status Report(const VersionId& id, const VersionFile& file, const absl::Status& error);
 
   const Store& store_;
   LruCache<VersionId, Kept> models_;
@@ -83,6 +88,8 @@ class Loader {
   std::mutex building_;  // Fits have a low priority, so no load may wait for one.
   std::mutex loading_;   // One load at a time bounds the memory, and loads nothing twice.
   std::atomic<size_t> loads_ = 0;
+  std::mutex used_mutex_;
+  std::set<VersionId> used_;
 };
 
 }  // namespace gpserve::server

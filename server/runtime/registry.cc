@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <ranges>
+#include <thread>
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "core/data/errors.h"
 #include "google/protobuf/util/time_util.h"
@@ -15,7 +15,7 @@
 namespace gpserve::server {
 namespace {
 
-// Fills in what a model's file leaves to its folder.
+// Fills in what a model's file leaves to its store.
 v1::ModelInfo Identify(v1::ModelInfo info, const VersionId& id, const Inventory& inventory) {
   info.set_name(id.name);
   info.set_version(id.version);
@@ -50,7 +50,7 @@ absl::StatusOr<Result> Registry::Open(const Reference& reference,
     if (!version.ok()) return adviser_.Advise(reference, version.status());
     absl::StatusOr<Result> result = (loader_.*open)({reference.name, *version});
     if (!absl::IsNotFound(result.status()) || attempt == kAttempts) return result;
-    catalog_.Expire(reference.name);
+    GPSERVE_RETURN_IF_ERROR(catalog_.Look(reference.name));
   }
 }
 
@@ -60,13 +60,15 @@ absl::StatusOr<ModelHandle> Registry::Acquire(std::string_view reference) {
 }
 
 absl::StatusOr<v1::ModelInfo> Registry::Describe(std::string_view reference) {
-  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle model, LoadAfresh(reference));
+  GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
+  catalog_.Look(parsed.name).IgnoreError();
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle model, Open(parsed, &Loader::Load));
   return Identify(model->info, model->id, *catalog_.LastSeen(model->id.name));
 }
 
 absl::StatusOr<StoredFile> Registry::Export(std::string_view reference) {
   GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
-  catalog_.Expire(parsed.name);
+  GPSERVE_RETURN_IF_ERROR(catalog_.Look(parsed.name));
   return Open(parsed, &Loader::OpenVerified);
 }
 
@@ -112,10 +114,13 @@ absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindRequest(const std::st
   if (search.request_id.empty()) return std::nullopt;
   // Nearly every id is new, so it looks before it locks.
   GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(name));
-  GPSERVE_ASSIGN_OR_RETURN(const auto found, Scan(name, inventory, search));
+  GPSERVE_ASSIGN_OR_RETURN(auto found, Scan(name, inventory, search));
   if (!found) return std::nullopt;
-  GPSERVE_ASSIGN_OR_RETURN(const Editor editor, store_.Edit(name));
-  return FindDurable(name, editor, search);
+  GPSERVE_RETURN_IF_ERROR(store_.Edit(name, [&](Editor& editor) {
+    GPSERVE_ASSIGN_OR_RETURN(found, FindDurable(name, editor, search));
+    return absl::OkStatus();
+  }));
+  return found;
 }
 
 absl::StatusOr<v1::ModelInfo> Registry::Add(const std::string& name, ModelFile file,
@@ -127,18 +132,23 @@ absl::StatusOr<v1::ModelInfo> Registry::Add(const std::string& name, ModelFile f
   GPSERVE_ASSIGN_OR_RETURN(LoadedModel model, loader_.Build(file));
   GPSERVE_ASSIGN_OR_RETURN(const std::string bytes, EncodeModelFile(file));
 
-  GPSERVE_ASSIGN_OR_RETURN(Editor editor, store_.Edit(name));
-  const absl::Cleanup publish = [&] { catalog_.Record(name, editor.inventory()); };
-  GPSERVE_ASSIGN_OR_RETURN(auto earlier, FindDurable(name, editor, search));
-  if (earlier) return *std::move(earlier);
-  GPSERVE_RETURN_IF_ERROR(CheckLatest(name, follows, editor.inventory()));
-  if (!wanted()) return absl::CancelledError("the call was cancelled, and nothing was stored");
-  GPSERVE_ASSIGN_OR_RETURN(const uint32_t version, editor.Add(bytes));
-  Log(Level::kInfo, "stored", {{"model", name}, {"version", version}, {"bytes", bytes.size()}});
+  std::optional<v1::ModelInfo> info;
+  GPSERVE_RETURN_IF_ERROR(store_.Edit(name, [&](Editor& editor) {
+    GPSERVE_ASSIGN_OR_RETURN(info, FindDurable(name, editor, search));
+    if (info) return absl::OkStatus();
+    GPSERVE_RETURN_IF_ERROR(CheckLatest(name, follows, editor.inventory()));
+    if (!wanted()) return absl::CancelledError("the call was cancelled, and nothing was stored");
+    GPSERVE_ASSIGN_OR_RETURN(const uint32_t version,
+                             editor.Add(bytes, file.description.request_id()));
+    Log(Level::kInfo, "stored", {{"model", name}, {"version", version}, {"bytes", bytes.size()}});
 
-  model.id = {name, version};
-  const ModelHandle kept = loader_.Keep(std::move(model));
-  return Identify(kept->info, kept->id, editor.inventory());
+    model.id = {name, version};
+    const ModelHandle kept = loader_.Keep(std::move(model));
+    catalog_.Record(name, editor.inventory());
+    info = Identify(kept->info, kept->id, editor.inventory());
+    return absl::OkStatus();
+  }));
+  return *std::move(info);
 }
 
 absl::Status Registry::CheckFollows(const std::string& name, uint32_t follows) {
@@ -148,12 +158,12 @@ absl::Status Registry::CheckFollows(const std::string& name, uint32_t follows) {
 
 absl::StatusOr<std::set<uint32_t>> Registry::Delete(std::string_view reference) {
   GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
-  GPSERVE_ASSIGN_OR_RETURN(Editor editor, EditExisting(parsed));
-  const absl::Cleanup publish = [&] { catalog_.Record(parsed.name, editor.inventory()); };
-  GPSERVE_ASSIGN_OR_RETURN(const uint32_t named, editor.inventory().Find(parsed));
-  std::set<uint32_t> versions =
-      parsed.names_only_the_model() ? editor.inventory().versions : std::set{named};
-  GPSERVE_RETURN_IF_ERROR(editor.Delete(versions));
+  std::set<uint32_t> versions;
+  GPSERVE_RETURN_IF_ERROR(EditExisting(parsed, [&](Editor& editor) {
+    GPSERVE_ASSIGN_OR_RETURN(const uint32_t named, editor.inventory().Find(parsed));
+    versions = parsed.names_only_the_model() ? editor.inventory().versions : std::set{named};
+    return editor.Delete(versions);
+  }));
   for (const uint32_t version : versions) {
     loader_.Drop({parsed.name, version});
     Log(Level::kInfo, "deleted", {{"model", parsed.name}, {"version", version}});
@@ -163,8 +173,10 @@ absl::StatusOr<std::set<uint32_t>> Registry::Delete(std::string_view reference) 
 
 absl::StatusOr<AliasChange> Registry::SetAlias(std::string_view reference,
                                                const std::string& alias) {
+  GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
+  GPSERVE_RETURN_IF_ERROR(catalog_.Look(parsed.name));
   // Loading it first keeps traffic from being sent to a version that cannot answer.
-  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle target, LoadAfresh(reference));
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle target, Open(parsed, &Loader::Load));
   const auto& [name, version] = target->id;
   return MoveAlias({.name = name, .version = version}, alias, version);
 }
@@ -190,17 +202,43 @@ void Registry::Audit(bool read_only) {
   Log(Level::kInfo, "store_checked", {{"files", files}, {"unreadable", loader_.damaged()}});
 }
 
-absl::StatusOr<ModelHandle> Registry::LoadAfresh(std::string_view reference) {
-  GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
-  catalog_.Expire(parsed.name);
-  return Open(parsed, &Loader::Load);
+void Registry::Follow() {
+  for (bool was_ok = true;;) {
+    std::this_thread::sleep_for(catalog_.TimeBetweenRefreshes());
+    const absl::Status status = catalog_.Refresh(std::bind_front(&Registry::Preload, this));
+    if (was_ok && !status.ok()) Log(Level::kWarning, "refresh_failed", {{"error", status}});
+    was_ok = status.ok();
+    loader_.Refresh();
+  }
+}
+
+// Where a reference is about to leave a version in memory, this loads the one that it moves to.
+// Only trouble with the store holds the move back: a damaged version must fail its callers.
+absl::Status Registry::Preload(const std::string& name, const Inventory& before,
+                               const Inventory& after) {
+  std::vector<Reference> references = {{.name = name}};
+  for (const auto& [alias, version] : before.aliases) {
+    references.push_back({.name = name, .alias = alias});
+  }
+  for (const Reference& reference : references) {
+    const uint32_t from = before.Find(reference).value_or(0);
+    const uint32_t to = after.Find(reference).value_or(from);
+    if (to == from || !loader_.IsLoaded({name, from})) continue;
+    absl::Status loaded = loader_.Load({name, to}).status();
+    if (HasReason(loaded, Reason::kStoreUnavailable)) return loaded;
+  }
+  return absl::OkStatus();
 }
 
 // Looks before it locks, because an editor would make a folder for a misspelt name.
-absl::StatusOr<Editor> Registry::EditExisting(const Reference& reference) {
-  catalog_.Expire(reference.name);
+absl::Status Registry::EditExisting(const Reference& reference, const Change& change) {
+  GPSERVE_RETURN_IF_ERROR(catalog_.Look(reference.name));
   GPSERVE_RETURN_IF_ERROR(adviser_.Advise(reference, catalog_.Resolve(reference).status()));
-  return store_.Edit(reference.name);
+  return store_.Edit(reference.name, [&](Editor& editor) {
+    GPSERVE_RETURN_IF_ERROR(change(editor));
+    catalog_.Record(reference.name, editor.inventory());
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<std::optional<v1::ModelInfo>> Registry::Scan(const std::string& name,
@@ -209,6 +247,8 @@ absl::StatusOr<std::optional<v1::ModelInfo>> Registry::Scan(const std::string& n
   if (search.request_id.empty()) return std::nullopt;
   for (const uint32_t version : std::views::reverse(inventory.versions)) {
     if (search.ruled_out.contains(version)) continue;
+    const auto known = inventory.request_ids.find(version);
+    if (known != inventory.request_ids.end() && known->second != search.request_id) continue;
     const absl::StatusOr<Description> stored = loader_.Describe({name, version});
     if (IsUnreadable(stored.status()) || absl::IsNotFound(stored.status())) continue;
     GPSERVE_RETURN_IF_ERROR(stored.status());
@@ -226,7 +266,7 @@ absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindDurable(const std::st
   GPSERVE_ASSIGN_OR_RETURN(auto found, Scan(name, editor.inventory(), search));
   if (!found) return std::nullopt;
   GPSERVE_RETURN_IF_ERROR(editor.Sync());
-  catalog_.Record(name, editor.inventory());
+  GPSERVE_RETURN_IF_ERROR(catalog_.Look(name));
   return found;
 }
 
@@ -234,11 +274,12 @@ absl::StatusOr<AliasChange> Registry::MoveAlias(const Reference& required, const
                                                 uint32_t version) {
   GPSERVE_RETURN_IF_ERROR(CheckAlias(alias));
   const std::string& name = required.name;
-  GPSERVE_ASSIGN_OR_RETURN(Editor editor, EditExisting(required));
-  const absl::Cleanup publish = [&] { catalog_.Record(name, editor.inventory()); };
-  GPSERVE_RETURN_IF_ERROR(editor.inventory().Find(required).status());
-  const uint32_t previous = editor.inventory().Find({.name = name, .alias = alias}).value_or(0);
-  GPSERVE_RETURN_IF_ERROR(editor.SetAlias(alias, version));
+  uint32_t previous = 0;
+  GPSERVE_RETURN_IF_ERROR(EditExisting(required, [&](Editor& editor) {
+    GPSERVE_RETURN_IF_ERROR(editor.inventory().Find(required).status());
+    previous = editor.inventory().Find({.name = name, .alias = alias}).value_or(0);
+    return editor.SetAlias(alias, version);
+  }));
   Log(Level::kInfo, "alias_set",
       {{"model", name}, {"alias", alias}, {"version", version}, {"previous", previous}});
   return AliasChange{{name, version}, previous};

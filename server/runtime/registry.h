@@ -36,9 +36,10 @@ class Registry {
   Registry(const Store& store, CacheSize limit)
       : store_(store), catalog_(store), adviser_(store, catalog_), loader_(store, limit) {}
 
-  // For a model in use, this seldom touches a file.
+  // For a model in memory, this never waits for the store.
   absl::StatusOr<ModelHandle> Acquire(std::string_view reference);
 
+  // It looks at the store first, and goes by what was last seen if that fails.
   absl::StatusOr<v1::ModelInfo> Describe(std::string_view reference);
   absl::StatusOr<StoredFile> Export(std::string_view reference);
 
@@ -74,14 +75,17 @@ class Registry {
   // Reads every latest and aliased version, so that damage is reported before a client meets it.
   void Audit(bool read_only);
 
+  // Takes up what other servers change, for ever. Give it a thread.
+  [[noreturn]] void Follow();
+
   const Loader& loader() const { return loader_; }
 
  private:
   template <typename Result>
   absl::StatusOr<Result> Open(const Reference& reference,
                               absl::StatusOr<Result> (Loader::*open)(const VersionId&));
-  absl::StatusOr<ModelHandle> LoadAfresh(std::string_view reference);
-  absl::StatusOr<Editor> EditExisting(const Reference& reference);
+  absl::Status Preload(const std::string& name, const Inventory& before, const Inventory& after);
+  absl::Status EditExisting(const Reference& reference, const Change& change);
   absl::StatusOr<std::optional<v1::ModelInfo>> Scan(const std::string& name,
                                                     const Inventory& inventory,
                                                     RequestSearch& search);

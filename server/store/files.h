@@ -9,8 +9,8 @@
 
 #include "absl/status/statusor.h"
 
-// Every system call that the store makes. What it creates is private to its owner. An error names
-// the path, and is NOT_FOUND, STORE_FULL or STORE_FAILED.
+// Every system call that a store in a folder makes. What it creates is private to its owner. An
+// error names the path, and is NOT_FOUND, STORE_FULL or STORE_FAILED.
 namespace gpserve::server {
 
 class File {

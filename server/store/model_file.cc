@@ -125,10 +125,9 @@ absl::StatusOr<Layout> DecodePreamble(const std::string& bytes, size_t file_size
   return layout;
 }
 
-absl::StatusOr<Layout> ReadLayout(const File& file) {
-  GPSERVE_ASSIGN_OR_RETURN(const size_t size, file.Size());
+absl::StatusOr<Layout> ReadLayout(const VersionFile& file) {
   GPSERVE_ASSIGN_OR_RETURN(const std::string preamble, file.Read(0, kPreambleSize));
-  return DecodePreamble(preamble, size);
+  return DecodePreamble(preamble, file.size);
 }
 
 absl::StatusOr<stored::ModelFile> DecodeSection(std::string_view bytes, const Section& section,
@@ -190,7 +189,7 @@ absl::StatusOr<ModelFile> DecodeModelFile(std::string_view bytes, Lease& memory)
   return model;
 }
 
-absl::StatusOr<Description> ReadDescription(const File& file, Lease& memory) {
+absl::StatusOr<Description> ReadDescription(const VersionFile& file, Lease& memory) {
   GPSERVE_ASSIGN_OR_RETURN(const Layout layout, ReadLayout(file));
   const Section& section = layout.description;
   GPSERVE_RETURN_IF_ERROR(memory.Grow(section.size));
@@ -198,7 +197,7 @@ absl::StatusOr<Description> ReadDescription(const File& file, Lease& memory) {
   return DecodeDescription(bytes, section, memory);
 }
 
-absl::Status VerifyModelFile(const File& file) {
+absl::Status VerifyModelFile(const VersionFile& file) {
   GPSERVE_ASSIGN_OR_RETURN(const Layout layout, ReadLayout(file));
   for (const Section& section : {layout.description, layout.parameters}) {
     uint32_t checksum = 0;

@@ -7,7 +7,7 @@
 #include "core/data/record.h"
 #include "gpserve/storage/v1/model_file.pb.h"
 #include "server/base/budget.h"
-#include "server/store/files.h"
+#include "server/store/version_file.h"
 
 // The bytes of one version, as model_file.proto lays them out. A reader trusts none of them: it
 // fails with DAMAGED_MODEL or NEWER_FORMAT.
@@ -29,9 +29,9 @@ absl::StatusOr<std::string> EncodeModelFile(const ModelFile& model);
 absl::StatusOr<ModelFile> DecodeModelFile(std::string_view bytes, Lease& memory);
 
 // Checks the file's length, but does not read the parameters.
-absl::StatusOr<Description> ReadDescription(const File& file, Lease& memory);
+absl::StatusOr<Description> ReadDescription(const VersionFile& file, Lease& memory);
 
 // Checks every byte, in constant memory.
-absl::Status VerifyModelFile(const File& file);
+absl::Status VerifyModelFile(const VersionFile& file);
 
 }  // namespace gpserve::server

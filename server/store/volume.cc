@@ -3,12 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <random>
 #include <string_view>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "server/base/failure.h"
+#include "server/base/random_id.h"
+#include "server/store/backend.h"
 #include "server/store/files.h"
 
 namespace gpserve::server {
@@ -19,8 +20,7 @@ constexpr std::string_view kMarkPrefix = ".store-";
 bool IsMark(const std::string& name) { return name.starts_with(kMarkPrefix); }
 
 std::string RandomPath(const std::string& folder, std::string_view prefix) {
-  std::random_device random;
-  return absl::StrFormat("%s/%s%08x%08x", folder, prefix, random(), random());
+  return absl::StrFormat("%s/%s%s", folder, prefix, RandomId());
 }
 
 }  // namespace
@@ -44,11 +44,7 @@ absl::Status Volume::Prepare(bool read_only) {
 absl::Status Volume::Check() const {
   absl::Status found = CheckAccess(mark_, F_OK);
   found.Update(CheckAccess(path_, R_OK));
-  if (found.ok()) return found;
-  return Failure(
-      Reason::kStoreUnavailable,
-      "the store is gone or unreadable, so only loaded models answer until it is back (" +
-          std::string(found.message()) + ")");
+  return found.ok() ? found : StoreLost(std::string(found.message()));
 }
 
 absl::Status Volume::Probe() const {

@@ -1,11 +1,15 @@
-"""Fixtures of the tests of TLS, tokens and HTTP."""
+"""Fixtures of the tests of TLS, tokens, HTTP and stores."""
 
+import functools
 import subprocess
+import uuid
 
 import pytest
 from support import METRICS, Server
 from support.cases import fit, line
 from support.programs import HTTP
+from support.s3 import Bucket, Seaweed
+from support.s3_proxy import Proxy
 from support.web import Web
 
 
@@ -32,3 +36,34 @@ def site(tmp_path_factory):
         fit(server.api, "line", line())
         server.web = Web(server)
         yield server
+
+
+@pytest.fixture(scope="session")
+def seaweed(tmp_path_factory):
+    with Seaweed(tmp_path_factory.mktemp("seaweed")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(seaweed):
+    """A store that is yet to be made."""
+    return Bucket(seaweed, f"tests/{uuid.uuid4()}")
+
+
+@pytest.fixture
+def proxy(seaweed):
+    with Proxy(seaweed) as running:
+        yield running
+
+
+@pytest.fixture
+def store_kind():
+    """A test runs on both kinds if it is given this as a parameter."""
+    return "folder"
+
+
+@pytest.fixture
+def start_server(start_server, store_kind, request):
+    if store_kind == "folder":
+        return start_server
+    return functools.partial(start_server, store=request.getfixturevalue("bucket"))

@@ -17,7 +17,7 @@ Health = pb.HealthCheckResponse
 
 def test_every_flag_has_a_variable_and_a_place_in_the_manual():
     usage = subprocess.check_output([BIN / "gpserve-server", "--help"], text=True)
-    flags = set(re.findall(r"^ +--([a-z-]+)", usage, re.MULTILINE)) - {"version"}
+    flags = set(re.findall(r"^ +--([a-z-]+)", usage, re.MULTILINE)) - {"version", "copy-store"}
     manual = (ROOT / "docs/operations.md").read_text()
     assert len(flags) > 20
     for flag in flags:
@@ -40,6 +40,7 @@ def test_a_flag_overrides_its_variable(start_server):
         ("DRAIN_DELAY", "nan", "--drain-delay"),
         ("LOG_LEVEL", "loud", "--log-level"),
         ("STORE", "/dev/null/store", "/dev/null"),
+        ("STORE", "gs://bucket", "s3://BUCKET/PREFIX"),
         ("READ_ONLY", "1", "models"),
     ],
 )

@@ -100,3 +100,17 @@ def test_aliases_survive_a_copy_that_skips_empty_files(server, start_server, tmp
             path.unlink()
     api = start_server("--read-only", store=copy).api
     assert api.GetModel(model="m@1").model.aliases == ["new", "old"]
+
+
+def test_the_number_of_a_file_that_was_removed_by_hand_is_not_reused(server):
+    fit(server.api)
+    (server.store / "models/m/1.model").unlink()
+    assert fit(server.api).version == 2
+
+
+def test_a_new_request_id_is_sought_once_in_each_version(server):
+    for attempt in "ab":
+        fit(server.api, request_id=attempt)
+    with opened_in(server.store / "models/m") as opened:
+        assert fit(server.api, request_id="c").version == 3
+    assert [opened.count(name) for name in ("1.model", "2.model", ".lock")] == [1, 1, 1]

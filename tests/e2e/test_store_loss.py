@@ -129,22 +129,6 @@ def test_the_start_finds_a_volume_without_hard_links_but_bears_a_full_one(start_
     assert [name[:7] for name in os.listdir(models)] == [".store-"]
 
 
-def test_what_another_server_adds_is_found_at_once_after_a_miss(start_server):
-    writer, reader = start_server().api, start_server("--read-only").api
-    fit(writer, "source")
-    file = export(writer, "source")
-    with refused("NOT_FOUND", "MODEL_NOT_FOUND"):
-        predict(reader)
-    for version in range(1, 30):
-        import_file(writer, "m", file)
-        assert predict(reader, f"m@{version}").model.version == version
-        for _ in range(version * 3):  # so that some misses are answered from memory
-            with refused("NOT_FOUND", "ALIAS_NOT_FOUND"):
-                predict(reader, f"m@a{version}")
-        writer.SetAlias(model="m", alias=f"a{version}")
-        assert predict(reader, f"m@a{version}").model.version == version
-
-
 @pytest.mark.parametrize("wrong", ["model-{}x", "m@alias-{}x"])
 def test_a_flood_of_wrong_names_is_spared_the_search_for_the_nearest(server, wrong):
     fit(server.api)

@@ -1,7 +1,8 @@
-"""Versions, aliases, retries, export and import."""
+"""Versions, aliases, retries, export and import. This is part of every store's contract."""
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from support import wait_until
 from support.cases import (
     export,
@@ -15,7 +16,8 @@ from support.cases import (
     resealed,
     signs,
 )
-from support.watching import opened_in
+
+pytestmark = pytest.mark.parametrize("store_kind", ["folder", "bucket"])
 
 
 def test_a_reference_names_the_latest_a_number_or_an_alias(server):
@@ -61,8 +63,6 @@ def test_a_number_is_never_reused(server):
     assert fit(server.api).version == 3
     server.api.DeleteModel(model="m")
     assert fit(server.restart().api).version == 4
-    (server.store / "models/m/4.model").unlink()
-    assert fit(server.api).version == 5
 
 
 def test_a_swap_under_load_fails_no_request_and_mixes_no_versions(start_server):
@@ -96,14 +96,6 @@ def test_a_retried_fit_makes_one_version(start_server):
     assert server.events("fit_started") == []
     assert fit(server.api, "other", request_id="once").name == "other"
     assert inventory(server.api) == {"m": ([1, 2], {}), "other": ([1], {})}
-
-
-def test_a_new_request_id_is_sought_once_in_each_version(server):
-    for attempt in "ab":
-        fit(server.api, request_id=attempt)
-    with opened_in(server.store / "models/m") as opened:
-        assert fit(server.api, request_id="c").version == 3
-    assert [opened.count(name) for name in ("1.model", "2.model", ".lock")] == [1, 1, 1]
 
 
 def test_listing_is_paged(server):

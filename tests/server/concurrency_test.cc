@@ -17,9 +17,9 @@
 #include "gtest/gtest.h"
 #include "server/base/budget.h"
 #include "server/base/failure.h"
+#include "server/base/lru_cache.h"
 #include "server/runtime/catalog.h"
 #include "server/runtime/fit_queue.h"
-#include "server/runtime/lru_cache.h"
 #include "server/store/store.h"
 
 namespace gpserve::server {
@@ -143,14 +143,40 @@ TEST(Catalog, AWriterAlwaysSeesItsOwnVersionOrALaterOne) {
   Store store(folder);
   ASSERT_TRUE(store.Prepare(/*read_only=*/false).ok());
   Catalog catalog(store);
-  Race(10, [&](int, int) {
-    const uint32_t added = store.Edit("m")->Add("bytes").value();
+  Race(10, [&](int thread, int) {
+    uint32_t added = 0;
+    const auto add = [&](Editor& editor) {
+      added = editor.Add("bytes", "").value();
+      if (thread % 2 == 0) catalog.Record("m", editor.inventory());
+      return absl::OkStatus();
+    };
+    EXPECT_TRUE(store.Edit("m", add).ok());
+    EXPECT_TRUE((thread % 2 == 0 ? catalog.Refresh(nullptr) : catalog.Look("m")).ok());
+    EXPECT_GE(catalog.Resolve({.name = "m"}).value(), added);
     EXPECT_EQ(catalog.Resolve({.name = "m", .version = added}).value(), added);
     EXPECT_EQ(ReasonOf(catalog.Resolve({.name = "absent"}).status()), "MODEL_NOT_FOUND");
-    catalog.Expire("m");
-    EXPECT_GE(catalog.Resolve({.name = "m"}).value(), added);
   });
   EXPECT_EQ(store.List("m")->versions.size(), 10 * kThreads);
+  std::filesystem::remove_all(folder);
+}
+
+TEST(Catalog, ASlowRefreshBlocksNobodyAndUndoesNothing) {
+  const std::string folder = testing::TempDir() + "gpserve-refresh-" + std::to_string(getpid());
+  Store store(folder);
+  ASSERT_TRUE(store.Prepare(/*read_only=*/false).ok());
+  Catalog catalog(store);
+  const auto add = [&](Editor& editor) {
+    absl::Status added = editor.Add("bytes", "").status();
+    catalog.Record("m", editor.inventory());
+    return added;
+  };
+  ASSERT_TRUE(store.Edit("m", add).ok());
+  const auto meanwhile = [&](const std::string& name, const Inventory&, const Inventory&) {
+    EXPECT_EQ(catalog.Resolve({.name = name}).value(), 1);
+    return store.Edit(name, add);
+  };
+  ASSERT_TRUE(catalog.Refresh(meanwhile).ok());
+  EXPECT_EQ(catalog.Resolve({.name = "m"}).value(), 2);
   std::filesystem::remove_all(folder);
 }
 

@@ -39,8 +39,9 @@ def wait_until(condition, seconds=60):
 
 
 def environment(extra):
-    """This process's environment without the user's own gpserve settings, plus `extra`."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("GPSERVE_")}
+    """This process's environment without the user's gpserve and AWS settings, plus `extra`."""
+    theirs = ("GPSERVE_", "AWS_")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
     return kept | (extra or {})
 
 
@@ -77,13 +78,14 @@ def install_python_client(folder):
 class Server:
     """A real server on a free loopback port, which it keeps across restarts.
 
+    `store` is a folder or an s3.Bucket.
     `wrapper` is a command that runs the server by exec, such as ["prlimit", "--fsize=1000"].
     """
 
     def __init__(self, store, *flags, env=None, wrapper=(), host="127.0.0.1"):
-        self.store = Path(store)
+        self.store = Path(store) if isinstance(store, str) else store
         self.flags = [str(flag) for flag in flags]
-        self.env = env
+        self.env = getattr(store, "env", {}) | (env or {})
         self.wrapper = wrapper
         self.address = "127.0.0.1:0"
         self.process = None
@@ -101,7 +103,8 @@ class Server:
     def start(self):
         """Returns once the server is serving. `api` is then a plain connection to it."""
         command = [*self.wrapper, BIN / "gpserve-server", "--log-format", "json", *self.flags]
-        command += ["--listen", self.address.replace("127.0.0.1", self.host), "--store", self.store]
+        command += ["--listen", self.address.replace("127.0.0.1", self.host)]
+        command += ["--store", str(self.store)]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, env=environment(self.env))
         wait_until(lambda: self.events("serving") or self.process.poll() is not None)

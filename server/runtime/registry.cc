@@ -116,10 +116,11 @@ absl::StatusOr<std::optional<v1::ModelInfo>> Registry::FindRequest(const std::st
   GPSERVE_ASSIGN_OR_RETURN(const Inventory inventory, store_.List(name));
   GPSERVE_ASSIGN_OR_RETURN(auto found, Scan(name, inventory, search));
   if (!found) return std::nullopt;
-  GPSERVE_RETURN_IF_ERROR(store_.Edit(name, [&](Editor& editor) {
+  const auto find = [&](Editor& editor) {
     GPSERVE_ASSIGN_OR_RETURN(found, FindDurable(name, editor, search));
     return absl::OkStatus();
-  }));
+  };
+  GPSERVE_RETURN_IF_ERROR(store_.Edit(name, find));
   return found;
 }
 
@@ -133,7 +134,7 @@ absl::StatusOr<v1::ModelInfo> Registry::Add(const std::string& name, ModelFile f
   GPSERVE_ASSIGN_OR_RETURN(const std::string bytes, EncodeModelFile(file));
 
   std::optional<v1::ModelInfo> info;
-  GPSERVE_RETURN_IF_ERROR(store_.Edit(name, [&](Editor& editor) {
+  const auto add = [&](Editor& editor) {
     GPSERVE_ASSIGN_OR_RETURN(info, FindDurable(name, editor, search));
     if (info) return absl::OkStatus();
     GPSERVE_RETURN_IF_ERROR(CheckLatest(name, follows, editor.inventory()));
@@ -147,7 +148,8 @@ absl::StatusOr<v1::ModelInfo> Registry::Add(const std::string& name, ModelFile f
     catalog_.Record(name, editor.inventory());
     info = Identify(kept->info, kept->id, editor.inventory());
     return absl::OkStatus();
-  }));
+  };
+  GPSERVE_RETURN_IF_ERROR(store_.Edit(name, add));
   return *std::move(info);
 }
 
@@ -159,11 +161,12 @@ absl::Status Registry::CheckFollows(const std::string& name, uint32_t follows) {
 absl::StatusOr<std::set<uint32_t>> Registry::Delete(std::string_view reference) {
   GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
   std::set<uint32_t> versions;
-  GPSERVE_RETURN_IF_ERROR(EditExisting(parsed, [&](Editor& editor) {
+  const auto remove = [&](Editor& editor) {
     GPSERVE_ASSIGN_OR_RETURN(const uint32_t named, editor.inventory().Find(parsed));
     versions = parsed.names_only_the_model() ? editor.inventory().versions : std::set{named};
     return editor.Delete(versions);
-  }));
+  };
+  GPSERVE_RETURN_IF_ERROR(EditExisting(parsed, remove));
   for (const uint32_t version : versions) {
     loader_.Drop({parsed.name, version});
     Log(Level::kInfo, "deleted", {{"model", parsed.name}, {"version", version}});
@@ -275,11 +278,12 @@ absl::StatusOr<AliasChange> Registry::MoveAlias(const Reference& required, const
   GPSERVE_RETURN_IF_ERROR(CheckAlias(alias));
   const std::string& name = required.name;
   uint32_t previous = 0;
-  GPSERVE_RETURN_IF_ERROR(EditExisting(required, [&](Editor& editor) {
+  const auto set = [&](Editor& editor) {
     GPSERVE_RETURN_IF_ERROR(editor.inventory().Find(required).status());
     previous = editor.inventory().Find({.name = name, .alias = alias}).value_or(0);
     return editor.SetAlias(alias, version);
-  }));
+  };
+  GPSERVE_RETURN_IF_ERROR(EditExisting(required, set));
   Log(Level::kInfo, "alias_set",
       {{"model", name}, {"alias", alias}, {"version", version}, {"previous", previous}});
   return AliasChange{{name, version}, previous};

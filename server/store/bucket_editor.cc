@@ -80,8 +80,10 @@ absl::Status BucketEditor::FindOutcome(const std::string& write, const absl::Sta
     if (has(write)) return absl::OkStatus();
     const bool remembers_enough = writes.size() < kRememberedWrites ||
                                   (!manifest_.writes.empty() && has(manifest_.writes.back()));
-    // A write that got no answer may still be on its way.
-    if (remembers_enough && !absl::IsUnavailable(error)) {
+    // A write that got no answer may still be on its way. And if the condition broke although the
+    // manifest seems unchanged, this read is stale.
+    const bool is_stale = absl::IsAborted(error) && (*now)->etag == manifest_.etag;
+    if (remembers_enough && !is_stale && !absl::IsUnavailable(error)) {
       overtaken_ = absl::IsAborted(error);
       return error;
     }

@@ -38,7 +38,7 @@ absl::Status CopyName(const Store& from, const Store& to, const std::string& nam
   GPSERVE_ASSIGN_OR_RETURN(const Inventory source, from.List(name));
   if (source.last_used == 0) return absl::OkStatus();
   size_t copied = 0;
-  GPSERVE_RETURN_IF_ERROR(to.Edit(name, [&](Editor& editor) {
+  const auto copy = [&](Editor& editor) {
     const std::set<uint32_t> present = editor.inventory().versions;
     for (const uint32_t version : source.versions) {
       if (present.contains(version)) GPSERVE_RETURN_IF_ERROR(CheckSame(from, to, {name, version}));
@@ -54,7 +54,8 @@ absl::Status CopyName(const Store& from, const Store& to, const std::string& nam
       GPSERVE_RETURN_IF_ERROR(editor.SetAlias(alias, version));
     }
     return editor.Sync();
-  }));
+  };
+  GPSERVE_RETURN_IF_ERROR(to.Edit(name, copy));
   report << absl::StrFormat("%s versions=%d copied=%d aliases=%d\n", name, source.versions.size(),
                             copied, source.aliases.size())
          << std::flush;

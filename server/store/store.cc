@@ -5,11 +5,18 @@
 #include "core/data/errors.h"
 
 namespace gpserve::server {
+namespace {
 
-// Any other kind of URL is then refused, and not taken for a folder.
+// A mistaken URL is then refused, and not taken for a folder.
+bool LooksLikeUrl(const std::string& location) {
+  return location.starts_with("s3:") || location.find("://") != std::string::npos;
+}
+
+}  // namespace
+
 Store::Store(const std::string& location)
-    : backend_(location.find("://") == std::string::npos ? MakeFolderBackend(location)
-                                                         : MakeBucketBackend(location)) {}
+    : backend_(LooksLikeUrl(location) ? MakeBucketBackend(location) : MakeFolderBackend(location)) {
+}
 
 absl::Status Store::CheckEditable(const std::string& name) const {
   GPSERVE_RETURN_IF_ERROR(CheckName(name));

@@ -41,6 +41,7 @@ def test_a_flag_overrides_its_variable(start_server):
         ("LOG_LEVEL", "loud", "--log-level"),
         ("STORE", "/dev/null/store", "/dev/null"),
         ("STORE", "gs://bucket", "s3://BUCKET/PREFIX"),
+        ("STORE", "s3:/bucket", "s3://BUCKET/PREFIX"),
         ("READ_ONLY", "1", "models"),
     ],
 )

@@ -1,7 +1,6 @@
 """A bucket that is slow, refuses, loses answers, or is not what it should be."""
 
 import itertools
-import json
 import threading
 
 import grpc
@@ -226,6 +225,21 @@ def test_a_fit_whose_outcome_is_unknown_says_so_and_can_be_retried(start, proxy)
     assert fit(api, request_id="once").version == predict(api).model.version == 1
 
 
+def test_a_stale_read_after_a_lost_answer_costs_no_version(start, proxy):
+    fit(api := start().api)
+
+    def lose_answer(request):
+        proxy.forward(request)
+        proxy.rule = lambda request: Response(304) if "if-none-match" in request.headers else None
+        return HANG_UP
+
+    proxy.once(is_commit, lose_answer)
+    with refused("UNAVAILABLE", "STORE_UNAVAILABLE", "may have been made"):
+        fit(api)
+    proxy.rule = lambda request: None
+    assert predict(api, "m@2").label
+
+
 def test_a_writer_that_is_overtaken_takes_the_next_number(start, start_server, bucket, proxy):
     api, other = start().api, start_server(store=bucket).api
     for version in [2, 4]:
@@ -310,38 +324,3 @@ def test_a_large_model_is_read_whole_whether_or_not_ranges_are(start, proxy):
     file, answer = export(server.api), predict(server.api)
     proxy.rule = lambda request: request.headers.pop("range", None) and None
     assert (export(server.restart().api), predict(server.api)) == (file, answer)
-
-
-@pytest.mark.parametrize("harm", [None, b"", b"junk"], ids=["gone", "empty", "junk"])
-def test_a_damaged_object_is_named_and_never_replaced_by_an_older(start_server, bucket, harm):
-    fill(start_server(store=bucket).api)
-    (key,) = bucket.objects("models/m/2-")
-    bucket.ask("DELETE", key) if harm is None else bucket.ask("PUT", key, harm)
-    api = start_server(store=bucket).api
-    with refused("DATA_LOSS", "DAMAGED_MODEL", f"{bucket}/{key}"):
-        predict(api)
-    assert api.DeleteModel(model="m@2").versions == [2]
-    assert predict(api).model.version == 1
-
-
-@pytest.mark.parametrize(
-    ("fields", "code", "reason"),
-    [
-        ({"versions": 7}, "INTERNAL", "STORE_FAILED"),
-        ({"last_used": 1}, "INTERNAL", "STORE_FAILED"),
-        ({"format": 2}, "FAILED_PRECONDITION", "NEWER_FORMAT"),
-    ],
-)
-def test_a_manifest_that_cannot_be_read_is_left_alone(start_server, bucket, fields, code, reason):
-    server = start_server(store=bucket)
-    fill(server.api), fit(server.api, "other")
-    good = bucket.ask("GET", "manifests/m.json")
-    bucket.ask("PUT", "manifests/m.json", json.dumps(json.loads(good) | fields).encode())
-    api = server.restart().api
-    for call in [fit, predict]:
-        with refused(code, reason, f"{bucket}/manifests/m.json"):
-            call(api)
-    assert [bool(model.error) for model in api.ListModels().models] == [True, False]
-    wait_until(lambda: server.events("store_checked"))
-    bucket.ask("PUT", "manifests/m.json", good)
-    assert predict(api).model.version == 2

@@ -1,5 +1,6 @@
 """A file that cannot be read is named, left alone, and never replaced by an older answer."""
 
+import json
 import shutil
 
 import pytest
@@ -114,3 +115,39 @@ def test_a_new_request_id_is_sought_once_in_each_version(server):
     with opened_in(server.store / "models/m") as opened:
         assert fit(server.api, request_id="c").version == 3
     assert [opened.count(name) for name in ("1.model", "2.model", ".lock")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("harm", [None, b"", b"junk"], ids=["gone", "empty", "junk"])
+def test_a_damaged_object_is_named_and_never_replaced_by_an_older(start_server, bucket, harm):
+    server = start_server(store=bucket)
+    fit(server.api), fit(server.api)
+    (key,) = bucket.objects("models/m/2-")
+    bucket.ask("DELETE", key) if harm is None else bucket.ask("PUT", key, harm)
+    api = server.restart().api
+    with refused("DATA_LOSS", "DAMAGED_MODEL", f"{bucket}/{key}"):
+        predict(api)
+    assert api.DeleteModel(model="m@2").versions == [2]
+    assert predict(api).model.version == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "code", "reason"),
+    [
+        ({"versions": 7}, "INTERNAL", "STORE_FAILED"),
+        ({"last_used": 1}, "INTERNAL", "STORE_FAILED"),
+        ({"format": 2}, "FAILED_PRECONDITION", "NEWER_FORMAT"),
+    ],
+)
+def test_a_manifest_that_cannot_be_read_is_left_alone(start_server, bucket, fields, code, reason):
+    server = start_server(store=bucket)
+    fit(server.api), fit(server.api), fit(server.api, "other")
+    good = bucket.ask("GET", "manifests/m.json")
+    bucket.ask("PUT", "manifests/m.json", json.dumps(json.loads(good) | fields).encode())
+    api = server.restart().api
+    for call in [fit, predict]:
+        with refused(code, reason, f"{bucket}/manifests/m.json"):
+            call(api)
+    assert [bool(model.error) for model in api.ListModels().models] == [True, False]
+    wait_until(lambda: server.events("store_checked"))
+    bucket.ask("PUT", "manifests/m.json", good)
+    assert predict(api).model.version == 2

@@ -84,8 +84,7 @@ class Seaweed:
             self.process = subprocess.Popen(
                 [WEED, *command.split(), *ports],
                 cwd=self.folder,
-                # A new master takes 15 s to make a second volume.
-                env={"HOME": str(self.folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"},
+                env={"HOME": str(self.folder)},
                 stdout=log,
                 stderr=log,
             )
@@ -107,7 +106,9 @@ class Seaweed:
         time.sleep(0.1)
         with contextlib.suppress(ConnectionError):
             self.send(Request("PUT", f"/{BUCKET}"))
-            return self.send(Request("PUT", f"/{BUCKET}/ready", b"yes")).status == 200
+            # It is the second write that waits for a new master to warm up, for some ten seconds.
+            writes = [Request("PUT", f"/{BUCKET}/ready", b"yes")] * 2
+            return all(self.send(write).status == 200 for write in writes)
         return False
 
     def send(self, request):

@@ -39,7 +39,7 @@ absl::Status ParseLocation(absl::string_view url, Config& config) {
 
 // The endpoint that is set for a service, ending in '/', or "" for that of AWS.
 absl::StatusOr<std::string> EndpointOf(const char* variable) {
-  const std::string url = Variable({variable, "AWS_ENDPOINT_URL"});
+  std::string url = Variable({variable, "AWS_ENDPOINT_URL"});
   if (url.empty()) return url;
   if ((url.starts_with("https://") || url.starts_with("http://")) &&
       url.find_first_of("@?# ") == std::string::npos) {

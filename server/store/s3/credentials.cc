@@ -53,10 +53,15 @@ absl::StatusOr<Keys> ReadProfile() {
 }  // namespace
 
 absl::StatusOr<Keys> Credentials::Get(const Keys* rejected) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const bool is_rejected = rejected != nullptr && *rejected == grant_.keys;
-  if (!is_rejected && absl::Now() < due_) return grant_.keys;
+  if (!is_rejected && absl::Now() < grant_.expiry) {
+    if (absl::Now() < due_) return grant_.keys;
+    due_ = absl::InfiniteFuture();  // Other threads go on with these keys meanwhile.
+    lock.unlock();
+  }
   const absl::StatusOr<Grant> found = Find();
+  if (!lock.owns_lock()) lock.lock();
   const absl::Time now = absl::Now();
   if (found.ok()) {
     grant_ = *found;

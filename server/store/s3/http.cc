@@ -67,7 +67,7 @@ struct Download {
 };
 
 long StalledSeconds(const Request& request) {
-  return request.body.empty() ? kStalledReadSeconds : kStalledWriteSeconds;
+  return std::string_view(request.method) == "PUT" ? kStalledWriteSeconds : kStalledReadSeconds;
 }
 
 void SetRequest(CURL* curl, const Request& request) {

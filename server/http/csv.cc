@@ -79,7 +79,10 @@ class FileRequest {
     if (format_.encoding().empty()) format_.set_encoding(StatedCharset(exchange));
     const std::string reference = TextField(&request_, "model") + TextField(&request_, "first") +
                                   TextField(&request_, "like");
-    if (!reference.empty() || fit_options() == nullptr) {
+    if (answers_by_row()) {  // Describe would wait for the store.
+      GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry.Acquire(reference));
+      model_ = served->info;
+    } else if (!reference.empty() || fit_options() == nullptr) {
       GPSERVE_ASSIGN_OR_RETURN(model_, registry.Describe(reference));
     }
     if (const std::string target = TextField(&request_, "target"); !target.empty())

@@ -7,8 +7,10 @@ import grpc
 import pytest
 from support import METRICS, failed_start, pb, wait_until
 from support.cases import export, fit, import_file, inventory, predict, refused, signs
+from support.programs import HTTP
 from support.s3 import Response
 from support.s3_proxy import HANG_UP, error, is_commit
+from support.web import Web
 
 IMPATIENT = {"AWS_MAX_ATTEMPTS": "1"}
 BEFORE = {"m": ([1, 2], {"prod": 1})}
@@ -66,8 +68,8 @@ def test_a_wrong_place_stops_the_start(bucket, proxy, answer, said):
 
 
 def test_a_prediction_does_not_wait_for_a_store_that_hangs(start, proxy):
-    api = start().api
-    fill(api)
+    server = start(*HTTP)
+    fill(api := server.api)
     hanging, released = [], threading.Event()
     proxy.rule = lambda request: hanging.append(request) or (released.wait(60) and None)
     try:
@@ -76,6 +78,8 @@ def test_a_prediction_does_not_wait_for_a_store_that_hangs(start, proxy):
         wait_until(lambda: len(hanging) >= 4)
         for _ in range(20):
             assert [predict(api, name).model.version for name in ["m", "m@prod"]] == [2, 1]
+        csv = {"Content-Type": "text/csv", "Accept": "application/json"}
+        assert Web(server).send("POST", "/v1/PredictProba?model=m", b"x\n1\n", csv).status == 200
         assert not any(call.done() for call in waiting)
     finally:
         released.set()

@@ -169,6 +169,7 @@ std::shared_ptr<const ClassLink> ClassLink::Of(Link link, Index classes) {
 }
 
 Derivatives ClassLikelihood::At(Index first, Marginals f) const {
+  if (offsets_.size() > 0) f.mean.col(0) += offsets_.segment(first, f.mean.rows());
   const Index count = f.variance.size();
   Derivatives at{Vector(count), std::move(f.mean), Vector(count)};
   for (Index i = 0; i < count; ++i) {

@@ -41,13 +41,16 @@ class ClassLink {
 };
 
 // Labelled rows under a link. Far from them, it predicts the class frequencies.
+// Each row may have an offset, which is added to its first latent value.
 class ClassLikelihood final : public Likelihood {
  public:
-  ClassLikelihood(Link link, Eigen::VectorXi labels, Vector weights, Vector frequencies)
+  ClassLikelihood(Link link, Eigen::VectorXi labels, Vector weights, Vector frequencies,
+                  Vector offsets = {})
       : link_(ClassLink::Of(link, frequencies.size())),
         labels_(std::move(labels)),
         weights_(std::move(weights)),
-        frequencies_(std::move(frequencies)) {}
+        frequencies_(std::move(frequencies)),
+        offsets_(std::move(offsets)) {}
 
   const Vector& weights() const override { return weights_; }
   Derivatives At(Index first, Marginals f) const override;
@@ -65,6 +68,7 @@ class ClassLikelihood final : public Likelihood {
   Eigen::VectorXi labels_;
   Vector weights_;
   Vector frequencies_;
+  Vector offsets_;
 };
 
 }  // namespace gpserve

@@ -8,6 +8,7 @@
 
 #include "core/api/supervisor.h"
 #include "core/data/errors.h"
+#include "core/data/record_indices.h"
 #include "core/data/record_matrix.h"
 #include "core/math/special.h"
 
@@ -64,13 +65,16 @@ InputSpace::InputSpace(Encoder encoder, Landmarks landmarks, RowContextReader ro
       scaled_by_feature_(
           PaddedCopy<float>((landmarks_.points * landmarks_.scale.asDiagonal()).transpose())) {}
 
-InputSpace::InputSpace(RecordReader saved) : InputSpace(Read(saved)) {}
+InputSpace::InputSpace(RecordReader saved) : InputSpace(Read(saved)) {
+  if (saved.Has("monotone")) monotone_ = ReadIndices(saved, "monotone", dimensions());
+}
 
 Record InputSpace::Save() const {
   return RecordOf("sample", landmarks_.sample, "encoder", encoder_, "landmarks", landmarks_.points,
                   "donors", landmarks_.donors, "scale", landmarks_.scale, "scale_for_levels",
                   landmarks_.scale_for_levels, "occasions", row_contexts_, "witnesses",
-                  training_sample_, "repeats", memory_.empty() ? nullptr : &memory_);
+                  training_sample_, "repeats", memory_.empty() ? nullptr : &memory_, "monotone",
+                  monotone_.empty() ? std::nullopt : std::optional(IndicesToSave(monotone_)));
 }
 
 absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
@@ -130,8 +134,10 @@ FloatMatrix InputSpace::CompletionsOf(Features row) const {
   bool lacks_level = false;
   for (Index j = 0; const size_t column : encoder_.column_of_feature())
     lacks_level |= unknown[j++] && encoder_.is_categorical(column);
-  const Eigen::RowVectorXf metric =
+  Eigen::RowVectorXf metric =
       unknown.select(0.0F, lacks_level ? landmarks_.scale_for_levels : landmarks_.scale);
+  const Eigen::RowVectorXf along = landmarks_.scale - metric;
+  metric(monotone_).setZero();
   std::vector<std::pair<float, Index>> ranked;
   for (Index j = 0; j < donors.rows(); ++j) {
     const float distance = (donors.row(j) - known).cwiseProduct(metric).squaredNorm();
@@ -143,7 +149,6 @@ FloatMatrix InputSpace::CompletionsOf(Features row) const {
   ranked.resize(static_cast<size_t>(similar));
   if (has_sample) {
     // Evenly spaced along what is unknown, a few stand for many far better than by chance.
-    const Eigen::RowVectorXf along = landmarks_.scale - metric;
     for (auto& [place, j] : ranked) place = donors.row(j).dot(along.cwiseAbs2());
     std::ranges::sort(ranked);
   }

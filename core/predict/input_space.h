@@ -30,6 +30,11 @@ class InputSpace {
                                         : Features(landmarks_.points.topRows(landmarks_.donors));
   }
 
+  // The features of the monotone columns. They have no say in how a row is completed, or else the
+  // answer could turn as they change.
+  const std::vector<Index>& monotone() const { return monotone_; }
+  void KeepMonotone(std::vector<Index> features) { monotone_ = std::move(features); }
+
   // Checks the whole table first. Errors count rows from `first_row`.
   absl::StatusOr<UnseenCategories> ForEachBlock(
       const Table& table, size_t rows, uint64_t first_row,
@@ -50,6 +55,7 @@ class InputSpace {
 
   RepeatMemory memory_;
   FloatMatrix scaled_by_feature_;
+  std::vector<Index> monotone_;
 };
 
 }  // namespace gpserve

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "core/trees/monotone_boosting.h"
+
 namespace gpserve {
 namespace {
 
@@ -37,11 +39,12 @@ FloatMatrix OfNodes(const FloatMatrix& of_leaves, Index nodes) {
 }  // namespace
 
 Booster::Booster(const BinnedRows& binned, const TreeLoss& loss, const BoostingRecipe& recipe,
-                 Fold held_out, Random random)
+                 Fold held_out, Random random, std::span<const int> directions)
     : loss_(loss),
       recipe_(recipe),
       held_out_(held_out),
       random_(random),
+      directions_(directions),
       search_(binned, static_cast<float>(recipe.ridge), recipe.jitter),
       scores_(loss.Start().replicate(binned.by_row.rows(), 1)),
       recent_gains_(Vector::Zero(std::ssize(binned.axes))),
@@ -133,6 +136,15 @@ FloatMatrix Booster::FitLeaves(const std::vector<CutSearch::Found>& cuts) {
                                         (rate / 2 * of_held.rightCols(k).array() * values.array())))
                          .sum());
     if (level > 0) held_out_gains_[cuts[level - 1].axis] += gain - before;
+  }
+  if (!directions_.empty()) {
+    std::vector<int> of_levels(cuts.size());
+    std::ranges::transform(cuts, of_levels.begin(), [&](const CutSearch::Found& found) {
+      return directions_[static_cast<size_t>(found.cut.feature)];
+    });
+    // A leaf without rows may take any value that suits the others.
+    const Eigen::ArrayXf weights = learned.col(1).array() + 1e-3F;
+    OrderLeaves(of_levels, SpanOf(weights), SpanOf(values));
   }
   return rate * values;
 }

@@ -17,9 +17,9 @@ class Booster {
     Index count = 0;
   };
 
-  // It borrows the first three.
+  // It borrows the first three, and any directions, which are as for BoostMonotone.
   Booster(const BinnedRows& binned, const TreeLoss& loss, const BoostingRecipe& recipe,
-          Fold held_out, Random random);
+          Fold held_out, Random random, std::span<const int> directions = {});
 
   void AddTree();
 
@@ -40,6 +40,7 @@ class Booster {
   const BoostingRecipe& recipe_;
   Fold held_out_;
   Random random_;
+  std::span<const int> directions_;
   CutSearch search_;
 
   FloatMatrix scores_;

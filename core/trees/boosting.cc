@@ -7,6 +7,7 @@
 
 #include "core/data/fold_plan.h"
 #include "core/trees/booster.h"
+#include "core/trees/monotone_boosting.h"
 
 namespace gpserve {
 namespace {
@@ -80,6 +81,12 @@ std::vector<Tree> MeanOf(std::vector<Booster>& members, Index rounds,
 
 Boosted Boost(const TrainingSet& set, const Vector& targets, Index classes,
               const BoostingRecipe& recipe, Random& random, Job& job) {
+  return BoostMonotone(set, targets, classes, /*directions=*/{}, recipe, random, job);
+}
+
+Boosted BoostMonotone(const TrainingSet& set, const Vector& targets, Index classes,
+                      std::span<const int> directions, const BoostingRecipe& recipe, Random& random,
+                      Job& job) {
   std::vector<Piece> pieces =
       (recipe.held_out == RowKind::kLater
            ? FoldPlan::Blocked(set, recipe.members, recipe.rows, random)
@@ -105,7 +112,7 @@ Boosted Boost(const TrainingSet& set, const Vector& targets, Index classes,
   std::vector<Booster> members;
   members.reserve(folds.size());
   for (const Booster::Fold fold : folds)
-    members.emplace_back(binned, loss, recipe, fold, Random(random.Bits()));
+    members.emplace_back(binned, loss, recipe, fold, Random(random.Bits()), directions);
   const Best best = GrowInStep(members, folds, loss, recipe, job);
   if (best.rounds == 0) return {};
 

@@ -48,6 +48,13 @@ Classifier Classifier::Load(RecordReader saved, Index dimensions) {
   return loaded;
 }
 
+Record Classifier::Save() const {
+  return RecordOf("link", link_name_, "frequencies", frequencies_, "members", members_, "unproven",
+                  unproven_, "guide", selection_, "structural", structural_, "extrapolation",
+                  extrapolation.empty() ? nullptr : &extrapolation, "forecast",
+                  forecast.empty() ? nullptr : &forecast, "monotone", monotone);
+}
+
 double Classifier::Sharpening(double temperature, double variance, double prior_variance) {
   return std::lerp(1.0, temperature, std::max(1 - (variance / prior_variance), 0.0));
 }

@@ -17,6 +17,8 @@
 
 namespace gpserve {
 
+class MonotoneClassifier;
+
 // From features to class probabilities: a weighted average of GP posteriors under one link.
 class Classifier {
  public:
@@ -46,12 +48,7 @@ class Classifier {
   // Without members it answers with the frequencies.
   Classifier(Link link, Vector frequencies, std::vector<Member> members);
   static Classifier Load(RecordReader saved, Index dimensions);
-  Record Save() const {
-    return RecordOf("link", link_name_, "frequencies", frequencies_, "members", members_,
-                    "unproven", unproven_, "guide", selection_, "structural", structural_,
-                    "extrapolation", extrapolation.empty() ? nullptr : &extrapolation, "forecast",
-                    forecast.empty() ? nullptr : &forecast);
-  }
+  Record Save() const;
 
   // The members must have been fitted to the features that it selects.
   void Select(SelectedFeatures selection) { selection_ = std::move(selection); }
@@ -68,6 +65,8 @@ class Classifier {
   // Calls visit(row, mean, variance, weight) for each draw of each member at each row.
   using LatentVisitor = absl::FunctionRef<void(Index, const Vector&, double, double)>;
   void ForEachLatent(Features x, Variance kind, LatentVisitor visit) const;
+  // The same for each completion of a block, or else those of its structural model.
+  void ForEachServedLatent(const InputBlock& block, Variance kind, LatentVisitor visit) const;
 
   // A row for each row of the block.
   Matrix LogProbabilities(const InputBlock& block) const;
@@ -89,11 +88,11 @@ class Classifier {
 
   Extrapolation extrapolation;
   ForecastCorrection forecast;
+  std::shared_ptr<const MonotoneClassifier> monotone;  // which answers in place of all the above
 
  private:
   Matrix LogProbabilitiesAsFitted(const InputBlock& block) const;
 
-  void ForEachServedLatent(const InputBlock& block, Variance kind, LatentVisitor visit) const;
   Matrix BandAsFitted(const InputBlock& row, double mass) const;
   Matrix BandOfOneGaussian(const InputBlock& row, double mass) const;
 
@@ -109,8 +108,10 @@ class Classifier {
 using FittedClassifier = Candidate<Classifier>;
 
 // The set's targets are classes, from 0 to `classes - 1`, and the options' link must suit so many.
+// Any `offsets` are added to each row's latent value. They need two classes, and no trees.
 FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitOptions& options,
-                               FitContext outer, Engine engine = Engine::kGp);
+                               FitContext outer, Engine engine = Engine::kGp,
+                               const Vector& offsets = {});
 
 std::shared_ptr<const Predictive> ClassifierModelOf(InputSpace inputs, std::string target,
                                                     Categories labels, Stack<Classifier> stack);

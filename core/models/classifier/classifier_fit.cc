@@ -173,7 +173,7 @@ FittedClassifier FitStructurally(const TrainingSet& set, const ClassLikelihood& 
 }  // namespace
 
 FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitOptions& options,
-                               FitContext outer, Engine engine) {
+                               FitContext outer, Engine engine, const Vector& offsets) {
   const Eigen::VectorXi labels = set.targets.cast<int>();
   Vector counts = Vector::Zero(classes);
   for (Index i = 0; i < set.rows(); ++i) counts[labels[i]] += set.weights[i];
@@ -192,7 +192,7 @@ FittedClassifier FitClassifier(const TrainingSet& set, Index classes, const FitO
              .log_evidence = counts.dot(frequencies.array().log().matrix())}};
   }
   const Recipe recipe = ChooseRecipe(TableShape::Of(set, classes), options);
-  const ClassLikelihood likelihood(options.link, labels, set.weights, frequencies);
+  const ClassLikelihood likelihood(options.link, labels, set.weights, frequencies, offsets);
   return engine == Engine::kGp ? FitWithTrees(set, likelihood, outer.With(recipe))
                                : FitStructurally(set, likelihood, engine, outer.With(recipe));
 }

@@ -211,6 +211,9 @@ class ClassifierModel final : public Predictive {
   absl::StatusOr<SuggestAnswer> Suggest(const Table& candidates,
                                         const SuggestQuery& query) const override {
     const Classifier* gp = GpOf(parts_.stack);
+    if (!inputs().monotone().empty())
+      return absl::FailedPreconditionError(
+          "a classifier with monotone columns cannot suggest; fit it again without them");
     if (gp == nullptr) return NoPredictors();
     if (IsSearch(query.goal) && query.label.empty()) {
       return absl::InvalidArgumentError(
@@ -253,6 +256,10 @@ class ClassifierModel final : public Predictive {
 
   absl::StatusOr<Calibrated> Recalibrate(const Table& rows,
                                          const std::vector<RowScore>& unscored) const override {
+    if (!inputs().monotone().empty() && parts_.labels.size() > 2)
+      return absl::FailedPreconditionError(
+          "among more than two classes, calibrating could turn a monotone effect; update the "
+          "model, or fit it again");
     Matrix all(rows.rows(), parts_.labels.size());
     const auto add = [&](const InputBlock& block) {
       all.middleRows(static_cast<Index>(block.first), static_cast<Index>(block.rows())) =

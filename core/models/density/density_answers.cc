@@ -81,7 +81,9 @@ class DensityAnswers {
     if (const ConditionalDistribution* gp = model_.GpRegression()) function.emplace(model_, *gp);
     if ((query_.latent || query_.function_draws > 0) && !function) {
       return absl::FailedPreconditionError(
-          "only a regression has a latent function; fit the model with the task regress");
+          inputs.monotone().empty()
+              ? "only a regression has a latent function; fit the model with the task regress"
+              : "a model with monotone columns has no latent function; ask for its mean");
     }
     for (const double level : query_.quantiles) {
       answer_.quantiles.push_back({.level = level});

@@ -180,6 +180,9 @@ absl::Status DensityModel::Score(const Table& rows, uint64_t first_row,
 
 absl::StatusOr<Calibrated> DensityModel::Recalibrate(const Table& rows,
                                                      const std::vector<RowScore>& unscored) const {
+  if (!inputs().monotone().empty())
+    return absl::FailedPreconditionError(
+        "calibrating a number could turn a monotone effect; update the model, or fit it again");
   GPSERVE_ASSIGN_OR_RETURN(const std::vector<double> targets, Targets(rows, 0));
   std::vector<RowContext> outcomes(rows.rows());
   GPSERVE_RETURN_IF_ERROR(inputs().row_contexts().ReadCensoring(rows, targets, 0, outcomes));

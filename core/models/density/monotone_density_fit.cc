@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <cmath>
+
+#include "core/api/failure.h"
+#include "core/distribution/censored_piles.h"
+#include "core/distribution/numeric_target.h"
+#include "core/models/classifier/monotone_classifier.h"
+#include "core/models/density/monotone_density.h"
+#include "core/models/experts/experts.h"
+#include "core/monotone/monotone_stack.h"
+#include "core/monotone/score_fit.h"
+
+namespace gpserve {
+namespace {
+
+// A set whose targets are latent values, standardised in turn.
+struct LatentTargets {
+  LatentTargets(TrainingSet rows, const SoftWalls& map) : set(std::move(rows)), log_slopes(set.targets.unaryExpr([&](double y) { return map.LogSlope(y); })) {
+    for (double& y : set.targets) y = map.ToLatent(y);
+    Standardise(Sample(set.WeightedTargets()), /*robust=*/true, units);
+    for (double& y : set.targets) y = units.Standardise(y);
+  }
+
+  TrainingSet set;
+  Vector log_slopes;  // of the map at each row
+  TargetShape units;
+};
+
+// The knee under which splines best predict held-out rows: a small one for effects that add, and a
+// large one for effects that multiply.
+double ChooseKnee(const TrainingSet& set, const TargetShape& shape, const Constraints& constraints, FitContext context) {
+  constexpr Index kRows = 2000;
+  const Interval walls = SoftWalls(shape, 1).walls;
+  if (std::isinf(walls.low) && std::isinf(walls.high)) return 1;
+  std::pair<double, double> best{-INFINITY, 1};
+  for (const double knee : {0.03, 0.3, 1.0, 3.0, 30.0}) {
+    const LatentTargets latent(set.FirstRows(kRows), SoftWalls(shape, knee));
+    const Vector scores = FitScore(latent.set, 0, constraints, /*boosted=*/false, context).log_scores;
+    best = std::max(best, {latent.set.Mean(scores + latent.log_slopes) - std::log(latent.units.scale), knee});
+  }
+  return best.second;
+}
+
+// Of the rows that lie in no point mass.
+FittedDensity FitMonotoneRest(TrainingSet set, const TargetShape& shape, const MonotoneMethod& how, FitContext context) {
+  // A rounded value stands for any in its cell.
+  Random random(context.options().seed, /*stream=*/4);
+  for (double& y : set.targets) y = shape.Standardise(y + (shape.lattice.step * (random.Uniform() - 0.5)));
+  const double knee = ChooseKnee(set, shape, how.constraints, context);
+  auto [latent, log_slopes, units] = LatentTargets(std::move(set), SoftWalls(shape, knee));
+  FittedScore fitted = FitScore(latent, 0, how.constraints, how.boosted, context);
+  fitted.score.intercept = units.centre;
+  fitted.score.scale = units.scale;
+
+  const std::vector<Index>& free = how.constraints.free;
+  latent.targets = units.scale * (latent.targets - fitted.held_out);
+  TargetShape of_residuals;
+  Standardise(Sample(latent.WeightedTargets()), /*robust=*/context.options().task == Task::kDensity, of_residuals);
+  auto [residual, report, features] = free.empty() && how.engine == Engine::kGp ? FitDensity(latent, of_residuals, Engine::kBaseline, context) : FitDensity(latent.WithFeatures(free), of_residuals, how.engine, context);
+  log_slopes.array() -= std::log(shape.scale);
+  report.held_out += log_slopes.head(report.held_out.size());
+  report.log_evidence += latent.weights.dot(log_slopes);
+  fitted.AddTo(free, report);
+  return {{shape, std::nullopt, std::make_shared<MonotoneDensity>(MonotoneDensity::Parts{std::move(fitted.score), free, std::move(residual), knee})}, std::move(report)};
+}
+
+// The classes are the masses in order, and then the rest. A mass below all else loses probability
+// as the target goes up, and one above gains it. One in between cannot follow a monotone feature.
+FittedClassifier FitMonotoneShares(const TrainingSet& set, Index classes, bool lowest, bool highest, const MonotoneMethod& how, FitContext context) {
+  if (!lowest && !highest) return FitOnFeatures(set, classes, how.constraints.free, how.engine, context);
+  const auto fit_others = [&](const TrainingSet& others, Index count) { return FitMonotoneShares(others, count, false, lowest && highest, how, context); };
+  const MonotoneMethod reversed{how.constraints.Reversed(), how.boosted, how.engine};
+  FittedClassifier fitted = FitMonotoneClassifier(set, classes, lowest ? 0 : classes - 2, lowest ? reversed : how, fit_others, context);
+  fitted.features = Iota(set.dimensions());
+  return fitted;
+}
+
+}  // namespace
+
+FittedDensity FitMonotoneDensity(const TrainingSet& set, const TargetShape& shape, const MonotoneMethod& how, FitContext context) {
+  if (shape.masses.empty()) return FitMonotoneRest(set, shape, how, context);
+  const Index masses = std::ssize(shape.masses);
+  const Eigen::VectorXi labels = AssignToMasses(set, shape.masses).labels;
+  std::vector<Index> rest = Iota(set.rows());
+  std::erase_if(rest, [&](Index i) { return labels[i] < masses; });
+  if (rest.empty() || set.targets(rest).minCoeff() == set.targets(rest).maxCoeff())
+    throw Failure(absl::FailedPreconditionError("too few values lie beside the point masses"));
+
+  TrainingSet labelled = set;
+  labelled.targets = labels.cast<double>();
+  const bool lowest = shape.masses.front() <= shape.fences.low;
+  const bool highest = shape.masses.back() >= shape.fences.high;
+  FittedClassifier shares = FitMonotoneShares(labelled, masses + 1, lowest, highest, how, context);
+  FittedDensity fitted = FitMonotoneRest(set.WithRows(rest), shape, how, context);
+  shares.report.Widen(shares.features, set.dimensions());
+  fitted.report.Include(shares.report, "masses.", 1);
+  fitted.report.log_evidence += shares.report.log_evidence;
+  std::vector<const Vector*> within(shape.masses.size());
+  within.push_back(&fitted.report.held_out);
+  fitted.report.held_out = JoinScores(shares.report.held_out, labels, within);
+  fitted.model.shares = std::move(shares.model);
+  return fitted;
+}
+
+}  // namespace gpserve

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/data/record_reader.h"
+#include "core/trees/forest.h"
+
+namespace gpserve {
+
+// Basis functions, each of which is the product of two ramps.
+struct RampBasis {
+  // It goes straight from 0 at `from` to 1 at `to`, and is level outside them.
+  struct Ramp {
+    Index feature = 0;
+    double from = 0;
+    double to = 1;
+  };
+
+  static RampBasis Load(RecordReader saved, Index dimensions);
+  Record Save() const;
+
+  Index size() const { return std::ssize(left); }
+  Matrix At(Features x) const;
+
+  std::vector<Ramp> ramps = {};
+  // Each function's ramps, counted from 1, since 0 stands for the constant 1. The first function is
+  // the intercept.
+  std::vector<Index> left = {0};
+  std::vector<Index> right = {0};
+};
+
+// A function of a row that keeps to the directions of the monotone features, because each of its
+// basis functions does with the sign of its weight, and so does each of its trees.
+struct MonotoneScore {
+  static MonotoneScore Load(RecordReader saved, Index dimensions);
+  Record Save() const;
+
+  Vector At(Features x) const;
+  // The jackknife's estimate, for the basis functions.
+  Vector Variance(Features x) const { return (basis.At(x) * deviations).rowwise().squaredNorm(); }
+
+  RampBasis basis;
+  Vector weights;
+  Matrix deviations;  // of the weights, with a column for each fold
+  std::shared_ptr<const Forest> forest = nullptr;
+  double share_of_trees = 0;
+};
+
+}  // namespace gpserve

@@ -1,0 +1,77 @@
+#include "core/monotone/score_fit.h"
+
+#include <algorithm>
+
+#include "core/data/errors.h"
+#include "core/stack/verdict.h"
+#include "core/trees/monotone_boosting.h"
+#include "core/trees/tree_loss.h"
+
+namespace gpserve {
+namespace {
+
+// With 0 for each feature that a score may not use. Times and groups are a structural model's.
+TrainingSet ForScore(const TrainingSet& set, const Constraints& constraints) {
+  TrainingSet seen = set.Hiding({Role::kTrend, Role::kGroupEffect});
+  for (const Index j : constraints.bound) {
+    if (constraints.directions[static_cast<size_t>(j)] == 0) seen.x.col(j).setZero();
+  }
+  return seen;
+}
+
+void BlendWithTrees(const TrainingSet& set, Index classes, std::span<const int> directions, FitContext context, FittedScore& fitted) {
+  constexpr int kShares = 10;
+  BoostingRecipe recipe = ChooseRecipe(TableShape::Of(set, classes), context.options()).trees.boosting;
+  if (recipe.members == 0) return;
+  recipe.held_out = ExpectedKind(set.structure);
+  const Job::Stage stage(context.job, "growing trees", 0.25);
+  Random random(context.options().seed, /*stream=*/3);
+  const Boosted trees = BoostMonotone(set, set.targets, classes, directions, recipe, random, context.job);
+  if (!trees.forest) return;
+
+  const TreeLoss loss(set.targets, set.weights, classes);
+  const auto blend = [&](double share) { return Vector(((1 - share) * fitted.held_out) + (share * trees.held_out)); };
+  Index best = 0;
+  Vector::NullaryExpr(kShares + 1, [&](Index k) { return loss.Total(0, FloatMatrix(blend(static_cast<double>(k) / kShares).cast<float>())); }).minCoeff(&best);
+  if (best == 0) return;
+  const double share = fitted.score.share_of_trees = static_cast<double>(best) / kShares;
+  fitted.score.forest = trees.forest;
+  fitted.held_out = blend(share);
+  fitted.relevance = ((1 - share) * fitted.relevance) + (2 * share * trees.gains.cwiseMax(1e-6));
+}
+
+}  // namespace
+
+void FittedScore::AddTo(const std::vector<Index>& free, Report& report) const {
+  Vector all = relevance;
+  if (report.relevance.size() == std::ssize(free)) all(free) += report.relevance;
+  report.relevance = std::move(all);
+  if (!score.forest) return;
+  report.hyperparameters["monotone.trees"] = static_cast<double>(score.forest->trees());
+  report.hyperparameters["monotone.trees.weight"] = score.share_of_trees;
+}
+
+FittedScore FitScore(const TrainingSet& set, Index classes, const Constraints& constraints, bool boosted, FitContext context) {
+  const TrainingSet seen = ForScore(set, constraints);
+  FittedScore fitted = FitSplines(seen, classes, constraints.directions, context.job);
+  if (boosted) BlendWithTrees(seen, classes, constraints.directions, context, fitted);
+  return fitted;
+}
+
+void WarnOfContradictions(const Vector& targets, Index classes, const Constraints& constraints, FitContext context, Prepared& prepared) {
+  constexpr double kPlainErrors = 3;
+  constexpr double kPlainGain = 0.002;
+  TrainingSet set = ForScore(prepared.set.FirstRows(kSurveyedRows), constraints);
+  set.targets = targets.head(set.rows());
+  const Vector constrained = FitSplines(set, classes, constraints.directions, context.job).log_scores;
+  for (const Index j : constraints.bound) {
+    std::vector<int> released = constraints.directions;
+    const int direction = std::exchange(released[static_cast<size_t>(j)], 0);
+    if (direction == 0 || !context.job.CanAfford(0)) continue;
+    const Gain gain(ScoredRows::Of(set), FitSplines(set, classes, released, context.job).log_scores, constrained);
+    if (gain.Exceeds(kPlainErrors) && gain.mean > kPlainGain)
+      prepared.summary.warnings.push_back("held-out rows contradict that the effect of " + Quoted(prepared.NameOfFeature(j)) + " only goes " + (direction > 0 ? "up" : "down") + "; the model keeps to that, and predicts worse for it");
+  }
+}
+
+}  // namespace gpserve

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+
+#include "core/monotone/constraints.h"
+#include "core/monotone/monotone_score.h"
+#include "core/recipe/recipe.h"
+#include "core/train/report.h"
+
+namespace gpserve {
+
+// With no classes, a score is the centre of targets of about unit spread. With two, it is their log
+// odds.
+struct FittedScore {
+  // Adds it to the report of a model that was fitted around it, to the free features.
+  void AddTo(const std::vector<Index>& free, Report& report) const;
+
+  MonotoneScore score;
+  Vector held_out;    // each row's score, from fits that have not seen it
+  Vector log_scores;  // of the first rows' targets, by the splines' held-out scores alone
+  Vector relevance;   // as in a Report
+};
+
+// The most probable splines whose weights have the right signs. It is in spline_fit.cc.
+FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const int> directions, Job& job);
+
+// Those splines, of the features that a score may use. If `boosted`, they are blended with trees.
+FittedScore FitScore(const TrainingSet& set, Index classes, const Constraints& constraints, bool boosted, FitContext context);
+
+// Warns of each monotone column whose held-out rows are plainly predicted better without its
+// constraint. `targets` are as for a score.
+void WarnOfContradictions(const Vector& targets, Index classes, const Constraints& constraints, FitContext context, Prepared& prepared);
+
+}  // namespace gpserve

@@ -51,7 +51,8 @@ void AssignGroupRoles(const Table& table, Prepared& prepared) {
     if (!IsOfGroups(set.structure, same)) continue;
     Role& role = set.structure.roles[static_cast<size_t>(j)];
     if (HasManyValues(set.x, j)) role = Role::kOfGroup;
-    if (prepared.SummaryOf(column.name).kind == ColumnKind::kCategorical) role = Role::kGroupEffect;
+    const ColumnKind kind = prepared.SummaryOf(column.name).kind;
+ if (kind == ColumnKind::kCategorical || kind == ColumnKind::kText) role = Role::kGroupEffect;
   }
 }
 

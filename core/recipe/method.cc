@@ -225,6 +225,7 @@ absl::StatusOr<FitOptions> ChooseMethod(FitOptions options, const TableShape& pr
 
   const bool mcmc = options.inference == Inference::kMcmc;
   Default(options.kernel, Kernel::kAdaptive);
+ Default(options.effort, Effort::kDefault);
   Default(options.hyper, mcmc ? Hyper::kSampled : Hyper::kMode);
   GPSERVE_RETURN_IF_ERROR(Enforce({
       {mcmc && options.hyper != Hyper::kSampled,

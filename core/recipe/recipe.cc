@@ -233,8 +233,8 @@ ExpertsRecipe ForExperts(const Case& c) {
           .least_gain = 0.01};
 }
 
-// Later rows differ from the training ones by more than the finest detail could gain.
-void CoarsenForLaterRows(Recipe& recipe) {
+// Gives up the finest detail.
+void Coarsen(Recipe& recipe) {
   Coarsen(/*anchors=*/256, recipe.classifier);
   Coarsen(/*anchors=*/256, recipe.regression);
   for (GpRecipe* gp : {&recipe.noise, &recipe.marginal_shape, &recipe.residual_shape})
@@ -246,6 +246,44 @@ void CoarsenForLaterRows(Recipe& recipe) {
   }
   recipe.structure.sweeps /= 2;
   recipe.bases.decisive_gain = 0.3;
+  recipe.scorers = {};
+}
+
+void SpendLess(Recipe& recipe) {
+  for (GpRecipe* gp : {&recipe.classifier, &recipe.regression}) {
+    Coarsen(/*anchors=*/Knob("LANCH", 192), *gp);
+    for (Phase& phase : gp->phases) phase.resolution = {std::min<Index>(phase.resolution.rows, 1000), std::min<Index>(phase.resolution.anchors, 64)};
+    for (Phase& phase : gp->refinements) phase.resolution.rows = std::min<Index>(phase.resolution.rows, 1000);
+  }
+  for (GpRecipe* gp : {&recipe.noise, &recipe.marginal_shape, &recipe.residual_shape}) {
+    Coarsen(/*anchors=*/32, *gp);
+    gp->phases.resize(1);
+    gp->phases.front().resolution = {std::min<Index>(gp->phases.front().resolution.rows, 1000), 32};
+  }
+  for (BoostingRecipe* boosting : {&recipe.trees.boosting, &recipe.structure.boosting}) {
+    boosting->rate *= Knob("LRATE", 1.2);
+    boosting->most_rounds /= 2;
+    boosting->members = std::min(boosting->members, 3);
+  }
+  recipe.bases.decisive_gain = 0;
+  recipe.validation.folds = 3;
+  recipe.validation.group_folds = recipe.validation.forward_folds = 2;
+}
+
+void SpendMore(Recipe& recipe) {
+  for (GpRecipe* gp : {&recipe.classifier, &recipe.regression, &recipe.marginal_shape, &recipe.residual_shape}) {
+    gp->growth.least_gain /= 4;
+    for (std::vector<Phase>* phases : {&gp->phases, &gp->refinements}) {
+      for (Phase& phase : *phases) phase.least_missed /= 4;
+    }
+  }
+  for (BoostingRecipe* boosting : {&recipe.trees.boosting, &recipe.structure.boosting}) {
+    boosting->rate /= Knob("HRATE", 2);
+    boosting->least_gain /= 4;
+    boosting->most_rounds *= 2;
+    boosting->sampled_rows = std::min(2 * boosting->sampled_rows, 0.6 * static_cast<double>(boosting->rows));
+    if (boosting->members > 0 && boosting->held_out == RowKind::kLikeTraining) boosting->members = 10;
+  }
 }
 
 }  // namespace
@@ -262,9 +300,16 @@ Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
                 ForShape(c, true), c.knots,       bases,       ForSampling(c),  ForLatent(c),
                 ForValidation(c),  ForExperts(c), ForTrees(c), ForStructure(c), ForStack(c),
                 ForSurrogate(c),   ForScorers(c)};
-  if (shape.forecasts && shape.rows > 1000 && c.IsDefault() && !c.anchors_named &&
-      options.task != Task::kRegress)
-    CoarsenForLaterRows(recipe);
+  // Later rows differ from the training ones by more than the finest detail could gain.
+  const bool forecasts = shape.forecasts && shape.rows > 1000 && c.IsDefault() && options.task != Task::kRegress;
+  // Named anchors and chains say for themselves how much work there is.
+  if (c.anchors_named || c.sampled) return recipe;
+  if (options.effort == Effort::kHigh) {
+    SpendMore(recipe);
+  } else if (forecasts || options.effort == Effort::kLow) {
+    Coarsen(recipe);
+  }
+  if (options.effort == Effort::kLow) SpendLess(recipe);
   return recipe;
 }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "/tmp/me/knob.h"
-#include "core/math/lbfgs.h"
+
 #include "core/math/linear_algebra.h"
 #include "core/math/special.h"
 #include "core/stack/weighing.h"
@@ -15,18 +15,15 @@ namespace {
 constexpr Index kWeighingRows = 20'000;
 constexpr double kInterceptSpread = 0.2;
 
-// A weight as a function of a standard normal, whose prior favours an even blend.
-// It has a limit, or scores that some leak has flattered would be sharpened without end.
-struct Weight {
-  Weight(double standard, double most, Index parts)
-      : value(most /
-              (1 + (((static_cast<double>(parts) * most) - 1) * std::exp(-kSpread * standard)))),
-        slope(kSpread * value * (1 - (value / most))) {}
 
-  static constexpr double kSpread = 1.4;
-  double value;
-  double slope;
-};
+// The prior of a weight is normal in its logit, and favours an even blend. The weight has a limit,
+// or scores that some leak has flattered would be sharpened without end. Returns the standard
+// normal value and its derivative.
+std::pair<double, double> Standardised(double weight, double most) {
+  constexpr double kSpread = 1.4;
+  return {std::log(((2 * most) - 1) * weight / (most - weight)) / kSpread,
+          most / (kSpread * weight * (most - weight))};
+}
 
 // The trees have been tried on all the rows, so they keep their weight as far out as those lie.
 Pool ReachOf(const Approximation& gp) {
@@ -52,15 +49,20 @@ Marginals Joined(const Pool& pool, const Matrix& tree_scores, Marginals gp) {
   return gp;
 }
 
-// The posterior mode of the weights of the GP, of each scorer and last of a constant. The GP's
-// optimism grows with its own.
 struct Weights {
-  Vector values;
+  Vector values;         // of the GP, of each scorer and last of a constant
   double log_score = 0;  // in all
+  double log_posterior = 0;
+  Vector step = {};  // towards the mode
+  double promise = 0;
 };
 
-Weights WeighLatents(const TrainingSet& set, const Approximation& gp,
-                     std::span<const Matrix> scorers, double optimism) {
+// Their posterior mode. The GP's optimism grows with its own weight. Where the noise is low, the sum
+// of the weights is known far better than any of them, so the steps are in the weights themselves.
+Weights WeighLatents(const TrainingSet& set, const Approximation& gp, std::span<const Matrix> scorers,
+                     double optimism) {
+  constexpr int kMostSteps = 40;
+  constexpr double kTolerance = 0.02;
   const Index n = std::min(gp.HeldOut().variance.size(), kWeighingRows);
   const Index last = std::ssize(scorers) + 1;
   const Marginals own{gp.HeldOut().mean.topRows(n), gp.HeldOut().variance.head(n)};
@@ -70,45 +72,49 @@ Weights WeighLatents(const TrainingSet& set, const Approximation& gp,
   std::vector<Matrix> terms = {own.mean};
   for (const Matrix& scores : scorers) terms.emplace_back(scores.topRows(n));
   terms.emplace_back(Matrix::Ones(n, own.mean.cols()));
+  const auto most = [](Index k) { return k == 0 ? 1.1 : 1.5; };  // scorers stop short of a sharp rule
 
-  Weights weights{Vector(last + 1)};
-  Matrix precision;  // guessed from the spread of the rows' slopes
-  const auto log_likelihood = [&](const Matrix& at) {
-    Vector stretches = Vector::Constant(last + 1, kInterceptSpread);
-    weights.values[last] = kInterceptSpread * at(last, 0);
-    for (Index k = 0; k < last; ++k) {
-      // Scorers stop short of a sharp rule.
-      const Weight weight(at(k, 0), /*most=*/k == 0 ? 1.1 : 1.5, /*parts=*/last);
-      weights.values[k] = weight.value;
-      stretches[k] = weight.slope;
-    }
+  // The curvature is guessed from the spread of the rows' slopes.
+  const auto evaluate = [&](Vector values) {
     Matrix change = -own.mean;
-    for (Index k = 0; const Matrix& term : terms) change += weights.values[k++] * term;
-    const Derivatives by =
-        gp.likelihood().Judged({own.mean + (factors.asDiagonal() * change), own.variance});
+    for (Index k = 0; const Matrix& term : terms) change += values[k++] * term;
+    const Derivatives by = gp.likelihood().Judged({own.mean + (factors.asDiagonal() * change), own.variance});
     Matrix slopes(n, last + 1);
-    for (Index k = 0; const Matrix& term : terms) {
-      slopes.col(k) = stretches[k] * by.gradient.cwiseProduct(term).rowwise().sum();
-      ++k;
-    }
+    for (Index k = 0; const Matrix& term : terms) slopes.col(k++) = by.gradient.cwiseProduct(term).rowwise().sum();
     const Matrix weighted = set.weights.head(n).cwiseProduct(factors).asDiagonal() * slopes;
-    precision = Matrix::Identity(last + 1, last + 1) + Matrix(slopes.transpose() * weighted);
-    precision(0, 0) += optimism * stretches[0];
-    weights.log_score = set.weights.head(n).dot(by.value) - (optimism * weights.values[0]);
-    Slope slope{weights.log_score, weighted.colwise().sum().transpose()};
-    slope.gradient(0, 0) -= optimism * stretches[0];
-    return slope;
+    Matrix precision = slopes.transpose() * weighted;
+    Matrix gradient = weighted.colwise().sum().transpose();
+    gradient(0, 0) -= optimism;
+    const double log_score = set.weights.head(n).dot(by.value) - (optimism * values[0]);
+    Weights at{std::move(values), log_score, log_score};
+    for (Index k = 0; k <= last; ++k) {
+      const auto [z, slope] = k < last ? Standardised(at.values[k], most(k))
+                                       : std::pair(at.values[k] / kInterceptSpread, 1 / kInterceptSpread);
+      at.log_posterior -= z * z / 2;
+      gradient(k, 0) -= z * slope;
+      precision(k, k) += (1 + std::abs(z)) * slope * slope;
+    }
+    const Matrix root = InverseCholesky(precision);
+    at.step = LowerTransposeTimes(root, LowerTimes(root, gradient));
+    at.promise = at.step.dot(gradient.col(0)) / 2;
+    return at;
   };
-  Matrix at = Matrix::Zero(last + 1, 1);
-  FindMode(
-      log_likelihood, log_likelihood(at),
-      [&](const Matrix& slope) -> Matrix {
-        const Matrix root = InverseCholesky(precision);
-        return LowerTransposeTimes(root, LowerTimes(root, slope));
-      },
-      {.most_steps = 30, .tolerance = 0.02, .longest_step = 1}, at);
-  log_likelihood(at);
-  return weights;
+
+  Vector even = Vector::Constant(last + 1, 1 / static_cast<double>(last));
+  even[last] = 0;
+  Weights best = evaluate(std::move(even));
+  double stride = 1;
+  for (int step = 0; step < kMostSteps && best.promise * stride > kTolerance; ++step) {
+    for (Index k = 0; k < last; ++k) {
+      const double room = best.step[k] < 0 ? best.values[k] : most(k) - best.values[k];
+      stride = std::min(stride, 0.8 * room / std::abs(best.step[k]));
+    }
+    Weights next = evaluate(best.values + (stride * best.step));
+    const bool better = next.log_posterior > best.log_posterior;
+    if (better) best = std::move(next);
+    stride *= better ? 2 : 0.3;
+  }
+  return best;
 }
 
 }  // namespace

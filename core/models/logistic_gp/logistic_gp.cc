@@ -78,14 +78,13 @@ Span AllowedSpan(const Grid& grid, const OutputWarp& warp, const Placement& plac
                                                              : grid.Position(high))};
 }
 
-LogisticGp::LogisticGp(BaseDensity base, Grid grid, std::vector<ShapePosterior> members)
-    : base_(std::move(base)),
+LogisticGp::LogisticGp(BaseDensity base, Grid grid, std::vector<ShapePosterior> members, std::optional<MeanShrinkage> shrinkage) : base_(std::move(base)),
       grid_(std::move(grid)),
       masses_(grid_.Masses().cast<float>()),
-      members_(std::move(members)) {}
+      members_(std::move(members)), shrinkage_(shrinkage) {}
 
 LogisticGp::LogisticGp(RecordReader saved, Index dimensions)
-    : LogisticGp(BaseDensity::Load(saved.Child("base"), dimensions), ReadGrid(saved), {}) {
+    : LogisticGp(BaseDensity::Load(saved.Child("base"), dimensions), ReadGrid(saved), {}, MeanShrinkage::Of(saved)) {
   for (const RecordReader& member : saved.Children("tilts")) {
     members_.push_back(ReadMember(member, base_.Widened(dimensions), grid_.size()));
   }
@@ -94,7 +93,7 @@ LogisticGp::LogisticGp(RecordReader saved, Index dimensions)
 
 Record LogisticGp::Save() const {
   return RecordOf("base", base_, "knots", grid_.z, "densities", grid_.density, "tails", grid_.tails,
-                  "tilts", members_);
+                  "tilts", members_, "shrinkage", shrinkage_);
 }
 
 Eigen::RowVectorXf LogisticGp::AllowedMasses(const Placement& placement, Support support) const {
@@ -113,7 +112,9 @@ Curve LogisticGp::Place(const Eigen::Ref<const Eigen::RowVectorXf>& factors,
                          std::multiplies());
   base_.warp.Restore(SpanOf(grid_.z), placement, knots, heights);
   if (base_.seen) FadeBeyond(*base_.seen, grid_.z, knots, factors, factors.dot(masses_), heights);
-  return {std::move(knots), std::move(heights), grid_.tails, support};
+  Curve curve(std::move(knots), std::move(heights), grid_.tails, support);
+ if (shrinkage_) shrinkage_->Apply(curve);
+ return curve;
 }
 
 Curve LogisticGp::CurveOf(std::span<float> h, const Placement& placement, Support support) const {

@@ -63,7 +63,7 @@ LogisticGpFit::ServedLikelihood::ServedLikelihood(const LogisticGpFit& fit)
 
 Vector LogisticGpFit::ServedLikelihood::Scores(const Marginals& held_out) const {
   FloatMatrix h = held_out.mean.cast<float>() * cosines();
-  const LogisticGp served(fit_.base_.base, fit_.grid_.grid, {});
+  const LogisticGp served(fit_.base_.base, fit_.grid_.grid, {}, fit_.shrinkage_);
   const NumericTarget& target = fit_.target_;
   const Support support = target.shape.support();
   Vector scores(h.rows());
@@ -169,9 +169,27 @@ bool LogisticGpFit::Learn(double share, const std::function<bool(const Vector&)>
   });
 }
 
+void LogisticGpFit::ShrinkMeans() {
+  constexpr Index kMostRows = 5000;
+  const Matrix& held_out = laplace_.HeldOut().mean;
+  FloatMatrix h = held_out.topRows(std::min(held_out.rows(), kMostRows)).cast<float>() * likelihood_.cosines();
+  const LogisticGp served(base_.base, grid_.grid, {});
+  std::vector<Curve> curves;
+  curves.reserve(static_cast<size_t>(h.rows()));
+  for (Index i = 0; i < h.rows(); ++i)
+    curves.push_back(served.CurveOf(SpanOf(h.row(i)), base_.placement(i), target_.shape.support()));
+  shrinkage_ = MeanShrinkage::Fit(curves, target_.y.cwiseMax(target_.tame.low).cwiseMin(target_.tame.high), ScoredRows::Of(set_));
+}
+
 FittedLogisticGp LogisticGpFit::Finish() {
   std::vector<ShapePosterior> members;
-  const auto serve = [&](double weight, Report& of_all) { Export({}, weight, of_all, members); };
+  const auto serve = [&](double weight, Report& of_all) {
+    Export({}, weight, of_all, members);
+    // Whoever has left the trees on has not asked for the plain posterior.
+    if (context_.options().trees != Trees::kOn || !base_.base.mean || set_.structure.censored) return;
+    ShrinkMeans();
+    if (shrinkage_) of_all.held_out = likelihood_.Scores(laplace_.HeldOut());
+  };
   const Report own =
       context_.options().inference == Inference::kMcmc ? Sample(members) : trainer_.Finish(serve);
 
@@ -183,7 +201,7 @@ FittedLogisticGp LogisticGpFit::Finish() {
     return base_.base.LogDensity(family_, target_.y[i], base_.placement(i));
   });
   report.log_evidence = own.log_evidence + (set_.Mean(log_base) * set_.weights.sum());
-  return {LogisticGp(base_.base, grid_.grid, std::move(members)), std::move(report)};
+  return {LogisticGp(base_.base, grid_.grid, std::move(members), shrinkage_), std::move(report)};
 }
 
 void LogisticGpFit::ShrinkBasis() {

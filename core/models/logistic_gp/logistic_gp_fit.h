@@ -41,7 +41,8 @@ class LogisticGpFit {
 
   bool plain() const { return set_.dimensions() == 0; }
   GridRows PlaceRows() const;
-  void ChooseStart();
+  void ShrinkMeans();
+ void ChooseStart();
   void ChooseCosines();
   void ShrinkBasis();
   Report Sample(std::vector<ShapePosterior>& members);
@@ -58,6 +59,7 @@ class LogisticGpFit {
   const GpRecipe& recipe_;
 
   WarpedGrid grid_;
+ std::optional<MeanShrinkage> shrinkage_;
   ServedLikelihood likelihood_;
   Laplace laplace_;
   Trainer trainer_;

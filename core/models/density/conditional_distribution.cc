@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/distribution/truncated.h"
 #include "core/models/experts/experts.h"
 #include "core/models/latent_gp/latent_gp.h"
 #include "core/models/regression/heavy_tailed.h"
@@ -120,9 +121,9 @@ void ConditionalDistribution::ForEachAsFitted(const InputBlock& block, Visitor v
   const Matrix log_shares = shares ? shares->LogProbabilities(block) : Matrix();
   const auto classes = static_cast<size_t>(log_shares.cols());
   for (size_t i = 0; i < block.rows(); ++i) {
-    correction.Apply(
-        Distribution(shape, *rest[i], SpanOf(log_shares).subspan(i * classes, classes)),
-        [&](const Distribution& corrected) { visit(i, corrected); });
+    correction.Apply(Distribution(shape, *Truncated(rest[i], shape),
+                                  SpanOf(log_shares).subspan(i * classes, classes)),
+                     [&](const Distribution& corrected) { visit(i, corrected); });
   }
 }
 
@@ -163,7 +164,7 @@ Densities ConditionalDistribution::Draws(const InputBlock& row, Index count) con
   for (Index j = 0; j < completions.rows(); ++j) {
     const Densities more =
         estimator->Draw(completions.middleRows(j, 1), row.row_context(0), count, shape);
-    draws.insert(draws.end(), more.begin(), more.end());
+    for (const auto& draw : more) draws.push_back(Truncated(draw, shape));
   }
   if (edge.x == row.x && !forecast.Changes(row.row_context(0))) return draws;
   ForEachAtEdge(edge, [&](size_t /*row*/, const Distribution& each) {

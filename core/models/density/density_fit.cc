@@ -159,7 +159,8 @@ FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, Engin
 }
 
 FittedDensity FitRobustRegression(const TrainingSet& set, Engine engine, FitContext context) {
-  const TargetShape shape = ShapeOfBulk(set);
+  TargetShape shape = ShapeOfBulk(set);
+  shape.bounds = ShapeOf(set, context.options()).bounds;
   const auto gaussian = [&](const TrainingSet& reweighted) {
     FittedDensity fitted = FitSmooth(reweighted, shape, engine, context);
     return FittedEstimator{fitted.model.estimator, std::move(fitted.report)};

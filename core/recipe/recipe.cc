@@ -247,8 +247,10 @@ Inputs ChooseInputs(const FitOptions& options, size_t rows) {
   if (options.inputs != Inputs::kAuto) return options.inputs;
   // A fixed length scale is in standardised units, and a linear mean is linear in them.
   if (options.length_scale > 0 || options.task == Task::kRegress) return Inputs::kStandard;
-  // With few rows, the warp does a classifier harm.
-  return options.task == Task::kClassify && rows < 2000 ? Inputs::kStandard : Inputs::kPower;
+  // With few rows, the warp does a classifier harm. The very few of a search crowd round its best
+  // run, and a warp would squeeze all the untried settings together.
+  return rows < (options.task == Task::kClassify ? 2000U : 100U) ? Inputs::kStandard
+                                                                 : Inputs::kPower;
 }
 
 double BytesNeeded(const TableShape& shape, const FitOptions& options) {

@@ -1,5 +1,6 @@
 #include "core/structure/structural_model.h"
 
+#include <Eigen/Cholesky>
 #include <algorithm>
 
 #include "core/data/record_matrix.h"
@@ -30,6 +31,11 @@ GroupEffects::Loadings GroupEffects::LoadingsAt(const Terms& terms, Features x, 
   return loadings;
 }
 
+double GroupEffects::ShareLeft(Index group) const {
+  if (!Knows(group)) return 1;
+  return std::lerp(share_left, 1.0, std::min(Square(covariance(group)(0, 0) / prior(0, 0)), 1.0));
+}
+
 GroupSeries GroupSeries::Load(RecordReader saved, Index functions) {
   GroupSeries all{saved.Array("units"), {}, saved.Positive("spread")};
   for (const RecordReader& each : saved.Children("series"))
@@ -40,10 +46,13 @@ GroupSeries GroupSeries::Load(RecordReader saved, Index functions) {
   return all;
 }
 
+const Series* GroupSeries::Of(Index group) const {
+  const auto found = std::ranges::equal_range(groups, static_cast<double>(group));
+  return found.empty() ? nullptr : &series[static_cast<size_t>(found.begin() - groups.begin())];
+}
+
 double GroupSeries::At(const RowContext& row_context, Eigen::RowVectorXd& mean) const {
-  const auto found = std::ranges::equal_range(groups, static_cast<double>(row_context.group));
-  if (!found.empty())
-    return series[static_cast<size_t>(found.begin() - groups.begin())].At(row_context, mean);
+  if (const Series* own = Of(row_context.group)) return own->At(row_context, mean);
   // Beyond the data, it may have strayed as much further as any other.
   const double variance = spread + series.front().At(row_context, mean);
   mean.setZero();
@@ -70,12 +79,17 @@ StructuralModel StructuralModel::Load(RecordReader saved, Index dimensions, Inde
   return model;
 }
 
-Marginals StructuralModel::At(Features features, std::span<const RowContext> row_contexts) const {
+FloatMatrix StructuralModel::WithScores(Features features) const {
   FloatMatrix x = features;
   if (forest) {
     x.conservativeResize(Eigen::NoChange, x.cols() + weights.cols());
     x.rightCols(weights.cols()) = forest->At(features).cast<float>();
   }
+  return x;
+}
+
+Marginals StructuralModel::At(Features features, std::span<const RowContext> row_contexts) const {
+  const FloatMatrix x = WithScores(features);
   const Matrix values = terms.At(x);
   Marginals f{Matrix(x.rows(), weights.cols()), Vector::Zero(x.rows())};
   Eigen::RowVectorXd row;
@@ -91,13 +105,12 @@ Marginals StructuralModel::At(Features features, std::span<const RowContext> row
     if (effects) {
       const GroupEffects::Loadings loadings = effects->LoadingsAt(terms, x, i);
       GroupEffects::Covariance covariance = effects->prior;
-      if (row_context.group >= 0 && row_context.group < effects->covariances.rows()) {
+      if (effects->Knows(row_context.group)) {
         covariance = effects->covariance(row_context.group);
         f.mean.row(i) += loadings.head(effects->size())
                              .transpose()
                              .lazyProduct(effects->mean(row_context.group));
-        variance *= std::lerp(effects->share_left, 1.0,
-                              std::min(Square(covariance(0, 0) / effects->prior(0, 0)), 1.0));
+        variance *= effects->ShareLeft(row_context.group);
       }
       variance += std::max(loadings.dot(covariance * loadings), 0.0);
     }
@@ -112,6 +125,38 @@ Marginals StructuralModel::At(Features features, std::span<const RowContext> row
     variance = std::max(variance + terms.VarianceBeyond(x, i), 1e-30);
   }
   return f;
+}
+
+std::vector<Loading> StructuralModel::LoadingsAt(Features row, const RowContext& row_context,
+                                                 double group, double noise) const {
+  enum Family : uint8_t { kTerms, kSeries, kEffects, kGroupLevel, kGroupSeries };
+  const FloatMatrix x = WithScores(row);
+  const Eigen::RowVectorXd values =
+      terms.At(x).row(0) * std::sqrt(effects ? effects->ShareLeft(row_context.group) : 1);
+  std::vector<Loading> loadings;
+  for (Index k = 0; k < values.size(); ++k)
+    loadings.push_back({FactorOf(kTerms, static_cast<double>(k)),
+                        root.row(k).head(k + 1).dot(values.head(k + 1))});
+  if (series) series->AddLoadings(row_context, kSeries, loadings);
+  if (effects && !std::isnan(group)) {
+    GroupEffects::Covariance covariance = effects->prior;
+    if (effects->Knows(row_context.group)) covariance = effects->covariance(row_context.group);
+    covariance.diagonal().array() += 1e-12;
+    const GroupEffects::Loadings own =
+        covariance.llt().matrixU() * effects->LoadingsAt(terms, x, 0);
+    for (Index k = 0; k < effects->size(); ++k)
+      loadings.push_back({FactorOf(FactorOf(kEffects, group), static_cast<double>(k)), own[k]});
+  }
+  if (group_series && !std::isnan(group)) {
+    const Series* own = group_series->Of(row_context.group);
+    if (own == nullptr)
+      loadings.push_back({FactorOf(kGroupLevel, group), std::sqrt(group_series->spread)});
+    (own != nullptr ? *own : group_series->series.front())
+        .AddLoadings(row_context, FactorOf(kGroupSeries, group), loadings);
+  }
+  const double sd = std::sqrt(At(row, {&row_context, 1}).variance[0] + noise);
+  for (Loading& loading : loadings) loading.weight /= sd;
+  return loadings;
 }
 
 }  // namespace gpserve

@@ -31,6 +31,10 @@ struct GroupEffects {
     return Eigen::Map<const Covariance>(covariances.row(group).data());
   }
 
+  bool Knows(Index group) const { return group >= 0 && group < covariances.rows(); }
+  // The share of the terms' variance that is left for a row of this group.
+  double ShareLeft(Index group) const;
+
   std::vector<Index> slopes = {};
   Covariance prior = Covariance::Identity();
   Matrix means = {};        // a row for each effect of each group, and a column for each function
@@ -45,6 +49,8 @@ struct GroupSeries {
   static GroupSeries Load(RecordReader saved, Index functions);
   Record Save() const { return RecordOf("units", groups, "series", series, "spread", spread); }
 
+  // Null if the group has none.
+  const Series* Of(Index group) const;
   // As Series::At.
   double At(const RowContext& row_context, Eigen::RowVectorXd& mean) const;
 
@@ -65,6 +71,10 @@ struct StructuralModel {
 
   // There is a context for each row, or none at all.
   Marginals At(Features features, std::span<const RowContext> row_contexts) const;
+  // Those of one row's latent value plus noise of this variance, in units of their standard
+  // deviation. `group` tells groups apart even if they are new, and is NaN if the row names none.
+  std::vector<Loading> LoadingsAt(Features row, const RowContext& row_context, double group,
+                                  double noise) const;
 
   std::shared_ptr<const Forest> forest;  // if there is one, its scores are the terms' last features
   Terms terms;
@@ -73,6 +83,9 @@ struct StructuralModel {
   std::optional<GroupEffects> effects = {};
   std::optional<Series> series = {};
   std::optional<GroupSeries> group_series = {};
+
+ private:
+  FloatMatrix WithScores(Features features) const;
 };
 
 }  // namespace gpserve

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/data/record_matrix.h"
 
@@ -53,6 +54,43 @@ double Series::At(const RowContext& row, Eigen::Ref<Eigen::RowVectorXd> mean) co
   const bool at_last = std::abs(((row.time - origin) / step) - knots.back()) < kRounding;
   if (row.kind != RowKind::kLater || !at_last) return At(row.time, mean);
   return last.Forecast(dynamics, dynamics.PassageOf(1), dynamics.Loadings(knots.back()), mean);
+}
+
+void Series::AddLoadings(const RowContext& row, uint64_t family,
+                         std::vector<Loading>& loadings) const {
+  constexpr double kMostSteps = 1e4;
+  if (std::isnan(row.time)) return;
+  Eigen::RowVectorXd mean(usual.size());
+  const double sd = std::sqrt(At(row, mean));
+  const double ahead =
+      std::min(std::round(((row.time - origin) / step) - knots.back()), kMostSteps);
+  if (!(ahead >= 1)) return loadings.push_back({FactorOf(~family, row.time), sd});
+
+  // The factors are the innovations of a Kalman filter that sees the future without noise. Those of
+  // earlier steps are the same for every row. Far ahead it sees only some of the steps.
+  std::vector<double> steps;
+  for (int next = 1; next < ahead; next += 1 + (next / 8)) steps.push_back(next);
+  steps.push_back(ahead);
+  Matrix covariance = last.covariance;
+  Matrix gains = Matrix::Zero(dynamics.states(), std::ssize(steps));
+  Vector of_states;
+  double passed = 0;
+  for (Index k = 0; const double next : steps) {
+    const Dynamics::Passage passage = dynamics.PassageOf(next - std::exchange(passed, next));
+    passage.Carry(gains);
+    passage.Carry(covariance);
+    passage.Carry(covariance.transpose());
+    dynamics.AddNoise(passage, covariance);
+    of_states = dynamics.Loadings(knots.back() + next);
+    Vector gain = covariance.lazyProduct(of_states);
+    const double variance = gain.dot(of_states);
+    gain *= variance > 0 ? 1 / std::sqrt(variance) : 0;
+    covariance -= gain.lazyProduct(gain.transpose());
+    gains.col(k++) = gain;
+  }
+  const Vector weights = sd * Vector(gains.transpose().lazyProduct(of_states)).normalized();
+  for (Index k = 0; const double next : steps)
+    loadings.push_back({FactorOf(family, next), weights[k++]});
 }
 
 double Series::At(double time, Eigen::Ref<Eigen::RowVectorXd> mean) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <vector>
 
 #include "core/data/row_context.h"
@@ -7,6 +8,17 @@
 #include "core/time/series_prior.h"
 
 namespace gpserve {
+
+// The weight of a standard normal factor that some rows share. The factor is known by a hash.
+struct Loading {
+  uint64_t factor = 0;
+  double weight = 0;
+};
+
+// The hash of one of a family of factors.
+inline uint64_t FactorOf(uint64_t family, double member) {
+  return Random(family, std::bit_cast<uint64_t>(member + 0.0)).Bits();
+}
 
 // The posterior of some functions of time, between the readings and beyond them.
 struct Series {
@@ -18,6 +30,9 @@ struct Series {
   // A later row shares no shock with the last readings, even at their time: those are only the
   // first of its rows, and no fair sample.
   double At(const RowContext& row, Eigen::Ref<Eigen::RowVectorXd> mean) const;
+  // Shares that variance out among the factors of a family, so that two rows have the covariance of
+  // their times.
+  void AddLoadings(const RowContext& row, uint64_t family, std::vector<Loading>& loadings) const;
 
   double origin = 0;
   double step = 1;

@@ -6,6 +6,7 @@
 #include "core/distribution/target_shape.h"
 #include "core/predict/input_space.h"
 #include "core/process/predictor.h"
+#include "core/time/series.h"
 #include "core/train/trainer.h"
 #include "core/trees/pool.h"
 
@@ -58,6 +59,11 @@ class DensityEstimator {
   }
   // Null unless that function is a GP.
   virtual const LatentFunction* latent_function() const { return nullptr; }
+  // As StructuralModel::LoadingsAt; or nothing, if it is no such model.
+  virtual std::vector<Loading> LoadingsAt(Features /*row*/, const RowContext& /*row_context*/,
+                                          double /*group*/, const TargetShape& /*shape*/) const {
+    return {};
+  }
 };
 
 // From a curve for each completion of a block, to a density for each row.

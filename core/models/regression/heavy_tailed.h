@@ -28,6 +28,10 @@ class HeavyTailed final : public DensityEstimator {
     return regression_->Latent(block, kind);
   }
   const LatentFunction* latent_function() const override { return regression_->latent_function(); }
+  std::vector<Loading> LoadingsAt(Features row, const RowContext& row_context, double group,
+                                  const TargetShape& shape) const override {
+    return regression_->LoadingsAt(row, row_context, group, shape);
+  }
   Record Save() const override {
     return RecordOf("law", std::string(kName), "estimator", regression_, "degrees", degrees_);
   }

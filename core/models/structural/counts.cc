@@ -66,6 +66,14 @@ Densities Counts::Draw(Features row, const RowContext& row_context, Index count,
   return densities;
 }
 
+std::vector<Loading> Counts::LoadingsAt(Features row, const RowContext& row_context, double group,
+                                        const TargetShape& shape) const {
+  const auto [mean, variance] = Draw(row, row_context, 1, shape).front()->Moments();
+  // That of the logarithm of a log-normal count with these moments.
+  const double noise = std::log1p(variance * std::pow(shape.scale / shape.Restore(mean), 2));
+  return model_.LoadingsAt(row, row_context, group, noise);
+}
+
 FittedEstimator FitCounts(const TrainingSet& set, FitContext context) {
   CountLikelihood likelihood(set);
   auto [model, held_out, report] =

@@ -22,6 +22,8 @@ class Counts final : public DensityEstimator {
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
   Densities Draw(Features row, const RowContext& row_context, Index count,
                  const TargetShape& shape) const override;
+  std::vector<Loading> LoadingsAt(Features row, const RowContext& row_context, double group,
+                                  const TargetShape& shape) const override;
   Record Save() const override {
     return RecordOf("law", std::string(kName), "model", model_, "log_rate", log_rate_, "spread",
                     spread_);

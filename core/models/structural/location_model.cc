@@ -148,6 +148,13 @@ void LocationModel::LimitUpperTail(const TrainingSet& set, const Marginals& held
   }
 }
 
+std::vector<Loading> LocationModel::LoadingsAt(Features row, const RowContext& row_context,
+                                               double group, const TargetShape& /*shape*/) const {
+  const double factor =
+      ToVector(parts_.group_noise.At(row_context)).mean() * Square(SpreadsAt(row)[0]);
+  return parts_.model.LoadingsAt(row, row_context, group, factor * parts_.noise);
+}
+
 Densities LocationModel::Draw(Features row, const RowContext& row_context, Index count,
                               const TargetShape& shape) const {
   const Marginals f = parts_.model.At(row, {&row_context, 1});

@@ -52,6 +52,8 @@ class LocationModel final : public DensityEstimator {
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
   Densities Draw(Features row, const RowContext& row_context, Index count,
                  const TargetShape& shape) const override;
+  std::vector<Loading> LoadingsAt(Features row, const RowContext& row_context, double group,
+                                  const TargetShape& shape) const override;
   Record Save() const override;
 
   // On a logarithmic scale, the residual's far tail makes much of the mean. This straightens the

@@ -36,6 +36,12 @@ Densities StructuralRegression::Draw(Features row, const RowContext& row_context
   return NormalDraws({f.mean(0, 0), f.variance[0]}, NoiseAt(row_context), count);
 }
 
+std::vector<Loading> StructuralRegression::LoadingsAt(Features row, const RowContext& row_context,
+                                                      double group,
+                                                      const TargetShape& /*shape*/) const {
+  return model_.LoadingsAt(row, row_context, group, NoiseAt(row_context));
+}
+
 FittedEstimator FitStructuralRegression(const TrainingSet& set, const NumericTarget& target,
                                         FitContext context) {
   CensoredGaussianLikelihood likelihood(set, target.y);

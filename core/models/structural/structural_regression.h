@@ -24,6 +24,8 @@ class StructuralRegression final : public DensityEstimator {
   Densities Draw(Features row, const RowContext& row_context, Index count,
                  const TargetShape& shape) const override;
   std::vector<MeanAndVariance> Latent(const InputBlock& block, Variance kind) const override;
+  std::vector<Loading> LoadingsAt(Features row, const RowContext& row_context, double group,
+                                  const TargetShape& shape) const override;
   Record Save() const override {
     return RecordOf("law", std::string(kName), "model", model_, "noise", noise_, "group_noise",
                     group_noise_.factors());

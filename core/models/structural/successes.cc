@@ -46,6 +46,15 @@ Densities Successes::Draw(Features row, const RowContext& row_context, Index cou
   return densities;
 }
 
+std::vector<Loading> Successes::LoadingsAt(Features row, const RowContext& row_context,
+                                           double group, const TargetShape& shape) const {
+  const auto [mean, variance] = Draw(row, row_context, 1, shape).front()->Moments();
+  // As for counts, but the slope of the mean in the log odds also falls as it nears the exposure.
+  const double slope = shape.Restore(mean) * (1 - (shape.Restore(mean) / row_context.exposure));
+  return model_.LoadingsAt(row, row_context, group,
+                           std::log1p(variance * std::pow(shape.scale / slope, 2)));
+}
+
 FittedEstimator FitSuccesses(const TrainingSet& set, FitContext context) {
   BinomialLikelihood likelihood(set);
   const double successes = set.Mean(set.targets.cwiseMin(set.OfContexts(&RowContext::exposure)));

@@ -8,6 +8,9 @@ namespace gpserve::limits {
 inline constexpr size_t kRows = 20'000'000;
 inline constexpr size_t kColumns = 10'000;
 inline constexpr size_t kClasses = 1'000;
+inline constexpr size_t kTargets = 8;
+inline constexpr size_t kComparisons = 32;  // in an event
+inline constexpr size_t kTotals = 5'000;
 inline constexpr size_t kCategories = 1'000'000;  // in one column
 inline constexpr size_t kGroups = 10'000'000;
 inline constexpr double kExposure = 1e30;  // and its reciprocal

@@ -22,6 +22,7 @@ struct ClassQuery {
   uint64_t first_row = 0;
   std::optional<double> threshold = {};
   std::string positive = {};
+  std::string event = {};
 };
 
 struct ClassProbabilities {
@@ -37,6 +38,7 @@ struct ClassAnswer {
   std::vector<ClassProbabilities> classes;
   std::vector<double> novelty;
   UnseenCategories unseen_categories;
+  std::vector<double> event_probability = {};
 };
 
 // Asking for nothing gives the moments, the 5%, 50% and 95% quantiles and the novelty.
@@ -56,6 +58,11 @@ struct DensityQuery {
   uint64_t seed = 0;
   uint64_t first_row = 0;
   bool y_from_table = false;
+  std::vector<std::string> given = {};
+  std::string event = {};
+
+  // With the usual questions filled in, if it asks for nothing.
+  DensityQuery OrUsual() const;
 };
 
 class Table;
@@ -89,6 +96,8 @@ struct PointMass {
   std::vector<double> probability = {};
 };
 
+struct TargetAnswer;
+
 struct DensityAnswer {
   std::vector<double> mean;
   std::vector<double> sd;
@@ -102,6 +111,29 @@ struct DensityAnswer {
   std::vector<double> latent_sd;
   std::vector<std::vector<double>> function_draws;
   UnseenCategories unseen_categories;
+  std::vector<double> event_probability;
+  std::vector<TargetAnswer> targets;
+  std::vector<double> log_density;
+};
+
+struct TargetAnswer {
+  std::string target;
+  DensityAnswer density = {};
+  std::optional<ClassAnswer> classes = {};
+};
+
+struct TotalQuery {
+  std::string by = {};
+  std::vector<double> quantiles = {};
+  size_t samples = 0;
+  uint64_t seed = 0;
+  std::vector<std::string> given = {};
+};
+
+struct TotalAnswer {
+  std::vector<std::string> value;
+  std::vector<size_t> rows;
+  DensityAnswer totals;
 };
 
 enum class Goal : uint8_t { kAuto, kLearn, kMaximize, kMinimize };
@@ -125,6 +157,8 @@ struct SuggestQuery {
   std::vector<SearchRange> ranges = {};
   std::vector<Column> pending = {};
   Notation pending_notation = {};
+  std::map<std::string, Goal> goals = {};
+  std::string require = {};
 };
 
 struct Suggestion {
@@ -138,12 +172,19 @@ struct Expectation {
   double sd = 0;
 };
 
+struct TargetExpectations {
+  std::string target;
+  std::vector<Expectation> expectations = {};  // of each suggestion
+};
+
 struct SuggestAnswer {
   std::vector<Suggestion> suggestions;
   Goal goal = Goal::kAuto;
   Rule rule = Rule::kAuto;
   std::vector<Expectation> expectations = {};  // of each suggestion
   std::vector<Column> settings = {};
+  std::vector<double> chances = {};  // of each, if there are requirements
+  std::vector<TargetExpectations> targets = {};
 };
 
 struct ExplainQuery {
@@ -151,6 +192,13 @@ struct ExplainQuery {
   std::optional<double> quantile = {};
   bool spread = false;
   uint64_t first_row = 0;
+  size_t top = 0;
+  std::string target = {};
+};
+
+struct MainReason {
+  std::vector<std::string> column;
+  std::vector<double> effect;
 };
 
 struct Explanation {
@@ -158,6 +206,9 @@ struct Explanation {
   std::vector<double> answer;
   std::vector<double> base;
   std::map<std::string, std::vector<double>> effects;  // of each column that the model uses
+  std::vector<MainReason> reasons;
+  std::vector<Explanation> targets;
+  std::string target;
 };
 
 // The mean answer over rows that stand for the training table, as one column takes some values.
@@ -189,6 +240,11 @@ struct EvaluationQuery {
   std::string positive = {};
   std::string by = {};
   std::vector<double> quantiles = {};
+  std::string target = {};
+  std::optional<double> miss_cost = {};
+  std::optional<double> alarm_cost = {};
+
+  bool IsAboutClasses() const { return threshold || !positive.empty() || miss_cost || alarm_cost; }
 };
 
 struct Confusion {
@@ -232,6 +288,17 @@ struct Scores {
   std::optional<double> mae;
   std::optional<double> bias;
   std::vector<PinballLoss> pinball;
+  std::optional<double> cost;
+  std::optional<double> threshold;
+  std::optional<double> best_cost;
+  std::optional<double> best_threshold;
+};
+
+struct TargetScores {
+  std::string target;
+  Scores scores;
+  Scores baseline;
+  std::string positive;
 };
 
 struct Segment {
@@ -239,6 +306,7 @@ struct Segment {
   size_t rows = 0;
   Scores scores;
   Scores baseline;
+  std::vector<TargetScores> targets = {};
 };
 
 struct Evaluation {
@@ -248,6 +316,7 @@ struct Evaluation {
   Scores baseline;
   std::vector<Segment> segments = {};
   std::string positive = {};
+  std::vector<TargetScores> targets = {};
 };
 
 // How a model does on one row, and what ties the row to others. What does not apply is NaN.

@@ -77,6 +77,7 @@ struct FitSummary {
   std::optional<double> like_training_loss;
   size_t censored_rows = 0;
   CellFormat target_format = CellFormat::kPlain;
+  std::vector<FitSummary> targets;
 };
 
 }  // namespace gpserve

@@ -45,6 +45,9 @@ struct Signature {
   std::string target;
   std::vector<std::string> classes;  // none for a numeric target
   std::vector<std::string> predictors;
+  // If there are several, each alone. `target` then lists them, and there are no `classes`.
+  std::vector<Signature> targets = {};
+  bool has_joint_samples = false;  // over rows, which models of earlier releases lack
 };
 
 // A fitted model. It never changes, so any number of threads may ask it at once. A question that
@@ -114,6 +117,23 @@ class Comparison {
   const Model& second_;
   size_t seen_ = 0;
   std::unique_ptr<Tallies> tallies_;
+};
+
+// Adds up a model's joint samples over any number of rows. It must not outlive its model.
+class Totals {
+ public:
+  Totals(const Model& model, TotalQuery query);
+  ~Totals();
+
+  // After a failure, the totals are of no use.
+  absl::Status Add(const Table& rows);
+  // Fails if there were no rows.
+  absl::StatusOr<TotalAnswer> Result() const;
+
+ private:
+  class Sums;
+
+  std::unique_ptr<Sums> sums_;
 };
 
 // About what LoadModel would take. It is quick, and any record will do.

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/api/options.h"
@@ -34,6 +36,11 @@ struct Fitted {
 // Learns p(target | the other columns).
 absl::StatusOr<Fitted> Fit(Table table, std::string_view target, const FitOptions& options = {},
                            const FitResources& resources = {});
+
+// Learns the joint distribution of up to eight targets, given the other columns. The options hold
+// for each, but those that `categorical` names are classes. With one target, it is Fit.
+absl::StatusOr<Fitted> FitJoint(Table table, const std::vector<std::string>& targets,
+                                const FitOptions& options = {}, const FitResources& resources = {});
 
 // Learns from the rows of a model that was fitted with `updatable`, and from some more. The options
 // must be those of that fit.

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "core/api/guarded.h"
+#include "core/api/limits.h"
 #include "core/fit/history.h"
 #include "core/fit/migration.h"
 #include "core/fit/reading_model.h"
@@ -31,6 +33,41 @@ LoadingCost CostOfPart(const Record& record) {
   return cost;
 }
 
+std::shared_ptr<const Predictive> LoadPredictive(RecordReader saved) {
+  if (saved.Has("labels")) return LoadClassifierModel(saved);
+  return std::make_shared<DensityModel>(
+      saved, saved.Count("fits_surrogate", 1) == 1 ? FitSurrogateOfSample : nullptr);
+}
+
+ChainLink LoadLink(RecordReader saved) {
+  ChainLink link{saved.Child("alone").Text("target"), LoadPredictive(saved.Child("alone"))};
+  link.runs = ReadMatrix<float>(saved, "runs", link.alone->inputs().dimensions());
+  if (!saved.Has("conditional")) return link;
+  link.conditional = LoadPredictive(saved.Child("conditional"));
+  RecordReader::Require(
+      saved.Child("conditional").Text("target") == link.target &&
+          link.conditional->signature().classes == link.alone->signature().classes,
+      "conditional");
+  return link;
+}
+
+Chain LoadChain(RecordReader saved) {
+  if (!saved.Has("links")) return {{saved.Text("target"), LoadPredictive(saved)}};
+  const std::vector<RecordReader> links = saved.Children("links");
+  RecordReader::Require(links.size() > 1 && links.size() <= limits::kTargets &&
+                            !links.front().Has("conditional") && saved.Has("reading"),
+                        "links");
+  Chain chain;
+  std::set<std::string> targets = {""};
+  std::set<Index> runs;  // A link without features has none.
+  for (const RecordReader& each : links) {
+    const ChainLink& link = chain.emplace_back(LoadLink(each));
+    if (link.runs.cols() > 0) runs.insert(link.runs.rows());
+    RecordReader::Require(targets.insert(link.target).second && runs.size() <= 1, "links");
+  }
+  return chain;
+}
+
 }  // namespace
 
 LoadingCost CostOfLoading(const Record& record) {
@@ -51,12 +88,7 @@ absl::StatusOr<std::shared_ptr<const Model>> LoadModel(const Record& record) {
       History::Check(saved.Child("history"), reading.value_or(Reading()).names);
       history = record.children.at("history").front();
     }
-    return WithReading(
-        saved.Has("labels")
-            ? LoadClassifierModel(saved)
-            : std::make_shared<DensityModel>(
-                  saved, saved.Count("fits_surrogate", 1) == 1 ? FitSurrogateOfSample : nullptr),
-        saved.Text("target"), std::move(reading), std::move(history));
+    return WithReading(LoadChain(saved), std::move(reading), std::move(history));
   });
   // Values that are each valid can still make no density together.
   if (absl::IsInternal(model.status())) return absl::DataLossError(model.status().message());

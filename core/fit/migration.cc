@@ -92,7 +92,9 @@ Record StackOfNumbers(Record& model, bool has_features) {
 
 }  // namespace
 
-bool NeedsMigration(const Record& record) { return !RecordReader(record).Has("stack"); }
+bool NeedsMigration(const Record& record) {
+  return !RecordReader(record).Has("stack") && !RecordReader(record).Has("links");
+}
 
 Record Migrated(const Record& record) {
   const RecordReader saved(record);

@@ -7,24 +7,16 @@
 #include "core/api/guarded.h"
 #include "core/data/cells.h"
 #include "core/data/errors.h"
+#include "core/joint/joint_model.h"
 #include "core/reading/non_data_rows.h"
 #include "core/text/dates.h"
 
 namespace gpserve {
 namespace {
 
-// The columns that a model reads of each row.
-std::vector<std::string> InputsOf(const InputSpace& inputs) {
-  const RowContextReader& row_contexts = inputs.row_contexts();
-  std::vector<std::string> names = row_contexts.group_columns;
-  names.insert(names.end(), {row_contexts.time, row_contexts.exposure});
-  for (size_t k = 0; k < inputs.encoder().columns(); ++k)
-    names.push_back(inputs.encoder().name_of_column(k));
-  return names;
-}
-
 // A model that was stored without its reading knows only which of its columns are numbers.
-Reading GuessReading(const Predictive& model, const std::string& target) {
+Reading GuessReading(const ChainLink& only) {
+  const Predictive& model = *only.alone;
   Reading reading;
   const auto add = [&](const std::string& name, bool categorical) {
     if (std::ranges::count(reading.names, name) > 0) return;
@@ -34,7 +26,7 @@ Reading GuessReading(const Predictive& model, const std::string& target) {
   const Encoder& encoder = model.inputs().encoder();
   for (size_t k = 0; k < encoder.columns(); ++k)
     add(encoder.name_of_column(k), encoder.is_categorical(k));
-  add(target, model.classes() != nullptr);
+  add(only.target, model.classes() != nullptr);
   return reading;
 }
 
@@ -122,48 +114,55 @@ absl::Status ReadRanges(const Reading& reading, Notation notation,
 
 class ReadingModel final : public Model {
  public:
-  ReadingModel(std::shared_ptr<const Predictive> inner, std::string target,
-               std::optional<Reading> stored, std::optional<Record> history)
-      : inner_(std::move(inner)),
-        target_(std::move(target)),
+  ReadingModel(Chain chain, const Reading& all, std::optional<Reading> stored,
+               std::optional<Record> history)
+      : targets_(TargetsOf(chain)),
+        joint_(std::move(chain), all.Only(targets_)),
+        inner_(targets_.size() > 1 ? static_cast<const Model*>(&joint_) : &first()),
         stored_(std::move(stored)),
         history_(std::move(history)) {
-    const Reading all = stored_ ? *stored_ : GuessReading(*inner_, target_);
-    std::vector<std::string> names = InputsOf(inner_->inputs());
+    std::vector<std::string> names = joint_.Inputs();
     of_inputs_ = all.Only(names);
-    names.push_back(inner_->inputs().row_contexts().count);
+    names.push_back(first().inputs().row_contexts().count);
     of_observations_ = all.Only(names);
-    names.insert(names.end(), {target_, inner_->inputs().row_contexts().censored});
+    names.insert(names.end(), targets_.begin(), targets_.end());
+    names.push_back(first().inputs().row_contexts().censored);
     of_outcomes_ = all.Only(names);
   }
 
   Signature signature() const override {
     Signature names = inner_->signature();
-    names.target = target_;
+    if (targets_.size() == 1) names.target = targets_.front();
     return names;
   }
 
   absl::StatusOr<ClassAnswer> PredictProba(const Table& rows,
                                            const ClassQuery& query) const override {
-    return AfterReading(of_inputs_, rows, query.first_row,
-                        [&](const Table& read) { return inner_->PredictProba(read, query); });
+    return AfterReading(of_inputs_, rows, query.first_row, [&](const Table& read) {
+      return WithEvent(inner_->PredictProba(read, query), read,
+                       {.first_row = query.first_row, .event = query.event});
+    });
   }
 
   absl::StatusOr<DensityAnswer> ConditionalDensity(const Table& rows,
                                                    const DensityQuery& query) const override {
-    if (!query.y_from_table || inner_->classes() != nullptr)
-      return AfterReading(of_inputs_, rows, query.first_row, [&](const Table& read) {
-        return inner_->ConditionalDensity(read, query);
-      });
-    if (!query.y.empty())
-      return absl::InvalidArgumentError("give y, or y_from_table, but not both");
-    return AfterReading(of_outcomes_, rows, query.first_row,
-                        [&](const Table& read) -> absl::StatusOr<DensityAnswer> {
-                          GPSERVE_ASSIGN_OR_RETURN(const Column* target, read.Find(target_));
-                          DensityQuery with_y = query;
-                          with_y.y = target->numbers;
-                          return inner_->ConditionalDensity(read, with_y);
-                        });
+    const bool several = targets_.size() > 1;
+    const bool takes_y = query.y_from_table && (several || first().classes() == nullptr);
+    GPSERVE_RETURN_IF_ERROR(Enforce({
+        {takes_y && !query.y.empty(), "give y, or y_from_table, but not both"},
+        {!several && !query.given.empty(),
+         "given is only for a model of several targets; leave it out"},
+    }));
+    const Reading& reading = takes_y || !query.given.empty() ? of_outcomes_ : of_inputs_;
+    return AfterReading(
+        reading, rows, query.first_row, [&](const Table& read) -> absl::StatusOr<DensityAnswer> {
+          if (!takes_y || several)
+            return WithEvent(inner_->ConditionalDensity(read, query), read, query);
+          GPSERVE_ASSIGN_OR_RETURN(const Column* target, read.Find(targets_.front()));
+          DensityQuery with_y = query;
+          with_y.y = target->numbers;
+          return WithEvent(inner_->ConditionalDensity(read, with_y), read, query);
+        });
   }
 
   absl::StatusOr<SuggestAnswer> Suggest(const Table& candidates,
@@ -176,15 +175,18 @@ class ReadingModel final : public Model {
           SuggestQuery own = query;
           own.pending = pending.columns();
           GPSERVE_RETURN_IF_ERROR(ReadRanges(of_inputs_, candidates.notation(), own.ranges));
-          GPSERVE_ASSIGN_OR_RETURN(SuggestAnswer answer, inner_->Suggest(read, own));
+          GPSERVE_ASSIGN_OR_RETURN(
+              SuggestAnswer answer,
+              Asked(!query.goals.empty() || !query.require.empty()).Suggest(read, own));
           for (Column& column : answer.settings) WriteAnyDates(column);
           return answer;
         });
   }
 
   absl::StatusOr<Explanation> Explain(const Table& rows, const ExplainQuery& query) const override {
-    return AfterReading(of_inputs_, rows, query.first_row,
-                        [&](const Table& read) { return inner_->Explain(read, query); });
+    return AfterReading(of_inputs_, rows, query.first_row, [&](const Table& read) {
+      return Asked(!query.target.empty()).Explain(read, query);
+    });
   }
 
   absl::StatusOr<std::vector<double>> LogScores(const Table& rows,
@@ -217,7 +219,7 @@ class ReadingModel final : public Model {
     Reading reading = of_outcomes_;
     EvaluationQuery own = query;
     if (!own.by.empty()) own.by = reading.Include(own.by);
-    GPSERVE_ASSIGN_OR_RETURN(auto evaluator, inner_->Evaluate(own));
+    GPSERVE_ASSIGN_OR_RETURN(auto evaluator, Asked(!query.target.empty()).Evaluate(own));
     return std::make_unique<ReadingJudge<Evaluator>>(
         std::move(reading), std::make_unique<SumsSkipper>(std::move(evaluator)));
   }
@@ -237,8 +239,11 @@ class ReadingModel final : public Model {
       GPSERVE_ASSIGN_OR_RETURN(Table read, of_outcomes_.Apply(rows, first_row));
       std::vector<Column> columns = std::move(read).TakeColumns();
       for (Column& column : columns) {
-        if (column.name == target_ && inner_->classes() != nullptr) Label(column);
-        if (!column.name.empty() && column.name == inner_->inputs().row_contexts().censored)
+        for (const ChainLink& link : joint_.chain()) {
+          if (column.name == link.target && link.alone->classes() != nullptr)
+            Label(*link.alone->classes(), column);
+        }
+        if (!column.name.empty() && column.name == first().inputs().row_contexts().censored)
           column = AsFlags(column);
       }
       return Table::Create(std::move(columns), rows.rows());
@@ -248,6 +253,18 @@ class ReadingModel final : public Model {
   Record Save() const override { return WithOwnParts(inner_->Save()); }
 
  private:
+  const Predictive& first() const { return *joint_.chain().front().alone; }
+  // Only the chain knows the targets by name.
+  const Model& Asked(bool names_targets) const { return names_targets ? joint_ : *inner_; }
+
+  template <typename Answer>
+  absl::StatusOr<Answer> WithEvent(absl::StatusOr<Answer> answer, const Table& read,
+                                   const DensityQuery& query) const {
+    if (!answer.ok() || query.event.empty()) return answer;
+    GPSERVE_ASSIGN_OR_RETURN(answer->event_probability, joint_.EventProbabilities(read, query));
+    return answer;
+  }
+
   Record WithOwnParts(Record record) const {
     Put(record, "reading", stored_);
     if (history_) record.children["history"] = {*history_};
@@ -264,8 +281,7 @@ class ReadingModel final : public Model {
   }
 
   // One that is not a class becomes empty.
-  void Label(Column& column) const {
-    const Categories& classes = *inner_->classes();
+  static void Label(const Categories& classes, Column& column) {
     Column labels{column.name};
     for (const double code : classes.Codes(column))
       labels.text.push_back(code >= 0 ? classes.labels()[static_cast<size_t>(code)] : "");
@@ -282,21 +298,22 @@ class ReadingModel final : public Model {
       column.text.push_back(FormatDate(days));
   }
 
-  std::shared_ptr<const Predictive> inner_;
-  std::string target_;
+  std::vector<std::string> targets_;
+  JointModel joint_;
+  const Model* inner_;  // that, or its only link
   std::optional<Reading> stored_;
   std::optional<Record> history_;
   Reading of_inputs_;
   Reading of_observations_;  // those, and any counts
-  Reading of_outcomes_;      // those, the target, and any marks of censoring
+  Reading of_outcomes_;      // those, the targets, and any marks of censoring
 };
 
 }  // namespace
 
-std::shared_ptr<const Model> WithReading(std::shared_ptr<const Predictive> inner,
-                                         const std::string& target, std::optional<Reading> reading,
+std::shared_ptr<const Model> WithReading(Chain chain, std::optional<Reading> reading,
                                          std::optional<Record> history) {
-  return std::make_shared<ReadingModel>(std::move(inner), target, std::move(reading),
+  const Reading all = reading ? *reading : GuessReading(chain.front());
+  return std::make_shared<ReadingModel>(std::move(chain), all, std::move(reading),
                                         std::move(history));
 }
 

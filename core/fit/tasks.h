@@ -13,8 +13,13 @@ namespace gpserve {
 std::shared_ptr<const Predictive> FitClasses(Prepared& prepared, FitContext context);
 std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext context);
 
-// Their last step. It writes what the report says into the summary, and returns the model's view of
-// its inputs.
+// One of those, and then the relevance of the columns. `stated` are the options before they were
+// prepared.
+std::shared_ptr<const Predictive> FitPrepared(Prepared& prepared, const FitOptions& stated,
+                                              Job& job, WarmStart* warm_start = nullptr);
+
+// The last step of the first two. It writes what the report says into the summary, and returns the
+// model's view of its inputs.
 InputSpace Conclude(const Report& report, RepeatMemory memory, FitContext context,
                     Prepared& prepared);
 

@@ -5,6 +5,7 @@
 
 #include "core/api/guarded.h"
 #include "core/data/errors.h"
+#include "core/predict/acquisition.h"
 #include "core/predict/recalibration_fit.h"
 
 namespace gpserve {
@@ -54,7 +55,22 @@ Signature Predictive::signature() const {
   if (classes() != nullptr) names.classes = classes()->labels();
   for (size_t k = 0; k < inputs().encoder().columns(); ++k)
     names.predictors.push_back(inputs().encoder().name_of_column(k));
+  names.has_joint_samples = inputs().information().has_value();
   return names;
+}
+
+absl::StatusOr<SuggestAnswer> Predictive::Suggest(const Table& candidates,
+                                                  const SuggestQuery& query) const {
+  return Guarded([&]() -> absl::StatusOr<SuggestAnswer> {
+    GPSERVE_ASSIGN_OR_RETURN(auto objective, ObjectiveOf(query.goal, query.label));
+    const Aim aim{std::move(objective), &inputs(), inputs().sample(), query.goal};
+    return SuggestFrom({&aim, 1}, candidates, query);
+  });
+}
+
+std::vector<Loading> Predictive::LoadingsOf(const InputBlock& row, double /*group*/) const {
+  std::call_once(levered_, [this] { leverage_.emplace(inputs()); });
+  return leverage_->LoadingsAt(row.Means());
 }
 
 const Predictive::Reference& Predictive::reference() const {

@@ -1,21 +1,37 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "core/api/summary.h"
+#include "core/insight/leverage.h"
 #include "core/model/model.h"
 #include "core/predict/input_space.h"
+#include "core/predict/objective.h"
 
 namespace gpserve {
 
-// What every model does alike, given its answers about rows of features: it explains them, is
-// judged by segment, and watches for drift.
+// One row's distribution of its target: of a number, or of the index of a class.
+class Univariate {
+ public:
+  virtual ~Univariate() = default;
+
+  virtual double Quantile(double level) const = 0;
+  virtual double LogScore(double y) const = 0;
+  // The probabilities of less than y, and of no more than y.
+  virtual Interval CdfAround(double y) const = 0;
+};
+
+// What every model of one target does alike, given its answers about rows of features: it explains
+// them, is judged by segment, and watches for drift.
 class Predictive : public Model {
  public:
   // It leaves the target's name to the model that reads the rows.
   Signature signature() const final;
+  absl::StatusOr<SuggestAnswer> Suggest(const Table& candidates,
+                                        const SuggestQuery& query) const final;
   absl::StatusOr<Explanation> Explain(const Table& rows, const ExplainQuery& query) const final;
   absl::StatusOr<std::unique_ptr<Evaluator>> Evaluate(const EvaluationQuery& query) const final;
   absl::StatusOr<std::unique_ptr<DriftMonitor>> WatchDrift(
@@ -42,6 +58,23 @@ class Predictive : public Model {
   // else of the target.
   virtual Matrix Bands(const InputBlock& block, double mass) const = 0;
 
+  // Calls visit(index in the block, distribution) for each row.
+  using Visitor = absl::FunctionRef<void(size_t, const Univariate&)>;
+  virtual void ForEachUnivariate(const InputBlock& block, Visitor visit) const = 0;
+  // Each row's target, or the index of its class; or NaN if it has none.
+  virtual absl::StatusOr<std::vector<double>> Targets(const Table& rows,
+                                                      uint64_t first_row) const = 0;
+  // For each row, all of a RowScore but the scores.
+  absl::StatusOr<std::vector<RowScore>> Unscored(const Table& rows, uint64_t first_row) const;
+
+  // Those of the normal score of a block's one row, on what it shares with other rows. `group` is
+  // as for a structural model. The inputs must have their information.
+  virtual std::vector<Loading> LoadingsOf(const InputBlock& row, double group) const;
+
+  // What guides experiments. A classifier's is about one class, and may have none for learning.
+  virtual absl::StatusOr<std::unique_ptr<Objective>> ObjectiveOf(
+      Goal goal, const std::string& label) const = 0;
+
   // The stored sample of the training rows, with what the model says of them.
   struct Reference {
     InputBlock rows;
@@ -56,12 +89,7 @@ class Predictive : public Model {
   InputBlock Background() const;
 
  private:
-  // Each row's target, or the index of its class; or NaN if it has none.
-  virtual absl::StatusOr<std::vector<double>> Targets(const Table& rows,
-                                                      uint64_t first_row) const = 0;
-  // For each row, all of a RowScore but the scores.
-  absl::StatusOr<std::vector<RowScore>> Unscored(const Table& rows, uint64_t first_row) const;
-  // Fills in those.
+  // Fills in the scores.
   virtual absl::Status Score(const Table& rows, uint64_t first_row,
                              std::vector<RowScore>& scores) const = 0;
   // Its record is that of the recalibration alone. All the rows have a target.
@@ -73,7 +101,14 @@ class Predictive : public Model {
 
   mutable std::once_flag referenced_;
   mutable Reference reference_;
+  mutable std::once_flag levered_;
+  mutable std::optional<Leverage> leverage_;
 };
+
+// Scores all the rows, and those of each value of a column, with evaluators from `factory`. The
+// inputs say whether numbers in that column may be cut into ranges.
+std::unique_ptr<Evaluator> BySegment(const std::string& by, const InputSpace& inputs,
+                                     std::function<std::unique_ptr<Evaluator>()> factory);
 
 // The index of a class, or an error that names the nearest.
 absl::StatusOr<Index> FindClass(const Categories& classes, const std::string& label);

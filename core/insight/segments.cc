@@ -101,7 +101,8 @@ class SegmentedEvaluator final : public Evaluator {
     for (const auto& [key, segment] : surveying_ ? of_waiting : segments_) {
       // One whose rows all lack a target has no scores.
       if (const auto own = segment->Result(); own.ok())
-        evaluation.segments.push_back({key.second, own->rows, own->scores, own->baseline});
+        evaluation.segments.push_back(
+            {key.second, own->rows, own->scores, own->baseline, own->targets});
     }
     return evaluation;
   }
@@ -147,12 +148,16 @@ bool HasNamedValues(const InputSpace& inputs, const std::string& column) {
 
 }  // namespace
 
+std::unique_ptr<Evaluator> BySegment(const std::string& by, const InputSpace& inputs,
+                                     std::function<std::unique_ptr<Evaluator>()> factory) {
+  return std::make_unique<SegmentedEvaluator>(by, !HasNamedValues(inputs, by), std::move(factory));
+}
+
 absl::StatusOr<std::unique_ptr<Evaluator>> Predictive::Evaluate(
     const EvaluationQuery& query) const {
   auto whole = EvaluateAll(query);
   if (!whole.ok() || query.by.empty()) return whole;
-  return std::make_unique<SegmentedEvaluator>(query.by, !HasNamedValues(inputs(), query.by),
-                                              [this, query] { return *EvaluateAll(query); });
+  return BySegment(query.by, inputs(), [this, query] { return *EvaluateAll(query); });
 }
 
 }  // namespace gpserve

@@ -47,20 +47,31 @@ InputSpace Read(RecordReader saved) {
     RecordReader::Require(landmarks.sample.rows() > 0, "sample");
     training_sample = TrainingSample::Load(saved.Child("witnesses"), landmarks.sample.rows());
   }
-  return {std::move(encoder), std::move(landmarks),
-          RowContextReader::Load(saved.Child("occasions")), std::move(training_sample),
-          saved.Has("repeats") ? RepeatMemory(saved.Child("repeats")) : RepeatMemory()};
+  std::optional<Information> information;
+  if (saved.Has("information")) {
+    const RecordReader own = saved.Child("information");
+    information = {own.Positive("observations"), own.Positive("signal_to_noise")};
+    RecordReader::Require(training_sample.has_value(), "witnesses");
+  }
+  return {std::move(encoder),
+          std::move(landmarks),
+          RowContextReader::Load(saved.Child("occasions")),
+          std::move(training_sample),
+          saved.Has("repeats") ? RepeatMemory(saved.Child("repeats")) : RepeatMemory(),
+          information};
 }
 
 }  // namespace
 
 InputSpace::InputSpace(Encoder encoder, Landmarks landmarks, RowContextReader row_contexts,
-                       std::optional<TrainingSample> training_sample, RepeatMemory memory)
+                       std::optional<TrainingSample> training_sample, RepeatMemory memory,
+                       std::optional<Information> information)
     : encoder_(std::move(encoder)),
       landmarks_(std::move(landmarks)),
       row_contexts_(std::move(row_contexts)),
       training_sample_(std::move(training_sample)),
       memory_(std::move(memory)),
+      information_(information),
       scaled_by_feature_(
           PaddedCopy<float>((landmarks_.points * landmarks_.scale.asDiagonal()).transpose())) {}
 
@@ -70,7 +81,8 @@ Record InputSpace::Save() const {
   return RecordOf("sample", landmarks_.sample, "encoder", encoder_, "landmarks", landmarks_.points,
                   "donors", landmarks_.donors, "scale", landmarks_.scale, "scale_for_levels",
                   landmarks_.scale_for_levels, "occasions", row_contexts_, "witnesses",
-                  training_sample_, "repeats", memory_.empty() ? nullptr : &memory_);
+                  training_sample_, "repeats", memory_.empty() ? nullptr : &memory_, "information",
+                  information_);
 }
 
 absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(

@@ -10,11 +10,22 @@
 
 namespace gpserve {
 
+// How much a training table told its model.
+struct Information {
+  double observations = 1;
+  double signal_to_noise = 0;  // a ratio of variances
+
+  Record Save() const {
+    return RecordOf("observations", observations, "signal_to_noise", signal_to_noise);
+  }
+};
+
 // How a model sees the rows that it is asked about.
 class InputSpace {
  public:
   InputSpace(Encoder encoder, Landmarks landmarks, RowContextReader row_contexts,
-             std::optional<TrainingSample> training_sample, RepeatMemory memory);
+             std::optional<TrainingSample> training_sample, RepeatMemory memory,
+             std::optional<Information> information);
   explicit InputSpace(RecordReader saved);
   Record Save() const;
 
@@ -24,6 +35,9 @@ class InputSpace {
   const Encoder& encoder() const { return encoder_; }
   const Eigen::RowVectorXf& scale() const { return landmarks_.scale; }
   const std::optional<TrainingSample>& training_sample() const { return training_sample_; }
+  bool remembers_rows() const { return !memory_.empty(); }
+  // A model from before samples were joint has none.
+  const std::optional<Information>& information() const { return information_; }
   // Random training rows, to which the sample belong.
   Features sample() const {
     return landmarks_.sample.rows() > 0 ? Features(landmarks_.sample)
@@ -49,6 +63,7 @@ class InputSpace {
   std::optional<TrainingSample> training_sample_;
 
   RepeatMemory memory_;
+  std::optional<Information> information_;
   FloatMatrix scaled_by_feature_;
 };
 

@@ -16,13 +16,6 @@ absl::Status CheckBand(double band) {
   return Enforce({{!in_range, "band must lie between 0 and 1, such as 0.9"}});
 }
 
-absl::Status CheckAnswerSize(size_t rows, size_t values_per_row) {
-  if (rows * values_per_row <= limits::kAnswerValues) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrFormat(
-      "an answer of %d values is over the limit of %d; ask about fewer rows at a time",
-      rows * values_per_row, limits::kAnswerValues));
-}
-
 absl::Status CheckValues(const DensityQuery& query, size_t rows) {
   if (!query.y.empty() && query.y.size() != rows) {
     return absl::InvalidArgumentError(
@@ -48,6 +41,17 @@ size_t RowsAskedAbout(const Table& table, size_t values_of_y) {
   return std::max<size_t>(values_of_y, 1);
 }
 
+DensityQuery DensityQuery::OrUsual() const {
+  DensityQuery query = *this;
+  if (!moments && quantiles.empty() && y.empty() && !y_from_table && grid.empty() &&
+      grid_points == 0 && samples == 0 && !novelty && !latent && function_draws == 0 &&
+      event.empty()) {
+    query.moments = query.novelty = true;
+    query.quantiles = {0.05, 0.5, 0.95};
+  }
+  return query;
+}
+
 size_t ValuesPerRow(const ClassQuery& query, size_t classes) {
   return classes * (query.band > 0 ? 4 : 2);
 }
@@ -59,6 +63,13 @@ size_t ValuesPerRow(const DensityQuery& query) {
   return 3 + within(query.quantiles.size(), limits::kQuantiles) +
          within(query.samples, limits::kSamples) +
          within(query.function_draws, limits::kFunctionDraws) + (points * (query.band > 0 ? 6 : 4));
+}
+
+absl::Status CheckAnswerSize(size_t rows, size_t values_per_row) {
+  if (rows * values_per_row <= limits::kAnswerValues) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrFormat(
+      "an answer of %d values is over the limit of %d; ask about fewer rows at a time",
+      rows * values_per_row, limits::kAnswerValues));
 }
 
 absl::Status CheckQuery(const ClassQuery& query, size_t rows, size_t classes) {

@@ -4,6 +4,7 @@
 
 #include "core/api/guarded.h"
 #include "core/data/errors.h"
+#include "core/joint/class_univariate.h"
 #include "core/math/special.h"
 #include "core/models/classifier/classifier.h"
 #include "core/predict/objective.h"
@@ -208,19 +209,25 @@ class ClassifierModel final : public Predictive {
         "task density");
   }
 
-  absl::StatusOr<SuggestAnswer> Suggest(const Table& candidates,
-                                        const SuggestQuery& query) const override {
+  void ForEachUnivariate(const InputBlock& block, Visitor visit) const override {
+    const Matrix log_probabilities = parts_.LogProbabilities(block);
+    for (size_t i = 0; i < block.rows(); ++i)
+      visit(i, ClassUnivariate(SpanOf(log_probabilities.row(static_cast<Index>(i)))));
+  }
+
+  absl::StatusOr<std::unique_ptr<Objective>> ObjectiveOf(Goal goal,
+                                                         const std::string& label) const override {
     const Classifier* gp = GpOf(parts_.stack);
     if (gp == nullptr) return NoPredictors();
-    if (IsSearch(query.goal) && query.label.empty()) {
+    if (IsSearch(goal) && label.empty()) {
       return absl::InvalidArgumentError(
           "a classifier maximises or minimises the probability of a class; give its label, such "
           "as " +
           Quoted(parts_.labels.labels().back()));
     }
-    GPSERVE_ASSIGN_OR_RETURN(const Index label,
-                             IsSearch(query.goal) ? FindClass(parts_.labels, query.label) : 0);
-    return SuggestFrom(*gp->ObjectiveOf(label), inputs(), candidates, query);
+    GPSERVE_ASSIGN_OR_RETURN(const Index index,
+                             IsSearch(goal) ? FindClass(parts_.labels, label) : 0);
+    return gp->ObjectiveOf(index);
   }
 
   absl::StatusOr<std::vector<double>> LogScores(const Table& rows,
@@ -273,6 +280,7 @@ class ClassifierModel final : public Predictive {
     if (const auto& shares = parts_.stack.baseline().frequencies();
         shares.size() == 2 && shares[0] < shares[1] && query.positive.empty() && !query.threshold)
       labelling.positive = 0;
+    GPSERVE_RETURN_IF_ERROR(labelling.TakeCosts(query.miss_cost, query.alarm_cost));
     if (!query.quantiles.empty())
       return absl::InvalidArgumentError("quantiles are only for a numeric target; leave them out");
     // Segments may be many, so each keeps fewer scores.

@@ -5,6 +5,7 @@
 
 #include "core/api/guarded.h"
 #include "core/data/errors.h"
+#include "core/joint/copula.h"
 #include "core/math/special.h"
 #include "core/models/density/density_band.h"
 #include "core/models/density/density_model.h"
@@ -70,8 +71,11 @@ class ServedFunction final : public LatentFunction {
 // Gathers what a query asks about each row's distribution, and nothing else.
 class DensityAnswers {
  public:
-  DensityAnswers(const DensityModel& model, const DensityQuery& query)
-      : model_(model), shape_(model.parts().stack.baseline().shape), query_(query) {}
+  DensityAnswers(const DensityModel& model, const Table& rows, const DensityQuery& query)
+      : model_(model),
+        shape_(model.parts().stack.baseline().shape),
+        query_(query),
+        copula_(model, rows, query) {}
 
   absl::StatusOr<DensityAnswer> About(const Table& rows) && {
     const size_t count = RowsAskedAbout(rows, query_.y.size());
@@ -115,7 +119,8 @@ class DensityAnswers {
   void AddRow(const InputBlock& block, size_t i, const Distribution& distribution) {
     Supervisor::Checkpoint();
     if (query_.novelty) answer_.novelty.push_back(block.novelty[i]);
-    AddSummaries(block.first + i, distribution);
+    AddSummaries(distribution);
+    if (query_.samples > 0) AddSamples(copula_.LevelsOf(block, i), distribution);
     // Without predictors, one band serves every row.
     if (query_.band > 0 && !(band_ && DensityBand::IsPlain(block)))
       band_.emplace(model_, block.Rows(i, 1), query_.band);
@@ -131,7 +136,7 @@ class DensityAnswers {
     }
   }
 
-  void AddSummaries(size_t row, const Distribution& distribution) {
+  void AddSummaries(const Distribution& distribution) {
     if (query_.moments) {
       const auto [mean, variance] = distribution.StandardisedMoments();
       answer_.mean.push_back(distribution.shape().Restore(mean));
@@ -140,11 +145,12 @@ class DensityAnswers {
     for (auto& [level, value] : answer_.quantiles) value.push_back(distribution.Quantile(level));
     for (auto& [value, probability] : answer_.masses)
       probability.push_back(distribution.Probability(value));
-    if (query_.samples == 0) return;
-    Random random(query_.seed, query_.first_row + row);
-    for (size_t k = 0; double& sample : answer_.samples.emplace_back(query_.samples)) {
+  }
+
+  void AddSamples(std::vector<double> levels, const Distribution& distribution) {
+    for (size_t k = 0; double& sample : answer_.samples.emplace_back(std::move(levels))) {
       if (++k % 4096 == 0) Supervisor::Checkpoint();
-      sample = distribution.Quantile(random.Uniform());
+      sample = distribution.Quantile(sample);
     }
   }
 
@@ -164,26 +170,16 @@ class DensityAnswers {
   const DensityModel& model_;
   const TargetShape& shape_;
   const DensityQuery& query_;
+  Copula copula_;
   std::optional<DensityBand> band_;  // of the current row
   DensityAnswer answer_;
 };
-
-bool AsksForNothing(const DensityQuery& query) {
-  return !query.moments && query.quantiles.empty() && query.y.empty() && query.grid.empty() &&
-         query.grid_points == 0 && query.samples == 0 && !query.novelty && !query.latent &&
-         query.function_draws == 0;
-}
 
 }  // namespace
 
 absl::StatusOr<DensityAnswer> DensityModel::ConditionalDensity(const Table& rows,
                                                                const DensityQuery& query) const {
-  if (!AsksForNothing(query))
-    return Guarded([&] { return DensityAnswers(*this, query).About(rows); });
-  DensityQuery usual = query;
-  usual.moments = usual.novelty = true;
-  usual.quantiles = {0.05, 0.5, 0.95};
-  return ConditionalDensity(rows, usual);
+  return Guarded([&] { return DensityAnswers(*this, rows, query.OrUsual()).About(rows); });
 }
 
 }  // namespace gpserve

@@ -45,6 +45,26 @@ class DensityEvaluator final : public TallyingEvaluator<DensityTally> {
   const DensityModel& model_;
 };
 
+class NumberUnivariate final : public Univariate {
+ public:
+  explicit NumberUnivariate(const Distribution& distribution) : distribution_(distribution) {}
+
+  double Quantile(double level) const override { return distribution_.Quantile(level); }
+  double LogScore(double y) const override { return distribution_.LogScore(y); }
+
+  Interval CdfAround(double y) const override {
+    const TargetShape& shape = distribution_.shape();
+    const double up_to = distribution_.Cdf(y);
+    if (!shape.discrete) return {std::max(up_to - distribution_.Probability(y), 0.0), up_to};
+    const double step = shape.lattice.step;
+    const bool is_point = std::abs(shape.lattice.Nearest(y) - y) < 0.02 * step;
+    return {is_point ? distribution_.Cdf(y - (step / 2)) : up_to, up_to};
+  }
+
+ private:
+  const Distribution& distribution_;
+};
+
 // The baseline of a regression is one too, but of no features.
 bool IsGpRegression(const ConditionalDistribution& model, Index dimensions) {
   const LatentFunction* function = model.estimator->latent_function();
@@ -132,6 +152,32 @@ void DensityModel::ForEachAsFitted(const InputBlock& block,
   ForEachRun(block, [&](size_t first, const InputBlock& run) {
     ForEachMixture(run, [&](size_t i, const Distribution& each) { with_repeats(first + i, each); });
   });
+}
+
+void DensityModel::ForEachUnivariate(const InputBlock& block, Visitor visit) const {
+  ForEachRow(block, [&](size_t i, const Distribution& each) { visit(i, NumberUnivariate(each)); });
+}
+
+// A structural model knows what rows share, also where other members give their distributions.
+std::vector<Loading> DensityModel::LoadingsOf(const InputBlock& row, double group) const {
+  const RowContextReader& reader = inputs().row_contexts();
+  const RowContext& context = row.row_context(0);
+  std::vector<Loading> loadings;
+  double weight = -1;
+  for (const auto& member : parts_.stack.members) {
+    if (member.weight(context.kind) <= weight || !(reader.timed() || reader.groups)) continue;
+    const ConditionalDistribution& model = member.model;
+    FloatMatrix x = member.Seeing(row, std::mem_fn(&InputBlock::Means));
+    if (model.rate) {
+      x.conservativeResize(1, x.cols() + 1);
+      x(0, x.cols() - 1) = model.rate->FeatureOf(context);
+    }
+    std::vector<Loading> own = model.estimator->LoadingsAt(x, context, group, model.shape);
+    if (own.empty()) continue;
+    loadings = std::move(own);
+    weight = member.weight(context.kind);
+  }
+  return loadings.empty() ? Predictive::LoadingsOf(row, group) : loadings;
 }
 
 absl::StatusOr<std::vector<double>> DensityModel::Targets(const Table& rows,
@@ -236,28 +282,26 @@ const ConditionalDistribution& DensityModel::Surrogate() const {
       "censoring"));
 }
 
-absl::StatusOr<SuggestAnswer> DensityModel::Suggest(const Table& candidates,
-                                                    const SuggestQuery& query) const {
+absl::StatusOr<std::unique_ptr<Objective>> DensityModel::ObjectiveOf(
+    Goal /*goal*/, const std::string& label) const {
   if (parts_.inputs.dimensions() == 0) return NoPredictors();
-  if (!query.label.empty())
+  if (!label.empty())
     return absl::InvalidArgumentError("label is only for a classifier; leave it out");
-  return Guarded([&] {
-    const ConditionalDistribution& conditional = Surrogate();
-    TargetShape units = conditional.shape;
-    if (const std::optional<Recalibration>& own = parts_.recalibration) {
-      units = units.Scaled(own->slope);
-      units.centre += own->shift;
-    }
-    return SuggestFrom(*Objective::Of(*conditional.estimator->latent_function(), units),
-                       parts_.inputs, candidates, query);
-  });
+  const ConditionalDistribution& conditional = Surrogate();
+  TargetShape units = conditional.shape;
+  if (const std::optional<Recalibration>& own = parts_.recalibration) {
+    units = units.Scaled(own->slope);
+    units.centre += own->shift;
+  }
+  units.bounds = parts_.stack.baseline().shape.bounds;
+  return Objective::Of(*conditional.estimator->latent_function(), std::move(units));
 }
 
 absl::StatusOr<std::unique_ptr<Evaluator>> DensityModel::EvaluateAll(
     const EvaluationQuery& query) const {
-  if (query.threshold || !query.positive.empty())
+  if (query.IsAboutClasses())
     return absl::InvalidArgumentError(
-        "a threshold and a positive class are only for a classifier; leave them out");
+        "a threshold, a positive class and costs are only for a classifier; leave them out");
   GPSERVE_RETURN_IF_ERROR(CheckLimit("quantiles", query.quantiles.size(), limits::kQuantiles));
   if (!std::ranges::all_of(query.quantiles, [](double level) { return level > 0 && level < 1; }))
     return absl::InvalidArgumentError("each quantile's level must lie strictly between 0 and 1");

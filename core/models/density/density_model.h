@@ -34,8 +34,6 @@ class DensityModel final : public Predictive {
                                            const ClassQuery& query) const override;
   absl::StatusOr<DensityAnswer> ConditionalDensity(const Table& rows,
                                                    const DensityQuery& query) const override;
-  absl::StatusOr<SuggestAnswer> Suggest(const Table& candidates,
-                                        const SuggestQuery& query) const override;
   absl::StatusOr<std::vector<double>> LogScores(const Table& rows,
                                                 uint64_t first_row) const override;
   Record Save() const override;
@@ -45,6 +43,12 @@ class DensityModel final : public Predictive {
   Matrix Answers(const InputBlock& block, std::optional<double> level) const override;
 
   Matrix Bands(const InputBlock& block, double mass) const override;
+
+  void ForEachUnivariate(const InputBlock& block, Visitor visit) const override;
+  absl::StatusOr<std::vector<double>> Targets(const Table& rows, uint64_t first_row) const override;
+  std::vector<Loading> LoadingsOf(const InputBlock& row, double group) const override;
+  absl::StatusOr<std::unique_ptr<Objective>> ObjectiveOf(Goal goal,
+                                                         const std::string& label) const override;
 
   const Parts& parts() const { return parts_; }
   // Its GP regression, if it is one; or else null.
@@ -65,7 +69,6 @@ class DensityModel final : public Predictive {
       absl::FunctionRef<void(const Distribution&, double, bool)> visit) const;
 
  private:
-  absl::StatusOr<std::vector<double>> Targets(const Table& rows, uint64_t first_row) const override;
   absl::StatusOr<Calibrated> Recalibrate(const Table& rows,
                                          const std::vector<RowScore>& unscored) const override;
   absl::Status Score(const Table& rows, uint64_t first_row,

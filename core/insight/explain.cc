@@ -140,6 +140,18 @@ void ShareRemainder(const InputBlock& row, const Eigen::RowVectorXf& scale,
   if (shares.any()) effects += remainder * shares / shares.sum();
 }
 
+// Ties go to the earlier column.
+void AddReasons(const std::vector<MixedRows::Source>& columns, const Vector& effects,
+                std::vector<MainReason>& reasons) {
+  const std::vector<Index> order = OrderOf(Vector(-effects.cwiseAbs()));
+  for (size_t rank = 0; MainReason & reason : reasons) {
+    const double effect = rank < order.size() ? effects[order[rank]] : 0;
+    reason.column.push_back(effect == 0 ? "" : columns[static_cast<size_t>(order[rank])].name);
+    reason.effect.push_back(effect);
+    ++rank;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Explanation> Predictive::Explain(const Table& rows,
@@ -154,6 +166,7 @@ absl::StatusOr<Explanation> Predictive::Explain(const Table& rows,
         all.background_shares.transpose().lazyProduct(Answers(Background(), query.quantile));
 
     Explanation explanation;
+    explanation.reasons.resize(std::min(query.top, std::max<size_t>(shapley.columns().size(), 1)));
     const auto explain = [&](const InputBlock& row) {
       const Eigen::RowVectorXd answers = Answers(row, query.quantile);
       const Index output = stated.value_or(std::ranges::max_element(answers) - answers.begin());
@@ -172,6 +185,7 @@ absl::StatusOr<Explanation> Predictive::Explain(const Table& rows,
         explanation.label.push_back(classes()->labels()[static_cast<size_t>(output)]);
       explanation.answer.push_back(answers[output]);
       explanation.base.push_back(bases[output]);
+      if (query.top > 0) return AddReasons(shapley.columns(), effects, explanation.reasons);
       for (Index k = 0; const MixedRows::Source& column : shapley.columns())
         explanation.effects[column.name].push_back(effects[k++]);
     };

@@ -37,4 +37,19 @@ std::optional<Ranking::Areas> Ranking::Result() const {
                sums.average_precision / above.positives};
 }
 
+Ranking::Decision Ranking::Cheapest(Costs costs) const {
+  double cost = 0;
+  for (const auto& [score, tie] : ties_) cost += costs.miss * tie.positives;
+  Decision best{1, cost};
+  for (auto tie = ties_.begin(); tie != ties_.end();) {
+    const auto& [score, rows] = *tie++;
+    cost += (costs.alarm * rows.negatives) - (costs.miss * rows.positives);
+    if (cost >= best.cost) continue;
+    // Midway to the next row below, whose score may have been rounded down.
+    const double cut = tie == ties_.end() ? -INFINITY : (score + tie->first + step_) / 2;
+    best = {1 / (1 + std::exp(-cut)), std::max(cost, 0.0)};
+  }
+  return best;
+}
+
 }  // namespace gpserve

@@ -6,6 +6,12 @@
 
 namespace gpserve {
 
+// Of each mistake about the positive class.
+struct Costs {
+  double miss = 0;
+  double alarm = 0;
+};
+
 // How well scores put the rows of one class above the others.
 class Ranking {
  public:
@@ -22,6 +28,13 @@ class Ranking {
   };
   // It needs rows of both kinds.
   std::optional<Areas> Result() const;
+
+  struct Decision {
+    double threshold = 1;  // of the probability
+    double cost = 0;       // of all the rows
+  };
+  // The threshold whose cost is least.
+  Decision Cheapest(Costs costs) const;
 
  private:
   struct Tie {

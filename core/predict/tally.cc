@@ -28,6 +28,20 @@ double ShareInside(Interval rank, double level) {
 
 }  // namespace
 
+absl::Status Labelling::TakeCosts(std::optional<double> miss, std::optional<double> alarm) {
+  if (!miss && !alarm) return absl::OkStatus();
+  const auto is_valid = [](std::optional<double> cost) { return cost > 0 && cost <= 1e100; };
+  GPSERVE_RETURN_IF_ERROR(Enforce({
+      {!is_valid(miss) || !is_valid(alarm),
+       "give the costs of both a miss and a false alarm, as positive numbers"},
+      {!positive, "among more than two classes, say which one the costs are for"},
+  }));
+  costs = {*miss, *alarm};
+  // Above this probability, a false alarm is expected to cost less than a miss.
+  if (!threshold) threshold = *alarm / (*alarm + *miss);
+  return absl::OkStatus();
+}
+
 size_t Labelling::Of(std::span<const double> log_probabilities) const {
   const bool decided = threshold && positive;
   if (decided && std::exp(log_probabilities[*positive]) >= *threshold) return *positive;
@@ -58,6 +72,24 @@ void ClassTally::ScoreRankings(Scores& scores) const {
   if (classes == 0) return;
   scores.auc = sums.auc / classes;
   scores.average_precision = sums.average_precision / classes;
+}
+
+void ClassTally::ScoreCosts(double rows, Scores& scores) const {
+  const size_t positive = *labelling_.positive;
+  const Costs costs = *labelling_.costs;
+  double total = 0;
+  for (const auto& [cell, count] : confusion_) {
+    const auto [actual, given] = cell;
+    if ((actual == positive) != (given == positive))
+      total += count * (actual == positive ? costs.miss : costs.alarm);
+  }
+  scores.cost = total / rows;
+  scores.threshold = labelling_.threshold;
+  // Where the scores were rounded, the threshold in use may beat any that the ranking can tell.
+  Ranking::Decision best = rankings_.at(positive).Cheapest(costs);
+  if (total <= best.cost) best = {*labelling_.threshold, total};
+  scores.best_cost = best.cost / rows;
+  scores.best_threshold = best.threshold;
 }
 
 void ClassTally::ScoreLabels(Scores& scores) const {
@@ -117,6 +149,7 @@ Scores ClassTally::Means(double rows) const {
   scores.accuracy = right_ / rows;
   ScoreLabels(scores);
   ScoreRankings(scores);
+  if (labelling_.costs) ScoreCosts(rows, scores);
   for (size_t i = 0; i < kBins; ++i) {
     const double count = bins_[i].count;
     if (count == 0) continue;

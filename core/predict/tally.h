@@ -18,7 +18,10 @@ namespace gpserve {
 struct Labelling {
   std::optional<size_t> positive = {};
   std::optional<double> threshold = {};  // of that class
+  std::optional<Costs> costs = {};
 
+  // Takes both or neither. They give the threshold, unless there is one.
+  absl::Status TakeCosts(std::optional<double> miss, std::optional<double> alarm);
   size_t Of(std::span<const double> log_probabilities) const;
 };
 
@@ -39,6 +42,7 @@ class ClassTally {
  private:
   void ScoreLabels(Scores& scores) const;
   void ScoreRankings(Scores& scores) const;
+  void ScoreCosts(double rows, Scores& scores) const;
 
   const std::vector<std::string>& labels_;
   Labelling labelling_;

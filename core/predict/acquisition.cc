@@ -3,247 +3,234 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "core/api/limits.h"
+#include "core/data/errors.h"
 #include "core/math/special.h"
+#include "core/predict/conditioning.h"
 
 namespace gpserve {
 namespace {
 
 constexpr Index kCandidatesAtOnce = 256;
-// Every candidate is scored alone, but only this many are considered together.
+// Every candidate is scored alone, but only so many are considered together. A large GP has fewer,
+// since each costs the square of its anchors.
 constexpr size_t kGreedyShortlist = 4096;
 constexpr size_t kThompsonShortlist = 2048;
+constexpr size_t kShortestList = 256;
+constexpr double kWorkOfAShortlist = 1e9;
 static_assert(limits::kSuggestions <= kThompsonShortlist / 2);
-constexpr double kOptimism = 2;  // in standard deviations
-// A classifier's correlations are in single precision, and say nothing below this.
-constexpr double kResolution = 1e-4;
-constexpr float kSameRun = 1e-3F;  // the distance, summed over the features
-
-// Scores a candidate by the query's goal and rule. A higher merit is better.
-struct Judge {
-  const Objective& objective;
-  const SuggestQuery& query;
-  double direction;
-  double best;  // the level to improve on
-
-  // `doubt` is the share of the candidate's variance that earlier picks have left.
-  double Merit(const Prospect& prospect, double doubt) const {
-    if (query.goal == Goal::kLearn)
-      return static_cast<double>(objective.functions()) * std::log1p(doubt * prospect.signal) / 2;
-    if (query.rule != Rule::kEi) return MeritAt(prospect, kOptimism * std::sqrt(doubt));
-    return objective.Improvement(prospect.mean, prospect.sd * std::sqrt(doubt), best, direction);
-  }
-
-  // That of a level this many standard deviations better than the mean.
-  double MeritAt(const Prospect& prospect, double z) const {
-    return (direction * prospect.mean) + (z * prospect.sd);
-  }
-
-  double Score(double merit) const {
-    const bool is_level = query.rule == Rule::kUcb || query.rule == Rule::kThompson;
-    return is_level ? objective.Value(direction * merit) : merit;
-  }
-
-  // The noise that a pick is taken to be seen with, as a share of its variance. A search pretends
-  // to see none, which sends the rest of its batch elsewhere.
-  double Noise(const Prospect& prospect) const {
-    return std::max(query.goal == Goal::kLearn ? 1 / prospect.signal : 0, kResolution);
-  }
-};
-
-// The candidates that are considered together, in order of merit, and after them any pending rows.
-struct Shortlist {
-  std::vector<Index> rows;
-  std::vector<Prospect> prospects;
-
-  Index size() const { return std::ssize(prospects); }
-  const Prospect& operator[](Index i) const { return prospects[static_cast<size_t>(i)]; }
-  size_t RowNumber(Index i) const { return static_cast<size_t>(rows[static_cast<size_t>(i)]) + 1; }
-};
 
 // Lower is better. A run that was tried comes after any that was not.
-std::pair<bool, double> RankOf(const Prospect& prospect, double merit) {
-  return {prospect.tried, std::isnan(merit) ? INFINITY : -merit};
+std::pair<bool, double> RankOf(const Assessment& run, double merit) {
+  return {run.tried, std::isnan(merit) ? INFINITY : -merit};
 }
 
-// The best candidates may all crowd round one peak, so half of the places go evenly to the others.
-Shortlist DrawUp(const std::vector<Prospect>& all, const Judge& judge, size_t places) {
-  std::vector<std::pair<std::pair<bool, double>, size_t>> ranking(all.size());
-  for (size_t i = 0; i < all.size(); ++i) ranking[i] = {RankOf(all[i], judge.Merit(all[i], 1)), i};
-  std::ranges::sort(ranking);
-  places = std::min(places, all.size());
-  const size_t top = places / 2;
-  Shortlist shortlist;
-  for (size_t i = 0; i < places; ++i) {
-    const size_t rank = i < top ? i : top + ((i - top) * (all.size() - top) / (places - top));
-    shortlist.rows.push_back(static_cast<Index>(ranking[rank].second));
-    shortlist.prospects.push_back(all[ranking[rank].second]);
-  }
-  return shortlist;
-}
-
-// Takes the best candidate that has not been taken.
+// Takes the best of some candidates that has not been taken.
 class Batch {
  public:
-  Batch(const Shortlist& shortlist, const Judge& judge)
-      : shortlist_(shortlist), judge_(judge), left_(Iota(shortlist.rows.size())) {}
+  Batch(const std::vector<size_t>& rows, const std::vector<Assessment>& runs)
+      : rows_(rows), runs_(runs), left_(Iota<size_t>(rows.size())) {}
 
-  Index Take(absl::FunctionRef<double(Index)> merit_of) {
+  // Returns its place among the runs.
+  size_t Take(absl::FunctionRef<double(size_t)> merit_of,
+              absl::FunctionRef<double(size_t, double)> score_of) {
     std::vector<std::pair<bool, double>> ranks(left_.size());
-    std::ranges::transform(left_, ranks.begin(),
-                           [&](Index i) { return RankOf(shortlist_[i], merit_of(i)); });
+    std::ranges::transform(left_, ranks.begin(), [&](size_t i) {
+      if (i % kCandidatesAtOnce == 0) Supervisor::Checkpoint();
+      return RankOf(runs_[i], merit_of(i));
+    });
     const auto best = std::ranges::min_element(ranks);
     const auto place = left_.begin() + (best - ranks.begin());
-    const Index pick = *place;
+    const size_t pick = *place;
     left_.erase(place);
-    picks_.push_back({shortlist_.RowNumber(pick), judge_.Score(-best->second)});
+    picks_.push_back({rows_[pick], score_of(pick, -best->second), runs_[pick]});
     return pick;
   }
 
-  const std::vector<Suggestion>& picks() const { return picks_; }
+  const std::vector<Pick>& picks() const { return picks_; }
 
  private:
-  const Shortlist& shortlist_;
-  const Judge& judge_;
-  std::vector<Index> left_;
-  std::vector<Suggestion> picks_;
+  const std::vector<size_t>& rows_;
+  const std::vector<Assessment>& runs_;
+  std::vector<size_t> left_;
+  std::vector<Pick> picks_;
 };
 
-// Conditions on each pending row and each pick before the next, one row of a Cholesky factor at a
-// time. Each is taken to give its mean, which later picks then have to improve on.
-void PickGreedily(const Shortlist& shortlist, const Correlation& correlation, Judge& judge,
-                  Index count, Batch& batch) {
-  const Index pending = shortlist.size() - std::ssize(shortlist.rows);
-  Eigen::RowVectorXd doubt = Eigen::RowVectorXd::Ones(shortlist.size());
-  const Supervisor::Loan loan =
-      Supervisor::Borrow(8.0 * static_cast<double>((pending + count) * shortlist.size()));
-  Matrix factor(pending + count, shortlist.size());
-  for (Index k = 0; k < factor.rows(); ++k) {
-    const Index pick =
-        k < pending ? std::ssize(shortlist.rows) + k
-                    : batch.Take([&](Index i) { return judge.Merit(shortlist[i], doubt[i]); });
-    judge.best = judge.direction *
-                 std::max(judge.direction * judge.best, judge.direction * shortlist[pick].mean);
-    const Eigen::RowVectorXd of_pick = factor.col(pick).head(k);
-    const Eigen::RowVectorXd shared = correlation.Block(pick, 1) - (of_pick * factor.topRows(k));
-    // Rounding must not explain more doubt than there is.
-    const Eigen::RowVectorXd most = doubt.cwiseSqrt();
-    factor.row(k) = (shared / std::sqrt(doubt[pick] + judge.Noise(shortlist[pick])))
-                        .cwiseMin(most)
-                        .cwiseMax(-most);
-    doubt = (doubt - factor.row(k).cwiseAbs2()).cwiseMax(Square(kResolution));
+// Conditions on each pending run and each pick before the next. Each is taken to give its mean,
+// which later picks then have to improve on. The pending runs are the last.
+void PickGreedily(const std::vector<FloatMatrix>& x, const std::vector<Assessment>& runs,
+                  size_t pending, size_t count, Merit merit, Batch& batch) {
+  const size_t steps = pending + count - 1;
+  std::vector<Conditioning> functions;
+  for (size_t k = 0; steps > 0 && k < x.size(); ++k)
+    functions.emplace_back(merit.aims[k].objective->Correlate(x[k]), static_cast<Index>(steps));
+  const auto narrowed = [&](size_t i) {
+    Assessment run = runs[i];
+    for (size_t k = 0; k < functions.size(); ++k)
+      functions[k].Narrow(static_cast<Index>(i), run.prospects[k]);
+    return run;
+  };
+  const auto take = [&] {
+    return batch.Take([&](size_t i) { return merit.Of(narrowed(i)); },
+                      [&](size_t i, double own) { return merit.Score(narrowed(i), own); });
+  };
+  for (size_t step = 0; step < steps; ++step) {
+    const size_t pick = step < pending ? runs.size() - pending + step : take();
+    for (size_t k = 0; k < functions.size(); ++k) {
+      // A search pretends to see no noise, which sends the rest of its batch elsewhere.
+      const double noise = merit.rule == Rule::kAuto ? 1 / runs[pick].prospects[k].signal : 0;
+      functions[k].Observe(static_cast<Index>(pick), std::max(noise, Conditioning::kResolution));
+    }
+    if (merit.front) merit.front->Add(narrowed(pick));
   }
+  take();
 }
 
 // Whether the noise in the runs is large beside the differences between them.
-bool SeemNoisy(const std::vector<Prospect>& runs) {
+bool SeemNoisy(const std::vector<Assessment>& runs) {
   constexpr double kNoticeableShare = 0.1;  // of their variance
   Matrix means(runs.size(), 1);
   double noise = 0;
-  for (Index i = 0; const Prospect& run : runs) {
-    means(i++, 0) = run.mean;
-    noise += Square(run.sd) / run.signal / static_cast<double>(runs.size());
+  for (Index i = 0; const Assessment& run : runs) {
+    const Prospect& own = run.prospects[0];
+    means(i++, 0) = own.mean;
+    noise += Square(own.sd) / own.signal / static_cast<double>(runs.size());
   }
   return noise > kNoticeableShare * ColumnVariances(means).sum();
 }
 
 // Any refit changes what the model believes, and so this.
-uint64_t Fingerprint(const Shortlist& shortlist) {
+uint64_t Fingerprint(const std::vector<Assessment>& runs) {
   uint64_t bits = 0;
-  for (const Prospect& prospect : shortlist.prospects) {
-    bits = Random::Mix(bits + std::bit_cast<uint64_t>(prospect.mean));
-    bits = Random::Mix(bits + std::bit_cast<uint64_t>(prospect.sd));
+  for (const Assessment& run : runs) {
+    bits = Random::Mix(bits + std::bit_cast<uint64_t>(run.prospects[0].mean));
+    bits = Random::Mix(bits + std::bit_cast<uint64_t>(run.prospects[0].sd));
   }
   return bits;
 }
 
+void AppendFeatures(const FloatMatrix& more, FloatMatrix& x) {
+  x.conservativeResize(x.rows() + more.rows(), Eigen::NoChange);
+  x.bottomRows(more.rows()) = more;
+}
+
 }  // namespace
 
-Acquisition::Acquisition(const Objective& objective, const SuggestQuery& query, Features runs)
-    : objective_(objective), query_(query), pending_(0, runs.cols()) {
-  if (query.rule == Rule::kEi) {
-    for (const Prospect& run : Assess(runs)) best_ = std::max(best_, direction() * run.mean);
+Acquisition::Acquisition(std::span<const Aim> aims, const SuggestQuery& query)
+    : aims_(aims), query_(query), merit_{aims, query.rule} {
+  Encoded x;
+  std::vector<TriedRuns> tried;
+  for (const Aim& aim : aims) {
+    x.push_back(aim.runs);
+    pending_.emplace_back(0, aim.runs.cols());
+    tried.emplace_back().Add(aim.runs);
   }
-  Remember(runs);
+  const std::vector<Assessment> runs = Assess(x, Variance::kEstimated);
+  if (query.rule == Rule::kEi) merit_.front.emplace(aims, runs);
   // A fit discounts a repeat with the same result as a copy, so it would be suggested again for
   // ever. Only runs at one setting that gave different results show that repeating tells something.
-  const bool replicated = std::ranges::adjacent_find(tried_, [](const auto& a, const auto& b) {
-                            return a.second == b.second;
-                          }) != tried_.end();
   // A bandit cannot wait for that, so for Thompson's rule it is enough that the model sees noise.
-  avoids_repeats_ = !replicated && (query.rule != Rule::kThompson || !SeemNoisy(Assess(runs)));
+  if (!std::ranges::all_of(tried, &TriedRuns::HasRepeats) &&
+      (query.rule != Rule::kThompson || !SeemNoisy(runs)))
+    tried_ = std::move(tried);
 }
 
-void Acquisition::Remember(Features rows) {
-  for (Index i = 0; i < rows.rows(); ++i) tried_.emplace_back(rows.row(i).sum(), rows.row(i));
-  std::ranges::stable_sort(tried_, {}, [](const auto& run) { return run.first; });
-}
-
-void Acquisition::Await(Features pending) {
-  pending_.conservativeResize(pending_.rows() + pending.rows(), Eigen::NoChange);
-  pending_.bottomRows(pending.rows()) = pending;
-  Remember(pending);
-}
-
-bool Acquisition::IsTried(Features row) const {
-  const float sum = row.sum();
-  auto run = std::ranges::lower_bound(tried_, sum - kSameRun, {},
-                                      [](const auto& each) { return each.first; });
-  for (; run != tried_.end() && run->first <= sum + kSameRun; ++run) {
-    if ((run->second - row).lpNorm<1>() < kSameRun) return true;
+absl::StatusOr<Acquisition::Encoded> Acquisition::Encode(const Table& rows,
+                                                         uint64_t first_row) const {
+  Encoded x;
+  for (const Aim& aim : aims_) {
+    GPSERVE_ASSIGN_OR_RETURN(x.emplace_back(), aim.inputs->Encode(rows, first_row));
   }
-  return false;
+  return x;
 }
 
-std::vector<Prospect> Acquisition::Assess(Features x) const {
-  std::vector<Prospect> all;
-  all.reserve(static_cast<size_t>(x.rows()));
-  ForBlocks(Job::Inline(), x.rows(), kCandidatesAtOnce, [&](Index first, Index count) {
-    std::ranges::copy(objective_.Assess(x.middleRows(first, count)), std::back_inserter(all));
-  });
-  for (Index i = 0; avoids_repeats_ && i < x.rows(); ++i)
-    all[static_cast<size_t>(i)].tried = IsTried(x.middleRows(i, 1));
-  return all;
+absl::Status Acquisition::Await(const Table& pending) {
+  GPSERVE_ASSIGN_OR_RETURN(const Encoded x, Encode(pending, 0));
+  for (size_t k = 0; k < x.size(); ++k) {
+    AppendFeatures(x[k], pending_[k]);
+    if (!tried_.empty()) tried_[k].Add(x[k]);
+  }
+  return absl::OkStatus();
 }
 
-Expectation Acquisition::Expect(const Prospect& prospect) const {
-  return {objective_.Value(prospect.mean), (objective_.Value(prospect.mean + prospect.sd) -
-                                            objective_.Value(prospect.mean - prospect.sd)) /
-                                               2};
+std::vector<Assessment> Acquisition::Assess(const Encoded& x, Variance variance) const {
+  std::vector<Assessment> runs(static_cast<size_t>(x.front().rows()), {{}, !tried_.empty()});
+  for (size_t k = 0; k < x.size(); ++k) {
+    ForBlocks(Job::Inline(), x[k].rows(), kCandidatesAtOnce, [&](Index first, Index count) {
+      Supervisor::Checkpoint();
+      for (Index i = first; const Prospect& prospect :
+                            aims_[k].objective->Assess(x[k].middleRows(first, count), variance)) {
+        Assessment& run = runs[static_cast<size_t>(i)];
+        run.prospects.push_back(prospect);
+        run.tried = run.tried && tried_[k].Has(x[k].middleRows(i, 1));
+        ++i;
+      }
+    });
+  }
+  return runs;
 }
 
-Acquisition::Picks Acquisition::Choose(Features candidates, size_t count) const {
-  const auto features_of = [&](const std::vector<Index>& rows) -> FloatMatrix {
-    return candidates(rows, Eigen::seqN(0, candidates.cols()));
-  };
-  return Choose(Assess(candidates), features_of, count);
+absl::StatusOr<std::vector<size_t>> Acquisition::Shortlist(const Table& candidates,
+                                                           size_t count) const {
+  size_t places = count > 1 || pending_.front().rows() > 0 ? kGreedyShortlist : kShortestList;
+  if (query_.rule == Rule::kThompson) places = kThompsonShortlist;
+  for (const Aim& aim : aims_) {
+    const double anchors = 1 + static_cast<double>(aim.objective->Anchors(aim.runs.topRows(1)));
+    places = std::min(places, static_cast<size_t>(kWorkOfAShortlist / Square(anchors)));
+  }
+  places = std::max({places, kShortestList, 2 * count});
+  const size_t rows = candidates.rows();
+  if (rows <= places) return Iota<size_t>(rows);
+
+  std::vector<std::pair<std::pair<bool, double>, size_t>> ranking;
+  const Supervisor::Loan loan = Supervisor::Borrow(static_cast<double>(rows * sizeof ranking[0]));
+  ranking.reserve(rows);
+  while (ranking.size() < rows) {
+    std::vector<size_t> some(std::min<size_t>(kCandidatesAtOnce, rows - ranking.size()));
+    std::iota(some.begin(), some.end(), ranking.size());
+    GPSERVE_ASSIGN_OR_RETURN(const Encoded x, Encode(candidates.WithRows(some), some.front()));
+    for (const Assessment& run : Assess(x, Variance::kEstimated))
+      ranking.emplace_back(RankOf(run, merit_.Of(run)), ranking.size());
+  }
+  std::ranges::sort(ranking);
+  // The best candidates may all crowd round one peak, so half of the places go evenly to the
+  // others.
+  const size_t top = places / 2;
+  std::vector<size_t> shortlist;
+  for (size_t i = 0; i < places; ++i)
+    shortlist.push_back(
+        ranking[i < top ? i : top + ((i - top) * (rows - top) / (places - top))].second);
+  return shortlist;
 }
 
-Acquisition::Picks Acquisition::Choose(std::vector<Prospect> all, FeaturesOf features_of,
-                                       size_t count) const {
-  Judge judge{objective_, query_, direction(), direction() * best_};
-  const bool thompson = query_.rule == Rule::kThompson;
-  const size_t greedy_places = count > 1 || pending_.rows() > 0 ? kGreedyShortlist : 1;
-  Shortlist shortlist = DrawUp(all, judge, thompson ? kThompsonShortlist : greedy_places);
+absl::StatusOr<Acquisition::Choice> Acquisition::Choose(const Table& candidates,
+                                                        size_t count) const {
+  GPSERVE_ASSIGN_OR_RETURN(const std::vector<size_t> rows, Shortlist(candidates, count));
+  GPSERVE_ASSIGN_OR_RETURN(Encoded x, Encode(candidates.WithRows(rows), 0));
   // Draws are spread out by chance already, so they take no notice of pending rows.
-  const Features pending = pending_.topRows(thompson ? 0 : pending_.rows());
-  FloatMatrix x(shortlist.size() + pending.rows(), pending.cols());
-  x << features_of(shortlist.rows), pending;
-  std::ranges::copy(Assess(pending), std::back_inserter(shortlist.prospects));
-  const Correlation correlation = objective_.Correlate(x);
+  const bool thompson = query_.rule == Rule::kThompson;
+  for (size_t k = 0; !thompson && k < x.size(); ++k) AppendFeatures(pending_[k], x[k]);
+  const std::vector<Assessment> runs = Assess(x, Variance::kExact);
 
-  Batch batch(shortlist, judge);
+  Batch batch(rows, runs);
   if (thompson) {
-    Random random(query_.seed != 0 ? query_.seed : Fingerprint(shortlist));
-    const Matrix draws = correlation.Draw(static_cast<Index>(count), kResolution, random);
+    Random random(query_.seed != 0 ? query_.seed : Fingerprint(runs));
+    const Matrix draws = aims_[0].objective->Correlate(x[0]).Draw(
+        static_cast<Index>(count), Conditioning::kResolution, random);
     for (const auto draw : draws.rowwise())
-      batch.Take([&](Index i) { return judge.MeritAt(shortlist[i], draw[i]); });
+      batch.Take([&](size_t i) { return merit_.At(runs[i], draw[static_cast<Index>(i)]); },
+                 [&](size_t i, double own) { return merit_.Score(runs[i], own); });
   } else {
-    PickGreedily(shortlist, correlation, judge, static_cast<Index>(count), batch);
+    PickGreedily(x, runs, runs.size() - rows.size(), count, merit_, batch);
   }
-  return {batch.picks(), std::move(all)};
+  const auto merit_of_mean = [&](size_t i) {
+    return std::pair(runs[i].Chance(aims_) >= 0.5, merit_.At(runs[i], 0));
+  };
+  return Choice{batch.picks(),
+                rows[std::ranges::max(Iota<size_t>(rows.size()), {}, merit_of_mean)]};
 }
 
 }  // namespace gpserve

@@ -1,51 +1,58 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
-#include "core/predict/objective.h"
+#include "core/predict/merit.h"
+#include "core/predict/tried_runs.h"
 
 namespace gpserve {
 
-// Chooses experiments by a query's goal and rule, whose automatic choices must be filled in.
+struct Pick {
+  size_t row = 0;  // from 0
+  double score = 0;
+  Assessment run;
+};
+
+// Chooses experiments by a query's goal and rule, whose automatic choices must be filled in. The
+// aims are taken to be independent.
 class Acquisition {
  public:
-  // `runs` are those that the model has learned from, or a sample of them. It borrows the first
-  // two.
-  Acquisition(const Objective& objective, const SuggestQuery& query, Features runs);
+  // It borrows both.
+  Acquisition(std::span<const Aim> aims, const SuggestQuery& query);
 
   // From now on, these rows count as runs whose results are yet to come.
-  void Await(Features pending);
+  absl::Status Await(const Table& pending);
 
-  struct Picks {
-    std::vector<Suggestion> suggestions;
-    std::vector<Prospect> prospects;  // of every candidate
+  struct Choice {
+    std::vector<Pick> picks;
+    size_t best_mean = 0;  // the row, from 0, at which the first aim expects most
   };
   // There must be at least `count` candidates.
-  Picks Choose(Features candidates, size_t count) const;
-  // The same for candidates that have been assessed. `features_of` is asked about only a few.
-  using FeaturesOf = absl::FunctionRef<FloatMatrix(const std::vector<Index>&)>;
-  Picks Choose(std::vector<Prospect> all, FeaturesOf features_of, size_t count) const;
-
-  std::vector<Prospect> Assess(Features x) const;
-
-  double direction() const { return query_.goal == Goal::kMinimize ? -1 : 1; }
-  Expectation Expect(const Prospect& prospect) const;
+  absl::StatusOr<Choice> Choose(const Table& candidates, size_t count) const;
 
  private:
-  bool IsTried(Features row) const;
-  void Remember(Features rows);
+  using Encoded = std::vector<FloatMatrix>;  // for each aim
 
-  const Objective& objective_;
+  absl::StatusOr<Encoded> Encode(const Table& rows, uint64_t first_row) const;
+  std::vector<Assessment> Assess(const Encoded& x, Variance variance) const;
+  // The rows that are worth considering together.
+  absl::StatusOr<std::vector<size_t>> Shortlist(const Table& candidates, size_t count) const;
+
+  std::span<const Aim> aims_;
   const SuggestQuery& query_;
-  FloatMatrix pending_;
-  double best_ = -INFINITY;  // the highest level of a run, times the direction
-  bool avoids_repeats_ = false;
-  // The runs and the pending rows, by the sum of their features.
-  std::vector<std::pair<float, Eigen::RowVectorXf>> tried_;
+  Encoded pending_;
+  std::vector<TriedRuns> tried_;  // for each aim, or none if runs may be repeated
+  Merit merit_;
 };
 
 // Finds the query's number of settings within its ranges, each in the knowledge of those before it.
-absl::StatusOr<SuggestAnswer> SearchRanges(Acquisition& acquisition, const InputSpace& inputs,
-                                           const SuggestQuery& query);
+absl::StatusOr<std::vector<Pick>> SearchRanges(Acquisition& acquisition, std::span<const Aim> aims,
+                                               const SuggestQuery& query,
+                                               std::vector<Column>& settings);
+
+// Model::Suggest, for some aims. Those with a goal come first.
+absl::StatusOr<SuggestAnswer> SuggestFrom(std::span<const Aim> aims, const Table& candidates,
+                                          const SuggestQuery& asked);
 
 }  // namespace gpserve

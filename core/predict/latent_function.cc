@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/data/errors.h"
 #include "core/math/special.h"
@@ -15,32 +16,59 @@ constexpr double kDrawResolution = 1e-8;
 
 class RegressionObjective final : public Objective {
  public:
-  RegressionObjective(const LatentFunction& function, const TargetShape& shape)
-      : function_(function), shape_(shape) {}
+  RegressionObjective(const LatentFunction& function, TargetShape shape)
+      : function_(function), shape_(std::move(shape)) {}
 
-  std::vector<Prospect> Assess(Features x) const override {
+  std::vector<Prospect> Assess(Features x, Variance kind) const override {
     std::vector<Prospect> prospects;
-    for (const auto& [mean, variance] : function_.Latent(InputBlock::Of(x), Variance::kExact)) {
+    for (const auto& [mean, variance] : function_.Latent(InputBlock::Of(x), kind)) {
       prospects.push_back({mean, std::sqrt(variance), variance / function_.mode().noise});
     }
     return prospects;
   }
 
+  Index Anchors(Features row) const override {
+    return function_.mode().predictor->Explained(row).cols();
+  }
   Correlation Correlate(Features x) const override {
     return Correlation::OfPosterior(*function_.mode().predictor, x);
   }
 
   Index functions() const override { return 1; }
-  double Value(double level) const override { return shape_.Restore(level); }
+  double Value(double level) const override {
+    return std::clamp(shape_.Restore(level), shape_.bounds.low, shape_.bounds.high);
+  }
 
   double Improvement(double mean, double sd, double best, double direction) const override {
-    const double z = direction * (mean - best) / sd;
-    return shape_.scale * sd * std::max((z * NormalCdf(z)) + std::exp(NormalLogPdf(z)), 0.0);
+    const auto beyond = [&](double height) {
+      const double z = ((direction * mean) - height) / sd;
+      return std::max((z * NormalCdf(z)) + std::exp(NormalLogPdf(z)), 0.0);
+    };
+    const double bound = direction > 0 ? shape_.bounds.high : shape_.bounds.low;
+    if (std::isinf(bound)) return shape_.scale * sd * beyond(direction * best);
+    // Nothing is gained past a bound. Once a run is there, what counts is the chance to match it.
+    constexpr double kLeastRoom = 1e-3;
+    const double most = direction * shape_.Standardise(bound);
+    return shape_.scale * sd *
+           std::max(beyond(std::min(direction * best, most - kLeastRoom)) - beyond(most), 0.0);
+  }
+
+  double Chance(const Prospect& prospect, Interval results) const override {
+    const double sd = std::sqrt(Square(prospect.sd) + function_.mode().noise);
+    const auto score = [&](double y) -> double {
+      if (y <= shape_.bounds.low) return -INFINITY;
+      return y >= shape_.bounds.high ? INFINITY : (shape_.Standardise(y) - prospect.mean) / sd;
+    };
+    const double low = score(results.low);
+    const double high = score(results.high);
+    // The lower tail keeps its digits.
+    return std::max(low > 0 ? NormalCdf(-low) - NormalCdf(-high) : NormalCdf(high) - NormalCdf(low),
+                    0.0);
   }
 
  private:
   const LatentFunction& function_;
-  const TargetShape& shape_;
+  TargetShape shape_;
 };
 
 }  // namespace
@@ -84,8 +112,8 @@ absl::StatusOr<std::vector<std::vector<double>>> DrawFunctions(const LatentFunct
   return draws;
 }
 
-std::unique_ptr<Objective> Objective::Of(const LatentFunction& function, const TargetShape& shape) {
-  return std::make_unique<RegressionObjective>(function, shape);
+std::unique_ptr<Objective> Objective::Of(const LatentFunction& function, TargetShape shape) {
+  return std::make_unique<RegressionObjective>(function, std::move(shape));
 }
 
 }  // namespace gpserve

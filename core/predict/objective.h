@@ -15,19 +15,20 @@ struct Prospect {
   double sd = 0;
   // The variance of the latent function, over that of the noise in one observation of it.
   double signal = 0;
-  bool tried = false;  // whether to try it would only repeat a run
 };
 
 // What experiments are about: a level for each candidate, whose value rises with it. The level of a
 // regression is its function, and that of a classifier is how far one class leads the others.
 class Objective {
  public:
-  // It borrows both.
-  static std::unique_ptr<Objective> Of(const LatentFunction& function, const TargetShape& shape);
+  // It borrows the function.
+  static std::unique_ptr<Objective> Of(const LatentFunction& function, TargetShape shape);
   virtual ~Objective() = default;
 
-  virtual std::vector<Prospect> Assess(Features x) const = 0;
+  virtual std::vector<Prospect> Assess(Features x, Variance variance) const = 0;
   virtual Correlation Correlate(Features x) const = 0;
+  // An exact variance costs the square of this, which it finds from any row.
+  virtual Index Anchors(Features row) const = 0;
 
   // How many independent latent functions an observation tells of.
   virtual Index functions() const = 0;
@@ -38,6 +39,9 @@ class Objective {
   // How far the value is expected to pass that of `best`, going up if `direction` is 1 and down if
   // it is -1.
   virtual double Improvement(double mean, double sd, double best, double direction) const = 0;
+
+  // The probability that the result of a run lies in this range. That of a class is 1 or 0.
+  virtual double Chance(const Prospect& prospect, Interval results) const = 0;
 };
 
 // The joint draws that the query asks for, in the target's units, each with a value for each of the
@@ -52,9 +56,5 @@ inline bool IsSearch(Goal goal) { return goal == Goal::kMaximize || goal == Goal
 
 // The error of a model to which all candidates are alike.
 absl::Status NoPredictors();
-
-// Model::Suggest, for any model that has an objective.
-absl::StatusOr<SuggestAnswer> SuggestFrom(const Objective& objective, const InputSpace& inputs,
-                                          const Table& candidates, const SuggestQuery& asked);
 
 }  // namespace gpserve

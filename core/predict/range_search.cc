@@ -39,6 +39,16 @@ absl::Status Check(const SearchRange& range, const Encoder& encoder) {
   return absl::OkStatus();
 }
 
+absl::Status CheckRanges(const std::vector<SearchRange>& ranges, const Encoder& encoder) {
+  for (const SearchRange& range : ranges) GPSERVE_RETURN_IF_ERROR(Check(range, encoder));
+  for (size_t j = 0; j < encoder.width(); ++j) {
+    const std::string& name = encoder.name_of_feature(j);
+    if (std::ranges::count(ranges, name, &SearchRange::column) == 0)
+      return ColumnError(name, "it is a predictor, so it needs a range, or one value");
+  }
+  return absl::OkStatus();
+}
+
 // The number that lies so far along a range, from 0 to 1.
 double NumberAlong(const SearchRange& range, double along) {
   // Each whole number gets the stretch that rounds to it, the first and the last too.
@@ -87,18 +97,14 @@ Matrix MovesFrom(const Matrix& leaders, const std::vector<SearchRange>& ranges, 
 
 }  // namespace
 
-absl::StatusOr<SuggestAnswer> SearchRanges(Acquisition& acquisition, const InputSpace& inputs,
-                                           const SuggestQuery& query) {
-  for (const SearchRange& range : query.ranges)
-    GPSERVE_RETURN_IF_ERROR(Check(range, inputs.encoder()));
-  for (size_t j = 0; j < inputs.encoder().width(); ++j) {
-    const std::string& name = inputs.encoder().name_of_feature(j);
-    if (std::ranges::count(query.ranges, name, &SearchRange::column) == 0)
-      return ColumnError(name, "it is a predictor, so it needs a range, or one value");
-  }
+absl::StatusOr<std::vector<Pick>> SearchRanges(Acquisition& acquisition, std::span<const Aim> aims,
+                                               const SuggestQuery& query,
+                                               std::vector<Column>& settings) {
+  for (const Aim& aim : aims)
+    GPSERVE_RETURN_IF_ERROR(CheckRanges(query.ranges, aim.inputs->encoder()));
   const auto dimensions = std::ssize(query.ranges);
-  Random random(query.seed, /*stream=*/static_cast<uint64_t>(inputs.sample().rows()));
-  SuggestAnswer answer{{}, query.goal, query.rule};
+  Random random(query.seed, /*stream=*/static_cast<uint64_t>(aims.front().runs.rows()));
+  std::vector<Pick> picks;
   Matrix chosen(query.count, dimensions);
   // A draw is of one set of points, so it cannot be climbed.
   const int rounds = query.rule == Rule::kThompson ? 1 : kRounds;
@@ -106,31 +112,27 @@ absl::StatusOr<SuggestAnswer> SearchRanges(Acquisition& acquisition, const Input
     Matrix points = Matrix::NullaryExpr(kFirstPoints, dimensions, [&] { return random.Uniform(); });
     for (int round = 1;; ++round) {
       GPSERVE_ASSIGN_OR_RETURN(const Table table, Table::Create(SettingsAt(points, query.ranges)));
-      GPSERVE_ASSIGN_OR_RETURN(const FloatMatrix x, inputs.Encode(table, 0));
       // Picks keep away from each other, so the leaders climb different hills.
-      const auto [picks, prospects] = acquisition.Choose(x, kLeaders);
+      GPSERVE_ASSIGN_OR_RETURN(const Acquisition::Choice choice,
+                               acquisition.Choose(table, kLeaders));
       std::vector<Index> leaders;
-      for (const Suggestion& pick : picks) leaders.push_back(static_cast<Index>(pick.row - 1));
+      for (const Pick& pick : choice.picks) leaders.push_back(static_cast<Index>(pick.row));
       if (round == rounds) {
+        const Pick& best = choice.picks.front();
         setting = points.row(leaders.front());
-        answer.suggestions.push_back({answer.suggestions.size() + 1, picks.front().score});
-        answer.expectations.push_back(acquisition.Expect(prospects[picks.front().row - 1]));
-        acquisition.Await(x.middleRows(leaders.front(), 1));
+        picks.push_back({picks.size(), best.score, best.run});
+        GPSERVE_RETURN_IF_ERROR(acquisition.Await(table.WithRows({best.row})));
         break;
       }
       // The best improvement often lies in a narrow rim round the best mean, so one leader climbs
       // that.
-      leaders.push_back(std::ranges::max_element(prospects, {},
-                                                 [&](const Prospect& each) {
-                                                   return acquisition.direction() * each.mean;
-                                                 }) -
-                        prospects.begin());
+      leaders.push_back(static_cast<Index>(choice.best_mean));
       points = MovesFrom(points(leaders, Eigen::seqN(0, dimensions)), query.ranges,
                          0.2 * std::pow(0.65, round - 1), random);
     }
   }
-  answer.settings = SettingsAt(chosen, query.ranges);
-  return answer;
+  settings = SettingsAt(chosen, query.ranges);
+  return picks;
 }
 
 }  // namespace gpserve

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
-#include "core/api/guarded.h"
 #include "core/api/limits.h"
 #include "core/data/errors.h"
 #include "core/predict/acquisition.h"
@@ -10,7 +9,7 @@ namespace gpserve {
 namespace {
 
 // Checks the query, and fills in its automatic choices.
-absl::StatusOr<SuggestQuery> Resolve(SuggestQuery query, size_t candidates) {
+absl::StatusOr<SuggestQuery> Resolve(SuggestQuery query, size_t aims, size_t candidates) {
   const bool ranged = !query.ranges.empty();
   GPSERVE_RETURN_IF_ERROR(CheckLimit("candidates", candidates, limits::kCandidates));
   GPSERVE_RETURN_IF_ERROR(
@@ -21,6 +20,8 @@ absl::StatusOr<SuggestQuery> Resolve(SuggestQuery query, size_t candidates) {
   GPSERVE_RETURN_IF_ERROR(Enforce({
       {!IsSearch(query.goal) && (query.rule != Rule::kAuto || !query.label.empty()),
        "rule and label are only for the goals maximize and minimize, not for the goal learn"},
+      {aims > 1 && (query.rule == Rule::kUcb || query.rule == Rule::kThompson),
+       "several goals and requirements need the rule ei; leave rule out"},
       {candidates == 0 && !ranged,
        "there are no candidates; give the rows to choose from, or ranges"},
       {candidates > 0 && ranged, "give candidates or ranges, not both"},
@@ -34,6 +35,27 @@ absl::StatusOr<SuggestQuery> Resolve(SuggestQuery query, size_t candidates) {
   return query;
 }
 
+void Describe(const std::vector<Pick>& picks, std::span<const Aim> aims, SuggestAnswer& answer) {
+  for (const Pick& pick : picks) {
+    answer.suggestions.push_back({pick.row + 1, pick.score});
+    if (aims.back().required) answer.chances.push_back(pick.run.Chance(aims));
+  }
+  for (size_t k = 0; k < aims.size(); ++k) {
+    // A target may have both a goal and a requirement.
+    if (std::ranges::count(answer.targets, aims[k].target, &TargetExpectations::target) > 0)
+      continue;
+    std::vector<Expectation>& expectations =
+        answer.targets.emplace_back(aims[k].target).expectations;
+    for (const Pick& pick : picks) {
+      const Prospect& own = pick.run.prospects[k];
+      const auto at = [&](double z) { return aims[k].objective->Value(own.mean + (z * own.sd)); };
+      expectations.push_back({at(0), (at(1) - at(-1)) / 2});
+    }
+  }
+  answer.expectations = answer.targets.front().expectations;
+  if (aims.front().target.empty()) answer.targets.clear();
+}
+
 }  // namespace
 
 absl::Status NoPredictors() {
@@ -42,36 +64,26 @@ absl::Status NoPredictors() {
       "whose predictors differ");
 }
 
-absl::StatusOr<SuggestAnswer> SuggestFrom(const Objective& objective, const InputSpace& inputs,
-                                          const Table& candidates, const SuggestQuery& asked) {
-  return Guarded([&]() -> absl::StatusOr<SuggestAnswer> {
-    GPSERVE_ASSIGN_OR_RETURN(const SuggestQuery query, Resolve(asked, candidates.rows()));
-    GPSERVE_ASSIGN_OR_RETURN(const Table pending, Table::Create(query.pending));
-    GPSERVE_RETURN_IF_ERROR(CheckLimit("pending runs", pending.rows(), limits::kPending));
-    Acquisition acquisition(objective, query, inputs.sample());
-    if (pending.rows() > 0) {
-      GPSERVE_ASSIGN_OR_RETURN(const FloatMatrix started, inputs.Encode(pending, 0));
-      acquisition.Await(started);
-    }
-    if (!query.ranges.empty()) return SearchRanges(acquisition, inputs, query);
+absl::StatusOr<SuggestAnswer> SuggestFrom(std::span<const Aim> aims, const Table& candidates,
+                                          const SuggestQuery& asked) {
+  GPSERVE_ASSIGN_OR_RETURN(const SuggestQuery query,
+                           Resolve(asked, aims.size(), candidates.rows()));
+  GPSERVE_ASSIGN_OR_RETURN(const Table pending, Table::Create(query.pending));
+  GPSERVE_RETURN_IF_ERROR(CheckLimit("pending runs", pending.rows(), limits::kPending));
+  Acquisition acquisition(aims, query);
+  if (pending.rows() > 0) GPSERVE_RETURN_IF_ERROR(acquisition.Await(pending));
 
-    const Supervisor::Loan loan =
-        Supervisor::Borrow(2.0 * sizeof(Prospect) * static_cast<double>(candidates.rows()));
-    std::vector<Prospect> all;
-    all.reserve(candidates.rows());
-    const auto assess = [&](const InputBlock& block) {
-      std::ranges::copy(acquisition.Assess(block.Means()), std::back_inserter(all));
-    };
-    GPSERVE_RETURN_IF_ERROR(inputs.ForEachBlock(candidates, candidates.rows(), 0, assess).status());
-    const auto features_of = [&](const std::vector<Index>& rows) {
-      return *inputs.Encode(candidates.WithRows({rows.begin(), rows.end()}), 0);
-    };
-    const auto [picks, prospects] = acquisition.Choose(std::move(all), features_of, query.count);
-    SuggestAnswer answer{picks, query.goal, query.rule};
-    for (const Suggestion& pick : picks)
-      answer.expectations.push_back(acquisition.Expect(prospects[pick.row - 1]));
-    return answer;
-  });
+  SuggestAnswer answer{{}, query.goal, query.rule};
+  if (query.ranges.empty()) {
+    GPSERVE_ASSIGN_OR_RETURN(const Acquisition::Choice choice,
+                             acquisition.Choose(candidates, query.count));
+    Describe(choice.picks, aims, answer);
+  } else {
+    GPSERVE_ASSIGN_OR_RETURN(const std::vector<Pick> picks,
+                             SearchRanges(acquisition, aims, query, answer.settings));
+    Describe(picks, aims, answer);
+  }
+  return answer;
 }
 
 }  // namespace gpserve

@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <numbers>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <utility>
@@ -176,6 +178,106 @@ void HartmannBest(benchmark::State& state) {
   state.counters["worst"] = bests.front();
 }
 
+// Runs at random and then within ranges, of predictors on [-1, 1] and targets y1, y2 and so on.
+// Returns the results of each target.
+std::vector<std::vector<double>> Search(const std::vector<synthetic::Law>& laws, size_t predictors,
+                                        size_t at_random, size_t runs, SuggestQuery query,
+                                        Task task, uint64_t seed) {
+  std::vector<Column> tried = Generate(at_random, predictors, laws.front(), seed);
+  tried.pop_back();
+  for (const Column& column : tried) query.ranges.push_back({column.name, -1, 1});
+  std::vector<std::string> targets;
+  while (targets.size() < laws.size())
+    tried.push_back({targets.emplace_back("y" + std::to_string(targets.size() + 1))});
+  Random unused(0);
+  for (size_t run = 0; run < runs; ++run) {
+    std::vector<double> x(predictors);
+    if (run >= at_random) {
+      const Fitted fitted = Must(FitJoint(TableOf(tried), targets, {.task = task}));
+      for (size_t j = 0;
+           const Column& setting : Must(fitted.model->Suggest(Table(), query)).settings)
+        tried[j++].numbers.push_back(setting.numbers.front());
+    }
+    for (size_t j = 0; j < predictors; ++j) x[j] = tried[j].numbers[run];
+    for (size_t k = predictors; const synthetic::Law& law : laws)
+      tried[k++].numbers.push_back(law(x, unused));
+  }
+  std::vector<std::vector<double>> results;
+  for (size_t k = predictors; k < tried.size(); ++k) results.push_back(tried[k].numbers);
+  return results;
+}
+
+// Reports the median, the mean and the worst of a gap over the seeds.
+template <typename Gap>
+void ReportGaps(benchmark::State& state, const Gap& gap) {
+  std::vector<double> gaps;
+  while (state.KeepRunning()) gaps.push_back(gap(gaps.size() + 1));
+  std::ranges::sort(gaps);
+  state.counters["median"] = gaps[gaps.size() / 2];
+  state.counters["mean"] = std::reduce(gaps.begin(), gaps.end()) / static_cast<double>(gaps.size());
+  state.counters["worst"] = gaps.back();
+}
+
+double Forrester(Row x, Random& /*random*/) {
+  const double unit = (x[0] + 1) / 2;
+  return Square((6 * unit) - 2) * std::sin((12 * unit) - 4);
+}
+
+// How far the best of 20 runs, 3 of them at random, is above the minimum.
+void ForresterStall(benchmark::State& state, Task task) {
+  ReportGaps(state, [&](uint64_t seed) {
+    return std::ranges::min(Search({Forrester}, 1, 3, 20, {Goal::kMinimize}, task, seed)[0]) +
+           6.02074;
+  });
+}
+
+// The same for 40 runs, 5 of them at random.
+void BraninStall(benchmark::State& state, Task task) {
+  ReportGaps(state, [&](uint64_t seed) {
+    return std::ranges::min(Search({Branin}, 2, 5, 40, {Goal::kMinimize}, task, seed)[0]) -
+           0.397887;
+  });
+}
+
+double Currin(Row x, Random& /*random*/) {
+  const double a = (x[0] + 1) / 2;
+  return -std::expm1(-1 / (x[1] + 1)) * ((((((2300 * a) + 1900) * a) + 2092) * a) + 60) /
+         ((((((100 * a) + 500) * a) + 4) * a) + 20);
+}
+
+// The hypervolume, up to (18, 6), that 50 runs leave of the best 59.36. Six are at random.
+void BraninCurrin(benchmark::State& state) {
+  const SuggestQuery query{.goals = {{"y1", Goal::kMinimize}, {"y2", Goal::kMinimize}}};
+  ReportGaps(state, [&](uint64_t seed) {
+    const auto results = Search({Branin, Currin}, 2, 6, 50, query, Task::kRegress, seed);
+    std::multimap<double, double> by_first;
+    for (size_t run = 0; const double first : results[0])
+      by_first.emplace(first, results[1][run++]);
+    double gap = 59.36012;
+    for (double least = 6; const auto& [first, second] : by_first) {
+      gap -= std::max(18 - first, 0.0) * std::max(least - second, 0.0);
+      least = std::min(least, second);
+    }
+    return gap;
+  });
+}
+
+// How far the best of 80 runs whose settings, on [0, 1], sum to at most 3 is below the maximum. Ten
+// are at random.
+void ConstrainedHartmann(benchmark::State& state) {
+  const SuggestQuery query{.goals = {{"y1", Goal::kMaximize}}, .require = "y2 <= 3"};
+  const auto sum = [](Row x, Random& /*random*/) {
+    return (std::reduce(x.begin(), x.end()) + 6) / 2;
+  };
+  ReportGaps(state, [&](uint64_t seed) {
+    const auto results = Search({Hartmann, sum}, 6, 10, 80, query, Task::kRegress, seed);
+    double best = 0;
+    for (size_t run = 0; const double value : results[0])
+      best = std::max(best, results[1][run++] <= 3 ? value : 0);
+    return 3.32237 - best;
+  });
+}
+
 // The reward lost in 100 pulls, 5 of them at random, of 100 arms whose noise has sd 0.3.
 void BanditRegret(benchmark::State& state) {
   constexpr size_t kArms = 100;
@@ -204,10 +306,32 @@ void MillionCandidates(benchmark::State& state, Goal goal, Rule rule) {
   while (state.KeepRunning()) Must(fitted.model->Suggest(candidates, {goal, rule, 10}));
 }
 
+// The time to choose one of 10,000 candidates, with a regression on 2,500 rows.
+void CandidatesOfALargeRegression(benchmark::State& state) {
+  const auto rough = [](Row x, Random& random) {
+    return Hartmann(x, random) + (0.01 * random.Normal());
+  };
+  const Fitted fitted = synthetic::FitY(Generate(2500, 6, rough), {.task = Task::kRegress});
+  const Table candidates = TableOf(Generate(10'000, 6, rough, 2));
+  state.counters["anchors"] = static_cast<double>(fitted.summary.options.anchors);
+  while (state.KeepRunning()) Must(fitted.model->Suggest(candidates, {Goal::kMaximize}));
+}
+
 BENCHMARK(LabelsNeeded)->Iterations(kSeeds)->Unit(benchmark::kSecond);
 BENCHMARK_CAPTURE(BraninGap, ei, Rule::kEi)->Iterations(kSeeds)->Unit(benchmark::kSecond);
 BENCHMARK_CAPTURE(BraninGap, ucb, Rule::kUcb)->Iterations(kSeeds)->Unit(benchmark::kSecond);
 BENCHMARK(HartmannBest)->Iterations(15)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(ForresterStall, regress, Task::kRegress)
+    ->Iterations(20)
+    ->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(ForresterStall, density, Task::kDensity)
+    ->Iterations(20)
+    ->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(BraninStall, regress, Task::kRegress)->Iterations(20)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(BraninStall, density, Task::kDensity)->Iterations(20)->Unit(benchmark::kSecond);
+BENCHMARK(BraninCurrin)->Iterations(kSeeds)->Unit(benchmark::kSecond);
+BENCHMARK(ConstrainedHartmann)->Iterations(kSeeds)->Unit(benchmark::kSecond);
+BENCHMARK(CandidatesOfALargeRegression)->Unit(benchmark::kSecond);
 BENCHMARK(BanditRegret)->Iterations(kSeeds)->Unit(benchmark::kSecond);
 BENCHMARK_CAPTURE(MillionCandidates, learn, Goal::kLearn, Rule::kAuto)->Unit(benchmark::kSecond);
 BENCHMARK_CAPTURE(MillionCandidates, thompson, Goal::kMaximize, Rule::kThompson)

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <utility>
 
 #include "core/math/special.h"
@@ -13,8 +14,8 @@ class ClassObjective final : public Objective {
   ClassObjective(const Classifier& classifier, Index label)
       : classifier_(classifier), label_(label), outputs_(classifier.link().functions()) {}
 
-  std::vector<Prospect> Assess(Features x) const override {
-    const auto [means, variances] = Pool(x);
+  std::vector<Prospect> Assess(Features x, Variance variance) const override {
+    const auto [means, variances] = Pool(x, variance);
     std::vector<Prospect> prospects;
     for (Index i = 0; i < x.rows(); ++i) {
       const Vector mean = means.row(i);
@@ -24,16 +25,17 @@ class ClassObjective final : public Objective {
     return prospects;
   }
 
+  Index Anchors(Features row) const override {
+    return Weightiest().Explained(classifier_.selection().Select(row)).cols();
+  }
+
   Correlation Correlate(Features x) const override {
-    const auto& members = classifier_.members();
-    const Predictor& weightiest =
-        *std::ranges::max_element(members, {}, &Classifier::Member::weight)->predictor;
     Matrix scatter(x.rows(), std::min(draws() * outputs_, kMostScatter));
     for (Index first = 0; first < x.rows(); first += kBlock) {
       const Index count = std::min(kBlock, x.rows() - first);
       Scatter(x.middleRows(first, count), scatter.middleRows(first, count));
     }
-    return Correlation::OfPosterior(weightiest, classifier_.selection().Select(x), scatter);
+    return Correlation::OfPosterior(Weightiest(), classifier_.selection().Select(x), scatter);
   }
 
   Index functions() const override { return classifier_.classes() - 1; }
@@ -59,9 +61,21 @@ class ClassObjective final : public Objective {
     return step * sum;
   }
 
+  double Chance(const Prospect& prospect, Interval results) const override {
+    // The logistic function is close to a normal distribution function of this variance.
+    const double noise = classifier_.link_name() == Link::kProbit ? 1 : 8 / std::numbers::pi;
+    const double probability = Value(prospect.mean / std::sqrt(1 + (Square(prospect.sd) / noise)));
+    return (results.high >= 1 ? probability : 0) + (results.low <= 0 ? 1 - probability : 0);
+  }
+
  private:
   static constexpr Index kBlock = 256;
   static constexpr Index kMostScatter = 512;
+
+  const Predictor& Weightiest() const {
+    return *std::ranges::max_element(classifier_.members(), {}, &Classifier::Member::weight)
+                ->predictor;
+  }
 
   // A shift of all the logits alters no probability, so it is neither knowledge nor doubt.
   Vector Centred(const Vector& latent) const {
@@ -75,11 +89,11 @@ class ClassObjective final : public Objective {
   }
 
   // The one Gaussian with the moments of all the draws of all the members.
-  Predictor::Prediction Pool(Features x) const {
+  Predictor::Prediction Pool(Features x, Variance kind) const {
     Predictor::Prediction pooled{Matrix::Zero(x.rows(), outputs_), Vector::Zero(x.rows())};
     const auto free = static_cast<double>(functions());
     classifier_.ForEachLatent(
-        x, Variance::kExact, [&](Index i, const Vector& mean, double variance, double weight) {
+        x, kind, [&](Index i, const Vector& mean, double variance, double weight) {
           const Vector centred = Centred(mean);
           pooled.values.row(i) += weight * centred.transpose();
           pooled.variance[i] += weight * (variance + (centred.squaredNorm() / free));
@@ -92,7 +106,7 @@ class ClassObjective final : public Objective {
   // Fills each column with the deviation of one function of one draw, going through the draws
   // evenly and the functions in turn.
   void Scatter(Features x, View<double> scatter) const {
-    const Matrix means = Pool(x).values;
+    const Matrix means = Pool(x, Variance::kExact).values;
     const Index count = draws();
     const Index columns = scatter.cols();
     const double stands_for =

@@ -4,7 +4,9 @@
 #include <cmath>
 #include <set>
 #include <string>
+#include <utility>
 
+#include "core/data/errors.h"
 #include "server/base/failure.h"
 
 namespace gpserve::server {
@@ -16,7 +18,8 @@ bool HasClassesOf(const v1::ModelInfo& description, const Signature& model) {
 }
 
 bool HasColumnsOf(const v1::ModelInfo& description, const Signature& model) {
-  std::set<std::string> names = {model.target};
+  std::set<std::string> names;
+  if (model.targets.empty()) names.insert(model.target);
   for (const v1::ColumnInfo& column : description.columns()) {
     if (!names.emplace(column.name()).second) return false;
   }
@@ -42,13 +45,18 @@ void ZeroWhatIsNotFinite(v1::ModelInfo& description) {
 absl::StatusOr<v1::ModelInfo> CheckedDescription(v1::ModelInfo description,
                                                  const Signature& model) {
   const bool classifies = description.options().task() == v1::TASK_CLASSIFY;
-  for (const auto& [part, agrees] : {std::pair("target", description.target() == model.target),
-                                     {"task", classifies == !model.classes.empty()},
-                                     {"classes", HasClassesOf(description, model)},
-                                     {"columns", HasColumnsOf(description, model)}}) {
+  for (const auto& [part, agrees] :
+       {std::pair("target", description.target() == model.target),
+        {"task", classifies == !model.classes.empty()},
+        {"targets", std::cmp_equal(description.targets_size(), model.targets.size())},
+        {"classes", HasClassesOf(description, model)},
+        {"columns", HasColumnsOf(description, model)}}) {
     if (agrees) continue;
     return Failure(Reason::kDamagedModel,
                    std::string("the file's description and its model differ in their ") + part);
+  }
+  for (size_t k = 0; v1::ModelInfo & target : *description.mutable_targets()) {
+    GPSERVE_ASSIGN_OR_RETURN(target, CheckedDescription(target, model.targets[k++]));
   }
   ZeroWhatIsNotFinite(description);
   return description;

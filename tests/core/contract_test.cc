@@ -130,6 +130,7 @@ std::vector<Kind> SmallKinds() {
       {"Latent", Branches, 1, {.family = Family::kLatent}},
       {"PlainLatent", TwoBumps, 0, {.family = Family::kLatent}},
       {"Regression", Wave, 2, {.task = Task::kRegress}},
+      {"BoundedRegression", Share, 2, {.task = Task::kRegress, .lower_bound = 0, .upper_bound = 1}},
       {"LinearRegression",
        Wave,
        2,
@@ -220,6 +221,12 @@ void Contract::CheckBatch() const {
     EXPECT_NEAR(alone.at_y.log_density[0], answer.at_y.log_density[row], 1e-5);
     EXPECT_NEAR(alone.samples[0][1], answer.samples[row][1], 1e-5);
   }
+
+  Totals totals(*loaded_, {.samples = 2});
+  ASSERT_TRUE(totals.Add(TableOf(columns_)).ok());
+  double total = 0;
+  for (const std::vector<double>& samples : answer.samples) total += samples[1];
+  EXPECT_NEAR(Must(totals.Result()).totals.samples[0][1], total, 1e-5 * kAskedRows);
 }
 
 void Contract::CheckIntegral(size_t row) const {

@@ -1,11 +1,13 @@
 #include "files/answers.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <numeric>
 #include <utility>
 
 #include "core/text/dates.h"
+#include "core/text/spelling.h"
 #include "files/messages.h"
 #include "fmt/format.h"
 
@@ -89,36 +91,41 @@ Sheet Curves(const v1::ConditionalDensityRequest& request,
   return sheet;
 }
 
-}  // namespace
-
-Sheet Tabulate(const v1::ModelInfo& /*model*/, const v1::PredictProbaRequest& request,
-               const v1::PredictProbaResponse& response, Sheet kept) {
+Sheet OfClasses(const v1::PredictProbaResponse& response, double band) {
   Sheet sheet;
   sheet.Add("label", response.label());
   for (const auto& each : response.classes()) sheet.Add("p_" + each.label(), each.probability());
   sheet.Add("novelty", response.novelty());
-  if (request.band() != 0) {
+  if (band != 0) {
     for (const auto& each : response.classes()) {
       sheet.Add("low_" + each.label(), each.low());
       sheet.Add("high_" + each.label(), each.high());
     }
   }
-  return Joined(std::move(kept), std::move(sheet), request, response);
+  return sheet;
 }
 
-Sheet Tabulate(const v1::ModelInfo& model, const v1::ConditionalDensityRequest& request,
-               const v1::ConditionalDensityResponse& response, Sheet kept) {
-  if (request.grid_size() + request.grid_points() > 0) return Curves(request, response, kept);
+// `cell` makes what is shown of each value.
+template <typename Cell>
+void AddSamples(const v1::ConditionalDensityResponse& response, size_t samples, Cell cell,
+                Sheet& sheet) {
+  for (int i = 0; std::cmp_less(i, samples); ++i)
+    sheet.Add(fmt::format("sample_{}", i + 1), response.samples(),
+              [&](const v1::Numbers& row) { return cell(row.values().at(i)); });
+}
+
+Sheet OfNumber(const v1::ModelInfo& model, const v1::ConditionalDensityRequest& request,
+               const v1::ConditionalDensityResponse& response) {
   Sheet sheet;
-  const auto add_targets = [&](const std::string& name, const auto& items, auto value) {
-    if (model.target_format() != v1::CELL_FORMAT_DATE) return sheet.Add(name, items, value);
-    sheet.Add(name, items, [&](const auto& item) { return FormatDate(value(item)); });
+  const bool dates = model.target_format() == v1::CELL_FORMAT_DATE;
+  const auto add_targets = [&](const std::string& name, const auto& values) {
+    dates ? sheet.Add(name, values, FormatDate) : sheet.Add(name, values);
   };
-  add_targets("mean", response.mean(), std::identity());
+  add_targets("mean", response.mean());
   sheet.Add("sd", response.sd());
   for (const auto& each : response.quantiles())
-    add_targets(QuantileName(each.level()), each.value(), std::identity());
-  sheet.Add("novelty", response.novelty());
+    add_targets(QuantileName(each.level()), each.value());
+  if (request.novelty()) sheet.Add("novelty", response.novelty());
   if (response.has_at_y() || request.y_from_table()) {
     const v1::DensityValues& at_y = response.at_y();
     sheet.Add("log_density", at_y.log_density());
@@ -134,28 +141,98 @@ Sheet Tabulate(const v1::ModelInfo& model, const v1::ConditionalDensityRequest& 
     sheet.Add(fmt::format("mass_{}", mass.value()), mass.probability());
   }
   if (request.latent()) {
-    add_targets("latent_mean", response.latent_mean(), std::identity());
+    add_targets("latent_mean", response.latent_mean());
     sheet.Add("latent_sd", response.latent_sd());
   }
-  for (int i = 0; std::cmp_less(i, request.samples()); ++i) {
-    add_targets(fmt::format("sample_{}", i + 1), response.samples(),
-                [i](const v1::Numbers& row) { return row.values().at(i); });
+  dates ? AddSamples(response, request.samples(), FormatDate, sheet)
+        : AddSamples(response, request.samples(), std::identity(), sheet);
+  for (int i = 0; i < response.function_draws_size(); ++i)
+    add_targets(fmt::format("draw_{}", i + 1), response.function_draws(i).values());
+  return sheet;
+}
+
+Sheet OfClasses(const v1::ConditionalDensityRequest& request, const v1::TargetAnswer& target) {
+  Sheet sheet = OfClasses(target.classes(), request.band());
+  if (request.y_from_table()) sheet.Add("log_density", target.density().at_y().log_density());
+  const auto label = [&](double index) {
+    return target.classes().classes().at(static_cast<int>(index)).label();
+  };
+  AddSamples(target.density(), request.samples(), label, sheet);
+  return sheet;
+}
+
+// The columns of each of several targets start with its name.
+Sheet OfTargets(const v1::ModelInfo& model, const v1::ConditionalDensityRequest& request,
+                const v1::ConditionalDensityResponse& response) {
+  if (response.targets().empty()) return OfNumber(model, request, response);
+  Sheet sheet;
+  for (const v1::ModelInfo& own : model.targets()) {
+    for (const v1::TargetAnswer& each : response.targets()) {
+      if (each.target() != own.target()) continue;
+      sheet.Append(
+          each.has_classes() ? OfClasses(request, each) : OfNumber(own, request, each.density()),
+          each.target() + '_');
+    }
   }
-  for (int i = 0; i < response.function_draws_size(); ++i) {
-    add_targets(fmt::format("draw_{}", i + 1), response.function_draws(i).values(),
-                std::identity());
+  if (request.y_from_table()) sheet.Add("log_density", response.log_density());
+  return sheet;
+}
+
+Sheet OfEffects(const v1::ModelInfo& model, const v1::ExplainResponse& response) {
+  Sheet sheet;
+  if (!model.classes().empty()) sheet.Add("label", response.label());
+  sheet.Add("answer", response.answer());
+  sheet.Add("base", response.base());
+  for (const auto& each : response.effects()) sheet.Add("effect_" + each.column(), each.value());
+  for (int rank = 1; const v1::Reason& each : response.reasons()) {
+    sheet.Add(fmt::format("reason_{}", rank), each.column());
+    sheet.Add(fmt::format("effect_{}", rank++), each.effect());
   }
+  return sheet;
+}
+
+}  // namespace
+
+Sheet Tabulate(const v1::ModelInfo& /*model*/, const v1::PredictProbaRequest& request,
+               const v1::PredictProbaResponse& response, Sheet kept) {
+  Sheet sheet = OfClasses(response, request.band());
+  if (!request.event().empty()) sheet.Add("event_probability", response.event_probability());
+  return Joined(std::move(kept), std::move(sheet), request, response);
+}
+
+Sheet Tabulate(const v1::ModelInfo& model, const v1::ConditionalDensityRequest& request,
+               const v1::ConditionalDensityResponse& response, Sheet kept) {
+  if (request.grid_size() + request.grid_points() > 0) return Curves(request, response, kept);
+  Sheet sheet = OfTargets(model, request, response);
+  if (!request.event().empty()) sheet.Add("event_probability", response.event_probability());
   return Joined(std::move(kept), std::move(sheet), request, response);
 }
 
 Sheet Tabulate(const v1::ModelInfo& model, const v1::ExplainRequest& request,
                const v1::ExplainResponse& response, Sheet kept) {
   Sheet sheet;
-  if (!model.classes().empty()) sheet.Add("label", response.label());
-  sheet.Add("answer", response.answer());
-  sheet.Add("base", response.base());
-  for (const auto& each : response.effects()) sheet.Add("effect_" + each.column(), each.value());
+  for (int k = 0; const v1::ExplainResponse& each : response.targets())
+    sheet.Append(OfEffects(model.targets().at(k++), each), each.target() + '_');
+  if (response.targets().empty()) {
+    const auto named =
+        std::ranges::find(model.targets(), Folded(request.target()),
+                          [](const v1::ModelInfo& each) { return Folded(each.target()); });
+    sheet = OfEffects(named == model.targets().end() ? model : *named, response);
+  }
   return Joined(std::move(kept), std::move(sheet), request, response);
+}
+
+Sheet Tabulate(const v1::ModelInfo& model, const v1::TotalRequest& request,
+               const v1::TotalResponse& response) {
+  v1::ConditionalDensityRequest asked;
+  asked.set_samples(request.samples());
+  Sheet sheet;
+  sheet.Add("rows", response.rows());
+  sheet.Append(OfTargets(model, asked, response.totals()), "");
+  Sheet values;
+  if (!request.by().empty()) values.Add(request.by(), response.value());
+  sheet.Prepend(std::move(values));
+  return sheet;
 }
 
 std::string NoteOnUnseen(const std::string& column, size_t rows) {

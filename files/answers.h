@@ -17,6 +17,10 @@ Sheet Tabulate(const v1::ModelInfo& model, const v1::ConditionalDensityRequest& 
 Sheet Tabulate(const v1::ModelInfo& model, const v1::ExplainRequest& request,
                const v1::ExplainResponse& response, Sheet kept);
 
+// A row for each total.
+Sheet Tabulate(const v1::ModelInfo& model, const v1::TotalRequest& request,
+               const v1::TotalResponse& response);
+
 // The note on a column in which some rows had categories that are new to the model.
 std::string NoteOnUnseen(const std::string& column, size_t rows);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/text/spelling.h"
 #include "files/decimal_mark.h"
 
 namespace gpserve::files {
@@ -21,7 +22,8 @@ void ResolveColumnNames(const RowReader& reader, v1::FitOptions& options) {
 }
 
 // Every column that has a name. Labels and categories go as they were written.
-std::vector<ColumnPlan> PlansForFit(const RowReader& reader, const std::string& target,
+std::vector<ColumnPlan> PlansForFit(const RowReader& reader,
+                                    const std::vector<std::string>& targets,
                                     const v1::FitOptions& options, const v1::ModelInfo& earlier) {
   const bool may_keep_na = !earlier.notation().not_na().empty();
   std::vector<Packing> packings(reader.header().size(),
@@ -35,11 +37,43 @@ std::vector<ColumnPlan> PlansForFit(const RowReader& reader, const std::string& 
   for (const std::string& name : {options.weight(), options.count()}) set(name, Packing::kCompact);
   for (const std::string& name : options.groups()) set(name, Packing::kText);
   set(options.group(), Packing::kText);
-  packings[reader.IndexOf(target)] = Packing::kExact;
+  for (const std::string& target : targets) packings[reader.IndexOf(target)] = Packing::kExact;
   return NamedColumns(reader, packings);
 }
 
 }  // namespace
+
+std::vector<const v1::ModelInfo*> TargetsOf(const v1::ModelInfo& model) {
+  std::vector<const v1::ModelInfo*> targets;
+  for (const v1::ModelInfo& each : model.targets()) targets.push_back(&each);
+  if (targets.empty()) targets.push_back(&model);
+  return targets;
+}
+
+std::vector<std::string> TargetsOf(const v1::FitRequest& request) {
+  std::vector<std::string> names(request.targets().begin(), request.targets().end());
+  if (!request.target().empty()) names.insert(names.begin(), request.target());
+  return names;
+}
+
+std::vector<std::string> TargetsOf(const v1::FitRequest& request, const v1::ModelInfo& like) {
+  std::vector<std::string> names = TargetsOf(request);
+  if (!names.empty()) return names;
+  for (const v1::ModelInfo* each : TargetsOf(like)) names.push_back(each->target());
+  return names;
+}
+
+bool IsGiven(const std::string& target,
+             const google::protobuf::RepeatedPtrField<std::string>& given) {
+  return std::ranges::count(given, Folded(target), Folded) > 0;
+}
+
+bool HasObservedTarget(const v1::ConditionalDensityRequest& request, const v1::ModelInfo& model,
+                       const RowReader& rows) {
+  return std::ranges::any_of(TargetsOf(model), [&](const v1::ModelInfo* each) {
+    return rows.Has(each->target()) && !IsGiven(each->target(), request.given());
+  });
+}
 
 std::vector<ColumnPlan> NamedColumns(const RowReader& reader,
                                      const std::vector<Packing>& packings) {
@@ -56,14 +90,15 @@ v1::BadRows BadRowsOfFit(const v1::FitOptions& stated, const v1::ModelInfo& like
                                                        : like.stated_options().bad_rows();
 }
 
-BatchReader BatchesForFit(RowReader& reader, const std::string& target, v1::FitOptions& stated,
-                          const v1::ModelInfo& like, v1::Notation notation) {
+BatchReader BatchesForFit(RowReader& reader, const std::vector<std::string>& targets,
+                          v1::FitOptions& stated, const v1::ModelInfo& like,
+                          v1::Notation notation) {
   ResolveColumnNames(reader, stated);
   v1::FitOptions options = like.stated_options();
   options.MergeFrom(stated);
   if (notation.decimal_mark().empty() && like.notation().decimal_mark().empty())
     notation.set_decimal_mark(DecimalMarkOf(reader));
-  return {reader, PlansForFit(reader, target, options, like), notation};
+  return {reader, PlansForFit(reader, targets, options, like), notation};
 }
 
 BatchReader BatchesForUpdate(RowReader& reader, const v1::ModelInfo& model,
@@ -72,7 +107,7 @@ BatchReader BatchesForUpdate(RowReader& reader, const v1::ModelInfo& model,
   for (const v1::ColumnInfo& column : model.columns()) {
     if (column.categories() > 0 || HoldsWords(column)) options.add_categorical(column.name());
   }
-  return {reader, PlansForFit(reader, model.target(), options, model), notation};
+  return {reader, PlansForFit(reader, TargetsOf({}, model), options, model), notation};
 }
 
 bool HoldsWords(const v1::ColumnInfo& column) {
@@ -93,13 +128,20 @@ std::vector<ColumnPlan> PredictorPlans(const v1::ModelInfo& model, const RowRead
   return plans;
 }
 
-ColumnPlan TargetPlan(const v1::ModelInfo& model) {
-  const bool text = model.options().task() == v1::TASK_CLASSIFY;
-  return {model.target(), text ? Packing::kText : Packing::kCompact};
+std::vector<ColumnPlan> TargetPlans(const v1::ModelInfo& model, const RowReader& rows) {
+  std::vector<ColumnPlan> plans;
+  for (const v1::ModelInfo* each : TargetsOf(model)) {
+    if (each != &model && !rows.Has(each->target())) continue;
+    const bool text = each->options().task() == v1::TASK_CLASSIFY;
+    plans.push_back({each->target(), text ? Packing::kText : Packing::kCompact});
+  }
+  return plans;
 }
 
 void AllowCategories(const v1::ModelInfo& model, RowReader& rows) {
-  for (const v1::ClassInfo& each : model.classes()) rows.AllowCategory(each.label());
+  for (const v1::ModelInfo* target : TargetsOf(model)) {
+    for (const v1::ClassInfo& each : target->classes()) rows.AllowCategory(each.label());
+  }
   for (const v1::ColumnInfo& column : model.columns()) {
     rows.AllowCategory(column.most_common());
     for (const std::string& category : column.common()) rows.AllowCategory(category);
@@ -107,7 +149,7 @@ void AllowCategories(const v1::ModelInfo& model, RowReader& rows) {
 }
 
 std::vector<std::string> ColumnNames(const v1::ModelInfo& model) {
-  std::vector<std::string> names = {model.target()};
+  std::vector<std::string> names = TargetsOf({}, model);
   for (const v1::ColumnInfo& column : model.columns()) names.push_back(column.name());
   return names;
 }

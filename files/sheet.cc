@@ -82,6 +82,11 @@ void Sheet::Prepend(Sheet input) {
   *this = std::move(input);
 }
 
+void Sheet::Append(Sheet more, const std::string& prefix) {
+  for (Column& column : more.columns_)
+    columns_.push_back({prefix + column.name, std::move(column.values)});
+}
+
 Sheet Sheet::Select(const std::vector<size_t>& rows) const {
   Sheet selection;
   for (const Column& column : columns_) {

@@ -38,6 +38,9 @@ class Sheet {
   // Puts the columns of `input` first. One whose name is taken gets the prefix "input_".
   void Prepend(Sheet input);
 
+  // Adds the columns of `more`, each with a prefix.
+  void Append(Sheet more, const std::string& prefix);
+
   // The sheet with these rows, which may repeat.
   static constexpr size_t kBlankRow = SIZE_MAX;
   Sheet Select(const std::vector<size_t>& rows) const;

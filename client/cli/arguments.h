@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,7 @@ struct Arguments {
   BacktestOptions backtest;
   v1::PredictProbaRequest predict;
   v1::ConditionalDensityRequest density;
+  std::optional<std::string> total_by;
   v1::SuggestRequest suggest;
   v1::DeleteModelRequest deletion;
   v1::SetAliasRequest alias;

@@ -29,14 +29,20 @@ void ParseDirection(const std::string& text, v1::FitOptions& options) {
     throw CLI::ValidationError("--monotone", Quoted(column) + " cannot be both up and down");
 }
 
-void RequireTarget(const v1::FitRequest& fit) {
-  if (fit.target().empty() && fit.like().empty()) throw CLI::RequiredError("--target");
+void RequireTarget(v1::FitRequest& fit) {
+  if (fit.targets().empty() && fit.like().empty()) throw CLI::RequiredError("--target");
+  // A server that predates `targets` still knows `target`.
+  if (fit.targets_size() != 1) return;
+  fit.set_target(fit.targets(0));
+  fit.clear_targets();
 }
 
 void AddFitFlags(CLI::App& command, Arguments& args) {
   AddRows(command, args.question.source, kFileHelp)->required()->expected(1);
   const Binder request(command, args.fit);
-  request("--target", "The column to predict")->type_name("COLUMN");
+  request("--target", "The column to predict; repeat it for a joint model of up to eight",
+          "targets")
+      ->type_name("COLUMN");
   request("--like", "Take the target and the options of this model")->type_name("NAME");
 
   v1::FitOptions& options = *args.fit.mutable_options();

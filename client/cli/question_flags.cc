@@ -1,4 +1,5 @@
 #include <cmath>
+#include <map>
 
 #include "absl/strings/str_split.h"
 #include "client/cli/arguments.h"
@@ -27,6 +28,36 @@ void ParseGrid(const std::string& text, v1::ConditionalDensityRequest& request) 
     numbers = EvenlySpaced(numbers[0], numbers[1], static_cast<size_t>(count));
   }
   request.mutable_grid()->Assign(numbers.begin(), numbers.end());
+}
+
+void ParseCost(const std::string& text, v1::EvaluateOptions& options) {
+  constexpr std::string_view kForm = "--costs miss=20,alarm=1";
+  const std::pair<std::string, std::string> sides = absl::StrSplit(text, absl::MaxSplits('=', 1));
+  if (sides.first != "miss" && sides.first != "alarm")
+    throw Failure("{} is not the cost of a miss or of a false alarm; give {}", Quoted(text), kForm);
+  const double cost = ToNumber(sides.second, kForm);
+  sides.first == "miss" ? options.set_miss_cost(cost) : options.set_alarm_cost(cost);
+}
+
+void ParseGoal(const std::string& text, v1::SuggestRequest& request) {
+  const std::map<std::string, v1::Goal> goals = {
+      {"learn", v1::GOAL_LEARN}, {"maximize", v1::GOAL_MAXIMIZE}, {"minimize", v1::GOAL_MINIMIZE}};
+  const size_t equals = text.rfind('=');
+  const auto goal = goals.find(text.substr(equals + 1));
+  if (goal == goals.end())
+    throw CLI::ValidationError(
+        "--goal", Quoted(text) +
+                      " is not learn, maximize or minimize, or TARGET=maximize or TARGET=minimize");
+  const bool is_new =
+      equals == std::string::npos
+          ? request.goal() == v1::GOAL_UNSPECIFIED
+          : request.mutable_goals()->insert({text.substr(0, equals), goal->second}).second;
+  if (!is_new) throw CLI::ValidationError("--goal", "a target can have only one");
+  if (equals == std::string::npos) request.set_goal(goal->second);
+}
+
+CLI::Option* AddEvent(const Binder& flag, const std::string& example) {
+  return flag("--event", "Add the probability of an event, such as " + example)->type_name("EVENT");
 }
 
 void AddQuestion(CLI::App& command, Question& question) {
@@ -73,6 +104,7 @@ void AddPredict(CLI::App& app, Arguments& args) {
   const Binder flag(command, args.predict);
   flag("--band", "Add credible intervals of this mass, such as 0.9");
   AddThreshold(flag);
+  AddEvent(flag, "'grade=A | grade=B'");
 }
 
 void AddExplain(CLI::App& app, Arguments& args) {
@@ -85,22 +117,32 @@ void AddExplain(CLI::App& app, Arguments& args) {
   flag("--label", "Explain this class's probability. Default: the likeliest's")->type_name("CLASS");
   flag("--quantile", "Explain the quantile at this level. Default: the mean");
   flag("--spread", "Explain the standard deviation");
+  flag("--top", "Give only this many main reasons for each row");
+  flag("--target", "Explain only this one of several targets")->type_name("COLUMN");
 }
 
 void AddDensity(CLI::App& app, Arguments& args) {
   CLI::App& command = AddCommand(
-      app, "density", "Describe each row's distribution of a numeric target",
+      app, "density", "Describe each row's distribution of a number, or of several targets",
       {"crash times=20", "crash mcycle.csv --keep times --quantiles 0.025,0.975 --anomaly",
-       "galaxies --grid 5000:40000:200 --band 0.9"},
-      [&] { Density(args.common, args.question, args.density); });
+       "galaxies --grid 5000:40000:200 --band 0.9", "turbine hours.csv --event 'CO>5 & NOX>80'",
+       "sales next_month.csv --total-by week"},
+      [&] {
+        args.total_by ? Total(args.common, args.question, *args.total_by, args.density)
+                      : Density(args.common, args.question, args.density);
+      });
   AddRowByRow(command, args.question);
   v1::ConditionalDensityRequest& request = args.density;
   const Binder flag(command, request);
   CLI::Option* quantiles = AddQuantiles(command, request, "Default: 0.05,0.5,0.95");
-  flag("--band", "Add a credible band of the density with this mass, such as 0.9");
+  CLI::Option* band =
+      flag("--band", "Add a credible band of the density with this mass, such as 0.9");
   CLI::Option* anomaly = flag("--anomaly", "Add the probability of a target of lower density");
-  CLI::Option* samples = flag("--samples", "Add this many samples of the target");
+  CLI::Option* samples = flag("--samples", "Add this many samples, which are joint over the rows");
   flag("--seed", "Seeds the samples and the draws");
+  CLI::Option* event = AddEvent(flag, "'CO>5 & NOX>80'");
+  flag("--given", "A target that the rows have: describe the others, given it; may be repeated")
+      ->type_name("COLUMN");
 
   const Binder regression(command, request, "For a regression");
   CLI::Option* latent =
@@ -108,12 +150,19 @@ void AddDensity(CLI::App& app, Arguments& args) {
   CLI::Option* draws = regression("--draws", "Add joint draws of the function", "function_draws");
   regression("--prior", "Take the draws from the prior", "from_prior")->needs(draws);
 
+  CLI::Option* grid = command
+                          .add_option_function<std::string>(
+                              "--grid", [&](const std::string& text) { ParseGrid(text, request); },
+                              "Print curves instead, with one line for each point")
+                          ->type_name("COUNT|FROM:TO:COUNT|Y,Y,...")
+                          ->excludes(quantiles, anomaly, samples, latent, draws, event);
   command
-      .add_option_function<std::string>(
-          "--grid", [&](const std::string& text) { ParseGrid(text, request); },
-          "Print curves instead, with one line for each point")
-      ->type_name("COUNT|FROM:TO:COUNT|Y,Y,...")
-      ->excludes(quantiles, anomaly, samples, latent, draws);
+      .add_option("--total-by", args.total_by,
+                  "Describe the total of the rows of each of its values instead, or with '' of all "
+                  "the rows")
+      ->type_name("COLUMN")
+      ->check(Utf8())
+      ->excludes(band, anomaly, latent, draws, event, grid, "--keep", "--bad-rows");
 }
 
 void AddEvaluate(CLI::App& app, Arguments& args) {
@@ -133,6 +182,13 @@ void AddEvaluate(CLI::App& app, Arguments& args) {
   command.add_flag("--confusion", args.evaluate.confusion, "Print a classifier's confusion matrix")
       ->excludes(by, calibration);
   AddQuantiles(command, args.evaluate.asked, "The pinball loss's. Default: 0.05,0.5,0.95");
+  command.add_option("--costs")
+      ->description("Add the mean cost of a classifier's mistakes, and the best threshold")
+      ->type_name("miss=X,alarm=X")
+      ->take_all()
+      ->delimiter(',')
+      ->each([&](const std::string& text) { ParseCost(text, args.evaluate.asked); });
+  flag("--target", "Score only this one of several targets")->type_name("COLUMN");
   command.add_flag("--monitor", args.evaluate.monitor,
                    "Record the scores in the server's metrics; it needs a write token");
 }
@@ -173,7 +229,8 @@ void AddSuggest(CLI::App& app, Arguments& args) {
   CLI::App& command = AddCommand(
       app, "suggest", "Choose what to try next, among rows or within ranges",
       {"spam unlabelled.csv --count 10", "yield recipes.csv --goal maximize --keep recipe",
-       "yield --goal maximize --range temp=40:120 --range dose=0.1:50:log --range salt=none,fine"},
+       "yield --goal maximize --range temp=40:120 --range dose=0.1:50:log --range salt=none,fine",
+       "process recipes.csv --goal yield=maximize --goal hours=minimize --require 'cost<5'"},
       [&] { Suggest(args.common, args.question, args.search, args.suggest); });
   AddQuestion(command, args.question);
   command
@@ -189,7 +246,21 @@ void AddSuggest(CLI::App& app, Arguments& args) {
                   "A CSV file of runs whose results are yet to come")
       ->type_name("FILE");
   const Binder flag(command, args.suggest);
-  flag("--goal", "What the experiments are for. Default: learn");
+  command.add_option("--goal")
+      ->description("What the experiments are for; with several targets, repeat it. Default: learn")
+      ->type_name("learn|[TARGET=]maximize|[TARGET=]minimize")
+      ->take_all()
+      ->check(Utf8())
+      ->each([&](const std::string& text) { ParseGoal(text, args.suggest); });
+  command.add_option("--require")
+      ->description("What a run must meet, such as 'cost<5'; may be repeated")
+      ->type_name("CONDITION")
+      ->take_all()
+      ->check(Utf8())
+      ->each([&](const std::string& text) {
+        std::string& all = *args.suggest.mutable_require();
+        all += (all.empty() ? "" : " & ") + text;
+      });
   flag("--rule", "How to maximise or minimise. Default: ei");
   flag("--count", "How many rows to choose. Default: 1");
   flag("--label", "The class whose probability a classifier seeks")->type_name("CLASS");
@@ -209,10 +280,13 @@ void AddPlot(CLI::App& app, Arguments& args) {
   PlotOptions& plot = args.plot;
   command.add_option("-o,--output", plot.output, "A .png or .svg file")->type_name("FILE");
   command.add_option("--kind", plot.kind, "Default: what suits the model and the axes")
-      ->type_name("density|survival|fan|heat|map|curves|calibration");
-  command.add_option("--x", plot.x, "The predictor to vary. Default: the most relevant")
+      ->type_name("density|survival|fan|heat|map|curves|calibration|joint");
+  command
+      .add_option("--x", plot.x,
+                  "The predictor to vary, or one of several targets. Default: the most relevant")
       ->type_name("COLUMN");
-  command.add_option("--y", plot.y, "A map's second predictor")->type_name("COLUMN");
+  command.add_option("--y", plot.y, "A map's second predictor, or a second target")
+      ->type_name("COLUMN");
   command.add_option("--range", plot.range, "What the x axis spans. Default: the data")
       ->type_name("FROM:TO");
   command.add_option("--label", plot.label, "Show only this class's probability")

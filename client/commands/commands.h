@@ -54,6 +54,9 @@ void Backtest(const Common& common, const Source& source, v1::FitRequest fit,
 
 void Predict(const Common& common, const Question& question, const v1::PredictProbaRequest& asked);
 void Density(const Common& common, const Question& question, v1::ConditionalDensityRequest asked);
+// Of what is asked, it takes the quantiles, the samples, the seed and what is given.
+void Total(const Common& common, const Question& question, const std::string& by,
+           const v1::ConditionalDensityRequest& asked);
 void Explain(const Common& common, const Question& question, const v1::ExplainRequest& asked);
 void Suggest(const Common& common, const Question& question, const Search& search,
              v1::SuggestRequest asked);

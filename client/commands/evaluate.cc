@@ -1,6 +1,9 @@
+#include <algorithm>
+
 #include "client/commands/inquiry.h"
 #include "client/output/description.h"
 #include "client/output/json.h"
+#include "core/text/spelling.h"
 
 namespace gpserve::client {
 namespace {
@@ -29,7 +32,8 @@ std::vector<Score> ScoresOf(const v1::Scores& model, const v1::Scores& baseline)
     scores.push_back({fmt::format("coverage_{:g}", 100 * model.coverage(i).level()),
                       model.coverage(i).observed(), baseline.coverage().at(i).observed()});
   }
-  add({"auc", "average_precision", "precision", "recall", "rmse", "mae", "bias"});
+  add({"auc", "average_precision", "precision", "recall", "rmse", "mae", "bias", "cost",
+       "threshold", "best_cost", "best_threshold"});
   for (int i = 0; i < model.pinball_size(); ++i) {
     scores.push_back({fmt::format("pinball_{:g}", 100 * model.pinball(i).level()),
                       model.pinball(i).loss(), baseline.pinball().at(i).loss()});
@@ -37,15 +41,27 @@ std::vector<Score> ScoresOf(const v1::Scores& model, const v1::Scores& baseline)
   return scores;
 }
 
+// Those of all the rows, or of a segment. The scores of each of several targets start with its
+// name.
+template <typename Scored>
+std::vector<Score> ScoresOf(const Scored& scored) {
+  std::vector<Score> scores = ScoresOf(scored.scores(), scored.baseline());
+  for (const v1::TargetScores& target : scored.targets()) {
+    for (const Score& score : ScoresOf(target.scores(), target.baseline()))
+      scores.push_back({target.target() + '_' + score.name, score.model, score.baseline});
+  }
+  return scores;
+}
+
 Sheet ScoreSheet(const v1::EvaluateResponse& result) {
   std::vector<Score> scores;
   for (const v1::Segment& segment : result.segments()) {
-    for (const Score& score : ScoresOf(segment.scores(), segment.baseline()))
+    for (const Score& score : ScoresOf(segment))
       scores.push_back({score.name, score.model, score.baseline, segment.value(), segment.rows()});
   }
   Sheet sheet;
   if (scores.empty()) {
-    scores = ScoresOf(result.scores(), result.baseline());
+    scores = ScoresOf(result);
   } else {
     sheet.Add("segment", scores, &Score::segment);
     sheet.Add("rows", scores, &Score::rows);
@@ -89,11 +105,19 @@ v1::EvaluateResponse Monitored(Inquiry& inquiry, const v1::EvaluateOptions& aske
 
 void Evaluate(const Common& common, const Question& question, const EvaluateOptions& options) {
   Inquiry inquiry(common.endpoint, question);
-  if (options.calibration && !inquiry.is_classifier()) {
+  const bool several = !inquiry.model().targets().empty();
+  const bool of_classes =
+      std::ranges::any_of(files::TargetsOf(inquiry.model()), [&](const v1::ModelInfo* each) {
+        return !each->classes().empty() &&
+               (!several || Folded(each->target()) == Folded(options.asked.target()));
+      });
+  if ((options.calibration || options.confusion) && several && !of_classes)
+    throw Failure(
+        "--calibration and --confusion are for classes; name such a target with --target");
+  if (options.calibration && !of_classes) {
     throw Failure("--calibration is for classifiers; a density's scores include its coverage");
   }
-  if (options.confusion && !inquiry.is_classifier())
-    throw Failure("--confusion is for classifiers");
+  if (options.confusion && !of_classes) throw Failure("--confusion is for classifiers");
   const v1::EvaluateResponse result =
       options.monitor ? Monitored(inquiry, options.asked) : inquiry.Evaluate(options.asked);
   if (result.dropped_rows() > 0) {
@@ -106,7 +130,7 @@ void Evaluate(const Common& common, const Question& question, const EvaluateOpti
   if (options.calibration) return CalibrationSheet(result.scores()).Print(format);
   if (options.confusion) return ConfusionSheet(result.scores()).Print(format);
   ScoreSheet(result).Print(format);
-  if (format == Format::kAligned && inquiry.is_classifier() && result.segments().empty()) {
+  if (format == Format::kAligned && of_classes && result.segments().empty()) {
     Print("\nCalibration\n" + CalibrationSheet(result.scores()).Render(format, true));
   }
 }

@@ -51,14 +51,14 @@ auto UploadForFit(const Common& common, const Source& source, v1::FitRequest fit
                   const Open& open) {
   const Connection connection(common.endpoint);
   const v1::ModelInfo like = fit.like().empty() ? v1::ModelInfo() : connection.GetModel(fit.like());
-  const std::string target = fit.target().empty() ? like.target() : fit.target();
+  const std::vector<std::string> targets = files::TargetsOf(fit, like);
   fit.mutable_options()->set_bad_rows(source.file.bad_rows());
   v1::FileFormat format = source.file;
   format.set_bad_rows(BadRowsOfFit(fit.options(), like));
-  RowReader reader = RowsOf(source.arguments.front(), format, {target});
+  RowReader reader = RowsOf(source.arguments.front(), format, targets);
   const std::vector<size_t> unnamed = UnnamedColumns(reader);
   BatchReader batches =
-      BatchesForFit(reader, target, *fit.mutable_options(), like, source.notation);
+      BatchesForFit(reader, targets, *fit.mutable_options(), like, source.notation);
   return std::pair(Upload(connection, open(fit), reader, std::move(batches)), unnamed);
 }
 
@@ -77,6 +77,7 @@ void Fit(const Common& common, const Source& source, v1::FitRequest fit) {
 
 void Backtest(const Common& common, const Source& source, v1::FitRequest fit,
               const BacktestOptions& options) {
+  if (!fit.targets().empty()) throw Failure("a backtest is of one target; give --target once");
   Figure figure(options.picture);  // A bad name should not wait for the fits.
   const auto open = [&](const v1::FitRequest& resolved) {
     v1::BacktestRequest opening = options.asked;

@@ -1,5 +1,7 @@
 #include "client/commands/inquiry.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "client/output/description.h"
@@ -32,7 +34,7 @@ std::vector<ColumnPlan> Inquiry::Plans(const v1::ModelInfo& model, bool with_tar
   if (const std::string& marks = model.options().censored();
       with_target && !marks.empty() && reader_.Has(marks))
     plans.push_back({marks, Packing::kText});
-  if (with_target) plans.push_back(TargetPlan(model));
+  if (with_target) std::ranges::copy(TargetPlans(model, reader_), std::back_inserter(plans));
   return plans;
 }
 
@@ -68,7 +70,9 @@ v1::PredictProbaRequest Inquiry::Request(v1::PredictProbaRequest asked, Batch& b
 v1::ConditionalDensityRequest Inquiry::Request(v1::ConditionalDensityRequest asked,
                                                Batch& batch) const {
   const auto& columns = batch.table.columns();
-  asked.set_y_from_table(!columns.empty() && columns.rbegin()->name() == model_.target());
+  const bool has_targets = !columns.empty() && std::ranges::count(files::TargetsOf({}, model_),
+                                                                  columns.rbegin()->name()) > 0;
+  asked.set_y_from_table(has_targets && HasObservedTarget(asked, model_, reader_));
   return WithRows(std::move(asked), model_, batch);
 }
 

@@ -33,7 +33,7 @@ class Inquiry {
   const RowReader& reader() const { return reader_; }
   v1::BadRows bad_rows() const { return bad_rows_; }
   bool is_classifier() const { return model_.options().task() == v1::TASK_CLASSIFY; }
-  bool has_target() const { return reader_.Has(model_.target()); }
+  bool has_target() const { return HasObservedTarget({}, model_, reader_); }
 
   // The predictors; then, if the target is wanted, any marks of censoring and the target.
   std::vector<ColumnPlan> Plans(const v1::ModelInfo& model, bool with_target) const;
@@ -46,7 +46,7 @@ class Inquiry {
   Sheet TakeKept(Batch& batch) const;
 
   // A request for one batch, after TakeKept. It takes the batch's table. A density is asked at its
-  // target, if the batch has it.
+  // targets, if the batch has them.
   v1::PredictProbaRequest Request(v1::PredictProbaRequest asked, Batch& batch) const;
   v1::ConditionalDensityRequest Request(v1::ConditionalDensityRequest asked, Batch& batch) const;
 

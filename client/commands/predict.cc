@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "client/commands/inquiry.h"
+#include "client/output/description.h"
 
 namespace gpserve::client {
 namespace {
@@ -78,6 +79,9 @@ void Stream(const Inquiry& inquiry, BatchReader batches, BatchSize size, Request
 
 void Predict(const Common& common, const Question& question, const v1::PredictProbaRequest& asked) {
   Inquiry inquiry(common.endpoint, question);
+  if (!inquiry.model().targets().empty()) {
+    throw Failure("{0} has several targets; ask it with `gpserve density {0}`", question.model);
+  }
   if (!inquiry.is_classifier()) {
     throw Failure("{0} is not a classifier; ask it with `gpserve density {0}`", question.model);
   }
@@ -104,10 +108,30 @@ void Density(const Common& common, const Question& question, v1::ConditionalDens
                   Quoted(inquiry.model().target()));
   }
   if (grid == 0) AskForDefaults(asked);
-  const BatchSize size = asked.function_draws() > 0
-                             ? kUnsplit
-                             : SizeFor((4 * grid) + asked.samples() + asked.quantiles_size());
-  Stream(inquiry, inquiry.Batches(with_target), size, asked, common.format);
+  size_t values = 0;
+  for (const v1::ModelInfo* each : files::TargetsOf(inquiry.model()))
+    values += (4 * grid) + asked.samples() + asked.quantiles_size() + each->classes_size();
+  // Each row of these may take milliseconds.
+  if (!asked.given().empty() || !(asked.event().empty() || inquiry.model().targets().empty()))
+    values += 1000;
+  Stream(inquiry, inquiry.Batches(with_target),
+         asked.function_draws() > 0 ? kUnsplit : SizeFor(values), asked, common.format);
+}
+
+void Total(const Common& common, const Question& question, const std::string& by,
+           const v1::ConditionalDensityRequest& asked) {
+  Inquiry inquiry(common.endpoint, question);
+  v1::TotalRequest request;
+  request.set_model(Reference(inquiry.model()));
+  request.set_by(by);
+  *request.mutable_quantiles() = asked.quantiles();
+  request.set_samples(asked.samples());
+  request.set_seed(asked.seed());
+  *request.mutable_given() = asked.given();
+  std::vector<ColumnPlan> plans =
+      inquiry.Plans(inquiry.model(), /*with_target=*/!asked.given().empty());
+  if (!by.empty()) plans.insert(plans.begin(), {by, Packing::kText});
+  Tabulate(inquiry.model(), request, inquiry.Upload(request, plans)).Print(common.format);
 }
 
 }  // namespace gpserve::client

@@ -69,8 +69,19 @@ void AddPending(const std::string& path, const v1::ModelInfo& model, const Sourc
 
 void AddProspects(const v1::SuggestResponse& response, Sheet& sheet) {
   sheet.Add("score", response.suggestions(), &v1::Suggestion::score);
-  sheet.Add("mean", response.suggestions(), &v1::Suggestion::mean);
-  sheet.Add("sd", response.suggestions(), &v1::Suggestion::sd);
+  const v1::Suggestion& first = response.suggestions().at(0);
+  if (first.has_chance()) sheet.Add("chance", response.suggestions(), &v1::Suggestion::chance);
+  if (first.targets().empty()) {
+    sheet.Add("mean", response.suggestions(), &v1::Suggestion::mean);
+    sheet.Add("sd", response.suggestions(), &v1::Suggestion::sd);
+  }
+  for (int k = 0; k < first.targets_size(); ++k) {
+    const std::string& name = first.targets(k).target();
+    sheet.Add(name + "_mean", response.suggestions(),
+              [&](const v1::Suggestion& each) { return each.targets().at(k).mean(); });
+    sheet.Add(name + "_sd", response.suggestions(),
+              [&](const v1::Suggestion& each) { return each.targets().at(k).sd(); });
+  }
 }
 
 Sheet AmongCandidates(const Common& common, const Question& question, const Search& search,

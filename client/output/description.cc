@@ -54,8 +54,10 @@ std::string Headline(const v1::ModelInfo& model) {
   const std::map<v1::Task, std::string_view> kinds = {{v1::TASK_CLASSIFY, "classifier"},
                                                       {v1::TASK_REGRESS, "regression"}};
   const auto kind = kinds.find(model.options().task());
+  const std::string_view of_one = kind == kinds.end() ? "density" : kind->second;
   return fmt::format("{}: a {} of {}, fitted to {} in {:.2f} s\n", Reference(model),
-                     kind == kinds.end() ? "density" : kind->second, Quoted(model.target()),
+                     model.targets().empty() ? of_one : "joint model",
+                     List(files::TargetsOf({}, model), Quoted, kListed + 1),
                      Counted(model.rows(), "row"), model.fit_seconds());
 }
 
@@ -91,6 +93,22 @@ std::string Losses(const v1::ModelInfo& model) {
          Line("", model.has_known_group_loss()
                       ? fmt::format("{:.3f} nats for a known group", model.known_group_loss())
                       : "");
+}
+
+std::string Targets(const v1::ModelInfo& model) {
+  std::string text;
+  double apart = 0;
+  for (const v1::ModelInfo& each : model.targets()) {
+    const std::string kind =
+        each.classes().empty() ? "a number" : fmt::format("{} classes", each.classes_size());
+    text += Line(text.empty() ? "Targets" : "",
+                 fmt::format("{}: {}; alone {:.3f} nats, against {:.3f}", each.target(), kind,
+                             each.held_out_loss(), each.baseline_loss()));
+    apart += each.held_out_loss();
+  }
+  if (text.empty()) return text;
+  return text + Line("", fmt::format("their dependence gains {:.3f} nats",
+                                     std::max(apart - model.held_out_loss(), 0.0)));
 }
 
 std::string Calibration(const v1::ModelInfo& model) {
@@ -143,8 +161,9 @@ std::string Structure(const v1::ModelInfo& model) {
 
 // The columns whose text was read as something other than plain numbers.
 std::string Formats(const v1::ModelInfo& model) {
-  std::map<v1::CellFormat, std::vector<std::string>> names = {
-      {model.target_format(), {model.target()}}};
+  std::map<v1::CellFormat, std::vector<std::string>> names;
+  for (const v1::ModelInfo* each : files::TargetsOf(model))
+    names[each->target_format()].push_back(each->target());
   for (const v1::ColumnInfo& column : model.columns())
     names[column.format()].push_back(column.name());
   std::string text;
@@ -157,8 +176,8 @@ std::string Formats(const v1::ModelInfo& model) {
 }
 
 std::string Findings(const v1::ModelInfo& model) {
-  std::string text =
-      Line("Task", model.task_reason()) + Losses(model) + Calibration(model) + Structure(model);
+  std::string text = Line("Task", model.task_reason()) + Losses(model) + Targets(model) +
+                     Calibration(model) + Structure(model);
   text += Formats(model) + Line("Trees", TreesUsed(model));
   text += Line("Classes", List(model.classes(), [](const v1::ClassInfo& info) {
                  return Share(info.label(), info.frequency());
@@ -290,7 +309,9 @@ std::vector<const v1::ColumnInfo*> ByRelevance(const v1::ModelInfo& model) {
 }
 
 bool IsDate(const v1::ModelInfo& model, const std::string& column) {
-  if (column == model.target()) return model.target_format() == v1::CELL_FORMAT_DATE;
+  for (const v1::ModelInfo* each : files::TargetsOf(model)) {
+    if (column == each->target()) return each->target_format() == v1::CELL_FORMAT_DATE;
+  }
   return std::ranges::count(model.options().dates(), column) > 0;
 }
 
@@ -324,7 +345,7 @@ std::string Description(const v1::ModelInfo& model) {
   };
   return Headline(model) + Line("Stored", TimeText(model.create_time())) +
          Line("Aliases", absl::StrJoin(model.aliases(), ", ")) + Findings(model) +
-         Line("Log evidence", Rounded(model.log_evidence())) +
+         Line("Log evidence", model.targets().empty() ? Rounded(model.log_evidence()) : "") +
          Line("Method", Method(model.options())) + Recipe(model) +
          Line("Learned", List(learned, assignment, learned.size())) + ColumnTable(model);
 }

@@ -31,6 +31,9 @@ void DrawMap(Scene& scene, const PlotOptions& options, Figure& figure);
 // For either.
 void DrawCalibration(Scene& scene, const PlotOptions& options, Figure& figure);
 
+// For several targets: the two that x and y name, or else the first two.
+void DrawJoint(Scene& scene, const PlotOptions& options, Figure& figure);
+
 // The CRPS by horizon, or else the log loss.
 void DrawBacktest(const v1::BacktestResult& result, Figure& figure);
 

@@ -108,6 +108,13 @@ void DrawCalibration(Scene& scene, const PlotOptions& /*options*/, Figure& figur
 void Plot(const Common& common, const Question& question, PlotOptions options) {
   Figure figure(options.output);
   Scene scene(common.endpoint, question);
+  if (!scene.model().targets().empty()) {
+    if (!options.kind.empty() && options.kind != "joint")
+      throw Failure("{} has several targets, so its only kind of picture is joint",
+                    scene.model().name());
+    DrawJoint(scene, options, figure);
+    return figure.Draw();
+  }
   if (options.kind.empty() && options.x.empty() && !scene.model().options().censored().empty())
     options.kind = "survival";
   const Kind& kind = ChooseKind(scene, options);

@@ -216,6 +216,10 @@ v1::DriftResponse Connection::Upload(const Producer<v1::DriftRequest>& next) con
   return channel_->Upload(&Stub::Drift, next);
 }
 
+v1::TotalResponse Connection::Upload(const Producer<v1::TotalRequest>& next) const {
+  return channel_->Upload(&Stub::Total, next);
+}
+
 v1::EvaluateResponse Connection::Upload(const Producer<v1::EvaluateStreamRequest>& next) const {
   return channel_->Upload(&Stub::EvaluateStream, next).evaluation();
 }

@@ -74,6 +74,7 @@ class Connection {
   v1::EvaluateResponse Upload(const Producer<v1::EvaluateStreamRequest>& next) const;
   v1::CompareResponse Upload(const Producer<v1::CompareRequest>& next) const;
   v1::DriftResponse Upload(const Producer<v1::DriftRequest>& next) const;
+  v1::TotalResponse Upload(const Producer<v1::TotalRequest>& next) const;
   v1::ModelInfo Import(const Producer<v1::ImportModelRequest>& next) const;
   v1::ModelVersion Export(const std::string& model,
                           const std::function<void(std::string_view)>& write) const;

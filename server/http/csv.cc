@@ -82,8 +82,7 @@ class FileRequest {
     if (!reference.empty() || fit_options() == nullptr) {
       GPSERVE_ASSIGN_OR_RETURN(model_, registry.Describe(reference));
     }
-    if (const std::string target = TextField(&request_, "target"); !target.empty())
-      model_.set_target(target);
+    if (fit_options() != nullptr) TakeTargets();
     if (model_.target().empty())
       return absl::InvalidArgumentError("name the target in the address, as in ?name=m&target=y");
     if (density() != nullptr && !density()->y().empty())
@@ -107,7 +106,8 @@ class FileRequest {
       GPSERVE_RETURN_IF_ERROR(
           call.memory().Grow(kCopiesOfATable * sizeof(std::string) * (TextCells(table) - before)));
     }
-    if (density() != nullptr && !AsksForCurves(*density()) && reader.Has(model_.target()))
+    if (density() != nullptr && !AsksForCurves(*density()) &&
+        files::HasObservedTarget(*density(), model_, reader))
       density()->set_y_from_table(true);
     files::Sheet kept;
     for (auto name = keep_.begin(); name != keep_.end(); ++name) {
@@ -123,6 +123,18 @@ class FileRequest {
     size_t cells = 0;
     for (const v1::Column& column : table.columns()) cells += column.text_size();
     return cells;
+  }
+
+  // Any that a fit or a backtest names replace those of the model that it is like.
+  void TakeTargets() {
+    v1::FitRequest named;
+    if (const auto* fit = OfType<v1::FitRequest>(&request_))
+      *named.mutable_targets() = fit->targets();
+    named.set_target(TextField(&request_, "target"));
+    const std::vector<std::string> names = files::TargetsOf(named, model_);
+    model_.clear_targets();
+    for (const std::string& name : names) model_.add_targets()->set_target(name);
+    model_.set_target(names.front());
   }
 
   v1::FitOptions* fit_options() const { return OfType<v1::FitOptions>(options_); }
@@ -146,7 +158,8 @@ class FileRequest {
 
   files::BatchReader BatchesOf(files::RowReader& reader) {
     if (fit_options() != nullptr)
-      return files::BatchesForFit(reader, model_.target(), *fit_options(), model_, notation_);
+      return files::BatchesForFit(reader, files::TargetsOf({}, model_), *fit_options(), model_,
+                                  notation_);
     if (is_update()) return files::BatchesForUpdate(reader, model_, notation_);
     // Whichever other columns the method needs, it can read them as text.
     std::vector<files::Packing> packings(reader.header().size(), files::Packing::kText);

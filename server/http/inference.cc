@@ -30,6 +30,12 @@ const Gate& AddLike(const Route& like, const char* method, Gates& gates) {
   return gates.Add({like.service, method, like.right, like.lane, false, nullptr});
 }
 
+absl::Status CheckHasOneTarget(const v1::ModelInfo& model) {
+  if (model.targets().empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "this protocol is only for a model of one target; POST to /v1/ConditionalDensity");
+}
+
 bool IsClassifier(const v1::ModelInfo& model) {
   return model.options().task() == v1::TASK_CLASSIFY;
 }
@@ -187,6 +193,7 @@ Inference::Reply Inference::ModelReady(const std::string& model) const {
 
 Inference::Reply Inference::ModelMetadata(const std::string& model) const {
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(model));
+  GPSERVE_RETURN_IF_ERROR(CheckHasOneTarget(served->info));
   std::vector<std::string> versions;
   for (const uint32_t version : registry_.VersionsLastSeen(served->id.name)) {
     versions.push_back(std::to_string(version));
@@ -207,6 +214,7 @@ Inference::Reply Inference::Infer(Exchange& exchange, HttpCall& call,
                            length.empty() ? call.ReadBody() : exchange.ReadBody(call.memory()));
   GPSERVE_ASSIGN_OR_RETURN(Json body, ParseInferenceRequest(text, length, call));
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(model));
+  GPSERVE_RETURN_IF_ERROR(CheckHasOneTarget(served->info));
   const bool classifies = IsClassifier(served->info);
   const auto read = [&](Message& request) {
     GPSERVE_ASSIGN_OR_RETURN(

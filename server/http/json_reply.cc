@@ -6,27 +6,44 @@
 namespace gpserve::server {
 namespace {
 
-using Keys = std::vector<std::string>;
-
-Keys KeysOf(const Axis& axis) {
-  Keys keys = axis.labels;
-  for (const double number : axis.numbers) keys.push_back(NumberText(number));
-  return keys;
-}
-
-absl::Status WriteRow(const Outputs& all, const std::vector<Keys>& keys, int row,
-                      ReplyWriter& json) {
-  json.OpenObject();
-  for (const Output& output : all.outputs) {
-    json.Key(output.name);
-    if (output.length) output.axis ? json.OpenObject() : json.OpenArray();
-    GPSERVE_RETURN_IF_ERROR(output.axis ? json.Entries(output, row, keys[*output.axis])
-                                        : json.Entries(output, row));
-    if (output.length) json.Close();
+// Writes the rows of some outputs.
+class RowWriter {
+ public:
+  explicit RowWriter(const Outputs& all)
+      : all_(all), targets_(all.targets.begin(), all.targets.end()) {
+    keys_.reserve(all.axes.size());
+    for (const Axis& axis : all.axes) {
+      std::vector<std::string>& keys = keys_.emplace_back(axis.labels);
+      for (const double number : axis.numbers) keys.push_back(NumberText(number));
+    }
   }
-  json.Close();
-  return absl::OkStatus();
-}
+
+  absl::Status Write(int row, ReplyWriter& json) const {
+    json.OpenObject();
+    for (const Output& output : all_.outputs) {
+      json.Key(output.name);
+      if (output.length) output.axis ? json.OpenObject() : json.OpenArray();
+      GPSERVE_RETURN_IF_ERROR(output.axis ? json.Entries(output, row, keys_[*output.axis])
+                                          : json.Entries(output, row));
+      if (output.length) json.Close();
+    }
+    if (!targets_.empty()) {
+      json.Key("targets").OpenObject();
+      for (const RowWriter& target : targets_) {
+        json.Key(target.all_.target);
+        GPSERVE_RETURN_IF_ERROR(target.Write(row, json));
+      }
+      json.Close();
+    }
+    json.Close();
+    return absl::OkStatus();
+  }
+
+ private:
+  const Outputs& all_;
+  std::vector<std::vector<std::string>> keys_;  // of each axis
+  std::vector<RowWriter> targets_;
+};
 
 }  // namespace
 
@@ -48,10 +65,7 @@ absl::Status ReplyWriter::Entries(const Output& output, int row,
 
 absl::StatusOr<std::string> ToRows(const Outputs& all, std::span<const v1::BadRow> bad_rows,
                                    Call& call) {
-  std::vector<Keys> keys;
-  keys.reserve(all.axes.size());
-  for (const Axis& axis : all.axes) keys.push_back(KeysOf(axis));
-
+  const RowWriter writer(all);
   ReplyWriter json(call);
   json.OpenObject();
   json.Key("model").OpenObject();
@@ -61,7 +75,7 @@ absl::StatusOr<std::string> ToRows(const Outputs& all, std::span<const v1::BadRo
   json.Key("rows").OpenArray();
   for (uint32_t place = 1, row = 0; std::cmp_less(row, all.rows) || !bad_rows.empty(); ++place) {
     if (bad_rows.empty() || (bad_rows.front().row() != place && std::cmp_less(row, all.rows))) {
-      GPSERVE_RETURN_IF_ERROR(WriteRow(all, keys, static_cast<int>(row++), json));
+      GPSERVE_RETURN_IF_ERROR(writer.Write(static_cast<int>(row++), json));
       continue;
     }
     json.OpenObject();

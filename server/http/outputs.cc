@@ -1,5 +1,6 @@
 #include "server/http/outputs.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace gpserve::server {
@@ -61,6 +62,33 @@ class Collector {
                                     [&parts](int) { return parts.size(); }, axis});
   }
 
+  // The samples of a target of classes, by their labels.
+  void Labels(std::string_view name, const Parts<v1::Numbers>& rows,
+              const Parts<v1::ClassProbabilities>& classes) {
+    Add(rows.size(), {name,
+                      [&](JsonWriter& json, int row, int entry) {
+                        json.Text(classes[static_cast<int>(rows[row].values(entry))].label());
+                      },
+                      [&](int row) { return rows[row].values_size(); }, std::nullopt, "BYTES"});
+  }
+
+  void Reasons(const Parts<v1::Reason>& reasons) {
+    if (reasons.empty()) return;
+    Add(reasons[0].column_size(), {"reasons",
+                                   [&](JsonWriter& json, int row, int entry) {
+                                     json.OpenObject();
+                                     json.Key("column").Text(reasons[entry].column(row));
+                                     json.Key("effect").Number(reasons[entry].effect(row));
+                                     json.Close();
+                                   },
+                                   [&](int) { return reasons.size(); }});
+  }
+
+  void Target(std::string_view name, Outputs outputs) {
+    all_.rows = std::max(all_.rows, outputs.rows);
+    all_.targets.emplace_back(std::move(outputs)).target = name;
+  }
+
   template <typename Part, typename Key>
   size_t AddAxis(std::string_view name, const Parts<Part>& parts, Key (Part::*key)() const) {
     Axis& axis = all_.axes.emplace_back(Axis{name});
@@ -89,7 +117,10 @@ class Collector {
   Outputs all_;
 };
 
-Outputs Collect(const v1::PredictProbaResponse& reply) {
+// `as_one_of_several` has what else is said of such a target.
+Outputs Collect(const v1::PredictProbaResponse& reply,
+                const v1::ConditionalDensityResponse& as_one_of_several =
+                    v1::ConditionalDensityResponse::default_instance()) {
   using Class = v1::ClassProbabilities;
   Collector all(reply.model());
   const size_t classes = all.AddAxis("classes", reply.classes(), &Class::label);
@@ -99,6 +130,9 @@ Outputs Collect(const v1::PredictProbaResponse& reply) {
   all.Across("low", reply.classes(), &Class::low, classes);
   all.Across("high", reply.classes(), &Class::high, classes);
   all.Single("novelty", reply.novelty());
+  all.Single("eventProbability", reply.event_probability());
+  all.Single("logDensity", as_one_of_several.at_y().log_density());
+  all.Labels("samples", as_one_of_several.samples(), reply.classes());
   return all.Finish(&reply.unseen_categories());
 }
 
@@ -131,6 +165,11 @@ Outputs Collect(const v1::ConditionalDensityResponse& reply) {
   all.Single("latentMean", reply.latent_mean());
   all.Single("latentSd", reply.latent_sd());
   all.Across("functionDraws", reply.function_draws(), &v1::Numbers::values, std::nullopt);
+  all.Single("eventProbability", reply.event_probability());
+  all.Single("logDensity", reply.log_density());
+  for (const v1::TargetAnswer& each : reply.targets())
+    all.Target(each.target(), each.has_classes() ? Collect(each.classes(), each.density())
+                                                 : Collect(each.density()));
   return all.Finish(&reply.unseen_categories());
 }
 
@@ -141,6 +180,8 @@ Outputs Collect(const v1::ExplainResponse& reply) {
   all.Single("base", reply.base());
   all.Across("effects", reply.effects(), &v1::Effect::value,
              all.AddAxis("columns", reply.effects(), &v1::Effect::column));
+  all.Reasons(reply.reasons());
+  for (const v1::ExplainResponse& each : reply.targets()) all.Target(each.target(), Collect(each));
   return all.Finish();
 }
 

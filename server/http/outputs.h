@@ -39,6 +39,8 @@ struct Outputs {
   int rows = 0;
   std::vector<Output> outputs = {};
   std::vector<Axis> axes = {};
+  std::vector<Outputs> targets = {};  // if there are several
+  std::string_view target = {};       // of one of those
 };
 
 // Nothing for a reply that does not answer row by row.

@@ -119,6 +119,7 @@ absl::Status SetParameter(const std::string& key, const std::string& value,
 absl::Status ReadQueryString(std::string_view query, const std::vector<Message*>& messages,
                              std::vector<std::string>& keep) {
   const absl::string_view text(query.data(), query.size());
+  bool has_target = false;
   for (const absl::string_view part : absl::StrSplit(text, '&', absl::SkipEmpty())) {
     const std::pair<absl::string_view, absl::string_view> sides =
         absl::StrSplit(part, absl::MaxSplits('=', 1));
@@ -128,6 +129,9 @@ absl::Status ReadQueryString(std::string_view query, const std::vector<Message*>
       return absl::InvalidArgumentError("the address is not UTF-8 text");
     if (key == "keep") {
       keep.push_back(value);
+    } else if (key == "target" && std::exchange(has_target, true)) {
+      // As on the command line, it may be repeated.
+      GPSERVE_RETURN_IF_ERROR(SetParameter("targets", value, messages));
     } else {
       GPSERVE_RETURN_IF_ERROR(SetParameter(key, value, messages));
     }

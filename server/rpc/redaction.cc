@@ -33,6 +33,7 @@ void CoarsenRange(v1::ColumnInfo& column) {
 }  // namespace
 
 void Redact(v1::ModelInfo& model) {
+  for (v1::ModelInfo& target : *model.mutable_targets()) Redact(target);
   for (v1::ColumnInfo& column : *model.mutable_columns()) {
     CoarsenRange(column);
     column.set_most_common(column.common().empty() ? "" : column.common(0));

@@ -107,6 +107,10 @@ void ToProto(const Scores& scores, v1::Scores& out) {
   if (scores.rmse) out.set_rmse(*scores.rmse);
   if (scores.mae) out.set_mae(*scores.mae);
   if (scores.bias) out.set_bias(*scores.bias);
+  if (scores.cost) out.set_cost(*scores.cost);
+  if (scores.threshold) out.set_threshold(*scores.threshold);
+  if (scores.best_cost) out.set_best_cost(*scores.best_cost);
+  if (scores.best_threshold) out.set_best_threshold(*scores.best_threshold);
   for (const Confusion& cell : scores.confusion) {
     v1::Confusion& added = *out.add_confusion();
     added.set_actual(cell.actual);
@@ -131,6 +135,13 @@ void ToProto(const Scores& scores, v1::Scores& out) {
     added.set_level(level);
     added.set_loss(loss);
   }
+}
+
+void ToProto(const TargetScores& target, v1::TargetScores& out) {
+  out.set_target(target.target);
+  ToProto(target.scores, *out.mutable_scores());
+  ToProto(target.baseline, *out.mutable_baseline());
+  out.set_positive(target.positive);
 }
 
 void ToProto(const Shift& shift, v1::Shift& out) {
@@ -193,6 +204,7 @@ void ToProto(const FitSummary& summary, v1::ModelInfo& out) {
   if (summary.like_training_loss) out.set_like_training_loss(*summary.like_training_loss);
   out.set_censored_rows(summary.censored_rows);
   out.set_target_format(static_cast<v1::CellFormat>(summary.target_format));
+  for (const FitSummary& target : summary.targets) ToProto(target, *out.add_targets());
 }
 
 void ToProto(const ClassAnswer& answer, v1::PredictProbaResponse& out) {
@@ -207,6 +219,7 @@ void ToProto(const ClassAnswer& answer, v1::PredictProbaResponse& out) {
     Copy(one_class.high, added.mutable_high());
   }
   Copy(answer.novelty, out.mutable_novelty());
+  Copy(answer.event_probability, out.mutable_event_probability());
   CopyMap(answer.unseen_categories, out.mutable_unseen_categories());
 }
 
@@ -233,6 +246,20 @@ void ToProto(const DensityAnswer& answer, v1::ConditionalDensityResponse& out) {
     Copy(draw, out.add_function_draws()->mutable_values());
   }
   CopyMap(answer.unseen_categories, out.mutable_unseen_categories());
+  Copy(answer.event_probability, out.mutable_event_probability());
+  Copy(answer.log_density, out.mutable_log_density());
+  for (const TargetAnswer& target : answer.targets) {
+    v1::TargetAnswer& added = *out.add_targets();
+    added.set_target(target.target);
+    ToProto(target.density, *added.mutable_density());
+    if (target.classes) ToProto(*target.classes, *added.mutable_classes());
+  }
+}
+
+void ToProto(const TotalAnswer& answer, v1::TotalResponse& out) {
+  Copy(answer.value, out.mutable_value());
+  Copy(answer.rows, out.mutable_rows());
+  ToProto(answer.totals, *out.mutable_totals());
 }
 
 void ToProto(const Evaluation& evaluation, v1::EvaluateResponse& out) {
@@ -247,7 +274,9 @@ void ToProto(const Evaluation& evaluation, v1::EvaluateResponse& out) {
     added.set_rows(segment.rows);
     ToProto(segment.scores, *added.mutable_scores());
     ToProto(segment.baseline, *added.mutable_baseline());
+    for (const TargetScores& target : segment.targets) ToProto(target, *added.add_targets());
   }
+  for (const TargetScores& target : evaluation.targets) ToProto(target, *out.add_targets());
 }
 
 void ToProto(const Difference& difference, v1::Score score, v1::CompareResponse& out) {
@@ -281,6 +310,14 @@ void ToProto(const Explanation& explanation, const v1::ModelInfo& model, v1::Exp
   Copy(explanation.label, out.mutable_label());
   Copy(explanation.answer, out.mutable_answer());
   Copy(explanation.base, out.mutable_base());
+  out.set_target(explanation.target);
+  for (const Explanation& target : explanation.targets) ToProto(target, model, *out.add_targets());
+  for (const MainReason& reason : explanation.reasons) {
+    v1::Reason& added = *out.add_reasons();
+    Copy(reason.column, added.mutable_column());
+    Copy(reason.effect, added.mutable_effect());
+  }
+  if (!explanation.targets.empty() || !explanation.reasons.empty()) return;
   for (const v1::ColumnInfo& column : model.columns()) {
     v1::Effect& added = *out.add_effects();
     added.set_column(column.name());
@@ -297,7 +334,15 @@ void ToProto(const SuggestAnswer& answer, v1::SuggestResponse& out) {
     added.set_row(suggestion.row);
     added.set_score(suggestion.score);
     added.set_mean(answer.expectations[k].mean);
-    added.set_sd(answer.expectations[k++].sd);
+    added.set_sd(answer.expectations[k].sd);
+    if (!answer.chances.empty()) added.set_chance(answer.chances[k]);
+    for (const auto& [target, expectations] : answer.targets) {
+      v1::Expectation& expected = *added.add_targets();
+      expected.set_target(target);
+      expected.set_mean(expectations[k].mean);
+      expected.set_sd(expectations[k].sd);
+    }
+    ++k;
   }
   if (!answer.settings.empty()) ToProto(answer.settings, *out.mutable_settings());
   out.set_goal(static_cast<v1::Goal>(answer.goal));

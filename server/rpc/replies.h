@@ -15,11 +15,12 @@ void ToProto(const std::vector<Column>& columns, v1::Table& out);
 void ToProto(const FitSummary& summary, v1::ModelInfo& out);
 void ToProto(const ClassAnswer& answer, v1::PredictProbaResponse& out);
 void ToProto(const DensityAnswer& answer, v1::ConditionalDensityResponse& out);
+void ToProto(const TotalAnswer& answer, v1::TotalResponse& out);
 void ToProto(const Evaluation& evaluation, v1::EvaluateResponse& out);
 // `score` is the one that decides.
 void ToProto(const Difference& difference, v1::Score score, v1::CompareResponse& out);
 void ToProto(const DriftReport& report, v1::DriftResponse& out);
-// It has an effect for each of the model's columns, in their order.
+// It has an effect for each of the model's columns, in their order, unless it has reasons.
 void ToProto(const Explanation& explanation, const v1::ModelInfo& model, v1::ExplainResponse& out);
 void ToProto(const SuggestAnswer& answer, v1::SuggestResponse& out);
 void ToProto(const BacktestResult& result, v1::BacktestResult& out);

@@ -1,6 +1,7 @@
 #include "server/rpc/requests.h"
 
 #include <iterator>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -105,28 +106,41 @@ DensityQuery FromProto(const v1::ConditionalDensityRequest& request) {
           .from_prior = request.from_prior(),
           .seed = request.seed(),
           .first_row = request.first_row(),
-          .y_from_table = request.y_from_table()};
+          .y_from_table = request.y_from_table(),
+          .given = ToVector(request.given()),
+          .event = request.event()};
+}
+
+TotalQuery FromProto(const v1::TotalRequest& request) {
+  return {request.by(), ToVector(request.quantiles()), request.samples(), request.seed(),
+          ToVector(request.given())};
 }
 
 ClassQuery FromProto(const v1::PredictProbaRequest& request) {
   return {.band = request.band(),
           .first_row = request.first_row(),
           .threshold = If(request.has_threshold(), request.threshold()),
-          .positive = request.positive()};
+          .positive = request.positive(),
+          .event = request.event()};
 }
 
 ExplainQuery FromProto(const v1::ExplainRequest& request) {
   return {.label = request.label(),
           .quantile = If(request.has_quantile(), request.quantile()),
           .spread = request.spread(),
-          .first_row = request.first_row()};
+          .first_row = request.first_row(),
+          .top = request.top(),
+          .target = request.target()};
 }
 
 EvaluationQuery FromProto(const v1::EvaluateOptions& options) {
   return {.threshold = If(options.has_threshold(), options.threshold()),
           .positive = options.positive(),
           .by = options.by(),
-          .quantiles = ToVector(options.quantiles())};
+          .quantiles = ToVector(options.quantiles()),
+          .target = options.target(),
+          .miss_cost = If(options.has_miss_cost(), options.miss_cost()),
+          .alarm_cost = If(options.has_alarm_cost(), options.alarm_cost())};
 }
 
 SuggestQuery FromProto(const v1::SuggestRequest& request) {
@@ -134,12 +148,16 @@ SuggestQuery FromProto(const v1::SuggestRequest& request) {
   for (const v1::Range& range : request.ranges())
     ranges.push_back({range.column(), range.low(), range.high(), range.whole(), range.log(),
                       ToVector(range.categories())});
+  std::map<std::string, Goal> goals;
+  for (const auto& [target, goal] : request.goals()) goals[target] = static_cast<Goal>(goal);
   return {.goal = static_cast<Goal>(request.goal()),
           .rule = static_cast<Rule>(request.rule()),
           .count = request.count(),
           .label = request.label(),
           .seed = request.seed(),
-          .ranges = std::move(ranges)};
+          .ranges = std::move(ranges),
+          .goals = std::move(goals),
+          .require = request.require()};
 }
 
 }  // namespace gpserve::server

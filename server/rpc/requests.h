@@ -19,6 +19,7 @@ FitOptions FromProto(const v1::FitOptions& options);
 // Each column's name, kind and relevance.
 std::vector<ColumnSummary> ColumnsOf(const v1::ModelInfo& model);
 DensityQuery FromProto(const v1::ConditionalDensityRequest& request);
+TotalQuery FromProto(const v1::TotalRequest& request);
 ClassQuery FromProto(const v1::PredictProbaRequest& request);
 ExplainQuery FromProto(const v1::ExplainRequest& request);
 EvaluationQuery FromProto(const v1::EvaluateOptions& options);

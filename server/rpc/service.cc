@@ -62,6 +62,7 @@ std::vector<Route> Service::Routes() {
       stream("Backtest", Right::kChange, &Service::Backtest),
       unary("PredictProba", Right::kPredict, &Service::PredictProba),
       unary("ConditionalDensity", Right::kPredict, &Service::ConditionalDensity),
+      stream("Total", Right::kPredict, &Service::Total),
       unary("ReadTable", Right::kPredict, &Service::ReadTable),
       stream("ReadFile", Right::kPredict, &Service::ReadFile),
       unary("Evaluate", Right::kPredict, &Service::Evaluate),

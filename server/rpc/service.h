@@ -69,6 +69,7 @@ class Service {
   // service_judge.cc
   absl::Status Evaluate(Call& call, v1::EvaluateRequest& request, v1::EvaluateResponse& reply);
   absl::Status EvaluateStream(Call& call);
+  absl::Status Total(Call& call);
   absl::Status Monitor(Call& call);
   absl::Status Compare(Call& call);
   absl::Status Drift(Call& call);

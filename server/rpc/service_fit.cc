@@ -5,6 +5,7 @@
 #include "core/data/errors.h"
 #include "core/fit/backtest.h"
 #include "core/fit/fit.h"
+#include "files/plans.h"
 #include "server/base/log.h"
 #include "server/rpc/replies.h"
 #include "server/rpc/requests.h"
@@ -124,7 +125,9 @@ absl::Status Service::Inherit(v1::FitRequest& request) {
   }
   LayOver(inherited, *request.mutable_options());
   LayOver(model.notation(), *request.mutable_table()->mutable_notation());
-  if (request.target().empty()) request.set_target(model.target());
+  if (request.target().empty() && request.targets().empty()) {
+    for (const v1::ModelInfo* each : files::TargetsOf(model)) request.add_targets(each->target());
+  }
   return absl::OkStatus();
 }
 
@@ -250,6 +253,8 @@ absl::Status Service::Backtest(Call& call) {
   if (part.chunk().columns().empty()) GPSERVE_RETURN_IF_ERROR(call.Read(part).status());
   *fit.mutable_table()->mutable_notation() = part.chunk().notation();
   GPSERVE_RETURN_IF_ERROR(Inherit(fit));
+  const std::vector<std::string> targets = files::TargetsOf(fit);
+  if (targets.size() > 1) return absl::InvalidArgumentError("a backtest is of one target; name it");
   *part.mutable_chunk()->mutable_notation() = fit.table().notation();
   Table table;
   GPSERVE_RETURN_IF_ERROR(ReceiveRows(call, part, table));
@@ -262,9 +267,10 @@ absl::Status Service::Backtest(Call& call) {
   const auto job = [&](const FitResources& resources) {
     Log(Level::kInfo, "backtest_started",
         {{"rows", table.rows()}, {"columns", table.columns().size()}});
-    GPSERVE_ASSIGN_OR_RETURN(const BacktestResult result,
-                             gpserve::Backtest(std::move(table), fit.target(),
-                                               FromProto(fit.options()), query, resources));
+    GPSERVE_ASSIGN_OR_RETURN(
+        const BacktestResult result,
+        gpserve::Backtest(std::move(table), targets.empty() ? "" : targets.front(),
+                          FromProto(fit.options()), query, resources));
     ToProto(result, *reply.mutable_result());
     return absl::OkStatus();
   };
@@ -278,8 +284,8 @@ absl::StatusOr<v1::ModelInfo> Service::FitAndStore(const v1::FitRequest& request
     Log(Level::kInfo, "fit_started",
         {{"model", request.name()}, {"rows", table.rows()}, {"columns", table.columns().size()}});
     const auto learn = [&](Table good) {
-      return gpserve::Fit(std::move(good), request.target(), FromProto(request.options()),
-                          resources);
+      return FitJoint(std::move(good), files::TargetsOf(request), FromProto(request.options()),
+                      resources);
     };
     size_t skipped = 0;
     GPSERVE_ASSIGN_OR_RETURN(const Fitted fitted,

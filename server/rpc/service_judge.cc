@@ -1,9 +1,13 @@
 // The calls that read any number of rows and give one verdict on them.
 
+#include <algorithm>
+#include <map>
 #include <memory>
+#include <type_traits>
 #include <vector>
 
 #include "core/data/errors.h"
+#include "files/plans.h"
 #include "server/report/page.h"
 #include "server/rpc/redaction.h"
 #include "server/rpc/replies.h"
@@ -15,7 +19,8 @@ namespace {
 
 template <typename Judge>
 absl::Status AddRows(v1::Table& rows, Judge& judge) {
-  if (rows.columns().empty()) return absl::OkStatus();
+  // Only a total has a use for rows without columns, which are those of a model without predictors.
+  if (rows.columns().empty() && !std::is_same_v<Judge, Totals>) return absl::OkStatus();
   GPSERVE_ASSIGN_OR_RETURN(const Table table, TakeTable(rows));
   return judge.Add(table);
 }
@@ -45,14 +50,25 @@ absl::Status Conclude(const LoadedModel& model, const Evaluator& evaluator,
   return absl::OkStatus();
 }
 
+// Whether each is of classes, by its name.
+std::map<std::string, bool> KindsOfTargets(const v1::ModelInfo& model) {
+  std::map<std::string, bool> kinds;
+  for (const v1::ModelInfo* each : files::TargetsOf(model))
+    kinds[each->target()] = !each->classes().empty();
+  return kinds;
+}
+
 // A probability and a density are in different units, and so are their logarithms.
 absl::Status CheckComparable(const v1::ModelInfo& first, const v1::ModelInfo& second) {
-  if (first.target() != second.target()) {
+  const auto of_first = KindsOfTargets(first);
+  const auto of_second = KindsOfTargets(second);
+  if (!std::ranges::equal(of_first, of_second,
+                          [](const auto& a, const auto& b) { return a.first == b.first; })) {
     return absl::FailedPreconditionError("the models have different targets, " +
                                          Quoted(first.target()) + " and " +
                                          Quoted(second.target()));
   }
-  if (first.classes().empty() != second.classes().empty()) {
+  if (of_first != of_second) {
     return absl::FailedPreconditionError(
         "only one of the models is a classifier, so their losses do not compare");
   }
@@ -92,10 +108,32 @@ absl::Status Service::EvaluateStream(Call& call) {
   return call.Write(reply);
 }
 
+absl::Status Service::Total(Call& call) {
+  v1::TotalRequest part;
+  GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
+  for (const v1::ModelInfo* each : files::TargetsOf(served->info)) {
+    if (each->target_format() == v1::CELL_FORMAT_DATE &&
+        !files::IsGiven(each->target(), part.given()))
+      return absl::FailedPreconditionError(Quoted(each->target()) +
+                                           " holds dates, which have no total");
+  }
+  Totals totals(*served->model, FromProto(part));
+  GPSERVE_RETURN_IF_ERROR(AddStream(call, part, totals));
+  GPSERVE_ASSIGN_OR_RETURN(const TotalAnswer answer, totals.Result());
+  v1::TotalResponse reply;
+  ToProto(served->id, *reply.mutable_model());
+  ToProto(answer, reply);
+  return call.Write(reply);
+}
+
 absl::Status Service::Monitor(Call& call) {
   v1::MonitorRequest part;
   GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
+  if (!served->info.targets().empty() && !part.options().target().empty())
+    return absl::InvalidArgumentError(
+        "the server records the joint loss of all the targets; leave target out");
   GPSERVE_ASSIGN_OR_RETURN(const auto evaluator,
                            served->model->Evaluate(FromProto(part.options())));
   GPSERVE_RETURN_IF_ERROR(AddStream(call, part, *evaluator));
@@ -121,7 +159,7 @@ absl::Status Service::Compare(Call& call) {
   GPSERVE_ASSIGN_OR_RETURN(const Difference difference, comparison.Result());
   if (score == v1::SCORE_CRPS && !difference.crps)
     return absl::FailedPreconditionError(
-        "classes and censored rows have no CRPS; compare them by the log loss");
+        "classes, censored rows and several targets have no CRPS; compare them by the log loss");
   v1::CompareResponse reply;
   ToProto(first->id, *reply.mutable_first());
   ToProto(second->id, *reply.mutable_second());
@@ -146,6 +184,9 @@ absl::Status Service::Report(Call& call) {
   v1::ReportRequest part;
   GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
+  if (!served->info.targets().empty())
+    return absl::FailedPreconditionError(
+        "a report is only for a model of one target; use evaluate, explain and drift");
   LoadedModel shown = *served;
   if (!call.may_see_cells()) Redact(shown.info);
   FindingsBuilder findings_builder(shown, ColumnsOf(shown.info));

@@ -2,6 +2,7 @@
 
 #include "core/api/limits.h"
 #include "core/data/errors.h"
+#include "files/plans.h"
 #include "server/rpc/replies.h"
 #include "server/rpc/requests.h"
 #include "server/rpc/service.h"
@@ -25,6 +26,14 @@ absl::Status ReserveAnswer(Call& call, size_t rows, size_t values_per_row,
 
 size_t ListsPerRow(const DensityQuery& query) {
   return (query.grid.size() + query.grid_points > 0 ? 1 : 0) + (query.samples > 0 ? 1 : 0);
+}
+
+size_t BytesOfReasons(const Explanation& explanation) {
+  size_t bytes = 0;
+  for (const MainReason& reason : explanation.reasons) {
+    for (const std::string& column : reason.column) bytes += sizeof column + column.size();
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -58,9 +67,12 @@ absl::Status Service::ConditionalDensity(Call& call, v1::ConditionalDensityReque
   DensityQuery query = FromProto(request);
   if (request.bad_rows() == v1::BAD_ROWS_FLAG && !query.y.empty())
     return absl::InvalidArgumentError("to flag bad rows, put y in the table and set y_from_table");
-  GPSERVE_RETURN_IF_ERROR(ReserveAnswer(call, RowsAskedAbout(rows, query.y.size()),
-                                        ValuesPerRow(query) + served->info.masses_size(),
-                                        ListsPerRow(query)));
+  for (const v1::ModelInfo* target : files::TargetsOf(served->info)) {
+    const size_t values = ValuesPerRow(query) + target->masses_size() +
+                          ValuesPerRow(ClassQuery{query.band}, target->classes_size());
+    GPSERVE_RETURN_IF_ERROR(
+        ReserveAnswer(call, RowsAskedAbout(rows, query.y.size()), values, ListsPerRow(query)));
+  }
   const auto ask = [&](const Table& good, uint64_t first_row) {
     query.first_row = first_row;
     return served->model->ConditionalDensity(good, query);
@@ -88,9 +100,9 @@ absl::Status Service::ReadTable(Call& call, v1::ReadTableRequest& request,
 absl::Status Service::Explain(Call& call, v1::ExplainRequest& request, v1::ExplainResponse& reply) {
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(request.model()));
   GPSERVE_ASSIGN_OR_RETURN(Table rows, TakeTable(*request.mutable_table()));
-  GPSERVE_RETURN_IF_ERROR(ReserveAnswer(call,
-                                        std::min(RowsAskedAbout(rows, 0), limits::kExplainedRows),
-                                        served->info.columns_size(), /*lists_per_row=*/1));
+  GPSERVE_RETURN_IF_ERROR(ReserveAnswer(
+      call, std::min(RowsAskedAbout(rows, 0), limits::kExplainedRows),
+      served->info.columns_size() * files::TargetsOf(served->info).size(), /*lists_per_row=*/1));
   ExplainQuery query = FromProto(request);
   const auto ask = [&](const Table& good, uint64_t first_row) {
     query.first_row = first_row;
@@ -98,6 +110,9 @@ absl::Status Service::Explain(Call& call, v1::ExplainRequest& request, v1::Expla
   };
   GPSERVE_ASSIGN_OR_RETURN(const Explanation explanation,
                            AskGoodRows(call, request, rows, reply, ask));
+  size_t name_bytes = BytesOfReasons(explanation);
+  for (const Explanation& target : explanation.targets) name_bytes += BytesOfReasons(target);
+  GPSERVE_RETURN_IF_ERROR(call.memory().Grow(kAnswerCopies * name_bytes));
   ToProto(served->id, *reply.mutable_model());
   ToProto(explanation, served->info, reply);
   return absl::OkStatus();

@@ -53,3 +53,14 @@ def test_a_reader_sees_only_common_cells(start_server, tmp_path, task):
     age = server.connect("reader").GetModel(model="m").model.columns[0]
     assert (age.minimum, age.maximum) == (20, 60)
     assert age.median == pytest.approx(exact.columns[0].median, abs=1)
+
+
+def test_the_description_of_each_of_several_targets_is_redacted_too(start_server, tmp_path):
+    (tokens := tmp_path / "tokens").write_text("write writer\npredict reader\n")
+    server = start_server(*HTTP, "--token-file", tokens)
+    rows, options = staff(), {"task": "TASK_REGRESS"}
+    server.connect("writer").Fit(name="m", table=rows, targets=["age", "y"], options=options)
+    calls = {method: fields for method, fields in CALLS.items() if method != "Report"}
+    replies = [Web(server, "reader").call(method, **fields) for method, fields in calls.items()]
+    assert len(replies[0]["model"]["targets"]) == 2
+    assert cells_in(replies, rows) == {"red", "blue"}

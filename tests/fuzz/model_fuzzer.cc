@@ -56,12 +56,18 @@ void AskEverything(const LoadedModel& served) {
       .IgnoreError();
   model.ConditionalDensity(rows, {.y = {0, 9}, .band = 0.9}).IgnoreError();
   model.ConditionalDensity(rows, {.latent = true, .function_draws = 2}).IgnoreError();
+  model.ConditionalDensity(rows, {.samples = 2, .event = "y > 0 | y = 1"}).IgnoreError();
+  model.Suggest(rows, {.count = 2, .require = "y < 1"}).IgnoreError();
   model.Suggest(rows, {.count = 2}).IgnoreError();
   for (const Column& target :
        {Column{.name = "y", .numbers = {0, 1}}, Column{.name = "y", .text = {"yes", "no"}}}) {
     columns.resize(3);
     columns.push_back(target);
     AskWithDescription(served, *Table::Create(columns));
+    model
+        .ConditionalDensity(*Table::Create(columns),
+                            {.samples = 2, .y_from_table = true, .given = {"y"}})
+        .IgnoreError();
   }
   model.Save();
 }

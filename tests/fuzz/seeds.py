@@ -53,6 +53,16 @@ def calls(models):
         yield "ReadFile", pb.ReadFileRequest(data=data, target="y")
     yield "PredictProba", pb.PredictProbaRequest(model="e", table=written, bad_rows="BAD_ROWS_FLAG")
     yield "Report", pb.ReportRequest(model="e", chunk=written)
+    both = {"model": "f", "table": written}
+    yield "Fit", pb.FitRequest(name="f", targets=["x", "y"], table=written, options={"task": 3})
+    event = 'x > "$5" & y <= 3% | x != 7'
+    yield "ConditionalDensity", pb.ConditionalDensityRequest(**both, samples=2, event=event)
+    yield "ConditionalDensity", pb.ConditionalDensityRequest(**both, given=["y"], y_from_table=True)
+    yield "Evaluate", pb.EvaluateRequest(**both, options={"by": "kind"})
+    yield "Explain", pb.ExplainRequest(**both, top=2)
+    yield "Total", pb.TotalRequest(model="f", chunk=written, by="kind", samples=1)
+    goals = {"x": 2, "y": 3}
+    yield "Suggest", pb.SuggestRequest(model="f", candidates=written, goals=goals, require="y < 5%")
     yield "SetAlias", pb.SetAliasRequest(model="a@1", alias="prod")
     yield "DeleteModel", pb.DeleteModelRequest(model="b@1")
     yield "GetModel", pb.GetModelRequest(model="a@prod")

@@ -71,4 +71,7 @@ if __name__ == "__main__":
             torch.manual_seed(seed)
             start = time.process_time()
             gap = problem()
-            print(f"{problem.__name__}: gap {gap:.4f} in {time.process_time() - start:.0f} s", flush=True)
+            print(
+                f"{problem.__name__}: gap {gap:.4f} in {time.process_time() - start:.0f} s",
+                flush=True,
+            )

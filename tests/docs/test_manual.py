@@ -19,7 +19,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
             "docs/tutorial.md",
             ["answers.csv", "effects.csv", "map.png", "report.html", "backtest.png"],
         ),
-        ("docs/gallery.md", ["heat.png", "galaxies.png", "airline.png", "survival.png"]),
+        (
+            "docs/gallery.md",
+            ["heat.png", "galaxies.png", "airline.png", "survival.png", "bill.png"],
+        ),
     ],
 )
 def test_the_commands_of_a_page_run(start_server, tmp_path, page, outputs):

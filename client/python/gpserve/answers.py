@@ -1,7 +1,7 @@
 """Replies as columns, with the names that the command line gives them."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,11 @@ from .v1 import gpserve_pb2 as pb
 Columns = dict[str, npt.NDArray[Any]]
 
 TRUTHS = {"true": True, "false": False}
+
+
+def each_target(info: pb.ModelInfo) -> list[pb.ModelInfo]:
+    """The description of each of a model's targets, which for one target is its own."""
+    return list(info.targets) or [info]
 
 
 def join(parts: Sequence[Columns], index: pd.Index) -> pd.DataFrame:
@@ -91,7 +96,56 @@ def probabilities(reply: pb.PredictProbaResponse, labels: Labels, banded: bool) 
     return answer
 
 
+def with_event(answer: Columns, request: Any, reply: Any) -> Columns:
+    return answer | (
+        {"event_probability": _floats(reply.event_probability)} if request.event else {}
+    )
+
+
 def distribution(
+    request: pb.ConditionalDensityRequest,
+    reply: pb.ConditionalDensityResponse,
+    info: pb.ModelInfo,
+    labels: Callable[[pb.ModelInfo], Labels],
+) -> Columns:
+    """The columns of each of several targets start with its name."""
+    if not info.targets:
+        return _number(request, reply, info)
+    described = {each.target: each for each in info.targets}
+    answer: Columns = {}
+    for each in reply.targets:
+        own = described[each.target]
+        answer |= _prefixed(
+            each.target,
+            _classes(request, each, labels(own))
+            if own.classes
+            else _number(request, each.density, own),
+        )
+    return answer | ({"log_density": _floats(reply.log_density)} if request.y_from_table else {})
+
+
+def _prefixed(target: str, answer: Columns) -> Columns:
+    return {f"{target}_{name}": values for name, values in answer.items()}
+
+
+def _samples(
+    reply: pb.ConditionalDensityResponse, count: int, shown: Callable[[Any], Any]
+) -> Columns:
+    draws = np.array([row.values[:] for row in reply.samples]).reshape(len(reply.samples), count).T
+    return {f"sample_{number}": shown(draw) for number, draw in enumerate(draws, 1)}
+
+
+def _classes(
+    request: pb.ConditionalDensityRequest, reply: pb.TargetAnswer, labels: Labels
+) -> Columns:
+    answer = probabilities(reply.classes, labels, bool(request.band))
+    if request.y_from_table:
+        answer["log_density"] = _floats(reply.density.at_y.log_density)
+    classes = labels([each.label for each in reply.classes.classes])
+    return answer | _samples(reply.density, request.samples, lambda draw: classes[draw.astype(int)])
+
+
+def _number(
     request: pb.ConditionalDensityRequest, reply: pb.ConditionalDensityResponse, info: pb.ModelInfo
 ) -> Columns:
     """If the target is dates, so are its values. Spreads stay in days."""
@@ -102,7 +156,8 @@ def distribution(
 
     answer = {"mean": targets(reply.mean), "sd": _floats(reply.sd)}
     answer |= {_quantile_name(each.level): targets(each.value) for each in reply.quantiles}
-    answer["novelty"] = _floats(reply.novelty)
+    if request.novelty:
+        answer["novelty"] = _floats(reply.novelty)
     if request.y_from_table:
         names = ["log_density", "cdf", *["anomaly"] * request.anomaly]
         names += ["density", "density_low", "density_high"] if request.band else []
@@ -113,23 +168,38 @@ def distribution(
         answer[f"mass_{cells.label(mass.value)}"] = _floats(mass.probability)
     if request.latent:
         answer |= {"latent_mean": targets(reply.latent_mean), "latent_sd": _floats(reply.latent_sd)}
-    if request.samples:
-        draws = np.array([row.values[:] for row in reply.samples]).reshape(-1, request.samples).T
-        answer |= {f"sample_{number}": targets(draw) for number, draw in enumerate(draws, 1)}
+    return answer | _samples(reply, request.samples, targets)
+
+
+def explanation(
+    request: pb.ExplainRequest,
+    reply: pb.ExplainResponse,
+    info: pb.ModelInfo,
+    labels: Callable[[pb.ModelInfo], Labels],
+) -> Columns:
+    if not reply.targets:
+        named = (
+            each for each in info.targets if cells.fold(each.target) == cells.fold(request.target)
+        )
+        own = next(named, info)
+        return _effects(reply, labels(own) if own.classes else None)
+    answer: Columns = {}
+    for each, own in zip(reply.targets, info.targets, strict=True):
+        answer |= _prefixed(each.target, _effects(each, labels(own) if own.classes else None))
     return answer
 
 
-def explanation(reply: pb.ExplainResponse, labels: Labels | None) -> Columns:
+def _effects(reply: pb.ExplainResponse, labels: Labels | None) -> Columns:
     answer = {"label": labels(reply.label)} if labels else {}
     answer |= {"answer": _floats(reply.answer), "base": _floats(reply.base)}
+    for rank, reason in enumerate(reply.reasons, 1):
+        answer[f"reason_{rank}"] = np.array(reason.column[:], dtype=object)
+        answer[f"effect_{rank}"] = _floats(reason.effect)
     return answer | {f"effect_{each.column}": _floats(each.value) for each in reply.effects}
 
 
 def settings(reply: pb.SuggestResponse, info: pb.ModelInfo) -> pd.DataFrame:
-    outcomes = {
-        name: [getattr(each, name) for each in reply.suggestions]
-        for name in ("score", "mean", "sd")
-    }
+    outcomes = pd.DataFrame(map(_outcomes, reply.suggestions)).to_dict("series")
     found = {
         f"input_{name}" if name in outcomes else name: values
         for name, values in table(reply.settings, info).items()
@@ -137,9 +207,19 @@ def settings(reply: pb.SuggestResponse, info: pb.ModelInfo) -> pd.DataFrame:
     return pd.DataFrame(found | outcomes)
 
 
+def _outcomes(suggestion: pb.Suggestion) -> dict[str, float]:
+    outcomes = {"score": suggestion.score}
+    if suggestion.HasField("chance"):
+        outcomes["chance"] = suggestion.chance
+    for each in suggestion.targets:
+        outcomes |= {f"{each.target}_mean": each.mean, f"{each.target}_sd": each.sd}
+    return outcomes | ({} if suggestion.targets else {"mean": suggestion.mean, "sd": suggestion.sd})
+
+
 def table(message: pb.Table, info: pb.ModelInfo) -> Columns:
     """Dates may come as text, or as days since 1970."""
-    formats = {each.name: each.format for each in info.columns} | {info.target: info.target_format}
+    formats = {each.name: each.format for each in info.columns}
+    formats |= {each.target: each.target_format for each in each_target(info)}
     dated = {cells.fold(name) for name in formats if formats[name] == pb.CELL_FORMAT_DATE}
     columns = {}
     for column in message.columns:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from . import answers, cells, errors, results
@@ -15,7 +16,7 @@ from .catalog import Model, reference
 from .channels import METHODS, Channel, Credentials, is_loopback
 from .files import File
 from .fitting import Fitting
-from .options import message, search_range
+from .options import evaluate_options, message, search_range, suggest_request
 from .questions import OtherVersion, Question, pinned
 from .summary import Page
 from .tables import Tables, only_notation, take_notation
@@ -109,12 +110,14 @@ class Client(Fitting):
         request = message(pb.PredictProbaRequest, options | {"band": band})
 
         def ask(question: Question) -> pd.DataFrame:
-            labels = self._labels(question)
+            labels = self._labels(question, question.info)
             return question.ask(
                 self._transport,
                 "PredictProba",
                 request,
-                lambda reply: answers.probabilities(reply, labels, bool(band)),
+                lambda reply: answers.with_event(
+                    answers.probabilities(reply, labels, bool(band)), request, reply
+                ),
                 len(question.info.classes),
                 keep,
             )
@@ -132,12 +135,22 @@ class Client(Fitting):
         *,
         band: float = 0,
         latent: bool = False,
+        given: Names = (),
+        event: str = "",
+        first_row: int = 0,
         keep: Names = (),
         bad_rows: str | None = None,
         **notation: Any,
     ) -> pd.DataFrame:
-        """The columns of `gpserve density`, with log_density and cdf if `rows` has the target."""
-        request = message(pb.ConditionalDensityRequest, {"bad_rows": bad_rows})
+        """The columns of `gpserve density`, with log_density and cdf if `rows` has the target.
+
+        Of several targets, `given` names those that the rows have and the others are conditioned
+        on. `event`, such as "CO > 5 & NOX > 80", adds its probability. Samples are joint over all
+        the calls that have one seed, if `first_row` counts the rows of the earlier ones.
+        """
+        request = message(
+            pb.ConditionalDensityRequest, {"bad_rows": bad_rows, "given": given, "event": event}
+        )
         request.MergeFrom(
             pb.ConditionalDensityRequest(
                 moments=True,
@@ -148,33 +161,75 @@ class Client(Fitting):
                 anomaly=anomaly,
                 band=band,
                 latent=latent,
+                first_row=first_row,
             )
         )
 
         def ask(question: Question) -> pd.DataFrame:
-            request.y_from_table = bool(question.include(question.info.target, needed=False))
+            observed = set(map(cells.fold, question.include_targets(needed=False)))
+            request.y_from_table = bool(observed.difference(map(cells.fold, request.given)))
+            info, labels = question.info, functools.partial(self._labels, question)
             return question.ask(
                 self._transport,
                 "ConditionalDensity",
                 request,
-                lambda reply: answers.distribution(request, reply, question.info),
-                samples + len(quantiles),
+                lambda reply: answers.with_event(
+                    answers.distribution(request, reply, info, labels), request, reply
+                ),
+                sum(
+                    samples + len(quantiles) + len(each.classes)
+                    for each in answers.each_target(info)
+                ),
                 keep,
             )
 
         return self._answer(model, rows, only_notation(notation), request.bad_rows, ask)
 
+    def total(
+        self,
+        model: Model,
+        rows: Any,
+        by: str = "",
+        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        samples: int = 0,
+        seed: int = 0,
+        *,
+        given: Names = (),
+        **notation: Any,
+    ) -> pd.DataFrame:
+        """The columns of `gpserve density --total-by`, for each value of `by` or for all rows."""
+        question = self._question(model, rows, only_notation(notation))
+        fields = {"quantiles": quantiles, "samples": samples, "seed": seed, "given": given}
+        first = message(pb.TotalRequest, fields | {"model": question.model})
+        if by:
+            first.by = question.include(by)[0]
+        for name in first.given:
+            question.include(name)
+        reply = self._transport.call("Total", question.tables.stream(first))
+        asked = pb.ConditionalDensityRequest(samples=samples)
+        totals = answers.distribution(
+            asked, reply.totals, question.info, functools.partial(self._labels, question)
+        )
+        index = pd.Index(reply.value[:], name=first.by or None)
+        if by:  # The reply spells each value as text, but the rows have it in its own type.
+            values = pd.Series(question.rows.columns[first.by]).drop_duplicates()
+            index = pd.Index(values, name=first.by) if len(values) == len(index) else index
+        return answers.join([{"rows": np.array(reply.rows[:])} | totals], index)
+
     def explain(self, model: Model, rows: Any, *, keep: Names = (), **options: Any) -> pd.DataFrame:
-        """The columns of `gpserve explain`: answer, base, effect_COLUMN..."""
+        """The columns of `gpserve explain`: answer, base, effect_COLUMN...
+
+        With `top`, it gives so many main reasons instead. `target` names one of several.
+        """
         notation = take_notation(options)
         request = message(pb.ExplainRequest, options)
         question = self._question(model, rows, notation, request.bad_rows)
-        labels = self._labels(question) if question.info.classes else None
+        labels = functools.partial(self._labels, question)
         return question.ask(
             self._transport,
             "Explain",
             request,
-            lambda reply: answers.explanation(reply, labels),
+            lambda reply: answers.explanation(request, reply, question.info, labels),
             EXPLAINED_ROW_COST,
             keep,
         )
@@ -184,11 +239,12 @@ class Client(Fitting):
     ) -> Any:
         """Scores a model on rows that have its target. Keywords are fields of EvaluateOptions.
 
-        With `monitor`, the server also records the scores for its metrics.
+        `costs` is such as {"miss": 20, "alarm": 1}. With `monitor`, the server also records the
+        scores for its metrics.
         """
         question = self._question(model, rows, take_notation(options))
-        asked = message(pb.EvaluateOptions, options)
-        question.include_target()
+        asked = evaluate_options(options)
+        question.include_target(needed=not asked.target)
         if asked.by:
             asked.by = question.include(asked.by)[0]
         method = "Monitor" if monitor else "EvaluateStream"
@@ -270,7 +326,11 @@ class Client(Fitting):
         return answers.join(parts, table.labels())
 
     def suggest(self, model: Model, rows: Any, pending: Any = None, **options: Any) -> pd.Series:
-        """The scores of the rows to try next, indexed as `rows` is."""
+        """The scores of the rows to try next, indexed as `rows` is.
+
+        With several targets, `goal` is such as {"yield": "maximize", "cost": "minimize"}.
+        `require` is such as "cost < 5".
+        """
         question = self._question(model, rows, take_notation(dict(options)))
         options["candidates"] = question.tables.whole()
         chosen = self._suggest(question.info, pending, options).suggestions
@@ -318,12 +378,12 @@ class Client(Fitting):
         info = self._described[model] = self.describe(model)
         return ask(Question(info, table, notation))
 
-    def _labels(self, question: Question) -> answers.Labels:
+    def _labels(self, question: Question, info: pb.ModelInfo) -> answers.Labels:
         """The API's labels are all text, so their type is that of the target as last seen here."""
-        info, rows = question.info, question.rows
+        rows = question.rows
         if any(map(cells.label, rows.columns.get(info.target, ()))):
             return answers.Labels(info, rows.holds_strings(info.target))
-        return answers.Labels(info, info.name in self._labelled_by_strings)
+        return answers.Labels(info, (question.info.name, info.target) in self._labelled_by_strings)
 
     def _judge(self, method: str, first: Any, question: Question) -> Any:
         question.include_counts(question.info)
@@ -334,5 +394,5 @@ class Client(Fitting):
         notation = take_notation(fields)
         if pending is not None and (runs := self._rows(pending, info)).length and runs.columns:
             fields["pending"] = Question(info, runs, notation).tables.whole()
-        request = message(pb.SuggestRequest, fields | {"model": pinned(info)})
+        request = suggest_request(fields | {"model": pinned(info)})
         return self._transport.call("Suggest", request)

@@ -1,12 +1,13 @@
 """The calls that fit models."""
 
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import pandas as pd
 from grpc import StatusCode
 
-from . import cells, errors, files, partitions, results
+from . import answers, cells, errors, files, partitions, results
 from .catalog import Catalog, Model, reference
 from .options import fit_options
 from .progress import Progress, watch
@@ -23,13 +24,13 @@ class Fitting(Catalog):
 
     def __init__(self, transport: Transport) -> None:
         super().__init__(transport)
-        self._labelled_by_strings: set[str] = set()
+        self._labelled_by_strings: set[tuple[str, str]] = set()  # models and their targets
 
     def fit(
         self,
         name: str,
         rows: Any,
-        target: str = "",
+        target: str | Sequence[str] = "",
         request_id: str = "",
         like: Model = "",
         *,
@@ -39,14 +40,18 @@ class Fitting(Catalog):
     ) -> pb.ModelInfo:
         """Fits a new version of `name`. Columns of dtype category are declared categorical.
 
-        `like` is a model whose target and options stand wherever none is stated. `progress` is
-        True or False for a bar, or a function of the share that is done and the stage. A frame of
-        Spark or Dask is streamed, and is sampled if it has more than `max_rows`.
+        A list of targets gives one model of their joint distribution. `like` is a model whose
+        target and options stand wherever none is stated. `progress` is True or False for a bar, or
+        a function of the share that is done and the stage. A frame of Spark or Dask is streamed,
+        and is sampled if it has more than `max_rows`.
         """
         notation = take_notation(options)
+        targets = list(map(cells.label, target if pd.api.types.is_list_like(target) else [target]))
         request = pb.FitRequest(
             name=name,
-            target=cells.label(target),
+            # A server that predates `targets` still knows `target`.
+            target=targets[0] if len(targets) == 1 else "",
+            targets=targets if len(targets) > 1 else [],
             options=fit_options(options),
             request_id=request_id or uuid.uuid4().hex,
             like=reference(like),
@@ -60,10 +65,11 @@ class Fitting(Catalog):
             table, tables = self._training_tables(request, rows, notation)
             messages = tables.stream(pb.FitStreamRequest(fit=request))
             info = self._learn("FitStream", messages, name, progress)
-        if any(map(table.holds_strings, table.named(info.target))):
-            self._labelled_by_strings.add(name)
-        else:
-            self._labelled_by_strings.discard(name)
+        for each in answers.each_target(info):
+            if any(map(table.holds_strings, table.named(each.target))):
+                self._labelled_by_strings.add((name, each.target))
+            else:
+                self._labelled_by_strings.discard((name, each.target))
         return info
 
     def update(
@@ -156,7 +162,7 @@ class Fitting(Catalog):
     ) -> tuple[Rows, Tables]:
         """It also completes the request's options."""
         earlier = self.describe(request.like) if request.like else pb.ModelInfo()
-        target = request.target or earlier.target
+        target = _targets(request, earlier)[0]
         bad_rows = request.options.bad_rows or earlier.stated_options.bad_rows
         rows = self._rows(source, target=target, bad_rows=bad_rows, warning=errors.FitWarning)
         if not earlier.notation.decimal_mark:
@@ -173,6 +179,11 @@ class Fitting(Catalog):
         return outcome
 
 
+def _targets(request: pb.FitRequest, like: pb.ModelInfo) -> list[str]:
+    stated = [request.target] if request.target else list(request.targets)
+    return stated or [each.target for each in answers.each_target(like)]
+
+
 def _tables(rows: Rows, ignored: Iterable[str], notation: pb.Notation | None) -> Tables:
     """Ignored columns lose their long cells. The short ones may show a total or a second header."""
     tables = Tables.of(rows, rows.columns, notation)
@@ -185,9 +196,9 @@ def _tables(rows: Rows, ignored: Iterable[str], notation: pb.Notation | None) ->
 
 def _declare_dtypes(request: pb.FitRequest, like: pb.ModelInfo, rows: Rows, tables: Tables) -> None:
     """States in the options what the dtypes say and the cells cannot, unless it is stated."""
-    options, inherited, target = request.options, like.stated_options, request.target or like.target
+    options, inherited, targets = request.options, like.stated_options, _targets(request, like)
     stated = [
-        target,
+        *targets,
         *options.categorical,
         *options.ignore,
         *options.text,
@@ -197,8 +208,12 @@ def _declare_dtypes(request: pb.FitRequest, like: pb.ModelInfo, rows: Rows, tabl
     ]
     categorical = {name for name, column in rows.columns.items() if cells.is_categorical(column)}
     options.categorical.extend(sorted(categorical.difference(*map(rows.named, stated))))
-    for name in [] if options.task or inherited.task else rows.named(target):
+    named = [name for target in targets for name in rows.named(target)]
+    for name in [] if options.task or inherited.task else named:
         sent = tables.columns[name]
         are_digits = isinstance(sent, list) and cells.all_match(cells.DIGITS, sent)
         if name in categorical or (are_digits and rows.holds_strings(name)):
-            options.task = pb.TASK_CLASSIFY
+            if len(targets) > 1:
+                options.categorical.append(name)
+            else:
+                options.task = pb.TASK_CLASSIFY

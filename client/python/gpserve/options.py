@@ -1,6 +1,7 @@
 """Keywords as the API's messages."""
 
 import datetime
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from . import cells, errors
 from .v1 import gpserve_pb2 as pb
 
-LISTS_OF_COLUMNS = ("ignore", "categorical", "dates", "groups", "text")
+LISTS_OF_COLUMNS = ("ignore", "categorical", "dates", "groups", "text", "given")
 
 
 def message(kind: Any, keywords: dict[str, Any]) -> Any:
@@ -47,6 +48,28 @@ def fit_options(keywords: dict[str, Any]) -> pb.FitOptions:
         options.periodic[column], *others = np.atleast_1d(periods).tolist()
         options.cycles.extend(pb.Cycle(column=column, period=period) for period in others)
     return options
+
+
+def evaluate_options(keywords: dict[str, Any]) -> pb.EvaluateOptions:
+    """`costs` is {"miss": 20, "alarm": 1}."""
+    costs = keywords.get("costs") or {}
+    if costs and set(costs) != {"miss", "alarm"}:
+        raise ValueError('costs must have the keys "miss" and "alarm", and no others')
+    fields = {name: value for name, value in keywords.items() if name != "costs"}
+    fields |= {f"{name}_cost": cost for name, cost in costs.items()}
+    options: pb.EvaluateOptions = message(pb.EvaluateOptions, fields)
+    return options
+
+
+def suggest_request(keywords: dict[str, Any]) -> pb.SuggestRequest:
+    """`goal` may be a dict, with one for each of some targets."""
+    if isinstance(keywords.get("goal"), Mapping):
+        keywords = keywords | {"goal": None, "goals": keywords["goal"]}
+    request: pb.SuggestRequest = message(pb.SuggestRequest, keywords | {"goals": None})
+    goal = pb.SuggestRequest.DESCRIPTOR.fields_by_name["goal"]
+    for target, word in (keywords.get("goals") or {}).items():
+        request.goals[cells.label(target)] = _choice(goal, word, f"goal[{target!r}]")
+    return request
 
 
 def search_range(info: pb.ModelInfo, column: str, values: Any) -> pb.Range:

@@ -50,9 +50,14 @@ class Question:
 
     def include_target(self, needed: bool = True) -> None:
         """Also the marks of censoring, without which a target cannot be scored."""
-        found = self.include(self.info.target, needed)
+        found = self.include_targets(needed)
         if found and self.info.options.censored:
             self.include(self.info.options.censored, needed)
+
+    def include_targets(self, needed: bool) -> list[str]:
+        """Returns those that the rows have."""
+        names = [each.target for each in answers.each_target(self.info)]
+        return [name for name in names if self.include(name, needed)]
 
     def include(self, name: str, needed: bool = True) -> list[str]:
         """Sends a column too, and returns its names in the rows."""

@@ -55,6 +55,9 @@ def backtest(reply: pb.BacktestResult) -> pd.DataFrame:
 
 def _beside_baseline(part: pb.EvaluateResponse | pb.Segment) -> pd.DataFrame:
     scores = {"model": _scores(part.scores), "baseline": _scores(part.baseline)}
+    for each in part.targets:
+        for side, own in (("model", each.scores), ("baseline", each.baseline)):
+            scores[side] |= {f"{each.target}_{name}": score for name, score in _scores(own).items()}
     return pd.DataFrame(scores).rename_axis("score")
 
 

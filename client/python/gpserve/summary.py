@@ -61,8 +61,9 @@ def _printable(text: str) -> str:
 
 
 def _headline(model: pb.ModelInfo) -> str:
+    kind = "joint model" if model.targets else KINDS.get(model.options.task, "density")
     return (
-        f"{model.name}@{model.version}: a {KINDS.get(model.options.task, 'density')} of "
+        f"{model.name}@{model.version}: a {kind} of "
         f'"{model.target}", fitted to {model.rows:,} rows in {model.fit_seconds:.2f} s'
     )
 
@@ -90,6 +91,9 @@ def _findings(model: pb.ModelInfo) -> Iterator[tuple[str, str]]:
         yield "", f"{model.like_training_loss:.3f} nats on rows like the training rows"
     if model.HasField("known_group_loss"):
         yield "Known groups", f"{model.known_group_loss:.3f} nats"
+    for own in model.targets:
+        losses = f"{own.held_out_loss:.3f} nats, against {own.baseline_loss:.3f}"
+        yield "Target", f"{own.target}: alone {losses}"
     if model.HasField("calibration"):
         yield from _calibration(model)
     yield "Time", model.time_column

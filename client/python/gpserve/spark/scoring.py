@@ -46,9 +46,13 @@ def transform(
     def score(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
         with engine.local() as local:
             info = _loaded(local, name, file)
-            for number, batch in enumerate(batches):
+            earlier_rows = 0
+            for batch in batches:
                 rows = to_pandas(pa.RecordBatch.from_struct_array(batch))
-                answer = _answer(local, info, rows, _reseeded(keywords, number)).add_prefix(prefix)
+                answer = _answer(local, info, rows, _placed(keywords, earlier_rows)).add_prefix(
+                    prefix
+                )
+                earlier_rows += len(batch)
                 arrays = [pa.array(answer[each.name], each.type) for each in struct]
                 yield pa.StructArray.from_arrays(arrays, fields=list(struct))
 
@@ -100,14 +104,13 @@ def _answer(
     return answer.astype(dict.fromkeys(texts, "string")) if texts else answer
 
 
-def _reseeded(keywords: dict[str, Any], batch: int) -> dict[str, Any]:
-    """With one seed, the samples of every batch would come from the same random numbers."""
+def _placed(keywords: dict[str, Any], earlier_rows: int) -> dict[str, Any]:
+    """A row's own noise follows from its place, so each partition has its own places."""
     if not keywords.get("samples"):
         return keywords
     task = TaskContext.get()
     assert task
-    seeds = np.random.SeedSequence([keywords.get("seed", 0), task.partitionId(), batch])
-    return keywords | {"seed": int(seeds.generate_state(1, np.uint64)[0])}
+    return keywords | {"first_row": task.partitionId() * 10**12 + earlier_rows}
 
 
 def _refuse_clashes(present: list[str], added: list[str]) -> None:

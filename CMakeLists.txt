@@ -22,11 +22,7 @@ find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
 
 # The files of a folder compile as one in under half the time, so their private names must differ.
-# A native build with tests keeps them apart, for quick rebuilds and for the linter.
 function(unite_each_folder)
-  if(GPSERVE_TESTS AND NOT CMAKE_CROSSCOMPILING)
-    return()
-  endif()
   foreach(target IN LISTS ARGN)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
     target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "/tmp/me/knob.h"
 #include "core/api/supervisor.h"
 #include "core/data/record_matrix.h"
 #include "core/text/spelling.h"
@@ -25,8 +24,7 @@ std::string TextOfCell(const Column& column, size_t row) {
 }
 
 float InverseFrequency(double count, double rows) {
-  static const double power = Knob("IDF", 1);
-  return static_cast<float>(std::pow(1 + std::log((1 + rows) / (1 + count)), power));
+  return static_cast<float>(1 + std::log((1 + rows) / (1 + count)));
 }
 
 }  // namespace

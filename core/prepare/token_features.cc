@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "/tmp/me/knob.h"
 #include "core/data/errors.h"
 #include "core/math/special.h"
 #include "core/prepare/preparation.h"
@@ -58,7 +57,6 @@ bool AddsSomething(const TokenColumn& learned, const TrainingSet& set,
       Residuals(set, learned.features.leftCols(left.cols()).cast<double>(), others);
   const Vector products =
       scores.cwiseProduct(left.topRows(n)).rowwise().sum().cwiseProduct(set.weights.head(n));
-  if (Knob("V", 0)) fprintf(stderr, "# tokens z %g\n", products.sum() / products.norm());
   return products.sum() > kEvidenceOfTokens * std::sqrt(products.dot(
                                                   SumOverClusters(set.clusters, products).col(0)));
 }
@@ -84,7 +82,7 @@ absl::Status AddTexts(const Table& table, const std::vector<int>& folds, Job& jo
   std::erase_if(fixed, [&](Index j) {
     return std::ranges::count(prepared.columns_with_effects, prepared.NameOfFeature(j)) > 0;
   });
-  if (Knob("TRAW", 0)) fixed.clear();
+
   const Matrix left = Residuals(set, responses, fixed);
   for (const Column* column : prepared.rows.texts) {
     TokenColumn learned = LearnTokens(table, *column, {}, left, folds, job, prepared);
@@ -110,8 +108,7 @@ absl::Status AddPairs(const Table& table, const std::vector<int>& folds, Job& jo
   const FitOptions& options = prepared.summary.options;
   std::vector<std::string> names = prepared.columns_with_effects;
   std::erase_if(names, [&](const std::string& name) { return options.NamesGroups(name); });
-  if (names.size() < 2 || set.rows() < kFewestRowsForPairs || options.task == Task::kRegress ||
-      !Knob("PAIRS", 1))
+  if (names.size() < 2 || set.rows() < kFewestRowsForPairs || options.task == Task::kRegress)
     return absl::OkStatus();
   std::ranges::stable_sort(names, std::greater(), [&](const std::string& name) {
     return prepared.SummaryOf(name).categories;

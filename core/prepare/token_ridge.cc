@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "/tmp/me/knob.h"
-
 namespace gpserve {
 namespace {
 
@@ -51,7 +49,7 @@ TokenRidge::Solution TokenRidge::Solve(const Vector& shares, Job& job) const {
 
   Solution best{.weights = {}, .features = {}, .error = INFINITY};
   for (const float penalty : kPenalties) {
-    for (int sweep = 0; sweep < Knob("TSWEEP", kSweeps); ++sweep) {
+    for (int sweep = 0; sweep < kSweeps; ++sweep) {
       job.Checkpoint();
       for (Index i = 0; i < rows(); ++i) {
         if (weights[i] > 0) ascend(i, penalty);
@@ -64,15 +62,13 @@ TokenRidge::Solution TokenRidge::Solve(const Vector& shares, Job& job) const {
       features(i++, k) = familiarity;
     }
     const double error = weights.dot((features.leftCols(k) - responses_).rowwise().squaredNorm());
-    if (Knob("V", 0) > 1)
-      fprintf(stderr, "# ridge %g %g\n", penalty,
-              error / weights.dot(responses_.rowwise().squaredNorm()));
     if (error >= best.error) break;
     best = {primal.leftCols(k), std::move(features), error};
   }
-  const auto scale = (float)Knob("TSCALE", 2);
-  best.weights *= scale;
-  best.features.leftCols(k) *= scale;
+  // A kernel starts by taking every feature to have unit spread, which these have less than.
+  constexpr float kScale = 2;
+  best.weights *= kScale;
+  best.features.leftCols(k) *= kScale;
   return best;
 }
 

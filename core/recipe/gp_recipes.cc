@@ -7,7 +7,6 @@
 #include <cmath>
 #include <functional>
 
-#include "/tmp/me/knob.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/api/limits.h"
@@ -75,15 +74,11 @@ GpRecipe ForClasses(const Case& c) {
   // Beside trees, the finest detail seldom has to come from anchors.
   const bool helped = c.options.trees == Trees::kOn;
   // The amplitude has a limit, because separable classes would raise it without end.
-  GpRecipe gp =
-      Common(c, "classes", Knob("LIN", 0) && features <= 128 ? Trend::kLinear : Trend::kNone,
-             {0.7, 2, -3, std::log(25.0)},
-             few      ? 256
-             : helped ? 384
-                      : 640);
+  GpRecipe gp = Common(c, "classes", Trend::kNone, {0.7, 2, -3, std::log(25.0)},
+                       few      ? 256
+                       : helped ? 384
+                                : 640);
   if (c.adaptive) gp.beliefs.kernel.shape = 0.135;
-  if (Knob("LIN", 0))
-    gp.beliefs.trend_scale = {-std::log(features) / 2 - Knob("LINC", 1), 1.5, -7, 2};
   gp.beliefs.offset_spread = 2.5 / std::sqrt(features);
   // Standardising inflates a column that is nearly always the same, like a pixel at the edge of an
   // image. Among a few columns the offsets can undo that; among many the prior has to.

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "/tmp/me/knob.h"
 #include "core/api/limits.h"
 #include "core/recipe/gp_recipes.h"
 #include "core/recipe/method.h"
@@ -88,28 +87,19 @@ TreesRecipe ForTrees(const Case& c) {
           .least_share = 0.05};
 }
 
-ScorersRecipe ForScorers(const Case& c) {
-  ScorersRecipe scorers{
-      .most_unexplained = Knob("UNEX", 1), .least_gain = Knob("SGAIN", 0.002), .least_nats = 2};
-  if (c.shape.features < 2 || c.shape.rows < 100) return scorers;
-  const auto learning_rows = (Index)Knob("PROWS", 1000);
-  if (c.shape.features <= 512 && Knob("PROJ", 1))
-    scorers.projection = {.folds = c.shape.rows < 2 * learning_rows ? (int)Knob("PFOLDS", 4) : 2,
-                          .turns = (int)Knob("PTURNS", 4),
-                          .learning_rows = learning_rows,
-                          .rows = c.Rows(Knob("PALL", 10000)),
-                          .most_exact_rows = (Index)Knob("PEXACT", 2000),
-                          .anchors = (Index)Knob("PANCH", 1024),
-                          .directions = (Index)Knob("PDIRS", 64)};
-  const Index rows = c.Rows(50'000);
-  const Index batch = rows > 2000 ? 256 : 64;
-  if (Knob("NET", 0))
-    scorers.network = {
-        .members = 5,
-        .rows = rows,
-        .batch = batch,
-        .steps = std::clamp<Index>(Knob("NEPOCH", 40) * rows / batch, 400, Knob("NMAX", 2000))};
-  return scorers;
+ProjectionRecipe ForProjection(const Case& c) {
+  constexpr Index kLearningRows = 1000;
+  if (c.shape.features < 2 || c.shape.features > 512 || c.shape.rows < 100) return {};
+  return {.folds = c.shape.rows < 2 * kLearningRows ? 4 : 2,
+          .turns = 4,
+          .learning_rows = kLearningRows,
+          .rows = c.Rows(10'000),
+          .most_exact_rows = 2000,
+          .anchors = 1024,
+          .directions = 64,
+          .most_unexplained = 0.15,
+          .least_gain = 0.002,
+          .least_nats = 2};
 }
 
 // Too few rows can check nothing, and the priors do better alone.
@@ -246,14 +236,17 @@ void Coarsen(Recipe& recipe) {
   }
   recipe.structure.sweeps /= 2;
   recipe.bases.decisive_gain = 0.3;
-  recipe.scorers = {};
+  recipe.projection = {};
 }
 
 void SpendLess(Recipe& recipe) {
   for (GpRecipe* gp : {&recipe.classifier, &recipe.regression}) {
-    Coarsen(/*anchors=*/Knob("LANCH", 192), *gp);
-    for (Phase& phase : gp->phases) phase.resolution = {std::min<Index>(phase.resolution.rows, 1000), std::min<Index>(phase.resolution.anchors, 64)};
-    for (Phase& phase : gp->refinements) phase.resolution.rows = std::min<Index>(phase.resolution.rows, 1000);
+    Coarsen(/*anchors=*/192, *gp);
+    for (Phase& phase : gp->phases)
+      phase.resolution = {std::min<Index>(phase.resolution.rows, 1000),
+                          std::min<Index>(phase.resolution.anchors, 64)};
+    for (Phase& phase : gp->refinements)
+      phase.resolution.rows = std::min<Index>(phase.resolution.rows, 1000);
   }
   for (GpRecipe* gp : {&recipe.noise, &recipe.marginal_shape, &recipe.residual_shape}) {
     Coarsen(/*anchors=*/32, *gp);
@@ -261,7 +254,7 @@ void SpendLess(Recipe& recipe) {
     gp->phases.front().resolution = {std::min<Index>(gp->phases.front().resolution.rows, 1000), 32};
   }
   for (BoostingRecipe* boosting : {&recipe.trees.boosting, &recipe.structure.boosting}) {
-    boosting->rate *= Knob("LRATE", 1.2);
+    boosting->rate *= 1.2;
     boosting->most_rounds /= 2;
     boosting->members = std::min(boosting->members, 3);
   }
@@ -271,18 +264,24 @@ void SpendLess(Recipe& recipe) {
 }
 
 void SpendMore(Recipe& recipe) {
-  for (GpRecipe* gp : {&recipe.classifier, &recipe.regression, &recipe.marginal_shape, &recipe.residual_shape}) {
+  recipe.projection.most_unexplained = 1;
+  recipe.projection.most_exact_rows *= 2;
+  recipe.projection.anchors *= 2;
+  for (GpRecipe* gp :
+       {&recipe.classifier, &recipe.regression, &recipe.marginal_shape, &recipe.residual_shape}) {
     gp->growth.least_gain /= 4;
     for (std::vector<Phase>* phases : {&gp->phases, &gp->refinements}) {
       for (Phase& phase : *phases) phase.least_missed /= 4;
     }
   }
   for (BoostingRecipe* boosting : {&recipe.trees.boosting, &recipe.structure.boosting}) {
-    boosting->rate /= Knob("HRATE", 2);
+    boosting->rate /= 2;
     boosting->least_gain /= 4;
     boosting->most_rounds *= 2;
-    boosting->sampled_rows = std::min(2 * boosting->sampled_rows, 0.6 * static_cast<double>(boosting->rows));
-    if (boosting->members > 0 && boosting->held_out == RowKind::kLikeTraining) boosting->members = 10;
+    boosting->sampled_rows =
+        std::min(2 * boosting->sampled_rows, 0.6 * static_cast<double>(boosting->rows));
+    if (boosting->members > 0 && boosting->held_out == RowKind::kLikeTraining)
+      boosting->members = 10;
   }
 }
 
@@ -296,12 +295,14 @@ Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
       .decisive_gain = 1.3, .gain_from_shape = 0.1, .rough = kWeighing, .final = kWeighing};
   // Chains cost too much to run on a part that may be dropped.
   bases.rough.even_share = c.sampled ? 1 : 0.1;
-  Recipe recipe{options,           ForClasses(c), ForMean(c),  ForNoise(c),     ForShape(c, false),
-                ForShape(c, true), c.knots,       bases,       ForSampling(c),  ForLatent(c),
-                ForValidation(c),  ForExperts(c), ForTrees(c), ForStructure(c), ForStack(c),
-                ForSurrogate(c),   ForScorers(c)};
+  Recipe recipe{
+      options,           ForClasses(c),   ForMean(c),  ForNoise(c),     ForShape(c, false),
+      ForShape(c, true), c.knots,         bases,       ForSampling(c),  ForLatent(c),
+      ForValidation(c),  ForExperts(c),   ForTrees(c), ForStructure(c), ForStack(c),
+      ForSurrogate(c),   ForProjection(c)};
   // Later rows differ from the training ones by more than the finest detail could gain.
-  const bool forecasts = shape.forecasts && shape.rows > 1000 && c.IsDefault() && options.task != Task::kRegress;
+  const bool forecasts =
+      shape.forecasts && shape.rows > 1000 && c.IsDefault() && options.task != Task::kRegress;
   // Named anchors and chains say for themselves how much work there is.
   if (c.anchors_named || c.sampled) return recipe;
   if (options.effort == Effort::kHigh) {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/api/options.h"
+#include "core/data/fold_plan.h"
 #include "core/inference/approximation.h"
-#include "core/scorers/scorer_fit.h"
 #include "core/trees/boosting.h"
 
 namespace gpserve {
@@ -233,14 +233,19 @@ struct TreesRecipe {
   double least_share = 0;
 };
 
-// The scorers that are tried beside the trees, once the GP is fitted.
-struct ScorersRecipe {
-  ProjectionRecipe projection = {};
-  NetworkRecipe network = {};
-  // They gain only where the noise is low. So they are not tried if the GP and the trees leave more
-  // than this share of a constant's loss.
+// The projected GP that is tried beside the trees, once the ordinary GP is fitted.
+struct ProjectionRecipe {
+  int folds = 0;  // without any, it is not tried
+  int turns = 0;
+  Index learning_rows = 0;  // from which each fold learns its projection
+  Index rows = 0;
+  Index most_exact_rows = 0;
+  Index anchors = 0;
+  Index directions = 0;
+  // It gains only where the noise is low. So it is not tried if the trees leave more than this
+  // share of a constant's loss.
   double most_unexplained = 0;
-  // To be kept, each must gain this share of the loss that is left, and this many nats in all.
+  // To be kept, it must gain this share of the loss that is left, and this many nats in all.
   double least_gain = 0;
   double least_nats = 0;
 };
@@ -282,7 +287,7 @@ struct Recipe {
   StructureRecipe structure = {};
   StackRecipe stack = {};
   GpRecipe surrogate = {};  // the regression that guides experiments for a density
-  ScorersRecipe scorers = {};
+  ProjectionRecipe projection = {};
 };
 
 // The transform of the predictors. It comes first, because what is left of them decides the rest.

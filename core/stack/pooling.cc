@@ -1,20 +1,19 @@
 #include "core/stack/pooling.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-
-#include "/tmp/me/knob.h"
 
 #include "core/math/linear_algebra.h"
 #include "core/math/special.h"
 #include "core/stack/weighing.h"
+#include "core/train/projection_training.h"
 
 namespace gpserve {
 namespace {
 
 constexpr Index kWeighingRows = 20'000;
 constexpr double kInterceptSpread = 0.2;
-
 
 // The prior of a weight is normal in its logit, and favours an even blend. The weight has a limit,
 // or scores that some leak has flattered would be sharpened without end. Returns the standard
@@ -50,37 +49,42 @@ Marginals Joined(const Pool& pool, const Matrix& tree_scores, Marginals gp) {
 }
 
 struct Weights {
-  Vector values;         // of the GP, of each scorer and last of a constant
+  Vector values;         // of the GP, of each other model and last of a constant
   double log_score = 0;  // in all
   double log_posterior = 0;
   Vector step = {};  // towards the mode
   double promise = 0;
 };
 
-// Their posterior mode. The GP's optimism grows with its own weight. Where the noise is low, the sum
-// of the weights is known far better than any of them, so the steps are in the weights themselves.
-Weights WeighLatents(const TrainingSet& set, const Approximation& gp, std::span<const Matrix> scorers,
-                     double optimism) {
+// Their posterior mode. The GP's optimism grows with its own weight. Where the noise is low, the
+// sum of the weights is known far better than any of them, so the steps are in the weights
+// themselves.
+Weights WeighLatents(const TrainingSet& set, const Approximation& gp,
+                     std::span<const Matrix> others, double optimism) {
   constexpr int kMostSteps = 40;
   constexpr double kTolerance = 0.02;
   const Index n = std::min(gp.HeldOut().variance.size(), kWeighingRows);
-  const Index last = std::ssize(scorers) + 1;
+  const Index last = std::ssize(others) + 1;
   const Marginals own{gp.HeldOut().mean.topRows(n), gp.HeldOut().variance.head(n)};
   const Pool reach = ReachOf(gp);
   const Vector factors =
       own.variance.unaryExpr([&](double variance) { return reach.TreeFactor(variance); });
   std::vector<Matrix> terms = {own.mean};
-  for (const Matrix& scores : scorers) terms.emplace_back(scores.topRows(n));
+  for (const Matrix& scores : others) terms.emplace_back(scores.topRows(n));
   terms.emplace_back(Matrix::Ones(n, own.mean.cols()));
-  const auto most = [](Index k) { return k == 0 ? 1.1 : 1.5; };  // scorers stop short of a sharp rule
+  const auto most = [](Index k) {
+    return k == 0 ? 1.1 : 1.5;
+  };  // the others stop short of a sharp rule
 
   // The curvature is guessed from the spread of the rows' slopes.
   const auto evaluate = [&](Vector values) {
     Matrix change = -own.mean;
     for (Index k = 0; const Matrix& term : terms) change += values[k++] * term;
-    const Derivatives by = gp.likelihood().Judged({own.mean + (factors.asDiagonal() * change), own.variance});
+    const Derivatives by =
+        gp.likelihood().Judged({own.mean + (factors.asDiagonal() * change), own.variance});
     Matrix slopes(n, last + 1);
-    for (Index k = 0; const Matrix& term : terms) slopes.col(k++) = by.gradient.cwiseProduct(term).rowwise().sum();
+    for (Index k = 0; const Matrix& term : terms)
+      slopes.col(k++) = by.gradient.cwiseProduct(term).rowwise().sum();
     const Matrix weighted = set.weights.head(n).cwiseProduct(factors).asDiagonal() * slopes;
     Matrix precision = slopes.transpose() * weighted;
     Matrix gradient = weighted.colwise().sum().transpose();
@@ -88,8 +92,9 @@ Weights WeighLatents(const TrainingSet& set, const Approximation& gp, std::span<
     const double log_score = set.weights.head(n).dot(by.value) - (optimism * values[0]);
     Weights at{std::move(values), log_score, log_score};
     for (Index k = 0; k <= last; ++k) {
-      const auto [z, slope] = k < last ? Standardised(at.values[k], most(k))
-                                       : std::pair(at.values[k] / kInterceptSpread, 1 / kInterceptSpread);
+      const auto [z, slope] =
+          k < last ? Standardised(at.values[k], most(k))
+                   : std::pair(at.values[k] / kInterceptSpread, 1 / kInterceptSpread);
       at.log_posterior -= z * z / 2;
       gradient(k, 0) -= z * slope;
       precision(k, k) += (1 + std::abs(z)) * slope * slope;
@@ -144,43 +149,31 @@ std::optional<FittedPool> FitPool(const TrainingSet& set, const Approximation& g
   return FittedPool{pool, Joined(pool, tree_scores, gp.HeldOut()), share, seen.mean};
 }
 
-void TryScorers(const TrainingSet& set, const Approximation& gp, ToLatents to_latents,
-                FitContext context, FittedBlend& blend) {
-  const ScorersRecipe& recipe = context.recipe.scorers;
-  if (blend.served.empty() || recipe.projection.folds + recipe.network.members == 0) return;
-  const Job::Stage stage(context.job, "trying further models", 0.5);
-  const double optimism = OptimismOf(set, gp, context.recipe.trees);
-  std::vector<Matrix> latents = {to_latents(blend.held_out)};
-  Weights best = WeighLatents(set, gp, latents, optimism);
-  const double weight = set.weights.head(std::min(latents.front().rows(), kWeighingRows)).sum();
-  // A number's loss has no natural 0, but it changes as the logarithm of the errors does.
-  const double loss = blend.classes > 0 ? -best.log_score : weight;
-  if (Knob("V", 0))
-    fprintf(stderr, "# n %d d %d unexplained %g t %g\n", (int)set.rows(), (int)set.dimensions(),
-            blend.Unexplained(set), context.job.Seconds());
-  if (blend.Unexplained(set) > recipe.most_unexplained) return;
+void TryProjection(const TrainingSet& set, const Approximation& gp, ToLatents to_latents,
+                   FitContext context, FittedBlend& blend) {
+  const ProjectionRecipe& recipe = context.recipe.projection;
+  if (blend.served.empty() || recipe.folds == 0 ||
+      blend.Unexplained(set) > recipe.most_unexplained ||
+      !context.job.CanAfford(context.job.Seconds() / 2))
+    return;
+  const Job::Stage stage(context.job, "learning a projection", 0.5);
+  FittedProjection fitted = FitProjectedGp(set, blend, context);
+  if (!fitted.gp || !fitted.held_out.allFinite()) return;
 
-  Random random(context.options().seed, /*stream=*/4);
-  const ScoringProblem problem{set, blend.targets, blend.classes, blend.gains, random, context.job};
-  std::vector<FittedScorer> kept;
-  const auto offer = [&](FittedScorer fitted) {
-    if (!fitted.scorer || !fitted.held_out.allFinite()) return;
-    latents.push_back(to_latents(fitted.held_out));
-    Weights with = WeighLatents(set, gp, latents, optimism);
-    if (Knob("V", 0))
-      fprintf(stderr, "#   %s gain %.4f of %.4f w %.2f t %g\n", fitted.name.data(),
-              (with.log_score - best.log_score) / loss, loss / weight, with.values[latents.size()],
-              context.job.Seconds());
-    if (with.log_score - best.log_score < std::max(recipe.least_gain * loss, recipe.least_nats))
-      return latents.pop_back();
-    best = std::move(with);
-    kept.push_back(std::move(fitted));
-  };
-  if (recipe.projection.folds > 0 && context.job.CanAfford(context.job.Seconds() / 2))
-    offer(FitProjectedGp(problem, recipe.projection));
-  if (recipe.network.members > 0 && context.job.CanAfford(context.job.Seconds()))
-    offer(FitNetworks(problem, recipe.network));
-  blend.Add(kept, best.values.segment(1, std::ssize(latents)));
+  const double optimism = OptimismOf(set, gp, context.recipe.trees);
+  const std::array latents = {to_latents(blend.held_out), to_latents(fitted.held_out)};
+  const Weights without = WeighLatents(set, gp, std::span(latents).first(1), optimism);
+  const Weights with = WeighLatents(set, gp, latents, optimism);
+  // A number's loss has no natural 0, but it changes as the logarithm of the errors does.
+  const double loss = blend.classes > 0
+                          ? -without.log_score
+                          : set.weights.head(std::min(latents[0].rows(), kWeighingRows)).sum();
+  if (with.log_score - without.log_score < std::max(recipe.least_gain * loss, recipe.least_nats))
+    return;
+  const double share = with.values[2] / (with.values[1] + with.values[2]);
+  blend.served.projected = std::move(fitted.gp);
+  blend.served.projected_share = share;
+  blend.held_out += share * (fitted.held_out - blend.held_out);
 }
 
 double ScoreOf(const TrainingSet& set, const Approximation& gp,

@@ -23,9 +23,9 @@ std::optional<FittedPool> FitPool(const TrainingSet& set, const Approximation& g
 // Takes scores of all the rows to the units of the GP, at its own rows.
 using ToLatents = absl::FunctionRef<Matrix(const Matrix&)>;
 
-// Adds to the blend those of the recipe's scorers that gain on it and the GP together.
-void TryScorers(const TrainingSet& set, const Approximation& gp, ToLatents to_latents,
-                FitContext context, FittedBlend& blend);
+// Adds a projected GP to the trees, if it gains on them and `gp` together.
+void TryProjection(const TrainingSet& set, const Approximation& gp, ToLatents to_latents,
+                   FitContext context, FittedBlend& blend);
 
 // The mean held-out score of the pool if there is one, or else of the GP alone.
 double ScoreOf(const TrainingSet& set, const Approximation& gp,

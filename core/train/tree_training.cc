@@ -39,15 +39,6 @@ double FittedBlend::Unexplained(const TrainingSet& set) const {
          loss.Total(0, FloatMatrix(loss.Start().replicate(n, 1)));
 }
 
-void FittedBlend::Add(const std::vector<FittedScorer>& scorers, const Vector& weights) {
-  held_out *= shares["trees"] = weights[0] / weights.sum();
-  for (Index k = 1; const FittedScorer& fitted : scorers) {
-    const double share = shares[std::string(fitted.name)] = weights[k++] / weights.sum();
-    served.others.push_back({share, fitted.scorer});
-    held_out += share * fitted.held_out;
-  }
-}
-
 std::vector<Index> FewFeatures(const TrainingSet& set, Index classes, const FittedBlend& trees,
                                const Recipe& recipe) {
   if (!recipe.trees.screen) return {};
@@ -80,8 +71,9 @@ void ReportTrees(const FittedBlend& trees, double share, const Recipe& recipe, R
     report.relevance = ((1 - share) * report.relevance) +
                        (share * std::max(report.relevance.sum(), 1e-3) / gains.sum() * gains);
   report.hyperparameters["trees"] = static_cast<double>(trees.served.forest->trees());
-  for (const auto& [name, own] : trees.shares)
-    report.hyperparameters[name + ".weight"] = share * own;
+  const double projected = share * trees.served.projected_share;
+  report.hyperparameters["trees.weight"] = share - projected;
+  if (projected > 0) report.hyperparameters["projection.weight"] = projected;
   const BoostingRecipe& boosting = recipe.trees.boosting;
   report.recipe["trees"] = absl::StrFormat("boost trees of depth %d on %d rows in %d folds",
                                            boosting.depth, boosting.rows, boosting.members);

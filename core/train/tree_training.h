@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "core/blend/blend.h"
 #include "core/recipe/recipe.h"
-#include "core/scorers/blend.h"
 #include "core/train/trainer.h"
 #include "core/trees/boosting.h"
 
@@ -22,15 +22,12 @@ struct FittedBlend {
 
   // The share of a constant's loss that it leaves on held-out rows.
   double Unexplained(const TrainingSet& set) const;
-  // The first weight is that of the trees.
-  void Add(const std::vector<FittedScorer>& scorers, const Vector& weights);
 
   Vector targets;
   Index classes = 0;
   Blend served;
   Matrix held_out;  // these two are as in Boosted
   Vector gains;
-  std::map<std::string, double> shares = {{"trees", 1}};
 };
 
 // The features in which the trees found nearly all their gain, and those that forward selection

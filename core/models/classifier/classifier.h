@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/blend/selected_features.h"
 #include "core/inference/expectation_propagation.h"
 #include "core/insight/predictive.h"
 #include "core/likelihood/link.h"
@@ -10,7 +11,6 @@
 #include "core/predict/forecast_correction.h"
 #include "core/predict/objective.h"
 #include "core/predict/stack.h"
-#include "core/scorers/selected_features.h"
 #include "core/stack/learner.h"
 #include "core/structure/structural_model.h"
 #include "core/trees/pool.h"

@@ -91,7 +91,7 @@ class GpFit {
         Vector::Constant(recipe_.classifier.held_rows, 1 / likelihood_.flattening());
     std::optional<FittedPool> pooled;
     Report report = trainer_.Finish([&](double weight, Report& of_all) {
-      TryScorers(
+      TryProjection(
           selected_.whole(), inference_, [this](const Matrix& logits) { return Latents(logits); },
           outer_, trees_);
       pooled = PoolWithTrees();

@@ -3,10 +3,10 @@
 #include <memory>
 #include <vector>
 
+#include "core/blend/selected_features.h"
 #include "core/distribution/numeric_target.h"
 #include "core/distribution/output_warp.h"
 #include "core/process/predictor.h"
-#include "core/scorers/selected_features.h"
 #include "core/trees/pool.h"
 
 namespace gpserve {

@@ -4,13 +4,13 @@
 #include <utility>
 #include <vector>
 
+#include "core/blend/selected_features.h"
 #include "core/distribution/grid.h"
 #include "core/distribution/numeric_target.h"
 #include "core/models/logistic_gp/base_density.h"
+#include "core/models/logistic_gp/mean_shrinkage.h"
 #include "core/predict/density_estimator.h"
 #include "core/recipe/recipe.h"
-#include "core/scorers/selected_features.h"
-#include "core/models/logistic_gp/mean_shrinkage.h"
 
 namespace gpserve {
 
@@ -38,7 +38,8 @@ struct ShapePosterior {
 // One logistic GP: p(y|x) is proportional to base(y|x) exp h(x, y).
 class LogisticGp {
  public:
-  LogisticGp(BaseDensity base, Grid grid, std::vector<ShapePosterior> members, std::optional<MeanShrinkage> shrinkage = {});
+  LogisticGp(BaseDensity base, Grid grid, std::vector<ShapePosterior> members,
+             std::optional<MeanShrinkage> shrinkage = {});
   LogisticGp(RecordReader saved, Index dimensions);
   Record Save() const;
 
@@ -65,7 +66,7 @@ class LogisticGp {
   Grid grid_;
   Eigen::RowVectorXf masses_;
   std::vector<ShapePosterior> members_;
- std::optional<MeanShrinkage> shrinkage_;
+  std::optional<MeanShrinkage> shrinkage_;
 };
 
 // The positions on `grid` that the support allows a row.

@@ -2,29 +2,31 @@
 
 #include <algorithm>
 #include <cmath>
-#include "/tmp/me/knob.h"
 
 namespace gpserve {
 
-std::optional<MeanShrinkage> MeanShrinkage::Fit(std::span<const Curve> curves, const Vector& targets,
-                                                const ScoredRows& rows) {
+std::optional<MeanShrinkage> MeanShrinkage::Fit(std::span<const Curve> curves,
+                                                const Vector& targets, const ScoredRows& rows) {
   constexpr double kLeastErrors = 1.5;
   const Index n = std::ssize(curves);
   const auto of_each = [&](const auto& statistic) -> Eigen::ArrayXd {
-    return Vector::NullaryExpr(n, [&](Index i) { return statistic(curves[static_cast<size_t>(i)]); });
+    return Vector::NullaryExpr(n,
+                               [&](Index i) { return statistic(curves[static_cast<size_t>(i)]); });
   };
   const Eigen::ArrayXd medians = of_each([](const Curve& curve) { return curve.Quantile(0.5); });
-  const Eigen::ArrayXd gaps = of_each([](const Curve& curve) { return curve.Moments().mean; }) - medians;
+  const Eigen::ArrayXd gaps =
+      of_each([](const Curve& curve) { return curve.Moments().mean; }) - medians;
   const Eigen::ArrayXd errors = targets.head(n).array() - medians - gaps;
 
   // The line follows the model's own gaps, so only the share is learned from the targets.
   const double centre = rows.Mean(medians);
   MeanShrinkage shrinkage{.low = medians.minCoeff(), .high = medians.maxCoeff()};
-  shrinkage.slope = rows.Mean((medians - centre) * gaps) / (rows.Mean((medians - centre).square()) + 1e-300);
+  shrinkage.slope =
+      rows.Mean((medians - centre) * gaps) / (rows.Mean((medians - centre).square()) + 1e-300);
   shrinkage.intercept = rows.Mean(gaps) - (shrinkage.slope * centre);
   const Eigen::ArrayXd to_line = shrinkage.intercept + (shrinkage.slope * medians) - gaps;
-  shrinkage.share = std::min(rows.Mean(errors * to_line) / (rows.Mean(to_line.square()) + 1e-300), 1.0);
-  if (Knob("V", 0)) fprintf(stderr, "# shrink share %g\n", shrinkage.share);
+  shrinkage.share =
+      std::min(rows.Mean(errors * to_line) / (rows.Mean(to_line.square()) + 1e-300), 1.0);
   if (!(shrinkage.share > 0)) return std::nullopt;
 
   const Eigen::ArrayXd shrunk = of_each([&](Curve curve) {
@@ -32,8 +34,7 @@ std::optional<MeanShrinkage> MeanShrinkage::Fit(std::span<const Curve> curves, c
     return curve.Moments().mean;
   });
   const Gain gain(rows, -(targets.head(n).array() - shrunk).square(), -errors.square());
-  if (Knob("V", 0)) fprintf(stderr, "# shrink gain %g z %g\n", gain.mean / rows.Mean(errors.square()), gain.mean / gain.error);
-  return gain.Exceeds(Knob("SHRZ", kLeastErrors)) ? std::optional(shrinkage) : std::nullopt;
+  return gain.Exceeds(kLeastErrors) ? std::optional(shrinkage) : std::nullopt;
 }
 
 std::optional<MeanShrinkage> MeanShrinkage::Of(RecordReader saved) {
@@ -45,7 +46,8 @@ std::optional<MeanShrinkage> MeanShrinkage::Of(RecordReader saved) {
   return shrinkage;
 }
 
-// A tilt moves the mean by about its strength in standard deviations. A second one makes up the rest.
+// A tilt moves the mean by about its strength in standard deviations. A second one makes up the
+// rest.
 void MeanShrinkage::Apply(Curve& curve) const {
   constexpr double kStrongest = 0.4;
   const double median = curve.Quantile(0.5);

@@ -92,7 +92,7 @@ FittedBase RegressionBaseFit::Finish(const TrainingSet& whole, FitContext outer)
     likelihood_.UseStreamedNoise(std::move(log_noises));
     mean_trainer_.Stream();
   }
-  TryScorers(
+  TryProjection(
       whole, mean_, [this](const Matrix& centres) { return Latents(centres); }, outer, trees_);
   const std::optional<FittedPool> pooled = PoolWithTrees();
   if (!pooled) {

@@ -2,10 +2,10 @@
 
 #include <vector>
 
+#include "core/blend/selected_features.h"
 #include "core/distribution/numeric_target.h"
 #include "core/predict/density_estimator.h"
 #include "core/recipe/recipe.h"
-#include "core/scorers/selected_features.h"
 
 namespace gpserve {
 

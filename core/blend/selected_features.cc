@@ -1,4 +1,4 @@
-#include "core/scorers/selected_features.h"
+#include "core/blend/selected_features.h"
 
 namespace gpserve {
 

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "core/scorers/blend.h"
+#include "core/blend/blend.h"
 
 namespace gpserve {
 
@@ -16,7 +17,8 @@ struct SelectedFeatures {
   static SelectedFeatures Of(RecordReader saved, Index dimensions, Index outputs);
   Record Save() const {
     return RecordOf("heeded", std::vector<double>(selected.begin(), selected.end()), "forest",
-                    blend.forest, "scorers", blend.others);
+                    blend.forest, "projected", blend.projected, "projected_share",
+                    blend.projected ? std::optional(blend.projected_share) : std::nullopt);
   }
 
   Index CountOf(Index dimensions) const {

@@ -2,18 +2,17 @@
 // mean is steep. That is the recursive feature machine of Radhakrishnan and others. Classes are
 // regressed on as indicators.
 
+#include "core/train/projection_training.h"
+
 #include <algorithm>
 #include <cmath>
 
-#include "/tmp/me/knob.h"
 #include "core/inference/approximation.h"
 #include "core/inference/sites.h"
 #include "core/math/lbfgs.h"
 #include "core/math/linear_algebra.h"
 #include "core/math/special.h"
 #include "core/process/layout.h"
-#include "core/scorers/projected_gp.h"
-#include "core/scorers/scorer_fit.h"
 #include "core/trees/tree_loss.h"
 
 namespace gpserve {
@@ -30,12 +29,12 @@ struct Metric {
 // direction.
 FloatMatrix ProjectionOf(const Metric& metric, Features x, Index most_directions, Job& job) {
   const Eigensystem axes = Decompose(metric.steepness, job);
-  const Vector lengths = (axes.values / axes.values[0]).array().pow(Knob("PPOW", 0.35));
+  const Vector lengths = (axes.values / axes.values[0]).array().pow(0.35);
   const Index kept = std::min(most_directions, (lengths.array() > 0.01).count());
   const FloatMatrix projection =
       (axes.vectors.topRows(kept).transpose() * lengths.head(kept).asDiagonal()).cast<float>();
   const double spread = ColumnVariances(FloatMatrix(x * projection).cast<double>()).sum();
-  return projection * static_cast<float>(Knob("PLEN", 0.5) / std::sqrt((2 * spread) + 1e-12));
+  return projection * static_cast<float>(0.5 / std::sqrt((2 * spread) + 1e-12));
 }
 
 // Gaussian regression of some responses on projected rows.
@@ -43,9 +42,8 @@ struct KernelRegression {
   KernelRegression(FloatMatrix projected, const Layout& layout, const Matrix& responses,
                    const Vector& weights, double noise, Job& job)
       : z(std::move(projected)),
-        process(layout.ProcessOf(
-            Covariance::Of(MaternKernel(Knob("PNU", 1.5)), z.cols(), Trend::kConstant),
-            noise < 1e-3 ? Arithmetic::kDouble : Arithmetic::kSingle, z, job)),
+        process(layout.ProcessOf(Covariance::Of(MaternKernel(1.5), z.cols(), Trend::kConstant),
+                                 noise < 1e-3 ? Arithmetic::kDouble : Arithmetic::kSingle, z, job)),
         lambda(weights.array() / (noise + process->missed().array())),
         posterior(process->Given(lambda)),
         w(posterior->Weights(lambda.asDiagonal() * responses)),
@@ -93,27 +91,26 @@ struct KernelRegression {
   Matrix residuals;
 };
 
-Matrix RegressandsOf(const ScoringProblem& problem, Index rows) {
-  if (problem.classes <= 2) return problem.targets.head(rows);
-  return Matrix::NullaryExpr(rows, problem.classes, [&](Index i, Index c) {
-    return problem.targets[i] == static_cast<double>(c) ? 1.0 : 0.0;
+Matrix RegressandsOf(const FittedBlend& trees, Index rows) {
+  if (trees.classes <= 2) return trees.targets.head(rows);
+  return Matrix::NullaryExpr(rows, trees.classes, [&](Index i, Index c) {
+    return trees.targets[i] == static_cast<double>(c) ? 1.0 : 0.0;
   });
 }
 
-Metric LearnMetric(const ScoringProblem& problem, const Matrix& regressands,
-                   const std::vector<Piece>& pieces, const ProjectionRecipe& recipe,
-                   Random random) {
-  const TrainingSet rows = problem.set.WithPieces(pieces);
+Metric LearnMetric(const TrainingSet& set, const FittedBlend& trees, const Matrix& regressands,
+                   const std::vector<Piece>& pieces, int turns, Random random, Job& job) {
+  const TrainingSet rows = set.WithPieces(pieces);
   Matrix responses(rows.rows(), regressands.cols());
   for (Index i = 0; const Piece& piece : pieces) responses.row(i++) = regressands.row(piece.row);
   const Vector weights = rows.weights.cwiseMin(1);
-  const Vector known = problem.relevance.cwiseMax(0);
-  Metric metric{Vector(known.array() + (Knob("PEVEN", 1) * known.mean()) + 1e-12).asDiagonal()};
-  for (int turn = 0; turn < recipe.turns; ++turn) {
-    problem.job.Checkpoint();
-    const FloatMatrix projection = ProjectionOf(metric, rows.x, rows.dimensions(), problem.job);
+  const Vector known = trees.gains.cwiseMax(0);
+  Metric metric{Vector(known.array() + known.mean() + 1e-12).asDiagonal()};
+  for (int turn = 0; turn < turns; ++turn) {
+    job.Checkpoint();
+    const FloatMatrix projection = ProjectionOf(metric, rows.x, rows.dimensions(), job);
     const KernelRegression fit(rows.x * projection, {rows.rows(), Layout::AllAtOnce()}, responses,
-                               weights, metric.noise, problem.job);
+                               weights, metric.noise, job);
     const Matrix back = projection.cast<double>();
     const Matrix steepness = back * fit.Steepness(random) * back.transpose();
     if (!(steepness.trace() > 0)) break;
@@ -123,12 +120,12 @@ Metric LearnMetric(const ScoringProblem& problem, const Matrix& regressands,
 }
 
 // The slope and then the intercepts that turn regressions on indicators into logits.
-Matrix Calibration(const ScoringProblem& problem, const Matrix& held_out) {
+Matrix Calibration(const TrainingSet& set, const FittedBlend& trees, const Matrix& held_out) {
   constexpr Index kMostRows = 5000;
   constexpr double kSpread = 10;  // of the prior
   const Index n = std::min(held_out.rows(), kMostRows);
   const Index k = held_out.cols();
-  const TreeLoss loss(problem.targets.head(n), problem.set.weights.head(n), problem.classes);
+  const TreeLoss loss(trees.targets.head(n), set.weights.head(n), trees.classes);
   const FloatMatrix values = held_out.topRows(n).cast<float>();
   Vector information(1 + k);
   const auto log_likelihood = [&](const Matrix& at) {
@@ -155,11 +152,13 @@ Matrix Calibration(const ScoringProblem& problem, const Matrix& held_out) {
 
 }  // namespace
 
-FittedScorer FitProjectedGp(const ScoringProblem& problem, const ProjectionRecipe& recipe) {
-  const TrainingSet& set = problem.set;
-  Job& job = problem.job;
+FittedProjection FitProjectedGp(const TrainingSet& set, const FittedBlend& trees,
+                                FitContext context) {
+  const ProjectionRecipe& recipe = context.recipe.projection;
+  Job& job = context.job;
+  Random random(context.options().seed, /*stream=*/4);
   const Index n = recipe.rows;
-  const Matrix regressands = RegressandsOf(problem, n);
+  const Matrix regressands = RegressandsOf(trees, n);
   const auto fit_all = [&](const FloatMatrix& projection, double noise) {
     FloatMatrix z = set.First(n) * projection;
     Layout layout{n, Layout::AllAtOnce()};
@@ -170,7 +169,7 @@ FittedScorer FitProjectedGp(const ScoringProblem& problem, const ProjectionRecip
   };
 
   // A fold's rows are left out of its metric, and then each is left out of the GP by algebra.
-  const FoldPlan plan = FoldPlan::Of(set, RowKind::kLikeTraining, recipe.folds, n, problem.random);
+  const FoldPlan plan = FoldPlan::Of(set, RowKind::kLikeTraining, recipe.folds, n, random);
   Matrix held_out = Matrix::Zero(set.rows(), regressands.cols());
   Metric mean{Matrix::Zero(set.dimensions(), set.dimensions()), 1};
   for (int fold = 0; fold < plan.folds; ++fold) {
@@ -179,7 +178,7 @@ FittedScorer FitProjectedGp(const ScoringProblem& problem, const ProjectionRecip
     std::erase_if(learned, [&](const Piece& piece) { return piece.row >= n; });
     if (learned.empty()) return {};
     const Metric metric =
-        LearnMetric(problem, regressands, learned, recipe, Random(problem.random.Bits()));
+        LearnMetric(set, trees, regressands, learned, recipe.turns, Random(random.Bits()), job);
     mean.steepness += metric.steepness;
     mean.noise *= std::pow(metric.noise, 1.0 / plan.folds);
 
@@ -200,18 +199,17 @@ FittedScorer FitProjectedGp(const ScoringProblem& problem, const ProjectionRecip
   Expansion served = fit->posterior->ExpandMean(fit->w);
   served.factor = {};
   served.lambda = {};
-  if (problem.classes > 0) {
-    const Vector line = Calibration(problem, held_out.topRows(n));
+  if (trees.classes > 0) {
+    const Vector line = Calibration(set, trees, held_out.topRows(n));
     held_out = (line[0] * held_out).rowwise() + line.tail(held_out.cols()).transpose();
     served.weights *= line[0];
     served.weights.col(0) += line.tail(held_out.cols());
   }
-  auto scorer = std::make_shared<ProjectedGp>(projection, Predictor::Of(served));
-  ScoreTheRest(*scorer, n, problem, held_out);
-  if (Knob("V", 0))
-    fprintf(stderr, "# proj noise %g dirs %d t %g\n", mean.noise, (int)projection.cols(),
-            job.Seconds());
-  return {ProjectedGp::kName, std::move(scorer), std::move(held_out)};
+  auto gp = std::make_shared<ProjectedGp>(projection, Predictor::Of(served));
+  ForBlocks(job, set.rows() - n, 1024, [&](Index start, Index count) {
+    held_out.middleRows(n + start, count) = gp->At(set.x.middleRows(n + start, count));
+  });
+  return {std::move(gp), std::move(held_out)};
 }
 
 }  // namespace gpserve

@@ -1,4 +1,4 @@
-#include "core/scorers/projected_gp.h"
+#include "core/blend/projected_gp.h"
 
 #include <utility>
 
@@ -26,7 +26,7 @@ Matrix ProjectedGp::At(Features x) const {
 }
 
 Record ProjectedGp::Save() const {
-  return RecordOf("kind", std::string(kName), "directions", directions_, "projection",
+  return RecordOf("directions", directions_, "projection",
                   FloatMatrix(projection_.leftCols(directions_)), "gp", gp_);
 }
 

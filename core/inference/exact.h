@@ -34,7 +34,7 @@ class GaussianApproximation : public Approximation {
   double LogEvidence() const;
 };
 
-// GP regression. It takes no steps, so it ignores the effort.
+// GP regression. It takes no steps, so it needs no stopping rule.
 class ExactInference final : public GaussianApproximation {
  public:
   ExactInference(const TrainingSet& set, GaussianLikelihood& likelihood, Job& job)

@@ -8,8 +8,8 @@
 
 namespace gpserve {
 
-// Expectation propagation for a GP. Each fit makes one sweep, and then up to the effort's steps
-// more, until one moves f by less than the tolerance, in units of the link's width.
+// Expectation propagation for a GP. Each fit makes one sweep, and then up to the stopping rule's
+// steps more, until one moves f by less than the tolerance, in units of the link's width.
 class ExpectationPropagation final : public Approximation, private SiteSolver {
  public:
   // With the cavities shrunk to points it is Laplace propagation, which ends at Laplace's

@@ -8,8 +8,8 @@
 namespace gpserve {
 
 // Laplace's method for many functions whose curvature is much the same in every row, so that the
-// Hessian is a Kronecker product. The effort is that of the search for the mode, in nats. The
-// layouts must have anchors. Without features the process has one row, and the likelihood's
+// Hessian is a Kronecker product. The stopping rule is that of the search for the mode, in nats.
+// The layouts must have anchors. Without features the process has one row, and the likelihood's
 // Differentiate must pool all the rows in it.
 class Laplace final : public Approximation {
  public:

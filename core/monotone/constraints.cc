@@ -41,7 +41,8 @@ absl::Status CheckMonotoneColumn(const std::string& name, Direction direction,
   if (name == prepared.row_contexts.time) return refuse("it holds the times");
   if (options.NamesGroups(name) || prepared.row_contexts.group_columns == std::vector{name})
     return refuse("it holds the groups");
-  if (name == options.weight || name == options.count || std::ranges::count(options.ignore, name) > 0)
+  if (name == options.weight || name == options.count ||
+      std::ranges::count(options.ignore, name) > 0)
     return refuse(column->note);
   if (!options.PeriodsOf(name).empty()) return refuse("it is periodic");
   if (column->kind == ColumnKind::kCategorical) return refuse("it is categorical");
@@ -57,13 +58,16 @@ Constraints Constraints::Impose(Prepared& prepared) {
   };
   require(CheckMonotoneMethod(prepared));
   const TrainingSet& set = prepared.set;
-  Constraints constraints{std::vector<int>(set.column_of_feature.size()), Iota(set.dimensions()), {}};
+  Constraints constraints{
+      std::vector<int>(set.column_of_feature.size()), Iota(set.dimensions()), {}};
   for (const auto& [name, direction] : prepared.summary.options.monotone) {
     require(CheckMonotoneColumn(name, direction, prepared));
     const ColumnSummary& column = prepared.SummaryOf(name);
     const bool varies = column.kind != ColumnKind::kIgnored && column.minimum < column.maximum;
     if (!varies)
-      prepared.summary.warnings.push_back("the monotone column " + Quoted(name) + " has no effect, because " + (column.note.empty() ? "it is constant" : column.note));
+      prepared.summary.warnings.push_back("the monotone column " + Quoted(name) +
+                                          " has no effect, because " +
+                                          (column.note.empty() ? "it is constant" : column.note));
     // If groups were found by this column's value, a change to it would make a row a stranger. So
     // every asked row is one.
     std::erase(prepared.row_contexts.group_columns, name);

@@ -10,7 +10,9 @@ namespace gpserve {
 RampBasis RampBasis::Load(RecordReader saved, Index dimensions) {
   const std::vector<Index> features = ReadIndices(saved, "features", dimensions);
   const std::vector<double>& ends = saved.Array("ends", 2 * features.size());
-  RampBasis basis{{}, ReadIndices(saved, "left", std::ssize(features) + 1), ReadIndices(saved, "right", std::ssize(features) + 1)};
+  RampBasis basis{{},
+                  ReadIndices(saved, "left", std::ssize(features) + 1),
+                  ReadIndices(saved, "right", std::ssize(features) + 1)};
   RecordReader::Require(!basis.left.empty() && basis.left.size() == basis.right.size(), "right");
   for (size_t k = 0; k < features.size(); ++k) {
     const Ramp& ramp = basis.ramps.emplace_back(features[k], ends[2 * k], ends[(2 * k) + 1]);
@@ -26,7 +28,8 @@ Record RampBasis::Save() const {
     features.push_back(feature);
     ends.insert(ends.end(), {from, to});
   }
-  return RecordOf("features", IndicesToSave(features), "ends", ends, "left", IndicesToSave(left), "right", IndicesToSave(right));
+  return RecordOf("features", IndicesToSave(features), "ends", ends, "left", IndicesToSave(left),
+                  "right", IndicesToSave(right));
 }
 
 Matrix RampBasis::At(Features x) const {
@@ -44,11 +47,16 @@ Matrix RampBasis::At(Features x) const {
 }
 
 MonotoneScore MonotoneScore::Load(RecordReader saved, Index dimensions) {
-  MonotoneScore score{RampBasis::Load(saved.Child("basis"), dimensions), ToVector(saved.Array("weights")), {}};
+  MonotoneScore score{
+      RampBasis::Load(saved.Child("basis"), dimensions), ToVector(saved.Array("weights")), {}};
   const Index size = score.basis.size();
-  RecordReader::Require(score.weights.size() == size && score.weights.cwiseAbs().maxCoeff() < 1e20, "weights");
-  score.deviations = ReadMatrix<double>(saved, "deviations", std::ssize(saved.Array("deviations")) / size);
-  RecordReader::Require(score.deviations.rows() == size && score.deviations.cwiseAbs().maxCoeff() < 1e20, "deviations");
+  RecordReader::Require(score.weights.size() == size && score.weights.cwiseAbs().maxCoeff() < 1e20,
+                        "weights");
+  score.deviations =
+      ReadMatrix<double>(saved, "deviations", std::ssize(saved.Array("deviations")) / size);
+  RecordReader::Require(
+      score.deviations.rows() == size && score.deviations.cwiseAbs().maxCoeff() < 1e20,
+      "deviations");
   if (saved.Has("forest")) {
     score.forest = std::make_shared<Forest>(saved.Child("forest"), dimensions, 1);
     score.share_of_trees = saved.Positive("share_of_trees");
@@ -58,12 +66,14 @@ MonotoneScore MonotoneScore::Load(RecordReader saved, Index dimensions) {
 }
 
 Record MonotoneScore::Save() const {
-  return RecordOf("basis", basis, "weights", weights, "deviations", deviations, "forest", forest, "share_of_trees", share_of_trees);
+  return RecordOf("basis", basis, "weights", weights, "deviations", deviations, "forest", forest,
+                  "share_of_trees", share_of_trees);
 }
 
 Vector MonotoneScore::At(Features x) const {
   // Row by row, so that a row gets the same bits alone as in a batch.
-  Vector scores = Vector::NullaryExpr(x.rows(), [&](Index i) { return basis.At(x.middleRows(i, 1)).row(0).dot(weights); });
+  Vector scores = Vector::NullaryExpr(
+      x.rows(), [&](Index i) { return basis.At(x.middleRows(i, 1)).row(0).dot(weights); });
   if (forest) scores = ((1 - share_of_trees) * scores) + (share_of_trees * forest->At(x));
   return scores;
 }

@@ -22,13 +22,16 @@ struct FittedScore {
 };
 
 // The most probable splines whose weights have the right signs. It is in spline_fit.cc.
-FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const int> directions, Job& job);
+FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const int> directions,
+                       Job& job);
 
 // Those splines, of the features that a score may use. If `boosted`, they are blended with trees.
-FittedScore FitScore(const TrainingSet& set, Index classes, const Constraints& constraints, bool boosted, FitContext context);
+FittedScore FitScore(const TrainingSet& set, Index classes, const Constraints& constraints,
+                     bool boosted, FitContext context);
 
 // Warns of each monotone column whose held-out rows are plainly predicted better without its
 // constraint. `targets` are as for a score.
-void WarnOfContradictions(const Vector& targets, Index classes, const Constraints& constraints, FitContext context, Prepared& prepared);
+void WarnOfContradictions(const Vector& targets, Index classes, const Constraints& constraints,
+                          FitContext context, Prepared& prepared);
 
 }  // namespace gpserve

@@ -15,12 +15,13 @@ constexpr size_t kMostSegments = 240;
 constexpr size_t kMostProducts = 60;
 constexpr Index kRowsForKnots = 5000;
 
-constexpr double kReachBeyond = 2;  // in widths of the data, as far as an Extrapolation goes
+constexpr double kReachBeyond = 2;   // in widths of the data, as far as an Extrapolation goes
 constexpr double kBendLength = 1.5;  // over which a slope changes, in standard deviations
 constexpr double kInterceptVariance = 1e4;
 
 // The monotone features, and then the others by their correlation with the targets.
-std::vector<Index> SplineFeatures(const TrainingSet& set, const Vector& targets, std::span<const int> directions) {
+std::vector<Index> SplineFeatures(const TrainingSet& set, const Vector& targets,
+                                  std::span<const int> directions) {
   const Features x = set.First(kRowsForKnots);
   std::vector<std::pair<double, Index>> ranked;
   size_t most = kMostFreeSplines;
@@ -28,12 +29,13 @@ std::vector<Index> SplineFeatures(const TrainingSet& set, const Vector& targets,
     if (x.col(j).minCoeff() == x.col(j).maxCoeff()) continue;
     const Vector centred = x.col(j).cast<double>().array() - x.col(j).cast<double>().mean();
     const bool monotone = directions[static_cast<size_t>(j)] != 0;
-    ranked.emplace_back(monotone ? -INFINITY : -std::abs(centred.normalized().dot(targets.head(x.rows()))), j);
+    ranked.emplace_back(
+        monotone ? -INFINITY : -std::abs(centred.normalized().dot(targets.head(x.rows()))), j);
     most += monotone ? 1 : 0;
   }
   std::ranges::sort(ranked);
   std::vector<Index> features(std::min(ranked.size(), most));
-  for (size_t k = 0; Index& feature : features) feature = ranked[k++].second;
+  for (size_t k = 0; Index & feature : features) feature = ranked[k++].second;
   return features;
 }
 
@@ -43,7 +45,8 @@ std::vector<double> KnotsOf(const TrainingSet& set, Index feature, size_t segmen
   std::vector<double> sorted(x.col(feature).begin(), x.col(feature).end());
   std::ranges::sort(sorted);
   std::vector<double> knots;
-  for (size_t k = 0; k <= segments; ++k) knots.push_back(sorted[k * (sorted.size() - 1) / segments]);
+  for (size_t k = 0; k <= segments; ++k)
+    knots.push_back(sorted[k * (sorted.size() - 1) / segments]);
   knots.erase(std::ranges::unique(knots).begin(), knots.end());
   return knots;
 }
@@ -73,31 +76,40 @@ void AddSpline(Index feature, std::vector<double> knots, int direction, SplineDe
     return line(a, b) * std::exp(-std::abs(middles[a] - middles[b]) / kBendLength);
   });
   design.components.push_back({SplineDesign::kLine, feature, design.basis.size(), line, 0.3});
-  if (segments > 1) design.components.push_back({SplineDesign::kBend, feature, design.basis.size(), bend, 0.05});
+  if (segments > 1)
+    design.components.push_back({SplineDesign::kBend, feature, design.basis.size(), bend, 0.05});
   for (size_t k = 1; k < knots.size(); ++k)
     AddFunction(AddRamp({feature, knots[k - 1], knots[k]}, design), 0, direction, design);
 }
 
 // A product of ramps is never negative, so it follows each of them. These let the slope along a
 // monotone feature grow towards either end of another, and keep any direction that has.
-void AddProducts(const RampBasis::Ramp& own, int direction, const RampBasis::Ramp& other, int others_direction, SplineDesign& design) {
+void AddProducts(const RampBasis::Ramp& own, int direction, const RampBasis::Ramp& other,
+                 int others_direction, SplineDesign& design) {
   const auto ramp = [&](const RampBasis::Ramp& rising, int way) {
-    return AddRamp(way > 0 ? rising : RampBasis::Ramp{rising.feature, rising.to, rising.from}, design);
+    return AddRamp(way > 0 ? rising : RampBasis::Ramp{rising.feature, rising.to, rising.from},
+                   design);
   };
   for (const int way : {1, -1}) {
     const int sign = others_direction == 0 ? direction : way;
-    design.components.push_back({SplineDesign::kProduct, own.feature, design.basis.size(), Matrix::Ones(1, 1), 0.3});
+    design.components.push_back(
+        {SplineDesign::kProduct, own.feature, design.basis.size(), Matrix::Ones(1, 1), 0.3});
     const Index left = ramp(own, sign * direction);
-    AddFunction(left, ramp(other, others_direction == 0 ? way : way * others_direction), sign, design);
+    AddFunction(left, ramp(other, others_direction == 0 ? way : way * others_direction), sign,
+                design);
   }
 }
 
 }  // namespace
 
-SplineDesign SplineDesign::Of(const TrainingSet& set, const Vector& targets, std::span<const int> directions) {
+SplineDesign SplineDesign::Of(const TrainingSet& set, const Vector& targets,
+                              std::span<const int> directions) {
   const std::vector<Index> features = SplineFeatures(set, targets, directions);
   const auto direction = [&](Index j) { return directions[static_cast<size_t>(j)]; };
-  const size_t segments = std::clamp<size_t>(std::min(static_cast<size_t>(std::sqrt(set.rows()) / 2), kMostSegments / (features.size() + 1)), 3, 24);
+  const size_t segments =
+      std::clamp<size_t>(std::min(static_cast<size_t>(std::sqrt(set.rows()) / 2),
+                                  kMostSegments / (features.size() + 1)),
+                         3, 24);
   SplineDesign design;
   std::vector<RampBasis::Ramp> spans;
   for (const Index j : features) {
@@ -117,7 +129,8 @@ Matrix SplineDesign::PriorPrecision() const {
   Matrix covariance = Matrix::Zero(basis.size(), basis.size());
   covariance(0, 0) = kInterceptVariance;
   for (const Component& each : components)
-    covariance.block(each.first, each.first, each.shape.rows(), each.shape.rows()) += each.variance * each.shape;
+    covariance.block(each.first, each.first, each.shape.rows(), each.shape.rows()) +=
+        each.variance * each.shape;
   covariance.diagonal() *= 1 + 1e-9;
   return covariance.llt().solve(Matrix::Identity(basis.size(), basis.size()));
 }

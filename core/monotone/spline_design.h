@@ -24,7 +24,8 @@ struct SplineDesign {
   };
 
   // A constant feature gets nothing.
-  static SplineDesign Of(const TrainingSet& set, const Vector& targets, std::span<const int> directions);
+  static SplineDesign Of(const TrainingSet& set, const Vector& targets,
+                         std::span<const int> directions);
 
   Matrix PriorPrecision() const;
 

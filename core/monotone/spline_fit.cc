@@ -20,7 +20,8 @@ constexpr double kNoiseDegrees = 6;  // of a number's Student-t noise, so that o
 
 // The normal equations of a weighted least squares problem.
 struct NormalEquations {
-  static NormalEquations Of(const Matrix& values, const Vector& precisions, const Vector& responses) {
+  static NormalEquations Of(const Matrix& values, const Vector& precisions,
+                            const Vector& responses) {
     const Matrix weighted = precisions.asDiagonal() * values;
     return {weighted.transpose() * values, weighted.transpose() * responses};
   }
@@ -39,7 +40,8 @@ Vector SolveWithSigns(const Matrix& gram, const Vector& moments, const std::vect
     const Vector pulls = moments - (gram * weights);
     std::vector<Index> next;
     for (Index k = 0; const int sign : signs) {
-      if (std::ranges::binary_search(loose, k) ? sign * weights[k] >= 0 || sign == 0 : round < kReleasingRounds && sign * pulls[k] > 0)
+      if (std::ranges::binary_search(loose, k) ? sign * weights[k] >= 0 || sign == 0
+                                               : round < kReleasingRounds && sign * pulls[k] > 0)
         next.push_back(k);
       ++k;
     }
@@ -48,11 +50,13 @@ Vector SolveWithSigns(const Matrix& gram, const Vector& moments, const std::vect
   }
 }
 
-// One of MacKay's updates, which ignores the signs. Each variance is drawn towards that of its kind.
+// One of MacKay's updates, which ignores the signs. Each variance is drawn towards that of its
+// kind.
 void LearnVariances(const NormalEquations& equations, SplineDesign& design) {
   constexpr double kPooling = 0.3;  // in well-determined weights
   const Matrix prior = design.PriorPrecision();
-  const Matrix covariance = (prior + equations.gram).llt().solve(Matrix::Identity(prior.rows(), prior.rows()));
+  const Matrix covariance =
+      (prior + equations.gram).llt().solve(Matrix::Identity(prior.rows(), prior.rows()));
   const Vector pulls = prior * (covariance * equations.moments);
   std::vector<Eigen::Array2d> sums;  // each component's squared size, and its degrees of freedom
   std::array<Eigen::Array2d, SplineDesign::kKinds> of_kinds;
@@ -61,10 +65,13 @@ void LearnVariances(const NormalEquations& equations, SplineDesign& design) {
     const auto own = Eigen::seqN(first, shape.rows());
     const Matrix precision = prior(own, own);
     const Matrix learned = precision - (precision * Matrix(covariance(own, own)) * precision);
-    of_kinds[kind] += sums.emplace_back(Square(variance) * pulls(own).dot(shape * pulls(own)), std::max(variance * shape.cwiseProduct(learned).sum(), 0.0));
+    of_kinds[kind] +=
+        sums.emplace_back(Square(variance) * pulls(own).dot(shape * pulls(own)),
+                          std::max(variance * shape.cwiseProduct(learned).sum(), 0.0));
   }
-  for (size_t c = 0; SplineDesign::Component& each : design.components) {
-    const Eigen::Array2d sum = sums[c++] + (kPooling * of_kinds[each.kind] / of_kinds[each.kind][1]);
+  for (size_t c = 0; SplineDesign::Component & each : design.components) {
+    const Eigen::Array2d sum =
+        sums[c++] + (kPooling * of_kinds[each.kind] / of_kinds[each.kind][1]);
     each.variance = std::clamp(sum[0] / sum[1], 1e-6, 100.0);
   }
 }
@@ -83,7 +90,9 @@ class WorkingResponses {
       return;
     }
     const Eigen::ArrayXd squares = (set_.targets - scores).array().square();
-    const auto trust = [&] { return Eigen::ArrayXd((kNoiseDegrees + 1) / (kNoiseDegrees + (squares / noise_))); };
+    const auto trust = [&] {
+      return Eigen::ArrayXd((kNoiseDegrees + 1) / (kNoiseDegrees + (squares / noise_)));
+    };
     for (int step = 0; step < 3; ++step) noise_ = set_.Mean(trust() * squares) + 1e-6;
     precisions = set_.weights.array() * trust() / noise_;
     responses = set_.targets;
@@ -91,7 +100,9 @@ class WorkingResponses {
 
   Vector LogScores(const Vector& scores) const {
     return scores.binaryExpr(set_.targets, [&](double score, double y) {
-      return labels_ ? -LogAdd(0, (1 - (2 * y)) * score) : StudentLogPdf((y - score) / std::sqrt(noise_), kNoiseDegrees) - (std::log(noise_) / 2);
+      return labels_ ? -LogAdd(0, (1 - (2 * y)) * score)
+                     : StudentLogPdf((y - score) / std::sqrt(noise_), kNoiseDegrees) -
+                           (std::log(noise_) / 2);
     });
   }
 
@@ -105,20 +116,24 @@ class WorkingResponses {
 };
 
 // The variance of each feature's effect, in units of the noise.
-Vector RelevanceOfSplines(const SplineDesign& design, const Matrix& gram, const Vector& weights, const TrainingSet& set) {
+Vector RelevanceOfSplines(const SplineDesign& design, const Matrix& gram, const Vector& weights,
+                          const TrainingSet& set) {
   Vector relevance = Vector::Constant(set.dimensions(), 1e-6);
   for (const auto& [kind, feature, first, shape, variance] : design.components) {
     if (kind == SplineDesign::kBend) continue;  // whose weights are its line's
     const auto own = Eigen::seqN(first, shape.rows());
     const Vector w = weights(own);
-    relevance[feature] += std::max(w.dot(gram(own, own) * w) - (Square(gram.row(0)(own).dot(w)) / gram(0, 0)), 0.0) / set.weights.sum();
+    relevance[feature] +=
+        std::max(w.dot(gram(own, own) * w) - (Square(gram.row(0)(own).dot(w)) / gram(0, 0)), 0.0) /
+        set.weights.sum();
   }
   return relevance.array().log1p();
 }
 
 }  // namespace
 
-FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const int> directions, Job& job) {
+FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const int> directions,
+                       Job& job) {
   const TrainingSet rows = set.FirstRows(kSplineRows);
   SplineDesign design = SplineDesign::Of(rows, rows.targets, directions);
   const Matrix values = design.basis.At(rows.x);
@@ -135,12 +150,17 @@ FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const in
     weights = SolveWithSigns(precision, all.moments, design.signs);
   }
 
-  FittedScore fitted{{design.basis, weights, Matrix(weights.size(), kSplineFolds)}, {}, {}, RelevanceOfSplines(design, all.gram, weights, rows)};
+  FittedScore fitted{{design.basis, weights, Matrix(weights.size(), kSplineFolds)},
+                     {},
+                     {},
+                     RelevanceOfSplines(design, all.gram, weights, rows)};
   fitted.held_out = fitted.score.At(set.x);
   // Each fold is left out by one Newton step. Every fit of one set gets the same folds.
   Random random(0);
   const RowKind kind = ExpectedKind(rows.structure);
-  const FoldPlan plan = kind == RowKind::kLater ? FoldPlan::Blocked(rows, kSplineFolds, rows.rows(), random) : FoldPlan::Of(rows, kind, kSplineFolds, rows.rows(), random);
+  const FoldPlan plan = kind == RowKind::kLater
+                            ? FoldPlan::Blocked(rows, kSplineFolds, rows.rows(), random)
+                            : FoldPlan::Of(rows, kind, kSplineFolds, rows.rows(), random);
   for (int fold = 0; fold < kSplineFolds; ++fold) {
     job.Checkpoint();
     const std::vector<Piece> pieces = plan.Test(fold);
@@ -149,8 +169,10 @@ FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const in
     std::ranges::transform(pieces, held.begin(), &Piece::row);
     std::ranges::transform(pieces, shares.begin(), &Piece::share);
     const Matrix own = values(held, Eigen::seqN(0, values.cols()));
-    const auto [gram, moments] = NormalEquations::Of(own, shares.cwiseProduct(working.precisions(held)), working.responses(held));
-    const Vector change = SolveWithSigns(precision - gram, all.moments - moments, design.signs) - weights;
+    const auto [gram, moments] = NormalEquations::Of(
+        own, shares.cwiseProduct(working.precisions(held)), working.responses(held));
+    const Vector change =
+        SolveWithSigns(precision - gram, all.moments - moments, design.signs) - weights;
     fitted.held_out(held) += shares.cwiseProduct(own * change);
     fitted.score.deviations.col(fold) = std::sqrt(1 - (1.0 / kSplineFolds)) * change;
   }

@@ -31,7 +31,8 @@ absl::Status CheckTask(const FitOptions& o) {
       {!density && (o.base != Base::kAuto || o.base_location || o.base_scale > 0),
        "base is only for the task density"},
       {!density && o.tails != Tails::kAuto, "tails is only for the task density"},
-      {!density && (o.lower_bound || o.upper_bound), "bounds are only for the task density"},
+      {classify && (o.lower_bound || o.upper_bound),
+       "bounds are only for the tasks density and regress"},
       {o.task != Task::kRegress && o.mean != Mean::kAuto, "mean is only for the task regress"},
       {!density && !o.exposure.empty(), "exposure is only for the task density"},
       {!density && !o.censored.empty(), "censored is only for the task density"},
@@ -225,6 +226,7 @@ absl::StatusOr<FitOptions> ChooseMethod(FitOptions options, const TableShape& pr
 
   const bool mcmc = options.inference == Inference::kMcmc;
   Default(options.kernel, Kernel::kAdaptive);
+  Default(options.effort, Effort::kDefault);
   Default(options.hyper, mcmc ? Hyper::kSampled : Hyper::kMode);
   GPSERVE_RETURN_IF_ERROR(Enforce({
       {mcmc && options.hyper != Hyper::kSampled,

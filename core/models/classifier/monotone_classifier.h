@@ -24,9 +24,14 @@ class MonotoneClassifier {
   };
 
   MonotoneClassifier(Index label, MonotoneScore score, Part latent, std::optional<Part> others)
-      : label_(label), score_(std::move(score)), latent_(std::move(latent)), others_(std::move(others)) {}
+      : label_(label),
+        score_(std::move(score)),
+        latent_(std::move(latent)),
+        others_(std::move(others)) {}
   MonotoneClassifier(RecordReader saved, Index dimensions, Index classes);
-  Record Save() const { return RecordOf("label", label_, "score", score_, "latent", latent_, "others", others_); }
+  Record Save() const {
+    return RecordOf("label", label_, "score", score_, "latent", latent_, "others", others_);
+  }
 
   // As those of a Classifier.
   Matrix LogProbabilities(const InputBlock& block) const;
@@ -46,9 +51,12 @@ class MonotoneClassifier {
 // Fits the rows of the other classes, which are numbered again without the label.
 using OthersFit = absl::FunctionRef<FittedClassifier(const TrainingSet&, Index classes)>;
 
-FittedClassifier FitMonotoneClassifier(const TrainingSet& set, Index classes, Index label, const MonotoneMethod& how, OthersFit fit_others, FitContext context);
+FittedClassifier FitMonotoneClassifier(const TrainingSet& set, Index classes, Index label,
+                                       const MonotoneMethod& how, OthersFit fit_others,
+                                       FitContext context);
 
 // An ordinary classifier of some features, which may be none, as the other classes need.
-FittedClassifier FitOnFeatures(const TrainingSet& set, Index classes, std::vector<Index> features, Engine engine, FitContext context);
+FittedClassifier FitOnFeatures(const TrainingSet& set, Index classes, std::vector<Index> features,
+                               Engine engine, FitContext context);
 
 }  // namespace gpserve

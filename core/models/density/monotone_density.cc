@@ -19,7 +19,8 @@ constexpr double kLatentsInMargin = 1e3;
 class FixedRounding final : public Continuous {
  public:
   FixedRounding(Curve curve, const TargetShape& shape)
-      : rounded_(shape.Rounded(std::move(curve))), lattice_{shape.Standardise(shape.lattice.origin), shape.lattice.step / shape.scale} {}
+      : rounded_(shape.Rounded(std::move(curve))),
+        lattice_{shape.Standardise(shape.lattice.origin), shape.lattice.step / shape.scale} {}
 
   double LogDensity(double y) const override { return rounded_->LogDensity(y); }
   double Cdf(double y) const override { return rounded_->Cdf(y); }
@@ -46,7 +47,8 @@ MonotoneDensity::Parts ReadMonotoneParts(RecordReader saved, Index dimensions) {
   std::vector<Index> free = ReadIndices(saved, "free", dimensions);
   auto residual = ConditionalDistribution::Load(saved.Child("residual"), std::ssize(free));
   RecordReader::Require(!residual.rate, "rate");
-  return {MonotoneScore::Load(saved.Child("score"), dimensions), std::move(free), std::move(residual), saved.Positive("knee")};
+  return {MonotoneScore::Load(saved.Child("score"), dimensions), std::move(free),
+          std::move(residual), saved.Positive("knee")};
 }
 
 }  // namespace
@@ -55,13 +57,16 @@ SoftWalls::SoftWalls(const TargetShape& shape, double its_knee)
     : walls{shape.support().low.at + kMargin, shape.support().high.at - kMargin}, knee(its_knee) {}
 
 double SoftWalls::ToTarget(double latent) const {
-  const double above = std::isinf(walls.low) ? latent : walls.low + (knee * LogAdd(0, (latent - walls.low) / knee));
+  const double above =
+      std::isinf(walls.low) ? latent : walls.low + (knee * LogAdd(0, (latent - walls.low) / knee));
   const double excess = std::isinf(walls.high) ? 0 : knee * LogAdd(0, (latent - walls.high) / knee);
   return above - excess + (kMargin * latent / (kLatentsInMargin + std::abs(latent)));
 }
 
 double SoftWalls::ToLatent(double y) const {
-  const auto pull = [&](double room) { return knee * std::log(-std::expm1(-std::max(room, kMargin) / knee)); };
+  const auto pull = [&](double room) {
+    return knee * std::log(-std::expm1(-std::max(room, kMargin) / knee));
+  };
   return y + pull(y - walls.low) - pull(walls.high - y);
 }
 
@@ -70,10 +75,12 @@ double SoftWalls::LogSlope(double y) const {
   return std::log1p(slope(y - walls.low) + slope(walls.high - y));
 }
 
-MonotoneDensity::MonotoneDensity(RecordReader saved, Index dimensions) : parts_(ReadMonotoneParts(saved, dimensions)) {}
+MonotoneDensity::MonotoneDensity(RecordReader saved, Index dimensions)
+    : parts_(ReadMonotoneParts(saved, dimensions)) {}
 
 Record MonotoneDensity::Save() const {
-  return RecordOf("law", std::string(kName), "score", parts_.score, "free", IndicesToSave(parts_.free), "residual", parts_.residual, "knee", parts_.knee);
+  return RecordOf("law", std::string(kName), "score", parts_.score, "free",
+                  IndicesToSave(parts_.free), "residual", parts_.residual, "knee", parts_.knee);
 }
 
 double MonotoneDensity::VarianceOverCompletions(Features completions) const {
@@ -85,20 +92,24 @@ double MonotoneDensity::VarianceOverCompletions(Features completions) const {
   return ColumnVariances(parts_.score.At(x))[0];
 }
 
-std::shared_ptr<const Continuous> MonotoneDensity::Place(const Continuous& residual, MeanAndVariance score, const TargetShape& shape) const {
+std::shared_ptr<const Continuous> MonotoneDensity::Place(const Continuous& residual,
+                                                         MeanAndVariance score,
+                                                         const TargetShape& shape) const {
   const TargetShape& units = parts_.residual.shape;
   const MeanAndVariance own = residual.Moments();
   const double mean = score.mean + units.Restore(own.mean);
   const double scale = std::sqrt(Square(units.scale) + (score.variance / own.variance));
   const Curve* curve = residual.curve();
-  if (curve == nullptr) return std::make_shared<Normal>(MeanAndVariance{mean, Square(scale) * own.variance});
+  if (curve == nullptr)
+    return std::make_shared<Normal>(MeanAndVariance{mean, Square(scale) * own.variance});
 
   // The tails beyond the knots keep one length, or their far quantiles could move backwards.
   const SoftWalls map(shape, parts_.knee);
   Curve placed = curve->Mapped([&](double z) {
     const double within = std::clamp(z, curve->knots().front(), curve->knots().back());
     const bool walled = std::isfinite(z < within ? map.walls.low : map.walls.high);
-    return map.ToTarget(mean + (scale * (within - own.mean))) + ((walled ? kMargin / kLatentsInMargin : scale) * (z - within));
+    return map.ToTarget(mean + (scale * (within - own.mean))) +
+           ((walled ? kMargin / kLatentsInMargin : scale) * (z - within));
   });
   if (shape.discrete) return std::make_shared<FixedRounding>(std::move(placed), shape);
   return shape.Rounded(std::move(placed));
@@ -106,14 +117,20 @@ std::shared_ptr<const Continuous> MonotoneDensity::Place(const Continuous& resid
 
 Densities MonotoneDensity::Predict(const InputBlock& block, const TargetShape& shape) const {
   const Vector scores = parts_.score.At(block.x);
-  Densities densities = parts_.residual.estimator->Predict(block.WithFeatures(parts_.free), parts_.residual.shape);
+  Densities densities =
+      parts_.residual.estimator->Predict(block.WithFeatures(parts_.free), parts_.residual.shape);
   for (size_t i = 0; i < block.rows(); ++i)
-    densities[i] = Place(*densities[i], {scores.segment(block.start(i), block.count(i)).mean(), VarianceOverCompletions(block.completions(i))}, shape);
+    densities[i] = Place(*densities[i],
+                         {scores.segment(block.start(i), block.count(i)).mean(),
+                          VarianceOverCompletions(block.completions(i))},
+                         shape);
   return densities;
 }
 
-Densities MonotoneDensity::Draw(Features row, const RowContext& row_context, Index count, const TargetShape& shape) const {
-  Densities draws = parts_.residual.estimator->Draw(InputBlock::Of(row).WithFeatures(parts_.free).x, row_context, count, parts_.residual.shape);
+Densities MonotoneDensity::Draw(Features row, const RowContext& row_context, Index count,
+                                const TargetShape& shape) const {
+  Densities draws = parts_.residual.estimator->Draw(InputBlock::Of(row).WithFeatures(parts_.free).x,
+                                                    row_context, count, parts_.residual.shape);
   const double score = parts_.score.At(row)[0];
   const double sd = std::sqrt(parts_.score.Variance(row)[0]);
   Random random(0);

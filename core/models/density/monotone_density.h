@@ -40,7 +40,8 @@ class MonotoneDensity final : public DensityEstimator {
   MonotoneDensity(RecordReader saved, Index dimensions);
 
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
-  Densities Draw(Features row, const RowContext& row_context, Index count, const TargetShape& shape) const override;
+  Densities Draw(Features row, const RowContext& row_context, Index count,
+                 const TargetShape& shape) const override;
   Record Save() const override;
 
  private:
@@ -49,11 +50,13 @@ class MonotoneDensity final : public DensityEstimator {
   double VarianceOverCompletions(Features completions) const;
 
   // Of the target, given a score with this mean and variance.
-  std::shared_ptr<const Continuous> Place(const Continuous& residual, MeanAndVariance score, const TargetShape& shape) const;
+  std::shared_ptr<const Continuous> Place(const Continuous& residual, MeanAndVariance score,
+                                          const TargetShape& shape) const;
 
   Parts parts_;
 };
 
-FittedDensity FitMonotoneDensity(const TrainingSet& set, const TargetShape& shape, const MonotoneMethod& how, FitContext context);
+FittedDensity FitMonotoneDensity(const TrainingSet& set, const TargetShape& shape,
+                                 const MonotoneMethod& how, FitContext context);
 
 }  // namespace gpserve

@@ -41,6 +41,7 @@ class LogisticGpFit {
 
   bool plain() const { return set_.dimensions() == 0; }
   GridRows PlaceRows() const;
+  void ShrinkMeans();
   void ChooseStart();
   void ChooseCosines();
   void ShrinkBasis();
@@ -58,6 +59,7 @@ class LogisticGpFit {
   const GpRecipe& recipe_;
 
   WarpedGrid grid_;
+  std::optional<MeanShrinkage> shrinkage_;
   ServedLikelihood likelihood_;
   Laplace laplace_;
   Trainer trainer_;

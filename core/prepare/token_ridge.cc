@@ -8,7 +8,7 @@ namespace {
 
 // Each starts from the solution of the one before.
 constexpr std::array kPenalties = {16.0F, 4.0F, 2.0F, 1.0F, 0.5F, 0.2F, 0.05F};
-constexpr int kSweeps = 2;
+constexpr int kAscents = 2;
 
 }  // namespace
 
@@ -49,7 +49,7 @@ TokenRidge::Solution TokenRidge::Solve(const Vector& shares, Job& job) const {
 
   Solution best{.weights = {}, .features = {}, .error = INFINITY};
   for (const float penalty : kPenalties) {
-    for (int sweep = 0; sweep < kSweeps; ++sweep) {
+    for (int sweep = 0; sweep < kAscents; ++sweep) {
       job.Checkpoint();
       for (Index i = 0; i < rows(); ++i) {
         if (weights[i] > 0) ascend(i, penalty);

@@ -88,11 +88,11 @@ TreesRecipe ForTrees(const Case& c) {
 }
 
 ProjectionRecipe ForProjection(const Case& c) {
-  constexpr Index kLearningRows = 1000;
+  constexpr Index kRowsOfAFold = 1000;
   if (c.shape.features < 2 || c.shape.features > 512 || c.shape.rows < 100) return {};
-  return {.folds = c.shape.rows < 2 * kLearningRows ? 4 : 2,
+  return {.folds = c.shape.rows < 2 * kRowsOfAFold ? 4 : 2,
           .turns = 4,
-          .learning_rows = kLearningRows,
+          .learning_rows = kRowsOfAFold,
           .rows = c.Rows(10'000),
           .most_exact_rows = 2000,
           .anchors = 1024,

@@ -129,7 +129,7 @@ Marginals StructuralModel::At(Features features, std::span<const RowContext> row
 
 std::vector<Loading> StructuralModel::LoadingsAt(Features row, const RowContext& row_context,
                                                  double group, double noise) const {
-  enum Family : uint8_t { kTerms, kSeries, kEffects, kGroupLevel, kGroupSeries };
+  enum Source : uint8_t { kTerms, kSeries, kEffects, kGroupLevel, kGroupSeries };
   const FloatMatrix x = WithScores(row);
   const Eigen::RowVectorXd values =
       terms.At(x).row(0) * std::sqrt(effects ? effects->ShareLeft(row_context.group) : 1);

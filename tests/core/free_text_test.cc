@@ -1,0 +1,147 @@
+// Columns of titles and descriptions, and pairs of large categories, which are learned alike.
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "core/text/tokens.h"
+#include "tests/core/messy_tables.h"
+
+namespace gpserve {
+namespace {
+
+using messy::Faults;
+using messy::Observation;
+using messy::Sample;
+using synthetic::FitY;
+using synthetic::Must;
+using synthetic::TableOf;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+struct Script {
+  std::vector<std::string> letters;
+  std::string space;
+
+  // Each of 216 numbers has a word of its own.
+  std::string Word(size_t number) const {
+    return letters[number % 6] + letters[number / 6 % 6] + letters[number / 36];
+  }
+};
+
+const Script kLatin{{"ba", "ko", "ri", "mu", "se", "ty"}, " "};
+const Script kCyrillic{{"да", "жу", "ло", "ши", "бы", "це"}, " "};
+const Script kChinese{{"山", "水", "火", "木", "金", "土"}, ""};
+
+// Of a title's five words, the first raises or lowers the target by `effect`.
+Sample Titled(size_t rows, uint64_t seed, const Script& script, double effect = 1) {
+  return messy::Tabulate(rows, seed, [&](size_t /*row*/, Random& random) {
+    const size_t telling = random.Below(8);
+    std::string title = script.Word(telling);
+    for (int word = 1; word < 5; ++word) title += script.space + script.Word(36 + random.Below(60));
+    const double x = random.Normal();
+    return Observation{{{"x", x}, {"title", title}},
+                       messy::Normal(x + (telling % 2 == 0 ? effect : -effect), 0.5, random)};
+  });
+}
+
+const ColumnSummary& Title(const Fitted& fitted) {
+  return *std::ranges::find(fitted.summary.columns, "title", &ColumnSummary::name);
+}
+
+bool Holds(const Record& record, const std::string& text) {
+  const auto in_texts = [&](const auto& named) {
+    return std::ranges::any_of(named.second, [&](const std::string& stored) {
+      return stored.find(text) != std::string::npos;
+    });
+  };
+  const auto in_children = [&](const auto& named) {
+    return std::ranges::any_of(named.second,
+                               [&](const Record& child) { return Holds(child, text); });
+  };
+  return std::ranges::any_of(record.texts, in_texts) ||
+         std::ranges::any_of(record.children, in_children);
+}
+
+TEST(FreeText, IsFoundAndLearnedInAnyScript) {
+  for (const Script* script : {&kLatin, &kCyrillic, &kChinese}) {
+    SCOPED_TRACE(script->Word(7));
+    const Fitted fitted = FitY(Titled(800, 1, *script).columns);
+    EXPECT_EQ(Title(fitted).kind, ColumnKind::kText);
+    // Without the titles, the loss would be 0.6 higher than the truth's.
+    const Sample fresh = Titled(1000, 2, *script);
+    EXPECT_THAT(Faults(fitted, fresh.columns, {.loss = fresh.true_loss + 0.25}), IsEmpty());
+    EXPECT_THAT(
+        Must(fitted.model->ConditionalDensity(TableOf(fresh.columns), {})).unseen_categories,
+        IsEmpty());
+  }
+}
+
+TEST(FreeText, ThatSaysNothingCostsNothing) {
+  for (const FitOptions& options : {FitOptions{}, FitOptions{.text = {"title"}}}) {
+    const Fitted fitted = FitY(Titled(500, 1, kLatin, /*effect=*/0).columns, options);
+    const Sample fresh = Titled(1000, 2, kLatin, /*effect=*/0);
+    EXPECT_THAT(Faults(fitted, fresh.columns, {.loss = fresh.true_loss + 0.05}), IsEmpty());
+  }
+}
+
+TEST(FreeText, HasOneEffect) {
+  const Fitted fitted = FitY(Titled(600, 1, kLatin).columns);
+  const std::string rest =
+      " " + kLatin.Word(40) + " " + kLatin.Word(41) + " " + kLatin.Word(42) + " " + kLatin.Word(43);
+  const Table rows =
+      TableOf({{"x", {0, 0}}, {"title", {}, {kLatin.Word(0) + rest, kLatin.Word(1) + rest}}});
+  const Explanation explained = Must(fitted.model->Explain(rows, {}));
+  ASSERT_EQ(explained.effects.size(), 2);
+  const std::vector<double>& effect = explained.effects.at("title");
+  EXPECT_NEAR(effect[0], 1, 0.35);
+  EXPECT_NEAR(effect[1], -1, 0.35);
+}
+
+TEST(FreeText, IsStoredOnlyForUpdates) {
+  const messy::Columns columns = Titled(300, 1, kLatin).columns;
+  const std::string word = kLatin.Word(3);
+  EXPECT_FALSE(Holds(FitY(columns).model->Save(), word));
+  const Fitted first = FitY(columns, {.updatable = true});
+  EXPECT_TRUE(Holds(first.model->Save(), word));
+
+  const Fitted updated =
+      Must(Update(*first.model, TableOf(Titled(500, 3, kLatin).columns), {.updatable = true}));
+  const Sample fresh = Titled(1000, 2, kLatin);
+  EXPECT_THAT(Faults(updated, fresh.columns, {.loss = fresh.true_loss + 0.25}), IsEmpty());
+}
+
+TEST(FreeText, MustNameAColumn) {
+  const auto fitted = Fit(TableOf(Titled(50, 1, kLatin).columns), "y", {.text = {"titel"}});
+  EXPECT_THAT(fitted.status().message(), HasSubstr("titel"));
+}
+
+TEST(FreeText, HasTokensOfItsBeginningWhateverItsCase) {
+  EXPECT_EQ(TokensOfText("Red  WINE, Ünïcode"), TokensOfText("red wine, ünïcode"));
+  EXPECT_NE(TokensOfText("red wine"), TokensOfText("wine red"));
+  std::string endless;
+  for (int word = 0; word < 100'000; ++word) endless += std::to_string(word) + " ";
+  EXPECT_LT(TokensOfText(endless).size(), 5000);
+}
+
+TEST(PairsOfCategories, AreLearnedWhereNeitherColumnSaysAnything) {
+  const auto access = [](size_t rows, uint64_t seed) {
+    return messy::Tabulate(rows, seed, [](size_t /*row*/, Random& random) {
+      const size_t user = random.Below(60);
+      const size_t resource = ((7 * user) + random.Below(8)) % 50;
+      const double logit = 2.5 * Random(user, resource).Normal();
+      return Observation{{{"user", "u" + std::to_string(user)},
+                          {"resource", "r" + std::to_string(resource)},
+                          {"x", random.Normal()}},
+                         messy::Bernoulli(messy::Logistic(logit), random)};
+    });
+  };
+  const Sample fresh = access(3000, 2);
+  EXPECT_THAT(
+      Faults(FitY(access(5000, 1).columns), fresh.columns, {.loss = fresh.true_loss + 0.08}),
+      IsEmpty());
+}
+
+}  // namespace
+}  // namespace gpserve

@@ -2,8 +2,10 @@
 #include "core/math/special.h"
 #include "core/models/density/density_fit.h"
 #include "core/models/density/density_model.h"
+#include "core/models/density/monotone_density.h"
 #include "core/models/regression/heavy_tailed.h"
 #include "core/models/regression/regression.h"
+#include "core/monotone/monotone_stack.h"
 #include "core/recipe/method.h"
 #include "core/stack/stack_fit.h"
 
@@ -81,8 +83,9 @@ TargetShape SettleShape(Prepared& prepared, FitContext context) {
   TargetShape shape = ShapeOf(set, options);
   // Counts of a smooth target are not of independent observations, so folds must not part them.
   if (!options.count.empty() && shape.lattice.step == 0) set.counts.setOnes();
-  // A structural model takes each observation's own residual.
-  if (!set.structure.empty()) prepared.Unmerge(context.random);
+  // A structural model takes each observation's own residual, and a monotone one its own place in
+  // its cell.
+  if (!set.structure.empty() || !options.monotone.empty()) prepared.Unmerge(context.random);
   return shape;
 }
 
@@ -111,22 +114,19 @@ std::optional<Numeric> FitSurrogate(const InputSpace& inputs, GpRecipe Recipe::*
                  FitRegression(set, target, {recipe, job, random}).estimator};
 }
 
-}  // namespace
-
-std::optional<ConditionalDistribution> FitSurrogateOfSample(const InputSpace& inputs) {
-  const Supervisor::Loan loan =
-      Supervisor::Borrow(40.0 * Square(static_cast<double>(inputs.sample().rows())));
-  Job job;
-  return FitSurrogate(inputs, &Recipe::regression, Trees::kAuto, job);
-}
-
-std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext context) {
+FittedStack<Numeric> FitStackOfNumbers(Prepared& prepared, const TargetShape& shape,
+                                       const Constraints& constraints, FitContext context) {
   const TrainingSet& set = prepared.set;
-  const TargetShape shape = SettleShape(prepared, context);
   const auto fit = [&](const TrainingSet& rows, Engine engine, FitContext own) {
     return FitDensity(rows, shape, engine, own);
   };
   const BaselineLearner<Numeric> baseline(fit);
+  if (!constraints.bound.empty()) {
+    const auto monotone = [&](const TrainingSet& rows, const MonotoneMethod& how, FitContext own) {
+      return FitMonotoneDensity(rows, shape, how, own);
+    };
+    return FitMonotoneStack<Numeric>(prepared, constraints, baseline, monotone, context);
+  }
   const GpLearner<Numeric> gp(fit);
   const TimelessLearner<Numeric> timeless(fit);
   const ScreenedLearner<Numeric> screened(fit, /*classes=*/0);
@@ -142,12 +142,26 @@ std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext cont
   if (density && !set.structure.exposed && !set.structure.censored)
     cells = set.targets.unaryExpr(
         [&](double y) { return shape.MassAt(y) < 0 ? shape.CellWidth() : 1; });
-  auto [stack, report, memory] =
-      StackFit<Numeric>(prepared,
-                        {&baseline, &gp, &timeless, &screened, &linear, &counts, &successes,
-                         &location, &robust_gp, &robust_structure},
-                        context)
-          .Finish(cells);
+  return StackFit<Numeric>(prepared,
+                           {&baseline, &gp, &timeless, &screened, &linear, &counts, &successes,
+                            &location, &robust_gp, &robust_structure},
+                           context)
+      .Finish(cells);
+}
+
+}  // namespace
+
+std::optional<ConditionalDistribution> FitSurrogateOfSample(const InputSpace& inputs) {
+  const Supervisor::Loan loan =
+      Supervisor::Borrow(40.0 * Square(static_cast<double>(inputs.sample().rows())));
+  Job job;
+  return FitSurrogate(inputs, &Recipe::regression, Trees::kAuto, job);
+}
+
+std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext context) {
+  const Constraints constraints = Constraints::Impose(prepared);
+  const TargetShape shape = SettleShape(prepared, context);
+  auto [stack, report, memory] = FitStackOfNumbers(prepared, shape, constraints, context);
 
   FitSummary& summary = prepared.summary;
   summary.rounding_step =
@@ -155,8 +169,10 @@ std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext cont
   for (Index k = 0; const double value : shape.masses)
     summary.masses.push_back({value, stack.baseline().shares->frequencies()[k++]});
   InputSpace inputs = Conclude(report, std::move(memory), context, prepared);
+  inputs.KeepMonotone(constraints.bound);
   std::optional<Numeric> surrogate;
-  if (density) surrogate = FitSurrogate(inputs, &Recipe::surrogate, Trees::kOff, context.job);
+  if (context.options().task == Task::kDensity && constraints.bound.empty())
+    surrogate = FitSurrogate(inputs, &Recipe::surrogate, Trees::kOff, context.job);
   return std::make_shared<DensityModel>(DensityModel::Parts{
       std::move(inputs), summary.target, std::move(stack), std::move(surrogate)});
 }

@@ -9,38 +9,61 @@
 namespace gpserve {
 namespace {
 
+// The first few names, for a message.
+std::string ListOf(const std::vector<std::string>& names) {
+  constexpr size_t kMostNames = 8;
+  std::string list;
+  for (size_t k = 0; k < std::min(names.size(), kMostNames); ++k)
+    list += (k == 0 ? "" : ", ") + Quoted(names[k]);
+  return names.size() > kMostNames ? list + " and so on" : list;
+}
+
 absl::Status CheckMonotoneMethod(const Prepared& prepared) {
   const FitOptions& options = prepared.summary.options;
+  const bool asked = !options.monotone.empty();
+  const bool labelled = !options.monotone_label.empty();
   return Enforce({
-      {!options.exposure.empty() || !options.censored.empty(),
+      {labelled && !asked, "monotone label needs a monotone column, such as debt=up"},
+      {labelled && prepared.classes() == 0, "monotone label is only for the task classify"},
+      {asked && !(options.exposure + options.censored).empty(),
        "monotone cannot be used with an exposure or with censoring; leave one of them out"},
-      {!prepared.method_is_open,
-       "monotone needs the default kernel, inference, hyper, mean, family, form, base and tails; "
-       "leave those out"},
-      {!options.monotone_label.empty() && prepared.classes() == 0,
-       "monotone label is only for the task classify"},
+      {asked && !prepared.method_is_open,
+       "monotone needs the default kernel, length scale, amplitude, inference, hyper, mean, "
+       "family, "
+       "form, base and tails; leave those out"},
   });
+}
+
+absl::StatusOr<Index> FindMonotoneLabel(const Categories& classes, const std::string& label) {
+  if (label.empty() && classes.size() == 2) return 1;
+  const double code = classes.Codes({.name = {}, .numbers = {}, .text = {label}}).front();
+  if (code >= 0) return static_cast<Index>(code);
+  return absl::InvalidArgumentError(
+      (label.empty() ? "among more than two classes, monotone needs a monotone label"
+                     : "the monotone label " + Quoted(label) + " is no class") +
+      "; give one of " + ListOf(classes.labels()));
 }
 
 absl::Status CheckMonotoneColumn(const std::string& name, Direction direction,
                                  const Prepared& prepared) {
   const FitSummary& summary = prepared.summary;
   const FitOptions& options = summary.options;
+  std::vector<std::string> allowed;
+  for (const ColumnSummary& each : summary.columns) {
+    if (each.kind == ColumnKind::kNumeric && each.name != prepared.row_contexts.time)
+      allowed.push_back(each.name);
+  }
   const auto refuse = [&](const std::string& why) {
-    return ColumnError(name, why + "; only a numeric predictor can be monotone");
+    return ColumnError(name, why + "; only a numeric predictor can be monotone" +
+                                 (allowed.empty() ? "" : ": " + ListOf(allowed)));
   };
   if (direction != Direction::kUp && direction != Direction::kDown)
     return ColumnError(name, "its monotone direction must be up or down");
   if (name == summary.target) return refuse("it is the target");
   const auto column = std::ranges::find(summary.columns, name, &ColumnSummary::name);
-  if (column == summary.columns.end()) {
-    std::vector<std::string_view> names(summary.columns.size());
-    std::ranges::transform(summary.columns, names.begin(), &ColumnSummary::name);
-    return ColumnError(name, "monotone names it, but the table lacks it" + DidYouMean(name, names));
-  }
+  if (column == summary.columns.end()) return refuse("the table lacks it");
   if (name == prepared.row_contexts.time) return refuse("it holds the times");
-  if (options.NamesGroups(name) || prepared.row_contexts.group_columns == std::vector{name})
-    return refuse("it holds the groups");
+  if (options.NamesGroups(name)) return refuse("it holds the groups");
   if (name == options.weight || name == options.count ||
       std::ranges::count(options.ignore, name) > 0)
     return refuse(column->note);
@@ -60,7 +83,16 @@ Constraints Constraints::Impose(Prepared& prepared) {
   const TrainingSet& set = prepared.set;
   Constraints constraints{
       std::vector<int>(set.column_of_feature.size()), Iota(set.dimensions()), {}};
-  for (const auto& [name, direction] : prepared.summary.options.monotone) {
+  const FitOptions& options = prepared.summary.options;
+  if (prepared.target.labels && !options.monotone.empty()) {
+    const absl::StatusOr<Index> label =
+        FindMonotoneLabel(*prepared.target.labels, options.monotone_label);
+    require(label.status());
+    constraints.label = *label;
+  }
+  for (const auto& asked : options.monotone) {
+    const std::string& name = asked.first;
+    const Direction direction = asked.second;
     require(CheckMonotoneColumn(name, direction, prepared));
     const ColumnSummary& column = prepared.SummaryOf(name);
     const bool varies = column.kind != ColumnKind::kIgnored && column.minimum < column.maximum;
@@ -70,7 +102,10 @@ Constraints Constraints::Impose(Prepared& prepared) {
                                           (column.note.empty() ? "it is constant" : column.note));
     // If groups were found by this column's value, a change to it would make a row a stranger. So
     // every asked row is one.
-    std::erase(prepared.row_contexts.group_columns, name);
+    if (std::erase(prepared.row_contexts.group_columns, name) > 0)
+      prepared.summary.warnings.push_back(
+          "the monotone column " + Quoted(name) +
+          " tells the groups apart, so every asked row is taken to be of a new group");
 
     std::vector<Index> own = Iota(set.dimensions());
     std::erase_if(own, [&](Index j) { return prepared.NameOfFeature(j) != name; });

@@ -1,6 +1,7 @@
 #include "core/monotone/monotone_score.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/data/record_indices.h"
 #include "core/data/record_matrix.h"
@@ -57,6 +58,9 @@ MonotoneScore MonotoneScore::Load(RecordReader saved, Index dimensions) {
   RecordReader::Require(
       score.deviations.rows() == size && score.deviations.cwiseAbs().maxCoeff() < 1e20,
       "deviations");
+  score.intercept = saved.Number("intercept");
+  score.scale = saved.Positive("scale");
+  RecordReader::Require(std::abs(score.intercept) < 1e20 && score.scale < 1e20, "scale");
   if (saved.Has("forest")) {
     score.forest = std::make_shared<Forest>(saved.Child("forest"), dimensions, 1);
     score.share_of_trees = saved.Positive("share_of_trees");
@@ -67,7 +71,7 @@ MonotoneScore MonotoneScore::Load(RecordReader saved, Index dimensions) {
 
 Record MonotoneScore::Save() const {
   return RecordOf("basis", basis, "weights", weights, "deviations", deviations, "forest", forest,
-                  "share_of_trees", share_of_trees);
+                  "share_of_trees", share_of_trees, "intercept", intercept, "scale", scale);
 }
 
 Vector MonotoneScore::At(Features x) const {
@@ -75,7 +79,11 @@ Vector MonotoneScore::At(Features x) const {
   Vector scores = Vector::NullaryExpr(
       x.rows(), [&](Index i) { return basis.At(x.middleRows(i, 1)).row(0).dot(weights); });
   if (forest) scores = ((1 - share_of_trees) * scores) + (share_of_trees * forest->At(x));
-  return scores;
+  return intercept + (scale * scores.array());
+}
+
+Vector MonotoneScore::Variance(Features x) const {
+  return (scale * basis.At(x).lazyProduct(deviations)).rowwise().squaredNorm();
 }
 
 }  // namespace gpserve

@@ -38,13 +38,16 @@ struct MonotoneScore {
 
   Vector At(Features x) const;
   // The jackknife's estimate, for the basis functions.
-  Vector Variance(Features x) const { return (basis.At(x) * deviations).rowwise().squaredNorm(); }
+  Vector Variance(Features x) const;
 
   RampBasis basis;
   Vector weights;
   Matrix deviations;  // of the weights, with a column for each fold
   std::shared_ptr<const Forest> forest = nullptr;
   double share_of_trees = 0;
+  // From the units in which it was fitted to those in which it serves.
+  double intercept = 0;
+  double scale = 1;
 };
 
 }  // namespace gpserve

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "core/monotone/constraints.h"
+#include "core/monotone/score_fit.h"
 #include "core/stack/stack_fit.h"
 
 namespace gpserve {
@@ -22,7 +23,7 @@ using MonotoneFit =
 template <typename Model>
 class MonotoneLearner final : public Learner<Model> {
  public:
-  MonotoneLearner(const MonotoneFit<Model>& fit, const MonotoneMethod& how, bool needs_folds)
+  MonotoneLearner(const MonotoneFit<Model>& fit, const MonotoneMethod& how)
       : Learner<Model>(
             how.boosted ? "monotone_trees" : "monotone", how.engine,
             [=](const TrainingSet& set, Engine /*engine*/, FitContext context) {
@@ -30,28 +31,22 @@ class MonotoneLearner final : public Learner<Model> {
               return fit(set, set.dimensions() > 0 ? how : MonotoneMethod{{}, false, how.engine},
                          context);
             }),
-        boosted_(how.boosted),
-        needs_folds_(needs_folds) {}
+        boosted_(how.boosted) {}
 
   bool WorthFitting(const TrainingSet& /*set*/, std::span<const Vector> /*so_far*/,
                     FitContext context) const override {
     return !boosted_ || (context.recipe.trees.boosting.members > 0 && context.job.CanAfford(0));
   }
 
-  bool NeedsFolds(const ValidationRecipe& recipe) const override {
-    return needs_folds_ || recipe.refit || recipe.refit_terms;
-  }
-
  private:
   bool boosted_;
-  bool needs_folds_;
 };
 
-// `needs_folds` says that the members' own held-out scores are not those of what they serve.
 template <typename Model>
 FittedStack<Model> FitMonotoneStack(Prepared& prepared, const Constraints& constraints,
                                     const Learner<Model>& baseline, const MonotoneFit<Model>& fit,
-                                    bool needs_folds, FitContext context) {
+                                    FitContext context) {
+  WarnOfContradictions(constraints, context.job, prepared);
   // Nothing may stretch an answer, remember a row, or mix curves on different knots: each of those
   // can turn an effect.
   Recipe recipe = context.recipe;
@@ -62,8 +57,8 @@ FittedStack<Model> FitMonotoneStack(Prepared& prepared, const Constraints& const
         false;
   const Engine engine = prepared.set.structure.ties_rows() ? Engine::kStructural : Engine::kGp;
   // Trees would blur what a GP finds in a smooth table, so held-out rows choose.
-  const MonotoneLearner<Model> smooth(fit, {constraints, false, engine}, needs_folds);
-  const MonotoneLearner<Model> boosted(fit, {constraints, true, engine}, needs_folds);
+  const MonotoneLearner<Model> smooth(fit, {constraints, false, engine});
+  const MonotoneLearner<Model> boosted(fit, {constraints, true, engine});
   return StackFit<Model>(prepared, {&baseline, &smooth, &boosted},
                          {recipe, context.job, context.random})
       .Finish(/*cells=*/{});

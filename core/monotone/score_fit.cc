@@ -1,8 +1,10 @@
 #include "core/monotone/score_fit.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/data/errors.h"
+#include "core/math/special.h"
 #include "core/stack/verdict.h"
 #include "core/trees/monotone_boosting.h"
 #include "core/trees/tree_loss.h"
@@ -28,11 +30,12 @@ void BlendWithTrees(const TrainingSet& set, Index classes, std::span<const int> 
   recipe.held_out = ExpectedKind(set.structure);
   const Job::Stage stage(context.job, "growing trees", 0.25);
   Random random(context.options().seed, /*stream=*/3);
+  const Vector targets = classes == 0 ? Vector(set.targets - fitted.shared) : set.targets;
   const Boosted trees =
-      BoostMonotone(set, set.targets, classes, directions, recipe, random, context.job);
+      BoostMonotone(set, targets, classes, directions, recipe, random, context.job);
   if (!trees.forest) return;
 
-  const TreeLoss loss(set.targets, set.weights, classes);
+  const TreeLoss loss(targets, set.weights, classes);
   const auto blend = [&](double share) {
     return Vector(((1 - share) * fitted.held_out) + (share * trees.held_out));
   };
@@ -45,6 +48,14 @@ void BlendWithTrees(const TrainingSet& set, Index classes, std::span<const int> 
   fitted.score.forest = trees.forest;
   fitted.held_out = blend(share);
   fitted.relevance = ((1 - share) * fitted.relevance) + (2 * share * trees.gains.cwiseMax(1e-6));
+}
+
+// The normal scores of the ranks. The rows are in random order, which breaks the ties.
+Vector NormalScoresOf(const Vector& values) {
+  Vector scores(values.size());
+  for (double rank = 0.5; const Index i : OrderOf(values))
+    scores[i] = NormalQuantile(rank++ / static_cast<double>(values.size()));
+  return scores;
 }
 
 }  // namespace
@@ -66,19 +77,21 @@ FittedScore FitScore(const TrainingSet& set, Index classes, const Constraints& c
   return fitted;
 }
 
-void WarnOfContradictions(const Vector& targets, Index classes, const Constraints& constraints,
-                          FitContext context, Prepared& prepared) {
+void WarnOfContradictions(const Constraints& constraints, Job& job, Prepared& prepared) {
   constexpr double kPlainErrors = 3;
   constexpr double kPlainGain = 0.002;
   TrainingSet set = ForScore(prepared.set.FirstRows(kSurveyedRows), constraints);
-  set.targets = targets.head(set.rows());
-  const Vector constrained =
-      FitSplines(set, classes, constraints.directions, context.job).log_scores;
+  const Index classes = std::min<Index>(prepared.classes(), 2);
+  set.targets =
+      classes == 0
+          ? NormalScoresOf(set.targets)
+          : Vector((set.targets.array() == static_cast<double>(constraints.label)).cast<double>());
+  const Vector constrained = FitSplines(set, classes, constraints.directions, job).log_scores;
   for (const Index j : constraints.bound) {
     std::vector<int> released = constraints.directions;
     const int direction = std::exchange(released[static_cast<size_t>(j)], 0);
-    if (direction == 0 || !context.job.CanAfford(0)) continue;
-    const Gain gain(ScoredRows::Of(set), FitSplines(set, classes, released, context.job).log_scores,
+    if (direction == 0 || !job.CanAfford(0)) continue;
+    const Gain gain(ScoredRows::Of(set), FitSplines(set, classes, released, job).log_scores,
                     constrained);
     if (gain.Exceeds(kPlainErrors) && gain.mean > kPlainGain)
       prepared.summary.warnings.push_back("held-out rows contradict that the effect of " +

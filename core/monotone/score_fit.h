@@ -16,9 +16,10 @@ struct FittedScore {
   void AddTo(const std::vector<Index>& free, Report& report) const;
 
   MonotoneScore score;
-  Vector held_out;    // each row's score, from fits that have not seen it
-  Vector log_scores;  // of the first rows' targets, by the splines' held-out scores alone
-  Vector relevance;   // as in a Report
+  Vector held_out = {};    // each row's score, from fits that have not seen it
+  Vector shared = {};      // what each row's group and time add to that
+  Vector log_scores = {};  // of the first rows' targets, by those two with the splines alone
+  Vector relevance = {};   // as in a Report
 };
 
 // The most probable splines whose weights have the right signs. It is in spline_fit.cc.
@@ -30,8 +31,7 @@ FittedScore FitScore(const TrainingSet& set, Index classes, const Constraints& c
                      bool boosted, FitContext context);
 
 // Warns of each monotone column whose held-out rows are plainly predicted better without its
-// constraint. `targets` are as for a score.
-void WarnOfContradictions(const Vector& targets, Index classes, const Constraints& constraints,
-                          FitContext context, Prepared& prepared);
+// constraint.
+void WarnOfContradictions(const Constraints& constraints, Job& job, Prepared& prepared);
 
 }  // namespace gpserve

@@ -7,6 +7,7 @@
 
 #include "core/math/special.h"
 #include "core/monotone/score_fit.h"
+#include "core/monotone/shared_effects.h"
 #include "core/monotone/spline_design.h"
 #include "core/stack/verdict.h"
 
@@ -20,10 +21,12 @@ constexpr double kNoiseDegrees = 6;  // of a number's Student-t noise, so that o
 
 // The normal equations of a weighted least squares problem.
 struct NormalEquations {
-  static NormalEquations Of(const Matrix& values, const Vector& precisions,
-                            const Vector& responses) {
-    const Matrix weighted = precisions.asDiagonal() * values;
-    return {weighted.transpose() * values, weighted.transpose() * responses};
+  // Each row has the values of the basis, and last its response.
+  static NormalEquations Of(Matrix rows, const Vector& precisions) {
+    const Index size = rows.cols() - 1;
+    rows.array().colwise() *= precisions.array().sqrt();
+    const Matrix products = rows.transpose() * rows;
+    return {products.topLeftCorner(size, size), products.col(size).head(size)};
   }
 
   Matrix gram;
@@ -33,20 +36,21 @@ struct NormalEquations {
 // Block principal pivoting. It may cycle, so after a while no weight is released from 0 again.
 Vector SolveWithSigns(const Matrix& gram, const Vector& moments, const std::vector<int>& signs) {
   constexpr int kReleasingRounds = 12;
-  std::vector<Index> loose = Iota(moments.size());
+  Vector loose = Vector::Ones(moments.size());  // 0 for a weight that is held at 0
   for (int round = 0;; ++round) {
-    Vector weights = Vector::Zero(moments.size());
-    weights(loose) = Vector(Matrix(gram(loose, loose)).llt().solve(Vector(moments(loose))));
+    Matrix system = loose.asDiagonal() * gram * loose.asDiagonal();
+    system.diagonal().array() += 1 - loose.array();
+    Vector weights = system.llt().solve(loose.cwiseProduct(moments));
     const Vector pulls = moments - (gram * weights);
-    std::vector<Index> next;
+    bool settled = true;
     for (Index k = 0; const int sign : signs) {
-      if (std::ranges::binary_search(loose, k) ? sign * weights[k] >= 0 || sign == 0
-                                               : round < kReleasingRounds && sign * pulls[k] > 0)
-        next.push_back(k);
+      if (loose[k] > 0 ? sign * weights[k] < 0 : round < kReleasingRounds && sign * pulls[k] > 0) {
+        loose[k] = 1 - loose[k];
+        settled = false;
+      }
       ++k;
     }
-    if (next == loose) return weights;
-    loose = std::move(next);
+    if (settled) return weights;
   }
 }
 
@@ -138,22 +142,27 @@ FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const in
   SplineDesign design = SplineDesign::Of(rows, rows.targets, directions);
   const Matrix values = design.basis.At(rows.x);
   WorkingResponses working(rows, classes);
+  SharedEffects shared(set);
+  Matrix problem;
   NormalEquations all;
   Matrix precision;
   Vector weights = Vector::Zero(values.cols());
   for (int step = 0; step < kReweightings; ++step) {
     job.Checkpoint();
-    working.MoveTo(values * weights);
-    all = NormalEquations::Of(values, working.precisions, working.responses);
+    working.MoveTo((values * weights) + shared.sums().head(rows.rows()));
+    problem.resize(values.rows(), values.cols() + 1);
+    problem << values, working.responses;
+    shared.Absorb(working.precisions, problem);
+    all = NormalEquations::Of(problem, working.precisions);
     LearnVariances(all, design);
     precision = design.PriorPrecision() + all.gram;
     weights = SolveWithSigns(precision, all.moments, design.signs);
+    shared.Learn(working.responses - (values * weights), working.precisions);
   }
 
-  FittedScore fitted{{design.basis, weights, Matrix(weights.size(), kSplineFolds)},
-                     {},
-                     {},
-                     RelevanceOfSplines(design, all.gram, weights, rows)};
+  FittedScore fitted{.score = {design.basis, weights, Matrix(weights.size(), kSplineFolds)},
+                     .shared = shared.sums(),
+                     .relevance = RelevanceOfSplines(design, all.gram, weights, rows)};
   fitted.held_out = fitted.score.At(set.x);
   // Each fold is left out by one Newton step. Every fit of one set gets the same folds.
   Random random(0);
@@ -164,20 +173,22 @@ FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const in
   for (int fold = 0; fold < kSplineFolds; ++fold) {
     job.Checkpoint();
     const std::vector<Piece> pieces = plan.Test(fold);
-    std::vector<Index> held(pieces.size());
-    Vector shares(pieces.size());
-    std::ranges::transform(pieces, held.begin(), &Piece::row);
-    std::ranges::transform(pieces, shares.begin(), &Piece::share);
-    const Matrix own = values(held, Eigen::seqN(0, values.cols()));
-    const auto [gram, moments] = NormalEquations::Of(
-        own, shares.cwiseProduct(working.precisions(held)), working.responses(held));
+    Matrix own(std::ssize(pieces), problem.cols());
+    Vector precisions(own.rows());
+    for (Index k = 0; const Piece& piece : pieces) {
+      own.row(k) = problem.row(piece.row);
+      precisions[k++] = piece.share * working.precisions[piece.row];
+    }
+    const auto [gram, moments] = NormalEquations::Of(std::move(own), precisions);
     const Vector change =
         SolveWithSigns(precision - gram, all.moments - moments, design.signs) - weights;
-    fitted.held_out(held) += shares.cwiseProduct(own * change);
+    for (const Piece& piece : pieces)
+      fitted.held_out[piece.row] += piece.share * values.row(piece.row).dot(change);
     fitted.score.deviations.col(fold) = std::sqrt(1 - (1.0 / kSplineFolds)) * change;
   }
-  working.MoveTo(fitted.held_out.head(rows.rows()));
-  fitted.log_scores = working.LogScores(fitted.held_out.head(rows.rows()));
+  const Vector held_out = (fitted.held_out + fitted.shared).head(rows.rows());
+  working.MoveTo(held_out);
+  fitted.log_scores = working.LogScores(held_out);
   return fitted;
 }
 

@@ -56,6 +56,8 @@ std::vector<Candidate> CandidatesOf(const Table& table, const Prepared& prepared
   for (const ColumnSummary& column : prepared.summary.columns) {
     const bool trending = std::ranges::count(prepared.trending, column.name) > 0;
     if (column.kind != ColumnKind::kNumeric && !trending) continue;
+    // A series or a cycle along it could turn its effect.
+    if (options.monotone.contains(column.name) && column.name != options.time) continue;
     const bool is_date = std::ranges::count(options.dates, column.name) > 0;
     const Candidate candidate{column.name,
                               {is_date,

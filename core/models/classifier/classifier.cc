@@ -6,6 +6,7 @@
 
 #include "core/data/sample.h"
 #include "core/math/special.h"
+#include "core/models/classifier/monotone_classifier.h"
 
 namespace gpserve {
 
@@ -45,6 +46,9 @@ Classifier Classifier::Load(RecordReader saved, Index dimensions) {
   }
   loaded.extrapolation = Extrapolation::Load(saved, dimensions);
   loaded.forecast = ForecastCorrection::Load(saved, functions);
+  if (saved.Has("monotone"))
+    loaded.monotone =
+        std::make_shared<MonotoneClassifier>(saved.Child("monotone"), dimensions, loaded.classes());
   return loaded;
 }
 

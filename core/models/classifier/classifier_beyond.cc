@@ -5,6 +5,7 @@
 
 #include "core/math/special.h"
 #include "core/models/classifier/classifier.h"
+#include "core/models/classifier/monotone_classifier.h"
 #include "core/predict/recalibration.h"
 
 namespace gpserve {
@@ -34,6 +35,7 @@ Eigen::ArrayXd CentredLogits(const Eigen::ArrayXd& log_probabilities) {
 }  // namespace
 
 Matrix Classifier::LogProbabilities(const InputBlock& block) const {
+  if (monotone) return monotone->LogProbabilities(block);
   const std::optional<InputBlock> edge = extrapolation.AtEdge(block);
   Matrix all = LogProbabilitiesAsFitted(edge ? *edge : block);
   const auto logits = [&](const InputBlock& row) {
@@ -60,6 +62,7 @@ Matrix Classifier::LogProbabilities(const InputBlock& block) const {
 
 // The band moves as far as the probabilities do.
 Matrix Classifier::Band(const InputBlock& row, double mass) const {
+  if (monotone) return monotone->Band(row, mass);
   Matrix band = BandAsFitted(row, mass);
   if (!extrapolation.AtEdge(row) && !forecast.Changes(row.row_context(0))) return band;
   const auto odds = [](const Matrix& log_probabilities) -> Eigen::ArrayXXd {

@@ -220,7 +220,7 @@ class ClassifierModel final : public Predictive {
     const Classifier* gp = GpOf(parts_.stack);
     if (!inputs().monotone().empty())
       return absl::FailedPreconditionError(
-          "a classifier with monotone columns cannot suggest; fit it again without them");
+          "a model with monotone columns cannot suggest; fit it again without them");
     if (gp == nullptr) return NoPredictors();
     if (IsSearch(goal) && label.empty()) {
       return absl::InvalidArgumentError(

@@ -24,11 +24,10 @@ MonotoneClassifier::MonotoneClassifier(RecordReader saved, Index dimensions, Ind
     : label_(static_cast<Index>(saved.Count("label", static_cast<size_t>(classes - 1)))),
       score_(MonotoneScore::Load(saved.Child("score"), dimensions)),
       latent_(Part::Load(saved.Child("latent"), dimensions, 2)) {
-  const Record& latent = latent_.model.Save();
-  RecordReader::Require(
-      latent_.model.link().functions() == 1 &&
-          (!latent_.model.members().empty() || RecordReader(latent).Has("structural")),
-      "latent");
+  RecordReader::Require(latent_.model.link().functions() == 1 &&
+                            (!latent_.model.members().empty() ||
+                             saved.Child("latent").Child("model").Has("structural")),
+                        "latent");
   if (classes > 2) others_ = Part::Load(saved.Child("others"), dimensions, classes - 1);
 }
 

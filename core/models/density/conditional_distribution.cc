@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/distribution/truncated.h"
+#include "core/models/density/monotone_density.h"
 #include "core/models/experts/experts.h"
 #include "core/models/latent_gp/latent_gp.h"
 #include "core/models/regression/heavy_tailed.h"
@@ -63,6 +64,7 @@ std::shared_ptr<const DensityEstimator> LoadEstimator(RecordReader saved, Index 
   const std::string& name = saved.Text("law");
   if (name == Unconditional::kName)
     return IgnoringFeatures(LoadInnermost(saved.Child("estimator"), 0), shape);
+  if (name == MonotoneDensity::kName) return std::make_shared<MonotoneDensity>(saved, dimensions);
   if (name == HeavyTailed::kName)
     return std::make_shared<HeavyTailed>(LoadInnermost(saved.Child("estimator"), dimensions),
                                          saved.Positive("degrees"));

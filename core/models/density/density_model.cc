@@ -288,6 +288,9 @@ const ConditionalDistribution& DensityModel::Surrogate() const {
 absl::StatusOr<std::unique_ptr<Objective>> DensityModel::ObjectiveOf(
     Goal /*goal*/, const std::string& label) const {
   if (parts_.inputs.dimensions() == 0) return NoPredictors();
+  if (!inputs().monotone().empty())
+    return absl::FailedPreconditionError(
+        "a model with monotone columns cannot suggest; fit it again without them");
   if (!label.empty())
     return absl::InvalidArgumentError("label is only for a classifier; leave it out");
   const ConditionalDistribution& conditional = Surrogate();

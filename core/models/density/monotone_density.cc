@@ -14,34 +14,65 @@ namespace {
 constexpr double kMargin = 1e-6;
 constexpr double kLatentsInMargin = 1e3;
 
-// A rounded target whose mean rounds the same cells in every row. A Histogram picks them by the
-// row's spread, so its mean can step back a little as a density moves on.
-class FixedRounding final : public Continuous {
+// A value nearer than this to a wall stands for any that is.
+constexpr double kWallCell = 1e-3;
+
+// A curve that has been through SoftWalls, and is then rounded if its target is.
+class WalledDensity final : public Continuous {
  public:
-  FixedRounding(Curve curve, const TargetShape& shape)
+  WalledDensity(Curve curve, const TargetShape& shape)
       : rounded_(shape.Rounded(std::move(curve))),
+        walls_{shape.support().low.at, shape.support().high.at},
         lattice_{shape.Standardise(shape.lattice.origin), shape.lattice.step / shape.scale} {}
 
-  double LogDensity(double y) const override { return rounded_->LogDensity(y); }
   double Cdf(double y) const override { return rounded_->Cdf(y); }
   double Quantile(double level) const override { return rounded_->Quantile(level); }
   double LowerDensityShare(double y) const override { return rounded_->LowerDensityShare(y); }
   const Curve* curve() const override { return rounded_->curve(); }
 
+  // The map never reaches a wall, but a value may lie on one, or beyond one that was only guessed.
+  double LogDensity(double y) const override {
+    constexpr double kLogLeak = -14;
+    const double room = std::min(y - walls_.low, walls_.high - y);
+    if (room < -kMargin) return kLogLeak - (2 * std::log1p(-room));
+    if (lattice_.step > 0 || !(room < kWallCell)) return rounded_->LogDensity(y);
+    const double low = y - walls_.low < kWallCell ? walls_.low : walls_.high - kWallCell;
+    return curve()->LogMeanDensity(low, low + kWallCell);
+  }
+
+  // It rounds the same cells in every row. A Histogram picks them by the row's spread, so its mean
+  // can step back a little as a density moves on.
   MeanAndVariance Moments() const override {
     constexpr int kCellsEachSide = 64;  // of the usual value
+    if (lattice_.step == 0) return rounded_->Moments();
     double mean = curve()->Moments().mean;
     for (int k = -kCellsEachSide; k <= kCellsEachSide; ++k) {
       const Interval cell = lattice_.Cell(k * lattice_.step);
       mean -= curve()->Integrate(cell.low, cell.high, cell.middle()).first;
     }
-    return {mean, rounded_->Moments().variance};
+    const double half = lattice_.step / 2;
+    return {std::min(std::max(mean, walls_.low + half), walls_.high - half),
+            rounded_->Moments().variance};
   }
 
  private:
   std::shared_ptr<const Continuous> rounded_;
+  Interval walls_;
   Lattice lattice_;
 };
+
+// A regression's residual, as a curve that can be mapped.
+Curve CurveOfNormal(MeanAndVariance moments) {
+  constexpr int kKnotsEachSide = 80;
+  constexpr double kKnotGap = 0.075;  // in standard deviations
+  std::vector<double> knots;
+  std::vector<double> heights;
+  for (int k = -kKnotsEachSide; k <= kKnotsEachSide; ++k) {
+    knots.push_back(moments.mean + (k * kKnotGap * std::sqrt(moments.variance)));
+    heights.push_back(std::exp(NormalLogPdf(k * kKnotGap)));
+  }
+  return {std::move(knots), std::move(heights), /*tails=*/true};
+}
 
 MonotoneDensity::Parts ReadMonotoneParts(RecordReader saved, Index dimensions) {
   std::vector<Index> free = ReadIndices(saved, "free", dimensions);
@@ -65,13 +96,15 @@ double SoftWalls::ToTarget(double latent) const {
 
 double SoftWalls::ToLatent(double y) const {
   const auto pull = [&](double room) {
-    return knee * std::log(-std::expm1(-std::max(room, kMargin) / knee));
+    return knee * std::log(-std::expm1(-std::max(room, kWallCell / 2) / knee));
   };
   return y + pull(y - walls.low) - pull(walls.high - y);
 }
 
 double SoftWalls::LogSlope(double y) const {
-  const auto slope = [&](double room) { return 1 / std::expm1(std::max(room, kMargin) / knee); };
+  const auto slope = [&](double room) {
+    return 1 / std::expm1(std::max(room, kWallCell / 2) / knee);
+  };
   return std::log1p(slope(y - walls.low) + slope(walls.high - y));
 }
 
@@ -99,20 +132,19 @@ std::shared_ptr<const Continuous> MonotoneDensity::Place(const Continuous& resid
   const MeanAndVariance own = residual.Moments();
   const double mean = score.mean + units.Restore(own.mean);
   const double scale = std::sqrt(Square(units.scale) + (score.variance / own.variance));
-  const Curve* curve = residual.curve();
-  if (curve == nullptr)
+  const SoftWalls map(shape, parts_.knee);
+  if (residual.curve() == nullptr && std::isinf(map.walls.low) && std::isinf(map.walls.high))
     return std::make_shared<Normal>(MeanAndVariance{mean, Square(scale) * own.variance});
 
+  const Curve curve = residual.curve() == nullptr ? CurveOfNormal(own) : *residual.curve();
   // The tails beyond the knots keep one length, or their far quantiles could move backwards.
-  const SoftWalls map(shape, parts_.knee);
-  Curve placed = curve->Mapped([&](double z) {
-    const double within = std::clamp(z, curve->knots().front(), curve->knots().back());
+  const auto to_target = [&](double z) {
+    const double within = std::clamp(z, curve.knots().front(), curve.knots().back());
     const bool walled = std::isfinite(z < within ? map.walls.low : map.walls.high);
     return map.ToTarget(mean + (scale * (within - own.mean))) +
            ((walled ? kMargin / kLatentsInMargin : scale) * (z - within));
-  });
-  if (shape.discrete) return std::make_shared<FixedRounding>(std::move(placed), shape);
-  return shape.Rounded(std::move(placed));
+  };
+  return std::make_shared<WalledDensity>(curve.Mapped(to_target), shape);
 }
 
 Densities MonotoneDensity::Predict(const InputBlock& block, const TargetShape& shape) const {
@@ -136,6 +168,12 @@ Densities MonotoneDensity::Draw(Features row, const RowContext& row_context, Ind
   Random random(0);
   for (auto& draw : draws) draw = Place(*draw, {score + (sd * random.Normal()), 0}, shape);
   return draws;
+}
+
+std::vector<Loading> MonotoneDensity::LoadingsAt(Features row, const RowContext& row_context,
+                                                 double group, const TargetShape& /*shape*/) const {
+  return parts_.residual.estimator->LoadingsAt(InputBlock::Of(row).WithFeatures(parts_.free).x,
+                                               row_context, group, parts_.residual.shape);
 }
 
 }  // namespace gpserve

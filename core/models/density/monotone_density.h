@@ -42,6 +42,8 @@ class MonotoneDensity final : public DensityEstimator {
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
   Densities Draw(Features row, const RowContext& row_context, Index count,
                  const TargetShape& shape) const override;
+  std::vector<Loading> LoadingsAt(Features row, const RowContext& row_context, double group,
+                                  const TargetShape& shape) const override;
   Record Save() const override;
 
  private:

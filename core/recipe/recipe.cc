@@ -220,7 +220,10 @@ ExpertsRecipe ForExperts(const Case& c) {
           .least_gap = 0.5,
           .gap_for_a_few = 100,
           .crowd = 0.06,
-          .least_gain = 0.01};
+          // More rows show a logistic GP the branches, and more features would find some by chance.
+          .branches = c.shape.rows <= 400 && c.shape.features <= 16,
+          // The two have different knots, so their mixture takes longer to serve.
+          .weighing = {.gain_to_keep = 0.01, .nats_to_keep = 2, .even_share = 0.2}};
 }
 
 // Gives up the finest detail.

@@ -218,7 +218,8 @@ struct ExpertsRecipe {
   double least_gap = 0;      // between clusters, in the sum of their standard deviations
   double gap_for_a_few = 0;  // that fewer rows need, in the spread of all
   double crowd = 0;          // the share of the values within a hundredth of the spread of a bound
-  double least_gain = 0;
+  bool branches = false;     // whether two curves along one feature are looked for
+  WeighingRecipe weighing = {};  // of the experts against the logistic GP of all the rows
 };
 
 struct TreesRecipe {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/models/experts/branches.h"
 #include "core/models/experts/experts.h"
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/prepare/screening.h"
@@ -17,6 +18,7 @@ namespace {
 constexpr double kNearAWall = 0.01;    // of the spread
 constexpr double kResolution = 1e-13;  // of a standardised double, with room to spare
 constexpr double kLeastShare = 0.02;   // of a cluster
+constexpr double kCoarseStep = 0.15;   // of a lattice, in spreads
 
 // The place of the widest gap that leaves a cluster on each side, if it is wide beside them.
 std::optional<double> FindGap(const TrainingSet& set, const Vector& values, double step,
@@ -64,17 +66,16 @@ std::optional<Eigen::VectorXi> FindClusters(const TrainingSet& set, const Numeri
 }
 
 std::optional<FittedCurves> FitClusters(const TrainingSet& set, const NumericTarget& target,
-                                        FitContext context, int depth) {
-  const std::optional<Eigen::VectorXi> labels = FindClusters(set, target, context.recipe.experts);
-  if (!labels) return std::nullopt;
+                                        const Eigen::VectorXi& labels, FitContext context,
+                                        int depth) {
   std::array<std::vector<Index>, 2> rows;
-  for (Index i = 0; i < set.rows(); ++i) rows[static_cast<size_t>((*labels)[i])].push_back(i);
+  for (Index i = 0; i < set.rows(); ++i) rows[static_cast<size_t>(labels[i])].push_back(i);
   const auto is_constant = [&](const std::vector<Index>& own) {
     return set.targets(own).minCoeff() == set.targets(own).maxCoeff();
   };
   if (std::ranges::any_of(rows, is_constant)) return std::nullopt;
 
-  FittedClassifier gate = FitGate(set, *labels, context);
+  FittedClassifier gate = FitGate(set, labels, context);
   Report report{.log_evidence = gate.report.log_evidence};
   report.Include(gate.report, "gate.", 1);
   std::vector<Experts::Expert> experts;
@@ -92,9 +93,43 @@ std::optional<FittedCurves> FitClusters(const TrainingSet& set, const NumericTar
     report.log_evidence += part.log_evidence - (std::log(scale) * own.weights.sum());
     report.Include(part, k == 0 ? "lower." : "upper.", own.weights.sum() / set.weights.sum());
   }
-  report.held_out = JoinScores(gate.report.held_out, *labels, {scores.data(), &scores[1]});
+  report.held_out = JoinScores(gate.report.held_out, labels, {scores.data(), &scores[1]});
   return FittedCurves{std::make_shared<Experts>(std::move(gate.model), std::move(experts)),
                       std::move(report)};
+}
+
+// A few rows cannot teach a logistic GP two narrow modes that move, but they can teach two curves.
+std::optional<FittedCurves> FitBranches(const TrainingSet& set, const NumericTarget& target,
+                                        const Vector& rival, FitContext context, int depth) {
+  const ExpertsRecipe& recipe = context.recipe.experts;
+  // Two lines would fit two neighbouring values of a lattice exactly.
+  if (!recipe.branches || target.width > kCoarseStep) return std::nullopt;
+  const std::optional<Branches> branches = Branches::Find(set, target.y, recipe.fewest_rows);
+  const ScoredRows rows = ScoredRows::Of(set);
+  if (!branches || !Gain(rows, branches->scores, rival).Exceeds(0, branches->parameters))
+    return std::nullopt;
+  std::optional<FittedCurves> fitted = FitClusters(set, target, branches->labels, context, depth);
+  // The line between the branches has seen every row.
+  if (fitted)
+    fitted->report.held_out.array() -= branches->parameters / 4 / rows.Observations(set.rows());
+  return fitted;
+}
+
+// Their mixture, in which either may have no place.
+FittedCurves Stacked(const TrainingSet& set, FittedCurves whole, FittedCurves finer,
+                     const ExpertsRecipe& recipe) {
+  auto [weights, scores] =
+      Weigh(ScoredRows::Of(set), std::array{whole.report.held_out, finer.report.held_out},
+            recipe.weighing);
+  if (weights[1] == 0) return whole;
+  if (weights[0] == 0) return finer;
+  Report report = std::move((weights[0] > weights[1] ? whole : finer).report);
+  report.held_out = std::move(scores);
+  report.hyperparameters["experts.weight"] = weights[1];
+  return {
+      std::make_shared<Experts>(Classifier(Link::kProbit, weights, {}),
+                                std::vector<Experts::Expert>{{whole.estimator}, {finer.estimator}}),
+      std::move(report)};
 }
 
 // Values that crowd against a bound are spread out on the scale of their logit.
@@ -148,11 +183,12 @@ FittedCurves FitWithExperts(const TrainingSet& set, const TargetShape& shape,
   }();
   if (depth >= recipe.experts.most_splits || !context.job.CanAfford(0)) return whole;
   std::optional<FittedCurves> finer = FitBetweenWalls(set, target, context, depth);
-  if (!finer) finer = FitClusters(set, target, context, depth);
-  const bool better =
-      finer && Gain(ScoredRows::Of(set), finer->report.held_out, whole.report.held_out).mean >
-                   recipe.experts.least_gain;
-  return better ? *std::move(finer) : whole;
+  if (const auto labels = finer ? std::nullopt : FindClusters(set, target, recipe.experts))
+    finer = FitClusters(set, target, *labels, context, depth);
+  if (finer) whole = Stacked(set, std::move(whole), *std::move(finer), recipe.experts);
+  finer =
+      depth == 0 ? FitBranches(set, target, whole.report.held_out, context, depth) : std::nullopt;
+  return finer ? Stacked(set, std::move(whole), *std::move(finer), recipe.experts) : whole;
 }
 
 FittedClassifier FitGate(TrainingSet set, const Eigen::VectorXi& labels, FitContext context,

@@ -176,6 +176,9 @@ StackRecipe ForStack(const Case& c) {
   // A few labels can prove nothing, and then the priors keep a classifier from doing much harm.
   if (stack.baseline_competes && c.shape.classes > 0)
     stack.like_training.least_errors -= 30 / c.shape.weight;
+  // So few rows would choose between a density's members by luck, so they are averaged.
+  if (stack.baseline_competes && !c.plain && c.shape.classes == 0 && c.shape.weight < 100)
+    stack.like_training.prior_share = 0.3;
   stack.new_groups.least_errors = 1;
   if (o.task != Task::kDensity) stack.widenings = {1};
   // A regression is one function plus noise. Under an exposure, counts and rates have no common

@@ -71,8 +71,9 @@ std::string TreesUsed(const v1::ModelInfo& model) {
     if (!name.ends_with("trees") || weight == values.end()) continue;
     const std::string part =
         name.substr(0, name.rfind('.') == std::string::npos ? 0 : name.rfind('.'));
-    parts.push_back(fmt::format("{}{}{:.0f}, with {:.0f}% of the weight beside the GP", part,
-                                part.empty() ? "" : ": ", count, 100 * weight->second));
+    parts.push_back(fmt::format("{}{}{:.0f}, with {:.0f}% of the weight beside the {}", part,
+                                part.empty() ? "" : ": ", count, 100 * weight->second,
+                                part.ends_with("monotone") ? "splines" : "GP"));
   }
   return absl::StrJoin(parts, "; ");
 }
@@ -175,10 +176,20 @@ std::string Formats(const v1::ModelInfo& model) {
   return text;
 }
 
+std::string Directions(const v1::FitOptions& options) {
+  std::map<std::string, std::string> words;
+  for (const auto& [column, direction] : options.monotone())
+    words[column] = direction == v1::DIRECTION_UP ? "up" : "down";
+  const std::string& label = options.monotone_label();
+  return absl::StrJoin(words, ", ", absl::PairFormatter(" ")) +
+         (label.empty() ? "" : ", for " + label);
+}
+
 std::string Findings(const v1::ModelInfo& model) {
   std::string text = Line("Task", model.task_reason()) + Losses(model) + Targets(model) +
                      Calibration(model) + Structure(model);
   text += Formats(model) + Line("Trees", TreesUsed(model));
+  text += Line("Monotone", Directions(model.options()));
   text += Line("Classes", List(model.classes(), [](const v1::ClassInfo& info) {
                  return Share(info.label(), info.frequency());
                }));

@@ -145,6 +145,20 @@ def forecasts(rows=240):
     }
 
 
+def monotone(rows=150):
+    """A step and a slope, for trees and splines that keep a direction."""
+    random = np.random.default_rng(8)
+    x, noise = random.normal(size=(2, rows))
+    hour = random.uniform(0, 24, rows)
+    signal = 2.0 * (x > 0) * (hour > 9) + x / 3 + noise / 4
+    level = np.array(["low", "middle", "high"])[np.digitize(signal, [0, 1])].tolist()
+    up = {"monotone": {"x": "DIRECTION_UP"}, "anchors": 4}
+    return {
+        "monotone-classes": (table(x=x, hour=hour, y=level), {"monotone_label": "high", **up}),
+        "monotone-density": (table(x=x, hour=hour, y=np.maximum(signal, 0)), up),
+    }
+
+
 def kinds():
     random, rows = np.random.default_rng(0), 40
     x, noise = random.normal(size=(2, rows))
@@ -184,6 +198,7 @@ def kinds():
         **tied(),
         **stacked(),
         **forecasts(),
+        **monotone(),
     }
 
 

@@ -7,6 +7,16 @@
 #include "core/data/record_matrix.h"
 
 namespace gpserve {
+namespace {
+
+// They are small enough for any sum of them to be finite, even in single precision.
+Matrix ReadWeights(RecordReader saved, const std::string& name, Index rows, Index columns) {
+  Matrix weights = ReadMatrix<double>(saved, name, columns);
+  RecordReader::Require(weights.rows() == rows && weights.cwiseAbs().maxCoeff() < 1e20, name);
+  return weights;
+}
+
+}  // namespace
 
 RampBasis RampBasis::Load(RecordReader saved, Index dimensions) {
   const std::vector<Index> features = ReadIndices(saved, "features", dimensions);
@@ -47,17 +57,30 @@ Matrix RampBasis::At(Features x) const {
   return values;
 }
 
+Matrix RampBasis::Sums(Features x, const Matrix& weights) const {
+  Matrix sums = Matrix::Zero(x.rows(), weights.cols());
+  for (Index i = 0; i < x.rows(); ++i) {
+    const Matrix values = At(x.middleRows(i, 1));
+    for (Index k = 0; k < size(); ++k) sums.row(i) += values(0, k) * weights.row(k);
+  }
+  return sums;
+}
+
+SecondLayer SecondLayer::Load(RecordReader saved, Index dimensions, Index earlier_size) {
+  RampBasis basis = RampBasis::Load(saved.Child("basis"), dimensions + kIndices);
+  Vector weights = ReadWeights(saved, "weights", basis.size(), 1);
+  return {ReadWeights(saved, "index_weights", earlier_size, kIndices), std::move(basis),
+          std::move(weights)};
+}
+
 MonotoneScore MonotoneScore::Load(RecordReader saved, Index dimensions) {
-  MonotoneScore score{
-      RampBasis::Load(saved.Child("basis"), dimensions), ToVector(saved.Array("weights")), {}};
+  MonotoneScore score{RampBasis::Load(saved.Child("basis"), dimensions), {}, {}};
   const Index size = score.basis.size();
-  RecordReader::Require(score.weights.size() == size && score.weights.cwiseAbs().maxCoeff() < 1e20,
-                        "weights");
+  score.weights = ReadWeights(saved, "weights", size, 1);
   score.deviations =
-      ReadMatrix<double>(saved, "deviations", std::ssize(saved.Array("deviations")) / size);
-  RecordReader::Require(
-      score.deviations.rows() == size && score.deviations.cwiseAbs().maxCoeff() < 1e20,
-      "deviations");
+      ReadWeights(saved, "deviations", size, std::ssize(saved.Array("deviations")) / size);
+  if (saved.Has("second"))
+    score.second = SecondLayer::Load(saved.Child("second"), dimensions, size);
   score.intercept = saved.Number("intercept");
   score.scale = saved.Positive("scale");
   RecordReader::Require(std::abs(score.intercept) < 1e20 && score.scale < 1e20, "scale");
@@ -70,14 +93,21 @@ MonotoneScore MonotoneScore::Load(RecordReader saved, Index dimensions) {
 }
 
 Record MonotoneScore::Save() const {
-  return RecordOf("basis", basis, "weights", weights, "deviations", deviations, "forest", forest,
-                  "share_of_trees", share_of_trees, "intercept", intercept, "scale", scale);
+  return RecordOf("basis", basis, "weights", weights, "deviations", deviations, "second", second,
+                  "forest", forest, "share_of_trees", share_of_trees, "intercept", intercept,
+                  "scale", scale);
 }
 
 Vector MonotoneScore::At(Features x) const {
-  // Row by row, so that a row gets the same bits alone as in a batch.
-  Vector scores = Vector::NullaryExpr(
-      x.rows(), [&](Index i) { return basis.At(x.middleRows(i, 1)).row(0).dot(weights); });
+  Vector scores;
+  if (second) {
+    FloatMatrix wide(x.rows(), x.cols() + SecondLayer::kIndices);
+    wide.leftCols(x.cols()) = x;
+    wide.rightCols(SecondLayer::kIndices) = basis.Sums(x, second->index_weights).cast<float>();
+    scores = second->basis.Sums(wide, second->weights);
+  } else {
+    scores = basis.Sums(x, weights);
+  }
   if (forest) scores = ((1 - share_of_trees) * scores) + (share_of_trees * forest->At(x));
   return intercept + (scale * scores.array());
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/data/record_reader.h"
@@ -22,12 +23,29 @@ struct RampBasis {
 
   Index size() const { return std::ssize(left); }
   Matrix At(Features x) const;
+  // That times the weights. A row gets the same bits alone as in a batch.
+  Matrix Sums(Features x, const Matrix& weights) const;
 
   std::vector<Ramp> ramps = {};
   // Each function's ramps, counted from 1, since 0 stands for the constant 1. The first function is
   // the intercept.
   std::vector<Index> left = {0};
   std::vector<Index> right = {0};
+};
+
+// Splines of the features and of some indices, which are sums of an earlier basis. So the effects
+// of several features can level off together, or reinforce each other.
+struct SecondLayer {
+  static SecondLayer Load(RecordReader saved, Index dimensions, Index earlier_size);
+  Record Save() const {
+    return RecordOf("index_weights", index_weights, "basis", basis, "weights", weights);
+  }
+
+  static constexpr Index kIndices = 2;
+
+  Matrix index_weights;
+  RampBasis basis;
+  Vector weights;
 };
 
 // A function of a row that keeps to the directions of the monotone features, because each of its
@@ -43,6 +61,8 @@ struct MonotoneScore {
   RampBasis basis;
   Vector weights;
   Matrix deviations;  // of the weights, with a column for each fold
+  // If there is one, it answers in place of those weights.
+  std::optional<SecondLayer> second = {};
   std::shared_ptr<const Forest> forest = nullptr;
   double share_of_trees = 0;
   // From the units in which it was fitted to those in which it serves.

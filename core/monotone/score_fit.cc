@@ -21,6 +21,24 @@ TrainingSet ForScore(const TrainingSet& set, const Constraints& constraints) {
   return seen;
 }
 
+// If held-out rows gain by it.
+void TrySecondLayer(const TrainingSet& set, std::vector<int> directions, Job& job,
+                    FittedScore& fitted) {
+  const Vector sds = ColumnVariances(fitted.indices).cwiseSqrt();
+  if (!(sds.minCoeff() > 1e-6) || !job.CanAfford(0)) return;
+  TrainingSet wide = set;
+  for (Index k = 0; k < SecondLayer::kIndices; ++k) {
+    wide = wide.WithOneMore(fitted.indices.col(k) / sds[k]);
+    directions.push_back(1);
+  }
+  FittedScore second = FitSplines(wide, 0, directions, job);
+  if (!Gain(ScoredRows::Of(set), second.log_scores, fitted.log_scores).Exceeds(0)) return;
+  fitted.score.second = {fitted.index_weights * sds.cwiseInverse().asDiagonal(),
+                         std::move(second.score.basis), std::move(second.score.weights)};
+  fitted.held_out = std::move(second.held_out);
+  fitted.shared = std::move(second.shared);
+}
+
 void BlendWithTrees(const TrainingSet& set, Index classes, std::span<const int> directions,
                     FitContext context, FittedScore& fitted) {
   constexpr int kShares = 10;
@@ -72,9 +90,16 @@ void FittedScore::AddTo(const std::vector<Index>& free, Report& report) const {
 FittedScore FitScore(const TrainingSet& set, Index classes, const Constraints& constraints,
                      bool boosted, FitContext context) {
   const TrainingSet seen = ForScore(set, constraints);
-  FittedScore fitted = FitSplines(seen, classes, constraints.directions, context.job);
-  if (boosted) BlendWithTrees(seen, classes, constraints.directions, context, fitted);
+  const std::vector<int>& directions = constraints.directions;
+  FittedScore fitted = FitSplines(seen, classes, directions, context.job);
+  // Labels say too little to gain by it.
+  if (classes == 0) TrySecondLayer(seen, directions, context.job, fitted);
+  if (boosted) BlendWithTrees(seen, classes, directions, context, fitted);
   return fitted;
+}
+
+FittedScore FitOneLayer(const TrainingSet& set, const Constraints& constraints, Job& job) {
+  return FitSplines(ForScore(set, constraints), 0, constraints.directions, job);
 }
 
 void WarnOfContradictions(const Constraints& constraints, Job& job, Prepared& prepared) {

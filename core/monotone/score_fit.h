@@ -19,16 +19,24 @@ struct FittedScore {
   Vector held_out = {};    // each row's score, from fits that have not seen it
   Vector shared = {};      // what each row's group and time add to that
   Vector log_scores = {};  // of the first rows' targets, by those two with the splines alone
-  Vector relevance = {};   // as in a Report
+  // Two sums of the basis that follow the directions: their weights, and each row's held-out
+  // values.
+  Matrix index_weights = {};
+  Matrix indices = {};
+  Vector relevance = {};  // as in a Report
 };
 
 // The most probable splines whose weights have the right signs. It is in spline_fit.cc.
 FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const int> directions,
                        Job& job);
 
-// Those splines, of the features that a score may use. If `boosted`, they are blended with trees.
+// One or two layers of those, of the features that a score may use. If `boosted`, they are blended
+// with trees.
 FittedScore FitScore(const TrainingSet& set, Index classes, const Constraints& constraints,
                      bool boosted, FitContext context);
+
+// Just the first layer of a number's score, for a quick look.
+FittedScore FitOneLayer(const TrainingSet& set, const Constraints& constraints, Job& job);
 
 // Warns of each monotone column whose held-out rows are plainly predicted better without its
 // constraint.

@@ -28,7 +28,8 @@ std::vector<Index> StretchesOfTime(const TrainingSet& set) {
 
 }  // namespace
 
-SharedEffects::SharedEffects(const TrainingSet& set) : sums_(Vector::Zero(set.rows())) {
+SharedEffects::SharedEffects(const TrainingSet& set)
+    : sums_(Vector::Zero(set.rows())), held_out_(sums_) {
   const auto add = [&](std::vector<Index> levels) {
     const Index count = std::ranges::max(levels) + 1;
     factors_.push_back({std::move(levels), Vector::Zero(count)});
@@ -59,11 +60,20 @@ void SharedEffects::Learn(const Vector& errors, const Vector& precisions) {
   for (int sweep = 0; sweep < kBackfits; ++sweep) {
     for (Factor& factor : factors_) {
       add(factor, -1);
-      const Eigen::ArrayXd doubts = 1 / (factor.Sums(precisions).array() + (1 / factor.variance));
+      factor.doubts = 1 / (factor.Sums(precisions).array() + (1 / factor.variance));
       factor.effects =
-          doubts * factor.Sums(precisions.cwiseProduct(errors - sums_.head(errors.size()))).array();
-      factor.variance = (factor.effects.array().square() + doubts).mean();
+          factor.doubts *
+          factor.Sums(precisions.cwiseProduct(errors - sums_.head(errors.size()))).array();
+      factor.variance = (factor.effects.array().square() + factor.doubts).mean();
       add(factor, 1);
+    }
+  }
+  held_out_ = sums_;
+  for (const Factor& factor : factors_) {
+    for (Index i = 0; i < errors.size(); ++i) {
+      const double leverage =
+          precisions[i] * factor.doubts[factor.level_of_row[static_cast<size_t>(i)]];
+      held_out_[i] -= leverage / std::max(1 - leverage, 1e-9) * (errors[i] - sums_[i]);
     }
   }
 }

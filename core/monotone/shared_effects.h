@@ -20,14 +20,15 @@ class SharedEffects {
   // least squares on what is left is generalised least squares.
   void Absorb(const Vector& precisions, Matrix& values) const;
 
-  // For each row.
-  const Vector& sums() const { return sums_; }
+  // The sum of each row's effects, as the other rows would have them.
+  const Vector& held_out() const { return held_out_; }
 
  private:
   struct Factor {
     std::vector<Index> level_of_row;
     Vector effects;
     double variance = 1;
+    Eigen::ArrayXd doubts = {};  // the posterior variances of the effects
 
     // Over the rows of each level.
     Matrix Sums(const Matrix& values) const;
@@ -35,6 +36,7 @@ class SharedEffects {
 
   std::vector<Factor> factors_;
   Vector sums_;
+  Vector held_out_;
 };
 
 }  // namespace gpserve

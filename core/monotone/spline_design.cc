@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "core/math/special.h"
+
 namespace gpserve {
 namespace {
 
@@ -15,7 +17,7 @@ constexpr size_t kMostSegments = 240;
 constexpr size_t kMostProducts = 120;
 constexpr Index kRowsForKnots = 5000;
 
-constexpr double kReachBeyond = 2;   // in widths of the data, as far as an Extrapolation goes
+constexpr double kReachBeyond = 2;   // in widths of the outer segment
 constexpr double kBendLength = 1.5;  // over which a slope changes, in standard deviations
 constexpr double kInterceptVariance = 1e4;
 
@@ -39,17 +41,48 @@ std::vector<Index> SplineFeatures(const TrainingSet& set, const Vector& targets,
   return features;
 }
 
-// Distinct quantiles, from the least value to the greatest.
-std::vector<double> KnotsOf(const TrainingSet& set, Index feature, size_t segments) {
-  const Features x = set.First(kRowsForKnots);
-  std::vector<double> sorted(x.col(feature).begin(), x.col(feature).end());
-  std::ranges::sort(sorted);
-  std::vector<double> knots;
-  for (size_t k = 0; k <= segments; ++k)
-    knots.push_back(sorted[k * (sorted.size() - 1) / segments]);
-  knots.erase(std::ranges::unique(knots).begin(), knots.end());
-  return knots;
+Vector WidthsOf(const Vector& ends) {
+  return ends.tail(ends.size() - 1) - ends.head(ends.size() - 1);
 }
+
+// Distinct quantiles of a feature, from its least value to its greatest.
+struct Knots {
+  // They are even in normal scores, so that a long tail gets several.
+  Knots(const TrainingSet& set, Index feature, size_t segments) {
+    constexpr double kOuterScore = 2.4;
+    const Features x = set.First(kRowsForKnots);
+    std::vector<double> sorted(x.col(feature).begin(), x.col(feature).end());
+    std::ranges::sort(sorted);
+    const auto rows = static_cast<double>(sorted.size());
+    std::vector<double> chosen = {sorted.front()};
+    for (size_t k = 1; k < segments; ++k) {
+      const double along = static_cast<double>(k) / static_cast<double>(segments);
+      chosen.push_back(
+          sorted[static_cast<size_t>(rows * NormalCdf(kOuterScore * ((2 * along) - 1)))]);
+    }
+    chosen.push_back(sorted.back());
+    chosen.erase(std::ranges::unique(chosen).begin(), chosen.end());
+    values = ToVector(chosen);
+    scores = values.unaryExpr([&](double value) {
+      const auto [first, last] = std::ranges::equal_range(sorted, value);
+      return NormalQuantile(
+          static_cast<double>((first - sorted.begin()) + (last - sorted.begin())) / (2 * rows));
+    });
+  }
+
+  // Of the segments' rises, if the slope is an Ornstein-Uhlenbeck process. Its scale lies between
+  // the values and their normal scores.
+  Matrix Covariance(double length) const {
+    const Vector middles = scores.head(scores.size() - 1) + (WidthsOf(scores) / 2);
+    const Vector widths = WidthsOf(values).cwiseProduct(WidthsOf(scores)).cwiseSqrt();
+    return Matrix::NullaryExpr(middles.size(), middles.size(), [&](Index a, Index b) {
+      return widths[a] * widths[b] * std::exp(-std::abs(middles[a] - middles[b]) / length);
+    });
+  }
+
+  Vector values;
+  Vector scores;  // the normal ones of their ranks
+};
 
 Index AddRamp(RampBasis::Ramp ramp, SplineDesign& design) {
   design.basis.ramps.push_back(ramp);
@@ -62,54 +95,45 @@ void AddFunction(Index left, Index right, int sign, SplineDesign& design) {
   design.signs.push_back(sign);
 }
 
-Vector WidthsOf(const Vector& knots) {
-  return knots.tail(knots.size() - 1) - knots.head(knots.size() - 1);
-}
-
-// Between the segments, under an Ornstein-Uhlenbeck process.
-Matrix SlopeCorrelations(const Vector& knots, double length) {
-  const Vector middles = knots.head(knots.size() - 1) + (WidthsOf(knots) / 2);
-  return Matrix::NullaryExpr(middles.size(), middles.size(), [&](Index a, Index b) {
-    return std::exp(-std::abs(middles[a] - middles[b]) / length);
-  });
-}
-
-// Each weight is the rise over one segment. The slopes are a constant plus such a process, and the
-// outer segments go on beyond the data.
-void AddSpline(Index feature, std::vector<double> knots, int direction, SplineDesign& design) {
-  const Index segments = std::ssize(knots) - 1;
-  const Matrix correlations = SlopeCorrelations(ToVector(knots), kBendLength);
-  const double reach = kReachBeyond * (knots.back() - knots.front());
-  knots.front() -= reach;
-  knots.back() += reach;
-  const Vector widths = WidthsOf(ToVector(knots));
-  const Matrix line = widths * widths.transpose();
-  const Matrix bend = line.cwiseProduct(correlations);
-  design.components.push_back({SplineDesign::kLine, feature, design.basis.size(), line, 0.3});
-  if (segments > 1)
-    design.components.push_back({SplineDesign::kBend, feature, design.basis.size(), bend, 0.05});
-  for (size_t k = 1; k < knots.size(); ++k)
-    AddFunction(AddRamp({feature, knots[k - 1], knots[k]}, design), 0, direction, design);
+// Each weight is the rise over one segment. They are those of a line in the values, a line in their
+// normal scores, and a bend. The outer segments go on beyond the data.
+void AddSpline(Index feature, const Knots& knots, int direction, SplineDesign& design) {
+  const Vector widths = WidthsOf(knots.values);
+  const Index segments = widths.size();
+  Vector ends = knots.values;
+  ends[0] -= kReachBeyond * widths[0];
+  ends[segments] += kReachBeyond * widths[segments - 1];
+  const Vector stretch = WidthsOf(ends).cwiseQuotient(widths);
+  const auto add = [&](SplineDesign::Kind kind, const Matrix& shape, double variance) {
+    design.components.push_back({kind, feature, design.basis.size(),
+                                 stretch.asDiagonal() * shape * stretch.asDiagonal(), variance});
+  };
+  add(SplineDesign::kLine, widths * widths.transpose(), 0.2);
+  if (segments > 1) {
+    add(SplineDesign::kLineInRanks, WidthsOf(knots.scores) * WidthsOf(knots.scores).transpose(),
+        0.1);
+    add(SplineDesign::kBend, knots.Covariance(kBendLength), 0.05);
+  }
+  for (Index k = 0; k < segments; ++k)
+    AddFunction(AddRamp({feature, ends[k], ends[k + 1]}, design), 0, direction, design);
 }
 
 // A feature's knots, and the way in which its ramps go: up for 1, and down for -1.
 struct Side {
   Index feature = 0;
-  std::span<const double> knots;
+  const Knots& knots;
   int way = 1;
 };
 
 // Adds a ramp for each segment. Returns the number of the first, and the prior of their weights.
 std::pair<Index, Matrix> AddRamps(const Side& side, SplineDesign& design) {
   const Index first = std::ssize(design.basis.ramps) + 1;
-  for (size_t k = 1; k < side.knots.size(); ++k) {
-    const size_t from = side.way > 0 ? k - 1 : k;
-    AddRamp({side.feature, side.knots[from], side.knots[(2 * k) - 1 - from]}, design);
-  }
-  const Vector knots = ToVector(side.knots);
-  const Vector shares = WidthsOf(knots) / (side.knots.back() - side.knots.front());
-  return {first,
-          (shares * shares.transpose()).cwiseProduct(SlopeCorrelations(knots, 3 * kBendLength))};
+  const Vector& ends = side.knots.values;
+  const Index from = side.way > 0 ? 0 : 1;
+  for (Index k = 0; k + 1 < ends.size(); ++k)
+    AddRamp({side.feature, ends[k + from], ends[k + 1 - from]}, design);
+  const Matrix covariance = side.knots.Covariance(3 * kBendLength);
+  return {first, covariance / covariance.sum()};
 }
 
 // A product of ramps is never negative, so it follows each of them. These let the slope along a
@@ -141,8 +165,8 @@ void AddAllProducts(const TrainingSet& set, const std::vector<Index>& features,
   const size_t segments =
       std::clamp<size_t>(static_cast<size_t>(std::sqrt(room / ((2 * pairs.size()) + 1))), 1, 5);
   for (const auto& [a, b] : pairs) {
-    const std::vector<double> own = KnotsOf(set, features[a], segments);
-    const std::vector<double> other = KnotsOf(set, features[b], segments);
+    const Knots own(set, features[a], segments);
+    const Knots other(set, features[b], segments);
     for (const int way : {1, -1}) {
       // If both have a direction, both ramps follow theirs, or else both and the sign oppose them.
       const int sign = direction(b) == 0 ? direction(a) : way;
@@ -163,7 +187,7 @@ SplineDesign SplineDesign::Of(const TrainingSet& set, const Vector& targets,
                          3, 24);
   SplineDesign design;
   for (const Index j : features)
-    AddSpline(j, KnotsOf(set, j, segments), directions[static_cast<size_t>(j)], design);
+    AddSpline(j, Knots(set, j, segments), directions[static_cast<size_t>(j)], design);
   AddAllProducts(set, features, directions, design);
   return design;
 }

@@ -11,8 +11,8 @@ namespace gpserve {
 // The basis of a linear spline of each feature, and of products with the monotone ones. It comes
 // with a Gaussian prior on the weights, and the signs that keep the directions.
 struct SplineDesign {
-  enum Kind : uint8_t { kLine, kBend, kProduct };
-  static constexpr size_t kKinds = 3;
+  enum Kind : uint8_t { kLine, kLineInRanks, kBend, kProduct };
+  static constexpr size_t kKinds = 4;
 
   // It adds `variance` times `shape` to the covariance of the weights from `first` on.
   struct Component {

@@ -124,7 +124,8 @@ Vector RelevanceOfSplines(const SplineDesign& design, const Matrix& gram, const 
                           const TrainingSet& set) {
   Vector relevance = Vector::Constant(set.dimensions(), 1e-6);
   for (const auto& [kind, feature, first, shape, variance] : design.components) {
-    if (kind == SplineDesign::kBend) continue;  // whose weights are its line's
+    // These share the weights of a line.
+    if (kind == SplineDesign::kBend || kind == SplineDesign::kLineInRanks) continue;
     const auto own = Eigen::seqN(first, shape.rows());
     const Vector w = weights(own);
     relevance[feature] +=
@@ -149,7 +150,7 @@ FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const in
   Vector weights = Vector::Zero(values.cols());
   for (int step = 0; step < kReweightings; ++step) {
     job.Checkpoint();
-    working.MoveTo((values * weights) + shared.sums().head(rows.rows()));
+    working.MoveTo((values * weights) + shared.held_out().head(rows.rows()));
     problem.resize(values.rows(), values.cols() + 1);
     problem << values, working.responses;
     shared.Absorb(working.precisions, problem);
@@ -161,9 +162,14 @@ FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const in
   }
 
   FittedScore fitted{.score = {design.basis, weights, Matrix(weights.size(), kSplineFolds)},
-                     .shared = shared.sums(),
+                     .shared = shared.held_out(),
                      .relevance = RelevanceOfSplines(design, all.gram, weights, rows)};
-  fitted.held_out = fitted.score.At(set.x);
+  // The whole score, and the part of it that has directions.
+  const Vector directed = Vector::NullaryExpr(
+      weights.size(), [&](Index k) { return std::abs(design.signs[static_cast<size_t>(k)]); });
+  fitted.index_weights.resize(weights.size(), 2);
+  fitted.index_weights << weights, directed.cwiseProduct(weights);
+  fitted.indices = design.basis.Sums(set.x, fitted.index_weights);
   // Each fold is left out by one Newton step. Every fit of one set gets the same folds.
   Random random(0);
   const RowKind kind = ExpectedKind(rows.structure);
@@ -182,10 +188,13 @@ FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const in
     const auto [gram, moments] = NormalEquations::Of(std::move(own), precisions);
     const Vector change =
         SolveWithSigns(precision - gram, all.moments - moments, design.signs) - weights;
-    for (const Piece& piece : pieces)
-      fitted.held_out[piece.row] += piece.share * values.row(piece.row).dot(change);
+    for (const Piece& piece : pieces) {
+      const Vector changes = piece.share * change.cwiseProduct(values.row(piece.row).transpose());
+      fitted.indices.row(piece.row) += Eigen::RowVector2d(changes.sum(), changes.dot(directed));
+    }
     fitted.score.deviations.col(fold) = std::sqrt(1 - (1.0 / kSplineFolds)) * change;
   }
+  fitted.held_out = fitted.indices.col(0);
   const Vector held_out = (fitted.held_out + fitted.shared).head(rows.rows());
   working.MoveTo(held_out);
   fitted.log_scores = working.LogScores(held_out);

@@ -106,7 +106,9 @@ absl::Status SetParameter(const std::string& key, const std::string& value,
       const FieldDescriptor& field = *type.field(i);
       if (names.emplace_back(field.name()) != name && field.json_name() != name) continue;
       if (SetFromText(*message, field, value)) return absl::OkStatus();
-      return absl::InvalidArgumentError(Quoted(value) + " is not a value of " + Quoted(key));
+      return absl::InvalidArgumentError(
+          Quoted(value) + " is not a value of " + Quoted(key) +
+          (name == "monotone" ? "; give COLUMN=up or COLUMN=down" : ""));
     }
   }
   return absl::InvalidArgumentError("the address has " + Quoted(key) +

@@ -42,6 +42,10 @@ double Counts(Row x, Random& random) {
   return std::round(std::exp(1.5 + x[0] + (0.3 * random.Normal())));
 }
 double OftenZero(Row x, Random& random) { return std::max(x[0] + (0.5 * random.Normal()), 0.0); }
+double OftenThree(Row x, Random& random) {
+  const double y = 3 + (2 * x[0]) + (0.5 * random.Normal());
+  return std::abs(y - 3) < 0.5 && random.Uniform() < 0.6 ? 3 : y;
+}
 double Share(Row x, Random& random) { return 1 / (1 + std::exp(-(2 * x[0]) - random.Normal())); }
 
 double Steps(Row x, Random& random) { return synthetic::Rules(x) + (0.1 * random.Normal()); }
@@ -106,6 +110,7 @@ std::vector<Kind> SmallKinds() {
       {"Censored", Duration, 2, {.censored = "x2"}, 200, ToCensoring},
       {"MonotoneClasses", SeasonalClasses, 2, {.monotone = {{"x1", Direction::kUp}}}, 300},
       {"MonotonePointMass", OftenZero, 2, {.monotone = {{"x1", Direction::kUp}}}},
+      {"MonotoneHeap", OftenThree, 2, {.monotone = {{"x1", Direction::kUp}}}, 200},
       {"MonotoneCounts", Counts, 2, {.monotone = {{"x1", Direction::kUp}}}},
       {"MonotoneRegression",
        Grouped,

@@ -67,6 +67,10 @@ double Clipped(double signal, Random& random) {
 double Heaped(double signal, Random& random) {
   return random.Uniform() < 0.2 ? 0.5 : Number(signal, random);
 }
+double Price(double signal, Random& random) {
+  const double price = std::round(20 * std::exp(Number(signal, random) / 4));
+  return price > 15 && price < 25 && random.Uniform() < 0.5 ? 20 : price;
+}
 double ClippedAndHeaped(double signal, Random& random) {
   return std::clamp(Heaped(signal, random), -1.0, 2.0);
 }
@@ -159,6 +163,7 @@ std::vector<Case> Cases() {
       {"Rounded", Rounded},
       {"MassesAtTheEnds", Clipped, {}, 2},
       {"MassInTheMiddle", Heaped, {}, 1},
+      {"MassAmidRoundedValues", Price, {}, 1},
       {"MassesEverywhere", ClippedAndHeaped, {}, 3},
       {"Groups", Number, {.group = "shop"}},
       {"Panel", Amount, {.time = "day", .group = "shop"}},
@@ -183,6 +188,9 @@ TEST_P(Guarantee, HoldsAndIsNotEmpty) {
   // A constant would keep it too.
   const Evaluation fresh = synthetic::Evaluate(*loaded, Rows(300, own.outcome, /*seed=*/2));
   EXPECT_LT(fresh.scores.log_loss, fresh.baseline.log_loss - 0.1);
+  if (options.time.empty() && options.group.empty()) {
+    EXPECT_NEAR(fitted.summary.held_out_loss, fresh.scores.log_loss, 0.2);
+  }
   if (!options.updatable) return;
   ExpectTheGuarantee(
       *Must(Update(*loaded, TableOf(Rows(50, own.outcome, /*seed=*/3)), options)).model);
@@ -207,6 +215,22 @@ TEST(Monotone, TreesKeepItToo) {
   const Fitted fitted = FitY(columns, WithDirections({.task = Task::kRegress}));
   EXPECT_TRUE(fitted.summary.hyperparameters.contains("monotone.trees"));
   ExpectTheGuarantee(*fitted.model);
+}
+
+// Each effect levels off as the other grows.
+TEST(Monotone, ASecondLayerKeepsItToo) {
+  const auto law = [](synthetic::Row x, Random& random) {
+    return std::tanh(4 * (x[0] - x[1] + x[2])) + (0.1 * random.Normal());
+  };
+  Columns columns = synthetic::Generate(400, 3, law);
+  Columns fresh = synthetic::Generate(400, 3, law, /*seed=*/2);
+  const Columns rows = OddRows();
+  for (const Place place : {kRising, kFalling, kFree})
+    columns[place].name = fresh[place].name = rows[place].name;
+  const Fitted fitted = FitY(columns, WithDirections({.task = Task::kRegress}));
+  const auto loaded = Must(LoadModel(fitted.model->Save()));
+  EXPECT_LT(synthetic::Evaluate(*loaded, fresh).scores.log_loss, synthetic::NormalLoss(0.15));
+  ExpectTheGuarantee(*loaded);
 }
 
 // Dear shops sell more, though each sells less as its own price rises.

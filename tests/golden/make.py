@@ -152,10 +152,11 @@ def monotone(rows=150):
     hour = random.uniform(0, 24, rows)
     signal = 2.0 * (x > 0) * (hour > 9) + x / 3 + noise / 4
     level = np.array(["low", "middle", "high"])[np.digitize(signal, [0, 1])].tolist()
+    piled = np.where(np.abs(signal - 2.3) < 0.15, 2.3, np.maximum(signal, 0))
     up = {"monotone": {"x": "DIRECTION_UP"}, "anchors": 4}
     return {
         "monotone-classes": (table(x=x, hour=hour, y=level), {"monotone_label": "high", **up}),
-        "monotone-density": (table(x=x, hour=hour, y=np.maximum(signal, 0)), up),
+        "monotone-density": (table(x=x, hour=hour, y=piled), up),
     }
 
 

@@ -58,6 +58,8 @@ FittedClassifier FitMonotoneClassifier(const TrainingSet& set, Index classes, In
   const std::vector<Index>& free = how.constraints.free;
   FitOptions options = OptionsOfAPart(context.options(), 2);
   options.trees = Trees::kOff;
+  options.inference =
+      Inference::kLaplace;  // which scores as well here, and is cheaper with a logit
   FittedClassifier latent =
       FitClassifier(two.WithFeatures(free), 2, options, context,
                     free.empty() && how.engine == Engine::kGp ? Engine::kLinear : how.engine,

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/distribution/truncated.h"
+#include "core/math/balanced_normals.h"
 #include "core/models/density/monotone_density.h"
 #include "core/models/experts/experts.h"
 #include "core/models/latent_gp/latent_gp.h"
@@ -99,6 +100,7 @@ ConditionalDistribution ConditionalDistribution::Load(RecordReader saved, Index 
     RecordReader::Require(conditional.shares->classes() == std::ssize(conditional.shape.masses) + 1,
                           "shares");
   }
+  conditional.heaps = Heaps::Load(saved, conditional.shape);
   return conditional;
 }
 
@@ -106,7 +108,7 @@ Record ConditionalDistribution::Save() const {
   return RecordOf("shape", shape, "shares", shares, "law", estimator, "rate", rate, "correction",
                   correction.means.empty() ? nullptr : &correction, "extrapolation",
                   extrapolation.empty() ? nullptr : &extrapolation, "forecast",
-                  forecast.empty() ? nullptr : &forecast);
+                  forecast.empty() ? nullptr : &forecast, "heaps", heaps.all);
 }
 
 InputBlock ConditionalDistribution::WithRate(InputBlock block) const {
@@ -120,11 +122,11 @@ InputBlock ConditionalDistribution::WithRate(InputBlock block) const {
 
 void ConditionalDistribution::ForEachAsFitted(const InputBlock& block, Visitor visit) const {
   const Densities rest = estimator->Predict(block, shape);
-  const Matrix log_shares = shares ? shares->LogProbabilities(block) : Matrix();
+  Matrix log_shares = shares ? shares->LogProbabilities(block) : Matrix();
   const auto classes = static_cast<size_t>(log_shares.cols());
   for (size_t i = 0; i < block.rows(); ++i) {
-    correction.Apply(Distribution(shape, *Truncated(rest[i], shape),
-                                  SpanOf(log_shares).subspan(i * classes, classes)),
+    const std::span<double> own = SpanOf(log_shares).subspan(i * classes, classes);
+    correction.Apply(Distribution(shape, *heaps.Take(Truncated(rest[i], shape), shape, own), own),
                      [&](const Distribution& corrected) { visit(i, corrected); });
   }
 }
@@ -162,11 +164,13 @@ Vector ConditionalDistribution::Scores(const InputBlock& block, const Vector& ta
 Densities ConditionalDistribution::Draws(const InputBlock& row, Index count) const {
   const InputBlock edge = extrapolation.AtEdge(row).value_or(row);
   const FloatMatrix completions = WithRate(edge).x;
+  std::vector<double> unused_shares(shape.masses.size() + 1);
   Densities draws;
   for (Index j = 0; j < completions.rows(); ++j) {
     const Densities more =
         estimator->Draw(completions.middleRows(j, 1), row.row_context(0), count, shape);
-    for (const auto& draw : more) draws.push_back(Truncated(draw, shape));
+    for (const auto& draw : more)
+      draws.push_back(heaps.Take(Truncated(draw, shape), shape, unused_shares));
   }
   if (edge.x == row.x && !forecast.Changes(row.row_context(0))) return draws;
   ForEachAtEdge(edge, [&](size_t /*row*/, const Distribution& each) {
@@ -174,6 +178,29 @@ Densities ConditionalDistribution::Draws(const InputBlock& row, Index count) con
     for (size_t k = 0; map && k < draws.size(); ++k) draws[k] = map->Apply(*draws[k], each.shape());
   });
   return draws;
+}
+
+Matrix ConditionalDistribution::BandOfMasses(const InputBlock& row, double mass) const {
+  constexpr Index kDraws = 4 * kBalancedDraws;
+  const InputBlock own = WithRate(row);
+  Matrix band = shares->Band(own, mass);
+  if (heaps.all.empty()) return band;
+  const Matrix served = shares->LogProbabilities(own);
+  std::vector<std::vector<WeightedValue>> drawn(heaps.all.size());
+  for (const auto& draw : estimator->Draw(own.Means(), row.row_context(0), kDraws, shape)) {
+    Matrix log_shares = served;
+    heaps.Take(Truncated(draw, shape), shape, SpanOf(log_shares));
+    for (size_t k = 0; k < drawn.size(); ++k) {
+      const double share = std::exp(SpanOf(log_shares)[heaps.all[k].mass]);
+      drawn[k].push_back({std::isnan(share) ? 0 : share, 1});
+    }
+  }
+  for (size_t k = 0; k < drawn.size() && !drawn[k].empty(); ++k) {
+    const Sample sample(std::move(drawn[k]));
+    band.col(static_cast<Index>(heaps.all[k].mass)) << sample.Quantile((1 - mass) / 2),
+        sample.Quantile((1 + mass) / 2);
+  }
+  return band;
 }
 
 }  // namespace gpserve

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/models/classifier/classifier.h"
+#include "core/models/density/heaps.h"
 #include "core/models/density/mean_correction.h"
 #include "core/predict/density_estimator.h"
 #include "core/predict/extrapolation.h"
@@ -46,9 +47,7 @@ struct ConditionalDistribution {
   // For the block of one row: `count` densities of the rest from the posterior, for each way of
   // filling its gaps; and the ends of a central interval of each mass's probability.
   Densities Draws(const InputBlock& row, Index count) const;
-  Matrix BandOfMasses(const InputBlock& row, double mass) const {
-    return shares->Band(WithRate(row), mass);
-  }
+  Matrix BandOfMasses(const InputBlock& row, double mass) const;
 
   TargetShape shape;
   std::optional<Classifier> shares;
@@ -57,6 +56,7 @@ struct ConditionalDistribution {
   MeanCorrection correction = {};
   Extrapolation extrapolation = {};
   ForecastCorrection forecast = {};
+  Heaps heaps = {};  // the masses whose probabilities come from the estimator
 
  private:
   InputBlock WithRate(InputBlock block) const;

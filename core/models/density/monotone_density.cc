@@ -23,7 +23,7 @@ class WalledDensity final : public Continuous {
   WalledDensity(Curve curve, const TargetShape& shape)
       : rounded_(shape.Rounded(std::move(curve))),
         walls_{shape.support().low.at, shape.support().high.at},
-        lattice_{shape.Standardise(shape.lattice.origin), shape.lattice.step / shape.scale} {}
+        lattice_(StandardLattice(shape)) {}
 
   double Cdf(double y) const override { return rounded_->Cdf(y); }
   double Quantile(double level) const override { return rounded_->Quantile(level); }
@@ -40,16 +40,9 @@ class WalledDensity final : public Continuous {
     return curve()->LogMeanDensity(low, low + kWallCell);
   }
 
-  // It rounds the same cells in every row. A Histogram picks them by the row's spread, so its mean
-  // can step back a little as a density moves on.
   MeanAndVariance Moments() const override {
-    constexpr int kCellsEachSide = 64;  // of the usual value
     if (lattice_.step == 0) return rounded_->Moments();
-    double mean = curve()->Moments().mean;
-    for (int k = -kCellsEachSide; k <= kCellsEachSide; ++k) {
-      const Interval cell = lattice_.Cell(k * lattice_.step);
-      mean -= curve()->Integrate(cell.low, cell.high, cell.middle()).first;
-    }
+    const double mean = RoundedMoment(*curve(), lattice_, {-INFINITY, INFINITY});
     const double half = lattice_.step / 2;
     return {std::min(std::max(mean, walls_.low + half), walls_.high - half),
             rounded_->Moments().variance};

@@ -7,8 +7,10 @@
 #include "core/models/classifier/monotone_classifier.h"
 #include "core/models/density/monotone_density.h"
 #include "core/models/experts/experts.h"
+#include "core/models/regression/regression.h"
 #include "core/monotone/monotone_stack.h"
 #include "core/monotone/score_fit.h"
+#include "core/recipe/method.h"
 
 namespace gpserve {
 namespace {
@@ -38,8 +40,7 @@ double ChooseKnee(const TrainingSet& set, const TargetShape& shape, const Constr
   std::pair<double, double> best{-INFINITY, 1};
   for (const double knee : {0.03, 0.3, 1.0, 3.0, 30.0}) {
     const LatentTargets latent(set.FirstRows(kRows), SoftWalls(shape, knee));
-    const Vector scores =
-        FitScore(latent.set, 0, constraints, /*boosted=*/false, context).log_scores;
+    const Vector scores = FitOneLayer(latent.set, constraints, context.job).log_scores;
     best = std::max(
         best, {latent.set.Mean(scores + latent.log_slopes) - std::log(latent.units.scale), knee});
   }
@@ -66,21 +67,76 @@ void ScoreWholeCells(const TrainingSet& set, FittedDensity& fitted) {
   scores.tail(scores.size() - rows.rows()).array() += rows.Mean(gains);
 }
 
-// Of the rows that lie in no point mass.
+// What a GP of the free features finds in the errors of one layer of splines, for each row. To a
+// score that would be noise, so it learns better without it.
+Vector WhatSplinesMiss(const TrainingSet& set, const MonotoneMethod& how, Job& job) {
+  constexpr Index kRows = 2000;
+  constexpr double kFarthestError = 4;  // in robust standard deviations
+  const std::vector<Index>& free = how.constraints.free;
+  Vector found = Vector::Zero(set.rows());
+  if (free.size() < 2 || how.engine != Engine::kGp || !job.CanAfford(0)) return found;
+  TrainingSet errors = set.FirstRows(kRows);
+  errors.targets -= FitOneLayer(errors, how.constraints, job).held_out;
+  errors = errors.WithFeatures(free);
+  const double farthest = kFarthestError * Sample(errors.WeightedTargets()).RobustScale();
+  errors.targets = errors.targets.cwiseMax(-farthest).cwiseMin(farthest);
+  if (errors.targets.minCoeff() == errors.targets.maxCoeff()) return found;
+
+  const TableShape size = TableShape::Of(errors);
+  const Recipe recipe = ChooseRecipe(
+      size,
+      *ChooseMethod({.task = Task::kRegress, .trees = Trees::kOff, .effort = Effort::kLow}, size));
+  const NumericTarget target(PlainShape(errors.WeightedTargets(), {-INFINITY, INFINITY}),
+                             errors.WeightedTargets());
+  const Job::Stage stage(job, "fitting", 0.1);
+  Random random(0);
+  const FittedEstimator gp = FitRegression(errors, target, {recipe, job, random});
+  const Index held = gp.report.predictions.mean.rows();
+  found.head(held) = gp.report.predictions.mean.col(0);
+  if (errors.Mean((target.y.head(held) - found.head(held)).cwiseAbs2()) > 1) return 0 * found;
+  ForBlocks(job, set.rows() - held, /*block=*/256, [&](Index first, Index count) {
+    const InputBlock block = InputBlock::Of(set.x.middleRows(held + first, count));
+    for (const MeanAndVariance& f :
+         gp.estimator->Latent(block.WithFeatures(free), Variance::kEstimated))
+      found[held + first++] = f.mean;
+  });
+  return target.shape.scale * found;
+}
+
+// Puts each target anywhere in its cell, or in its heap's zone, and standardises it. Returns what
+// takes the log density there to the row's own score.
+Vector Unround(const TargetShape& shape, const Heaps& heaps, Random random, Vector& targets) {
+  Vector gains(targets.size());
+  for (Index i = 0; double& y : targets) {
+    const auto heap = std::ranges::find(
+        heaps.all, y, [&](const Heaps::Heap& each) { return shape.masses[each.mass]; });
+    if (heap == heaps.all.end()) {
+      y = shape.Standardise(y + (shape.lattice.step * (random.Uniform() - 0.5)));
+      gains[i++] = heaps.LogKept(y) - std::log(shape.scale);
+    } else {
+      y = std::lerp(heap->zone.low, heap->zone.high, random.Uniform());
+      gains[i++] = std::log(heap->share * std::max(heap->zone.width(), 1e-300));
+    }
+  }
+  return gains;
+}
+
+// Of the rows that lie in no point mass at either end.
 FittedDensity FitMonotoneRest(TrainingSet set, const TargetShape& shape, const MonotoneMethod& how,
                               FitContext context) {
-  // A rounded value stands for any in its cell.
-  Random random(context.options().seed, /*stream=*/4);
-  for (double& y : set.targets)
-    y = shape.Standardise(y + (shape.lattice.step * (random.Uniform() - 0.5)));
+  Heaps heaps = Heaps::Of(set, shape);
+  const Vector gains =
+      Unround(shape, heaps, Random(context.options().seed, /*stream=*/4), set.targets);
   const double knee = ChooseKnee(set, shape, how.constraints, context);
   auto [latent, log_slopes, units] = LatentTargets(set, SoftWalls(shape, knee));
+  const Vector whole_targets = latent.targets;
+  latent.targets -= WhatSplinesMiss(latent, how, context.job);
   FittedScore fitted = FitScore(latent, 0, how.constraints, how.boosted, context);
   fitted.score.intercept = units.centre;
   fitted.score.scale = units.scale;
 
   const std::vector<Index>& free = how.constraints.free;
-  latent.targets = units.scale * (latent.targets - fitted.held_out);
+  latent.targets = units.scale * (whole_targets - fitted.held_out);
   TargetShape of_residuals;
   Standardise(Sample(latent.WeightedTargets()), /*robust=*/context.options().task == Task::kDensity,
               of_residuals);
@@ -88,7 +144,7 @@ FittedDensity FitMonotoneRest(TrainingSet set, const TargetShape& shape, const M
       free.empty() && how.engine == Engine::kGp
           ? FitDensity(latent, of_residuals, Engine::kBaseline, context)
           : FitDensity(latent.WithFeatures(free), of_residuals, how.engine, context);
-  log_slopes.array() -= std::log(shape.scale);
+  log_slopes += gains;
   report.held_out += log_slopes.head(report.held_out.size());
   report.log_evidence += latent.weights.dot(log_slopes);
   fitted.AddTo(free, report);
@@ -96,16 +152,17 @@ FittedDensity FitMonotoneRest(TrainingSet set, const TargetShape& shape, const M
                        std::make_shared<MonotoneDensity>(MonotoneDensity::Parts{
                            std::move(fitted.score), free, std::move(residual), knee})},
                       std::move(report)};
+  whole.model.heaps = std::move(heaps);
   ScoreWholeCells(set, whole);
   return whole;
 }
 
 // The classes are the masses in order, and then the rest. A mass below all else loses probability
-// as the target goes up, and one above gains it. One in between cannot follow a monotone feature.
+// as the target goes up, and one above gains it. Those in between are heaps, whose rows count as
+// the rest.
 FittedClassifier FitMonotoneShares(const TrainingSet& set, Index classes, bool lowest, bool highest,
                                    const MonotoneMethod& how, FitContext context) {
-  if (!lowest && !highest)
-    return FitOnFeatures(set, classes, how.constraints.free, how.engine, context);
+  if (!lowest && !highest) return FitOnFeatures(set, classes, {}, Engine::kBaseline, context);
   const auto fit_others = [&](const TrainingSet& others, Index count) {
     return FitMonotoneShares(others, count, false, lowest && highest, how, context);
   };
@@ -122,7 +179,12 @@ FittedDensity FitMonotoneDensity(const TrainingSet& set, const TargetShape& shap
                                  const MonotoneMethod& how, FitContext context) {
   if (shape.masses.empty()) return FitMonotoneRest(set, shape, how, context);
   const Index masses = std::ssize(shape.masses);
-  const Eigen::VectorXi labels = AssignToMasses(set, shape.masses).labels;
+  const bool lowest = shape.masses.front() <= shape.fences.low;
+  const bool highest = shape.masses.back() >= shape.fences.high;
+  const Eigen::VectorXi labels = AssignToMasses(set, shape.masses).labels.unaryExpr([&](int label) {
+    return (lowest && label == 0) || (highest && label == masses - 1) ? label
+                                                                      : static_cast<int>(masses);
+  });
   std::vector<Index> rest = Iota(set.rows());
   std::erase_if(rest, [&](Index i) { return labels[i] < masses; });
   if (rest.empty() || set.targets(rest).minCoeff() == set.targets(rest).maxCoeff())
@@ -130,18 +192,7 @@ FittedDensity FitMonotoneDensity(const TrainingSet& set, const TargetShape& shap
 
   TrainingSet labelled = set;
   labelled.targets = labels.cast<double>();
-  const bool lowest = shape.masses.front() <= shape.fences.low;
-  const bool highest = shape.masses.back() >= shape.fences.high;
-  // The shares are asked with all the features, so even those without a direction need a score.
-  MonotoneMethod level = how;
-  std::ranges::fill(level.constraints.directions, 0);
-  const auto fit_others = [&](const TrainingSet& others, Index count) {
-    return FitMonotoneShares(others, count, false, false, how, context);
-  };
-  FittedClassifier shares =
-      lowest || highest
-          ? FitMonotoneShares(labelled, masses + 1, lowest, highest, how, context)
-          : FitMonotoneClassifier(labelled, masses + 1, masses, level, fit_others, context);
+  FittedClassifier shares = FitMonotoneShares(labelled, masses + 1, lowest, highest, how, context);
   FittedDensity fitted = FitMonotoneRest(set.WithRows(rest), shape, how, context);
   fitted.report.Include(shares.report, "masses.", 1);
   fitted.report.log_evidence += shares.report.log_evidence;

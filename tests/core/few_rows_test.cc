@@ -112,5 +112,42 @@ TEST(SmallTables, TwoDozenRowsShowAStrongSlope) {
   EXPECT_GT(claim, loss - 0.1);
 }
 
+TEST(SmallTables, TwoBranchesThatMeetOrCrossAreFound) {
+  for (const double gap : {0.0, 1.0}) {
+    const auto observe = [&](size_t /*row*/, Random& random) -> Observation {
+      const double x = messy::Uniform(-1, 1, random);
+      const double branch = gap + x;
+      const double y = (random.Uniform() < 0.5 ? branch : -branch) + (0.1 * random.Normal());
+      const auto density = [&](double mean) {
+        return std::exp(-50 * (y - mean) * (y - mean)) * 3.989;
+      };
+      return {{{"x", x}, {"idle", random.Normal()}},
+              {y, -std::log((density(branch) + density(-branch)) / 2)}};
+    };
+    const Sample fresh = Tabulate(1000, 100, observe);
+    for (uint64_t seed = 1; seed <= 3; ++seed) {
+      EXPECT_THAT(
+          messy::Faults(FitY(Tabulate(70, seed, observe).columns), fresh.columns,
+                        {.loss = fresh.true_loss + 0.3, .optimism = 0.35, .coverage_error = 0.1}),
+          testing::IsEmpty())
+          << gap << " " << seed;
+    }
+  }
+}
+
+TEST(SmallTables, FiftyCountsGetAboutTheSameModelWithAnySeed) {
+  const auto observe = [](size_t /*row*/, Random& random) -> Observation {
+    const double x = random.Normal();
+    return {{{"x", x}, {"idle", random.Normal()}}, messy::Poisson(std::exp(2 + (x / 2)), random)};
+  };
+  const Sample fresh = Tabulate(500, 100, observe);
+  for (uint64_t table = 1; table <= 6; ++table) {
+    const auto loss = [&](uint64_t seed) {
+      return Loss(FitY(Tabulate(50, table, observe).columns, {.seed = seed}), fresh.columns);
+    };
+    EXPECT_NEAR(loss(1), loss(2), 0.05) << table;
+  }
+}
+
 }  // namespace
 }  // namespace gpserve

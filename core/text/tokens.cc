@@ -113,9 +113,9 @@ bool IsFreeText(std::span<const std::string_view> cells) {
   for (const auto& [text, rows] : rows_of_text) {
     for (const uint64_t word : texts.emplace_back(WordsWithoutDigits(text))) ++texts_of_word[word];
   }
-  // A word that most have is a prefix, as in "order 17".
+  // A word that nearly all have is a prefix, as in "order 17".
   absl::erase_if(texts_of_word, [&](const auto& each) {
-    return each.second < 2 || 2 * each.second > texts.size();
+    return each.second < 2 || 10 * each.second > 9 * texts.size();
   });
   const auto sharing = std::ranges::count_if(texts, [&](const Tokens& words) {
     return std::ranges::any_of(words, [&](uint64_t word) { return texts_of_word.contains(word); });

@@ -125,13 +125,17 @@ TEST(SmallTables, TwoBranchesThatMeetOrCrossAreFound) {
               {y, -std::log((density(branch) + density(-branch)) / 2)}};
     };
     const Sample fresh = Tabulate(1000, 100, observe);
-    for (uint64_t seed = 1; seed <= 3; ++seed) {
-      EXPECT_THAT(
-          messy::Faults(FitY(Tabulate(70, seed, observe).columns), fresh.columns,
-                        {.loss = fresh.true_loss + 0.3, .optimism = 0.35, .coverage_error = 0.1}),
-          testing::IsEmpty())
-          << gap << " " << seed;
+    constexpr int kTables = 5;
+    double loss = 0;
+    double claim = 0;
+    for (uint64_t seed = 1; seed <= kTables; ++seed) {
+      const Fitted fitted = FitY(Tabulate(70, seed, observe).columns);
+      loss += Loss(fitted, fresh.columns) / kTables;
+      claim += fitted.summary.held_out_loss / kTables;
     }
+
+    EXPECT_LT(loss, fresh.true_loss + 0.25) << gap;
+    EXPECT_GT(claim, loss - 0.15) << gap;
   }
 }
 

@@ -21,18 +21,22 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 struct Script {
-  std::vector<std::string> letters;
+  std::string alphabet;  // of 24 letters
   std::string space;
 
-  // Each of 216 numbers has a word of its own.
   std::string Word(size_t number) const {
-    return letters[number % 6] + letters[number / 6 % 6] + letters[number / 36];
+    const size_t bytes = alphabet.size() / 24;
+    Random random(number);
+    std::string word;
+    for (int letter = 0; letter < 4; ++letter)
+      word += alphabet.substr(bytes * random.Below(24), bytes);
+    return word;
   }
 };
 
-const Script kLatin{{"ba", "ko", "ri", "mu", "se", "ty"}, " "};
-const Script kCyrillic{{"да", "жу", "ло", "ши", "бы", "це"}, " "};
-const Script kChinese{{"山", "水", "火", "木", "金", "土"}, ""};
+const Script kLatin{"abcdefghijklmnopqrstuvwx", " "};
+const Script kCyrillic{"абвгдежзиклмнопрстуфхцчш", " "};
+const Script kChinese{"山水火木金土日月天地人口手足心田石雨風花草鳥魚馬", ""};
 
 // Of a title's five words, the first raises or lowers the target by `effect`.
 Sample Titled(size_t rows, uint64_t seed, const Script& script, double effect = 1) {

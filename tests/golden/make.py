@@ -160,6 +160,22 @@ def monotone(rows=150):
     }
 
 
+def accurate(rows=300):
+    """Text, a projection, and two branches."""
+    random = np.random.default_rng(9)
+    x, noise = random.normal(size=(2, rows))
+    hour, words = random.uniform(0, 24, rows), random.choice(list("abcdefghij"), (rows, 3))
+    titles, has_a = [" ".join(row) for row in words], (words == "a").any(axis=1)
+    small = {"anchors": 4}
+    stripes = np.digitize(x + hour / 7, [1, 2.5]) % 2
+    crossing = np.where(hour > 12, x, -x) + noise / 10
+    return {
+        "text": (table(x=x, kind=titles, y=x + has_a + noise / 4), {"text": ["kind"], **small}),
+        "projected": (table(x=x, hour=hour, y=1.0 * stripes), {"effort": "EFFORT_HIGH"}),
+        "branches": (table(x=x[:60], y=crossing[:60]), {}),
+    }
+
+
 def kinds():
     random, rows = np.random.default_rng(0), 40
     x, noise = random.normal(size=(2, rows))
@@ -200,6 +216,7 @@ def kinds():
         **stacked(),
         **forecasts(),
         **monotone(),
+        **accurate(),
     }
 
 

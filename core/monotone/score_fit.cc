@@ -31,7 +31,7 @@ void TrySecondLayer(const TrainingSet& set, std::vector<int> directions, Job& jo
     wide = wide.WithOneMore(fitted.indices.col(k) / sds[k]);
     directions.push_back(1);
   }
-  FittedScore second = FitSplines(wide, 0, directions, job);
+  FittedScore second = FitSplines(wide, 0, SplineDesign::Of(wide, directions), job);
   if (!Gain(ScoredRows::Of(set), second.log_scores, fitted.log_scores).Exceeds(0)) return;
   fitted.score.second = {fitted.index_weights * sds.cwiseInverse().asDiagonal(),
                          std::move(second.score.basis), std::move(second.score.weights)};
@@ -91,7 +91,7 @@ FittedScore FitScore(const TrainingSet& set, Index classes, const Constraints& c
                      bool boosted, FitContext context) {
   const TrainingSet seen = ForScore(set, constraints);
   const std::vector<int>& directions = constraints.directions;
-  FittedScore fitted = FitSplines(seen, classes, directions, context.job);
+  FittedScore fitted = FitSplines(seen, classes, SplineDesign::Of(seen, directions), context.job);
   // Labels say too little to gain by it.
   if (classes == 0) TrySecondLayer(seen, directions, context.job, fitted);
   if (boosted) BlendWithTrees(seen, classes, directions, context, fitted);
@@ -99,7 +99,8 @@ FittedScore FitScore(const TrainingSet& set, Index classes, const Constraints& c
 }
 
 FittedScore FitOneLayer(const TrainingSet& set, const Constraints& constraints, Job& job) {
-  return FitSplines(ForScore(set, constraints), 0, constraints.directions, job);
+  const TrainingSet seen = ForScore(set, constraints);
+  return FitSplines(seen, 0, SplineDesign::Of(seen, constraints.directions), job);
 }
 
 void WarnOfContradictions(const Constraints& constraints, Job& job, Prepared& prepared) {
@@ -111,13 +112,15 @@ void WarnOfContradictions(const Constraints& constraints, Job& job, Prepared& pr
       classes == 0
           ? NormalScoresOf(set.targets)
           : Vector((set.targets.array() == static_cast<double>(constraints.label)).cast<double>());
-  const Vector constrained = FitSplines(set, classes, constraints.directions, job).log_scores;
+  // Each fit has the same basis, so only the signs can make a difference.
+  const SplineDesign design =
+      SplineDesign::Of(set, constraints.directions, /*with_products=*/false);
+  const Vector constrained = FitSplines(set, classes, design, job).log_scores;
   for (const Index j : constraints.bound) {
-    std::vector<int> released = constraints.directions;
-    const int direction = std::exchange(released[static_cast<size_t>(j)], 0);
+    const int direction = constraints.directions[static_cast<size_t>(j)];
     if (direction == 0 || !job.CanAfford(0)) continue;
-    const Gain gain(ScoredRows::Of(set), FitSplines(set, classes, released, job).log_scores,
-                    constrained);
+    const Gain gain(ScoredRows::Of(set),
+                    FitSplines(set, classes, design.Releasing(j), job).log_scores, constrained);
     if (gain.Exceeds(kPlainErrors) && gain.mean > kPlainGain)
       prepared.summary.warnings.push_back("held-out rows contradict that the effect of " +
                                           Quoted(prepared.NameOfFeature(j)) + " only goes " +

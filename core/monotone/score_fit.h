@@ -1,9 +1,10 @@
 #pragma once
 
-#include <span>
+#include <vector>
 
 #include "core/monotone/constraints.h"
 #include "core/monotone/monotone_score.h"
+#include "core/monotone/spline_design.h"
 #include "core/recipe/recipe.h"
 #include "core/train/report.h"
 
@@ -27,8 +28,7 @@ struct FittedScore {
 };
 
 // The most probable splines whose weights have the right signs. It is in spline_fit.cc.
-FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const int> directions,
-                       Job& job);
+FittedScore FitSplines(const TrainingSet& set, Index classes, SplineDesign design, Job& job);
 
 // One or two layers of those, of the features that a score may use. If `boosted`, they are blended
 // with trees.

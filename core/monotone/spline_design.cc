@@ -22,8 +22,7 @@ constexpr double kBendLength = 1.5;  // over which a slope changes, in standard 
 constexpr double kInterceptVariance = 1e4;
 
 // The monotone features, and then the others by their correlation with the targets.
-std::vector<Index> SplineFeatures(const TrainingSet& set, const Vector& targets,
-                                  std::span<const int> directions) {
+std::vector<Index> SplineFeatures(const TrainingSet& set, std::span<const int> directions) {
   const Features x = set.First(kRowsForKnots);
   std::vector<std::pair<double, Index>> ranked;
   size_t most = kMostFreeSplines;
@@ -32,7 +31,7 @@ std::vector<Index> SplineFeatures(const TrainingSet& set, const Vector& targets,
     const Vector centred = x.col(j).cast<double>().array() - x.col(j).cast<double>().mean();
     const bool monotone = directions[static_cast<size_t>(j)] != 0;
     ranked.emplace_back(
-        monotone ? -INFINITY : -std::abs(centred.normalized().dot(targets.head(x.rows()))), j);
+        monotone ? -INFINITY : -std::abs(centred.normalized().dot(set.targets.head(x.rows()))), j);
     most += monotone ? 1 : 0;
   }
   std::ranges::sort(ranked);
@@ -178,9 +177,9 @@ void AddAllProducts(const TrainingSet& set, const std::vector<Index>& features,
 
 }  // namespace
 
-SplineDesign SplineDesign::Of(const TrainingSet& set, const Vector& targets,
-                              std::span<const int> directions) {
-  const std::vector<Index> features = SplineFeatures(set, targets, directions);
+SplineDesign SplineDesign::Of(const TrainingSet& set, std::span<const int> directions,
+                              bool with_products) {
+  const std::vector<Index> features = SplineFeatures(set, directions);
   const size_t segments =
       std::clamp<size_t>(std::min(static_cast<size_t>(std::sqrt(set.rows()) / 2),
                                   kMostSegments / (features.size() + 1)),
@@ -188,8 +187,17 @@ SplineDesign SplineDesign::Of(const TrainingSet& set, const Vector& targets,
   SplineDesign design;
   for (const Index j : features)
     AddSpline(j, Knots(set, j, segments), directions[static_cast<size_t>(j)], design);
-  AddAllProducts(set, features, directions, design);
+  if (with_products) AddAllProducts(set, features, directions, design);
   return design;
+}
+
+SplineDesign SplineDesign::Releasing(Index feature) const {
+  SplineDesign released = *this;
+  for (const Component& each : components) {
+    if (each.feature == feature)
+      std::fill_n(released.signs.begin() + each.first, each.shape.rows(), 0);
+  }
+  return released;
 }
 
 Matrix SplineDesign::PriorPrecision() const {

@@ -24,8 +24,11 @@ struct SplineDesign {
   };
 
   // A constant feature gets nothing.
-  static SplineDesign Of(const TrainingSet& set, const Vector& targets,
-                         std::span<const int> directions);
+  static SplineDesign Of(const TrainingSet& set, std::span<const int> directions,
+                         bool with_products = true);
+
+  // The same, but that this feature's spline may have any slope. There must be no products.
+  SplineDesign Releasing(Index feature) const;
 
   Matrix PriorPrecision() const;
 

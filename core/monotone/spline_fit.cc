@@ -137,10 +137,8 @@ Vector RelevanceOfSplines(const SplineDesign& design, const Matrix& gram, const 
 
 }  // namespace
 
-FittedScore FitSplines(const TrainingSet& set, Index classes, std::span<const int> directions,
-                       Job& job) {
+FittedScore FitSplines(const TrainingSet& set, Index classes, SplineDesign design, Job& job) {
   const TrainingSet rows = set.FirstRows(kSplineRows);
-  SplineDesign design = SplineDesign::Of(rows, rows.targets, directions);
   const Matrix values = design.basis.At(rows.x);
   WorkingResponses working(rows, classes);
   SharedEffects shared(set);

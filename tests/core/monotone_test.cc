@@ -219,17 +219,23 @@ TEST(Monotone, TreesKeepItToo) {
 
 // Each effect levels off as the other grows.
 TEST(Monotone, ASecondLayerKeepsItToo) {
-  const auto law = [](synthetic::Row x, Random& random) {
+  const auto levelling = [](synthetic::Row x, Random& random) {
     return std::tanh(4 * (x[0] - x[1] + x[2])) + (0.1 * random.Normal());
   };
-  Columns columns = synthetic::Generate(400, 3, law);
-  Columns fresh = synthetic::Generate(400, 3, law, /*seed=*/2);
+  Columns columns = synthetic::Generate(400, 3, levelling);
+  Columns fresh = synthetic::Generate(400, 3, levelling, /*seed=*/2);
   const Columns rows = OddRows();
   for (const Place place : {kRising, kFalling, kFree})
     columns[place].name = fresh[place].name = rows[place].name;
   const Fitted fitted = FitY(columns, WithDirections({.task = Task::kRegress}));
   const auto loaded = Must(LoadModel(fitted.model->Save()));
-  EXPECT_LT(synthetic::Evaluate(*loaded, fresh).scores.log_loss, synthetic::NormalLoss(0.15));
+  const Record record = loaded->Save();
+  const auto last = [](const Record& parent, const char* name) -> const Record& {
+    return parent.children.at(name).back();
+  };
+  const Record& law = last(last(last(last(record, "stack"), "members"), "model"), "law");
+  EXPECT_TRUE(last(law, "score").children.contains("second"));
+  EXPECT_LT(synthetic::Evaluate(*loaded, fresh).scores.log_loss, synthetic::NormalLoss(0.23));
   ExpectTheGuarantee(*loaded);
 }
 

@@ -176,6 +176,9 @@ StackRecipe ForStack(const Case& c) {
   // A few labels can prove nothing, and then the priors keep a classifier from doing much harm.
   if (stack.baseline_competes && c.shape.classes > 0)
     stack.like_training.least_errors -= 30 / c.shape.weight;
+  // So few rows would choose between a density's members by luck, so they are averaged.
+  if (stack.baseline_competes && !c.plain && c.shape.classes == 0 && c.shape.weight < 100)
+    stack.like_training.prior_share = 0.3;
   stack.new_groups.least_errors = 1;
   if (o.task != Task::kDensity) stack.widenings = {1};
   // A regression is one function plus noise. Under an exposure, counts and rates have no common
@@ -220,7 +223,10 @@ ExpertsRecipe ForExperts(const Case& c) {
           .least_gap = 0.5,
           .gap_for_a_few = 100,
           .crowd = 0.06,
-          .least_gain = 0.01};
+          // More rows show a logistic GP the branches, and more features would find some by chance.
+          .branches = c.shape.rows <= 400 && c.shape.features <= 16,
+          // The two have different knots, so their mixture takes longer to serve.
+          .weighing = {.gain_to_keep = 0.01, .nats_to_keep = 2, .even_share = 0.2}};
 }
 
 // Gives up the finest detail.

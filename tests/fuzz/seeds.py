@@ -16,7 +16,7 @@ def calls(models):
     options = {"ignore": ["z"], "anchors": 4, "lower_bound": -9, "length_scale": 1, "amplitude": 1}
     yield "Fit", pb.FitRequest(name="a", target="y", table=signs(6), request_id="r")
     yield "Fit", pb.FitRequest(name="b", target="y", table=line(6), options=options)
-    options = {"monotone": {"x": pb.DIRECTION_UP}}
+    options = {"monotone": {"x": 1}}  # DIRECTION_UP
     yield "Fit", pb.FitRequest(name="g", target="y", table=signs(6), options=options)
     yield "Fit", pb.FitRequest(name="h", target="y", table=line(6), options=options)
     head = pb.FitStreamRequest(fit={"name": "c", "target": "y"}, chunk=signs(4))

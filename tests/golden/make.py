@@ -8,7 +8,7 @@ import json
 import tempfile
 
 import numpy as np
-from support import Server, pb, table
+from support import Server, table
 from support.cases import export, fit
 
 from golden.questions import FOLDER, ask
@@ -153,7 +153,7 @@ def monotone(rows=150):
     signal = 2.0 * (x > 0) * (hour > 9) + x / 3 + noise / 4
     level = np.array(["low", "middle", "high"])[np.digitize(signal, [0, 1])].tolist()
     piled = np.where(np.abs(signal - 2.3) < 0.15, 2.3, np.maximum(signal, 0))
-    up = {"monotone": {"x": pb.DIRECTION_UP}, "anchors": 4}
+    up = {"monotone": {"x": 1}, "effort": "EFFORT_LOW"}  # DIRECTION_UP
     return {
         "monotone-classes": (table(x=x, hour=hour, y=level), {"monotone_label": "high", **up}),
         "monotone-density": (table(x=x, hour=hour, y=piled), up),

@@ -160,18 +160,18 @@ def monotone(rows=150):
     }
 
 
-def accurate(rows=300):
+def accurate(rows=500):
     """Text, a projection, and two branches."""
     random = np.random.default_rng(9)
     x, noise = random.normal(size=(2, rows))
     hour, words = random.uniform(0, 24, rows), random.choice(list("abcdefghij"), (rows, 3))
     titles, has_a = [" ".join(row) for row in words], (words == "a").any(axis=1)
     small = {"anchors": 4}
-    stripes = np.digitize(x + hour / 7, [1, 2.5]) % 2
+    oblique = 1.0 * (x + hour / 7 > 1.7)
     crossing = np.where(hour > 12, x, -x) + noise / 10
     return {
         "text": (table(x=x, kind=titles, y=x + has_a + noise / 4), {"text": ["kind"], **small}),
-        "projected": (table(x=x, hour=hour, y=1.0 * stripes), {"effort": "EFFORT_HIGH"}),
+        "projected": (table(x=x, hour=hour, y=oblique), small),
         "branches": (table(x=x[:60], y=crossing[:60]), {}),
     }
 

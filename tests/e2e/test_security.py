@@ -40,6 +40,7 @@ def outcomes(api):
             "ReadFile",
             "EvaluateStream",
             "Compare",
+            "Total",
             "Drift",
             "Report",
             "Update",

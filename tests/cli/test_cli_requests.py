@@ -16,7 +16,7 @@ EVERY_FIT_FLAG = """--task density --ignore a --ignore b --categorical c --perio
     --inputs cdf --link logit --family latent --form direct --base normal --base-location -1
     --base-scale 4 --tails monotone --mean linear --trees off --count n --request-id once
     --periodic h=168 --time t --group g --exposure e --censored k --updatable
-    --bad-rows skip --text d --effort low --monotone a=up --monotone-label yes""".split()
+    --bad-rows skip --text c --effort low --monotone a=up --monotone-label yes""".split()
 
 
 def test_every_fit_option_has_a_flag(recorder):

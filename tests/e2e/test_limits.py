@@ -29,7 +29,9 @@ def over_limit(*words):
 
 def test_the_manual_states_each_of_cores_limits():
     limits = re.findall(r"= ([\d']+);", (ROOT / "core/api/limits.h").read_text())
-    stated = re.findall(r"\d(?:[\d,]*\d)?", (ROOT / "docs/api.md").read_text().split("## Limits")[1])
+    stated = re.findall(
+        r"\d(?:[\d,]*\d)?", (ROOT / "docs/api.md").read_text().split("## Limits")[1]
+    )
     assert len(limits) > 10
     assert {limit.replace("'", ",") for limit in limits} <= set(stated)
 

@@ -46,7 +46,8 @@ class Fitting(Catalog):
         and is sampled if it has more than `max_rows`.
         """
         notation = take_notation(options)
-        targets = list(map(cells.label, target if pd.api.types.is_list_like(target) else [target]))
+        named: Any = target if pd.api.types.is_list_like(target) else [target]
+        targets = list(map(cells.label, named))
         request = pb.FitRequest(
             name=name,
             # A server that predates `targets` still knows `target`.

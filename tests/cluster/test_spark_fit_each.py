@@ -48,6 +48,13 @@ def test_several_keys_of_awkward_names_and_types(spark):
     assert fit_each(frame.limit(0), "Model", "y.1").collect() == []
 
 
+def test_a_model_of_several_targets_for_each_key(spark, client, sales):
+    frame = spark.createDataFrame(pa.table(sales))
+    fits = fit_each(frame, "colour", ["sold", "size"], publish=client).collect()
+    assert [row.error for row in fits] == [None] * 3
+    assert [each.target for each in client.describe("model-red").targets] == ["sold", "size"]
+
+
 def test_names_are_valid_and_never_shared():
     keys = [[None], ["None"], [""], ["a/b"], ["a_b"], ["é"], ["è"], ["x" * 99], ["x" * 98]]
     keys += [["a-b", "c"], ["a", "b-c"], [-1], [1]]
@@ -63,6 +70,8 @@ def test_names_are_valid_and_never_shared():
         ({"by": []}, "one column or more"),
         ({"by": "sold"}, "not the target"),
         ({"target": "bought"}, "no column named 'bought'"),
+        ({"target": ["sold", "bought"]}, "no column named 'bought'"),
+        ({"target": []}, "one column or more"),
         ({"name": "my shop"}, "name must be"),
         ({"kernal": "se"}, "not an option"),
     ],

@@ -13,7 +13,13 @@ from pyspark.sql import functions
 
 import gpserve
 from gpserve.sklearn import Classifier, Density
-from gpserve.spark import transform
+from gpserve.spark import scoring, transform
+
+
+@pytest.fixture(autouse=True)
+def small_calls(monkeypatch):
+    """So that a partition of these small tables takes several."""
+    monkeypatch.setattr(scoring, "CELLS_IN_A_CALL", 500)
 
 
 def assert_answers(scored, expected):
@@ -80,6 +86,38 @@ def test_dates_point_masses_and_a_model_without_predictors(spark, client, sales)
     assert "mass_15" in transform(frame, "masses").columns
 
 
+def test_a_model_of_several_targets(spark, client, sales):
+    info = client.fit("m", sales, ["sold", "size"])
+    frame = spark.createDataFrame(pa.table(sales))
+    for keywords in {}, {"given": "size"}, {"event": "sold > 15"}:
+        assert_answers(transform(frame, info, **keywords), client.density(info, sales, **keywords))
+    rows = sales[["price", "colour"]]
+    assert_answers(transform(frame.drop("sold", "size"), info), client.density(info, rows))
+
+
+@pytest.mark.parametrize(("classes", "kind"), [("12", "bigint"), (["False", "True"], "boolean")])
+def test_a_label_has_one_type_whatever_the_targets_cells(spark, client, sales, classes, kind):
+    table = sales[["price", "sold"]].assign(grade=np.where(sales.sold > 16, *classes))
+    client.fit("m", table, ["sold", "grade"], categorical=["grade"])
+    table.loc[:119, "grade"] = None
+    frame = spark.createDataFrame(pa.table(table))
+    told, untold = (transform(each, "m", samples=1) for each in (frame, frame.drop("grade")))
+    assert {dict(told.dtypes)[name] for name in ("grade_label", "grade_sample_1")} == {kind}
+    assert told.toArrow()["grade_label"] == untold.toArrow()["grade_label"]
+
+
+def test_a_column_of_free_text(spark, client, sales):
+    notes = [
+        f"order {row} was {size} and came by né post" for row, size in enumerate(sales["size"])
+    ]
+    table = sales[["sold"]].assign(note=notes)
+    info = client.fit("m", table, "sold", text=["note"])
+    table.loc[:119, "note"] = None  # a whole partition
+    scored = transform(spark.createDataFrame(pa.table(table)), info)
+    assert_answers(scored, client.density(info, table))
+    assert scored.select("mean").distinct().count() > 2
+
+
 def test_empty_partitions_and_frames(spark, client, sales):
     client.fit("m", sales[["price", "size"]], "size")
     frame = spark.range(0, 8, 1, 4).withColumnRenamed("id", "price")
@@ -113,6 +151,15 @@ def test_faults_show_before_any_job(spark, client, sales):
         transform(frame, "absent")
     with pytest.raises(TypeError, match="model must be"):
         transform(frame, None)
+
+
+def test_batches_are_joined_up_to_a_size():
+    def lengths(cell, most_rows):
+        batches = (pa.array([cell] * 2) for _ in range(5))
+        return [len(each) for each in scoring._gathered(batches, ["x"], most_rows)]
+
+    assert lengths(1.5, most_rows=4) == [4, 4, 2]
+    assert lengths("x" * (scoring.BYTES_IN_A_CALL // 5), most_rows=100) == [6, 4]
 
 
 def test_samples_differ_between_batches_and_repeat_with_the_seed(spark, sales):

@@ -39,7 +39,7 @@ LONGEST_NAME = 64
 def fit_each(
     frame: DataFrame,
     by: str | Sequence[str],
-    target: str,
+    target: str | Sequence[str],
     *,
     name: str = "model",
     publish: Client | None = None,
@@ -50,14 +50,14 @@ def fit_each(
     A row has the key, and the model's file or else the `error`. `publish` is a client that stores
     each model as NAME-KEY. Other keywords are those of Client.fit.
     """
-    keys = [by] if isinstance(by, str) else list(by)
-    _check(frame.columns, keys, target, name, dict(options))
+    keys, targets = ([each] if isinstance(each, str) else list(each) for each in (by, target))
+    _check(frame.columns, keys, targets, name, dict(options))
     if publish is not None and not isinstance(publish, Client):
         raise TypeError(f"publish must be a gpserve.Client, not {type(publish).__name__}")
     if publish:
         publish.models()  # A server out of reach should show before the work.
 
-    fits = _fits(frame, keys, target, name, options).persist()
+    fits = _fits(frame, keys, targets, name, options).persist()
     total, failed = fits.select(functions.count("*"), functions.count("error")).collect()[0]
     if publish:
         stored = list(_publish(fits, publish))
@@ -81,16 +81,20 @@ def model_name(stem: str, key: Sequence[Any]) -> str:
 
 
 def _check(
-    columns: list[str], keys: list[str], target: str, stem: str, options: dict[str, Any]
+    columns: list[str], keys: list[str], targets: list[str], stem: str, options: dict[str, Any]
 ) -> None:
     """What would fail for every key is an error at once."""
-    if not keys or len({*keys, target}) <= len(keys):
+    if not keys or len(set(keys)) < len(keys) or set(keys) & set(targets):
         raise ValueError("`by` must name one column or more, each once, and not the target")
     for key in keys:
         if columns.count(key) != 1:
             raise errors.invalid_column(key, f"the frame needs exactly one column named {key!r}")
-    if not Rows.empty(columns).named(target):
-        raise errors.invalid_column(target, f"the frame has no column named {target!r}")
+    if not targets:
+        raise ValueError("`target` must name one column or more")
+    others = Rows.empty(each for each in columns if each not in keys)
+    for target in targets:
+        if not others.named(target):
+            raise errors.invalid_column(target, f"the frame has no column named {target!r}")
     if not STEM.fullmatch(stem):
         raise ValueError(
             "name must be up to 40 letters, digits, '_', '-' and '.', and start with a letter or "
@@ -101,7 +105,7 @@ def _check(
 
 
 def _fits(
-    frame: DataFrame, keys: list[str], target: str, stem: str, options: dict[str, Any]
+    frame: DataFrame, keys: list[str], targets: list[str], stem: str, options: dict[str, Any]
 ) -> DataFrame:
     names = frame.columns
     # A shuffle mixes the rows, and a fit may take their order for time.
@@ -115,7 +119,7 @@ def _fits(
     def fit(table: pa.Table) -> pa.Table:
         key = table.select(by).slice(0, 1).rename_columns(labels)
         rows = table.sort_by("order").drop_columns("order").rename_columns(names).drop_columns(keys)
-        outcome = _fit(scratch, rows, target, options)
+        outcome = _fit(scratch, rows, targets, options)
         outcome["name"] = model_name(stem, [each[0].as_py() for each in key.columns])
         found = pa.Table.from_pylist([outcome], OUTCOME)
         return pa.table(key.columns + found.columns, names=labels + OUTCOME.names)
@@ -128,11 +132,13 @@ def _fits(
     return travelling.groupBy(*by).applyInArrow(fit, schema)
 
 
-def _fit(scratch: str, rows: pa.Table, target: str, options: dict[str, Any]) -> dict[str, Any]:
+def _fit(
+    scratch: str, rows: pa.Table, targets: list[str], options: dict[str, Any]
+) -> dict[str, Any]:
     with engine.local() as local, warnings.catch_warnings():
         warnings.simplefilter("ignore", errors.FitWarning)  # They have a column.
         try:
-            info = local.fit(scratch, to_pandas(rows), target, progress=False, **options)
+            info = local.fit(scratch, to_pandas(rows), targets, progress=False, **options)
             file = local.export(info)
             local.delete(info)
         except Exception as error:  # Whatever it is, the other keys go on.

@@ -21,6 +21,11 @@ from ..rows import Rows
 from ..v1 import gpserve_pb2 as pb
 from .frames import column, to_pandas
 
+# pandas costs a call as much as some thousands of rows do, so Spark's batches are joined, up to
+# so many cells of question and answer, or so many bytes of question.
+CELLS_IN_A_CALL = 1_000_000
+BYTES_IN_A_CALL = 8_000_000
+
 
 def transform(
     frame: DataFrame, model: Any, client: Client | None = None, *, prefix: str = "", **keywords: Any
@@ -42,24 +47,22 @@ def transform(
     schema = from_arrow_schema(fields, prefer_timestamp_ntz=True)
     _refuse_clashes(frame.columns, schema.names)
     struct = pa.struct(to_arrow_schema(schema))
+    most_rows = CELLS_IN_A_CALL // (len(inputs) + len(struct))
 
-    def score(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
+    def score(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
         with engine.local() as local:
             info = _loaded(local, name, file)
             earlier_rows = 0
-            for batch in batches:
-                rows = to_pandas(pa.RecordBatch.from_struct_array(batch))
-                answer = _answer(local, info, rows, _placed(keywords, earlier_rows)).add_prefix(
-                    prefix
-                )
-                earlier_rows += len(batch)
-                arrays = [pa.array(answer[each.name], each.type) for each in struct]
-                yield pa.StructArray.from_arrays(arrays, fields=list(struct))
+            for table in _gathered(batches, inputs, most_rows):
+                answer = _answer(local, info, to_pandas(table), _placed(keywords, earlier_rows))
+                earlier_rows += len(table)
+                yield from _structs(answer, struct)
 
     # Were it deterministic, Spark would run it again for each filter on an answer.
     scorer = functions.arrow_udf(score, schema).asNondeterministic()
     answers = f"answers_{uuid.uuid4().hex}"
-    scored = frame.select("*", scorer(functions.struct(*map(column, inputs))).alias(answers))
+    arguments = [column(each) for each in inputs] or [functions.lit(0)]  # Spark needs one.
+    scored = frame.select("*", scorer(*arguments).alias(answers))
     return scored.select("*", f"{answers}.*").drop(answers)
 
 
@@ -92,6 +95,28 @@ def _inputs(info: pb.ModelInfo, names: list[str]) -> list[str]:
     if not info.classes:
         question.include_target(needed=False)
     return list(question.tables.columns)
+
+
+def _gathered(batches: Iterator[Any], names: list[str], most_rows: int) -> Iterator[pa.Table]:
+    """Spark gives a tuple of arrays, but a single column as it is."""
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
+    for batch in batches:
+        arrays = list(batch) if isinstance(batch, tuple) else [batch]
+        held.append(pa.record_batch(arrays, names or ["unused"]))
+        rows, size = rows + len(held[-1]), size + held[-1].nbytes
+        if rows >= most_rows or size >= BYTES_IN_A_CALL:
+            yield pa.Table.from_batches(held)
+            held, rows, size = [], 0, 0
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def _structs(answer: pd.DataFrame, struct: pa.StructType) -> list[pa.Array]:
+    """A label comes as a string if the rows have its target as strings, so it needs the cast."""
+    columns = [pa.array(values) for _, values in answer.items()]
+    table = pa.table(columns, [each.name for each in struct]).cast(pa.schema(struct))
+    return [batch.to_struct_array() for batch in table.to_batches()]
 
 
 def _answer(

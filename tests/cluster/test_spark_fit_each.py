@@ -7,8 +7,10 @@ import pyarrow as pa
 import pytest
 
 import gpserve
-from gpserve.spark import fit_each
+from gpserve.spark import fit_each, transform
 from gpserve.spark.fitting import model_name
+
+LARGE_TYPES = "spark.sql.execution.arrow.useLargeVarTypes"
 
 
 def shops(spark, sales, keys):
@@ -46,6 +48,27 @@ def test_several_keys_of_awkward_names_and_types(spark):
     assert found == [(datetime.date(2024, 1, day), "1.50", 40, None) for day in (1, 2)]
     assert fits.rdd.getNumPartitions() == 4, "Spark must not merge small keys into one task"
     assert fit_each(frame.limit(0), "Model", "y.1").collect() == []
+
+
+def test_a_key_is_any_time_or_date(spark):
+    frame = spark.range(60).selectExpr(
+        "if(id < 30, timestamp'2024-01-01 00:00:00Z', timestamp'9999-12-31 23:59:59Z') moment",
+        "if(id < 30, date'2024-01-01', date'+10000-01-01') as day",
+        "sin(id) as y",
+    )
+    fits = fit_each(frame, ["moment", "day"], "y")
+    assert fits.where("rows = 30").select("name").distinct().count() == 2
+    assert fits.select("moment", "day").subtract(frame.drop("y")).count() == 0
+
+
+def test_a_session_with_arrows_large_types(spark, sales):
+    spark.conf.set(LARGE_TYPES, "true")
+    try:
+        frame = spark.createDataFrame(pa.table(sales))
+        model = fit_each(frame, "colour", "size").first().model
+        assert {row.label for row in transform(frame, model).collect()} == {"large", "small"}
+    finally:
+        spark.conf.unset(LARGE_TYPES)
 
 
 def test_a_model_of_several_targets_for_each_key(spark, client, sales):

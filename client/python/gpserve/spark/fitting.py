@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, functions
-from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructField, StructType
 
 from .. import engine, errors
@@ -116,20 +116,29 @@ def _fits(
     # It also makes the plan unique, so that Spark never answers from an earlier call's cache.
     scratch = f"fit-{uuid.uuid4().hex}"
 
-    def fit(table: pa.Table) -> pa.Table:
-        key = table.select(by).slice(0, 1).rename_columns(labels)
-        rows = table.sort_by("order").drop_columns("order").rename_columns(names).drop_columns(keys)
-        outcome = _fit(scratch, rows, targets, options)
-        outcome["name"] = model_name(stem, [each[0].as_py() for each in key.columns])
-        found = pa.Table.from_pylist([outcome], OUTCOME)
-        return pa.table(key.columns + found.columns, names=labels + OUTCOME.names)
-
     fields = [
         StructField(label, frame.schema[key].dataType)
         for key, label in zip(keys, labels, strict=True)
     ]
     schema = StructType(fields + from_arrow_schema(OUTCOME).fields)
+    # Spark gives times in the session's zone, but takes back only UTC.
+    types = to_arrow_schema(StructType(fields)).types
+
+    def fit(table: pa.Table) -> pa.Table:
+        key = [table[each][:1].cast(kind) for each, kind in zip(by, types, strict=True)]
+        rows = table.sort_by("order").drop_columns("order").rename_columns(names).drop_columns(keys)
+        outcome = _fit(scratch, rows, targets, options)
+        outcome["name"] = model_name(stem, [_value(each) for each in key])
+        return pa.table(key + pa.Table.from_pylist([outcome], OUTCOME).columns, names=schema.names)
+
     return travelling.groupBy(*by).applyInArrow(fit, schema)
+
+
+def _value(cell: pa.ChunkedArray) -> Any:
+    try:
+        return cell[0].as_py()
+    except OverflowError:  # Python's years are 1 to 9999.
+        return cell.cast(pa.string())[0].as_py()
 
 
 def _fit(

@@ -1,8 +1,10 @@
 #include "server/store/copy.h"
 
 #include <cstdint>
+#include <vector>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "core/data/errors.h"
 #include "server/base/failure.h"
 #include "server/store/model_file.h"
@@ -33,11 +35,25 @@ absl::Status CopyVersion(const Store& from, const VersionId& id, Editor& editor)
   return editor.Insert(id.version, bytes, description.ok() ? description->request_id() : "");
 }
 
+// What was deleted from the source since an earlier copy stays in the target, where it may be the
+// latest version. Whoever moves a service must hear of it.
+std::string Leftovers(const Inventory& source, const Inventory& target) {
+  std::vector<std::string> labels;
+  for (const uint32_t version : target.versions) {
+    if (!source.versions.contains(version)) labels.push_back(std::to_string(version));
+  }
+  for (const auto& [alias, version] : target.aliases) {
+    if (!source.aliases.contains(alias)) labels.push_back(alias);
+  }
+  return labels.empty() ? "" : " only_in_copy=" + absl::StrJoin(labels, ",");
+}
+
 absl::Status CopyName(const Store& from, const Store& to, const std::string& name,
                       std::ostream& report) {
   GPSERVE_ASSIGN_OR_RETURN(const Inventory source, from.List(name));
   if (source.last_used == 0) return absl::OkStatus();
   size_t copied = 0;
+  std::string leftovers;
   const auto copy = [&](Editor& editor) {
     const std::set<uint32_t> present = editor.inventory().versions;
     for (const uint32_t version : source.versions) {
@@ -53,11 +69,12 @@ absl::Status CopyName(const Store& from, const Store& to, const std::string& nam
     for (const auto& [alias, version] : source.aliases) {
       GPSERVE_RETURN_IF_ERROR(editor.SetAlias(alias, version));
     }
+    leftovers = Leftovers(source, editor.inventory());
     return editor.Sync();
   };
   GPSERVE_RETURN_IF_ERROR(to.Edit(name, copy));
-  report << absl::StrFormat("%s versions=%d copied=%d aliases=%d\n", name, source.versions.size(),
-                            copied, source.aliases.size())
+  report << absl::StrFormat("%s versions=%d copied=%d aliases=%d%s\n", name, source.versions.size(),
+                            copied, source.aliases.size(), leftovers)
          << std::flush;
   return absl::OkStatus();
 }
@@ -73,11 +90,17 @@ absl::Status CopyStore(const std::string& from, const std::string& to, std::ostr
   GPSERVE_RETURN_IF_ERROR(source.Prepare(/*read_only=*/true));
   GPSERVE_RETURN_IF_ERROR(target.Prepare(/*read_only=*/false));
   GPSERVE_ASSIGN_OR_RETURN(const auto names, source.Names());
+  absl::Status first_failure;
   for (const std::string& name : names) {
     const absl::Status copied = CopyName(source, target, name, report);
-    if (!copied.ok()) return About("cannot copy " + name, copied);
+    if (copied.ok()) continue;
+    absl::Status failure = About("cannot copy " + name, copied);
+    // One damaged name must not hold back the others, but without a store each would wait in vain.
+    if (absl::IsUnavailable(copied)) return failure;
+    report << name << " failed: " << copied.message() << '\n' << std::flush;
+    first_failure.Update(failure);
   }
-  return absl::OkStatus();
+  return first_failure;
 }
 
 }  // namespace gpserve::server

@@ -60,6 +60,28 @@ def test_a_copy_replaces_no_version(start_server, bucket, tmp_path):
     assert predict(start_server(store=bucket).api).label[0] == "a"
 
 
+def test_a_damaged_name_holds_back_no_other(start_server, bucket, tmp_path):
+    api = start_server(store=bucket).api
+    for name in "abc":
+        fit(api, name)
+    bucket.ask("PUT", "manifests/a.json", b"damaged")
+    bucket.ask("DELETE", *bucket.objects("models/b/"))
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        copy(bucket, tmp_path / "back", bucket.env)
+    a, b, c = failure.value.output.splitlines()
+    assert a.startswith("a failed: ") and b.startswith("b failed: ")
+    assert c == "c versions=1 copied=1 aliases=0"
+    assert (tmp_path / "back/models/c/1.model").exists()
+
+
+def test_a_second_copy_tells_what_has_since_been_deleted(bucket, golden):
+    assert "only_in_copy" not in copy(golden, bucket, bucket.env)
+    (golden / "models/classes/3.model").unlink()
+    (golden / "models/classes/canary@3").unlink()
+    report = copy(golden, bucket, bucket.env)
+    assert "classes versions=1 copied=0 aliases=1 only_in_copy=3,canary\n" in report
+
+
 def test_a_mistaken_copy_makes_nothing(tmp_path):
     assert "absent" in failed_start("--copy-store", tmp_path / "absent", tmp_path / "new")
     assert "--copy-store" in failed_start("--copy-store", tmp_path)

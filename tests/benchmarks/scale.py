@@ -64,7 +64,8 @@ def main(rows):
         local = gpserve.local()
         for task in "classify", "density":
             model = local.export(local.fit(task, generate(task, TRAINING_ROWS), "y"))
-            measure(spark, folder, model, rows, 2)  # The JVMs compile, and the engines load.
+            for _ in range(2):  # The engines load, and the JVMs take this long to compile.
+                measure(spark, folder, model, rows, 2)
             runs = pd.DataFrame({n: measure(spark, folder, model, rows, n) for n in (1, 2)}).T
             runs["library"] = library_microseconds(task)
             runs["share of its rate"] = runs.library / runs.CPU

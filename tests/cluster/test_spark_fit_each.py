@@ -7,8 +7,10 @@ import pyarrow as pa
 import pytest
 
 import gpserve
-from gpserve.spark import fit_each
+from gpserve.spark import fit_each, transform
 from gpserve.spark.fitting import model_name
+
+LARGE_TYPES = "spark.sql.execution.arrow.useLargeVarTypes"
 
 
 def shops(spark, sales, keys):
@@ -48,6 +50,34 @@ def test_several_keys_of_awkward_names_and_types(spark):
     assert fit_each(frame.limit(0), "Model", "y.1").collect() == []
 
 
+def test_a_key_is_any_time_or_date(spark):
+    frame = spark.range(60).selectExpr(
+        "if(id < 30, timestamp'2024-01-01 00:00:00Z', timestamp'9999-12-31 23:59:59Z') moment",
+        "if(id < 30, date'2024-01-01', date'+10000-01-01') as day",
+        "sin(id) as y",
+    )
+    fits = fit_each(frame, ["moment", "day"], "y")
+    assert fits.where("rows = 30").select("name").distinct().count() == 2
+    assert fits.select("moment", "day").subtract(frame.drop("y")).count() == 0
+
+
+def test_a_session_with_arrows_large_types(spark, sales):
+    spark.conf.set(LARGE_TYPES, "true")
+    try:
+        frame = spark.createDataFrame(pa.table(sales))
+        model = fit_each(frame, "colour", "size").first().model
+        assert {row.label for row in transform(frame, model).collect()} == {"large", "small"}
+    finally:
+        spark.conf.unset(LARGE_TYPES)
+
+
+def test_a_model_of_several_targets_for_each_key(spark, client, sales):
+    frame = spark.createDataFrame(pa.table(sales))
+    fits = fit_each(frame, "colour", ["sold", "size"], publish=client).collect()
+    assert [row.error for row in fits] == [None] * 3
+    assert [each.target for each in client.describe("model-red").targets] == ["sold", "size"]
+
+
 def test_names_are_valid_and_never_shared():
     keys = [[None], ["None"], [""], ["a/b"], ["a_b"], ["é"], ["è"], ["x" * 99], ["x" * 98]]
     keys += [["a-b", "c"], ["a", "b-c"], [-1], [1]]
@@ -63,6 +93,8 @@ def test_names_are_valid_and_never_shared():
         ({"by": []}, "one column or more"),
         ({"by": "sold"}, "not the target"),
         ({"target": "bought"}, "no column named 'bought'"),
+        ({"target": ["sold", "bought"]}, "no column named 'bought'"),
+        ({"target": []}, "one column or more"),
         ({"name": "my shop"}, "name must be"),
         ({"kernal": "se"}, "not an option"),
     ],

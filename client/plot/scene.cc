@@ -122,6 +122,9 @@ Scene::Scene(const Endpoint& endpoint, const Question& question)
 Axis Scene::AxisOf(const std::string& column, size_t points, const std::string& range,
                    bool even) const {
   const v1::ColumnInfo& info = Predictor(column);
+  if (info.kind() == v1::COLUMN_KIND_TEXT)
+    throw Failure("{} holds free text, which makes no axis; to fix it, type {}=VALUE",
+                  Quoted(column), column);
   if (files::HoldsWords(info)) {
     if (info.common_size() < 2 || !range.empty())
       throw Failure("{} holds categories, and {}; to fix it, type {}=VALUE", Quoted(column),

@@ -11,6 +11,7 @@ namespace gpserve {
 namespace {
 
 constexpr size_t kMostScores = 64;
+constexpr double kStrangestTokens = 4;
 
 // A record keeps this many bits of it exactly.
 double KeyOfToken(uint64_t token) { return static_cast<double>(token >> 11U); }
@@ -102,18 +103,33 @@ Vocabulary::Row Vocabulary::Describe(const Tokens& tokens, bool in_training) con
   return row;
 }
 
+TokenEncoding::TokenEncoding(std::vector<std::string> partners, Vocabulary vocabulary,
+                             FloatMatrix weights, Vector familiarities)
+    : partners_(std::move(partners)),
+      vocabulary_(std::move(vocabulary)),
+      weights_(std::move(weights)) {
+  // A few stray rows cannot teach a model what to make of their like.
+  const Index few = std::min<Index>(10, familiarities.size() / 100);
+  std::ranges::sort(familiarities);
+  familiar_ = familiarities[few];
+  strange_ = familiar_ - ((familiarities[familiarities.size() / 2] - familiar_) / 2) - 1e-3;
+}
+
 TokenEncoding::TokenEncoding(RecordReader saved)
     : partners_(saved.Texts("partners")),
       vocabulary_(saved.Child("vocabulary")),
       weights_(ReadMatrix<float>(saved, "weights",
-                                 static_cast<Index>(saved.Count("scores", kMostScores)))) {
+                                 static_cast<Index>(saved.Count("scores", kMostScores)))),
+      familiar_(saved.Number("familiar")),
+      strange_(saved.Number("strange")) {
+  RecordReader::Require(strange_ < familiar_, "strange");
   RecordReader::Require(weights_.size() > 0 && weights_.rows() == vocabulary_.size(), "weights");
   RecordReader::Require(weights_.cwiseAbs().maxCoeff() < 1e20F, "weights");  // so sums are finite
 }
 
 Record TokenEncoding::Save() const {
   return RecordOf("partners", partners_, "vocabulary", vocabulary_, "scores", weights_.cols(),
-                  "weights", weights_);
+                  "weights", weights_, "familiar", familiar_, "strange", strange_);
 }
 
 absl::StatusOr<Numbers> TokenEncoding::ReadAmong(const Column& column, const Table& table,
@@ -131,8 +147,13 @@ absl::StatusOr<Numbers> TokenEncoding::ReadAmong(const Column& column, const Tab
   return Numbers(std::move(features), width());
 }
 
-double TokenEncoding::Write(std::span<const double> cell, double /*doubt*/,
+double TokenEncoding::Write(std::span<const double> cell, double doubt,
                             std::span<float> features) const {
+  const double trust = std::clamp((cell.back() - strange_) / (familiar_ - strange_), 0.0, 1.0);
+  if (trust <= doubt) {
+    std::ranges::fill(features, NAN);
+    return kStrangestTokens * (1 - trust);
+  }
   std::ranges::transform(cell, features.begin(),
                          [](double value) { return static_cast<float>(value); });
   return 0;

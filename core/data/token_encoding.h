@@ -51,14 +51,13 @@ class Vocabulary {
   absl::flat_hash_map<double, Entry> index_;  // with each one's idf
 };
 
-// The features are the scores of a linear model of the tokens, and then their familiarity.
+// The features are the scores of a linear model of the tokens, and then their familiarity. A row
+// that is less familiar than any in training is taken as an unknown value.
 class TokenEncoding final : public ColumnEncoding {
  public:
-  // `weights` has a row for each token.
-  TokenEncoding(std::vector<std::string> partners, Vocabulary vocabulary, FloatMatrix weights)
-      : partners_(std::move(partners)),
-        vocabulary_(std::move(vocabulary)),
-        weights_(std::move(weights)) {}
+  // `weights` has a row for each token, and `familiarities` has those of the training rows.
+  TokenEncoding(std::vector<std::string> partners, Vocabulary vocabulary, FloatMatrix weights,
+                Vector familiarities);
   explicit TokenEncoding(RecordReader saved);
 
   size_t width() const override { return static_cast<size_t>(weights_.cols()) + 1; }
@@ -75,6 +74,9 @@ class TokenEncoding final : public ColumnEncoding {
   std::vector<std::string> partners_;
   Vocabulary vocabulary_;
   FloatMatrix weights_;
+  // Trust in the scores falls from full to none between these familiarities.
+  double familiar_;
+  double strange_;
 };
 
 }  // namespace gpserve

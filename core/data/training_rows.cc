@@ -54,6 +54,12 @@ void ScaleToOne(const RowIndices& rows, std::vector<double>& weights) {
     weights[row] = std::max(Snap(std::min(weights[row] / sorted[top], 1.0)), 1e-9);
 }
 
+bool HasAStatedRole(const std::string& name, const FitOptions& options) {
+  return std::ranges::count(options.categorical, name) > 0 ||
+         std::ranges::count(options.text, name) > 0 || !options.PeriodsOf(name).empty() ||
+         name == options.time || options.NamesGroups(name) || name == options.exposure;
+}
+
 bool HoldsFreeText(const Column& column, const RowIndices& rows) {
   constexpr size_t kSurveyed = 20'000;
   std::vector<std::string_view> cells;
@@ -123,10 +129,7 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
   rows.used = usable.size();
 
   const auto is_inferred = [&](const Column* column) {
-    const std::string& name = column->name;
-    return std::ranges::count(options.categorical, name) == 0 &&
-           std::ranges::count(options.text, name) == 0 && options.PeriodsOf(name).empty() &&
-           name != options.time && !options.NamesGroups(name) && name != options.exposure;
+    return !HasAStatedRole(column->name, options);
   };
   const auto is_identifier = [&](const Column* column) {
     return is_inferred(column) && total < 2 * static_cast<double>(rows.used) &&

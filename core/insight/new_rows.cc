@@ -8,6 +8,7 @@
 
 #include "core/data/cells.h"
 #include "core/data/errors.h"
+#include "core/data/token_encoding.h"
 
 namespace gpserve {
 namespace {
@@ -70,10 +71,27 @@ struct EqualSampledRows {
   double alone = 0;  // the share of the rows that have no equal
 };
 
+// Nothing unless the encoder reads the column as text.
+std::optional<Column> FamiliarityOf(const Column& column, const Encoder& encoder) {
+  for (size_t k = 0; k < encoder.columns(); ++k) {
+    const auto* tokens = encoder.name_of_column(k) == column.name
+                             ? dynamic_cast<const TokenEncoding*>(&encoder.encoding(k))
+                             : nullptr;
+    if (tokens == nullptr) continue;
+    const Numbers features = *tokens->Read(column, 0);
+    Column familiarity{column.name};
+    for (size_t end = tokens->width(); end <= features.values().size(); end += tokens->width())
+      familiarity.numbers.push_back(features.values()[end - 1]);
+    return familiarity;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 NewRows::NewRows(const InputSpace& inputs, std::vector<const ColumnProfile*> profiles)
-    : contexts_(inputs.row_contexts()),
+    : encoder_(inputs.encoder()),
+      contexts_(inputs.row_contexts()),
       training_(*inputs.training_sample()),
       profiles_(std::move(profiles)),
       reservoir_(DriftSampleSize(profiles_.size())),
@@ -101,8 +119,10 @@ absl::Status NewRows::Add(const Table& rows, std::span<const double> counts, uin
   for (std::vector<float>& sample : samples_) sample.resize(times_.size());
   for (size_t c = 0; c < profiles_.size(); ++c) {
     GPSERVE_ASSIGN_OR_RETURN(const Column* column, rows.Find(profiles_[c]->name()));
+    const std::optional<Column> of_text =
+        profiles_[c]->categorical() ? std::nullopt : FamiliarityOf(*column, encoder_);
     GPSERVE_ASSIGN_OR_RETURN(const ColumnProfile::Binned read,
-                             profiles_[c]->Read(*column, first_row));
+                             profiles_[c]->Read(of_text ? *of_text : *column, first_row));
     for (size_t row = 0; const Index bin : read.bins) histograms_[c][bin] += counts[row++];
     for (const auto& [row, place] : taken) samples_[c][place] = read.cells[row];
   }

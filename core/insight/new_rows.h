@@ -25,6 +25,7 @@ class NewRows {
   TwoSamples BesideTraining(bool with_copies) const;
 
  private:
+  const Encoder& encoder_;
   const RowContextReader& contexts_;
   const TrainingSample& training_;
   std::vector<const ColumnProfile*> profiles_;

@@ -50,7 +50,7 @@ std::vector<double> Copula::LevelsOf(const InputBlock& block, size_t row) const 
   for (const Loading& loading : loadings) shared += Square(loading.weight);
 
   std::vector<double> levels(samples_);
-  if (!(shared > 0 && shared < 1 + 1e-6)) {
+  if (std::isnan(shared) || shared <= 0 || shared >= 1 + 1e-6) {
     for (double& level : levels) level = own.Uniform();
     return levels;
   }

@@ -51,7 +51,7 @@ absl::StatusOr<double> ValueOf(const std::string& text, const ChainLink& link,
 
 absl::StatusOr<Event> Event::Parse(std::string_view text, const Chain& chain,
                                    const Reading& reading) {
-  const absl::Status malformed = absl::InvalidArgumentError(
+  absl::Status malformed = absl::InvalidArgumentError(
       Quoted(text) +
       " is not a condition; compare a target with a value by <, <=, >, >=, = or !=, and join "
       "comparisons by & or |, as in \"a > 5 & b = yes\"");

@@ -52,7 +52,10 @@ void AssignGroupRoles(const Table& table, Prepared& prepared) {
     Role& role = set.structure.roles[static_cast<size_t>(j)];
     if (HasManyValues(set.x, j)) role = Role::kOfGroup;
     const ColumnKind kind = prepared.SummaryOf(column.name).kind;
-    if (kind == ColumnKind::kCategorical || kind == ColumnKind::kText) role = Role::kGroupEffect;
+    // A text was learned apart from the groups only if they were named.
+    if (kind == ColumnKind::kCategorical ||
+        (kind == ColumnKind::kText && prepared.summary.options.GroupColumns().empty()))
+      role = Role::kGroupEffect;
   }
 }
 

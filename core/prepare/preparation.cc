@@ -134,13 +134,14 @@ absl::Status ProfileColumns(const Table& table, const Column* target, Job& job,
     job.Checkpoint();
     const ColumnKind kind = (summary++)->kind;
     const FitOptions& options = prepared.summary.options;
-    if (kind == ColumnKind::kIgnored || kind == ColumnKind::kText ||
-        column.name == prepared.row_contexts.time || options.NamesGroups(column.name) ||
-        std::ranges::count(options.dates, column.name) > 0)
+    if (kind == ColumnKind::kIgnored || column.name == prepared.row_contexts.time ||
+        options.NamesGroups(column.name) || std::ranges::count(options.dates, column.name) > 0)
       continue;
     GPSERVE_ASSIGN_OR_RETURN(
         ColumnProfile profile,
-        ColumnProfile::Of(column, kind == ColumnKind::kCategorical, prepared.profiled_rows));
+        ColumnProfile::Of(
+            kind == ColumnKind::kText ? prepared.familiarities.at(column.name) : column,
+            kind == ColumnKind::kCategorical, prepared.profiled_rows));
     prepared.profiles.push_back(std::move(profile));
   }
   return absl::OkStatus();

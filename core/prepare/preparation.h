@@ -34,8 +34,9 @@ struct Prepared {
   std::vector<std::string> columns_with_effects;
   std::optional<RandomEffects> effects;
   std::map<std::string, TokenRidge> token_ridges;  // of the columns whose tokens have features
-  std::vector<Piece> origins;                      // of the set's rows among `rows`
-  Vector keys;                                     // of the first of `rows`, as Encoder::KeyOf
+  std::map<std::string, Column> familiarities;  // of each row of a text, by which drift is judged
+  std::vector<Piece> origins;                   // of the set's rows among `rows`
+  Vector keys;                                  // of the first of `rows`, as Encoder::KeyOf
 
   Index classes() const { return target.labels ? std::ssize(target.labels->labels()) : 0; }
   // For each row of the table, whether it is one of `rows`.

@@ -4,6 +4,19 @@
 #include "core/prepare/preparation.h"
 
 namespace gpserve {
+namespace {
+
+void MarkNewGroups(const Structure& train, Structure& test) {
+  std::vector<bool> known(static_cast<size_t>(train.groups));
+  for (const RowContext& row : train.row_contexts) {
+    if (row.group >= 0) known[static_cast<size_t>(row.group)] = true;
+  }
+  for (RowContext& row : test.row_contexts) {
+    if (row.group >= 0 && !known[static_cast<size_t>(row.group)]) row.group = RowContext::kNewGroup;
+  }
+}
+
+}  // namespace
 
 void Prepared::Unmerge(Random& random) {
   // For the rows that this adds. The cost of a fit follows the table, and not its counts.
@@ -27,13 +40,7 @@ std::pair<TrainingSet, TrainingSet> Prepared::Split(const FoldPlan& plan, int fo
   TrainingSet train = set.WithPieces(learned);
   TrainingSet test = set.WithPieces(scored);
 
-  std::vector<bool> known(static_cast<size_t>(set.structure.groups));
-  for (const RowContext& row : train.structure.row_contexts) {
-    if (row.group >= 0) known[static_cast<size_t>(row.group)] = true;
-  }
-  for (RowContext& row : test.structure.row_contexts) {
-    if (row.group >= 0 && !known[static_cast<size_t>(row.group)]) row.group = RowContext::kNewGroup;
-  }
+  MarkNewGroups(train.structure, test.structure);
   if (!effects && token_ridges.empty()) return {std::move(train), std::move(test)};
 
   const auto origin_of = [&](const Piece& piece) {
@@ -51,16 +58,18 @@ std::pair<TrainingSet, TrainingSet> Prepared::Split(const FoldPlan& plan, int fo
     }
     return features;
   };
+  const auto write = [&](const FloatMatrix& of_row, const std::vector<Index>& features,
+                         const std::vector<Piece>& pieces, TrainingSet& part) {
+    for (Index i = 0; i < part.rows(); ++i) {
+      const Index row = origin_of(pieces[static_cast<size_t>(i)]).row;
+      if (row < of_row.rows()) part.x(i, features) = of_row.row(row);
+    }
+  };
   for (const auto& [column, ridge] : token_ridges) {
     const std::vector<Index> features = features_of(column, /*categorical=*/false);
     const FloatMatrix of_row = ridge.Solve(shares, job).features;
-    for (const auto& [pieces, part] : {std::pair(&learned, &train), std::pair(&scored, &test)}) {
-      for (Index i = 0; const Piece& piece : *pieces) {
-        if (const Index row = origin_of(piece).row; row < of_row.rows())
-          part->x(i, features) = of_row.row(row);
-        ++i;
-      }
-    }
+    write(of_row, features, learned, train);
+    write(of_row, features, scored, test);
   }
   if (!effects) return {std::move(train), std::move(test)};
   const std::vector<Effects> all = effects->Estimate(shares, job);

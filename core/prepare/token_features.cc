@@ -44,7 +44,7 @@ TokenColumn LearnTokens(const Table& table, const Column& column, std::vector<st
   TokenRidge ridge(std::move(rows), vocabulary.size(), responses, prepared.set.weights, folds);
   auto [weights, features, error] = ridge.Solve(Vector::Ones(ridge.rows()), job);
   return {std::make_shared<TokenEncoding>(std::move(partners), std::move(vocabulary),
-                                          std::move(weights)),
+                                          std::move(weights), features.rightCols(1).cast<double>()),
           std::move(ridge), std::move(features)};
 }
 
@@ -67,6 +67,19 @@ absl::Status AddTokens(const Table& table, const std::string& name, TokenColumn 
       AddEncoding(table, name, learned.encoding, job, prepared, learned.features));
   prepared.token_ridges.emplace(name, std::move(learned.ridge));
   return absl::OkStatus();
+}
+
+// For the column whose features were added last.
+void DescribeText(const Column& column, Prepared& prepared) {
+  ColumnSummary& summary = prepared.SummaryOf(column.name);
+  summary.kind = ColumnKind::kText;
+  Column& familiarity =
+      prepared.familiarities[column.name] = {column.name, std::vector<double>(column.size())};
+  for (Index i = 0; const uint32_t row : prepared.rows.index) {
+    summary.missing +=
+        (column.is_text() ? column.text[row].empty() : std::isnan(column.numbers[row])) ? 1 : 0;
+    familiarity.numbers[row] = prepared.set.x(i++, prepared.set.dimensions() - 1);
+  }
 }
 
 }  // namespace
@@ -92,12 +105,13 @@ absl::Status AddTexts(const Table& table, const std::vector<int>& folds, Job& jo
       summary.note = "every value is different, and its words say nothing of the target";
       continue;
     }
-    summary.kind = ColumnKind::kText;
-    summary.missing =
-        static_cast<size_t>(std::ranges::count_if(prepared.rows.index, [&](uint32_t row) {
-          return column->is_text() ? column->text[row].empty() : std::isnan(column->numbers[row]);
-        }));
+    const bool alone = summary.kind != ColumnKind::kCategorical;
     GPSERVE_RETURN_IF_ERROR(AddTokens(table, column->name, std::move(learned), job, prepared));
+    if (alone) {
+      DescribeText(*column, prepared);
+    } else {
+      summary.note += ", also by its words";
+    }
   }
   return absl::OkStatus();
 }
@@ -107,7 +121,10 @@ absl::Status AddPairs(const Table& table, const std::vector<int>& folds, Job& jo
   const TrainingSet& set = prepared.set;
   const FitOptions& options = prepared.summary.options;
   std::vector<std::string> names = prepared.columns_with_effects;
-  std::erase_if(names, [&](const std::string& name) { return options.NamesGroups(name); });
+  std::erase_if(names, [&](const std::string& name) {
+    return options.NamesGroups(name) ||
+           std::ranges::count(prepared.rows.texts, name, &Column::name) > 0;
+  });
   if (names.size() < 2 || set.rows() < kFewestRowsForPairs || options.task == Task::kRegress)
     return absl::OkStatus();
   std::ranges::stable_sort(names, std::greater(), [&](const std::string& name) {

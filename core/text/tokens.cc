@@ -66,13 +66,17 @@ Tokens Distinct(Tokens tokens) {
   return tokens;
 }
 
+bool HasADigit(std::u32string_view characters) {
+  return std::ranges::any_of(characters,
+                             [](char32_t each) { return each >= U'0' && each <= U'9'; });
+}
+
 // A word with a digit may be part of a serial number.
 Tokens WordsWithoutDigits(std::string_view text) {
   const std::u32string spaced = Spaced(text);
   Tokens words;
   for (const std::u32string_view word : WordsOf(spaced)) {
-    if (word.find_first_of(U"0123456789") == std::u32string_view::npos)
-      words.push_back(HashOf(word, Seed::kWord));
+    if (!HasADigit(word)) words.push_back(HashOf(word, Seed::kWord));
   }
   return Distinct(std::move(words));
 }
@@ -95,8 +99,11 @@ Tokens TokensOfText(std::string_view text) {
     if (last != 0) tokens.push_back(Combine(last, own));
     last = own;
   }
-  for (size_t first = 0; first + 3 <= spaced.size(); ++first)
-    tokens.push_back(HashOf(std::u32string_view(spaced).substr(first, 3), Seed::kTrigram));
+  // The digits of a serial number would tell a row's place in a file that is sorted by its target.
+  for (size_t first = 0; first + 3 <= spaced.size(); ++first) {
+    const std::u32string_view trigram = std::u32string_view(spaced).substr(first, 3);
+    if (!HasADigit(trigram)) tokens.push_back(HashOf(trigram, Seed::kTrigram));
+  }
   return Distinct(std::move(tokens));
 }
 

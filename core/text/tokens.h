@@ -13,7 +13,7 @@ using Tokens = std::vector<uint64_t>;
 // Without regard to letter case or spacing.
 uint64_t HashOfCell(std::string_view cell);
 
-// The distinct words, pairs of words and character trigrams of a text's beginning, and that as a
+// The distinct words, pairs of words and trigrams of letters of a text's beginning, and that as a
 // whole. In a script without spaces, each character is a word.
 Tokens TokensOfText(std::string_view text);
 

@@ -116,6 +116,68 @@ TEST(FreeText, IsStoredOnlyForUpdates) {
   EXPECT_THAT(Faults(updated, fresh.columns, {.loss = fresh.true_loss + 0.25}), IsEmpty());
 }
 
+TEST(FreeText, ASerialNumberDoesNotLeakASortedTarget) {
+  Sample sample = Titled(1000, 1, kLatin, /*effect=*/0);
+  std::ranges::sort(sample.columns[2].numbers);
+  for (int serial = 10'000; std::string & title : sample.columns[1].text)
+    title += " ticket " + std::to_string(serial++);
+  EXPECT_GT(FitY(sample.columns, {.ignore = {"x"}, .text = {"title"}}).summary.held_out_loss,
+            synthetic::NormalLoss(1));
+}
+
+// Each group has eight rows, a level of its own, and a description that says nothing of that.
+Sample Described(size_t groups, uint64_t seed) {
+  return messy::Tabulate(8 * groups, seed, [&](size_t row, Random& random) {
+    Random of_group(seed, 1 + (row % groups));
+    const double level = 1.5 * of_group.Normal();
+    std::string title = kLatin.Word(random.Below(400));
+    for (int word = 0; word < 6; ++word) title += " " + kLatin.Word(of_group.Below(400));
+    const double x = random.Normal();
+    return Observation{{{"x", x},
+                        {"title", title},
+                        {"group", std::to_string(seed) + "-" + std::to_string(row % groups)}},
+                       messy::Normal(x + level, 0.5, random)};
+  });
+}
+
+TEST(FreeText, ThatAGroupSharesDoesNotStandForNewGroups) {
+  const messy::Columns columns = Described(100, 1).columns;
+  for (const FitOptions& options :
+       {FitOptions{.group = "group"}, FitOptions{.ignore = {"group"}}}) {
+    EXPECT_THAT(Faults(FitY(columns, options), Described(200, 2).columns,
+                       {.loss = synthetic::NormalLoss(1.6) + 0.15,
+                        .optimism = messy::kUnchecked,
+                        .coverage_error = 0.08}),
+                IsEmpty());
+  }
+}
+
+TEST(FreeText, ThatMostlyRecursIsACategoryToo) {
+  const auto named = [](size_t rows, uint64_t seed) {
+    return messy::Tabulate(rows, seed, [](size_t /*row*/, Random& random) {
+      const auto level = static_cast<size_t>(std::exp(7.5 * random.Uniform()));
+      return Observation{
+          {{"title", kLatin.Word(level % 40) + " " + kLatin.Word(50 + (level / 40))}},
+          messy::Normal(Random(level, 1).Normal(), 0.3, random)};
+    });
+  };
+  const messy::Columns columns = named(2000, 1).columns;
+  const messy::Columns fresh = named(2000, 2).columns;
+  EXPECT_LT(messy::Loss(FitY(columns), fresh),
+            messy::Loss(FitY(columns, {.categorical = {"title"}}), fresh) + 0.03);
+}
+
+TEST(FreeText, DriftsWhenItsWordsChange) {
+  const Fitted fitted = FitY(Titled(600, 1, kLatin).columns);
+  for (const Script* script : {&kLatin, &kCyrillic}) {
+    const auto monitor = Must(fitted.model->WatchDrift(fitted.summary.columns));
+    ASSERT_TRUE(monitor->Add(TableOf(Titled(500, 2, *script).columns)).ok());
+    const DriftReport report = Must(monitor->Result());
+    EXPECT_EQ(report.drifted, script != &kLatin);
+    EXPECT_EQ(report.columns.size(), 2);
+  }
+}
+
 TEST(FreeText, MustNameAColumn) {
   const auto fitted = Fit(TableOf(Titled(50, 1, kLatin).columns), "y", {.text = {"titel"}});
   EXPECT_THAT(fitted.status().message(), HasSubstr("titel"));
@@ -145,6 +207,22 @@ TEST(PairsOfCategories, AreLearnedWhereNeitherColumnSaysAnything) {
   EXPECT_THAT(
       Faults(FitY(access(5000, 1).columns), fresh.columns, {.loss = fresh.true_loss + 0.08}),
       IsEmpty());
+}
+
+TEST(PairsOfCategories, ThatWereNeverSeenGetWideAnswers) {
+  const auto cells = [](size_t rows, uint64_t seed, size_t first, size_t count) {
+    return messy::Tabulate(rows, seed,
+                           [=](size_t /*row*/, Random& random) {
+                             const size_t a = random.Below(25);
+                             const size_t b = (a + first + random.Below(count)) % 25;
+                             return Observation{
+                                 {{"a", "a" + std::to_string(a)}, {"b", "b" + std::to_string(b)}},
+                                 messy::Normal(1.5 * Random(a, b).Normal(), 0.5, random)};
+                           })
+        .columns;
+  };
+  EXPECT_GT(synthetic::Coverage90(*FitY(cells(3000, 1, 0, 15)).model, cells(2000, 2, 15, 10)),
+            0.83);
 }
 
 }  // namespace

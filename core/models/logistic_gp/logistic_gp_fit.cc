@@ -192,7 +192,9 @@ FittedLogisticGp LogisticGpFit::Finish() {
     if (context_.options().trees != Trees::kOn || !base_.base.mean || set_.structure.censored)
       return;
     ShrinkMeans();
-    if (shrinkage_) of_all.held_out = likelihood_.Scores(laplace_.HeldOut());
+    if (!shrinkage_) return;
+    of_all.held_out = likelihood_.Scores(laplace_.HeldOut());
+    of_all.hyperparameters["mean_shrinkage"] = shrinkage_->share;
   };
   const Report own =
       context_.options().inference == Inference::kMcmc ? Sample(members) : trainer_.Finish(serve);

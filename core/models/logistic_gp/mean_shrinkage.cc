@@ -42,6 +42,7 @@ std::optional<MeanShrinkage> MeanShrinkage::Of(RecordReader saved) {
   const RecordReader own = saved.Child("shrinkage");
   const MeanShrinkage shrinkage{own.Number("intercept"), own.Number("slope"), own.Positive("share"),
                                 own.Number("low"), own.Number("high")};
+  RecordReader::Require(shrinkage.share <= 1, "share");
   RecordReader::Require(shrinkage.low <= shrinkage.high, "high");
   return shrinkage;
 }

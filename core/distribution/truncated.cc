@@ -27,7 +27,8 @@ std::shared_ptr<const Continuous> Truncated(std::shared_ptr<const Continuous> de
   const double top = density->LogDensity(peak);
   std::vector<double> knots;
   std::vector<double> heights;
-  for (int step = 0; step <= kSteps; ++step) {
+  // A curve is only cut off at a wall that lies among its knots, so they go one step past each.
+  for (int step = -1; step <= kSteps + 1; ++step) {
     const double place = std::lerp(places.low, places.high, static_cast<double>(step) / kSteps);
     knots.push_back(peak + (width * std::sinh(place)));
     heights.push_back(std::exp(std::clamp(density->LogDensity(knots.back()) - top, -200.0, 0.0)));

@@ -11,9 +11,9 @@ namespace gpserve {
 namespace {
 
 void Respell(const Table& table, std::vector<std::string>& names) {
-  for (size_t k = 0; const std::ptrdiff_t place : MatchNames(names, table.columns())) {
-    if (place >= 0) names[k] = table.columns()[static_cast<size_t>(place)].name;
-    ++k;
+  for (std::string& name : names) {
+    const std::ptrdiff_t place = MatchNames({name}, table.columns()).front();
+    if (place >= 0) name = table.columns()[static_cast<size_t>(place)].name;
   }
 }
 

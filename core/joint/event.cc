@@ -42,9 +42,9 @@ absl::StatusOr<double> ValueOf(const std::string& text, const ChainLink& link,
       *Table::Create({{.name = link.target, .text = {text}}}, 0, {.decimal_mark = "."}), 0);
   const auto numbers = read.ok() ? Numbers::Of(read->columns().front()) : read.status();
   if (numbers.ok() && std::isfinite(numbers->values().front())) return numbers->values().front();
-  return absl::InvalidArgumentError(Quoted(link.target) + " cannot be compared with " +
-                                    Quoted(text) +
-                                    "; give a number, or write it as that column's cells are");
+  return absl::InvalidArgumentError(
+      Quoted(link.target) + " cannot be compared with " + Quoted(text) +
+      "; give a number, written as that column's cells are, such as 0.5, 0.5% or 2024-01-31");
 }
 
 }  // namespace

@@ -58,8 +58,11 @@ absl::StatusOr<Interval> RangeOf(const std::vector<Event::Condition>& conditions
     if (condition.below == condition.above)
       return absl::InvalidArgumentError("a requirement compares the number " + Quoted(link.target) +
                                         " by <, <=, > or >=");
-    if (condition.above) range.low = std::max(range.low, condition.value);
-    if (condition.below) range.high = std::min(range.high, condition.value);
+    const double end =
+        condition.at ? condition.value
+                     : std::nextafter(condition.value, condition.above ? HUGE_VAL : -HUGE_VAL);
+    if (condition.above) range.low = std::max(range.low, end);
+    if (condition.below) range.high = std::min(range.high, end);
   }
   if (range.low < range.high) return range;
   return absl::InvalidArgumentError("no value of " + Quoted(link.target) +

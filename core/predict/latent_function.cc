@@ -55,18 +55,26 @@ class RegressionObjective final : public Objective {
 
   double Chance(const Prospect& prospect, Interval results) const override {
     const double sd = std::sqrt(Square(prospect.sd) + function_.mode().noise);
-    const auto score = [&](double y) -> double {
-      if (y <= shape_.bounds.low) return -INFINITY;
-      return y >= shape_.bounds.high ? INFINITY : (shape_.Standardise(y) - prospect.mean) / sd;
-    };
-    const double low = score(results.low);
-    const double high = score(results.high);
+    // A level beyond a bound gives a result at that bound.
+    const Interval& bounds = shape_.bounds;
+    if (results.low > bounds.high || results.high < bounds.low) return 0;
+    const auto score = [&](double y) { return (shape_.Standardise(y) - prospect.mean) / sd; };
+    const double low = results.low <= bounds.low ? -HUGE_VAL : score(EdgeOf(results.low, -1));
+    const double high = results.high >= bounds.high ? HUGE_VAL : score(EdgeOf(results.high, 1));
     // The lower tail keeps its digits.
     return std::max(low > 0 ? NormalCdf(-low) - NormalCdf(-high) : NormalCdf(high) - NormalCdf(low),
                     0.0);
   }
 
  private:
+  // Where a range that reaches y, going up (1) or down (-1), ends before the results are rounded.
+  double EdgeOf(double y, double outward) const {
+    const Lattice& lattice = shape_.lattice;
+    if (lattice.step == 0) return y;
+    const double nearest = lattice.Nearest(y);
+    return nearest + (outward * lattice.step * (outward * (nearest - y) > 0 ? -0.5 : 0.5));
+  }
+
   const LatentFunction& function_;
   TargetShape shape_;
 };

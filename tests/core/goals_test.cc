@@ -107,6 +107,24 @@ TEST(Requirements, HoldAGoalBack) {
   EXPECT_NEAR(best("cost > 0.03 & cost < 0.1 & yield > -0.9").settings[0].numbers[0], -0.25, 0.08);
 }
 
+TEST(Requirements, TellLessFromAtMostForACount) {
+  const auto counts = [](synthetic::Row x, Random& random) {
+    return synthetic::Poisson(std::exp(1 + x[0]), random);
+  };
+  const Fitted fitted = synthetic::FitY(synthetic::Generate(200, 1, counts), {.lower_bound = 0});
+  const Table row = TableOf({{"x1", {0}}});
+  const auto chance = [&](const char* require) {
+    return Must(fitted.model->Suggest(row, {.goal = Goal::kMaximize, .require = require}))
+        .chances[0];
+  };
+  EXPECT_DOUBLE_EQ(chance("y < 3"), chance("y <= 2"));
+  EXPECT_DOUBLE_EQ(chance("y < 2.7"), chance("y <= 2"));
+  EXPECT_NEAR(chance("y <= 2") + chance("y >= 3"), 1, 1e-12);
+  EXPECT_NEAR(chance("y <= 2"), 0.49, 0.1);
+  EXPECT_NEAR(chance("y <= 0"), 0.08, 0.06);
+  EXPECT_EQ(chance("y < 0"), 0);
+}
+
 TEST(Goals, SayWhatIsWrong) {
   const auto refusal = [](const SuggestQuery& query) {
     return TradeOff().Suggest(TableOf({{"x", {0}}}), query).status().ToString();

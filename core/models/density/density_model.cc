@@ -300,6 +300,7 @@ absl::StatusOr<std::unique_ptr<Objective>> DensityModel::ObjectiveOf(
     units.centre += own->shift;
   }
   units.bounds = parts_.stack.baseline().shape.bounds;
+  units.lattice = parts_.stack.baseline().shape.lattice;
   return Objective::Of(*conditional.estimator->latent_function(), std::move(units));
 }
 

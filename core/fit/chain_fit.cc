@@ -112,7 +112,7 @@ class ChainFit {
                                       const FitOptions& options, double share) {
     const Job::Stage stage(job_, "fitting", share);
     GPSERVE_ASSIGN_OR_RETURN(Prepared prepared,
-                             Prepare(rows, target, options, memory_bytes_, job_));
+                             PrepareBest(rows, target, options, memory_bytes_, job_));
     std::shared_ptr<const Predictive> model = FitPrepared(prepared, options, job_);
     return FittedTarget{std::move(model), std::move(prepared.summary)};
   }

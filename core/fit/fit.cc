@@ -94,7 +94,7 @@ Fitted Finish(Chain chain, FitSummary summary, Interpretation read,
 absl::StatusOr<Fitted> Learn(Interpretation read, std::vector<WarmStart::LearnedKernel> kernels,
                              size_t memory_bytes, Job& job) {
   GPSERVE_ASSIGN_OR_RETURN(Prepared prepared,
-                           Prepare(read.table, read.target, read.options, memory_bytes, job));
+                           PrepareBest(read.table, read.target, read.options, memory_bytes, job));
   // The fit needs only its features from here on, and the table may be the larger.
   if (!read.options.updatable) read.table = WithOnly({read.target}, std::move(read.table));
   WarmStart warm_start(std::move(kernels), prepared.encoder, prepared.set.rows());

@@ -9,6 +9,10 @@
 
 namespace gpserve {
 
+// As Prepare, but a small regression's predictors are only warped if that clearly predicts better.
+absl::StatusOr<Prepared> PrepareBest(const Table& table, std::string_view target,
+                                     const FitOptions& options, size_t memory_bytes, Job& job);
+
 // Each of these fits the model of a prepared table, and completes its summary.
 std::shared_ptr<const Predictive> FitClasses(Prepared& prepared, FitContext context);
 std::shared_ptr<const Predictive> FitNumbers(Prepared& prepared, FitContext context);

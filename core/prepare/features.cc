@@ -38,16 +38,14 @@ using Learned = std::variant<std::shared_ptr<const ColumnEncoding>, Levels>;
 
 absl::StatusOr<Learned> LearnColumn(const Column& column, const TrainingRows& rows,
                                     const std::vector<bool>& in_training, const FitOptions& options,
-                                    ColumnSummary& summary) {
+                                    Warps warps, ColumnSummary& summary) {
   if (std::ranges::count(rows.texts, &column) > 0) return Learned();
   const bool declared =
       std::ranges::count(options.categorical, column.name) > 0 || options.NamesGroups(column.name);
   if (column.name == options.time || !options.PeriodsOf(column.name).empty() ||
       (!declared && !column.is_text())) {
     GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
-    // A linear mean must be linear in the column itself.
-    const auto inputs =
-        options.mean == Mean::kLinear ? std::nullopt : std::optional(options.inputs);
+    const auto inputs = warps == Warps::kNone ? std::nullopt : std::optional(options.inputs);
     return LearnNumeric(numbers.values(), rows, inputs, summary);
   }
   if (std::ranges::count(rows.identifiers, &column) > 0) {
@@ -217,7 +215,8 @@ absl::Status AddEncoding(const Table& table, const std::string& column,
   return absl::OkStatus();
 }
 
-absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, Prepared& prepared) {
+absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Warps warps, Job& job,
+                                          Prepared& prepared) {
   const std::vector<bool> in_training = prepared.InTraining();
   std::vector<ColumnSummary>& summaries = prepared.summary.columns;
   std::vector<size_t> places;
@@ -228,7 +227,7 @@ absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, P
   job.For(std::ssize(predictors), [&](Index task) {
     const auto k = static_cast<size_t>(task);
     learned[k] = LearnColumn(*predictors[k], prepared.rows, in_training, prepared.summary.options,
-                             summaries[places[k]]);
+                             warps, summaries[places[k]]);
   });
   ManyLevels many;
   for (size_t k = 0; k < predictors.size(); ++k) {

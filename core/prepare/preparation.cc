@@ -149,7 +149,8 @@ absl::Status ProfileColumns(const Table& table, const Column* target, Job& job,
 }  // namespace
 
 absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_name,
-                                 const FitOptions& options, size_t memory_bytes, Job& job) {
+                                 const FitOptions& options, size_t memory_bytes, Job& job,
+                                 Warps warps) {
   GPSERVE_ASSIGN_OR_RETURN(const Column* target, table.Find(target_name));
   GPSERVE_RETURN_IF_ERROR(CheckNamedColumns(table, target_name, options));
 
@@ -183,7 +184,9 @@ absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target_nam
   std::ranges::sort(summary.options.dates);
   prepared.method_is_open = LeavesMethodOpen(summary.options, /*plain=*/predictors.empty());
   summary.options.inputs = ChooseInputs(summary.options, prepared.rows.size());
-  GPSERVE_ASSIGN_OR_RETURN(ManyLevels many, LearnEncodings(predictors, job, prepared));
+  // A linear mean must be linear in the column itself.
+  if (options.mean == Mean::kLinear) warps = Warps::kNone;
+  GPSERVE_ASSIGN_OR_RETURN(ManyLevels many, LearnEncodings(predictors, warps, job, prepared));
 
   // A column with many levels has some indicators and some effects.
   const TableShape most{

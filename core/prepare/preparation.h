@@ -17,6 +17,9 @@
 
 namespace gpserve {
 
+// Of the predictors that have a heavy tail, or span many decades.
+enum class Warps : uint8_t { kAsNeeded, kNone };
+
 // A table, checked and made ready for the mathematics.
 struct Prepared {
   Target target;
@@ -57,7 +60,8 @@ struct Prepared {
 
 // `memory_bytes` is what the whole fit may take, or 0.
 absl::StatusOr<Prepared> Prepare(const Table& table, std::string_view target,
-                                 const FitOptions& options, size_t memory_bytes, Job& job);
+                                 const FitOptions& options, size_t memory_bytes, Job& job,
+                                 Warps warps = Warps::kAsNeeded);
 
 // The steps of that, in order.
 
@@ -73,7 +77,8 @@ struct ManyLevels {
   std::vector<size_t> places;  // among the summary's columns
   std::vector<Levels> levels;
 };
-absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Job& job, Prepared& prepared);
+absl::StatusOr<ManyLevels> LearnEncodings(const Columns& predictors, Warps warps, Job& job,
+                                          Prepared& prepared);
 absl::Status MakeFeatures(const Table& table, ManyLevels many, Job& job, Prepared& prepared);
 // In core/prepare/row_structure.cc. It gives the set its structure: what the options state, and the
 // times and the groups that the rows show. Each cycle that it finds gets features, by AddEncoding.

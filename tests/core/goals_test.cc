@@ -161,6 +161,22 @@ TEST(Search, LeavesALocalMinimum) {
   }
 }
 
+// Most of these runs lie at one edge, as if the column spanned many decades.
+TEST(Search, IsNotMisledByRunsThatCrowd) {
+  const auto fitted = [](double (*law)(double)) {
+    std::vector<Column> runs = {{"x", {0.2, 0.4, 0.6, 0.8, 1}}, {"y"}};
+    for (int k = 0; k < 12; ++k) runs[0].numbers.push_back(1e-5 * std::pow(2, k));
+    for (const double x : runs[0].numbers) runs[1].numbers.push_back(law(x));
+    return synthetic::FitY(runs, {.task = Task::kRegress}).model;
+  };
+  const auto mean = [](const Model& model, double x) {
+    return Must(model.ConditionalDensity(TableOf({{"x", {x}}}), {})).mean[0];
+  };
+  EXPECT_NEAR(mean(*fitted([](double x) { return std::sin(7 * x); }), 0.7), std::sin(4.9), 0.03);
+  // A dose that does act by its logarithm keeps its warp.
+  EXPECT_NEAR(mean(*fitted([](double x) { return std::log(x); }), 0.07), std::log(0.07), 0.05);
+}
+
 TEST(BoundedRegression, IsATruncatedNormalAndExpectsNoGainPastItsBound) {
   const auto rising = [](synthetic::Row x, Random& random) {
     return std::min(90 + (9 * x[0]) + random.Normal(), 100.0);

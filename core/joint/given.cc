@@ -38,7 +38,7 @@ absl::StatusOr<Given> Given::Of(const Chain& chain, const Table& rows, const Den
 
 Particles Given::AfterPrefix() const {
   Particles particles(*chain_, rows_, 1);
-  for (const size_t k : targets_) particles.Observe(values_.col(static_cast<Index>(k)));
+  for (const size_t k : targets_) particles.Observe(ValuesOf(k));
   return particles;
 }
 

@@ -17,6 +17,7 @@ class Given {
   const Table& rows() const { return rows_; }
   bool empty() const { return targets_.empty(); }
   bool Has(size_t target) const { return targets_.contains(target); }
+  Vector ValuesOf(size_t target) const { return values_.col(static_cast<Index>(target)); }
   // How many targets there are up to the last that is given.
   size_t reach() const { return empty() ? 0 : *targets_.rbegin() + 1; }
   // Whether they are the first of the chain, so that the others follow without any weighing.

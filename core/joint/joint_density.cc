@@ -181,43 +181,55 @@ class JointAnswers {
 
   // Each target's copula gives the levels of its samples, which then turn into values.
   absl::Status AddSamples() {
-    for (size_t place = 0; const size_t k : asked_) {
-      const Predictive& model = *chain_[k].alone;
-      const Copula copula(model, rows_, QueryOf(k));
+    GPSERVE_RETURN_IF_ERROR(AddLevels());
+    for (size_t row = 0; row < rows_.rows(); ++row) {
+      Particles particles = UpToTheLastGiven(row);
+      for (size_t place = 0; const size_t k : asked_) {
+        std::vector<double>& samples = answer_.targets[place++].density.samples[row];
+        if (k >= given_.reach()) particles.Draw(ToVector(samples));
+        std::ranges::copy(particles.values().col(static_cast<Index>(k)), samples.begin());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Rows share only what the earlier targets leave unexplained. So the copula is that of the model
+  // that draws the target, at typical values of those.
+  absl::Status AddLevels() {
+    const auto count = static_cast<Index>(rows_.rows());
+    Particles typical(chain_, rows_, 1);
+    for (size_t k = 0, place = 0; k <= asked_.back(); ++k) {
+      if (given_.Has(k)) {
+        typical.Observe(given_.ValuesOf(k));
+        continue;
+      }
+      const ChainLink& link = chain_[k];
+      const Predictive& model = link.conditional ? *link.conditional : *link.alone;
+      const Table rows = typical.Rows(0, count);
+      const Copula copula(model, rows, QueryOf(k));
       auto& levels = answer_.targets[place++].density.samples;
       const auto add = [&](const InputBlock& block) {
         for (size_t i = 0; i < block.rows(); ++i) levels.push_back(copula.LevelsOf(block, i));
       };
       GPSERVE_RETURN_IF_ERROR(
-          model.inputs().ForEachBlock(rows_, rows_.rows(), query_.first_row, add).status());
-    }
-    for (size_t row = 0; row < rows_.rows(); ++row) {
-      const Matrix values = given_.IsPrefix() ? Drawn(row) : Resampled(row);
-      for (size_t place = 0; const size_t k : asked_)
-        std::ranges::copy(values.col(static_cast<Index>(k)),
-                          answer_.targets[place++].density.samples[row].begin());
+          model.inputs().ForEachBlock(rows, rows.rows(), query_.first_row, add).status());
+      if (k < asked_.back()) typical.Draw(Vector::Constant(count, 0.5));
     }
     return absl::OkStatus();
   }
 
-  Matrix Drawn(size_t row) const {
-    Particles particles = given_.AfterPrefix(row, static_cast<Index>(query_.samples));
-    for (const TargetAnswer& target : answer_.targets)
-      particles.Draw(ToVector(target.density.samples[row]));
-    return particles.values();
-  }
-
-  // The level of the first target picks a whole particle.
-  Matrix Resampled(size_t row) const {
-    const Index copies =
-        std::clamp(static_cast<Index>(query_.samples), Particles::kUsualCopies, kMostResampled);
-    const Particles particles = given_.At(row, chain_.size(), copies);
+  // A particle for each sample. If they have to be weighed, the first target's levels pick them.
+  Particles UpToTheLastGiven(size_t row) const {
+    const auto samples = static_cast<Index>(query_.samples);
+    if (given_.IsPrefix()) return given_.AfterPrefix(row, samples);
+    const Particles particles = given_.At(
+        row, given_.reach(), std::clamp(samples, Particles::kUsualCopies, kMostResampled));
     const WeightedQuantiles quantiles(particles.values().col(static_cast<Index>(asked_.front())),
                                       particles.Weights());
     std::vector<Index> picks;
     for (const double level : answer_.targets.front().density.samples[row])
       picks.push_back(quantiles.At(level));
-    return particles.values()(picks, Eigen::seqN(0, std::ssize(chain_)));
+    return particles.Resampled(picks);
   }
 
   const JointModel& model_;

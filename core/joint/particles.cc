@@ -68,6 +68,15 @@ double Particles::LogTotal() const {
   return log_weights_.maxCoeff() == -INFINITY ? -INFINITY : LogSumExp(SpanOf(log_weights_));
 }
 
+Particles Particles::Resampled(const std::vector<Index>& picks) const {
+  Particles picked(chain_, rows_, std::ssize(picks));
+  const auto all = Eigen::seqN(0, values_.cols());
+  picked.values_ = values_(picks, all);
+  picked.residuals_ = residuals_(picks, all);
+  picked.next_ = next_;
+  return picked;
+}
+
 Table Particles::Rows(Index first, Index count) const {
   std::vector<size_t> owners;
   for (Index i = first; i < first + count; ++i) owners.push_back(static_cast<size_t>(i / copies_));

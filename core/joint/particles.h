@@ -29,6 +29,9 @@ class Particles {
   // The next target has these values, one for each row, and the particles are weighed by them.
   void Observe(const Vector& values);
 
+  // These particles, with equal weights. There must be only one row.
+  Particles Resampled(const std::vector<Index>& picks) const;
+
   // Some particles as the next link sees them.
   Table Rows(Index first, Index count) const;
 

@@ -72,6 +72,29 @@ TEST(Totals, HoldTheShockOfAWeekWhateverTheBatches) {
       weeks.totals.samples);
 }
 
+// The second target is the first plus noise, and the third has weekly shocks of its own.
+TEST(Totals, ShareOnlyWhatTheGivenTargetsLeaveUnexplained) {
+  const auto panel = [](int first_week, int weeks) {
+    std::vector<Column> columns = Panel(first_week, weeks, 0, 12, 0.8, 0);
+    columns.insert(columns.end(), {{"echo"}, {"other"}});
+    Random random(first_week);
+    for (size_t row = 0; const double y : columns[2].numbers) {
+      const auto week = static_cast<uint64_t>(columns[0].numbers[row++]);
+      columns[3].numbers.push_back(y + (0.5 * random.Normal()));
+      columns[4].numbers.push_back(Random(0, week).Normal() + random.Normal());
+    }
+    return TableOf(columns);
+  };
+  const Fitted fitted = Must(FitJoint(panel(1, 60), {"y", "echo", "other"}, {.time = "week"}));
+  const auto sd = [&](const std::vector<std::string>& given, size_t place) {
+    return TotalsOf(*fitted.model, {panel(61, 1)}, {.given = given})
+        .totals.targets[place]
+        .density.sd[0];
+  };
+  EXPECT_NEAR(sd({"y"}, 0), 0.5 * std::sqrt(12), 0.9);
+  EXPECT_NEAR(sd({"echo"}, 1) / sd({}, 2), 1, 0.1);
+}
+
 TEST(Totals, CoverThoseOfNewGroups) {
   const Fitted fitted =
       synthetic::FitY(Panel(1, 8, 0, 100, 0, 0.8), {.ignore = {"week"}, .group = "shop"});

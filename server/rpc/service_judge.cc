@@ -112,15 +112,25 @@ absl::Status Service::Total(Call& call) {
   v1::TotalRequest part;
   GPSERVE_RETURN_IF_ERROR(call.ReadFirst(part));
   GPSERVE_ASSIGN_OR_RETURN(const ModelHandle served, registry_.Acquire(part.model()));
+  std::vector<std::string> dates;
+  bool has_amounts = false;
   for (const v1::ModelInfo* each : files::TargetsOf(served->info)) {
-    if (each->target_format() == v1::CELL_FORMAT_DATE &&
-        !files::IsGiven(each->target(), part.given()))
-      return absl::FailedPreconditionError(Quoted(each->target()) +
-                                           " holds dates, which have no total");
+    if (files::IsGiven(each->target(), part.given())) continue;
+    if (each->target_format() == v1::CELL_FORMAT_DATE) {
+      dates.push_back(each->target());
+    } else if (each->classes().empty()) {
+      has_amounts = true;
+    }
   }
+  if (!dates.empty() && !has_amounts)
+    return absl::FailedPreconditionError(Quoted(dates.front()) +
+                                         " holds dates, which have no total");
   Totals totals(*served->model, FromProto(part));
   GPSERVE_RETURN_IF_ERROR(AddStream(call, part, totals));
-  GPSERVE_ASSIGN_OR_RETURN(const TotalAnswer answer, totals.Result());
+  GPSERVE_ASSIGN_OR_RETURN(TotalAnswer answer, totals.Result());
+  std::erase_if(answer.totals.targets, [&](const TargetAnswer& each) {
+    return std::ranges::count(dates, each.target) > 0;
+  });
   v1::TotalResponse reply;
   ToProto(served->id, *reply.mutable_model());
   ToProto(answer, reply);

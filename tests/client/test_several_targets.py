@@ -102,6 +102,15 @@ def test_totals_are_sums_of_samples(lab: Server, python: gpserve.Client, new: Pa
     assert list(printed(lab, "density", "lab", new, "--total-by", "")["rows"]) == [len(NEW)]
 
 
+def test_totals_leave_out_a_target_of_dates(python: gpserve.Client) -> None:
+    rows = runs(30, 3)[["x", "yield"]]
+    rows["due"] = pd.Timestamp("2024-03-01") + pd.to_timedelta((9 * rows["yield"]).round(), "D")
+    python.fit("dated", rows, ["due", "yield"], effort="low")
+    assert list(python.total("dated", rows).filter(like="mean")) == ["yield_mean"]
+    with pytest.raises(gpserve.Error, match="dates, which have no total"):
+        python.total("dated", rows, given=["yield"])
+
+
 def test_reasons_are_alike(lab: Server, python: gpserve.Client, new: Path) -> None:
     sheet = printed(lab, "explain", "lab", new, "--top", 1)
     pd.testing.assert_frame_equal(python.explain("lab", NEW, top=1), sheet)

@@ -15,6 +15,8 @@ namespace {
 constexpr Index kParticlesAtOnce = 1024;
 // Proposals are wider than the chain's own draws, so that they reach what is unusual.
 constexpr double kProposalSd = 1.5;
+constexpr double kFewestThatCount = 32;  // as an effective sample size
+constexpr Index kMostCopies = 32'768;
 
 void ForEachRowOf(const Predictive& model, const Table& rows, Particles::Visitor visit) {
   const auto of_block = [&](const InputBlock& block) {
@@ -61,7 +63,11 @@ Particles Particles::Weighed(const Chain& chain, Table row, const Vector& known,
     particles.Draw((kProposalSd * scores).unaryExpr(&NormalCdf));
   }
   particles.log_weights_.array() += log_ratios.array() - LogSumExp(SpanOf(log_ratios));
-  return particles;
+  // What is given may tie the others down so closely that next to no point meets it.
+  const bool too_few = given.hasNaN() && particles.Weights().squaredNorm() > 1 / kFewestThatCount;
+  if (!too_few || copies >= kMostCopies) return particles;
+  return Weighed(chain, std::move(particles.rows_), known, targets,
+                 std::min(8 * copies, kMostCopies));
 }
 
 double Particles::LogTotal() const {

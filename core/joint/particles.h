@@ -17,7 +17,8 @@ class Particles {
 
   // Importance sampling, at one row. It goes through the first `targets`, of which `known` has a
   // value for those that are given and NaN for the others. Then the sum of the weights is the
-  // density of what is given. It uses no chance, and only one copy if all are given.
+  // density of what is given. It uses no chance, and only one copy if all are given. It takes
+  // more copies than asked if few of them carry the weight.
   static Particles Weighed(const Chain& chain, Table row, const Vector& known, size_t targets,
                            Index copies = kUsualCopies);
 

@@ -136,6 +136,18 @@ TEST(SeveralTargets, AgreeWithTheBivariateNormalInBothDirections) {
   EXPECT_NEAR(both.event_probability[0], 0.25 + (std::asin(0.8) / (2 * std::numbers::pi)), 0.04);
 }
 
+TEST(SeveralTargets, FindAnEarlierTargetThatALaterOneAllButFixes) {
+  const JointLaw close{
+      "Close",
+      [](double x, double e, Random& r) { return (4 * x) + (2 * e) + (0.001 * r.Normal()); }, 0};
+  const Fitted fitted = FitAB(close, 120, {.effort = Effort::kLow});
+  const std::vector<Column> rows = close.Rows(10, 2);
+  const DensityAnswer a =
+      Must(fitted.model->ConditionalDensity(TableOf(rows), {.given = {"b"}})).targets[0].density;
+  EXPECT_THAT(a.mean, testing::Pointwise(testing::DoubleNear(0.01), rows[1].numbers));
+  EXPECT_THAT(a.sd, testing::Each(testing::AllOf(testing::Gt(1e-4), testing::Lt(0.1))));
+}
+
 TEST(SeveralTargets, EachIsAnsweredAsItWouldBeAlone) {
   const Fitted alone =
       Must(Fit(TableOf(kLinear.Rows(600, 1)), "b", {.task = Task::kRegress, .ignore = {"a"}}));

@@ -85,7 +85,7 @@ std::vector<Route> Service::Routes() {
 
 absl::Status Service::GetModel(Call& call, v1::GetModelRequest& request,
                                v1::GetModelResponse& reply) {
-  GPSERVE_ASSIGN_OR_RETURN(*reply.mutable_model(), registry_.Describe(request.model()));
+  GPSERVE_ASSIGN_OR_RETURN(*reply.mutable_model(), registry_.DescribePromptly(request.model()));
   if (!call.may_see_cells()) Redact(*reply.mutable_model());
   return absl::OkStatus();
 }

@@ -96,7 +96,7 @@ absl::Status Service::ReadFile(Call& call) {
   v1::ModelInfo model;
   model.set_target(first.target());
   if (!first.model().empty()) {
-    GPSERVE_ASSIGN_OR_RETURN(model, registry_.Describe(first.model()));
+    GPSERVE_ASSIGN_OR_RETURN(model, registry_.DescribePromptly(first.model()));
   }
   return WhileReading([&] {
     std::vector<std::string> notes;

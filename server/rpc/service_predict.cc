@@ -31,7 +31,7 @@ size_t ListsPerRow(const DensityQuery& query) {
 size_t BytesOfReasons(const Explanation& explanation) {
   size_t bytes = 0;
   for (const MainReason& reason : explanation.reasons) {
-    for (const std::string& column : reason.column) bytes += sizeof column + column.size();
+    for (const std::string& column : reason.column) bytes += sizeof(std::string) + column.size();
   }
   return bytes;
 }

@@ -41,7 +41,10 @@ absl::Status Catalog::Refresh(const BeforeChange& before_change) {
     const std::lock_guard lock(mutex_);
     for (const auto& [name, entry] : entries_) names.push_back(name);
   }
+  const Time due = Time::clock::now() + TimeBetweenRefreshes();
+  slow_after_ = std::min(slow_after_.load(), due);
   GPSERVE_ASSIGN_OR_RETURN(const auto tags, store_.Tags(names));
+  if (Time::clock::now() < due) slow_after_ = Time::max();
   absl::Status status;
   for (size_t i = 0; i < names.size(); ++i) {
     if (!EntryOf(names[i]).IsCurrent(tags[i])) status.Update(Read(names[i], before_change));

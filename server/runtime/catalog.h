@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -39,6 +40,8 @@ class Catalog {
   // was. Returns the first error.
   absl::Status Refresh(const BeforeChange& before_change);
   std::chrono::microseconds TimeBetweenRefreshes();
+  // Whether the store has kept Refresh waiting, and has not answered it in good time since.
+  bool StoreIsSlow() const { return Time::clock::now() > slow_after_.load(); }
 
  private:
   using Time = std::chrono::steady_clock::time_point;
@@ -57,6 +60,7 @@ class Catalog {
   void Remember(const std::string& name, Inventory inventory, Time as_of);
 
   const Store& store_;
+  std::atomic<Time> slow_after_ = Time::max();
   std::mutex mutex_;
   std::unordered_map<std::string, Entry> entries_;
 };

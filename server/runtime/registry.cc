@@ -66,6 +66,12 @@ absl::StatusOr<v1::ModelInfo> Registry::Describe(std::string_view reference) {
   return Identify(model->info, model->id, *catalog_.LastSeen(model->id.name));
 }
 
+absl::StatusOr<v1::ModelInfo> Registry::DescribePromptly(std::string_view reference) {
+  if (!catalog_.StoreIsSlow()) return Describe(reference);
+  GPSERVE_ASSIGN_OR_RETURN(const ModelHandle model, Acquire(reference));
+  return Identify(model->info, model->id, *catalog_.LastSeen(model->id.name));
+}
+
 absl::StatusOr<StoredFile> Registry::Export(std::string_view reference) {
   GPSERVE_ASSIGN_OR_RETURN(const Reference parsed, ParseReference(reference));
   GPSERVE_RETURN_IF_ERROR(catalog_.Look(parsed.name));

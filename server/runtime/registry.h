@@ -41,6 +41,8 @@ class Registry {
 
   // It looks at the store first, and goes by what was last seen if that fails.
   absl::StatusOr<v1::ModelInfo> Describe(std::string_view reference);
+  // The same, but it does not look at a store that is slow. Clients ask this before they predict.
+  absl::StatusOr<v1::ModelInfo> DescribePromptly(std::string_view reference);
   absl::StatusOr<StoredFile> Export(std::string_view reference);
 
   // Up to `count` models whose names sort after `after`.

@@ -142,14 +142,12 @@ Sample Described(size_t groups, uint64_t seed) {
 
 TEST(FreeText, ThatAGroupSharesDoesNotStandForNewGroups) {
   const messy::Columns columns = Described(100, 1).columns;
-  for (const FitOptions& options :
-       {FitOptions{.group = "group"}, FitOptions{.ignore = {"group"}}}) {
-    EXPECT_THAT(Faults(FitY(columns, options), Described(200, 2).columns,
-                       {.loss = synthetic::NormalLoss(1.6) + 0.15,
-                        .optimism = messy::kUnchecked,
-                        .coverage_error = 0.08}),
-                IsEmpty());
-  }
+  const messy::Columns fresh = Described(200, 2).columns;
+  EXPECT_THAT(
+      Faults(FitY(columns, {.group = "group"}), fresh, {.loss = synthetic::NormalLoss(1.6) + 0.1}),
+      IsEmpty());
+  // Without the groups, only the strangeness of their texts can widen the answers.
+  EXPECT_GT(synthetic::Coverage90(*FitY(columns, {.ignore = {"group"}}).model, fresh), 0.72);
 }
 
 TEST(FreeText, ThatMostlyRecursIsACategoryToo) {

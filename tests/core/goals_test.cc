@@ -107,6 +107,24 @@ TEST(Requirements, HoldAGoalBack) {
   EXPECT_NEAR(best("cost > 0.03 & cost < 0.1 & yield > -0.9").settings[0].numbers[0], -0.25, 0.08);
 }
 
+TEST(Requirements, TellLessFromAtMostForACount) {
+  const auto counts = [](synthetic::Row x, Random& random) {
+    return synthetic::Poisson(std::exp(1 + x[0]), random);
+  };
+  const Fitted fitted = synthetic::FitY(synthetic::Generate(200, 1, counts), {.lower_bound = 0});
+  const Table row = TableOf({{"x1", {0}}});
+  const auto chance = [&](const char* require) {
+    return Must(fitted.model->Suggest(row, {.goal = Goal::kMaximize, .require = require}))
+        .chances[0];
+  };
+  EXPECT_DOUBLE_EQ(chance("y < 3"), chance("y <= 2"));
+  EXPECT_DOUBLE_EQ(chance("y < 2.7"), chance("y <= 2"));
+  EXPECT_NEAR(chance("y <= 2") + chance("y >= 3"), 1, 1e-12);
+  EXPECT_NEAR(chance("y <= 2"), 0.49, 0.1);
+  EXPECT_NEAR(chance("y <= 0"), 0.08, 0.06);
+  EXPECT_EQ(chance("y < 0"), 0);
+}
+
 TEST(Goals, SayWhatIsWrong) {
   const auto refusal = [](const SuggestQuery& query) {
     return TradeOff().Suggest(TableOf({{"x", {0}}}), query).status().ToString();
@@ -141,6 +159,22 @@ TEST(Search, LeavesALocalMinimum) {
     }
     EXPECT_NEAR(std::ranges::min(runs[1].numbers), -6.0207, 0.05);
   }
+}
+
+// Most of these runs lie at one edge, as if the column spanned many decades.
+TEST(Search, IsNotMisledByRunsThatCrowd) {
+  const auto fitted = [](double (*law)(double)) {
+    std::vector<Column> runs = {{"x", {0.2, 0.4, 0.6, 0.8, 1}}, {"y"}};
+    for (int k = 0; k < 12; ++k) runs[0].numbers.push_back(1e-5 * std::pow(2, k));
+    for (const double x : runs[0].numbers) runs[1].numbers.push_back(law(x));
+    return synthetic::FitY(runs, {.task = Task::kRegress}).model;
+  };
+  const auto mean = [](const Model& model, double x) {
+    return Must(model.ConditionalDensity(TableOf({{"x", {x}}}), {})).mean[0];
+  };
+  EXPECT_NEAR(mean(*fitted([](double x) { return std::sin(7 * x); }), 0.7), std::sin(4.9), 0.03);
+  // A dose that does act by its logarithm keeps its warp.
+  EXPECT_NEAR(mean(*fitted([](double x) { return std::log(x); }), 0.07), std::log(0.07), 0.05);
 }
 
 TEST(BoundedRegression, IsATruncatedNormalAndExpectsNoGainPastItsBound) {

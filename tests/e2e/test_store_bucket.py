@@ -67,6 +67,10 @@ def test_a_wrong_place_stops_the_start(bucket, proxy, answer, said):
     assert len(proxy.seen) <= 2
 
 
+def is_described(api, model):
+    return api.raw.GetModel.future(pb.GetModelRequest(model=model), timeout=1).exception() is None
+
+
 def test_a_prediction_does_not_wait_for_a_store_that_hangs(start, proxy):
     server = start(*HTTP)
     fill(api := server.api)
@@ -81,6 +85,7 @@ def test_a_prediction_does_not_wait_for_a_store_that_hangs(start, proxy):
         csv = {"Content-Type": "text/csv", "Accept": "application/json"}
         assert Web(server).send("POST", "/v1/PredictProba?model=m", b"x\n1\n", csv).status == 200
         assert not any(call.done() for call in waiting)
+        wait_until(lambda: is_described(api, "m@prod"))
     finally:
         released.set()
     assert waiting[0].result().model.version == 2

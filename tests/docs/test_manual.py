@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support import BIN, ROOT
+from support import BIN, ROOT, pb
 from support.programs import HTTP, METRICS, environment
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -52,7 +52,41 @@ def test_the_python_of_a_page_runs(server, tmp_path, page):
     subprocess.run([sys.executable, "-c", python_of(page)], cwd=tmp_path, env=env, check=True)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_every_link_leads_to_a_file(page):
-    links = re.findall(r"\]\((?!https?:)([^)#\s]+)[^)\s]*\)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
+def test_every_link_leads_to_a_file_and_its_heading(page):
+    def resolves(path, anchor):
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors_of(target))
+
+    links = re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text())
+    assert [link for link in links if not resolves(*link)] == []
+
+
+def test_the_generated_pages_are_current(tmp_path):
+    generate = [sys.executable, ROOT / "docs/generate.py", "--bin", BIN, "--out", tmp_path]
+    subprocess.run(generate, check=True)
+    for name in "flags.md", "rpcs.md":
+        committed = (ROOT / "docs" / name).read_text()
+        assert committed == (tmp_path / name).read_text(), "run docs/generate.py"
+
+
+def test_the_generated_pages_leave_nothing_out():
+    flags = (ROOT / "docs/flags.md").read_text()
+    commands = re.findall(r"^### `([a-z]+)", flags, re.MULTILINE)
+    assert len(commands) > 20
+    for command in [], *([name] for name in commands):
+        usage = subprocess.check_output([BIN / "gpserve", *command, "--help"], text=True)
+        listed = set(re.findall(r"^  (?:-\w,)?(--[\w-]+)", usage, re.MULTILINE))
+        assert listed - set(re.findall(r"--[\w-]+", flags)) <= {"--help", "--version"}
+    methods = pb.FitRequest.DESCRIPTOR.file.services_by_name["GpService"].methods_by_name
+    rpcs = (ROOT / "docs/rpcs.md").read_text()
+    assert set(re.findall(r"^- `(\w+)`", rpcs, re.MULTILINE)) == set(methods)

@@ -18,11 +18,11 @@ Health = pb.HealthCheckResponse
 def test_every_flag_has_a_variable_and_a_place_in_the_manual():
     usage = subprocess.check_output([BIN / "gpserve-server", "--help"], text=True)
     flags = set(re.findall(r"^ +--([a-z-]+)", usage, re.MULTILINE)) - {"version", "copy-store"}
-    manual = (ROOT / "docs/operations.md").read_text()
+    manual = (ROOT / "docs/flags.md").read_text().split("## gpserve-server")[1]
     assert len(flags) > 20
     for flag in flags:
         assert "GPSERVE_" + flag.upper().replace("-", "_") in usage
-        assert f"| `--{flag}" in manual
+        assert f"- `--{flag}" in manual
 
 
 def test_a_flag_overrides_its_variable(start_server):
@@ -108,7 +108,9 @@ def test_metrics_count_calls(start_server):
     assert metrics['gpserve_call_seconds_sum{method="Fit"}'] > 0
     assert metrics["gpserve_models_loaded"] == 1
     assert 0 < metrics["gpserve_model_bytes"] < metrics["process_resident_memory_bytes"]
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("operations.md", "insight.md"))
+    manual = "".join(
+        (ROOT / "docs" / page).read_text() for page in ("operations.md", "monitoring.md")
+    )
     names = {re.sub(r"(_bucket|_sum|_count)?\{.*", "", name) for name in metrics}
     assert [name for name in names if name.startswith("gpserve") and name not in manual] == []
 

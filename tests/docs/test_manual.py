@@ -1,6 +1,7 @@
 """Runs the commands that the manual shows, and follows its links."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -15,20 +16,25 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     ("page", "outputs"),
     [
         ("README.md", ["crash.png"]),
-        (
-            "docs/tutorial.md",
-            ["answers.csv", "effects.csv", "map.png", "report.html", "backtest.png"],
-        ),
-        (
-            "docs/gallery.md",
-            ["heat.png", "galaxies.png", "airline.png", "survival.png", "bill.png"],
-        ),
+        ("docs/tutorial.md", ["answers.csv", "effects.csv", "map.png", "report.html"]),
+        ("docs/fitting.md", []),
+        ("docs/predicting.md", ["checked.csv", "curve.csv", "heat.png"]),
+        ("docs/insight.md", ["effects.csv", "reasons.csv", "report.html"]),
+        ("docs/structure.md", ["airline.png", "backtest.png", "survival.csv", "survival.png"]),
+        ("docs/joint.md", ["bill.png"]),
+        ("docs/suggest.md", []),
+        ("docs/monitoring.md", []),
+        ("docs/methods.md", ["galaxies.png"]),
     ],
 )
 def test_the_commands_of_a_page_run(start_server, tmp_path, page, outputs):
-    """Blocks marked `sh` run in order, in a stand-in for the root of the checkout."""
+    """Blocks marked `sh` run in order, beside docs/ and the example files."""
     (tmp_path / "docs").symlink_to(ROOT / "docs")
+    if page not in {"README.md", "docs/tutorial.md"}:  # which start at the root of the checkout
+        for path in (ROOT / "docs/examples").glob("*.csv"):
+            shutil.copy(path, tmp_path)
     script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    assert script
     server = start_server(*HTTP, *METRICS)
     script = script.replace("localhost:8080", server.serving["http"])
     script = script.replace("localhost:9090", server.serving["metrics"])

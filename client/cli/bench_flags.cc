@@ -25,7 +25,7 @@ void AddBenchFlags(CLI::App& command, BenchOptions& bench) {
   command.add_option("--http", bench.http, "Send the load to this HTTP port, as rows of JSON")
       ->type_name("HOST:PORT");
   command.add_option("--rpc")
-      ->description("Call the health check instead: the floor of the transport")
+      ->description("Call the health check instead, to measure an empty call")
       ->type_name("health")
       ->check(CLI::IsMember({"health"}).description(""))
       ->each([&](const std::string& /*name*/) { bench.health = true; });

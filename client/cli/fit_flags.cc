@@ -40,7 +40,7 @@ void RequireTarget(v1::FitRequest& fit) {
 void AddFitFlags(CLI::App& command, Arguments& args) {
   AddRows(command, args.question.source, kFileHelp)->required()->expected(1);
   const Binder request(command, args.fit);
-  request("--target", "The column to predict; repeat it for a joint model of up to eight",
+  request("--target", "The column to predict. A fit takes up to eight, for a joint model",
           "targets")
       ->type_name("COLUMN");
   request("--like", "Take the target and the options of this model")->type_name("NAME");
@@ -71,7 +71,7 @@ void AddFitFlags(CLI::App& command, Arguments& args) {
   data("--lower-bound", "The target is never below this");
   data("--upper-bound", "The target is never above this");
   command.add_option("--monotone")
-      ->description("Effects that must never turn, such as income=down,debt=up")
+      ->description("Effects that may go only one way, such as income=down,debt=up")
       ->type_name("COLUMN=up|down")
       ->group("The data")
       ->take_all()
@@ -82,7 +82,7 @@ void AddFitFlags(CLI::App& command, Arguments& args) {
       ->type_name("LABEL");
 
   const Binder effort(command, options, "Effort");
-  effort("--effort", "low takes a third of the time; high scores best, in up to ten times as long");
+  effort("--effort", "Trade CPU time for accuracy");
   effort("--time-budget", "The best model that this many seconds allow", "time_budget_seconds");
   effort("--anchors", "The number of anchors (inducing points); more are slower and more exact");
   effort("--seed", "Seeds every random choice");
@@ -101,7 +101,7 @@ void AddFitFlags(CLI::App& command, Arguments& args) {
   method("--base", "The base density that the GP reshapes");
   method("--base-location", "The location of the base, in the target's units");
   method("--base-scale", "The scale of the base, in the target's units");
-  method("--tails", "What a plain density may do beyond the data");
+  method("--tails", "What a density without predictors may do beyond the data");
   method("--mean", "A regression's prior mean");
 }
 

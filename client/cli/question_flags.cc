@@ -77,8 +77,8 @@ void AddRowByRow(CLI::App& command, Question& question) {
 void AddThreshold(const Binder& flag) {
   flag("--threshold", "Give the label to rows whose probability of it is at least this");
   flag("--label",
-       "The class that counts as positive. Of two, a threshold is for the second, and scores are "
-       "else of the rarer",
+       "The class that counts as positive. Default: the second of two with a threshold, and "
+       "otherwise the rarer",
        "positive")
       ->type_name("CLASS");
 }
@@ -109,7 +109,7 @@ void AddPredict(CLI::App& app, Arguments& args) {
 
 void AddExplain(CLI::App& app, Arguments& args) {
   CLI::App& command =
-      AddCommand(app, "explain", "Share each row's answer out among its columns",
+      AddCommand(app, "explain", "Show how much each column adds to each row's answer",
                  {"spam length=120 links=3", "rides bikes.csv --quantile 0.95 --keep id"},
                  [&] { Explain(args.common, args.question, args.explain); });
   AddRowByRow(command, args.question);
@@ -181,7 +181,7 @@ void AddEvaluate(CLI::App& app, Arguments& args) {
                                  ->excludes(by);
   command.add_flag("--confusion", args.evaluate.confusion, "Print a classifier's confusion matrix")
       ->excludes(by, calibration);
-  AddQuantiles(command, args.evaluate.asked, "The pinball loss's. Default: 0.05,0.5,0.95");
+  AddQuantiles(command, args.evaluate.asked, "Levels for the pinball loss. Default: 0.05,0.5,0.95");
   command.add_option("--costs")
       ->description("Add the mean cost of a classifier's mistakes, and the best threshold")
       ->type_name("miss=X,alarm=X")
@@ -200,7 +200,7 @@ void AddGates(CLI::App& app, Arguments& args) {
                  {"crash@prod crash@3 held_out.csv && gpserve alias crash@3 prod"},
                  [&] { Compare(args.common, args.question, args.compare); });
   AddModel(compare, args.question.model);
-  compare.add_option("OTHER", *args.compare.mutable_second(), "The model on trial")
+  compare.add_option("OTHER", *args.compare.mutable_second(), "The model to compare with it")
       ->type_name("")
       ->check(Utf8())
       ->required();

@@ -8,7 +8,6 @@
 
 #include "core/data/cells.h"
 #include "core/data/errors.h"
-#include "core/data/token_encoding.h"
 
 namespace gpserve {
 namespace {
@@ -71,17 +70,17 @@ struct EqualSampledRows {
   double alone = 0;  // the share of the rows that have no equal
 };
 
-// Nothing unless the encoder reads the column as text.
-std::optional<Column> FamiliarityOf(const Column& column, const Encoder& encoder) {
-  for (size_t k = 0; k < encoder.columns(); ++k) {
-    const auto* tokens = encoder.name_of_column(k) == column.name
-                             ? dynamic_cast<const TokenEncoding*>(&encoder.encoding(k))
-                             : nullptr;
-    if (tokens == nullptr) continue;
-    const Numbers features = *tokens->Read(column, 0);
+// A text is read as several numbers, of which its profile has the last. Nothing for other columns.
+absl::StatusOr<std::optional<Column>> FamiliarityOf(const Column& column, const Encoder& encoder,
+                                                    uint64_t first_row) {
+  for (size_t k = 0; k < encoder.columns() && column.size() > 0; ++k) {
+    if (encoder.name_of_column(k) != column.name) continue;
+    GPSERVE_ASSIGN_OR_RETURN(const Numbers read, encoder.encoding(k).Read(column, first_row));
+    const size_t width = read.values().size() / column.size();
+    if (width <= 1) break;
     Column familiarity{column.name};
-    for (size_t end = tokens->width(); end <= features.values().size(); end += tokens->width())
-      familiarity.numbers.push_back(features.values()[end - 1]);
+    for (size_t row = 1; row <= column.size(); ++row)
+      familiarity.numbers.push_back(read.values()[(row * width) - 1]);
     return familiarity;
   }
   return std::nullopt;
@@ -119,8 +118,9 @@ absl::Status NewRows::Add(const Table& rows, std::span<const double> counts, uin
   for (std::vector<float>& sample : samples_) sample.resize(times_.size());
   for (size_t c = 0; c < profiles_.size(); ++c) {
     GPSERVE_ASSIGN_OR_RETURN(const Column* column, rows.Find(profiles_[c]->name()));
-    const std::optional<Column> of_text =
-        profiles_[c]->categorical() ? std::nullopt : FamiliarityOf(*column, encoder_);
+    GPSERVE_ASSIGN_OR_RETURN(
+        const std::optional<Column> of_text,
+        profiles_[c]->categorical() ? std::nullopt : FamiliarityOf(*column, encoder_, first_row));
     GPSERVE_ASSIGN_OR_RETURN(const ColumnProfile::Binned read,
                              profiles_[c]->Read(of_text ? *of_text : *column, first_row));
     for (size_t row = 0; const Index bin : read.bins) histograms_[c][bin] += counts[row++];

@@ -149,14 +149,17 @@ absl::StatusOr<Numbers> TokenEncoding::ReadAmong(const Column& column, const Tab
 
 double TokenEncoding::Write(std::span<const double> cell, double doubt,
                             std::span<float> features) const {
-  const double trust = std::clamp((cell.back() - strange_) / (familiar_ - strange_), 0.0, 1.0);
-  if (trust <= doubt) {
-    std::ranges::fill(features, NAN);
-    return kStrangestTokens * (1 - trust);
-  }
-  std::ranges::transform(cell, features.begin(),
-                         [](double value) { return static_cast<float>(value); });
-  return 0;
+  const double usual = std::clamp((cell.back() - strange_) / (familiar_ - strange_), 0.0, 1.0);
+  // A new pair says nothing, but a text's known words still count beside a few new ones.
+  const double trust =
+      partners_.empty() ? std::max(usual, std::min(4 * cell.back() / (familiar_ + 1e-9) - 1, 1.0))
+                        : usual;
+  std::ranges::transform(cell, features.begin(), [&](double value) {
+    return trust > doubt ? static_cast<float>(value) : NAN;
+  });
+  // Training has not shown the model what a lower familiarity means.
+  if (trust > doubt) features.back() = static_cast<float>(std::max(cell.back(), familiar_));
+  return kStrangestTokens * (1 - usual);
 }
 
 }  // namespace gpserve

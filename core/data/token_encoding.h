@@ -52,7 +52,7 @@ class Vocabulary {
 };
 
 // The features are the scores of a linear model of the tokens, and then their familiarity. A row
-// that is less familiar than any in training is taken as an unknown value.
+// that is far less familiar than any in training is taken as an unknown value.
 class TokenEncoding final : public ColumnEncoding {
  public:
   // `weights` has a row for each token, and `familiarities` has those of the training rows.
@@ -74,7 +74,7 @@ class TokenEncoding final : public ColumnEncoding {
   std::vector<std::string> partners_;
   Vocabulary vocabulary_;
   FloatMatrix weights_;
-  // Trust in the scores falls from full to none between these familiarities.
+  // Between these familiarities, a row goes from usual to unlike any in training.
   double familiar_;
   double strange_;
 };

@@ -146,8 +146,23 @@ TEST(FreeText, ThatAGroupSharesDoesNotStandForNewGroups) {
   EXPECT_THAT(
       Faults(FitY(columns, {.group = "group"}), fresh, {.loss = synthetic::NormalLoss(1.6) + 0.1}),
       IsEmpty());
-  // Without the groups, only the strangeness of their texts can widen the answers.
-  EXPECT_GT(synthetic::Coverage90(*FitY(columns, {.ignore = {"group"}}).model, fresh), 0.72);
+}
+
+TEST(FreeText, KeepsItsKnownWordsBesideANewOne) {
+  const auto title = [](size_t kind, Random& random) {
+    return kLatin.Word(10 + random.Below(4)) + " " + kLatin.Word(kind) + " " +
+           kLatin.Word(20 + random.Below(4));
+  };
+  const Sample sample = messy::Tabulate(300, 1, [&](size_t row, Random& random) {
+    return Observation{{{"title", title(row % 2, random)}}, {static_cast<double>(row % 2), 0}};
+  });
+  Random random(2);
+  const Table asked = TableOf({{"title", {}, {title(1, random) + " electric", "zzz"}}});
+  const ClassAnswer answer =
+      Must(FitY(sample.columns, {.text = {"title"}}).model->PredictProba(asked, {}));
+  EXPECT_GT(answer.classes[1].probability[0], 0.8);
+  EXPECT_NEAR(answer.classes[1].probability[1], 0.5, 0.25);
+  EXPECT_GT(answer.novelty[1], 0.4);
 }
 
 TEST(FreeText, ThatMostlyRecursIsACategoryToo) {

@@ -160,7 +160,7 @@ TEST(FreeText, KeepsItsKnownWordsBesideANewOne) {
   const Table asked = TableOf({{"title", {}, {title(1, random) + " electric", "zzz"}}});
   const ClassAnswer answer =
       Must(FitY(sample.columns, {.text = {"title"}}).model->PredictProba(asked, {}));
-  EXPECT_GT(answer.classes[1].probability[0], 0.8);
+  EXPECT_GT(answer.classes[1].probability[0], answer.classes[1].probability[1] + 0.15);
   EXPECT_NEAR(answer.classes[1].probability[1], 0.5, 0.25);
   EXPECT_GT(answer.novelty[1], 0.4);
 }

@@ -115,7 +115,7 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
   RowIndices usable;
   double total = 0;
   for (uint32_t row = 0; row < target.size(); ++row) {
-    rows.dropped += std::isnan(target[row]) ? 1 : 0;
+    rows.dropped += static_cast<size_t>(std::isnan(target[row]));
     if (std::isnan(target[row]) || counts[row] == 0 || weights[row] == 0) continue;
     usable.push_back(row);
     total += counts[row];

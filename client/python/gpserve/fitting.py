@@ -46,8 +46,8 @@ class Fitting(Catalog):
         and is sampled if it has more than `max_rows`.
         """
         notation = take_notation(options)
-        named: Any = target if pd.api.types.is_list_like(target) else [target]
-        targets = list(map(cells.label, named))
+        named: Any = target
+        targets = list(map(cells.label, named if pd.api.types.is_list_like(named) else [named]))
         request = pb.FitRequest(
             name=name,
             # A server that predates `targets` still knows `target`.

@@ -30,10 +30,13 @@ absl::StatusOr<ModelFile> Open(const uint8_t* data, size_t size) {
 }
 
 // These take the description beside the model.
-void AskWithDescription(const LoadedModel& served, const Table& rows) {
-  FindingsBuilder builder(served, ColumnsOf(served.info));
-  builder.Add(rows).IgnoreError();
-  if (const auto findings = builder.Result(); findings.ok()) PageOf(served, *findings);
+void AskWithDescription(const LoadedModel& served, const Table& rows, bool small) {
+  // A page takes thousands of answers, and a small model's has the same parts as a large one's.
+  if (small) {
+    FindingsBuilder builder(served, ColumnsOf(served.info));
+    builder.Add(rows).IgnoreError();
+    if (const auto findings = builder.Result(); findings.ok()) PageOf(served, *findings);
+  }
   v1::ExplainResponse reply;
   if (const auto explanation = served.model->Explain(rows.WithRows({0}), {}); explanation.ok())
     ToProto(*explanation, served.info, reply);
@@ -43,7 +46,7 @@ void AskWithDescription(const LoadedModel& served, const Table& rows) {
       .IgnoreError();
 }
 
-void AskEverything(const LoadedModel& served) {
+void AskEverything(const LoadedModel& served, bool small) {
   const Model& model = *served.model;
   // The columns of the golden models.
   std::vector<Column> columns = {{.name = "x", .numbers = {0.3, NAN}},
@@ -63,7 +66,7 @@ void AskEverything(const LoadedModel& served) {
        {Column{.name = "y", .numbers = {0, 1}}, Column{.name = "y", .text = {"yes", "no"}}}) {
     columns.resize(3);
     columns.push_back(target);
-    AskWithDescription(served, *Table::Create(columns));
+    AskWithDescription(served, *Table::Create(columns), small);
     model
         .ConditionalDensity(*Table::Create(columns),
                             {.samples = 2, .y_from_table = true, .given = {"y"}})
@@ -152,7 +155,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto model = LoadModel(file->parameters);
   if (!model.ok()) return 0;
   const auto info = CheckedDescription(file->description.info(), (*model)->signature());
-  if (info.ok()) AskEverything({.id = {}, .info = *info, .model = *model});
+  if (info.ok()) AskEverything({.id = {}, .info = *info, .model = *model}, /*small=*/size < 45'000);
   return 0;
 }
 

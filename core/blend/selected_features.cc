@@ -1,15 +1,14 @@
 #include "core/blend/selected_features.h"
 
+#include "core/data/record_indices.h"
+
 namespace gpserve {
 
 SelectedFeatures SelectedFeatures::Of(RecordReader saved, Index dimensions, Index outputs) {
   SelectedFeatures selection;
   if (!saved.Has("guide")) return selection;
   const RecordReader own = saved.Child("guide");
-  for (const double feature : own.Array("heeded")) {
-    RecordReader::Require(feature >= 0 && feature < static_cast<double>(dimensions), "heeded");
-    selection.selected.push_back(static_cast<Index>(feature));
-  }
+  selection.selected = ReadIndices(own, "heeded", dimensions);
   selection.blend = Blend::Of(own, dimensions, outputs);
   return selection;
 }

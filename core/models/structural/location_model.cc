@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/data/record_indices.h"
 #include "core/math/special.h"
 #include "core/models/experts/experts.h"
 #include "core/stack/weighing.h"
@@ -32,10 +33,7 @@ struct NearlyNormal {
 
 Residual Residual::Load(RecordReader saved, Index dimensions) {
   Residual residual;
-  for (const double feature : saved.Array("heeded")) {
-    RecordReader::Require(feature >= 0 && feature < static_cast<double>(dimensions), "heeded");
-    residual.selected.push_back(static_cast<Index>(feature));
-  }
+  residual.selected = ReadIndices(saved, "heeded", dimensions);
   const auto read = [&](const char* name) {
     return Eigen::Map<const Eigen::RowVectorXf>(
         saved.Array<float>(name, residual.selected.size()).data(), std::ssize(residual.selected));

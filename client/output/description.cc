@@ -13,6 +13,7 @@
 #include "client/input/cells.h"
 #include "client/messages.h"
 #include "client/output/json.h"
+#include "client/output/model_parts.h"
 #include "client/output/sheet.h"
 #include "client/rpc/choices.h"
 #include "files/plans.h"
@@ -24,6 +25,13 @@ constexpr size_t kListed = 6;
 
 std::string Line(std::string_view heading, std::string_view text) {
   return text.empty() ? "" : fmt::format("  {:<15}{}\n", heading, Printable(text));
+}
+
+// Only the first has the heading.
+std::string Lines(std::string_view heading, const std::vector<std::string>& texts) {
+  std::string lines;
+  for (const std::string& text : texts) lines += Line(lines.empty() ? heading : "", text);
+  return lines;
 }
 
 // The first few of `items`, each as `word` puts it.
@@ -59,23 +67,6 @@ std::string Headline(const v1::ModelInfo& model) {
                      model.targets().empty() ? of_one : "joint model",
                      List(files::TargetsOf({}, model), Quoted, kListed + 1),
                      Counted(model.rows(), "row"), model.fit_seconds());
-}
-
-// Each part of a model that has trees reports their number and weight after its own prefix.
-std::string TreesUsed(const v1::ModelInfo& model) {
-  const std::map<std::string, double> values(model.hyperparameters().begin(),
-                                             model.hyperparameters().end());
-  std::vector<std::string> parts;
-  for (const auto& [name, count] : values) {
-    const auto weight = values.find(name + ".weight");
-    if (!name.ends_with("trees") || weight == values.end()) continue;
-    const std::string part =
-        name.substr(0, name.rfind('.') == std::string::npos ? 0 : name.rfind('.'));
-    parts.push_back(fmt::format("{}{}{:.0f}, with {:.0f}% of the weight beside the {}", part,
-                                part.empty() ? "" : ": ", count, 100 * weight->second,
-                                part.ends_with("monotone") ? "splines" : "GP"));
-  }
-  return absl::StrJoin(parts, "; ");
 }
 
 std::string Losses(const v1::ModelInfo& model) {
@@ -188,7 +179,7 @@ std::string Directions(const v1::FitOptions& options) {
 std::string Findings(const v1::ModelInfo& model) {
   std::string text = Line("Task", model.task_reason()) + Losses(model) + Targets(model) +
                      Calibration(model) + Structure(model);
-  text += Formats(model) + Line("Trees", TreesUsed(model));
+  text += Formats(model) + Lines("Trees", TreesOfParts(model));
   text += Line("Monotone", Directions(model.options()));
   text += Line("Classes", List(model.classes(), [](const v1::ClassInfo& info) {
                  return Share(info.label(), info.frequency());
@@ -259,16 +250,7 @@ std::string Method(const v1::FitOptions& options) {
   return absl::StrJoin(flags, " ");
 }
 
-std::string Recipe(const v1::ModelInfo& model) {
-  std::string text;
-  for (const auto& [gp, steps] :
-       std::map<std::string, std::string>(model.recipe().begin(), model.recipe().end())) {
-    text += Line(text.empty() ? "Recipe" : "", gp + ": " + steps);
-  }
-  return text;
-}
-
-std::string Values(const v1::ModelInfo& model, const v1::ColumnInfo& column) {
+std::string ValuesSeen(const v1::ModelInfo& model, const v1::ColumnInfo& column) {
   if (column.kind() == v1::COLUMN_KIND_IGNORED) return "";
   if (column.kind() == v1::COLUMN_KIND_TEXT) return "free text";
   if (NamesGroups(model.options(), column.name()))
@@ -297,7 +279,7 @@ std::string ColumnTable(const v1::ModelInfo& model) {
   sheet.Add("relevance", columns,
             [&](const Column& c) { return used(c, std::round(1000 * c.relevance()) / 1000); });
   sheet.Add("missing", columns, [&](const Column& c) { return used(c, c.missing()); });
-  sheet.Add("values", columns, [&](const Column& c) { return Values(model, c); });
+  sheet.Add("values", columns, [&](const Column& c) { return ValuesSeen(model, c); });
   sheet.Add("note", columns, [](const Column& c) { return c.note(); });
   return columns.empty() ? "" : '\n' + sheet.Render(Format::kAligned, true);
 }
@@ -349,16 +331,11 @@ std::string CalibrationSummary(const v1::ModelInfo& model) {
 }
 
 std::string Description(const v1::ModelInfo& model) {
-  const std::map<std::string, double> learned(model.hyperparameters().begin(),
-                                              model.hyperparameters().end());
-  const auto assignment = [](const auto& entry) {
-    return entry.first + ' ' + Rounded(entry.second);
-  };
   return Headline(model) + Line("Stored", TimeText(model.create_time())) +
          Line("Aliases", absl::StrJoin(model.aliases(), ", ")) + Findings(model) +
          Line("Log evidence", model.targets().empty() ? Rounded(model.log_evidence()) : "") +
-         Line("Method", Method(model.options())) + Recipe(model) +
-         Line("Learned", List(learned, assignment, learned.size())) + ColumnTable(model);
+         Line("Method", Method(model.options())) + Lines("Plan", PlansOfParts(model)) +
+         Lines("Learned", HyperparametersOfParts(model)) + ColumnTable(model);
 }
 
 std::string DescriptionJson(const v1::ModelInfo& model) {

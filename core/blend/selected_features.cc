@@ -1,7 +1,5 @@
 #include "core/blend/selected_features.h"
 
-#include "core/data/record_indices.h"
-
 namespace gpserve {
 
 SelectedFeatures SelectedFeatures::Of(RecordReader saved, Index dimensions, Index outputs) {

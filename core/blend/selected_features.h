@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/blend/blend.h"
+#include "core/data/record_indices.h"
 
 namespace gpserve {
 
@@ -16,8 +17,8 @@ struct SelectedFeatures {
   // Reads the child "guide", if `saved` has one.
   static SelectedFeatures Of(RecordReader saved, Index dimensions, Index outputs);
   Record Save() const {
-    return RecordOf("heeded", std::vector<double>(selected.begin(), selected.end()), "forest",
-                    blend.forest, "projected", blend.projected, "projected_share",
+    return RecordOf("heeded", IndicesToSave(selected), "forest", blend.forest, "projected",
+                    blend.projected, "projected_share",
                     blend.projected ? std::optional(blend.projected_share) : std::nullopt);
   }
 

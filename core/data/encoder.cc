@@ -82,17 +82,21 @@ UnseenCategories Encoder::CountUnseen(const Cells& cells) const {
   return unseen;
 }
 
-double Encoder::Write(const Cells& cells, size_t row, double doubt,
-                      std::span<float> features) const {
-  double strangeness = 0;
+// A column at a time, since its cells take the same branches.
+std::vector<double> Encoder::Write(const Cells& cells, std::span<const uint32_t> rows, double doubt,
+                                   View<float> features) const {
+  std::vector<double> strangeness(rows.size());
   for (size_t j = 0; j < predictors_.size(); ++j) {
     const Predictor& predictor = predictors_[j];
     const auto& [low, high, unknown] = predictor.limits;
-    std::span<const double> cell = cells[j].OfRow(row);
-    const double limited = unknown ? NAN : std::clamp(cell.front(), low, high);
-    if (cell.front() < low || cell.front() > high) cell = {&limited, 1};
-    strangeness += predictor.encoding->Write(
-        cell, doubt, features.subspan(predictor.first_feature, predictor.width));
+    for (size_t i = 0; i < rows.size(); ++i) {
+      std::span<const double> cell = cells[j].OfRow(rows[i]);
+      const double limited = unknown ? NAN : std::clamp(cell.front(), low, high);
+      if (cell.front() < low || cell.front() > high) cell = {&limited, 1};
+      const std::span<float> row = SpanOf(features.row(static_cast<Index>(i)));
+      strangeness[i] += predictor.encoding->Write(
+          cell, doubt, row.subspan(predictor.first_feature, predictor.width));
+    }
   }
   return strangeness;
 }

@@ -62,8 +62,9 @@ class Encoder {
 
   UnseenCategories CountUnseen(const Cells& cells) const;
 
-  // As ColumnEncoding::Write, for a whole row.
-  double Write(const Cells& cells, size_t row, double doubt, std::span<float> features) const;
+  // As ColumnEncoding::Write, for whole rows.
+  std::vector<double> Write(const Cells& cells, std::span<const uint32_t> rows, double doubt,
+                            View<float> features) const;
 
  private:
   struct Predictor {

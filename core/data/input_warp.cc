@@ -1,6 +1,7 @@
 #include "core/data/input_warp.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace gpserve {
@@ -16,10 +17,19 @@ constexpr int kPowerQuantiles = 200;
 constexpr int kCdfKnots = 32;
 constexpr double kCdfBandwidth = 0.4;
 
+// The power is a whole number of quarters, so roots and products can stand in for std::pow, which
+// would be most of the time that it takes to encode a row.
 double YeoJohnson(double z, double power) {
-  const double exponent = z >= 0 ? power : 2 - power;
-  const double size = std::log1p(std::abs(z));
-  return std::copysign(exponent == 0 ? size : std::expm1(exponent * size) / exponent, z);
+  const double exponent = 1 + (std::copysign(1.0, z) * (power - 1));
+  if (exponent == 0) return std::copysign(std::log1p(std::abs(z)), z);
+  const auto quarters = static_cast<unsigned>(4 * std::abs(exponent));
+  const double base = 1 + std::abs(z);
+  const double root = std::sqrt(base);
+  const std::array<double, 4> fractions = {1, std::sqrt(root), root, root * std::sqrt(root)};
+  const std::array<double, 4> wholes = {1, base, base * base, base * base * base};
+  const double raised = wholes[quarters / 4] * fractions[quarters % 4];
+  const std::array<double, 2> divisors = {exponent, -exponent * raised};
+  return std::copysign((raised - 1) / divisors[exponent < 0 ? 1 : 0], z);
 }
 
 // The power under which `values` look most normal.
@@ -124,21 +134,19 @@ double InputWarp::OutsideUnit() const {
   return heavy_tailed_ ? std::max((high_ - low_) / kWildest, 1.0) : 1;
 }
 
-double InputWarp::operator()(double x) const {
+InputWarp::Warped InputWarp::At(double x) const {
   const double z = Standardise(Unfold(x));
-  if (!knots_.empty()) return Bend(z);
   const double inside = std::clamp(z, low_, high_);
-  return std::clamp(((Bend(inside) - bent_centre_) / bent_scale_) + ((z - inside) / OutsideUnit()),
-                    -kFarthestExcess, kFarthestExcess);
+  const double beyond = z == inside ? 0 : (z - inside) / OutsideUnit();
+  const double excess = std::min(std::abs(beyond), kFarthestExcess);
+  if (!knots_.empty()) return {Bend(z), excess};
+  return {std::clamp(((Bend(inside) - bent_centre_) / bent_scale_) + beyond, -kFarthestExcess,
+                     kFarthestExcess),
+          excess};
 }
 
 double InputWarp::Within(double x) const {
   return (Bend(std::clamp(Standardise(Unfold(x)), low_, high_)) - bent_centre_) / bent_scale_;
-}
-
-double InputWarp::Excess(double x) const {
-  const double z = Standardise(Unfold(x));
-  return std::min(std::abs(z - std::clamp(z, low_, high_)) / OutsideUnit(), kFarthestExcess);
 }
 
 InputWarp::InputWarp(RecordReader saved)
@@ -153,6 +161,7 @@ InputWarp::InputWarp(RecordReader saved)
       bent_centre_(saved.Number("bent_centre")),
       bent_scale_(saved.Positive("bent_scale")) {
   RecordReader::Require(low_ <= high_, "low");
+  RecordReader::Require(std::abs(power_ - 1) <= 2 && std::rint(4 * power_) == 4 * power_, "power");
 }
 
 Record InputWarp::Save() const {

@@ -19,13 +19,15 @@ class InputWarp {
   explicit InputWarp(RecordReader saved);
   Record Save() const;
 
-  double operator()(double x) const;
+  struct Warped {
+    double feature = 0;
+    double excess = 0;  // how far x lies outside the training range, in standard deviations
+  };
+  Warped At(double x) const;
+  double operator()(double x) const { return At(x).feature; }
 
   // The feature of the nearest value within the training range.
   double Within(double x) const;
-
-  // How far x lies outside the training range, in standard deviations.
-  double Excess(double x) const;
 
  private:
   Sample Unfolded(const Sample& sample, std::optional<Inputs> inputs);

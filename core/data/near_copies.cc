@@ -49,15 +49,25 @@ class Points {
   // Squared, from a row to each of some others. Among enough columns the furthest does not count,
   // since a copy may have a stamp of its own.
   Eigen::ArrayXf Distances(Index row, const Eigen::Ref<const Eigen::ArrayXXf>& others) const {
-    Eigen::ArrayXf sums = Eigen::ArrayXf::Zero(others.rows());
-    Eigen::ArrayXf furthest = sums;
-    Eigen::ArrayXf squares;
-    for (Index j = 0; j < others.cols(); ++j) {
-      squares = (others.col(j) - coordinates_(row, j)).square().min(j < measures_ ? INFINITY : 1);
-      sums += squares.min(furthest);
-      furthest = furthest.max(squares);
-    }
-    return measures_ > 3 ? sums : sums + furthest;
+    constexpr Index kAtOnce = 16;  // whose sums stay in registers
+    Eigen::ArrayXf distances(others.rows());
+    const auto measure = [&](Index first, auto sums) {
+      auto furthest = sums;
+      for (Index j = 0; j < others.cols(); ++j) {
+        const decltype(sums) squares =
+            (decltype(sums)::Map(&others.coeffRef(first, j)) - coordinates_(row, j))
+                .square()
+                .min(j < measures_ ? INFINITY : 1);
+        sums += squares.min(furthest);
+        furthest = furthest.max(squares);
+      }
+      distances.segment(first, sums.size()) = measures_ > 3 ? sums : (sums + furthest).eval();
+    };
+    Index first = 0;
+    for (; first + kAtOnce <= others.rows(); first += kAtOnce)
+      measure(first, Eigen::Array<float, kAtOnce, 1>::Zero().eval());
+    for (; first < others.rows(); ++first) measure(first, Eigen::Array<float, 1, 1>::Zero().eval());
+    return distances;
   }
 
  private:

@@ -83,8 +83,7 @@ class NumericEncoding final : public ColumnEncoding {
     }
     if (!warp_) return 0;
     const double value = flagged ? median_ : cell;
-    double feature = (*warp_)(value);
-    const double excess = warp_->Excess(value);
+    auto [feature, excess] = warp_->At(value);
     if (!far_.values.empty() && excess > 0) {
       const double end = warp_->Within(value);
       feature = end + std::copysign(std::log1p(2 * std::abs(feature - end)) / 2, feature - end);

@@ -1,12 +1,15 @@
 #include "core/data/sample.h"
 
 #include <algorithm>
+#include <boost/sort/pdqsort/pdqsort.hpp>
 #include <cmath>
 
 namespace gpserve {
 
 Sample::Sample(std::vector<WeightedValue> values) {
-  std::ranges::stable_sort(values, {}, &WeightedValue::value);
+  boost::sort::pdqsort_branchless(
+      values.begin(), values.end(),
+      [](WeightedValue a, WeightedValue b) { return a.value < b.value; });
   double total = 0;
   for (const auto& [value, weight] : values) {
     if (values_.empty() || values_.back().value != value) {
@@ -56,6 +59,6 @@ std::pair<double, double> Sample::MainRange(double wide) const {
   }
 }
 
-double Snap(double standardised) { return std::nearbyint(standardised * 0x1p30) * 0x1p-30; }
+double Snap(double standardised) { return std::rint(standardised * 0x1p30) * 0x1p-30; }
 
 }  // namespace gpserve

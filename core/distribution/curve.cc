@@ -73,11 +73,11 @@ Curve::Curve(std::vector<double> knots, std::vector<double> heights, bool tails,
 
 double Curve::Normalise() {
   cdf_.resize(knots_.size());
-  double sum = cdf_[0] = left_.Mass();
-  for (size_t j = 1; j < knots_.size(); ++j) {
-    cdf_[j] = sum += (heights_[j - 1] + heights_[j]) * (knots_[j] - knots_[j - 1]) / 2;
-  }
-  const double scale = 1 / (sum + right_.Mass());
+  cdf_[0] = left_.Mass();
+  for (size_t j = 1; j < knots_.size(); ++j)
+    cdf_[j] = (heights_[j - 1] + heights_[j]) * (knots_[j] - knots_[j - 1]) / 2;
+  std::partial_sum(cdf_.begin(), cdf_.end(), cdf_.begin());
+  const double scale = 1 / (cdf_.back() + right_.Mass());
   if (!std::isfinite(scale) || scale <= 0) {
     throw Failure(absl::InternalError("the model gives no distribution for a row"));
   }
@@ -175,7 +175,7 @@ Curve Curve::Moved(double shift, double factor, Support support) const {
 Curve Curve::SmoothAverage(std::span<const Curve> curves, Support support) {
   constexpr double kQuartilesInSds = 1.349;
   constexpr double kBandwidth = 0.7;
-  const size_t neighbour = std::min<size_t>(5, curves.size() - 1);
+  const size_t neighbour = std::min((curves.size() / 5) + 1, curves.size() - 1);
   std::vector<double> medians;
   for (const Curve& curve : curves) medians.push_back(curve.Quantile(0.5));
   std::vector<Curve> widened;

@@ -55,7 +55,7 @@ absl::StatusOr<std::vector<Dependence>> Predictive::DependenceOn(const Column& v
     Eigen::RowVectorXf own(varied.features.size());
     for (size_t k = 0; k < values.size(); ++k) {
       Supervisor::Checkpoint();
-      varied.encoder.Write(varied.cells, k, kNoDoubt, SpanOf(own));
+      varied.encoder.Write(varied.cells, std::array{static_cast<uint32_t>(k)}, kNoDoubt, own);
       if (own.hasNaN()) return CellError(values.name, k, "the model has never seen this value");
       rows.x(Eigen::seqN(0, rows.x.rows()), varied.features).rowwise() = own;
       for (RowContext& row_context : rows.row_contexts) {

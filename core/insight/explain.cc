@@ -16,6 +16,27 @@ namespace {
 // For each background row. Within this many answers, the values are exact.
 constexpr size_t kAnswers = 128;
 constexpr size_t kSampledAnswers = 80;
+// Each answer takes time for each column, so the answers must not grow with the columns too. Beyond
+// this many, the columns in which two rows differ least change in a few batches.
+constexpr size_t kMostSteps = 48;
+constexpr size_t kBatches = 12;
+
+// The players that change together. They share the effect by how far they move.
+using Step = std::vector<Index>;
+
+std::vector<Step> StepsFor(const Vector& distances, Random& random) {
+  std::vector<Index> players = OrderOf(distances);
+  std::vector<Step> steps;
+  const size_t batched = players.size() > kMostSteps ? players.size() + kBatches - kMostSteps : 0;
+  for (const Index player : std::span(players).subspan(batched)) steps.push_back({player});
+  std::ranges::sort(steps);
+  players.resize(batched);
+  random.Shuffle(players);
+  if (batched > 0) steps.resize(kMostSteps);
+  for (size_t k = 0; const Index player : players)
+    steps[kMostSteps - 1 - (k++ % kBatches)].push_back(player);
+  return steps;
+}
 
 class Shapley {
  public:
@@ -77,25 +98,28 @@ class Shapley {
   // Each order is also taken backwards, which is exact for effects of single columns and of pairs.
   Vector OverSomeOrders(const MixedRows::Row& row, const MixedRows::Row& background, Index output,
                         const std::vector<size_t>& players, Random& random) {
-    const size_t count = players.size();
-    // A density's answers cost several times a classifier's.
-    const size_t orders =
-        2 * std::max<size_t>(kSampledAnswers / (model_.classes() != nullptr ? 2 : 4) / count, 1);
-    std::vector<size_t> order = Iota<size_t>(count);
-    Vector shares = Vector::Zero(std::ssize(players));
-    for (size_t turn = 0; turn < orders; ++turn) {
-      std::ranges::reverse(order);
-      if (turn % 2 == 0) random.Shuffle(order);
+    const Vector distances = Vector::NullaryExpr(std::ssize(players), [&](Index k) {
+      return mixed_.SquaredDistance(players[static_cast<size_t>(k)], row, background) + 1e-30;
+    });
+    std::vector<Step> steps = StepsFor(distances, random);
+    const size_t pairs = std::max<size_t>(kSampledAnswers / 4 / steps.size(), 1);
+    Vector shares = Vector::Zero(distances.size());
+    for (size_t pair = 0; pair < pairs; ++pair) {
+      random.Shuffle(steps);
+      // Going on from the row to the background in the same order is the way back reversed.
       std::vector<bool> chosen(columns().size());
-      mixed_.Add(row, background, chosen);
-      for (const size_t k : order) {
-        chosen[players[k]] = true;
-        mixed_.Add(row, background, chosen);
+      for (const bool taken : {true, false}) {
+        for (const Step& step : steps) {
+          mixed_.Add(row, background, chosen);
+          for (const Index k : step) chosen[players[static_cast<size_t>(k)]] = taken;
+        }
       }
       const Vector answers = Answer(output);
-      for (Index i = 0; const size_t k : order) {
-        shares[static_cast<Index>(k)] +=
-            (answers[i + 1] - answers[i]) / static_cast<double>(orders);
+      for (Index i = 0, back = std::ssize(steps); const Step& step : steps) {
+        const double change = answers[i + 1] - answers[i] + answers[back + i] -
+                              answers[(back + i + 1) % answers.size()];
+        shares(step) +=
+            change / static_cast<double>(2 * pairs) / distances(step).sum() * distances(step);
         ++i;
       }
     }

@@ -23,6 +23,8 @@ class MixedRows {
     std::string name;
     std::vector<Index> features = {};
     bool names_group = false;  // alone, or with others
+    bool is_time = false;
+    bool is_exposure = false;
   };
 
   // The inputs must outlive it.
@@ -30,6 +32,8 @@ class MixedRows {
 
   const std::vector<Source>& columns() const { return columns_; }
   bool Differ(size_t column, const Row& a, const Row& b) const;
+  // In the model's own scale. It is huge in a column that is more to the model than its features.
+  double SquaredDistance(size_t column, const Row& a, const Row& b) const;
 
   // Adds the row that has the chosen columns of `a`, and the others of `b`.
   void Add(const Row& a, const Row& b, const std::vector<bool>& chosen);
@@ -38,6 +42,7 @@ class MixedRows {
 
  private:
   const RowContextReader& reader_;
+  const Eigen::RowVectorXf& scale_;
   Index dimensions_;
   std::vector<Source> columns_;
   std::vector<float> values_;

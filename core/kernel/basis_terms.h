@@ -22,7 +22,10 @@ class BasisTerms {
 
  private:
   MatrixOf<T> Scaled(Features x) const {
-    return x.cast<T>().array().rowwise() * inverse_lengths_.array();
+    MatrixOf<T> scaled(x.rows(), x.cols());
+    for (Index i = 0; i < x.rows(); ++i)
+      scaled.row(i) = x.row(i).cast<T>().cwiseProduct(inverse_lengths_);
+    return scaled;
   }
 
   const RadialLoops<T>* loops_;

@@ -58,9 +58,14 @@ double LogisticDensityLikelihood::Normalise(Index row, std::span<float> h) const
       const double share = HatShare(j, allowed);
       p[j] += share > 0 ? std::log(static_cast<float>(share)) : kNever;
     };
-    Index j = 0;
-    for (; j < p.size() && static_cast<float>(j) < allowed.low + 1; ++j) cut(j);
-    for (j = std::max(j, static_cast<Index>(allowed.high)); j < p.size(); ++j) cut(j);
+    // Only the two knots on each side of a wall are partly cut.
+    const Index first = std::clamp(static_cast<Index>(allowed.low), Index{0}, p.size());
+    const Index end = std::clamp(static_cast<Index>(allowed.high) + 2, first, p.size());
+    p.head(first).setConstant(kNever);
+    p.tail(p.size() - end).setConstant(kNever);
+    Index j = first;
+    for (; j < end && static_cast<float>(j) < allowed.low + 1; ++j) cut(j);
+    for (j = std::max(j, static_cast<Index>(allowed.high)); j < end; ++j) cut(j);
   }
   return Simd<float>().Softmax(h);
 }

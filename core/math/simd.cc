@@ -39,10 +39,10 @@ class Loops final : public VectorLoops<T> {
     Across</*kDistance=*/false>(a, b, out);
   }
 
-  void Dots(Rows<const T> a, Rows<const T> b, bool lower, Rows<T> out) const override {
+  void Dots(Rows<const T> a, Rows<const T> b, Rows<T> out) const override {
     Index j = 0;
-    for (; j + 3 <= b.count; j += 3) DotColumns<3>(a, b, j, lower, out);
-    for (; j < b.count; ++j) DotColumns<1>(a, b, j, lower, out);
+    for (; j + 3 <= b.count; j += 3) DotColumns<3>(a, b, j, out);
+    for (; j < b.count; ++j) DotColumns<1>(a, b, j, out);
   }
 
   void Exp(std::span<T> values) const override { ExpAndSum(values, 0); }
@@ -124,13 +124,12 @@ class Loops final : public VectorLoops<T> {
   }
 
   template <int kRows, int kColumns>
-  static HWY_INLINE void DotTile(Rows<const T> a, Index i, Rows<const T> b, Index j, Index length,
-                                 Rows<T> out) {
+  static HWY_INLINE void DotTile(Rows<const T> a, Index i, Rows<const T> b, Index j, Rows<T> out) {
     V sums[kRows][kColumns];
     GPSERVE_UNROLL for (int r = 0; r < kRows; ++r) {
       GPSERVE_UNROLL for (int c = 0; c < kColumns; ++c) sums[r][c] = hn::Zero(kTag);
     }
-    for (Index k = 0; k < length; k += kLanes) {
+    for (Index k = 0; k < b.width; k += kLanes) {
       V right[kColumns];
       GPSERVE_UNROLL for (int c = 0; c < kColumns; ++c) right[c] = hn::LoadU(kTag, b[j + c] + k);
       GPSERVE_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -146,11 +145,10 @@ class Loops final : public VectorLoops<T> {
   }
 
   template <int kColumns>
-  static void DotColumns(Rows<const T> a, Rows<const T> b, Index j, bool lower, Rows<T> out) {
-    const Index length = lower ? j + kColumns : b.width;
+  static void DotColumns(Rows<const T> a, Rows<const T> b, Index j, Rows<T> out) {
     Index i = 0;
-    for (; i + 4 <= a.count; i += 4) DotTile<4, kColumns>(a, i, b, j, length, out);
-    for (; i < a.count; ++i) DotTile<1, kColumns>(a, i, b, j, length, out);
+    for (; i + 4 <= a.count; i += 4) DotTile<4, kColumns>(a, i, b, j, out);
+    for (; i < a.count; ++i) DotTile<1, kColumns>(a, i, b, j, out);
   }
 
   static T ExpAndSum(std::span<T> values, T shift) {

@@ -37,9 +37,8 @@ class VectorLoops {
   // out[i][j] = sum over k of a[i][k] b[k][j]. The width of `b` is padded.
   virtual void Product(Rows<const T> a, Rows<const T> b, Rows<T> out) const = 0;
 
-  // out[i][j] = sum over k of a[i][k] b[j][k]. The width of `b` is padded. If `b` is lower
-  // triangular, its zeros are skipped.
-  virtual void Dots(Rows<const T> a, Rows<const T> b, bool lower, Rows<T> out) const = 0;
+  // out[i][j] = sum over k of a[i][k] b[j][k]. The width of `b` is padded.
+  virtual void Dots(Rows<const T> a, Rows<const T> b, Rows<T> out) const = 0;
 
   // Arguments too negative for a normal result give the smallest one that later products can bear,
   // and those too positive nearly the largest.

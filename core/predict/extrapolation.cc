@@ -16,12 +16,17 @@ Extrapolation Extrapolation::Load(RecordReader saved, Index dimensions) {
   return loaded;
 }
 
+bool Extrapolation::Holds(Features x) const {
+  for (Index i = 0; i < x.rows(); ++i) {
+    if ((low - x.row(i)).cwiseMax(x.row(i) - high).maxCoeff() > 0) return false;
+  }
+  return true;
+}
+
 std::optional<InputBlock> Extrapolation::AtEdge(const InputBlock& block) const {
-  if (empty()) return std::nullopt;
-  FloatMatrix clamped = Clamped(block.x);
-  if (clamped == block.x) return std::nullopt;
+  if (empty() || Holds(block.x)) return std::nullopt;
   InputBlock edge = block;
-  edge.x = std::move(clamped);
+  edge.x = Clamped(block.x);
   return edge;
 }
 
@@ -35,6 +40,7 @@ std::optional<Extrapolation::Change> Extrapolation::Beyond(const InputBlock& blo
   constexpr float kFarthestShift = 2;
   constexpr float kFarthestDoubt = 20;
 
+  if (Holds(block.completions(row))) return std::nullopt;
   const FloatMatrix edge = Clamped(block.completions(row));
   const Eigen::ArrayXf widths = (high - low).cwiseMax(1e-6F);
   const Eigen::ArrayXf excess =

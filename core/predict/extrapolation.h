@@ -35,8 +35,11 @@ struct Extrapolation {
   Eigen::RowVectorXf high = {};
 
  private:
+  bool Holds(Features x) const;
   FloatMatrix Clamped(Features x) const {
-    return x.cwiseMax(low.replicate(x.rows(), 1)).cwiseMin(high.replicate(x.rows(), 1));
+    FloatMatrix clamped = x;
+    for (auto row : clamped.rowwise()) row = row.cwiseMax(low).cwiseMin(high);
+    return clamped;
   }
 };
 

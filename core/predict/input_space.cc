@@ -1,6 +1,7 @@
 #include "core/predict/input_space.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -16,9 +17,11 @@ namespace gpserve {
 namespace {
 
 constexpr size_t kBlock = 64;
-constexpr Index kCompletions = 24;
+constexpr Index kFewestCompletions = 3;
+constexpr Index kMostCompletions = 24;
+constexpr Index kFewestDonors = 128;
 constexpr Index kBytesOfARow = 4096;  // that a model takes to answer it
-constexpr double kMostDoubt = 1 - (0.5 / kCompletions);
+constexpr double kMostDoubt = 1 - (0.5 / kMostCompletions);
 
 Landmarks ReadLandmarks(RecordReader saved, size_t dimensions) {
   Landmarks landmarks;
@@ -103,12 +106,9 @@ absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
     Supervisor::Checkpoint();
     const size_t count = std::min(kBlock, rows - block.first);
     block.x.resize(static_cast<Index>(count), dimensions());
-    block.novelty.resize(count);
-    for (size_t i = 0; i < count; ++i) {
-      block.novelty[i] =
-          encoder_.Write(cells, block.first + i, kMostDoubt,
-                         {block.x.data() + (i * encoder_.width()), encoder_.width()});
-    }
+    std::array<uint32_t, kBlock> places{};
+    std::iota(places.begin(), places.end(), static_cast<uint32_t>(block.first));
+    block.novelty = encoder_.Write(cells, std::span(places).first(count), kMostDoubt, block.x);
     block.starts.resize(count + 1);
     std::iota(block.starts.begin(), block.starts.end(), 0);
     if (block.x.hasNaN()) Complete(cells, block);
@@ -137,11 +137,24 @@ absl::StatusOr<FloatMatrix> InputSpace::Encode(const Table& table, uint64_t firs
   return x;
 }
 
+// For unknown features that have this share of the signal. So many lie well within the noise of
+// each other, and more would gain only a few thousandths of a nat.
+Index InputSpace::CompletionsNeeded(double share) const {
+  if (!information_) return kMostCompletions;
+  const double needed = 12 * std::sqrt(share * information_->signal_to_noise);
+  return needed < kMostCompletions ? std::max(static_cast<Index>(needed) + 1, kFewestCompletions)
+                                   : kMostCompletions;
+}
+
 FloatMatrix InputSpace::CompletionsOf(Features row) const {
   if (!row.hasNaN()) return row;
   const auto unknown = row.row(0).array().isNaN().eval();
   const bool has_sample = landmarks_.sample.rows() > 0;
-  const Features donors = sample();
+  const Index needed = CompletionsNeeded(unknown.select(landmarks_.scale, 0.0F).squaredNorm() /
+                                         landmarks_.scale.squaredNorm());
+  const Index all = sample().rows();
+  const Features donors =
+      sample().topRows(std::min(all, std::max(all * needed / kMostCompletions, kFewestDonors)));
   const Eigen::RowVectorXf known = unknown.select(0.0F, row.row(0));
   bool lacks_level = false;
   for (Index j = 0; const size_t column : encoder_.column_of_feature())
@@ -151,19 +164,20 @@ FloatMatrix InputSpace::CompletionsOf(Features row) const {
   const Eigen::RowVectorXf along = landmarks_.scale - metric;
   metric(monotone_).setZero();
   std::vector<std::pair<float, Index>> ranked;
+  ranked.reserve(static_cast<size_t>(donors.rows()));
   for (Index j = 0; j < donors.rows(); ++j) {
     const float distance = (donors.row(j) - known).cwiseProduct(metric).squaredNorm();
     ranked.emplace_back(std::isnan(distance) ? INFINITY : distance, j);
   }
-  const Index count = std::min(kCompletions, donors.rows());
+  const Index count = std::min(needed, donors.rows());
   const Index similar = has_sample ? std::max(count, donors.rows() / 8) : count;
-  std::ranges::partial_sort(ranked, ranked.begin() + similar);
+  std::ranges::nth_element(ranked, ranked.begin() + similar - 1);
   ranked.resize(static_cast<size_t>(similar));
   if (has_sample) {
     // Evenly spaced along what is unknown, a few stand for many far better than by chance.
     for (auto& [place, j] : ranked) place = donors.row(j).dot(along.cwiseAbs2());
-    std::ranges::sort(ranked);
   }
+  std::ranges::sort(ranked);
   FloatMatrix completions(count, row.cols());
   for (Index i = 0; i < count; ++i) {
     completions.row(i) = unknown.select(
@@ -174,14 +188,20 @@ FloatMatrix InputSpace::CompletionsOf(Features row) const {
 }
 
 void InputSpace::Complete(const Encoder::Cells& cells, InputBlock& block) const {
-  Eigen::RowVectorXf trusted(dimensions());
-  FloatMatrix all(block.x.rows() * kCompletions, dimensions());
+  FloatMatrix trusted(1, dimensions());
+  FloatMatrix all(block.x.rows() * kMostCompletions, dimensions());
   for (size_t i = 0; i < block.rows(); ++i) {
     FloatMatrix completions = CompletionsOf(block.x.middleRows(static_cast<Index>(i), 1));
+    const std::array place = {static_cast<uint32_t>(block.first + i)};
     // A state that a few training rows were in gets its share of them, spread evenly.
-    for (Index k = 0; block.smooth && completions.rows() > 1 && k < completions.rows(); ++k) {
+    const auto is_partly_trusted = [&] {
+      encoder_.Write(cells, place, /*doubt=*/0, trusted);
+      return (trusted.array().isNaN() != block.x.row(static_cast<Index>(i)).array().isNaN()).any();
+    };
+    const bool mixes = block.smooth && completions.rows() > 1 && is_partly_trusted();
+    for (Index k = 0; mixes && k < completions.rows(); ++k) {
       const double doubt = std::fmod((static_cast<double>(k) + 0.5) * std::numbers::phi, 1.0);
-      encoder_.Write(cells, block.first + i, doubt, SpanOf(trusted));
+      encoder_.Write(cells, place, doubt, trusted);
       completions.row(k) = trusted.array().isNaN().select(completions.row(k), trusted);
     }
     all.middleRows(block.starts[i], completions.rows()) = completions;

@@ -60,6 +60,7 @@ class InputSpace {
  private:
   void Complete(const Encoder::Cells& cells, InputBlock& block) const;
   FloatMatrix CompletionsOf(Features row) const;
+  Index CompletionsNeeded(double share) const;
   void AddNovelty(InputBlock& block) const;
 
   Encoder encoder_;

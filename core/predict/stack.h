@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "core/data/record_indices.h"
 #include "core/data/record_reader.h"
 #include "core/predict/input_block.h"
 
@@ -27,8 +28,7 @@ struct Stack {
     }
 
     Record Save() const {
-      return RecordOf("model", model, "features",
-                      std::vector<double>(features.begin(), features.end()), "weights", weights);
+      return RecordOf("model", model, "features", IndicesToSave(features), "weights", weights);
     }
   };
 
@@ -36,12 +36,7 @@ struct Stack {
     Stack stack;
     std::array<double, kRowKinds> totals = {};
     for (const RecordReader& each : saved.Children("members")) {
-      std::vector<Index> features;
-      for (const double feature : each.Array("features")) {
-        RecordReader::Require(feature >= 0 && feature < static_cast<double>(dimensions),
-                              "features");
-        features.push_back(static_cast<Index>(feature));
-      }
+      const std::vector<Index> features = ReadIndices(each, "features", dimensions);
       Member& member = stack.members.emplace_back(
           Model::Load(each.Child("model"), features.empty() ? dimensions : std::ssize(features)),
           features);

@@ -21,7 +21,7 @@
 namespace gpserve {
 namespace {
 
-constexpr Index kBlock = 4096;
+constexpr Index kBlock = 256;
 constexpr double kEvidenceOfATrend = 3.3;  // in standard deviations
 
 // Over a turn or so a column is just a phase. Over more, it is a time with a trend too.
@@ -88,8 +88,9 @@ absl::StatusOr<FloatMatrix> FeaturesOf(const Table& table, const Encoder& encode
   GPSERVE_ASSIGN_OR_RETURN(const Encoder::Cells cells, encoder.Read(table, 0));
   FloatMatrix x(rows.size(), encoder.width());
   ForBlocks(job, x.cols() > 0 ? x.rows() : 0, kBlock, [&](Index first, Index count) {
-    for (Index i = first; i < first + count; ++i)
-      encoder.Write(cells, rows[static_cast<size_t>(i)], kNoDoubt, SpanOf(x.row(i)));
+    encoder.Write(cells,
+                  std::span(rows).subspan(static_cast<size_t>(first), static_cast<size_t>(count)),
+                  kNoDoubt, x.middleRows(first, count));
   });
   return x;
 }

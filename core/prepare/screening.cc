@@ -148,7 +148,7 @@ Matrix Residuals(const TrainingSet& set, const Matrix& responses,
   const Index n = std::min(responses.rows(), kMostRows);
   const Index degrees = std::clamp<Index>(n / (10 * std::ssize(features) + 1), 1, kFittedDegree);
   const auto powers = [&](Index first, Index count) {
-    Matrix terms = Matrix::Ones(count, 1 + (degrees * std::ssize(features)));
+    Eigen::MatrixXd terms = Eigen::MatrixXd::Ones(count, 1 + (degrees * std::ssize(features)));
     for (Index k = 1; const Index j : features) {
       const Eigen::ArrayXd t = Tamed(set.x.middleRows(first, count), j);
       for (Index degree = 0; degree < degrees; ++degree, ++k)
@@ -157,15 +157,18 @@ Matrix Residuals(const TrainingSet& set, const Matrix& responses,
     return terms;
   };
   const Vector roots = set.weights.head(n).cwiseSqrt();
-  const Matrix terms = roots.asDiagonal() * powers(0, n);
-  Matrix gram = terms.transpose() * terms;
+  const Eigen::MatrixXd first_powers = powers(0, n);
+  const Eigen::MatrixXd terms = roots.asDiagonal() * first_powers;
+  Matrix gram = Matrix::Zero(terms.cols(), terms.cols());
+  gram.selfadjointView<Eigen::Lower>().rankUpdate(terms.transpose());
   gram.diagonal().array() += 1e-9 * gram(0, 0);
   const Matrix root = InverseCholesky(gram);
   const Matrix coefficients = LowerTransposeTimes(
       root,
       LowerTimes(root, terms.transpose() * Matrix(roots.asDiagonal() * responses.topRows(n))));
   Matrix residuals = responses;
-  for (Index first = 0; first < residuals.rows(); first += kMostRows) {
+  residuals.topRows(n) -= first_powers * coefficients;
+  for (Index first = n; first < residuals.rows(); first += kMostRows) {
     const Index count = std::min(kMostRows, residuals.rows() - first);
     residuals.middleRows(first, count) -= powers(first, count) * coefficients;
   }

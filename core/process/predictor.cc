@@ -24,6 +24,46 @@ constexpr double kLeastVariance = sizeof(T) == sizeof(float) ? 1e-6 : 1e-12;
 
 bool IsRefactored(Index rows) { return rows >= kFewestToRefactor && rows <= kMostToRefactor; }
 
+// A lower triangular matrix, in the form that multiplies rows fastest: its transpose, cut into
+// panels of columns that stop at the diagonal.
+template <typename T>
+class Factor {
+ public:
+  template <typename M>
+  explicit Factor(const M& lower) : size_(lower.rows()) {
+    for (Index first = 0; first < size_; first += kPadding) {
+      const Index end = std::min(first + kPadding, size_);
+      panels_.push_back(PaddedCopy<T>(lower.block(first, 0, end - first, end).transpose()));
+    }
+  }
+
+  Index size() const { return size_; }
+
+  // Its rows, each up to the diagonal.
+  std::vector<T> Packed() const {
+    std::vector<T> packed;
+    for (Index i = 0; i < size_; ++i) {
+      const auto row = panels_[static_cast<size_t>(i / kPadding)].col(i % kPadding).head(i + 1);
+      packed.insert(packed.end(), row.begin(), row.end());
+    }
+    return packed;
+  }
+
+  // Times each row. The result is padded, so that each row is added up in the same order.
+  MatrixOf<T> Times(ConstView<T> rows) const {
+    MatrixOf<T> products(rows.rows(), Padded(size_));
+    for (Index k = 0; const MatrixOf<T>& panel : panels_) {
+      Simd<T>().Product(RowsOf(rows), RowsOf(panel),
+                        MutableRowsOf(products.middleCols(kPadding * k++, kPadding)));
+    }
+    return products;
+  }
+
+ private:
+  Index size_;
+  std::vector<MatrixOf<T>> panels_;
+};
+
 template <typename T>
 class PredictorIn final : public Predictor {
  public:
@@ -34,7 +74,7 @@ class PredictorIn final : public Predictor {
         anchors_(std::move(anchors)),
         terms_(covariance_, anchors_),
         weights_(PaddedCopy<T>(weights)),
-        factor_(PaddedCopy<T>(factor)),
+        factor_(factor),
         lambda_(std::move(lambda)) {}
 
   static std::shared_ptr<const Predictor> Read(RecordReader saved, Covariance covariance) {
@@ -70,10 +110,7 @@ class PredictorIn final : public Predictor {
       Put(record, kLambda, lambda_);
       return record;
     }
-    std::vector<T> packed;
-    for (Index i = 0; i < factor_.rows(); ++i)
-      packed.insert(packed.end(), &factor_(i, 0), &factor_(i, i) + 1);
-    Put(record, "rank", factor_.rows(), "factor", packed);
+    Put(record, "rank", factor_.size(), "factor", factor_.Packed());
     return record;
   }
 
@@ -84,10 +121,10 @@ class PredictorIn final : public Predictor {
     Prediction prediction{Matrix(x.rows(), outputs()), Vector::Zero(x.rows())};
     MatrixOf<T> values(std::min(kServedBlock, x.rows()), outputs());
     ForEachBlock(x, [&](Index first, View<T> terms) {
-      Simd<T>().Dots(RowsOf(terms), RowsOf(weights_), /*lower=*/false, MutableRowsOf(values));
+      Simd<T>().Dots(RowsOf(terms), RowsOf(weights_), MutableRowsOf(values));
       prediction.values.middleRows(first, terms.rows()) =
           values.topRows(terms.rows()).template cast<double>();
-      if (factor_.rows() == 0) return;
+      if (factor_.size() == 0) return;
       WriteVariances(x.middleRows(first, terms.rows()), terms,
                      estimate_ && variance == Variance::kEstimated ? &*estimate_ : nullptr,
                      prediction.variance.segment(first, terms.rows()));
@@ -96,10 +133,10 @@ class PredictorIn final : public Predictor {
   }
 
   Matrix Explained(Features x) const override {
-    Matrix all(x.rows(), factor_.rows());
+    Matrix all(x.rows(), factor_.size());
     ForEachBlock(x, [&](Index first, View<T> terms) {
       all.middleRows(first, terms.rows()) =
-          TimesFactor(terms).leftCols(all.cols()).template cast<double>();
+          factor_.Times(terms).leftCols(all.cols()).template cast<double>();
     });
     return all;
   }
@@ -135,13 +172,6 @@ class PredictorIn final : public Predictor {
     }
   }
 
-  // Padded, so that each row is added up in the same order.
-  MatrixOf<T> TimesFactor(ConstView<T> terms) const {
-    MatrixOf<T> explained = MatrixOf<T>::Zero(terms.rows(), factor_.cols());
-    Simd<T>().Dots(RowsOf(terms), RowsOf(factor_), /*lower=*/true, MutableRowsOf(explained));
-    return explained;
-  }
-
   // Overwrites the terms: it moves up the rows that need the exact variance, to do them together.
   void WriteVariances(Features x, View<T> terms, const VarianceEstimate* estimate,
                       Eigen::Ref<Vector> variances) const {
@@ -151,8 +181,7 @@ class PredictorIn final : public Predictor {
     for (Index i = 0; i < x.rows(); ++i) {
       if (estimate != nullptr) {
         T weighted = 0;
-        Simd<T>().Dots(RowsOf(terms.row(i)), RowsOf(estimate_weights_), /*lower=*/false,
-                       {&weighted, 1, 1, 1});
+        Simd<T>().Dots(RowsOf(terms.row(i)), RowsOf(estimate_weights_), {&weighted, 1, 1, 1});
         const Closeness closeness =
             ClosenessOf<T>(SpanOf(terms.row(i).segment(covariance_.trend_terms(), anchors_.rows())),
                            estimate->softness);
@@ -160,10 +189,10 @@ class PredictorIn final : public Predictor {
         variances[i] = std::fmin(estimate->Variance(weighted, closeness),
                                  covariance_.PriorVariance(SpanOf(x.row(i))));
       }
-      if (exact_shares[i] > 0) terms.row(exact++) = terms.row(i);
+      if (exact_shares[i] > 0 && exact++ < i) terms.row(exact - 1) = terms.row(i);
     }
     if (exact == 0) return;
-    const MatrixOf<T> explained = TimesFactor(terms.topRows(exact));
+    const MatrixOf<T> explained = factor_.Times(terms.topRows(exact));
     for (Index i = 0, row = 0; i < x.rows(); ++i) {
       if (!(exact_shares[i] > 0)) continue;
       const double prior = covariance_.PriorVariance(SpanOf(x.row(i)));
@@ -177,8 +206,8 @@ class PredictorIn final : public Predictor {
   FloatMatrix anchors_;
   BasisTerms<T> terms_;
   MatrixOf<T> weights_;
-  MatrixOf<T> factor_;  // lower triangular
-  Vector lambda_;       // as in Expansion
+  Factor<T> factor_;
+  Vector lambda_;  // as in Expansion
   std::optional<VarianceEstimate> estimate_;
   MatrixOf<T> estimate_weights_;
 };

@@ -45,8 +45,9 @@ GpRecipe Common(const Case& c, std::string_view name, Trend trend, Prior amplitu
   gp.growth.first = c.shape.rows <= 400 ? c.shape.rows : first_anchors;
   // Someone who names a number of anchors gets that many.
   gp.growth.least_gain = c.anchors_named ? -INFINITY : 0.002;
-  // Skip a size that is plainly not the last, or that few rows could not tell from the next.
-  gp.growth.gain_to_triple = c.anchors_named || c.shape.rows <= 1100 ? -INFINITY : 0.02;
+  // Each answer pays for the anchors too. Whoever names a kernel or a regression wants the GP
+  // itself.
+  gp.growth.price = c.adaptive && c.options.task != Task::kRegress ? 0.004 : 0;
   // Up to here the exact variance is cheap. Someone who names the kernel may well compare the
   // answers with another program's.
   gp.most_exact_variance = c.adaptive ? 256 : static_cast<Index>(limits::kAnchors);
@@ -57,13 +58,15 @@ GpRecipe Common(const Case& c, std::string_view name, Trend trend, Prior amplitu
 // Spares a shape the work that seldom changes it.
 void Economise(const Case& c, bool on_regression_base, GpRecipe& shape) {
   // The first phase is a glance, after which a shape on a marginal base is often given up.
-  if (c.modest || !on_regression_base) {
-    shape.first_cosines /= 2;
-    shape.phases.front() = {{c.Rows(kFewRows), c.Anchors(c.modest ? 48 : 96)}, {6, 0.5, 0.5, 0.3}};
-  }
-  if (c.modest) shape.phases.back().climb.most_steps = 7;
-  if (c.modest && on_regression_base) shape.phases.back().resolution.anchors = c.Anchors(64);
+  shape.first_cosines /= 2;
+  shape.phases = {
+      {{c.Rows(kFewRows), c.Anchors(48)}, {5, 0.5, 0.5, 0.3}},
+      {{c.Rows((c.shape.features == 1 ? 4 : 2) * kFewRows), c.Anchors(64)}, {5, 0.3, 0.5, 0.3}}};
+  for (Phase& phase : shape.refinements) phase.least_missed = 0.25;
+  shape.learning.tolerance = 0.1 + (static_cast<double>(shape.phases.back().resolution.rows) / 700);
+  shape.growing.tolerance_for_each_row = shape.final.tolerance_for_each_row = 3e-4;
   shape.growth.worth_of_missed = on_regression_base ? 0.1 : 0.3;
+  shape.growth.price *= 3;  // for the eigendecomposition
 }
 
 }  // namespace
@@ -75,9 +78,9 @@ GpRecipe ForClasses(const Case& c) {
   const bool helped = c.options.trees == Trees::kOn;
   // The amplitude has a limit, because separable classes would raise it without end.
   GpRecipe gp = Common(c, "classes", Trend::kNone, {0.7, 2, -3, std::log(25.0)},
-                       few      ? 256
-                       : helped ? 384
-                                : 640);
+                       helped ? c.Finely(128)
+                       : few  ? 256
+                              : 640);
   if (c.adaptive) gp.beliefs.kernel.shape = 0.135;
   gp.beliefs.offset_spread = 2.5 / std::sqrt(features);
   // Standardising inflates a column that is nearly always the same, like a pixel at the edge of an
@@ -86,10 +89,10 @@ GpRecipe ForClasses(const Case& c) {
 
   // A label says less than a number, so it takes more rows. Chains mix better the nearer their
   // guide is to the mode, and cost far more than finding it.
-  const Index rows = c.Rows(5000);
+  const Index rows = c.Rows(helped ? 4000 : 5000);
   gp.beliefs.fine = true;
   gp.phases = {c.sampled ? Phase{{rows, 128}, {16, 0.2}}
-                         : Phase{{rows, c.Finely(few ? 96 : 128)}, {12, 0.3}}};
+                         : Phase{{rows, c.Finely(few ? 96 : 128)}, {helped ? 9 : 12, 0.3}}};
   // With many classes the sites lag further behind the steps.
   if (!few)
     gp.phases.push_back({.resolution = {rows, c.Finely(helped ? 256 : 384)},
@@ -101,8 +104,8 @@ GpRecipe ForClasses(const Case& c) {
   gp.strict = few ? StoppingRule{30, 0.01} : StoppingRule{8, 0.05};
   gp.final = few ? StoppingRule{30, 0.05} : StoppingRule{3, 0.4};
   if (!c.adaptive) gp.final = gp.strict;
-  gp.growth.from_learning = !few;
-  gp.growth.worth_of_missed = few ? 0.04 : 0.15;
+
+  gp.growth.worth_of_missed = few ? 0.04 : 0.08;
   gp.sampled = c.sampled;
   if (c.sampled) gp.most_exact_rows = 0;  // the chains work on a basis, however few the rows
   gp.variance_tolerance = 0.2;            // moves a latent value by a tenth of itself
@@ -125,16 +128,19 @@ GpRecipe ForMean(const Case& c) {
   gp.beliefs.noise = {-2, 4, base ? -28.0 : -14.0, 6};
   if (base) gp.beliefs.knee = {1, 2, std::log(0.003), 5};
 
-  const auto lbfgs = [&](Resolution resolution, int steps) {
-    // No step is worth taking for a twentieth of a nat in all.
-    const double tolerance = std::max(2e-5, base ? 0.05 / static_cast<double>(resolution.rows) : 0);
+  // No step is worth taking for a twentieth of a nat in all, nor a rough one for a little more.
+  const auto lbfgs = [&](Resolution resolution, int steps, bool rough = false) {
+    const double tolerance =
+        std::max(rough ? 3e-4 : 2e-5, base ? 0.05 / static_cast<double>(resolution.rows) : 0);
     return Phase{
         resolution, {.most_steps = steps, .longest_step = 0.7, .tolerance = tolerance}, true};
   };
   // A small basis prefers a smoother kernel than the full one would, and a smooth kernel has more
   // local optima, so the shape waits.
-  const Resolution coarse{c.Rows(kLearningRows), anchors};
-  gp.phases = {{coarse, {7, 0.4, 1, 0.5}}, lbfgs(coarse, base && c.modest ? 8 : 12)};
+  const Resolution coarse{c.Rows(base && c.shape.features > 1 ? kLearningRows / 2 : kLearningRows),
+                          anchors};
+  gp.phases = {{coarse, {7, 0.4, 1, 0.5}},
+               lbfgs(coarse, base && c.modest ? 8 : 12, /*rough=*/base)};
   for (Phase& phase : gp.phases) phase.hold_shape = true;
   if (!base) {
     gp.phases.push_back(lbfgs(coarse, 25));
@@ -146,15 +152,20 @@ GpRecipe ForMean(const Case& c) {
   const auto local = [&](Index rows, Index size) {
     return Resolution{c.Rows(rows), c.Anchors(size), size <= gp.most_anchors};
   };
-  const Resolution usual = local(kLearningRows, kNeighbours);
   // The mean and the noise each shape the other. With few rows, one turn does not settle them.
-  gp.refinements =
-      c.shape.rows < kFewRows
-          ? std::vector{lbfgs(usual, 15), lbfgs(usual, 10), lbfgs(usual, 5)}
-          : std::vector{lbfgs(usual, 15), lbfgs(local(3 * kLearningRows, 3 * kNeighbours / 2), 10)};
-  // The first turn only has to come near, but the smallest tables have no rows to spare.
-  if (c.modest && c.shape.rows > 2 * kNeighbours) gp.refinements[0].resolution.anchors /= 2;
-  gp.refinements[1].optional = true;
+  if (c.shape.rows < kFewRows) {
+    const Resolution usual = local(kLearningRows, kNeighbours);
+    const Resolution first =
+        c.shape.rows > 2 * kNeighbours ? local(kLearningRows, kNeighbours / 2) : usual;
+    gp.refinements = {lbfgs(first, 15), lbfgs(usual, 10), lbfgs(usual, 5)};
+  } else {
+    // The finest detail shows only among many rows, and is pursued only if it does show.
+    gp.refinements = {lbfgs(local(kLearningRows, kNeighbours / 2), 15),
+                      lbfgs(local(3 * kLearningRows, kNeighbours), 6, /*rough=*/true),
+                      lbfgs(local(3 * kLearningRows, 3 * kNeighbours / 2), 10)};
+    gp.refinements[2].least_last_gain = 0.015;
+  }
+  gp.refinements[1].optional = gp.refinements[2].optional = true;
   gp.growth.worth_of_missed = 0.3;
   return gp;
 }
@@ -174,13 +185,13 @@ GpRecipe ForSurrogate(const Case& c) {
 GpRecipe ForNoise(const Case& c) {
   GpRecipe gp = Common(c, "noise", Trend::kConstant, {-0.5, 2, -5, 2}, 0);
   gp.beliefs.trend_scale = {};
-  const Resolution coarse{c.Rows(kLearningRows), 64};
-  gp.phases = {{coarse, {10, 0.3, 0.5, 0.3}}};
+  const Resolution coarse{c.Rows(kLearningRows), 32};
+  gp.phases = {{coarse, {6, 0.3, 0.5, 0.3}}};
   gp.refinements = {{coarse, {.most_steps = 5, .tolerance = 0.3}}};
   gp.streams = false;
   gp.learning = {1};
-  gp.final = {5, 0.05};
-  gp.growth.first = c.Anchors(c.modest ? 128 : 256);
+  gp.final = {5, 0.1};
+  gp.growth.first = c.Anchors(c.modest ? 64 : 128);
   gp.most_anchors = std::min(gp.most_anchors, gp.growth.first);
   gp.most_exact_rows = 0;
   return gp;
@@ -213,10 +224,7 @@ GpRecipe ForShape(const Case& c, bool on_regression_base) {
   const Resolution coarse{c.Rows((c.shape.features == 1 ? 2 : 1) * kLearningRows), c.Anchors(96)};
   gp.phases.assign(c.plain ? 1 : 2,
                    {coarse, c.plain ? Climb{20, 0.3, 0.5, 0.05} : Climb{9, 0.3, 0.5, 0.3}});
-  // On a marginal base that stands alone, the shape has all the work to do.
-  const bool alone = !on_regression_base && c.options.base != Base::kStacked;
-  if (c.adaptive && !c.sampled && !c.plain && !c.anchors_named && !alone)
-    Economise(c, on_regression_base, gp);
+
   // A few anchors prefer a smoother h than the many that such a fit will end with.
   if (!c.sampled && !c.plain && c.shape.rows > kLearningRows) {
     gp.refinements = {{.resolution = {coarse.rows, 384},
@@ -230,6 +238,10 @@ GpRecipe ForShape(const Case& c, bool on_regression_base) {
   gp.strict = {50, 0.01};
   gp.growing = gp.final = c.plain ? StoppingRule{50, 1e-3} : StoppingRule{50, 0, 1e-4};
   gp.most_exact_rows = 0;  // the Kronecker product needs a basis
+  // On a marginal base that stands alone, the shape has all the work to do.
+  const bool alone = !on_regression_base && c.options.base != Base::kStacked;
+  if (c.adaptive && !c.sampled && !c.plain && !c.anchors_named && !alone)
+    Economise(c, on_regression_base, gp);
   return gp;
 }
 
@@ -294,7 +306,8 @@ std::string GpRecipe::Describe() const {
     for (const Phase& phase : *list) {
       const std::string step = seen(phase.resolution);
       if (!steps.empty() && steps.back().starts_with(step)) continue;
-      steps.push_back(step + (phase.least_missed > 0 ? " if needed" : "") +
+      steps.push_back(step +
+                      (phase.least_missed > 0 || phase.least_last_gain > 0 ? " if needed" : "") +
                       (phase.optional ? " (time allowing)" : ""));
     }
   }

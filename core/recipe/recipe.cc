@@ -62,15 +62,18 @@ TreesRecipe ForTrees(const Case& c) {
       // What a few rows have not said by then is smooth, and the GP's to find. For many, time and
       // the model's size set the limit.
       .most_rounds =
-          std::min({std::clamp<Index>(rows, 200, 5000 / members),
+          std::min({std::clamp<Index>(rows, 200, (classify ? 4000 : 2500) / members),
                     300'000'000 / (rows * (outputs + 2)), 150'000 / (members * outputs)}),
-      .least_gain = 1e-5,
+      .least_gain = classify ? 1.5e-5 : 3e-5,
       .rate = 0.1,
+      // A number's trees have a GP beside them for what bold steps miss.
+      .cautious_rounds = classify ? 100.0 : 40.0,
       .ridge = classify ? 1.5 : 3,
       .jitter = 0.1,
       // A label says less than a number.
       .sampled_rows = std::min(0.6 * n, (classify ? 100 : 50) * std::sqrt(n)),
-      .sampled_axes = 2.5};
+      .sampled_axes = 2.5,
+      .sampled_cuts = 40};
   // Smaller tables are screened in folds, which the choice of features has not seen.
   const bool screen = !regress && c.RowsForEachFeature() < 50 &&
                       (c.shape.rows >= 800 || (c.shape.rows >= 200 && c.RowsForEachFeature() >= 8));
@@ -89,7 +92,9 @@ TreesRecipe ForTrees(const Case& c) {
 
 ProjectionRecipe ForProjection(const Case& c) {
   constexpr Index kRowsOfAFold = 1000;
-  if (c.shape.features < 2 || c.shape.features > 512 || c.shape.rows < 100) return {};
+  // A classifier that is only a part of a density has too little to gain.
+  const bool is_part = c.shape.classes > 0 && c.options.task != Task::kClassify;
+  if (is_part || c.shape.features < 2 || c.shape.features > 512 || c.shape.rows < 100) return {};
   return {.folds = c.shape.rows < 2 * kRowsOfAFold ? 4 : 2,
           .turns = 4,
           .learning_rows = kRowsOfAFold,
@@ -246,8 +251,9 @@ void Coarsen(Recipe& recipe) {
 }
 
 void SpendLess(Recipe& recipe) {
+  Coarsen(/*anchors=*/96, recipe.classifier);
+  Coarsen(/*anchors=*/192, recipe.regression);
   for (GpRecipe* gp : {&recipe.classifier, &recipe.regression}) {
-    Coarsen(/*anchors=*/192, *gp);
     for (Phase& phase : gp->phases)
       phase.resolution = {std::min<Index>(phase.resolution.rows, 1000),
                           std::min<Index>(phase.resolution.anchors, 64)};
@@ -264,6 +270,8 @@ void SpendLess(Recipe& recipe) {
     boosting->most_rounds /= 2;
     boosting->members = std::min(boosting->members, 3);
   }
+  recipe.structure.learning_times /= 2;
+  recipe.structure.averages_series = false;
   recipe.bases.decisive_gain = 0;
   recipe.validation.folds = 3;
   recipe.validation.group_folds = recipe.validation.forward_folds = 2;
@@ -276,12 +284,17 @@ void SpendMore(Recipe& recipe) {
   for (GpRecipe* gp :
        {&recipe.classifier, &recipe.regression, &recipe.marginal_shape, &recipe.residual_shape}) {
     gp->growth.least_gain /= 4;
+    gp->growth.price /= 16;
     for (std::vector<Phase>* phases : {&gp->phases, &gp->refinements}) {
-      for (Phase& phase : *phases) phase.least_missed /= 4;
+      for (Phase& phase : *phases) {
+        phase.least_missed /= 4;
+        phase.least_last_gain /= 4;
+      }
     }
   }
   for (BoostingRecipe* boosting : {&recipe.trees.boosting, &recipe.structure.boosting}) {
     boosting->rate /= 2;
+    boosting->cautious_rounds *= 4;
     boosting->least_gain /= 4;
     boosting->most_rounds *= 2;
     boosting->sampled_rows =
@@ -298,7 +311,7 @@ int FoldsForEffects(Index rows) { return rows <= 100'000 ? 10 : 5; }
 Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
   const Case c{shape, options};
   BasesRecipe bases{
-      .decisive_gain = 1.3, .gain_from_shape = 0.1, .rough = kWeighing, .final = kWeighing};
+      .decisive_gain = 0.7, .gain_from_shape = 0.1, .rough = kWeighing, .final = kWeighing};
   // Chains cost too much to run on a part that may be dropped.
   bases.rough.even_share = c.sampled ? 1 : 0.1;
   Recipe recipe{

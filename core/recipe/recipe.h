@@ -85,16 +85,18 @@ struct Phase {
   bool lbfgs = false;       // or else Rprop; its tolerance is for each row
   bool hold_shape = false;  // of the kernel
   bool optional = false;    // skipped unless the budget allows as much time again as has passed
-  double least_missed = 0;  // if positive, skipped unless the anchors miss more nats for each row
+  // It is skipped unless the anchors miss more nats for each row, and the phase before gained more.
+  double least_missed = 0;
+  double least_last_gain = 0;
 };
 
-// Anchors are added for as long as the held-out score gains enough.
+// Anchors are added for as long as the held-out score is expected to gain enough. Gains are in nats
+// for each row.
 struct Growth {
   Index first = 0;             // 0 for twice as many as the first phases had
-  bool from_learning = false;  // whether the first step must already beat the last phase
-  double worth_of_missed = 1;  // the most that more anchors could gain, for each missed nat
-  double least_gain = 0;       // in nats for each row
-  double gain_to_triple = 0;   // or else they double
+  double worth_of_missed = 1;  // the most that more anchors could gain, for each nat at stake
+  double least_gain = 0;
+  double price = 0;  // what a fit on a thousand anchors must gain besides; it goes as their square
 };
 
 struct GpRecipe {
@@ -246,7 +248,7 @@ struct ProjectionRecipe {
   // It gains only where the noise is low. So it is not tried if the trees leave more than this
   // share of a constant's loss.
   double most_unexplained = 0;
-  // To be kept, it must gain this share of the loss that is left, and this many nats in all.
+  // To be kept, it must gain this many nats for each row, and this many in all.
   double least_gain = 0;
   double least_nats = 0;
 };
@@ -262,6 +264,9 @@ struct StructureRecipe {
   // standard errors.
   double optimism = 0;
   double least_errors = 0;
+
+  Index learning_times = 1500;  // of a series, for its variances
+  bool averages_series = true;  // over their posterior, if the series is short
 
   // Groups get a series each if they are no more than this, and have so many rows on average.
   Index most_group_series = 5000;

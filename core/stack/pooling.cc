@@ -157,28 +157,34 @@ void TryProjection(const TrainingSet& set, const Approximation& gp, ToLatents to
       !context.job.CanAfford(context.job.Seconds() / 2))
     return;
   const Job::Stage stage(context.job, "learning a projection", 0.5);
-  FittedProjection fitted = FitProjectedGp(set, blend, context);
-  if (!fitted.gp || !fitted.held_out.allFinite()) return;
-
   const double optimism = OptimismOf(set, gp, context.recipe.trees);
-  const std::array latents = {to_latents(blend.held_out), to_latents(fitted.held_out)};
+  std::array latents = {to_latents(blend.held_out), Matrix()};
   const Weights without = WeighLatents(set, gp, std::span(latents).first(1), optimism);
-  const Weights with = WeighLatents(set, gp, latents, optimism);
-  // A number's loss has no natural 0, but it changes as the logarithm of the errors does.
-  const double loss = blend.classes > 0
-                          ? -without.log_score
-                          : set.weights.head(std::min(latents[0].rows(), kWeighingRows)).sum();
-  if (with.log_score - without.log_score < std::max(recipe.least_gain * loss, recipe.least_nats))
-    return;
-  const double share = with.values[2] / (with.values[1] + with.values[2]);
+  const double rows = set.weights.head(std::min(latents[0].rows(), kWeighingRows)).sum();
+  const double bar = std::max(recipe.least_gain * rows, recipe.least_nats);
+  if (blend.classes > 0 && -without.log_score < 2 * bar) return;  // too little is left to gain
+  double share = 0;
+  const auto gains_enough = [&](const Matrix& held_out, double progress) {
+    latents[1] = to_latents(held_out);
+    const Weights with = WeighLatents(set, gp, latents, optimism);
+    share = with.values[2] / (with.values[1] + with.values[2]);
+    // The first folds are given the benefit of the doubt.
+    return with.log_score - without.log_score >= Square(progress) * bar;
+  };
+  FittedProjection fitted = FitProjectedGp(set, blend, gains_enough, context);
+  if (!fitted.gp || !fitted.held_out.allFinite()) return;
   blend.served.projected = std::move(fitted.gp);
   blend.served.projected_share = share;
   blend.held_out += share * (fitted.held_out - blend.held_out);
 }
 
-double ScoreOf(const TrainingSet& set, const Approximation& gp,
-               const std::optional<FittedPool>& pooled) {
-  return set.Mean(gp.HeldOutScores()) + (pooled ? pooled->gain : 0);
+Trainer::Standing StandingOf(const TrainingSet& set, const Approximation& gp,
+                             const std::optional<FittedPool>& pooled) {
+  // Trees often lead only because the GP is still coarse.
+  constexpr double kLeastShare = 0.2;
+  const double own = set.Mean(gp.HeldOutScores());
+  if (!pooled) return {own};
+  return {own + pooled->gain, std::max(1 - pooled->tree_share, kLeastShare)};
 }
 
 }  // namespace gpserve

@@ -27,8 +27,8 @@ using ToLatents = absl::FunctionRef<Matrix(const Matrix&)>;
 void TryProjection(const TrainingSet& set, const Approximation& gp, ToLatents to_latents,
                    FitContext context, FittedBlend& blend);
 
-// The mean held-out score of the pool if there is one, or else of the GP alone.
-double ScoreOf(const TrainingSet& set, const Approximation& gp,
-               const std::optional<FittedPool>& pooled);
+// That of a GP in its pool if there is one, or else alone.
+Trainer::Standing StandingOf(const TrainingSet& set, const Approximation& gp,
+                             const std::optional<FittedPool>& pooled);
 
 }  // namespace gpserve

@@ -92,9 +92,16 @@ class StructuralFit {
       model_.effects->prior.bottomRightCorner<2, 2>().setIdentity() *=
           model_.effects->prior(0, 0) / 3;
     }
-    Propagate(recipe.sweeps);
+
+    // Most terms soon dwindle away, and each sweep costs their number squared.
+    Propagate(recipe.sweeps / 2);
+    DropTerms([&](const Term& /*term*/) { return false; });
+    Propagate(recipe.sweeps / 2);
+
     const double series_evidence = set_.structure.timed ? FitTime() : 0;
-    DropIdleTerms();
+    DropTerms([&](const Term& term) {
+      return std::max(term.feature, term.partner) >= dimensions_ || IsOfTime(term);
+    });
     Propagate(recipe.sweeps / 2);
 
     Marginals held_out = HeldOut();
@@ -183,13 +190,16 @@ class StructuralFit {
     }
     const Matrix values = Residuals() + of_time;
     const Matrix rest = fitted() - of_time;
+    const StructureRecipe& recipe = context_.recipe.structure;
     const auto fit_series = [&] {
       TimeParts parts =
           FitTimeParts(set_,
                        {set_.OfContexts(&RowContext::time), values, sites_.lambda().cwiseMax(1e-9),
                         set_.weights},
-                       {.periods = set_.structure.periods, .least_noise = exact ? 0.0 : 1.0},
-                       /*averaged=*/!problem_.sketch, context_);
+                       {.periods = set_.structure.periods,
+                        .least_noise = exact ? 0.0 : 1.0,
+                        .learning_times = recipe.learning_times / (problem_.sketch ? 2 : 1)},
+                       /*averaged=*/recipe.averages_series && !problem_.sketch, context_);
       model_.series = std::move(parts.shared);
       model_.group_series = std::move(parts.of_groups);
       sites_.offset = std::move(parts.held_out);
@@ -203,14 +213,13 @@ class StructuralFit {
     return exact && model_.group_series ? fit_series() : evidence;
   }
 
-  void DropIdleTerms() {
+  // Those that are idle, and those that are chosen.
+  void DropTerms(absl::FunctionRef<bool(const Term&)> chosen) {
     const Vector freedom = posterior_->DegreesOfFreedom();
     std::vector<Term> kept;
     for (Index t = 0; const Term& term : model_.terms.all()) {
       const bool idle = freedom[t++] < context_.recipe.structure.least_freedom;
-      const bool asked = std::max(term.feature, term.partner) < dimensions_;
-      if (term.kind == Term::Kind::kConstant || (!idle && asked && !IsOfTime(term)))
-        kept.push_back(term);
+      if (term.kind == Term::Kind::kConstant || (!idle && !chosen(term))) kept.push_back(term);
     }
     model_.terms.all() = std::move(kept);
   }
@@ -239,12 +248,14 @@ class StructuralFit {
     if (model_.effects) report.hyperparameters["group_sd"] = std::sqrt(model_.effects->prior(0, 0));
     if (model_.series)
       report.hyperparameters["forecast_widening"] = std::sqrt(model_.series->widening);
-    report.recipe[problem_.engine == Engine::kLinear ? "linear" : "structure"] = absl::StrFormat(
-        "fit %d terms%s%s to %d rows", model_.terms.all().size(), model_.series ? ", a series" : "",
-        model_.group_series ? ", group effects and series"
-        : model_.effects    ? ", group effects"
-                            : "",
-        set_.rows());
+    report.recipe[problem_.engine == Engine::kLinear ? "linear" : "structure"] =
+        absl::StrFormat("fit %s%s%s to %d rows",
+                        model_.terms.all().size() > 1 ? "effects of the columns" : "a constant",
+                        model_.series ? ", a series" : "",
+                        model_.group_series ? ", group effects and series"
+                        : model_.effects    ? ", group effects"
+                                            : "",
+                        set_.rows());
     return report;
   }
 

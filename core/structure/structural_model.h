@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/data/record_indices.h"
 #include "core/likelihood/likelihood.h"
 #include "core/structure/terms.h"
 #include "core/time/series.h"
@@ -19,8 +20,8 @@ struct GroupEffects {
 
   static GroupEffects Load(RecordReader saved, Index dimensions, Index functions);
   Record Save() const {
-    return RecordOf("slopes", std::vector<double>(slopes.begin(), slopes.end()), "prior", prior,
-                    "means", means, "covariances", covariances, "share_left", share_left);
+    return RecordOf("slopes", IndicesToSave(slopes), "prior", prior, "means", means, "covariances",
+                    covariances, "share_left", share_left);
   }
 
   Index size() const { return 1 + std::ssize(slopes); }

@@ -8,7 +8,6 @@
 namespace gpserve {
 namespace {
 
-constexpr Index kLearningTimes = 1500;
 constexpr Index kSmoothedCells = 100'000;  // times, multiplied by functions
 constexpr Index kStoredCells = 100'000;
 constexpr double kSamplingCost = 2e8;
@@ -147,9 +146,9 @@ bool MarkJumps(const Dynamics& dynamics, double noise, Timeline& timeline) {
 }
 
 // The times from which the variances are learned: some of each of the first few series.
-std::vector<Timeline> ForLearning(const std::vector<Timeline>& timelines) {
-  const Index room = (timelines.size() > 1 ? 2 : 1) * kLearningTimes;
-  const Index each = std::max(room / std::ssize(timelines), kLearningTimes / 3);
+std::vector<Timeline> ForLearning(const std::vector<Timeline>& timelines, Index most) {
+  const Index room = (timelines.size() > 1 ? 2 : 1) * most;
+  const Index each = std::max(room / std::ssize(timelines), most / 3);
   std::vector<Timeline> thin;
   for (Index times = 0; thin.size() < timelines.size() && times < room; times += thin.back().size())
     thin.push_back(timelines[thin.size()].Thinned(each));
@@ -166,14 +165,14 @@ FittedSeries FitSeries(const Readings& readings, const std::vector<std::vector<I
   timelines.reserve(parts.size());
   for (const std::vector<Index>& rows : parts)
     timelines.emplace_back(readings.WithRows(rows), most, &whole);
-  std::vector<Timeline> thin = ForLearning(timelines);
+  std::vector<Timeline> thin = ForLearning(timelines, prior.learning_times);
   const VariancePosterior posterior(thin, prior);
   auto [mode, height] = posterior.FindMode(/*sweeps=*/3, job);
   const double gain = height - posterior.LogEvidenceOfConstants();
   // Rare jumps, such as a closure and a reopening, must not set how far every step wanders.
   if (parts.size() == 1 &&
       MarkJumps(posterior.DynamicsAt(mode), posterior.NoiseAt(mode), timelines.front())) {
-    thin.front().jumps = ForLearning(timelines).front().jumps;
+    thin.front().jumps = ForLearning(timelines, prior.learning_times).front().jumps;
     mode = posterior.FindMode(/*sweeps=*/3, job).point;
   }
   FittedSeries fitted{{},
@@ -183,7 +182,7 @@ FittedSeries FitSeries(const Readings& readings, const std::vector<std::vector<I
 
   // A short series leaves its variances in doubt, and is cheap to filter many times.
   const auto steps = static_cast<Index>(std::min(kSamplingCost / posterior.cost(), 1500.0));
-  const bool sampled = averaged && parts.size() == 1 && whole.size() <= kLearningTimes;
+  const bool sampled = averaged && parts.size() == 1 && whole.size() <= prior.learning_times;
   const std::vector<Vector> points =
       sampled ? posterior.Sample(mode, steps, 1 + (steps / 30), job) : std::vector{mode};
   const double share = 1 / static_cast<double>(points.size());
@@ -224,8 +223,9 @@ FittedSeries FitSeries(const Readings& readings, const std::vector<std::vector<I
 }
 
 double EvidenceOfSeries(const Timeline& timeline, const std::vector<double>& periods, Job& job) {
-  const Timeline thin = timeline.Thinned(kLearningTimes);
-  const VariancePosterior posterior({&thin, 1}, {periods});
+  const SeriesPrior prior{periods};
+  const Timeline thin = timeline.Thinned(prior.learning_times);
+  const VariancePosterior posterior({&thin, 1}, prior);
   return posterior.FindMode(/*sweeps=*/2, job).height - posterior.LogEvidenceOfConstants();
 }
 

@@ -11,9 +11,10 @@ namespace gpserve {
 // What is expected of some series that share their variances.
 struct SeriesPrior {
   std::vector<double> periods;
-  Index most_harmonics = 10;  // of a cycle
-  bool centred = false;       // whether they stay near 0, or else may be at any level
-  double least_noise = 0;     // as a factor on the readings' variances
+  Index most_harmonics = 10;    // of a cycle
+  bool centred = false;         // whether they stay near 0, or else may be at any level
+  double least_noise = 0;       // as a factor on the readings' variances
+  Index learning_times = 1500;  // from which the variances are learned
 };
 
 // The posterior of those variances. A point is their logarithms, each standardised by its

@@ -120,12 +120,12 @@ Metric LearnMetric(const TrainingSet& set, const FittedBlend& trees, const Matri
 }
 
 // The slope and then the intercepts that turn regressions on indicators into logits.
-Matrix Calibration(const TrainingSet& set, const FittedBlend& trees, const Matrix& held_out) {
+Vector Calibration(const Vector& weights, const FittedBlend& trees, const Matrix& held_out) {
   constexpr Index kMostRows = 5000;
   constexpr double kSpread = 10;  // of the prior
   const Index n = std::min(held_out.rows(), kMostRows);
   const Index k = held_out.cols();
-  const TreeLoss loss(trees.targets.head(n), set.weights.head(n), trees.classes);
+  const TreeLoss loss(trees.targets.head(n), weights.head(n), trees.classes);
   const FloatMatrix values = held_out.topRows(n).cast<float>();
   Vector information(1 + k);
   const auto log_likelihood = [&](const Matrix& at) {
@@ -153,7 +153,7 @@ Matrix Calibration(const TrainingSet& set, const FittedBlend& trees, const Matri
 }  // namespace
 
 FittedProjection FitProjectedGp(const TrainingSet& set, const FittedBlend& trees,
-                                FitContext context) {
+                                IsPromising is_promising, FitContext context) {
   const ProjectionRecipe& recipe = context.recipe.projection;
   Job& job = context.job;
   Random random(context.options().seed, /*stream=*/4);
@@ -170,7 +170,10 @@ FittedProjection FitProjectedGp(const TrainingSet& set, const FittedBlend& trees
 
   // A fold's rows are left out of its metric, and then each is left out of the GP by algebra.
   const FoldPlan plan = FoldPlan::Of(set, RowKind::kLikeTraining, recipe.folds, n, random);
-  Matrix held_out = Matrix::Zero(set.rows(), regressands.cols());
+  Matrix regressed = Matrix::Zero(n, regressands.cols());
+  Vector scored = Vector::Zero(n);
+  Vector line = Vector::Unit(1 + regressands.cols(), 0);
+  Matrix held_out = trees.held_out;
   Metric mean{Matrix::Zero(set.dimensions(), set.dimensions()), 1};
   for (int fold = 0; fold < plan.folds; ++fold) {
     std::vector<Piece> learned = plan.Train(fold);
@@ -189,8 +192,18 @@ FittedProjection FitProjectedGp(const TrainingSet& set, const FittedBlend& trees
         WithoutSites({regressands - fit->residuals, fit->posterior->Variances()}, fit->lambda,
                      fit->lambda.asDiagonal() * fit->residuals, set.clusters)
             .mean;
-    for (const Piece& piece : plan.Test(fold))
-      held_out.row(piece.row) += piece.share * left_out.row(piece.row);
+    for (const Piece& piece : plan.Test(fold)) {
+      scored[piece.row] += piece.share;
+      regressed.row(piece.row) +=
+          piece.share / scored[piece.row] * (left_out.row(piece.row) - regressed.row(piece.row));
+    }
+    if (!regressed.allFinite()) return {};
+    if (trees.classes > 0)
+      line = Calibration(scored.cwiseProduct(set.weights.head(n)), trees, regressed);
+    const Matrix own = (line[0] * regressed).rowwise() + line.tail(regressed.cols()).transpose();
+    held_out.topRows(n) =
+        trees.held_out.topRows(n) + (scored.asDiagonal() * (own - trees.held_out.topRows(n)));
+    if (!is_promising(held_out, (fold + 1.0) / plan.folds)) return {};
   }
 
   const FloatMatrix projection =
@@ -199,12 +212,8 @@ FittedProjection FitProjectedGp(const TrainingSet& set, const FittedBlend& trees
   Expansion served = fit->posterior->ExpandMean(fit->w);
   served.factor = {};
   served.lambda = {};
-  if (trees.classes > 0) {
-    const Vector line = Calibration(set, trees, held_out.topRows(n));
-    held_out = (line[0] * held_out).rowwise() + line.tail(held_out.cols()).transpose();
-    served.weights *= line[0];
-    served.weights.col(0) += line.tail(held_out.cols());
-  }
+  served.weights *= line[0];
+  served.weights.col(0) += line.tail(held_out.cols());
   auto gp = std::make_shared<ProjectedGp>(projection, Predictor::Of(served));
   ForBlocks(job, set.rows() - n, 1024, [&](Index start, Index count) {
     held_out.middleRows(n + start, count) = gp->At(set.x.middleRows(n + start, count));

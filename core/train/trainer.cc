@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/math/special.h"
 #include "core/process/layout.h"
 
 namespace gpserve {
@@ -59,12 +60,16 @@ void Trainer::LayOut(Resolution resolution) {
   }
 }
 
-bool Trainer::Learn(const Phase& phase) {
+bool Trainer::Wants(const Phase& phase) const {
   Job& job = context_.job;
   const bool has_fit = layout_.rows > 0;  // an update has none before its last phase
-  if (phase.least_missed > 0 && has_fit && approximation_.MissedNats() <= phase.least_missed)
-    return false;
-  if (phase.optional && !job.CanAfford(job.Seconds())) return false;
+  if (has_fit && phase.least_missed > 0 && AtStake() <= phase.least_missed) return false;
+  if (has_fit && last_gain_ < phase.least_last_gain) return false;
+  return !phase.optional || job.CanAfford(job.Seconds());
+}
+
+bool Trainer::Learn(const Phase& phase) {
+  if (!Wants(phase)) return false;
   recalled_ ? Resume(phase, *recalled_) : Ascend(phase);
   if (context_.warm_start != nullptr)
     context_.warm_start->Note(recipe_.name, set_, hyper_.values());
@@ -94,8 +99,14 @@ void Trainer::Ascend(const Phase& phase) {
   const Prior shape = hyper_.prior(Slot::kShape);
   if (phase.hold_shape) hyper_.Fix(Slot::kShape, shape.centre);
   LayOut(phase.resolution);
+  std::optional<double> first;
+  last_gain_ = 0;
   const auto refit = [&](const Hyperparameters& at) {
-    return approximation_.Evaluate(layout_, at, recipe_.learning);
+    Evidence evidence = approximation_.Evaluate(layout_, at, recipe_.learning);
+    if (!first) first = evidence.value;
+    last_gain_ =
+        std::max(last_gain_, (evidence.value - *first) / set_.weights.head(layout_.rows).sum());
+    return evidence;
   };
   phase.lbfgs ? LearnByLbfgs(refit, phase.climb)
               : ClimbByRprop(refit, phase.climb, context_.job, hyper_);
@@ -136,20 +147,23 @@ void Trainer::Grow(Index first) {
   const Growth& growth = recipe_.growth;
   const Index most = std::min(recipe_.held_rows, recipe_.most_anchors);
   const auto within_reach = [&](Index count) { return 2 * count > most ? most : count; };
-  double last_score = growth.from_learning ? judge_() : -INFINITY;
+  constexpr double kNextOfLast = 0.7;  // a step gains about this much of what the one before did
+  double last_score = -INFINITY;
   for (Index count = within_reach(first);;) {
     const double started = job.Seconds();
     Condition(count, recipe_.growing);
-    if (count == most) return;
-    const double score = judge_();
-    const double missed = growth.worth_of_missed * approximation_.MissedNats();
-    const double gain = std::min(score - last_score, missed);
-    if (missed == 0 || gain < growth.least_gain) return;
-    // A fit costs anchors squared.
-    const bool triple = !job.has_budget() && gain > growth.gain_to_triple;
-    if (!triple && !job.CanAfford(4 * (job.Seconds() - started))) return;
-    count = within_reach((triple ? 3 : 2) * count);
-    last_score = score;
+    if (count == most || approximation_.MissedNats() == 0) return;
+    const auto [score, share] = judge_();
+    const double expected = std::min(kNextOfLast * (score - std::exchange(last_score, score)),
+                                     growth.worth_of_missed * share * approximation_.MissedNats());
+    const auto pays = [&](Index next) {
+      return expected >=
+             growth.least_gain + (growth.price * Square(static_cast<double>(next) / 1000));
+    };
+    // A size that is plainly not the last is skipped. A fit costs anchors squared.
+    const bool triple = !job.has_budget() && pays(within_reach(3 * count));
+    count = triple ? within_reach(3 * count) : std::min(2 * count, most);
+    if (!pays(count) || !job.CanAfford(4 * (job.Seconds() - started))) return;
   }
 }
 

@@ -43,16 +43,21 @@ class Trainer {
       return !go_on || layout_.rows == 0 || go_on(&phase == &recipe_.phases.back());
     });
   }
-  // If the GP is only a part of its model, anchors must pay in the model's held-out score, which
-  // `judge` gives for the last fit.
-  void JudgeBy(std::function<double()> judge) { judge_ = std::move(judge); }
-
+  // If the GP is only a part of its model, more work must pay in the model's held-out score.
+  // `judge` gives the standing of the last fit.
+  struct Standing {
+    double score = 0;
+    double share = 1;  // that the GP has in the model
+  };
+  void JudgeBy(std::function<Standing()> judge) { judge_ = std::move(judge); }
   // The rest of the recipe. Calls serve(weight, report) when the approximation is ready to serve
   // for one value of the hyperparameters: once, or for each point of a quadrature.
   Report Finish(absl::FunctionRef<void(double, Report&)> serve);
 
   // These are the steps, for a model that takes turns between GPs or goes on to sample.
 
+  // Whether a phase is worth its time, after those so far.
+  bool Wants(const Phase& phase) const;
   // Returns false if the phase was skipped.
   bool Learn(const Phase& phase);
   // Moves on from the rows of the learning to all those that are held.
@@ -73,6 +78,8 @@ class Trainer {
   const Layout& layout() const { return layout_; }
 
  private:
+  // The nats for each row that the last fit's anchors miss, times the GP's share.
+  double AtStake() const { return approximation_.MissedNats() * judge_().share; }
   void LayOut(Resolution resolution);
   void Ascend(const Phase& phase);
   void Resume(const Phase& phase, const WarmStart::LearnedKernel& kernel);
@@ -87,7 +94,8 @@ class Trainer {
   Hyperparameters hyper_;
   std::optional<WarmStart::LearnedKernel> recalled_;
   Layout layout_;
-  std::function<double()> judge_ = [this] { return HeldOutScore(); };
+  double last_gain_ = 0;  // in evidence, for each row
+  std::function<Standing()> judge_ = [this] { return Standing{HeldOutScore()}; };
 };
 
 // fit(size) returns a held-out score. This ends with the fit of the smallest size, from `most` down

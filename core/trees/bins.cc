@@ -1,6 +1,7 @@
 #include "core/trees/bins.h"
 
 #include <algorithm>
+#include <boost/sort/pdqsort/pdqsort.hpp>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -17,7 +18,7 @@ constexpr size_t kMostBundled = 255;
 // does not leave the rest a single bin.
 std::vector<Cut> CutsOf(Features x, Index feature, Index most_bins) {
   std::vector<float> sorted(x.col(feature).begin(), x.col(feature).end());
-  std::ranges::sort(sorted);
+  boost::sort::pdqsort_branchless(sorted.begin(), sorted.end());
   std::vector<float> distinct = sorted;
   distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
 

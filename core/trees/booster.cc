@@ -40,7 +40,8 @@ FloatMatrix OfNodes(const FloatMatrix& of_leaves, Index nodes) {
 
 Booster::Booster(const BinnedRows& binned, const TreeLoss& loss, const BoostingRecipe& recipe,
                  Fold held_out, Random random, std::span<const int> directions)
-    : loss_(loss),
+    : binned_(binned),
+      loss_(loss),
       recipe_(recipe),
       held_out_(held_out),
       random_(random),
@@ -105,9 +106,22 @@ void Booster::SampleAxes() {
   const auto last = waits.begin() + static_cast<Index>(std::ceil(wanted));
   std::ranges::nth_element(waits, last - 1);
   sample_.axes.clear();
-  std::transform(waits.begin(), last, std::back_inserter(sample_.axes),
-                 [](const auto& wait) { return wait.second; });
-  std::ranges::sort(sample_.axes);
+  for (const auto& [wait, axis] : std::span(waits.begin(), last)) {
+    // Each tree sees other cuts, so the forest has them all.
+    const BinnedRows::Axis& all = binned_.axes[static_cast<size_t>(axis)];
+    int shift = 0;
+    while (all.ordered && std::ssize(all.cuts) >> shift > recipe_.sampled_cuts) ++shift;
+    const auto phase = static_cast<int>(shift > 0 ? random_.Below(size_t{1} << shift) : 0);
+    sample_.axes.push_back({axis, shift, phase});
+  }
+  std::ranges::sort(sample_.axes, {}, &SampledAxis::axis);
+}
+
+// The longer the trees go on gaining, the less noise there is to fit, and the bolder they can be.
+float Booster::Rate() const {
+  constexpr double kBoldest = 0.4;
+  const double boldness = std::sqrt(static_cast<double>(trees_.size()) / recipe_.cautious_rounds);
+  return static_cast<float>(std::max(recipe_.rate, std::min(recipe_.rate * boldness, kBoldest)));
 }
 
 // One Newton step from each node to its children, on all the rows that it learns from.
@@ -120,7 +134,7 @@ FloatMatrix Booster::FitLeaves(const std::vector<CutSearch::Found>& cuts) {
   AddToLeaves(derivatives_, search_.leaf_of_row(), held_out_.first, end, held);
   AddToLeaves(derivatives_, search_.leaf_of_row(), end, derivatives_.rows(), learned);
 
-  const auto rate = static_cast<float>(recipe_.rate);
+  const auto rate = Rate();
   FloatMatrix values = FloatMatrix::Zero(1, k);
   double gain = 0;
   for (size_t level = 0; level <= cuts.size(); ++level) {

@@ -34,8 +34,10 @@ class Booster {
   Index ChooseOutput();
   void SampleRows(Index output);
   void SampleAxes();
+  float Rate() const;
   FloatMatrix FitLeaves(const std::vector<CutSearch::Found>& cuts);
 
+  const BinnedRows& binned_;
   const TreeLoss& loss_;
   const BoostingRecipe& recipe_;
   Fold held_out_;

@@ -16,10 +16,12 @@ struct BoostingRecipe {
   Index most_rounds = 0;
   double least_gain = 0;  // of a round, in TreeLoss's unit
   double rate = 0;
-  double ridge = 0;  // as in CutSearch
+  double cautious_rounds = INFINITY;  // after which the rate rises
+  double ridge = 0;                   // as in CutSearch
   double jitter = 0;
   double sampled_rows = 0;                    // for each tree
   double sampled_axes = 0;                    // the root of their number, times this
+  Index sampled_cuts = 255;                   // the most on each of those
   RowKind held_out = RowKind::kLikeTraining;  // what its folds stand for
 };
 

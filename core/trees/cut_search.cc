@@ -2,11 +2,28 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <span>
 
 #include "core/trees/cut_loops.h"
 
 namespace gpserve {
+
+// Adds all the sampled rows to the histogram, and keeps their bins side by side for later levels.
+void CutSearch::CountRoot(const TreeSample& sample) {
+  bins_.resize(sample.rows.size() * sample.axes.size());
+  uint8_t* next = bins_.data();
+  Pull* const histogram = histogram_.data();
+  const std::span axes = sample.axes;
+  for (const Pull* pull = sample.pulls.data(); const int32_t row : sample.rows) {
+    const uint8_t* bins = &binned_.by_row(row, 0);
+    const Pull own = *pull++;
+    for (const Index* first = first_cells_.data(); const SampledAxis& each : axes) {
+      const int bin = each.CoarseBin(bins[each.axis]);
+      histogram[*first++ + bin] += own;
+      *next++ = static_cast<uint8_t>(bin);
+    }
+  }
+}
 
 // Picks the rows on the smaller side of the last cut, and returns whether those pass it.
 bool CutSearch::PickSmallerSide(const TreeSample& sample, Index nodes) {
@@ -31,10 +48,10 @@ void CutSearch::Count(const TreeSample& sample, Index nodes) {
   for (const int32_t place : picked_) {
     const int32_t row = sample.rows[static_cast<size_t>(place)];
     const Pull pull = sample.pulls[static_cast<size_t>(place)];
-    const uint8_t* bins = &binned_.by_row(row, 0);
+    const uint8_t* bins = &bins_[static_cast<size_t>(place) * axes];
     Pull* of_node =
         histogram_.data() + ((leaf_of_row_[static_cast<size_t>(row)] & (nodes - 1)) * cells);
-    for (size_t a = 0; a < axes; ++a) of_node[first_cells_[a] + bins[sample.axes[a]]] += pull;
+    for (size_t a = 0; a < axes; ++a) of_node[first_cells_[a] + bins[a]] += pull;
   }
 }
 
@@ -44,7 +61,7 @@ void CutSearch::Accumulate(const TreeSample& sample, Index node, Index into) {
   float* gradients = &gradients_(into, 0);
   float* curvatures = &curvatures_(into, 0);
   for (size_t a = 0; a < sample.axes.size(); ++a) {
-    const bool ordered = binned_.axes[static_cast<size_t>(sample.axes[a])].ordered;
+    const bool ordered = binned_.axes[static_cast<size_t>(sample.axes[a].axis)].ordered;
     Pull above;
     for (Index cell = first_cells_[a + 1] - 1; cell >= first_cells_[a]; --cell) {
       above += counted[cell];
@@ -121,9 +138,10 @@ std::vector<CutSearch::Found> CutSearch::Grow(const TreeSample& sample, Index de
                                               Random& random) {
   const Index leaves = Index{1} << depth;
   first_cells_ = {0};
-  for (const Index axis : sample.axes)
-    first_cells_.push_back(first_cells_.back() + 1 +
-                           std::ssize(binned_.axes[static_cast<size_t>(axis)].cuts));
+  for (const SampledAxis& each : sample.axes) {
+    const size_t last_bin = binned_.axes[static_cast<size_t>(each.axis)].cuts.size();
+    first_cells_.push_back(first_cells_.back() + 1 + each.CoarseBin(static_cast<int>(last_bin)));
+  }
   const Index cells = first_cells_.back();
   if (cells > gradients_.cols()) {
     gradients_.setZero(leaves / 2, Padded(cells));
@@ -133,18 +151,17 @@ std::vector<CutSearch::Found> CutSearch::Grow(const TreeSample& sample, Index de
   gains_.setZero(Padded(cells));
   values_.setZero(leaves);
   std::ranges::fill(leaf_of_row_, 0);
-  picked_.resize(sample.rows.size());
-  std::iota(picked_.begin(), picked_.end(), 0);
-  Count(sample, 1);
+  CountRoot(sample);
   Accumulate(sample, 0, 0);
   AddGains(0, 1);
 
   std::vector<Found> found;
   for (Index nodes = 1; nodes < leaves; nodes *= 2) {
-    const auto [place, cut] = BestCut(random);
-    const Index axis = sample.axes[place];
+    const auto [place, coarse_cut] = BestCut(random);
+    const Index axis = sample.axes[place].axis;
+    const Index cut = sample.axes[place].FineCut(coarse_cut);
     found.push_back({binned_.axes[static_cast<size_t>(axis)].cuts[static_cast<size_t>(cut)], axis,
-                     gains_[first_cells_[place] + 1 + cut]});
+                     gains_[first_cells_[place] + 1 + coarse_cut]});
     Route(axis, cut, nodes);
     if (2 * nodes < leaves) ScoreChildren(sample, nodes);
   }

@@ -19,11 +19,22 @@ struct Pull {
   }
 };
 
+// The cuts of an axis that one tree may choose: one in each 2^shift. The phase says which.
+struct SampledAxis {
+  Index axis = 0;
+  int shift = 0;
+  int phase = 0;
+
+  // Of the bins between those cuts.
+  int CoarseBin(int bin) const { return (bin + phase) >> shift; }
+  Index FineCut(Index coarse_cut) const { return ((coarse_cut + 1) << shift) - phase - 1; }
+};
+
 // The rows and the axes that one tree chooses its cuts from.
 struct TreeSample {
   std::vector<int32_t> rows;
   std::vector<Pull> pulls;  // of each of those
-  std::vector<Index> axes;
+  std::vector<SampledAxis> axes;
 };
 
 // Chooses the cuts of symmetric trees, level by level, from histograms. It keeps its memory from
@@ -51,6 +62,7 @@ class CutSearch {
  private:
   using Plane = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
+  void CountRoot(const TreeSample& sample);
   bool PickSmallerSide(const TreeSample& sample, Index nodes);
   void Count(const TreeSample& sample, Index nodes);
   void Accumulate(const TreeSample& sample, Index node, Index into);
@@ -67,6 +79,7 @@ class CutSearch {
 
   // Each sampled axis has a cell for all the rows, and then one for those that pass each cut.
   std::vector<Index> first_cells_;
+  std::vector<uint8_t> bins_;    // of each sampled row, on each sampled axis
   std::vector<int32_t> picked_;  // places in the sample
   std::vector<Pull> histogram_;  // node after node; it is left all 0
   // Sums, with a row for each node and a column for each cell.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <vector>
 
 #undef HWY_TARGET_INCLUDE
@@ -85,6 +86,59 @@ Reached DescendByRow(const TreeArrays& arrays, Index first, Index trees, const f
   return {leaves, 1, kRows};
 }
 
+// The levels whose answers choose a lane. Any higher ones choose a vector.
+constexpr int kLaneLevels = std::countr_zero(static_cast<size_t>(kLanes));
+
+// The leaves that rows reach, among the 2^kLevels at `leaves`.
+template <int kLevels, typename Indices, typename Passes>
+HWY_INLINE hn::Vec<decltype(kFloats)> LookUp(const float* leaves, Indices lanes,
+                                             const Passes& passes) {
+  if constexpr (kLevels == kLaneLevels) {
+    return hn::TableLookupLanes(hn::LoadU(kFloats, leaves), lanes);
+  } else {
+    return hn::IfThenElse(passes(kLevels - 1),
+                          LookUp<kLevels - 1>(leaves + (1U << (kLevels - 1U)), lanes, passes),
+                          LookUp<kLevels - 1>(leaves, lanes, passes));
+  }
+}
+
+// As DescendByRow and AddLeaves together, for trees of one output whose leaves fit in a few
+// vectors.
+template <int kDepth>
+void AddLeavesByRow(const TreeArrays& arrays, Index first, Index trees, const float* columns,
+                    Rows<float> sums) {
+  alignas(64) std::array<float, kRows> totals{};
+  for (Index tree = first; tree < first + trees; ++tree) {
+    std::array<const float*, kDepth> values{};
+    std::array<float, kDepth> thresholds{};
+#pragma GCC unroll 8
+    for (int level = 0; level < kDepth; ++level) {
+      values[level] = columns + (arrays.features[level][tree] * kRows);
+      thresholds[level] = arrays.thresholds[level][tree];
+    }
+    for (Index i = 0; i < sums.count; i += kLanes) {
+      const auto passes = [&](int level) HWY_ATTR {
+        return hn::Gt(hn::LoadU(kFloats, values[level] + i), hn::Set(kFloats, thresholds[level]));
+      };
+      auto lane = hn::Zero(kIntegers);
+#pragma GCC unroll 8
+      for (int level = 0; level < kLaneLevels; ++level) {
+        lane = hn::IfThenElse(hn::RebindMask(kIntegers, passes(level)),
+                              hn::Or(lane, hn::Set(kIntegers, 1 << level)), lane);
+      }
+      const auto leaves =
+          LookUp<kDepth>(arrays.leaves[tree << kDepth], hn::IndicesFromVec(kFloats, lane), passes);
+      hn::Store(hn::Add(hn::Load(kFloats, &totals[i]), leaves), kFloats, &totals[i]);
+    }
+  }
+  for (Index i = 0; i < sums.count; ++i) *sums[i] += totals[i];
+}
+
+// By their depth beyond kLaneLevels.
+constexpr std::array kAddLeavesByRow = {
+    &AddLeavesByRow<kLaneLevels>, &AddLeavesByRow<kLaneLevels + 1>,
+    &AddLeavesByRow<kLaneLevels + 2>, &AddLeavesByRow<kLaneLevels + 3>};
+
 // Each row's sum is made in the order of the trees. Several rows at once hide the wait for each
 // addition.
 template <Index kAtOnce, size_t kWidth>
@@ -146,10 +200,18 @@ void SumLeavesInLanes(const TreeArrays& arrays, Rows<const float> x, Rows<float>
     }
     for (Index first = 0; first < arrays.features.width; first += kTrees) {
       const Index trees = std::min(kTrees, arrays.features.width - first);
+      if (const auto beyond = static_cast<size_t>(arrays.features.count - kLaneLevels);
+          many && sums.width == 1 && beyond < kAddLeavesByRow.size()) {
+        kAddLeavesByRow[beyond](arrays, first, trees, columns.data(), own);
+        continue;
+      }
       const Reached reached =
           many ? DescendByRow(arrays, first, trees, columns.data(), rows.count, leaves.data())
                : DescendByTree(arrays, first, trees, rows, leaves.data());
-      (sums.width == 1 ? AddAllLeaves<1> : AddAllLeaves<8>)(arrays, first, trees, reached, own);
+      const auto add = sums.width == 1   ? AddAllLeaves<1>
+                       : sums.width <= 8 ? AddAllLeaves<8>
+                                         : AddAllLeaves<16>;
+      add(arrays, first, trees, reached, own);
     }
   }
 }

@@ -55,14 +55,15 @@ TEST(Forest, AddsUpTheLeavesThatWalkingEachTreeReaches) {
     const Index count = up_to(300);
     const Index outputs = trial % 2 == 0 ? 1 : up_to(20);
     const Index columns = 1 + up_to(50);
+    const Index depth = 1 + (trial / 2 % Tree::kMostDepth);
     const FloatMatrix x = Normals<float>(up_to(100), columns, random);
     std::vector<Tree> trees(static_cast<size_t>(count));
     Matrix expected = Matrix::Zero(x.rows(), outputs);
     for (Tree& tree : trees) {
-      for (int level = 0; level < 5; ++level)
+      for (int level = 0; level < depth; ++level)
         tree.cuts.push_back(
             {level == 0 ? columns - 1 : up_to(columns) - 1, static_cast<float>(random.Normal())});
-      tree.leaves = Normals<float>(32, outputs, random);
+      tree.leaves = Normals<float>(Index{1} << depth, outputs, random);
       for (Index i = 0; i < x.rows(); ++i)
         expected.row(i) += tree.leaves.row(LeafOf(tree.cuts, x, i)).cast<double>();
     }
@@ -93,22 +94,29 @@ TEST(CutSearch, FindsTheCutsThatTryingEveryOneFinds) {
     Random random(seed);
     TrainingSet set = RandomSet(200, random);
     set.targets = (set.x * Normals<float>(7, 1, random)).cast<double>().array().sin();
-    TreeSample sample{.rows = std::vector<int32_t>(200), .pulls = {}, .axes = {0, 1, 2, 3}};
+    TreeSample sample{.rows = std::vector<int32_t>(200), .pulls = {}, .axes = {}};
     std::iota(sample.rows.begin(), sample.rows.end(), 0);
     for (const double y : set.targets) sample.pulls.push_back({static_cast<float>(y), 1});
     const BinnedRows binned(set, {sample.rows.begin(), sample.rows.end()}, 16, Job::Inline());
     ASSERT_EQ(binned.axes.size(), 4);
+    std::vector<Cut> offered;
+    for (Index a = 0; const BinnedRows::Axis& axis : binned.axes) {
+      const auto shift = static_cast<int>(axis.ordered && axis.cuts.size() > 4 ? seed % 3 : 0);
+      const size_t stride = size_t{1} << shift;
+      const size_t phase = random.Below(stride);
+      sample.axes.push_back({a++, shift, static_cast<int>(phase)});
+      for (size_t k = stride - phase - 1; k < axis.cuts.size(); k += stride)
+        offered.push_back(axis.cuts[k]);
+    }
 
     CutSearch search(binned, /*ridge=*/1e-4F, /*jitter=*/0);
     std::vector<Cut> cuts;
     for (const CutSearch::Found& found : search.Grow(sample, 4, random)) {
       cuts.emplace_back();
       double best = 0;
-      for (const BinnedRows::Axis& axis : binned.axes) {
-        for (const Cut& cut : axis.cuts) {
-          cuts.back() = cut;
-          best = std::max(best, GainOf(cuts, set));
-        }
+      for (const Cut& cut : offered) {
+        cuts.back() = cut;
+        best = std::max(best, GainOf(cuts, set));
       }
       cuts.back() = found.cut;
       EXPECT_NEAR(GainOf(cuts, set), best, 1e-2);

@@ -49,6 +49,18 @@ TEST(Effort, LowKeepsFewerAnchors) {
             FitY(columns).summary.options.anchors);
 }
 
+TEST(Effort, AnchorsGrowOnlyWhereTheNoiseLeavesThemSomethingToFind) {
+  const auto anchors_with = [](double noise) {
+    const auto law = [=](synthetic::Row x, Random& random) {
+      return std::sin((4 * x[0] * x[1]) + (3 * x[2] * x[3]) + (2 * x[4])) +
+             (noise * random.Normal());
+    };
+    return synthetic::FitY(synthetic::Generate(2500, 5, law)).summary.options.anchors;
+  };
+  EXPECT_LT(anchors_with(2), 600);
+  EXPECT_GT(anchors_with(0.02), 1000);
+}
+
 TEST(Projection, FindsADirectionThatIsNoColumn) {
   const messy::Columns columns = Generate(600, 12, Oblique);
   const messy::Columns fresh = Generate(3000, 12, Oblique, 2);

@@ -96,6 +96,24 @@ TEST(Explain, AddsUpAmongManyColumnsAndWithBlanks) {
   }
 }
 
+TEST(Explain, FindsTheFewColumnsThatMatterAmongHundreds) {
+  const auto law = [](Row x, Random& random) {
+    return (2 * x[70]) - x[130] + (0.1 * random.Normal());
+  };
+  const auto model = FitY(Generate(600, 200, law)).model;
+  std::vector<Column> row = Generate(1, 200, law, 2);
+  row[70].numbers = row[130].numbers = {0.8};
+  const Explanation explained = Must(model->Explain(TableOf(row), {}));
+  EXPECT_NEAR(explained.effects.at("x71")[0], 1.6, 0.2);
+  EXPECT_NEAR(explained.effects.at("x131")[0], -0.8, 0.2);
+  double sum = explained.base[0];
+  for (const auto& [name, effects] : explained.effects) {
+    sum += effects[0];
+    EXPECT_TRUE(name == "x71" || name == "x131" || std::abs(effects[0]) < 0.03) << name;
+  }
+  EXPECT_NEAR(sum, explained.answer[0], 1e-6);
+}
+
 TEST(Explain, HasTheMeanAnswerAsItsBaseWhenTheTargetIsSkewed) {
   const auto law = [](Row x, Random& random) {
     return std::exp((2 * (x[0] + x[1] + x[2])) + (0.2 * random.Normal()));

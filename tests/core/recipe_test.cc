@@ -20,12 +20,12 @@ TEST(Recipe, GivesAClassifierMoreAsItsRowsGrow) {
            {100, "learn on 100 rows exactly; fit 100 rows exactly"},
            {400, "learn on 400 rows by 96 anchors; fit 400 rows exactly"},
            {1000,
-            "learn on 1000 rows by 96 anchors; fit 1000 rows by 256 anchors, and up to 1000 while "
+            "learn on 1000 rows by 96 anchors; fit 1000 rows by 128 anchors, and up to 1000 while "
             "that gains"},
            {1'000'000,
-            "learn on 5000 rows by 128 anchors, then 5000 rows by 256 anchors if needed (time "
+            "learn on 4000 rows by 128 anchors, then 4000 rows by 256 anchors if needed (time "
             "allowing); fit "
-            "50000 rows by 384 anchors, and up to 2048 while that gains; stream the other rows"}}) {
+            "50000 rows by 128 anchors, and up to 2048 while that gains; stream the other rows"}}) {
     EXPECT_EQ(RecipeFor({rows, 5, 2}).classifier.Describe(), steps);
   }
 }

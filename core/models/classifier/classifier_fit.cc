@@ -77,11 +77,12 @@ class GpFit {
             recipe_.options.inference == Inference::kLaplace ? Cavity::kPoint : Cavity::kGaussian,
             outer.job),
         trainer_(set(), recipe_.classifier, inference_, context_) {
+    trainer_.JudgeBy([this] { return StandingOf(set(), inference_, PoolWithTrees()); });
+
     trainer_.Learn(share);
-    trainer_.JudgeBy([this] { return Score(); });
   }
 
-  double Score() const { return ScoreOf(set(), inference_, PoolWithTrees()); }
+  double Score() const { return StandingOf(set(), inference_, PoolWithTrees()).score; }
 
   FittedClassifier Finish() {
     if (recipe_.options.inference == Inference::kMcmc)

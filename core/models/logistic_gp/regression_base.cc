@@ -24,7 +24,7 @@ RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget
   Prior knee = mean_trainer_.hyper().prior(Slot::kKnee);
   knee.low = std::max(knee.low, std::log(target.width));
   mean_trainer_.hyper().SetPrior(Slot::kKnee, knee);
-  mean_trainer_.JudgeBy([this] { return ScoreOf(set_, mean_, PoolWithTrees()); });
+  mean_trainer_.JudgeBy([this] { return StandingOf(set_, mean_, PoolWithTrees()); });
 }
 
 void RegressionBaseFit::FitNoise(const TrainingSet& set, const Marginals& mean, double noise,
@@ -48,6 +48,7 @@ void RegressionBaseFit::FitNoise(const TrainingSet& set, const Marginals& mean, 
 Vector RegressionBaseFit::Sketch(double share) {
   const Job::Stage stage(context_.job, "learning the kernel", share);
   const GpRecipe& recipe = context_.recipe.regression;
+
   mean_trainer_.Learn(/*share=*/1.0);
   mean_trainer_.Condition(2 * recipe.phases.back().resolution.anchors, {});
   FitOwnNoise(/*afresh=*/true);
@@ -74,7 +75,8 @@ FittedBase RegressionBaseFit::Finish(const TrainingSet& whole, FitContext outer)
   const GpRecipe& recipe = context_.recipe.regression;
   const Resolution local = recipe.refinements.front().resolution;
   for (size_t turn = 0; turn < recipe.refinements.size(); ++turn) {
-    if (turn > 0) {
+    // A phase that only goes on from the last keeps its noise.
+    if (turn > 0 && recipe.refinements[turn].least_last_gain == 0) {
       mean_trainer_.Condition(local.anchors, {}, local.local);
       // The sketch took what its anchors missed for noise, so the first turn starts that again.
       FitOwnNoise(/*afresh=*/turn == 1);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/data/record_indices.h"
 #include "core/distribution/numeric_target.h"
 #include "core/likelihood/group_noise.h"
 #include "core/predict/density_estimator.h"
@@ -15,8 +16,7 @@ namespace gpserve {
 struct Residual {
   static Residual Load(RecordReader saved, Index dimensions);
   Record Save() const {
-    return RecordOf("estimator", estimator, "heeded",
-                    std::vector<double>(selected.begin(), selected.end()), "low", low, "high",
+    return RecordOf("estimator", estimator, "heeded", IndicesToSave(selected), "low", low, "high",
                     high);
   }
 

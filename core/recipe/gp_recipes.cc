@@ -59,11 +59,13 @@ GpRecipe Common(const Case& c, std::string_view name, Trend trend, Prior amplitu
 void Economise(const Case& c, bool on_regression_base, GpRecipe& shape) {
   // The first phase is a glance, after which a shape on a marginal base is often given up.
   shape.first_cosines /= 2;
-  shape.phases = {
-      {{c.Rows(kFewRows), c.Anchors(48)}, {5, 0.5, 0.5, 0.3}},
-      {{c.Rows((c.shape.features == 1 ? 4 : 2) * kFewRows), c.Anchors(64)}, {5, 0.3, 0.5, 0.3}}};
+  const bool few = c.shape.rows <= kFewRows;
+  const Resolution second{c.Rows((c.shape.features == 1 ? 4 : 2) * kFewRows),
+                          c.Anchors(few && !on_regression_base ? 96 : 64)};
+  shape.phases = {{{c.Rows(kFewRows), c.Anchors(48)}, {few ? 6 : 5, 0.5, 0.5, 0.3}},
+                  {second, {few ? 7 : 5, 0.3, 0.5, 0.3}}};
   for (Phase& phase : shape.refinements) phase.least_missed = 0.25;
-  shape.learning.tolerance = 0.1 + (static_cast<double>(shape.phases.back().resolution.rows) / 700);
+  shape.learning.tolerance = 0.1 + (static_cast<double>(second.rows) / 700);
   shape.growing.tolerance_for_each_row = shape.final.tolerance_for_each_row = 3e-4;
   shape.growth.worth_of_missed = on_regression_base ? 0.1 : 0.3;
   shape.growth.price *= 3;  // for the eigendecomposition
@@ -128,10 +130,9 @@ GpRecipe ForMean(const Case& c) {
   gp.beliefs.noise = {-2, 4, base ? -28.0 : -14.0, 6};
   if (base) gp.beliefs.knee = {1, 2, std::log(0.003), 5};
 
-  // No step is worth taking for a twentieth of a nat in all, nor a rough one for a little more.
-  const auto lbfgs = [&](Resolution resolution, int steps, bool rough = false) {
-    const double tolerance =
-        std::max(rough ? 3e-4 : 2e-5, base ? 0.05 / static_cast<double>(resolution.rows) : 0);
+  const auto lbfgs = [&](Resolution resolution, int steps) {
+    // No step is worth taking for a twentieth of a nat in all.
+    const double tolerance = std::max(2e-5, base ? 0.05 / static_cast<double>(resolution.rows) : 0);
     return Phase{
         resolution, {.most_steps = steps, .longest_step = 0.7, .tolerance = tolerance}, true};
   };
@@ -139,8 +140,7 @@ GpRecipe ForMean(const Case& c) {
   // local optima, so the shape waits.
   const Resolution coarse{c.Rows(base && c.shape.features > 1 ? kLearningRows / 2 : kLearningRows),
                           anchors};
-  gp.phases = {{coarse, {7, 0.4, 1, 0.5}},
-               lbfgs(coarse, base && c.modest ? 8 : 12, /*rough=*/base)};
+  gp.phases = {{coarse, {7, 0.4, 1, 0.5}}, lbfgs(coarse, base && c.modest ? 8 : 12)};
   for (Phase& phase : gp.phases) phase.hold_shape = true;
   if (!base) {
     gp.phases.push_back(lbfgs(coarse, 25));
@@ -161,8 +161,9 @@ GpRecipe ForMean(const Case& c) {
   } else {
     // The finest detail shows only among many rows, and is pursued only if it does show.
     gp.refinements = {lbfgs(local(kLearningRows, kNeighbours / 2), 15),
-                      lbfgs(local(3 * kLearningRows, kNeighbours), 6, /*rough=*/true),
+                      lbfgs(local(3 * kLearningRows, kNeighbours), 6),
                       lbfgs(local(3 * kLearningRows, 3 * kNeighbours / 2), 10)};
+    gp.refinements[1].climb.tolerance = 3e-4;
     gp.refinements[2].least_last_gain = 0.015;
   }
   gp.refinements[1].optional = gp.refinements[2].optional = true;

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "client/rpc/caller.h"
-#include "client/rpc/tape.h"
+#include "client/rpc/replay_buffer.h"
 #include "gpserve/v1/gpserve.grpc.pb.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 
@@ -54,19 +54,19 @@ class Outbox {
     stream.WritesDone();
   }
 
-  bool Rewind() { return tape_.Rewind(); }
+  bool Rewind() { return sent_.Rewind(); }
 
  private:
   bool Next(Message& message) {
-    if (tape_.Play(message)) return true;
+    if (sent_.Replay(message)) return true;
     ended_ = ended_ || !produce_(message);
-    if (!ended_ && keep_) tape_.Record(message);
+    if (!ended_ && keep_) sent_.Record(message);
     return !ended_;
   }
 
   Producer<Message> produce_;
   bool keep_;
-  Tape tape_;
+  ReplayBuffer sent_;
   bool ended_ = false;
 };
 

@@ -239,7 +239,8 @@ bool AwaitRequest(Wire& wire, boost::beast::flat_buffer& buffer,
 
 }  // namespace
 
-void ServeConnection(TimedSocket::Socket& socket, Seats::Seat& seat, const Site& site) try {
+void ServeConnection(TimedSocket::Socket& socket, ConnectionSlots::Slot& slot,
+                     const Site& site) try {
   const Clock::time_point opened = Clock::now();
   const auto age = site.options.connection_age;
   Wire wire(socket);
@@ -253,10 +254,10 @@ void ServeConnection(TimedSocket::Socket& socket, Seats::Seat& seat, const Site&
       exchange.CloseAfterwards();
       RespondWithError(exchange, head);
     } else {
-      if (!seat.SetBusy(true)) return;
+      if (!slot.SetBusy(true)) return;
       if (age.count() > 0 && Clock::now() > opened + age) exchange.CloseAfterwards();
       site.handler(exchange);
-      seat.SetBusy(false);
+      slot.SetBusy(false);
     }
     if (!exchange.keeps_alive()) return wire.Linger();
   }

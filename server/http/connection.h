@@ -1,7 +1,7 @@
 #pragma once
 
+#include "server/http/connection_slots.h"
 #include "server/http/http_listener.h"
-#include "server/http/seats.h"
 #include "server/http/timed_socket.h"
 
 namespace gpserve::server {
@@ -14,6 +14,6 @@ struct Site {
 };
 
 // Answers requests until the connection is to be closed. It throws nothing.
-void ServeConnection(TimedSocket::Socket& socket, Seats::Seat& seat, const Site& site);
+void ServeConnection(TimedSocket::Socket& socket, ConnectionSlots::Slot& slot, const Site& site);
 
 }  // namespace gpserve::server

@@ -56,7 +56,7 @@ void Tune(int socket) {
 class HttpListener::Port {
  public:
   Port(const HttpOptions& options, const Certificates& certificates, HttpHandler handler)
-      : site_{options, certificates, std::move(handler)}, seats_(options.connections) {}
+      : site_{options, certificates, std::move(handler)}, slots_(options.connections) {}
 
   absl::StatusOr<Address> Start() try {
     Address address = site_.options.address;
@@ -71,19 +71,19 @@ class HttpListener::Port {
   }
 
  private:
-  struct Guest {
-    Guest(Seats& seats, TimedSocket::Socket accepted)
-        : socket(std::move(accepted)), seat(seats, socket.native_handle()) {}
+  struct Accepted {
+    Accepted(ConnectionSlots& slots, TimedSocket::Socket opened)
+        : socket(std::move(opened)), slot(slots, socket.native_handle()) {}
 
     TimedSocket::Socket socket;
-    Seats::Seat seat;
+    ConnectionSlots::Slot slot;
   };
 
   void Accept() try {
-    auto guest = std::make_unique<Guest>(seats_, acceptor_.accept());
-    Tune(guest->socket.native_handle());
-    std::thread([this, guest = std::move(guest)] {
-      ServeConnection(guest->socket, guest->seat, site_);
+    auto connection = std::make_unique<Accepted>(slots_, acceptor_.accept());
+    Tune(connection->socket.native_handle());
+    std::thread([this, connection = std::move(connection)] {
+      ServeConnection(connection->socket, connection->slot, site_);
     }).detach();
   } catch (const std::exception& error) {
     // The process has no descriptor or no thread to spare, for now.
@@ -92,7 +92,7 @@ class HttpListener::Port {
   }
 
   const Site site_;
-  Seats seats_;
+  ConnectionSlots slots_;
   asio::io_context io_;
   Acceptor acceptor_{io_};
 };

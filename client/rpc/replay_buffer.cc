@@ -1,4 +1,4 @@
-#include "client/rpc/tape.h"
+#include "client/rpc/replay_buffer.h"
 
 #include <unistd.h>
 
@@ -26,7 +26,7 @@ FILE* OpenNamelessFile() {
 
 }  // namespace
 
-bool Tape::Play(google::protobuf::Message& message) {
+bool ReplayBuffer::Replay(google::protobuf::Message& message) {
   if (position_ < held_.size()) return message.ParseFromString(held_[position_++]);
   if (position_ == held_.size() + spilled_sizes_.size()) return false;
   std::string bytes(spilled_sizes_[position_++ - held_.size()], '\0');
@@ -37,7 +37,7 @@ bool Tape::Play(google::protobuf::Message& message) {
   return true;
 }
 
-void Tape::Record(const google::protobuf::Message& message) {
+void ReplayBuffer::Record(const google::protobuf::Message& message) {
   if (!whole_) return;
   std::string bytes = message.SerializeAsString();
   total_bytes_ += bytes.size();
@@ -53,14 +53,14 @@ void Tape::Record(const google::protobuf::Message& message) {
   ++position_;
 }
 
-bool Tape::Spill(const std::string& bytes) {
+bool ReplayBuffer::Spill(const std::string& bytes) {
   if (file_ == nullptr) file_.reset(OpenNamelessFile());
   return file_ != nullptr && std::fseek(file_.get(), 0, SEEK_END) == 0 &&
          std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size() &&
          std::fflush(file_.get()) == 0;
 }
 
-bool Tape::Rewind() {
+bool ReplayBuffer::Rewind() {
   position_ = 0;
   return whole_ && (file_ == nullptr || std::fseek(file_.get(), 0, SEEK_SET) == 0);
 }

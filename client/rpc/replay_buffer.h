@@ -13,13 +13,13 @@ namespace gpserve::client {
 
 // The messages of an upload, kept so that a retry can send them again: they may have come from a
 // pipe. The first few megabytes stay in memory, and the rest go to a nameless file in TMPDIR.
-class Tape {
+class ReplayBuffer {
  public:
-  // Gives the next message that was recorded, or returns false at the end of the tape.
-  bool Play(google::protobuf::Message& message);
+  // Gives the next message that was recorded, or returns false after the last.
+  bool Replay(google::protobuf::Message& message);
 
-  // Adds a message at the end, where the tape must be. Without room for it the upload goes on, but
-  // can no longer be repeated.
+  // Adds a message, once Replay has given all the others. Without room for it the upload goes on,
+  // but can no longer be repeated.
   void Record(const google::protobuf::Message& message);
 
   // Returns false if a message was lost.

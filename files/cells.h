@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-// The little that a reader of files makes of text. What a cell means is for core to say.
+// Recognises plain numbers. Core parses every other kind of cell.
 namespace gpserve::files {
 
 // A number with a decimal point or a decimal comma, and no other decoration.

@@ -9,7 +9,7 @@
 
 namespace gpserve::files {
 
-// The bytes of a file, wherever they come from, and whoever is told how its reading goes.
+// A source of a file's bytes, which also receives the reader's notes and its use of memory.
 class Input {
  public:
   explicit Input(std::string name) : name_(std::move(name)) {}

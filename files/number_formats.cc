@@ -63,7 +63,7 @@ std::string Shown(double number, Look look, bool counts_from_1904) {
     return Clock(milliseconds);
   const double day = std::floor(static_cast<double>(milliseconds) / kMillisecondsInADay);
   const int64_t time = milliseconds - (std::llround(day) * kMillisecondsInADay);
-  // Day 60 is the 29th of February 1900, which never was.
+  // Day 60 is the 29th of February 1900, a date that exists only in spreadsheets.
   const double day_zero = counts_from_1904 ? -24'107 : -25'569 + (day > 0 && day < 60 ? 1 : 0);
   return FormatDate(day_zero + day) + (time == 0 ? "" : " " + Clock(time));
 }

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-// Each connection takes a file descriptor. This file also stands between gRPC and accept4.
+// Each connection takes a file descriptor. descriptors.cc also intercepts gRPC's calls of accept4.
 namespace gpserve::server {
 
 // Raises the soft limit, which is usually 1,024, to the hard one. Returns how many descriptors the

@@ -131,7 +131,7 @@ absl::Status ChooseHttp(const Flags& flags, size_t connections, Settings& settin
                    .connections = std::min<size_t>(flags.max_http_connections, connections / 2),
                    .connection_age = settings.listener.connection_age,
                    .longest_idle = Milliseconds(flags.http_idle_timeout)};
-  // A page that passes its own name off as this server's has no token, and fails a TLS handshake.
+  // A page that uses DNS rebinding has no token, and fails a TLS handshake.
   const bool any_host = !flags.token_file.empty() || !flags.tls_cert.empty();
   GPSERVE_ASSIGN_OR_RETURN(
       settings.pages, PagePolicy::Parse(flags.http_origins, any_host ? "*" : flags.http_hosts));

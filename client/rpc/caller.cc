@@ -22,14 +22,14 @@ using Clock = std::chrono::system_clock;  // the only one that gRPC takes
 constexpr double kPatienceSeconds = 60;
 // A server that has never answered is more likely absent than restarting.
 constexpr double kFirstPatienceSeconds = 2;
-// A long fit outlasts any patience, and a rollout may cut it twice.
+// A long fit outlasts the time allowed for retries, and a rollout may interrupt it twice.
 constexpr int kFewestTries = 3;
 
 Clock::time_point After(double seconds) {
   return Clock::now() + std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(seconds));
 }
 
-// Doubles from 0.05 s to 2 s, and varies, so that clients that were refused together part ways.
+// Exponential backoff from 0.05 s to 2 s, with jitter so that clients do not retry together.
 double PauseSeconds(int tries) {
   std::random_device random;
   return std::min(0.025 * std::exp2(tries), 2.0) * std::uniform_real_distribution(0.5, 1.0)(random);

@@ -48,7 +48,7 @@ class Wire {
     return !error;
   }
 
-  // Each byte of a body buys a little more time.
+  // Each byte of a body extends the deadline a little.
   void Reward(size_t bytes) {
     socket_.Extend(std::chrono::microseconds(bytes * 1'000'000 / kLeastBytesPerSecond), kPatience);
   }
@@ -149,7 +149,7 @@ class BeastExchange final : public Exchange {
       const size_t before = body.size();
       http::read_some(wire_, buffer_, parser_, error);
       wire_.Reward(body.size() - before);
-      // Twice, for the moment when it outgrows its room.
+      // Twice, because a reallocation holds two copies.
       GPSERVE_RETURN_IF_ERROR(memory.Grow(2 * (body.size() - before)));
     }
     GPSERVE_RETURN_IF_ERROR(Explain(error));

@@ -8,7 +8,7 @@
 
 namespace gpserve::server {
 
-// The statuses that have no like in gRPC.
+// The HTTP statuses that have no equivalent in gRPC.
 enum class HttpStatus : uint16_t {
   kMethodNotAllowed = 405,
   kRequestTimeout = 408,

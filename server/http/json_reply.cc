@@ -56,7 +56,7 @@ absl::Status ReplyWriter::Entries(const Output& output, int row,
     output.write(*this, row, entry);
     if (size() < charged_ + kBytesBetweenLooks) continue;
     if (call_.Abandoned()) return absl::CancelledError();
-    // Twice, for the moment when the text outgrows its room.
+    // Twice, because a reallocation holds two copies of the text.
     GPSERVE_RETURN_IF_ERROR(call_.memory().Grow(2 * (size() - charged_)));
     charged_ = size();
   }

@@ -25,7 +25,7 @@ std::string HostName(std::string_view host) {
   return absl::AsciiStrToLower(std::string(host.substr(0, end)));
 }
 
-// An address cannot be made to mean another.
+// An IP address, unlike a name, is safe from DNS rebinding.
 bool IsAddress(const std::string& name) {
   in6_addr unused = {};
   if (!name.starts_with('[')) return inet_pton(AF_INET, name.c_str(), &unused) == 1;

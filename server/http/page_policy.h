@@ -8,9 +8,9 @@
 
 namespace gpserve::server {
 
-// Keeps web pages from using their visitor's way to this server. A browser names the page's site in
-// Origin on every POST and on every read of another site. A page can also have its own name resolve
-// to this server's address, and then only Host gives it away.
+// Guards against cross-site requests and DNS rebinding. A browser names the page's site in Origin
+// on every POST and on every read of another site. A page can also have its own name resolve to
+// this server's address, and then only Host shows it.
 class PagePolicy {
  public:
   // Both are lists with commas. "*" allows any host.
@@ -19,7 +19,7 @@ class PagePolicy {
   // PERMISSION_DENIED, or else it adds the headers that let a listed site read the response.
   absl::Status Admit(Exchange& exchange) const;
 
-  // Answers a browser's question whether it may send a request, if that is what this is.
+  // Answers the request if it is a CORS preflight.
   static bool AnswerPreflight(Exchange& exchange);
 
  private:

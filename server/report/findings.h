@@ -10,7 +10,7 @@
 
 namespace gpserve::server {
 
-// What the model said of one row, and what was so. For a class, that is 1 or 0.
+// One row's prediction and its target. For a class, the target is 1 or 0.
 struct Outcome {
   double predicted = 0;
   double actual = 0;

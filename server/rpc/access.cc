@@ -15,7 +15,7 @@ namespace {
 
 bool IsRole(const std::string& word) { return word == "write" || word == "predict"; }
 
-// The time taken does not tell how much of a guess was right.
+// Compares in constant time, so that timing does not show how much of a guess was right.
 const Token* FindToken(const std::vector<Token>& tokens, std::string_view authorization) {
   constexpr std::string_view kScheme = "Bearer ";
   if (!absl::StartsWithIgnoreCase({authorization.data(), authorization.size()}, kScheme.data())) {

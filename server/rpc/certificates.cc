@@ -44,7 +44,7 @@ absl::StatusOr<std::shared_ptr<ssl::context>> MakeContext(const TlsParts& pem) t
   auto context = std::make_shared<ssl::context>(ssl::context::tls_server);
   SSL_CTX* native = context->native_handle();
   SSL_CTX_set_min_proto_version(native, TLS1_2_VERSION);
-  // Each connection proves itself afresh, to the authority of its own time.
+  // No session resumption, so that every client is verified against the current CA.
   SSL_CTX_set_session_cache_mode(native, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(native, 0);
   context->set_options(SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
@@ -63,7 +63,7 @@ absl::StatusOr<std::shared_ptr<ssl::context>> MakeContext(const TlsParts& pem) t
                                     error.code().message());
 }
 
-// Puts a text in memory, at a new `path` or at one stroke in place of what that path had.
+// Puts a text in memory, at a new `path` or atomically in place of what that path had.
 absl::Status Publish(const std::string& text, std::string& path) {
   const int copy = memfd_create("tls", MFD_CLOEXEC);
   absl::Cleanup close_copy = [copy] { close(copy); };

@@ -22,8 +22,8 @@ struct TlsParts {
   bool operator==(const TlsParts&) const = default;
 };
 
-// The certificate, the key and the clients' authority of every port. A renewal is taken up only
-// once its files are whole and agree, so one that is half done or botched breaks nothing.
+// The certificate, the key and the client CA of every port. A renewal is taken up only once its
+// files are whole and agree, so one that is incomplete or wrong breaks nothing.
 class Certificates {
  public:
   // Without a certificate's path, the ports are plain.

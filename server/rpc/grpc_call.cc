@@ -119,7 +119,8 @@ void GrpcStream::Read(Continuation next) {
 }
 
 void GrpcStream::Finish(const absl::Status& status) {
-  // A client's retry policy sees only the code, which OVERLOADED shares with hopeless calls.
+  // A client's retry policy sees only the code, which OVERLOADED shares with calls that can never
+  // succeed.
   if (absl::IsResourceExhausted(status) && !HasReason(status, Reason::kOverloaded)) {
     context.AddTrailingMetadata("grpc-retry-pushback-ms", "-1");
   }
@@ -141,7 +142,7 @@ void GrpcStream::AtEnd(std::function<void()> tidy) {
 }
 
 absl::Status Parse(const ByteBuffer& bytes, Lease& memory, Message& message) {
-  // What cannot be afforded is not copied into one piece.
+  // Checks the memory budget before it copies the message into one buffer.
   GPSERVE_RETURN_IF_ERROR(memory.Grow(2 * bytes.Length()));
   memory.Shrink(2 * bytes.Length());
   grpc::Slice slice;

@@ -12,7 +12,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Some fifty times what a look at a name takes.
+// About fifty times as long as it takes to compare one name.
 constexpr std::chrono::microseconds kPriceOfAName(200);
 constexpr std::chrono::seconds kCredit(2);
 

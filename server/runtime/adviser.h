@@ -10,8 +10,8 @@
 
 namespace gpserve::server {
 
-// Adds the nearest name or alias to the error about one that does not exist. That takes a look at
-// every name, so the looks are rationed: a flood of wrong names gets its errors without the hint.
+// Adds the nearest name or alias to the error about one that does not exist. That reads every name,
+// so it is rate-limited: a flood of wrong names gets its errors without the hint.
 class Adviser {
  public:
   Adviser(const Store& store, Catalog& catalog) : store_(store), catalog_(catalog) {}

@@ -20,7 +20,7 @@ class Backend {
   virtual absl::Status Prepare(bool read_only) = 0;
   virtual absl::Status Check() const = 0;
   virtual absl::Status CheckEditable(const std::string& name) const = 0;
-  // In any order, and with any strays.
+  // In any order, and with any entries that are not valid names.
   virtual absl::StatusOr<std::vector<std::string>> Names() const = 0;
   virtual absl::StatusOr<Inventory> List(const std::string& name) const = 0;
   virtual absl::StatusOr<std::vector<std::string>> Tags(

@@ -108,7 +108,7 @@ class BucketBackend final : public Backend {
     return tags;
   }
 
-  // A version keeps its object for life, so any manifest that has it will do.
+  // The object of a version never changes, so any manifest that has it will do.
   absl::StatusOr<VersionFile> Open(const VersionId& id) const override {
     GPSERVE_RETURN_IF_ERROR(LastCheck());
     std::shared_ptr<const Manifest> manifest = manifests_.Find(id.name);

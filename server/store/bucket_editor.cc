@@ -71,8 +71,8 @@ absl::Status BucketEditor::Commit(const Inventory& inventory,
   return absl::OkStatus();
 }
 
-// A write may have been made although it failed. Even a broken condition proves nothing: if the
-// answer to a first attempt was lost, the second breaks on the first one's work.
+// A write may have been made although it failed. Even a failed precondition proves nothing: if the
+// response to a first attempt was lost, the retry conflicts with that attempt's write.
 absl::Status BucketEditor::FindOutcome(const std::string& write, const absl::Status& error) {
   if (const auto now = read_again_(); now.ok()) {
     const std::vector<std::string>& writes = (*now)->writes;
@@ -80,8 +80,8 @@ absl::Status BucketEditor::FindOutcome(const std::string& write, const absl::Sta
     if (has(write)) return absl::OkStatus();
     const bool remembers_enough = writes.size() < kRememberedWrites ||
                                   (!manifest_.writes.empty() && has(manifest_.writes.back()));
-    // A write that got no answer may still be on its way. And if the condition broke although the
-    // manifest seems unchanged, this read is stale.
+    // A write that got no answer may still be on its way. And if the precondition failed although
+    // the manifest seems unchanged, this read is stale.
     const bool is_stale = absl::IsAborted(error) && (*now)->etag == manifest_.etag;
     if (remembers_enough && !is_stale && !absl::IsUnavailable(error)) {
       overtaken_ = absl::IsAborted(error);

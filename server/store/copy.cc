@@ -36,7 +36,7 @@ absl::Status CopyVersion(const Store& from, const VersionId& id, Editor& editor)
 }
 
 // What was deleted from the source since an earlier copy stays in the target, where it may be the
-// latest version. Whoever moves a service must hear of it.
+// latest version. The operator must be told.
 std::string Leftovers(const Inventory& source, const Inventory& target) {
   std::vector<std::string> labels;
   for (const uint32_t version : target.versions) {

@@ -51,7 +51,7 @@ absl::StatusOr<std::vector<std::string>> ListFolder(const std::string& path);
 // Whether this process may use a path in the ways of access(2), such as R_OK.
 absl::Status CheckAccess(const std::string& path, int ways);
 
-// Both are durable, and content with a folder that exists.
+// Both are durable, and succeed if the folder exists.
 absl::Status MakeFolder(const std::string& path);
 absl::Status MakeFolderAndParents(const std::string& path);
 absl::Status SyncFolder(const std::string& path);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "client/commands/inquiry.h"
-#include "client/file.h"
 #include "client/output/backtest.h"
 #include "client/output/description.h"
 #include "client/output/progress_bar.h"

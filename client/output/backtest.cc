@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "absl/strings/str_join.h"
-#include "client/file.h"
 #include "client/messages.h"
 #include "client/output/json.h"
 

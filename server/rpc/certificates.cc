@@ -10,7 +10,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "core/data/errors.h"
-#include "server/base/failure.h"
 #include "server/base/log.h"
 #include "server/base/secret.h"
 #include "server/store/files.h"

@@ -39,10 +39,12 @@ class VariancePosterior {
   // Points that a Metropolis chain visits, evenly spread over so many steps.
   std::vector<Vector> Sample(Vector point, Index steps, Index count, Job& job) const;
 
-  // Of one density, in products.
-  double cost() const { return static_cast<double>(times_ * shape_.states() * shape_.states()); }
+  // Of one density, in products. Each time takes some work whatever the states.
+  double cost() const {
+    return static_cast<double>(times_ * (200 + (shape_.states() * shape_.states())));
+  }
 
- private:
+private:
   // After these, each cycle has a size, a rate at which its harmonics fall off, and a drift.
   enum Slot : uint8_t { kNoise, kWalk, kSlope, kBend, kGust, kSwings };
   static constexpr Index kCycles = kSwings + Dynamics::kSwingCount;

@@ -1,6 +1,6 @@
 """Times each feature through RPC, Python and the command line, on generated data.
 
-cd tests && /usr/bin/python3 -m benchmarks.interfaces [fits|questions|insight|serving|million]...
+cd tests && /usr/bin/python3 -m benchmarks.interfaces [fits|questions|insight|serving|unusual|million]...
 """
 
 import functools
@@ -233,21 +233,53 @@ def insight(stage):
             time_update(stage, task, rows)
 
 
-def serving(stage):
+def time_serving(stage, title, model, frame):
     def bench(*arguments):
         return json.loads(
-            stage.cli("bench", *arguments, "--seconds=2", "--concurrency=1", "--json")
+            stage.cli("bench", *arguments, "--seconds=1", "--concurrency=1", "--json")
         )
 
+    file = stage.file(frame)
+    empty, one = bench("--rpc=health")["p50_us"], bench(model, file)["p50_us"]
+    rate = bench(model, file, "--batch=1000")["rows_per_second"]
+    anchors = stage.python.describe(model).options.anchors
+    figures = f"{anchors:10} {empty:10.0f} {one:10.0f} {one / empty:10.2f} {rate:10.0f}"
+    print(f"{title:42}", figures, flush=True)
+
+
+def serving(stage):
     heading("gpserve bench", "anchors", "empty, us", "1 row, us", "ratio", "rows/s")
     for task in TASKS:
         for rows in [100, 2500, 100_000]:
-            model, file = stage.model(task, rows), stage.file(generate(task, 10_000, 2))
-            empty, one = bench("--rpc=health")["p50_us"], bench(model, file)["p50_us"]
-            rate = bench(model, file, "--batch=1000")["rows_per_second"]
-            anchors = stage.python.describe(model).options.anchors
-            figures = f"{anchors:10} {empty:10.0f} {one:10.0f} {one / empty:10.2f} {rate:10.0f}"
-            print(f"{task + f', {rows:,} rows':42}", figures, flush=True)
+            asked = generate(task, 10_000, 2)
+            time_serving(stage, f"{task}, {rows:,} rows", stage.model(task, rows), asked)
+
+
+def with_structure(task, first_day, seed):
+    """Adds a date, a shop and a note of ten words, none of which matters."""
+    frame, random = generate(task, 2500, seed), np.random.default_rng(seed)
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(first_day + frame.index // 5, unit="D")
+    words = random.choice(list("abcdefgh"), (len(frame), 10, 3))
+    return frame.assign(
+        day=days.strftime("%Y-%m-%d"),
+        shop=[f"shop{k}" for k in random.integers(0, 40, len(frame))],
+        note=[" ".join(map("".join, row)) for row in words],
+    )
+
+
+def unusual(stage):
+    heading("gpserve bench", "anchors", "empty, us", "1 row, us", "ratio", "rows/s")
+    for task in ["classify", "density"]:
+        known, asked = with_structure(task, 0, 1), with_structure(task, 500, 2)
+        plain = list(generate(task, 1))
+        for column, option in [("day", "time"), ("shop", "group"), ("note", "text")]:
+            options = {option: [column] if option == "text" else column}
+            stage.python.fit("m", known[[*plain, column]], "y", task=task, **options)
+            time_serving(stage, f"{task}, --{option}", "m", asked)
+        model = stage.model(task, 2500)
+        time_serving(stage, f"{task}, no blank", model, asked)
+        time_serving(stage, f"{task}, blank in a minor column", model, asked.assign(x9=np.nan))
+        time_serving(stage, f"{task}, blank in the main column", model, asked.assign(x0=np.nan))
 
 
 def million(stage):
@@ -269,7 +301,7 @@ def million(stage):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in [fits, questions, insight, serving, million]}
+    parts = {part.__name__: part for part in [fits, questions, insight, serving, unusual, million]}
     with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch) / "store") as timed:
         shared = Stage(timed, scratch)
         for chosen in sys.argv[1:] or parts:

@@ -23,10 +23,9 @@ void AddEndpointFlags(CLI::App& app, Endpoint& endpoint) {
       "Holds a bearer token");
   app.add_flag("--insecure", endpoint.insecure, "Send the token beyond loopback without TLS")
       ->envname("GPSERVE_CLIENT_INSECURE");
-  app.add_flag("--tls", endpoint.tls, "Use TLS, trusting the system's authorities")
+  app.add_flag("--tls", endpoint.tls, "Use TLS, trusting the system's CAs")
       ->envname("GPSERVE_CLIENT_TLS");
-  add("--tls-ca", endpoint.tls_ca, "FILE", "GPSERVE_CLIENT_TLS_CA",
-      "Use TLS, trusting this authority");
+  add("--tls-ca", endpoint.tls_ca, "FILE", "GPSERVE_CLIENT_TLS_CA", "Use TLS, trusting this CA");
   CLI::Option* cert = add("--tls-cert", endpoint.tls_cert, "FILE", "GPSERVE_CLIENT_TLS_CERT",
                           "The client's certificate, for mutual TLS");
   cert->needs(

@@ -153,7 +153,7 @@ void AddBacktest(CLI::App& app, Arguments& args) {
       });
   const Binder flag(command, args.backtest.asked);
   flag("--origins", "The number of fits. Default: 4");
-  flag("--horizon", "The distinct times after each fit. Default: in all, the last 40%");
+  flag("--horizon", "Time steps to forecast after each fit. Default: the last 40% in all");
   flag("--season", "The naive forecast's period, in days for dates, or 0. Default: the best");
   CLI::Option* file =
       command.add_option("-o,--output", args.backtest.picture, "Draw it to a .png or .svg file")

@@ -137,7 +137,8 @@ void AddDensity(CLI::App& app, Arguments& args) {
   CLI::Option* quantiles = AddQuantiles(command, request, "Default: 0.05,0.5,0.95");
   CLI::Option* band =
       flag("--band", "Add a credible band of the density with this mass, such as 0.9");
-  CLI::Option* anomaly = flag("--anomaly", "Add the probability of a target of lower density");
+  CLI::Option* anomaly =
+      flag("--anomaly", "Add a p-value: the probability of a less likely target");
   CLI::Option* samples = flag("--samples", "Add this many samples, which are joint over the rows");
   flag("--seed", "Seeds the samples and the draws");
   CLI::Option* event = AddEvent(flag, "'CO>5 & NOX>80'");

@@ -25,6 +25,7 @@ std::string PlainWords(const std::string& name) {
       {"masses", "point masses"},
       {"monotone", "monotone columns"},
       {"monotone_trees", "boosted model"},
+      {"order", "smoothness"},
       {"regression", "mean and errors"},
       {"residual shape", "shape of the errors"},
       {"residual", "errors"},
@@ -90,8 +91,12 @@ std::vector<std::string> HyperparametersOfParts(const v1::ModelInfo& model) {
     *text += PlainWords(entry.first) + ' ' + Rounded(entry.second);
   };
   std::vector<std::string> lines;
-  for (const auto& [part, values] : ValuesByPart(model))
-    lines.push_back(About(part, absl::StrJoin(values, ", ", append)));
+  for (auto& [part, values] : ValuesByPart(model)) {
+    values.erase("trees");  // which have lines of their own
+    if (values.empty() || (!part.empty() && part.back() == "trees")) continue;
+    lines.push_back(
+        About(part.empty() ? Path{"main model"} : part, absl::StrJoin(values, ", ", append)));
+  }
   return lines;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 
 #include "core/api/guarded.h"
 #include "core/api/limits.h"
@@ -15,11 +16,11 @@ namespace {
 
 // For each background row. Within this many answers, the values are exact.
 constexpr size_t kAnswers = 128;
-constexpr size_t kSampledAnswers = 80;
+constexpr size_t kSampledAnswers = 40;
 // Each answer takes time for each column, so the answers must not grow with the columns too. Beyond
 // this many, the columns in which two rows differ least change in a few batches.
-constexpr size_t kMostSteps = 48;
-constexpr size_t kBatches = 12;
+constexpr size_t kMostSteps = 256;
+constexpr size_t kBatches = 32;
 
 // The players that change together. They share the effect by how far they move.
 using Step = std::vector<Index>;
@@ -95,14 +96,14 @@ class Shapley {
     return shares;
   }
 
-  // Each order is also taken backwards, which is exact for effects of single columns and of pairs.
+  // Each order is also taken backwards, which is exact for effects of single steps and of pairs.
   Vector OverSomeOrders(const MixedRows::Row& row, const MixedRows::Row& background, Index output,
                         const std::vector<size_t>& players, Random& random) {
     const Vector distances = Vector::NullaryExpr(std::ssize(players), [&](Index k) {
-      return mixed_.SquaredDistance(players[static_cast<size_t>(k)], row, background) + 1e-30;
+      return mixed_.SquaredDistance(players[static_cast<size_t>(k)], row, background) + DBL_MIN;
     });
     std::vector<Step> steps = StepsFor(distances, random);
-    const size_t pairs = std::max<size_t>(kSampledAnswers / 4 / steps.size(), 1);
+    const size_t pairs = std::max<size_t>(kSampledAnswers / (2 * steps.size()), 1);
     Vector shares = Vector::Zero(distances.size());
     for (size_t pair = 0; pair < pairs; ++pair) {
       random.Shuffle(steps);
@@ -119,7 +120,7 @@ class Shapley {
         const double change = answers[i + 1] - answers[i] + answers[back + i] -
                               answers[(back + i + 1) % answers.size()];
         shares(step) +=
-            change / static_cast<double>(2 * pairs) / distances(step).sum() * distances(step);
+            change / static_cast<double>(2 * pairs) * (distances(step) / distances(step).sum());
         ++i;
       }
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <map>
 
 #include "core/math/special.h"
@@ -24,7 +25,7 @@ MixedRows::MixedRows(const InputSpace& inputs)
 
 double MixedRows::SquaredDistance(size_t column, const Row& a, const Row& b) const {
   const Source& source = columns_[column];
-  double sum = source.names_group || source.is_time || source.is_exposure ? 1e30 : 0;
+  double sum = source.names_group || source.is_time || source.is_exposure ? FLT_MAX : 0;
   for (const Index j : source.features) sum += Square(double{scale_[j]} * (a.x(0, j) - b.x(0, j)));
   return sum;
 }

@@ -5,7 +5,6 @@
 #include "core/insight/mixed_rows.h"
 #include "core/insight/predictive.h"
 #include "core/math/special.h"
-#include "core/train/trainer.h"
 
 namespace gpserve {
 namespace {

@@ -137,11 +137,12 @@ absl::StatusOr<FloatMatrix> InputSpace::Encode(const Table& table, uint64_t firs
   return x;
 }
 
-// For unknown features that have this share of the signal. So many lie well within the noise of
-// each other, and more would gain only a few thousandths of a nat.
+// For unknown features that have this share of the signal. Where the noise is low, it takes more to
+// leave no gaps between them.
 Index InputSpace::CompletionsNeeded(double share) const {
   if (!information_) return kMostCompletions;
-  const double needed = 12 * std::sqrt(share * information_->signal_to_noise);
+  const double needed =
+      kMostCompletions * std::sqrt(share * std::max(information_->signal_to_noise / 4, 1.5));
   return needed < kMostCompletions ? std::max(static_cast<Index>(needed) + 1, kFewestCompletions)
                                    : kMostCompletions;
 }

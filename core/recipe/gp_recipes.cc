@@ -8,7 +8,6 @@
 #include <functional>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "core/api/limits.h"
 #include "core/kernel/spectrum.h"
 #include "core/math/special.h"
@@ -57,16 +56,19 @@ GpRecipe Common(const Case& c, std::string_view name, Trend trend, Prior amplitu
 
 // Spares a shape the work that seldom changes it.
 void Economise(const Case& c, bool on_regression_base, GpRecipe& shape) {
-  // The first phase is a glance, after which a shape on a marginal base is often given up.
   shape.first_cosines /= 2;
-  const bool few = c.shape.rows <= kFewRows;
-  const Resolution second{c.Rows((c.shape.features == 1 ? 4 : 2) * kFewRows),
-                          c.Anchors(few && !on_regression_base ? 96 : 64)};
-  shape.phases = {{{c.Rows(kFewRows), c.Anchors(48)}, {few ? 6 : 5, 0.5, 0.5, 0.3}},
-                  {second, {few ? 7 : 5, 0.3, 0.5, 0.3}}};
-  for (Phase& phase : shape.refinements) phase.least_missed = 0.25;
-  shape.learning.tolerance = 0.1 + (static_cast<double>(second.rows) / 700);
-  shape.growing.tolerance_for_each_row = shape.final.tolerance_for_each_row = 3e-4;
+  // The first phase is a glance, after which a shape on a marginal base is often given up. But that
+  // one has to find modes that move, where a regression base leaves few.
+  const bool rough = c.modest || on_regression_base;
+  shape.phases.front() = {{c.Rows(kFewRows), c.Anchors(rough ? 48 : 96)}, {6, 0.5, 0.5, 0.3}};
+  Phase& last = shape.phases.back();
+  if (rough) last.climb.most_steps = 7;
+  if (on_regression_base) {
+    last.resolution = {c.Rows((c.shape.features == 1 ? 4 : 2) * kFewRows), c.Anchors(64)};
+    for (Phase& phase : shape.refinements) phase.least_missed = 0.25;
+    shape.learning.tolerance *= 2;
+    shape.growing.tolerance_for_each_row = shape.final.tolerance_for_each_row = 3e-4;
+  }
   shape.growth.worth_of_missed = on_regression_base ? 0.1 : 0.3;
   shape.growth.price *= 3;  // for the eigendecomposition
 }
@@ -165,6 +167,7 @@ GpRecipe ForMean(const Case& c) {
                       lbfgs(local(3 * kLearningRows, 3 * kNeighbours / 2), 10)};
     gp.refinements[1].climb.tolerance = 3e-4;
     gp.refinements[2].least_last_gain = 0.015;
+    gp.refinements[2].keeps_noise = true;
   }
   gp.refinements[1].optional = gp.refinements[2].optional = true;
   gp.growth.worth_of_missed = 0.3;
@@ -186,13 +189,13 @@ GpRecipe ForSurrogate(const Case& c) {
 GpRecipe ForNoise(const Case& c) {
   GpRecipe gp = Common(c, "noise", Trend::kConstant, {-0.5, 2, -5, 2}, 0);
   gp.beliefs.trend_scale = {};
-  const Resolution coarse{c.Rows(kLearningRows), 32};
-  gp.phases = {{coarse, {6, 0.3, 0.5, 0.3}}};
+  const Resolution coarse{c.Rows(kLearningRows), 64};
+  gp.phases = {{coarse, {10, 0.3, 0.5, 0.3}}};
   gp.refinements = {{coarse, {.most_steps = 5, .tolerance = 0.3}}};
   gp.streams = false;
   gp.learning = {1};
   gp.final = {5, 0.1};
-  gp.growth.first = c.Anchors(c.modest ? 64 : 128);
+  gp.growth.first = c.Anchors(c.modest ? 128 : 256);
   gp.most_anchors = std::min(gp.most_anchors, gp.growth.first);
   gp.most_exact_rows = 0;
   return gp;
@@ -296,29 +299,19 @@ bool GpRecipe::IsExact(Resolution resolution) const {
 
 std::string GpRecipe::Describe() const {
   const auto seen = [&](Resolution at) {
-    if (at.local && at.rows > at.anchors)
-      return absl::StrFormat("%d rows in neighbourhoods of %d", at.rows, at.anchors);
-    if (at.local || IsExact(at)) return absl::StrFormat("%d rows exactly", at.rows);
-    return absl::StrFormat("%d rows by %d anchors", at.rows,
-                           std::min({at.anchors, at.rows, most_anchors}));
+    return IsExact(at) ? absl::StrFormat("%d rows exactly", at.rows)
+                       : absl::StrFormat("%d rows with %d anchors", at.rows,
+                                         std::min({at.anchors, at.rows, most_anchors}));
   };
-  std::vector<std::string> steps;
-  for (const auto* list : {&phases, &refinements}) {
-    for (const Phase& phase : *list) {
-      const std::string step = seen(phase.resolution);
-      if (!steps.empty() && steps.back().starts_with(step)) continue;
-      steps.push_back(step +
-                      (phase.least_missed > 0 || phase.least_last_gain > 0 ? " if needed" : "") +
-                      (phase.optional ? " (time allowing)" : ""));
-    }
-  }
-  const std::string learned = "learn on " + absl::StrJoin(steps, ", then ");
+  const std::string learned =
+      absl::StrFormat("learn the kernel on %d rows",
+                      (refinements.empty() ? phases : refinements).back().resolution.rows);
   if (sampled) return absl::StrFormat("%s; sample %d rows by MCMC", learned, held_rows);
   const Index most = std::min(held_rows, most_anchors);
   const Index first = growth.first > 0 ? growth.first : 2 * phases.back().resolution.anchors;
   const bool grows = 2 * first <= most && !IsExact({held_rows, first});
   return learned + "; fit " + seen({held_rows, grows ? first : most}) +
-         (grows ? absl::StrFormat(", and up to %d while that gains", most) : "") +
+         (grows ? absl::StrFormat(", or up to %d if that gains", most) : "") +
          (streams ? "; stream the other rows" : "");
 }
 

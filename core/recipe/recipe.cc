@@ -73,7 +73,7 @@ TreesRecipe ForTrees(const Case& c) {
       // A label says less than a number.
       .sampled_rows = std::min(0.6 * n, (classify ? 100 : 50) * std::sqrt(n)),
       .sampled_axes = 2.5,
-      .sampled_cuts = 40};
+      .sampled_cuts = 480};
   // Smaller tables are screened in folds, which the choice of features has not seen.
   const bool screen = !regress && c.RowsForEachFeature() < 50 &&
                       (c.shape.rows >= 800 || (c.shape.rows >= 200 && c.RowsForEachFeature() >= 8));
@@ -270,7 +270,7 @@ void SpendLess(Recipe& recipe) {
     boosting->most_rounds /= 2;
     boosting->members = std::min(boosting->members, 3);
   }
-  recipe.structure.learning_times /= 2;
+  recipe.structure.share_of_times = 0.5;
   recipe.structure.averages_series = false;
   recipe.bases.decisive_gain = 0;
   recipe.validation.folds = 3;
@@ -311,7 +311,7 @@ int FoldsForEffects(Index rows) { return rows <= 100'000 ? 10 : 5; }
 Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
   const Case c{shape, options};
   BasesRecipe bases{
-      .decisive_gain = 0.7, .gain_from_shape = 0.1, .rough = kWeighing, .final = kWeighing};
+      .decisive_gain = 1.3, .gain_from_shape = 0.1, .rough = kWeighing, .final = kWeighing};
   // Chains cost too much to run on a part that may be dropped.
   bases.rough.even_share = c.sampled ? 1 : 0.1;
   Recipe recipe{

@@ -88,6 +88,9 @@ struct Phase {
   // It is skipped unless the anchors miss more nats for each row, and the phase before gained more.
   double least_missed = 0;
   double least_last_gain = 0;
+  bool keeps_noise = false;  // or else a regression base fits that again first
+
+  bool is_conditional() const { return least_missed > 0 || least_last_gain > 0; }
 };
 
 // Anchors are added for as long as the held-out score is expected to gain enough. Gains are in nats
@@ -265,7 +268,7 @@ struct StructureRecipe {
   double optimism = 0;
   double least_errors = 0;
 
-  Index learning_times = 1500;  // of a series, for its variances
+  double share_of_times = 1;    // of the usual number, from which a series learns its variances
   bool averages_series = true;  // over their posterior, if the series is short
 
   // Groups get a series each if they are no more than this, and have so many rows on average.

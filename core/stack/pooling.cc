@@ -160,7 +160,7 @@ void TryProjection(const TrainingSet& set, const Approximation& gp, ToLatents to
   const double optimism = OptimismOf(set, gp, context.recipe.trees);
   std::array latents = {to_latents(blend.held_out), Matrix()};
   const Weights without = WeighLatents(set, gp, std::span(latents).first(1), optimism);
-  const double rows = set.weights.head(std::min(latents[0].rows(), kWeighingRows)).sum();
+  const double rows = set.weights.head(std::min(latents[0].rows(), recipe.rows)).sum();
   const double bar = std::max(recipe.least_gain * rows, recipe.least_nats);
   if (blend.classes > 0 && -without.log_score < 2 * bar) return;  // too little is left to gain
   double share = 0;

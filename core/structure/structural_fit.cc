@@ -191,15 +191,15 @@ class StructuralFit {
     const Matrix values = Residuals() + of_time;
     const Matrix rest = fitted() - of_time;
     const StructureRecipe& recipe = context_.recipe.structure;
+    SeriesPrior prior{.periods = set_.structure.periods, .least_noise = exact ? 0.0 : 1.0};
+    prior.learning_times = std::lround(static_cast<double>(prior.learning_times) *
+                                       recipe.share_of_times * (problem_.sketch ? 0.5 : 1));
     const auto fit_series = [&] {
       TimeParts parts =
           FitTimeParts(set_,
                        {set_.OfContexts(&RowContext::time), values, sites_.lambda().cwiseMax(1e-9),
                         set_.weights},
-                       {.periods = set_.structure.periods,
-                        .least_noise = exact ? 0.0 : 1.0,
-                        .learning_times = recipe.learning_times / (problem_.sketch ? 2 : 1)},
-                       /*averaged=*/recipe.averages_series && !problem_.sketch, context_);
+                       prior, /*averaged=*/recipe.averages_series && !problem_.sketch, context_);
       model_.series = std::move(parts.shared);
       model_.group_series = std::move(parts.of_groups);
       sites_.offset = std::move(parts.held_out);

@@ -62,9 +62,9 @@ void Trainer::LayOut(Resolution resolution) {
 
 bool Trainer::Wants(const Phase& phase) const {
   Job& job = context_.job;
-  const bool has_fit = layout_.rows > 0;  // an update has none before its last phase
-  if (has_fit && phase.least_missed > 0 && AtStake() <= phase.least_missed) return false;
-  if (has_fit && last_gain_ < phase.least_last_gain) return false;
+  if (recalled_ && phase.is_conditional()) return false;
+  if (phase.least_missed > 0 && AtStake() <= phase.least_missed) return false;
+  if (last_gain_ < phase.least_last_gain) return false;
   return !phase.optional || job.CanAfford(job.Seconds());
 }
 
@@ -78,15 +78,21 @@ bool Trainer::Learn(const Phase& phase) {
 
 constexpr int kResumedSteps = 4;
 
-// Only the last climb is repeated, briefly, and only if it has more rows to learn from than it had.
+// Only the last climb that every fit makes is repeated, briefly, and only if it has more rows to
+// learn from than it had.
 void Trainer::Resume(const Phase& phase, const WarmStart::LearnedKernel& kernel) {
   if (layout_.rows == 0) {
     for (Index slot = 0; slot < hyper_.size(); ++slot)
       hyper_.Set(slot, kernel.hyperparameters[slot]);
   }
-  const bool last =
-      &phase == &(recipe_.refinements.empty() ? recipe_.phases : recipe_.refinements).back();
-  if (!last && &phase != &recipe_.phases.back()) return;
+  const auto last_of = [](const std::vector<Phase>& phases, const Phase* otherwise) {
+    const auto found =
+        std::find_if_not(phases.rbegin(), phases.rend(), std::mem_fn(&Phase::is_conditional));
+    return found == phases.rend() ? otherwise : &*found;
+  };
+  const Phase* last_of_phases = last_of(recipe_.phases, nullptr);
+  const bool last = &phase == last_of(recipe_.refinements, last_of_phases);
+  if (!last && &phase != last_of_phases) return;
   Phase brief = phase;
   brief.hold_shape = false;
   brief.climb.most_steps = last && phase.resolution.rows > kernel.rows ? kResumedSteps : 0;

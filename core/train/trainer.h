@@ -56,8 +56,6 @@ class Trainer {
 
   // These are the steps, for a model that takes turns between GPs or goes on to sample.
 
-  // Whether a phase is worth its time, after those so far.
-  bool Wants(const Phase& phase) const;
   // Returns false if the phase was skipped.
   bool Learn(const Phase& phase);
   // Moves on from the rows of the learning to all those that are held.
@@ -80,6 +78,8 @@ class Trainer {
  private:
   // The nats for each row that the last fit's anchors miss, times the GP's share.
   double AtStake() const { return approximation_.MissedNats() * judge_().share; }
+  // Whether a phase is worth its time, after those so far.
+  bool Wants(const Phase& phase) const;
   void LayOut(Resolution resolution);
   void Ascend(const Phase& phase);
   void Resume(const Phase& phase, const WarmStart::LearnedKernel& kernel);

@@ -13,7 +13,8 @@ namespace {
 // However little a row pulls, or an axis has gained, it has this much of the mean one's chance.
 constexpr float kEvenShare = 0.4F;
 constexpr double kMostSampledAxes = 0.8;
-constexpr double kMemory = 0.95;  // of an axis's gains, from one tree to the next
+constexpr Index kFewestCuts = 40;  // that are sampled on an axis
+constexpr double kMemory = 0.95;   // of an axis's gains, from one tree to the next
 
 // The sums of each leaf's derivatives, over the rows from `first` up to `end`.
 void AddToLeaves(const FloatMatrix& derivatives, const std::vector<uint8_t>& leaf_of_row,
@@ -105,12 +106,13 @@ void Booster::SampleAxes() {
     waits.emplace_back(-std::log(random_.Uniform()) / merits[axis], axis);
   const auto last = waits.begin() + static_cast<Index>(std::ceil(wanted));
   std::ranges::nth_element(waits, last - 1);
+  const Index most_cuts = std::max(recipe_.sampled_cuts / (last - waits.begin()), kFewestCuts);
   sample_.axes.clear();
   for (const auto& [wait, axis] : std::span(waits.begin(), last)) {
     // Each tree sees other cuts, so the forest has them all.
     const BinnedRows::Axis& all = binned_.axes[static_cast<size_t>(axis)];
     int shift = 0;
-    while (all.ordered && std::ssize(all.cuts) >> shift > recipe_.sampled_cuts) ++shift;
+    while (all.ordered && std::ssize(all.cuts) >> shift > most_cuts) ++shift;
     const auto phase = static_cast<int>(shift > 0 ? random_.Below(size_t{1} << shift) : 0);
     sample_.axes.push_back({axis, shift, phase});
   }

@@ -21,7 +21,7 @@ struct BoostingRecipe {
   double jitter = 0;
   double sampled_rows = 0;                    // for each tree
   double sampled_axes = 0;                    // the root of their number, times this
-  Index sampled_cuts = 255;                   // the most on each of those
+  Index sampled_cuts = INT32_MAX;             // that those share, unless they are many
   RowKind held_out = RowKind::kLikeTraining;  // what its folds stand for
 };
 

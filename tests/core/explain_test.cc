@@ -100,8 +100,8 @@ TEST(Explain, FindsTheFewColumnsThatMatterAmongHundreds) {
   const auto law = [](Row x, Random& random) {
     return (2 * x[70]) - x[130] + (0.1 * random.Normal());
   };
-  const auto model = FitY(Generate(600, 200, law)).model;
-  std::vector<Column> row = Generate(1, 200, law, 2);
+  const auto model = FitY(Generate(600, 400, law)).model;
+  std::vector<Column> row = Generate(1, 400, law, 2);
   row[70].numbers = row[130].numbers = {0.8};
   const Explanation explained = Must(model->Explain(TableOf(row), {}));
   EXPECT_NEAR(explained.effects.at("x71")[0], 1.6, 0.2);

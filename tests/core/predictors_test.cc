@@ -97,6 +97,35 @@ TEST(Predictors, AValueMissingOnlyAtPredictionIsAveragedOver) {
   EXPECT_NEAR(answer.sd[1], std::sqrt(1.0 / 3), 0.2);
 }
 
+TEST(Predictors, ABlankKeepsTheRiskOfItsColumnsRareValues) {
+  const auto law = [](Row x, Random& random) {
+    return random.Uniform() < (x[0] > 0.86 ? 0.8 : 0.01 * (1 + x[1])) ? 1.0 : 0.0;
+  };
+  const Fitted fitted = FitY(Generate(4000, 3, law));
+  std::vector<Column> blank = Generate(200, 3, law, 2);
+  std::ranges::fill(blank[0].numbers, NAN);
+  const std::vector<double> risks =
+      Must(fitted.model->PredictProba(TableOf(blank), {})).classes[1].probability;
+  // The truth is about 0.065.
+  EXPECT_LT(std::ranges::count_if(risks, [](double risk) { return risk < 0.03; }), 20);
+}
+
+TEST(Predictors, ModesThatMoveQuicklyOrStayPutAreBothFound) {
+  const synthetic::Law moving = [](Row x, Random& random) {
+    return std::sin((7 * x[0]) + (2.1 * static_cast<double>(random.Below(3)))) +
+           (0.04 * random.Normal());
+  };
+  const synthetic::Law fixed = [](Row x, Random& random) {
+    return std::round((3 * x[0]) + (3 * x[1]) + (0.8 * random.Normal())) + (0.05 * random.Normal());
+  };
+  // One mode would leave losses of 0.7 and 1.2.
+  for (const auto& [law, columns, most] : {std::tuple(moving, 1U, -0.3), {fixed, 2U, 0.7}}) {
+    const Fitted fitted = FitY(Generate(5000, columns, law));
+    EXPECT_LT(synthetic::Evaluate(*fitted.model, Generate(1000, columns, law, 2)).scores.log_loss,
+              most);
+  }
+}
+
 TEST(Predictors, MissingInTrainingCanItselfBeInformative) {
   std::vector<Column> columns = Generate(300, 1, synthetic::Wave);
   for (size_t i = 0; i < 300; i += 4) {

@@ -17,15 +17,14 @@ Recipe RecipeFor(TableShape shape, FitOptions options = {}) {
 
 TEST(Recipe, GivesAClassifierMoreAsItsRowsGrow) {
   for (const auto& [rows, steps] : std::initializer_list<std::pair<Index, const char*>>{
-           {100, "learn on 100 rows exactly; fit 100 rows exactly"},
-           {400, "learn on 400 rows by 96 anchors; fit 400 rows exactly"},
+           {100, "learn the kernel on 100 rows; fit 100 rows exactly"},
+           {400, "learn the kernel on 400 rows; fit 400 rows exactly"},
            {1000,
-            "learn on 1000 rows by 96 anchors; fit 1000 rows by 128 anchors, and up to 1000 while "
-            "that gains"},
+            "learn the kernel on 1000 rows; fit 1000 rows with 128 anchors, or up to 1000 if that "
+            "gains"},
            {1'000'000,
-            "learn on 4000 rows by 128 anchors, then 4000 rows by 256 anchors if needed (time "
-            "allowing); fit "
-            "50000 rows by 128 anchors, and up to 2048 while that gains; stream the other rows"}}) {
+            "learn the kernel on 4000 rows; fit 50000 rows with 128 anchors, or up to 2048 if that "
+            "gains; stream the other rows"}}) {
     EXPECT_EQ(RecipeFor({rows, 5, 2}).classifier.Describe(), steps);
   }
 }

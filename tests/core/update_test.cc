@@ -29,6 +29,18 @@ TEST_P(Updates, KeepUpWithAFullFit) {
   EXPECT_NEAR(latest.summary.held_out_loss, loss, 0.05);
 }
 
+TEST_P(Updates, LearnTheKernelAgainFromTheNewRows) {
+  const Fitted first = Must(Fit(TableOf(Generate(1200, 3, GetParam())), "y", {.updatable = true}));
+  const Fitted second = Must(Update(*first.model, TableOf(Generate(300, 3, GetParam(), 2)), {}));
+  int kernels = 0;
+  for (const auto& [name, value] : second.summary.hyperparameters) {
+    if (name != "length_scale" && !name.ends_with("centre.length_scale")) continue;
+    EXPECT_NE(value, first.summary.hyperparameters.at(name)) << name;
+    ++kernels;
+  }
+  EXPECT_GT(kernels, 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(Streamed, Updates,
                          testing::Values(synthetic::TwoClasses, synthetic::Wave));
 

@@ -75,8 +75,7 @@ FittedBase RegressionBaseFit::Finish(const TrainingSet& whole, FitContext outer)
   const GpRecipe& recipe = context_.recipe.regression;
   const Resolution local = recipe.refinements.front().resolution;
   for (size_t turn = 0; turn < recipe.refinements.size(); ++turn) {
-    // A phase that only goes on from the last keeps its noise.
-    if (turn > 0 && recipe.refinements[turn].least_last_gain == 0) {
+    if (turn > 0 && !recipe.refinements[turn].keeps_noise) {
       mean_trainer_.Condition(local.anchors, {}, local.local);
       // The sketch took what its anchors missed for noise, so the first turn starts that again.
       FitOwnNoise(/*afresh=*/turn == 1);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr Index kSmoothedCells = 100'000;  // times, multiplied by functions
 constexpr Index kStoredCells = 100'000;
-constexpr double kSamplingCost = 1.5e8;
+constexpr double kSamplingCost = 2.6e8;
 
 // A mixture of beliefs, as one Gaussian.
 Belief Merged(const std::vector<Belief>& beliefs) {

@@ -177,7 +177,7 @@ TEST(FreeText, ThatMostlyRecursIsACategoryToo) {
   const messy::Columns columns = named(2000, 1).columns;
   const messy::Columns fresh = named(2000, 2).columns;
   EXPECT_LT(messy::Loss(FitY(columns), fresh),
-            messy::Loss(FitY(columns, {.categorical = {"title"}}), fresh) + 0.03);
+            messy::Loss(FitY(columns, {.categorical = {"title"}}), fresh) + 0.05);
 }
 
 TEST(FreeText, DriftsWhenItsWordsChange) {

@@ -73,7 +73,8 @@ TreesRecipe ForTrees(const Case& c) {
       // A label says less than a number.
       .sampled_rows = std::min(0.6 * n, (classify ? 100 : 50) * std::sqrt(n)),
       .sampled_axes = 2.5,
-      .sampled_cuts = 480};
+      // Classes more often turn on an exact threshold.
+      .sampled_cuts = classify ? 2000 : 480};
   // Smaller tables are screened in folds, which the choice of features has not seen.
   const bool screen = !regress && c.RowsForEachFeature() < 50 &&
                       (c.shape.rows >= 800 || (c.shape.rows >= 200 && c.RowsForEachFeature() >= 8));

@@ -44,7 +44,7 @@ class VariancePosterior {
     return static_cast<double>(times_ * (200 + (shape_.states() * shape_.states())));
   }
 
-private:
+ private:
   // After these, each cycle has a size, a rate at which its harmonics fall off, and a drift.
   enum Slot : uint8_t { kNoise, kWalk, kSlope, kBend, kGust, kSwings };
   static constexpr Index kCycles = kSwings + Dynamics::kSwingCount;

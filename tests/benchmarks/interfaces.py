@@ -1,6 +1,8 @@
 """Times each feature through RPC, Python and the command line, on generated data.
 
-cd tests && /usr/bin/python3 -m benchmarks.interfaces [fits|questions|insight|serving|unusual|million]...
+cd tests && /usr/bin/python3 -m benchmarks.interfaces [PART]...
+
+The parts are fits, questions, insight, serving, unusual and million.
 """
 
 import functools

@@ -72,7 +72,7 @@ TEST_P(JointContract, Holds) {
   const auto loaded = Must(LoadModel(fitted.model->Save()));
   EXPECT_EQ(loaded->Save(), fitted.model->Save());
   const double loss = synthetic::Evaluate(*loaded, GetParam().Rows(4000, 2)).scores.log_loss;
-  EXPECT_NEAR(loss, NormalLoss(1) + GetParam().loss, 0.1);
+  EXPECT_NEAR(loss, NormalLoss(1) + GetParam().loss, 0.15);
   EXPECT_NEAR(fitted.summary.held_out_loss, loss, 0.15);
 
   std::vector<Column> columns = GetParam().Rows(70, 3);

@@ -172,10 +172,12 @@ Curve Curve::Moved(double shift, double factor, Support support) const {
 }
 
 // A kernel estimate whose bandwidths are distances to near neighbours, so that clusters stay apart.
-Curve Curve::SmoothAverage(std::span<const Curve> curves, Support support) {
+Curve Curve::SmoothAverage(std::span<const Curve> curves, size_t fewest_neighbours,
+                           Support support) {
   constexpr double kQuartilesInSds = 1.349;
   constexpr double kBandwidth = 0.7;
-  const size_t neighbour = std::min((curves.size() / 5) + 1, curves.size() - 1);
+  const size_t neighbour =
+      std::min(std::max(NeighboursAmong(curves.size()), fewest_neighbours), curves.size() - 1);
   std::vector<double> medians;
   for (const Curve& curve : curves) medians.push_back(curve.Quantile(0.5));
   std::vector<Curve> widened;

@@ -94,7 +94,10 @@ class Curve final : public Continuous {
   static Curve Mix(const Curve& a, const Curve& b, double share_of_b);
   static Curve Average(std::span<const Curve> curves);
   // The curves are a sample of many, so each is first widened to fill the gaps between them.
-  static Curve SmoothAverage(std::span<const Curve> curves, Support support);
+  static Curve SmoothAverage(std::span<const Curve> curves, size_t fewest_neighbours,
+                             Support support);
+  // Over which it smooths each of so many curves.
+  static size_t NeighboursAmong(size_t curves) { return (curves / 5) + 1; }
 
   // That of shift + factor y.
   Curve Moved(double shift, double factor, Support support) const;

@@ -14,19 +14,21 @@ namespace {
 
 using Numeric = ConditionalDistribution;
 
+// Under an exposure the target is one of these three kinds. Each can be fitted on either engine.
+
 class CountsLearner final : public Learner<Numeric> {
  public:
-  explicit CountsLearner(const TargetShape& shape)
-      : Learner("counts", Engine::kStructural,
-                [&](const TrainingSet& set, Engine /*engine*/, FitContext context) {
-                  return FitAsCounts(set, shape.bounds, context);
+  CountsLearner(std::string_view name, Engine engine, const TargetShape& shape)
+      : Learner(name, engine,
+                [&](const TrainingSet& set, Engine own, FitContext context) {
+                  return FitAsCounts(set, shape.bounds, own, context);
                 }),
         shape_(shape) {}
 
   bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,
                     FitContext context) const override {
     if (!context.recipe.stack.counts || context.options().task != Task::kDensity) return false;
-    if (set.structure.exposed) return AreWhole(set);
+    if (set.structure.exposed) return AreWhole(set) && MayRun(context);
     // Ratings and the like vary less than any Poisson count would.
     const double mean = set.Mean(set.targets);
     return shape_.lattice.step == 1 && AreSmallCounts(set) &&
@@ -38,31 +40,25 @@ class CountsLearner final : public Learner<Numeric> {
 };
 
 struct SuccessesLearner final : Learner<Numeric> {
-  explicit SuccessesLearner(Interval bounds)
-      : Learner("successes", Engine::kStructural,
-                [=](const TrainingSet& set, Engine /*engine*/, FitContext context) {
-                  return FitAsSuccesses(set, bounds, context);
-                }) {}
+  SuccessesLearner(std::string_view name, Engine engine, Interval bounds)
+      : Learner(name, engine, [=](const TrainingSet& set, Engine own, FitContext context) {
+          return FitAsSuccesses(set, bounds, own, context);
+        }) {}
 
   // Rare successes are much like counts of events.
   bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,
-                    FitContext /*context*/) const override {
-    return AreSuccesses(set) &&
+                    FitContext context) const override {
+    return AreSuccesses(set) && MayRun(context) &&
            set.Mean(set.targets) > 0.02 * set.Mean(set.OfContexts(&RowContext::exposure));
   }
 };
 
-// A location and a shape; under an exposure, those of the rate.
-struct LocationLearner final : StructuralLearner<Numeric> {
-  using StructuralLearner::StructuralLearner;
+struct RatesLearner final : Learner<Numeric> {
+  RatesLearner(std::string_view name, Engine engine) : Learner(name, engine, FitAsRates) {}
 
   bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,
-                    FitContext /*context*/) const override {
-    return set.structure.exposed ? !AreSmallCounts(set) : !set.structure.empty();
-  }
-
-  FittedDensity Fit(const TrainingSet& set, FitContext context) const override {
-    return set.structure.exposed ? FitAsRates(set, context) : Learner::Fit(set, context);
+                    FitContext context) const override {
+    return !AreSmallCounts(set) && MayRun(context);
   }
 };
 
@@ -114,6 +110,22 @@ std::optional<Numeric> FitSurrogate(const InputSpace& inputs, GpRecipe Recipe::*
                  FitRegression(set, target, {recipe, job, random}).estimator};
 }
 
+// One member answers alone, and each must plainly beat those before it.
+FittedStack<Numeric> FitStackOfExposed(Prepared& prepared, const TargetShape& shape,
+                                       const Learner<Numeric>& baseline, FitContext context) {
+  const CountsLearner counts("counts", Engine::kStructural, shape);
+  const SuccessesLearner successes("successes", Engine::kStructural, shape.bounds);
+  const RatesLearner rates("structure", Engine::kStructural);
+  const CountsLearner gp_of_counts("gp", Engine::kGp, shape);
+  const SuccessesLearner gp_of_successes("gp", Engine::kGp, shape.bounds);
+  const RatesLearner gp_of_rates("gp", Engine::kGp);
+  return StackFit<Numeric>(prepared,
+                           {&baseline, &counts, &successes, &rates, &gp_of_counts, &gp_of_successes,
+                            &gp_of_rates},
+                           context)
+      .Finish(/*cells=*/{});
+}
+
 FittedStack<Numeric> FitStackOfNumbers(Prepared& prepared, const TargetShape& shape,
                                        const Constraints& constraints, FitContext context) {
   const TrainingSet& set = prepared.set;
@@ -127,24 +139,24 @@ FittedStack<Numeric> FitStackOfNumbers(Prepared& prepared, const TargetShape& sh
     };
     return FitMonotoneStack<Numeric>(prepared, constraints, baseline, monotone, context);
   }
+  if (set.structure.exposed) return FitStackOfExposed(prepared, shape, baseline, context);
   const GpLearner<Numeric> gp(fit);
   const TimelessLearner<Numeric> timeless(fit);
   const ScreenedLearner<Numeric> screened(fit, /*classes=*/0);
   const LinearLearner<Numeric> linear(fit);
-  const CountsLearner counts(shape);
-  const SuccessesLearner successes(shape.bounds);
-  const LocationLearner location(fit);
+  const CountsLearner counts("counts", Engine::kStructural, shape);
+  const StructuralLearner<Numeric> structural(fit);
   const RobustLearner robust_gp(Engine::kGp);
   const RobustLearner robust_structure(Engine::kStructural);
 
   const bool density = context.options().task == Task::kDensity;
   Vector cells;
-  if (density && !set.structure.exposed && !set.structure.censored)
+  if (density && !set.structure.censored)
     cells = set.targets.unaryExpr(
         [&](double y) { return shape.MassAt(y) < 0 ? shape.CellWidth() : 1; });
   return StackFit<Numeric>(prepared,
-                           {&baseline, &gp, &timeless, &screened, &linear, &counts, &successes,
-                            &location, &robust_gp, &robust_structure},
+                           {&baseline, &gp, &timeless, &screened, &linear, &counts, &structural,
+                            &robust_gp, &robust_structure},
                            context)
       .Finish(cells);
 }

@@ -29,6 +29,11 @@ void ExpectationPropagation::Sweep() {
   log_evidence_ = sites_.LogNormaliser() +
                   ((nu.cwiseProduct(f()).sum() - (free * posterior_->LogDeterminant())) / 2);
   sites_.Update();
+  if (adapt_) {
+    Marginals held_out = sites_.HeldOut(sites_.posterior().variance, set_.clusters);
+    held_out.variance += sites_.offset.variance;
+    adapt_(held_out);
+  }
   seconds_ = job_.Seconds() - started;
 }
 
@@ -104,7 +109,7 @@ double ExpectationPropagation::MissedNats() const {
 }
 
 Vector ExpectationPropagation::Importance(Index rows) const {
-  if (rows != sites_.rows()) return Approximation::Importance(rows);
+  if (rows != sites_.rows() || adapt_) return Approximation::Importance(rows);
   const Vector wrong = 1 - HeldOutScores().array().exp();
   return (wrong.array() + (0.2 * wrong.mean()) + 1e-6) * weights().array();
 }

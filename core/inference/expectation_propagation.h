@@ -20,6 +20,13 @@ class ExpectationPropagation final : public Approximation, private SiteSolver {
       : Approximation(set, likelihood, job),
         points_(cavity == Cavity::kPoint),
         sites_(likelihood, Sites::Steps::kDamped, job) {}
+  // For a likelihood that is nearly Gaussian, and learns its own parameters after each sweep. Each
+  // fit then makes all the steps that it may, and has no evidence but its gradient.
+  ExpectationPropagation(const TrainingSet& set, const Likelihood& likelihood, Adaptation adapt,
+                         Job& job)
+      : Approximation(set, likelihood, job),
+        adapt_(std::move(adapt)),
+        sites_(likelihood, Sites::Steps::kFull, job) {}
 
   Evidence Evaluate(const Layout& layout, const Hyperparameters& hyper,
                     StoppingRule stopping) override;
@@ -62,7 +69,8 @@ class ExpectationPropagation final : public Approximation, private SiteSolver {
   void Sweep();
   Marginals LeaveOneOut() const override;
 
-  bool points_;
+  bool points_ = false;
+  Adaptation adapt_;
   Sites sites_;
   std::unique_ptr<Process> process_;
   Outputs outputs_;

@@ -38,6 +38,7 @@ Marginals WithoutSites(Marginals posterior, const Vector& precisions, const Matr
 
 void Sites::Start(Marginals cavities) {
   cavities_ = std::move(cavities);
+  step_is_due_ = false;
   lambda_.setZero(cavities_.variance.size());
   nu_.setZero(rows(), cavities_.mean.cols());
   Match();
@@ -107,6 +108,7 @@ void Sites::SettleMeans(SiteSolver& solver) {
 }
 
 void Sites::Propagate(SiteSolver& solver) {
+  if (step_is_due_) Start(std::move(cavities_));
   factored_lambda_ = lambda_;
   posterior_.variance = solver.Factorise(Lambda());
   posterior_.mean = solver.Solve(Nu());
@@ -116,14 +118,10 @@ void Sites::Propagate(SiteSolver& solver) {
 
 void Sites::Update() {
   constexpr double kDamping = 0.7;
-  const Vector matched = MatchedLambda(tilted_, cavities_);
-  if (steps_ == Steps::kFull) {
-    lambda_ = matched;
-    nu_ = MatchedNu(tilted_, cavities_, lambda_);
-    return;
-  }
+  step_is_due_ = steps_ == Steps::kFull;
+  if (step_is_due_) return;
   // Changing nu along with lambda leaves the posterior mean where it is.
-  const Vector change = kDamping * (matched - lambda_);
+  const Vector change = kDamping * (MatchedLambda(tilted_, cavities_) - lambda_);
   lambda_ += change;
   nu_ += change.asDiagonal() * posterior_.mean;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "core/data/training_set.h"
 #include "core/likelihood/likelihood.h"
 #include "core/math/job.h"
@@ -11,6 +13,9 @@ namespace gpserve {
 // one point.
 Marginals WithoutSites(Marginals posterior, const Vector& precisions, const Matrix& pulls,
                        const Clusters& clusters);
+
+// Lets a likelihood learn its own parameters from what the other rows say of each.
+using Adaptation = std::function<void(const Marginals&)>;
 
 // The Gaussian posterior of latent values, given a site exp(nu.f - lambda |f|^2 / 2) at each row.
 class SiteSolver {
@@ -39,12 +44,9 @@ class Sites {
   void Start(Marginals cavities);
 
   // One sweep is these two. The first sets the posterior from the sites, and settles nu. The second
-  // moves lambda.
+  // moves lambda. A full step waits for the next sweep, so the likelihood may change in between.
   void Propagate(SiteSolver& solver);
   void Update();
-
-  // Matches the moments again, after the likelihood or the offset has changed.
-  void Match();
 
   // Of the solver's values, as Propagate left them.
   const Marginals& posterior() const { return posterior_; }
@@ -55,7 +57,8 @@ class Sites {
 
   // The sum of the logs of the sites' normalisers.
   double LogNormaliser() const { return weights().dot(log_normalisers_); }
-  // The root mean square move of the means in the last Propagate, in units of the link's width.
+  // The root mean square move of the means in the last damped Propagate, in units of the link's
+  // width.
   double change() const { return change_; }
 
   Index rows() const { return lambda_.size(); }
@@ -68,6 +71,7 @@ class Sites {
 
  private:
   Eigen::VectorBlock<const Vector> weights() const { return likelihood_.weights().head(rows()); }
+  void Match();
   void FindCavities();
   void SettleMeans(SiteSolver& solver);
 
@@ -81,7 +85,8 @@ class Sites {
   Marginals cavities_;
   Derivatives tilted_;
   Vector log_normalisers_;
-  double change_ = 0;
+  double change_ = INFINITY;
+  bool step_is_due_ = false;
 };
 
 }  // namespace gpserve

@@ -67,6 +67,18 @@ Curve BetaBinomial::CurveOf(const TargetShape& shape) const {
   return {std::move(knots), std::move(heights), /*tails=*/true, shape.support()};
 }
 
+BinomialLikelihood::BinomialLikelihood(const TrainingSet& set) : set_(set) {
+  const Vector trials = set.OfContexts(&RowContext::exposure);
+  const double successes = set.Mean(set.targets.cwiseMin(trials));
+  log_odds_ = std::log(successes / (set.Mean(trials) - successes + 1e-3));
+}
+
+Outputs BinomialLikelihood::OutputsAt(const Hyperparameters& hyper) const {
+  Outputs outputs = Likelihood::OutputsAt(hyper);
+  outputs.offset[0] = log_odds_;
+  return outputs;
+}
+
 Derivatives BinomialLikelihood::At(Index first, Marginals f) const {
   const Index n = f.variance.size();
   Derivatives at{Vector::Zero(n), Matrix(n, 1), Vector(n)};

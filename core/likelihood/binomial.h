@@ -28,7 +28,7 @@ class BetaBinomial {
 class BinomialLikelihood final : public Likelihood {
  public:
   // The set must outlive it.
-  explicit BinomialLikelihood(const TrainingSet& set) : set_(set) {}
+  explicit BinomialLikelihood(const TrainingSet& set);
 
   const Vector& weights() const override { return set_.weights; }
   // Those of a quasi-likelihood, as for counts. It gives no values.
@@ -37,14 +37,19 @@ class BinomialLikelihood final : public Likelihood {
     return ScoresUnder(correlation_, held_out, held_out.variance.size());
   }
 
+  Outputs OutputsAt(const Hyperparameters& hyper) const override;
+
   // Finds the correlation that best explains the first rows.
   void Adapt(const Marginals& held_out);
   double correlation() const { return correlation_; }
+  // Of all the trials together.
+  double log_odds() const { return log_odds_; }
 
  private:
   Vector ScoresUnder(double correlation, const Marginals& held_out, Index rows) const;
 
   const TrainingSet& set_;
+  double log_odds_;
   double correlation_ = 0.01;
 };
 

@@ -12,7 +12,8 @@ Densities DensitiesOf(std::vector<Curve> curves, const InputBlock& block,
     const std::span<Curve> own(curves.begin() + block.start(i),
                                static_cast<size_t>(block.count(i)));
     if (own.size() > 1)
-      own[0] = block.smooth ? Curve::SmoothAverage(own, shape.support()) : Curve::Average(own);
+      own[0] = block.smoothing > 0 ? Curve::SmoothAverage(own, block.smoothing, shape.support())
+                                   : Curve::Average(own);
     densities.push_back(shape.Rounded(std::move(own[0])));
   }
   return densities;

@@ -31,12 +31,13 @@ InputBlock InputBlock::Of(const TrainingSet& set, Features donors) {
   for (Index k = 0; auto row : block.x.rowwise())
     row = row.array().isNaN().select(donors.row(k++ % donors.rows()), row);
   block.starts = std::move(starts);
-  block.smooth = true;
+  block.smoothing = 1;
   return block;
 }
 
 InputBlock InputBlock::WithFeatures(const std::vector<Index>& kept) const {
-  return {first, x(Eigen::seqN(0, x.rows()), kept), starts, novelty, smooth, row_contexts, repeats};
+  return {first,  x(Eigen::seqN(0, x.rows()), kept), starts, novelty, smoothing, row_contexts,
+          repeats};
 }
 
 InputBlock InputBlock::Rows(size_t from, size_t count) const {
@@ -46,7 +47,7 @@ InputBlock InputBlock::Rows(size_t from, size_t count) const {
                   .x = x.middleRows(begin, end - begin),
                   .starts = {},
                   .novelty = {},
-                  .smooth = smooth};
+                  .smoothing = smoothing};
   for (size_t row = from; row <= from + count; ++row) part.starts.push_back(start(row) - begin);
   if (!row_contexts.empty())
     part.row_contexts.assign(row_contexts.begin() + begin, row_contexts.begin() + end);

@@ -15,8 +15,9 @@ struct InputBlock {
   FloatMatrix x;              // the completions
   std::vector<Index> starts;  // where each row's completions start, and then where the last end
   std::vector<double> novelty;
-  // Whether a row's completions are a sample to smooth, or else are averaged just as they are.
-  bool smooth = false;
+  // If it is 0, a row's completions are averaged just as they are. Or else they are a sample, and
+  // each is smoothed over at least so many neighbours.
+  size_t smoothing = 0;
   std::vector<RowContext> row_contexts = {};  // of the completions, or none at all
 
   // What the training rows with the very same predictors had for targets. There is one for each

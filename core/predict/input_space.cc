@@ -11,6 +11,7 @@
 #include "core/data/errors.h"
 #include "core/data/record_indices.h"
 #include "core/data/record_matrix.h"
+#include "core/distribution/curve.h"
 #include "core/math/special.h"
 
 namespace gpserve {
@@ -101,7 +102,10 @@ absl::StatusOr<UnseenCategories> InputSpace::ForEachBlock(
   // A table without columns names no group.
   if (!row_contexts_.empty()) row_contexts.resize(rows, {.kind = RowKind::kNewGroup});
   InputBlock block;
-  block.smooth = landmarks_.sample.rows() > 0;
+  // A model that cannot tell how many completions a row needs always wants the most, however few
+  // its donors.
+  if (landmarks_.sample.rows() > 0)
+    block.smoothing = information_ ? 1 : Curve::NeighboursAmong(kMostCompletions);
   for (; block.first < rows; block.first += kBlock) {
     Supervisor::Checkpoint();
     const size_t count = std::min(kBlock, rows - block.first);
@@ -199,7 +203,7 @@ void InputSpace::Complete(const Encoder::Cells& cells, InputBlock& block) const 
       encoder_.Write(cells, place, /*doubt=*/0, trusted);
       return (trusted.array().isNaN() != block.x.row(static_cast<Index>(i)).array().isNaN()).any();
     };
-    const bool mixes = block.smooth && completions.rows() > 1 && is_partly_trusted();
+    const bool mixes = block.smoothing > 0 && completions.rows() > 1 && is_partly_trusted();
     for (Index k = 0; mixes && k < completions.rows(); ++k) {
       const double doubt = std::fmod((static_cast<double>(k) + 0.5) * std::numbers::phi, 1.0);
       encoder_.Write(cells, place, doubt, trusted);

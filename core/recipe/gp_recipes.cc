@@ -185,6 +185,20 @@ GpRecipe ForSurrogate(const Case& c) {
   return gp;
 }
 
+// Its latent values are of about unit size, and its likelihood learns between the sweeps.
+GpRecipe ForGeneralised(const Case& c) {
+  GpRecipe gp = Common(c, "mean", Trend::kConstant, {-0.3, 1.5, -4, 2}, c.Finely(256));
+  gp.beliefs.trend_scale = {};
+  gp.beliefs.fine = true;
+  gp.phases = {{{c.Rows(kLearningRows), c.Finely(96)}, {12, 0.3}},
+               {{c.Rows(kLearningRows), c.Finely(192)}, {6, 0.3}}};
+  gp.streams = false;
+  gp.growing = {1};
+  gp.final = {2};
+  gp.growth.worth_of_missed = 0.3;
+  return gp;
+}
+
 // The noise is seen only through noise, so it is smooth and needs few anchors.
 GpRecipe ForNoise(const Case& c) {
   GpRecipe gp = Common(c, "noise", Trend::kConstant, {-0.5, 2, -5, 2}, 0);

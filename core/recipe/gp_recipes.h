@@ -54,6 +54,7 @@ struct Case {
 GpRecipe ForClasses(const Case& c);
 GpRecipe ForMean(const Case& c);
 GpRecipe ForSurrogate(const Case& c);
+GpRecipe ForGeneralised(const Case& c);
 GpRecipe ForNoise(const Case& c);
 GpRecipe ForShape(const Case& c, bool on_regression_base);
 LatentRecipe ForLatent(const Case& c);

@@ -144,25 +144,25 @@ StackRecipe ForStack(const Case& c) {
   const FitOptions& o = c.options;
   const bool regress = o.task == Task::kRegress;
   const bool open = LeavesMethodOpen(o, c.plain);
-  // A GP knows nothing of exposure or censoring. Whatever must be proportional is never left to the
-  // baseline.
-  const bool gp = o.exposure.empty() && o.censored.empty();
-  const bool gated = gp && (o.time.empty() || o.task != Task::kDensity) && IsChecked(c) && !regress;
+  // Screening, the series of errors and the baseline would take each target at its face value.
+  const bool face_value = o.exposure.empty() && o.censored.empty();
+  const bool gated =
+      face_value && (o.time.empty() || o.task != Task::kDensity) && IsChecked(c) && !regress;
   StackRecipe stack{
-      .gp = gp && !c.plain,
-      .timeless = gp && c.shape.expects_later,
-      .extrapolates = open && !regress,
+      .gp = !c.plain,
+      .timeless = face_value && c.shape.expects_later,
+      .extrapolates = open && !regress && o.exposure.empty(),
       // A search must not lose a feature that only its few first trials found idle.
       // Nor may tied rows, which flatter the features that tell them apart.
-      .screened = gp && IsChecked(c) && c.RowsForEachFeature() < 50 &&
+      .screened = face_value && IsChecked(c) && c.RowsForEachFeature() < 50 &&
                   c.shape.features >= (regress ? 20 : 5) && !c.shape.tied && !ForTrees(c).screen,
       // With more rows, a GP finds any line itself. More features would not all get one.
       .linear = gated && open && o.trees == Trees::kOn && !c.shape.tied &&
                 c.RowsForEachFeature() < 50 && c.shape.rows <= 1000 && c.shape.features <= 200,
-      .counts = !gp || c.shape.tied || (gated && open),
+      .counts = !face_value || c.shape.tied || (gated && open),
       // With a fixed length scale, a misfit may well be the kernel's.
       .heavy_tails = regress && o.length_scale == 0,
-      .baseline_competes = gated || (gp && c.plain),
+      .baseline_competes = gated || (face_value && c.plain),
       .like_training = kWeighing,
       .new_groups = kWeighing,
       .baseline_may_take_new_groups = o.exposure.empty() && !regress,
@@ -237,8 +237,8 @@ ExpertsRecipe ForExperts(const Case& c) {
 
 // Gives up the finest detail.
 void Coarsen(Recipe& recipe) {
-  Coarsen(/*anchors=*/256, recipe.classifier);
-  Coarsen(/*anchors=*/256, recipe.regression);
+  for (GpRecipe* gp : {&recipe.classifier, &recipe.regression, &recipe.generalised})
+    Coarsen(/*anchors=*/256, *gp);
   for (GpRecipe* gp : {&recipe.noise, &recipe.marginal_shape, &recipe.residual_shape})
     Coarsen(/*anchors=*/64, *gp);
   for (BoostingRecipe* boosting : {&recipe.trees.boosting, &recipe.structure.boosting}) {
@@ -315,11 +315,24 @@ Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
       .decisive_gain = 1.3, .gain_from_shape = 0.1, .rough = kWeighing, .final = kWeighing};
   // Chains cost too much to run on a part that may be dropped.
   bases.rough.even_share = c.sampled ? 1 : 0.1;
-  Recipe recipe{
-      options,           ForClasses(c),   ForMean(c),  ForNoise(c),     ForShape(c, false),
-      ForShape(c, true), c.knots,         bases,       ForSampling(c),  ForLatent(c),
-      ForValidation(c),  ForExperts(c),   ForTrees(c), ForStructure(c), ForStack(c),
-      ForSurrogate(c),   ForProjection(c)};
+  Recipe recipe{options,
+                ForClasses(c),
+                ForMean(c),
+                ForNoise(c),
+                ForShape(c, false),
+                ForShape(c, true),
+                c.knots,
+                bases,
+                ForSampling(c),
+                ForLatent(c),
+                ForValidation(c),
+                ForExperts(c),
+                ForTrees(c),
+                ForStructure(c),
+                ForStack(c),
+                ForSurrogate(c),
+                ForProjection(c),
+                ForGeneralised(c)};
   // Later rows differ from the training ones by more than the finest detail could gain.
   const bool forecasts =
       shape.forecasts && shape.rows > 1000 && c.IsDefault() && options.task != Task::kRegress;

@@ -297,6 +297,7 @@ struct Recipe {
   StackRecipe stack = {};
   GpRecipe surrogate = {};  // the regression that guides experiments for a density
   ProjectionRecipe projection = {};
+  GpRecipe generalised = {};  // under a likelihood of counts, successes or censored values
 };
 
 // The transform of the predictors. It comes first, because what is left of them decides the rest.

@@ -65,6 +65,9 @@ class Learner {
 
  protected:
   const Method& method() const { return method_; }
+  bool MayRun(FitContext context) const {
+    return engine_ != Engine::kGp || context.recipe.stack.gp;
+  }
 
  private:
   std::string_view name_;
@@ -166,7 +169,7 @@ struct LinearLearner final : Learner<Model> {
 };
 
 template <typename Model>
-struct StructuralLearner : Learner<Model> {
+struct StructuralLearner final : Learner<Model> {
   explicit StructuralLearner(typename Learner<Model>::Method fit)
       : Learner<Model>("structure", Engine::kStructural, std::move(fit)) {}
   bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,

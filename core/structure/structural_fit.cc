@@ -138,7 +138,7 @@ class StructuralFit {
       posterior_->LearnVariances(problem_.engine == Engine::kLinear
                                      ? context_.recipe.structure.weight_of_linear_prior
                                      : 0);
-      if (problem_.classes == 0) sites_.Match();
+
       sites_.Update();
     }
   }

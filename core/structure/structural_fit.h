@@ -1,7 +1,6 @@
 #pragma once
 
-#include <functional>
-
+#include "core/inference/sites.h"
 #include "core/structure/structural_model.h"
 #include "core/train/trainer.h"
 
@@ -11,12 +10,11 @@ struct StructuralProblem {
   const TrainingSet& set;
   const Likelihood& likelihood;  // whose latent values are of about unit size
   Index classes = 0;
-  // Lets the likelihood learn its own parameters from what the other rows say of each.
-  std::function<void(const Marginals&)> adapt = [](const Marginals&) {};
-  Vector start = Vector::Zero(1);       // a guess at each function
-  bool sketch = false;                  // whether it is only to be compared with others
-  Engine engine = Engine::kStructural;  // or kLinear
-  bool of_counts = false;               // of events or successes, whose trees learn the rates
+  Adaptation adapt = [](const Marginals&) {};
+  Vector start = Vector::Zero(1);  // a guess at each function
+  bool sketch = false;             // whether it is only to be compared with others
+  Engine engine = Engine::kStructural;
+  bool of_counts = false;  // of events or successes, whose trees learn the rates
 };
 
 struct FittedStructure {

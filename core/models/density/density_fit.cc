@@ -67,7 +67,7 @@ FittedEstimator FitEstimator(const TrainingSet& set, const NumericTarget& target
   if (regress)
     return (engine == Engine::kStructural ? FitStructuralRegression : FitRegression)(set, target,
                                                                                      context);
-  // A GP's mean cannot learn from censored rows.
+  // A logistic GP's base cannot learn from censored rows.
   if (engine != Engine::kGp || set.structure.censored)
     return FitLocationModel(set, target, engine, context);
   if (options.family == Family::kLatent) return FitLatentGp(set, target, context);

@@ -16,7 +16,7 @@ FittedDensity FitDensity(const TrainingSet& set, const TargetShape& shape, Engin
 // A regression whose noise has heavy tails.
 FittedDensity FitRobustRegression(const TrainingSet& set, Engine engine, FitContext context);
 
-// The rest are in core/models/density/structural_density_fit.cc, and take a structural model.
+// The rest are in core/models/density/exposure_fit.cc.
 
 // Whether the targets are whole numbers from 0 up: any such, small ones, and those that are never
 // above an exposure that is whole too.
@@ -24,9 +24,11 @@ bool AreWhole(const TrainingSet& set);
 bool AreSmallCounts(const TrainingSet& set);
 bool AreSuccesses(const TrainingSet& set);
 
-FittedDensity FitAsCounts(const TrainingSet& set, Interval bounds, FitContext context);
-FittedDensity FitAsSuccesses(const TrainingSet& set, Interval bounds, FitContext context);
+FittedDensity FitAsCounts(const TrainingSet& set, Interval bounds, Engine engine,
+                          FitContext context);
+FittedDensity FitAsSuccesses(const TrainingSet& set, Interval bounds, Engine engine,
+                             FitContext context);
 // Of the targets over their exposures.
-FittedDensity FitAsRates(const TrainingSet& set, FitContext context);
+FittedDensity FitAsRates(const TrainingSet& set, Engine engine, FitContext context);
 
 }  // namespace gpserve

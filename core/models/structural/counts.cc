@@ -4,7 +4,7 @@
 
 #include "core/likelihood/counts.h"
 #include "core/math/special.h"
-#include "core/structure/structural_fit.h"
+#include "core/structure/mean_function_fit.h"
 
 namespace gpserve {
 namespace {
@@ -74,14 +74,15 @@ std::vector<Loading> Counts::LoadingsAt(Features row, const RowContext& row_cont
   return model_.LoadingsAt(row, row_context, group, noise);
 }
 
-FittedEstimator FitCounts(const TrainingSet& set, FitContext context) {
+FittedEstimator FitCounts(const TrainingSet& set, Engine engine, FitContext context) {
   CountLikelihood likelihood(set);
   auto [model, held_out, report] =
-      FitStructure({.set = set,
-                    .likelihood = likelihood,
-                    .adapt = [&](const Marginals& each) { likelihood.Adapt(each); },
-                    .of_counts = true},
-                   context);
+      FitMeanFunction({.set = set,
+                       .likelihood = likelihood,
+                       .adapt = [&](const Marginals& each) { likelihood.Adapt(each); },
+                       .engine = engine,
+                       .of_counts = true},
+                      context);
   const CountSpread& spread = likelihood.spread();
   report.hyperparameters.insert({{"dispersion.linear", spread.linear},
                                  {"dispersion.quadratic", spread.quadratic},

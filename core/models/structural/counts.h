@@ -4,19 +4,19 @@
 
 #include "core/distribution/count_spread.h"
 #include "core/predict/density_estimator.h"
-#include "core/structure/structural_model.h"
+#include "core/structure/mean_function.h"
 
 namespace gpserve {
 
-// Counts whose log mean is that of their exposure, plus a log rate, plus a structural model.
+// Counts whose log mean is that of their exposure, plus a log rate, plus a mean function.
 class Counts final : public DensityEstimator {
  public:
   static constexpr const char* kName = "counts";
 
-  Counts(StructuralModel model, double log_rate, CountSpread spread)
+  Counts(MeanFunction model, double log_rate, CountSpread spread)
       : model_(std::move(model)), log_rate_(log_rate), spread_(spread) {}
   Counts(RecordReader saved, Index dimensions)
-      : Counts(StructuralModel::Load(saved.Child("model"), dimensions, 1), saved.Number("log_rate"),
+      : Counts(MeanFunction::Load(saved.Child("model"), dimensions), saved.Number("log_rate"),
                CountSpread::Load(saved.Child("spread"))) {}
 
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
@@ -30,12 +30,12 @@ class Counts final : public DensityEstimator {
   }
 
  private:
-  StructuralModel model_;
+  MeanFunction model_;
   double log_rate_;
   CountSpread spread_;
 };
 
 // The targets must be whole numbers from 0 up. The report is in their own units.
-FittedEstimator FitCounts(const TrainingSet& set, FitContext context);
+FittedEstimator FitCounts(const TrainingSet& set, Engine engine, FitContext context);
 
 }  // namespace gpserve

@@ -10,7 +10,7 @@
 #include "core/models/structural/location_model.h"
 #include "core/prepare/screening.h"
 #include "core/stack/weighing.h"
-#include "core/structure/structural_fit.h"
+#include "core/structure/mean_function_fit.h"
 #include "core/train/tree_training.h"
 
 namespace gpserve {
@@ -61,10 +61,10 @@ std::vector<OutputWarp> WarpsFor(const TrainingSet& set, const NumericTarget& ta
   return warps;
 }
 
-// A structural model of the target on one scale.
+// A mean function of the target on one scale.
 struct Attempt {
   OutputWarp warp;
-  FittedStructure fitted;
+  FittedMeanFunction fitted;
   CensoredGaussianLikelihood likelihood;
 };
 
@@ -74,7 +74,7 @@ Attempt Try(const TrainingSet& set, const Vector& y, const NumericTarget& target
   const double slack = target.width + (set.structure.timed ? 100 * target.tame.width() : 0);
   const Vector tame = y.cwiseMax(target.tame.low - slack).cwiseMin(target.tame.high + slack);
   CensoredGaussianLikelihood likelihood(set, tame.unaryExpr(warp));
-  FittedStructure fitted = FitStructure(
+  FittedMeanFunction fitted = FitMeanFunction(
       {set, likelihood, 0, [&](const Marginals& held_out) { likelihood.Adapt(held_out); },
        Vector::Zero(1), sketch, engine},
       context);
@@ -89,15 +89,17 @@ Attempt TryEachWarp(const TrainingSet& set, const Vector& y, const NumericTarget
   // A few events cannot tell the scales apart, and the logarithm leaves most room for long lives.
   constexpr double kLeadOfLogDurations = 3;  // in nats
   const std::vector<OutputWarp> warps = WarpsFor(set, target);
-  // Trees, and averaging over a series' variances, are worth their cost only on the scale that is
-  // chosen.
-  const bool sketch = set.structure.timed && warps.size() > 1;
+  // A GP, trees, and averaging over a series' variances are worth their cost only on the scale that
+  // is chosen.
+  const bool sketch =
+      (set.structure.timed || (engine == Engine::kGp && set.dimensions() > 0)) && warps.size() > 1;
   const Index sketched_rows = std::max<Index>(1200, 8 * set.structure.groups);
   const TrainingSet rows = set.FirstRows(sketch ? sketched_rows : set.rows());
   std::optional<Attempt> best;
   for (const OutputWarp& warp : warps) {
     const Job::Stage stage(context.job, "fitting the structure", 0.15);
-    Attempt attempt = Try(rows, y.head(rows.rows()), target, warp, sketch, engine, context);
+    Attempt attempt = Try(rows, y.head(rows.rows()), target, warp, sketch,
+                          sketch ? Engine::kStructural : engine, context);
     if (set.structure.censored && warp.knee > 0 && warp.pivot == target.shape.Standardise(0))
       attempt.fitted.report.log_evidence += kLeadOfLogDurations;
     if (!best || attempt.fitted.report.log_evidence > best->fitted.report.log_evidence)
@@ -244,7 +246,7 @@ FittedEstimator FitLocationModel(const TrainingSet& set, const NumericTarget& ta
   }
   const double usual_variance = Sample(residuals.Weighted(variances)).Quantile(0.5);
   auto model = std::make_shared<LocationModel>(
-      LocationModel::Parts{std::move(fitted.model), warp, likelihood.noise(), usual_variance,
+      LocationModel::Parts{std::move(fitted.function), warp, likelihood.noise(), usual_variance,
                            std::move(residual), likelihood.group_noise(), spread.forest});
   model->LimitUpperTail(set, fitted.held_out, target);
   return {std::move(model), std::move(report)};

@@ -56,7 +56,7 @@ LocationModel::LocationModel(Parts parts) : parts_(std::move(parts)) {
 }
 
 LocationModel::LocationModel(RecordReader saved, Index dimensions)
-    : LocationModel({StructuralModel::Load(saved.Child("model"), dimensions, 1),
+    : LocationModel({MeanFunction::Load(saved.Child("model"), dimensions),
                      OutputWarp::Load(saved.Child("warp")), saved.Positive("noise"),
                      saved.Positive("usual_variance"),
                      Residual::Load(saved.Child("residual"), dimensions), GroupNoise::Of(saved),

@@ -8,11 +8,11 @@
 #include "core/distribution/numeric_target.h"
 #include "core/likelihood/group_noise.h"
 #include "core/predict/density_estimator.h"
-#include "core/structure/structural_model.h"
+#include "core/structure/mean_function.h"
 
 namespace gpserve {
 
-// The density of what a structural model leaves of a target, in units of its standard deviation.
+// The density of what a mean function leaves of a target, in units of its standard deviation.
 struct Residual {
   static Residual Load(RecordReader saved, Index dimensions);
   Record Save() const {
@@ -30,13 +30,13 @@ struct Residual {
   Eigen::RowVectorXf high = {};
 };
 
-// A structural model gives the location of the warped target, and a logistic GP its shape.
+// A mean function gives the location of the warped target, and a logistic GP its shape.
 class LocationModel final : public DensityEstimator {
  public:
   static constexpr const char* kName = "located";
 
   struct Parts {
-    StructuralModel model;
+    MeanFunction model;
     OutputWarp warp;
     double noise = 1;
     // The model's variance at a usual training row. The residuals have that in them already.

@@ -4,7 +4,7 @@
 
 #include "core/likelihood/binomial.h"
 #include "core/math/special.h"
-#include "core/structure/structural_fit.h"
+#include "core/structure/mean_function_fit.h"
 
 namespace gpserve {
 
@@ -55,18 +55,16 @@ std::vector<Loading> Successes::LoadingsAt(Features row, const RowContext& row_c
                            std::log1p(variance * std::pow(shape.scale / slope, 2)));
 }
 
-FittedEstimator FitSuccesses(const TrainingSet& set, FitContext context) {
+FittedEstimator FitSuccesses(const TrainingSet& set, Engine engine, FitContext context) {
   BinomialLikelihood likelihood(set);
-  const double successes = set.Mean(set.targets.cwiseMin(set.OfContexts(&RowContext::exposure)));
-  const double log_odds =
-      std::log(successes / (set.Mean(set.OfContexts(&RowContext::exposure)) - successes + 1e-3));
   auto [model, held_out, report] =
-      FitStructure({.set = set,
-                    .likelihood = likelihood,
-                    .adapt = [&](const Marginals& each) { likelihood.Adapt(each); },
-                    .start = Vector::Constant(1, log_odds),
-                    .of_counts = true},
-                   context);
+      FitMeanFunction({.set = set,
+                       .likelihood = likelihood,
+                       .adapt = [&](const Marginals& each) { likelihood.Adapt(each); },
+                       .start = Vector::Constant(1, likelihood.log_odds()),
+                       .engine = engine,
+                       .of_counts = true},
+                      context);
   report.hyperparameters["correlation_of_trials"] = likelihood.correlation();
   return {std::make_shared<Successes>(std::move(model), likelihood.correlation()),
           std::move(report)};

@@ -4,19 +4,19 @@
 
 #include "core/predict/density_estimator.h"
 #include "core/recipe/recipe.h"
-#include "core/structure/structural_model.h"
+#include "core/structure/mean_function.h"
 
 namespace gpserve {
 
-// The successes out of a row's exposure, whose log odds are a structural model.
+// The successes out of a row's exposure, whose log odds are a mean function.
 class Successes final : public DensityEstimator {
  public:
   static constexpr const char* kName = "successes";
 
-  Successes(StructuralModel model, double correlation)
+  Successes(MeanFunction model, double correlation)
       : model_(std::move(model)), correlation_(correlation) {}
   Successes(RecordReader saved, Index dimensions)
-      : Successes(StructuralModel::Load(saved.Child("model"), dimensions, 1),
+      : Successes(MeanFunction::Load(saved.Child("model"), dimensions),
                   saved.Positive("correlation")) {}
 
   Densities Predict(const InputBlock& block, const TargetShape& shape) const override;
@@ -31,11 +31,11 @@ class Successes final : public DensityEstimator {
  private:
   Curve CurveOf(double exposure, MeanAndVariance log_odds, const TargetShape& shape) const;
 
-  StructuralModel model_;
+  MeanFunction model_;
   double correlation_;
 };
 
 // The report is in the targets' own units.
-FittedEstimator FitSuccesses(const TrainingSet& set, FitContext context);
+FittedEstimator FitSuccesses(const TrainingSet& set, Engine engine, FitContext context);
 
 }  // namespace gpserve

@@ -39,15 +39,17 @@ bool AreSuccesses(const TrainingSet& set) {
              kMostlyRight;
 }
 
-FittedDensity FitAsCounts(const TrainingSet& set, Interval bounds, FitContext context) {
-  return OfCounts(FitCounts(set, context), bounds);
+FittedDensity FitAsCounts(const TrainingSet& set, Interval bounds, Engine engine,
+                          FitContext context) {
+  return OfCounts(FitCounts(set, engine, context), bounds);
 }
 
-FittedDensity FitAsSuccesses(const TrainingSet& set, Interval bounds, FitContext context) {
-  return OfCounts(FitSuccesses(set, context), bounds);
+FittedDensity FitAsSuccesses(const TrainingSet& set, Interval bounds, Engine engine,
+                             FitContext context) {
+  return OfCounts(FitSuccesses(set, engine, context), bounds);
 }
 
-FittedDensity FitAsRates(const TrainingSet& set, FitContext context) {
+FittedDensity FitAsRates(const TrainingSet& set, Engine engine, FitContext context) {
   const Vector exposures = set.OfContexts(&RowContext::exposure);
   const ConditionalDistribution::Rate rate{set.Mean(exposures.cwiseAbs2()) / set.Mean(exposures)};
   TrainingSet rates = set.WithOneMore(Vector::NullaryExpr(
@@ -62,7 +64,7 @@ FittedDensity FitAsRates(const TrainingSet& set, FitContext context) {
     throw Failure(absl::FailedPreconditionError(
         "the target is the same multiple of the exposure in every row; send rows that differ"));
 
-  FittedDensity fitted = FitDensity(rates, shape, Engine::kStructural, context);
+  FittedDensity fitted = FitDensity(rates, shape, engine, context);
   fitted.model.rate = rate;
   fitted.report.relevance.conservativeResize(set.dimensions());
   for (Index i = 0; double& score : fitted.report.held_out) {

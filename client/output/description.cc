@@ -88,19 +88,19 @@ std::string Losses(const v1::ModelInfo& model) {
 }
 
 std::string Targets(const v1::ModelInfo& model) {
-  std::string text;
+  if (model.targets().empty()) return "";
+  std::vector<std::string> texts;
   double apart = 0;
   for (const v1::ModelInfo& each : model.targets()) {
     const std::string kind =
         each.classes().empty() ? "a number" : fmt::format("{} classes", each.classes_size());
-    text += Line(text.empty() ? "Targets" : "",
-                 fmt::format("{}: {}; alone {:.3f} nats, against {:.3f}", each.target(), kind,
-                             each.held_out_loss(), each.baseline_loss()));
+    texts.push_back(fmt::format("{}: {}; alone {:.3f} nats, against {:.3f}", each.target(), kind,
+                                each.held_out_loss(), each.baseline_loss()));
     apart += each.held_out_loss();
   }
-  if (text.empty()) return text;
-  return text + Line("", fmt::format("their dependence gains {:.3f} nats",
-                                     std::max(apart - model.held_out_loss(), 0.0)));
+  texts.push_back(fmt::format("their dependence gains {:.3f} nats",
+                              std::max(apart - model.held_out_loss(), 0.0)));
+  return Lines("Targets", texts);
 }
 
 std::string Calibration(const v1::ModelInfo& model) {

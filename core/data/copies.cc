@@ -25,6 +25,8 @@ struct EqualRows {
   EqualRows(const Columns& columns, const RowIndices& rows, const std::vector<double>& counts,
             Job& job)
       : of_row(GroupEqualRows(columns, rows, job)) {
+    first.reserve(rows.size());
+    sizes.reserve(rows.size());
     for (size_t i = 0; i < rows.size(); ++i) {
       if (of_row[i] == first.size()) {
         first.push_back(rows[i]);

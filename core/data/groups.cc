@@ -36,11 +36,12 @@ struct Agreement {
 // A sample in which each row is joined by all that share its value of `column`.
 RowIndices SampleByValue(const Column& column, const RowIndices& rows) {
   const size_t one_in = 1 + (rows.size() / (2 * kSearchedRows));
-  RowIndices sample = rows;
-  std::erase_if(sample, [&](uint32_t row) {
-    return Random::Mix(std::bit_cast<uint64_t>(column.numbers[row]) + 1) % one_in != 0;
-  });
-  sample.resize(std::min(sample.size(), 4 * kSearchedRows));
+  RowIndices sample;
+  for (const uint32_t row : rows) {
+    if (sample.size() == 4 * kSearchedRows) break;
+    if (Random::Mix(std::bit_cast<uint64_t>(column.numbers[row]) + 1) % one_in == 0)
+      sample.push_back(row);
+  }
   return sample;
 }
 
@@ -101,11 +102,15 @@ Columns CandidatesAmong(const Columns& predictors, const RowIndices& rows) {
 }
 
 // The pair in which most rows have company, and agreeing in both is furthest beyond chance.
-Columns BestPair(const Columns& candidates, const RowIndices& all_rows) {
+Columns BestPair(const Columns& candidates, const RowIndices& all_rows, Job& job) {
+  std::vector<RowIndices> samples(candidates.size());
+  job.For(std::ssize(samples), [&](Index k) {
+    samples[static_cast<size_t>(k)] = SampleByValue(*candidates[static_cast<size_t>(k)], all_rows);
+  });
   Columns pair;
   double best = 3;
   for (auto first = candidates.begin(); first != candidates.end(); ++first) {
-    const RowIndices rows = SampleByValue(**first, all_rows);
+    const RowIndices& rows = samples[static_cast<size_t>(first - candidates.begin())];
     const Agreement alone({*first}, rows);
     for (auto second = first + 1;
          second != candidates.end() && alone.accompanied > kLeastAccompanied; ++second) {
@@ -149,8 +154,8 @@ Columns ColumnsOfAPanel(const Column& time, const Columns& categories, const Row
   return rows.size() >= kFewestRows * series && 3 * rows.size() > series * times ? keys : Columns();
 }
 
-Columns ColumnsSharedByGroups(const Columns& predictors, const RowIndices& all_rows) {
-  Columns shared = BestPair(CandidatesAmong(predictors, all_rows), all_rows);
+Columns ColumnsSharedByGroups(const Columns& predictors, const RowIndices& all_rows, Job& job) {
+  Columns shared = BestPair(CandidatesAmong(predictors, all_rows), all_rows, job);
   if (shared.empty()) return {};
   const RowIndices rows = SampleByValue(*shared.front(), all_rows);
   Agreement together(shared, rows);

@@ -158,6 +158,9 @@ absl::StatusOr<TrainingRows> ChooseTrainingRows(const Table& table, const Column
     if (counter) rows.counters.push_back(column);
     if (!counter || std::ranges::count(options.dates, column->name) > 0) measured.push_back(column);
   }
+  rows.index.reserve(usable.size());
+  rows.counts.reserve(usable.size());
+  rows.weights.reserve(usable.size());
   for (size_t i = 0; const uint32_t group : GroupEqualRows(compared, usable, job)) {
     const uint32_t row = usable[i++];
     if (group == rows.size()) {

@@ -13,7 +13,7 @@ namespace {
 // A stage does not know how long it will take, so the bar nears its end at this pace.
 constexpr double kCreepSeconds = 2;
 
-thread_local bool inside_task = false;
+thread_local const Job* job_of_task = nullptr;  // that this thread is running
 
 }  // namespace
 
@@ -71,7 +71,7 @@ void Job::Checkpoint() {
 }
 
 void Job::For(Index count, absl::FunctionRef<void(Index)> task) {
-  if (count < 2 || threads_ < 2 || inside_task) {
+  if (count < 2 || threads_ < 2 || job_of_task == this) {
     for (Index i = 0; i < count; ++i) {
       Checkpoint();
       task(i);
@@ -104,7 +104,7 @@ void Job::For(Index count, absl::FunctionRef<void(Index)> task) {
 }
 
 void Job::RunTasks() {
-  inside_task = true;
+  const Job* const outer = std::exchange(job_of_task, this);
   try {
     for (Index i = next_++; i < count_; i = next_++) {
       Checkpoint();
@@ -115,7 +115,7 @@ void Job::RunTasks() {
     const std::scoped_lock lock(mutex_);
     error_ = std::current_exception();
   }
-  inside_task = false;
+  job_of_task = outer;
 }
 
 void Job::Serve() {

@@ -52,6 +52,7 @@ class Job {
   // Reports progress, and throws a Failure if the job was cancelled. Any thread may call it.
   void Checkpoint();
 
+  int threads() const { return threads_; }
   double Seconds() const;
 
   // Whether this much more work would end within the current stage's part of the budget.

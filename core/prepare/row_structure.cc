@@ -84,14 +84,15 @@ void ForgetGroups(Prepared& prepared) {
 }
 
 // Groups that share measurements count only if their rows are alike in the target too.
-absl::Status FindGroups(const Table& table, const Columns& predictors, Prepared& prepared) {
+absl::Status FindGroups(const Table& table, const Columns& predictors, Job& job,
+                        Prepared& prepared) {
   RowContextReader& reader = prepared.row_contexts;
   bool& panel = prepared.set.structure.panel;
   const bool stated = !reader.group_columns.empty();
   if (!stated && prepared.method_is_open) {
     Columns shared = PanelOf(table, predictors, prepared);
     panel = !shared.empty();
-    if (!panel) shared = ColumnsSharedByGroups(predictors, WithoutCopies(prepared.rows));
+    if (!panel) shared = ColumnsSharedByGroups(predictors, WithoutCopies(prepared.rows), job);
     for (const Column* column : shared) {
       if (prepared.SummaryOf(column->name).kind != ColumnKind::kIgnored)
         reader.group_columns.push_back(column->name);
@@ -166,7 +167,7 @@ absl::Status FindStructure(const Table& table, const Columns& predictors, Job& j
                            .exposure = options.exposure,
                            .censored = options.censored,
                            .count = options.count};
-  GPSERVE_RETURN_IF_ERROR(FindGroups(table, predictors, prepared));
+  GPSERVE_RETURN_IF_ERROR(FindGroups(table, predictors, job, prepared));
   GPSERVE_RETURN_IF_ERROR(FindTimeAxis(table, job, prepared));
   // Without a time, they are still groups, and new ones may come.
   if (!prepared.set.structure.timed) prepared.set.structure.panel = false;

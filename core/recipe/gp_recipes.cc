@@ -57,6 +57,9 @@ GpRecipe Common(const Case& c, std::string_view name, Trend trend, Prior amplitu
 // Spares a shape the work that seldom changes it.
 void Economise(const Case& c, bool on_regression_base, GpRecipe& shape) {
   shape.first_cosines /= 2;
+  // At the usual length scale, modes that move quickly are a blur, and the climb leads further
+  // away. Only in a few features could the rows show so much detail.
+  if (!on_regression_base) shape.shorter_start = 1.5 / static_cast<double>(c.shape.features);
   // The first phase is a glance, after which a shape on a marginal base is often given up. But that
   // one has to find modes that move, where a regression base leaves few.
   const bool rough = c.modest || on_regression_base;
@@ -161,12 +164,14 @@ GpRecipe ForMean(const Case& c) {
         c.shape.rows > 2 * kNeighbours ? local(kLearningRows, kNeighbours / 2) : usual;
     gp.refinements = {lbfgs(first, 15), lbfgs(usual, 10), lbfgs(usual, 5)};
   } else {
-    // The finest detail shows only among many rows, and is pursued only if it does show.
+    // The finest detail shows only among many rows. Each finer look is taken only if the last one
+    // found some.
     gp.refinements = {lbfgs(local(kLearningRows, kNeighbours / 2), 15),
                       lbfgs(local(3 * kLearningRows, kNeighbours), 6),
                       lbfgs(local(3 * kLearningRows, 3 * kNeighbours / 2), 10)};
     gp.refinements[1].climb.tolerance = 3e-4;
-    gp.refinements[2].least_last_gain = 0.015;
+
+    gp.refinements[1].least_last_gain = gp.refinements[2].least_last_gain = 0.015;
     gp.refinements[2].keeps_noise = true;
   }
   gp.refinements[1].optional = gp.refinements[2].optional = true;
@@ -311,15 +316,13 @@ bool GpRecipe::IsExact(Resolution resolution) const {
          static_cast<double>(resolution.anchors) >= 0.45 * static_cast<double>(resolution.rows);
 }
 
-std::string GpRecipe::Describe() const {
+std::string GpRecipe::Describe(Index learned_rows) const {
   const auto seen = [&](Resolution at) {
     return IsExact(at) ? absl::StrFormat("%d rows exactly", at.rows)
                        : absl::StrFormat("%d rows with %d anchors", at.rows,
                                          std::min({at.anchors, at.rows, most_anchors}));
   };
-  const std::string learned =
-      absl::StrFormat("learn the kernel on %d rows",
-                      (refinements.empty() ? phases : refinements).back().resolution.rows);
+  const std::string learned = absl::StrFormat("learn the kernel on %d rows", learned_rows);
   if (sampled) return absl::StrFormat("%s; sample %d rows by MCMC", learned, held_rows);
   const Index most = std::min(held_rows, most_anchors);
   const Index first = growth.first > 0 ? growth.first : 2 * phases.back().resolution.anchors;

@@ -98,6 +98,7 @@ struct Phase {
 struct Growth {
   Index first = 0;             // 0 for twice as many as the first phases had
   double worth_of_missed = 1;  // the most that more anchors could gain, for each nat at stake
+  double next_of_last = 0.7;   // a step gains about this much of what the one before did
   double least_gain = 0;
   double price = 0;  // what a fit on a thousand anchors must gain besides; it goes as their square
 };
@@ -107,6 +108,9 @@ struct GpRecipe {
   Beliefs beliefs = {};
   std::vector<Phase> phases = {};
   std::vector<Phase> refinements = {};  // for a GP that turns out to be wanted
+
+  int resumed_steps = 4;     // of the one climb that an update makes
+  double shorter_start = 0;  // by which the log length scale starts below its prior's centre
 
   StoppingRule learning = {};
   StoppingRule strict =
@@ -132,7 +136,7 @@ struct GpRecipe {
   // Whether the exact GP would cost no more.
   bool IsExact(Resolution resolution) const;
   // For a person to read.
-  std::string Describe() const;
+  std::string Describe(Index learned_rows) const;
 };
 
 // How the members of a stack are weighed. Gains are in nats for each row.
@@ -237,6 +241,12 @@ struct TreesRecipe {
   double least_gain = 0;
   double least_errors = 0;
   double least_share = 0;
+  // Trees often lead only because the GP is still coarse, so it is taken to have at least this
+  // share.
+  double least_share_of_gp = 0.2;
+  // Trees cannot be carried over to a new encoding, so an update grows this much fewer and bolder
+  // ones.
+  int haste_of_an_update = 3;
 };
 
 // The projected GP that is tried beside the trees, once the ordinary GP is fitted.

@@ -179,12 +179,10 @@ void TryProjection(const TrainingSet& set, const Approximation& gp, ToLatents to
 }
 
 Trainer::Standing StandingOf(const TrainingSet& set, const Approximation& gp,
-                             const std::optional<FittedPool>& pooled) {
-  // Trees often lead only because the GP is still coarse.
-  constexpr double kLeastShare = 0.2;
+                             const std::optional<FittedPool>& pooled, const TreesRecipe& recipe) {
   const double own = set.Mean(gp.HeldOutScores());
   if (!pooled) return {own};
-  return {own + pooled->gain, std::max(1 - pooled->tree_share, kLeastShare)};
+  return {own + pooled->gain, std::max(1 - pooled->tree_share, recipe.least_share_of_gp)};
 }
 
 }  // namespace gpserve

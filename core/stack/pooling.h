@@ -29,6 +29,6 @@ void TryProjection(const TrainingSet& set, const Approximation& gp, ToLatents to
 
 // That of a GP in its pool if there is one, or else alone.
 Trainer::Standing StandingOf(const TrainingSet& set, const Approximation& gp,
-                             const std::optional<FittedPool>& pooled);
+                             const std::optional<FittedPool>& pooled, const TreesRecipe& recipe);
 
 }  // namespace gpserve

@@ -95,12 +95,14 @@ class StructuralFit {
 
     // Most terms soon dwindle away, and each sweep costs their number squared.
     Propagate(recipe.sweeps / 2);
-    DropTerms([&](const Term& /*term*/) { return false; });
+    DropIdleTerms();
     Propagate(recipe.sweeps / 2);
 
     const double series_evidence = set_.structure.timed ? FitTime() : 0;
-    DropTerms([&](const Term& term) {
-      return std::max(term.feature, term.partner) >= dimensions_ || IsOfTime(term);
+    DropIdleTerms();
+    std::erase_if(model_.terms.all(), [&](const Term& term) {
+      const bool is_added = std::max(term.feature, term.partner) >= dimensions_;
+      return term.kind != Term::Kind::kConstant && (is_added || IsOfTime(term));
     });
     Propagate(recipe.sweeps / 2);
 
@@ -213,13 +215,12 @@ class StructuralFit {
     return exact && model_.group_series ? fit_series() : evidence;
   }
 
-  // Those that are idle, and those that are chosen.
-  void DropTerms(absl::FunctionRef<bool(const Term&)> chosen) {
+  void DropIdleTerms() {
     const Vector freedom = posterior_->DegreesOfFreedom();
     std::vector<Term> kept;
     for (Index t = 0; const Term& term : model_.terms.all()) {
       const bool idle = freedom[t++] < context_.recipe.structure.least_freedom;
-      if (term.kind == Term::Kind::kConstant || (!idle && !chosen(term))) kept.push_back(term);
+      if (term.kind == Term::Kind::kConstant || !idle) kept.push_back(term);
     }
     model_.terms.all() = std::move(kept);
   }

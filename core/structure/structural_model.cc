@@ -9,12 +9,8 @@
 namespace gpserve {
 
 GroupEffects GroupEffects::Load(RecordReader saved, Index dimensions, Index functions) {
-  GroupEffects effects;
-  for (const double slope : saved.Array("slopes")) {
-    RecordReader::Require(
-        slope >= 0 && slope < static_cast<double>(dimensions) && effects.size() < kMost, "slopes");
-    effects.slopes.push_back(static_cast<Index>(slope));
-  }
+  GroupEffects effects{.slopes = ReadIndices(saved, "slopes", dimensions)};
+  RecordReader::Require(effects.size() <= kMost, "slopes");
   effects.prior = Covariance(saved.Array("prior", kMost * kMost).data());
   effects.means = ReadMatrix<double>(saved, "means", functions);
   effects.covariances = ReadMatrix<double>(saved, "covariances", kMost * kMost);

@@ -131,8 +131,8 @@ Vector Calibration(const Vector& weights, const FittedBlend& trees, const Matrix
   const auto log_likelihood = [&](const Matrix& at) {
     const Eigen::VectorXf own = (kSpread * at.col(0)).cast<float>();
     const FloatMatrix logits = (own[0] * values).rowwise() + own.tail(k).transpose();
-    FloatMatrix by;
-    loss.Differentiate(logits, by);
+    FloatMatrix by(n, 2 * k);
+    loss.Differentiate(0, logits, by);
     Matrix gradient(1 + k, 1);
     gradient << by.leftCols(k).cwiseProduct(values).sum(),
         by.leftCols(k).colwise().sum().transpose().cast<double>();

@@ -76,8 +76,6 @@ bool Trainer::Learn(const Phase& phase) {
   return true;
 }
 
-constexpr int kResumedSteps = 4;
-
 // Only the last climb that every fit makes is repeated, briefly, and only if it has more rows to
 // learn from than it had.
 void Trainer::Resume(const Phase& phase, const WarmStart::LearnedKernel& kernel) {
@@ -95,7 +93,7 @@ void Trainer::Resume(const Phase& phase, const WarmStart::LearnedKernel& kernel)
   if (!last && &phase != last_of_phases) return;
   Phase brief = phase;
   brief.hold_shape = false;
-  brief.climb.most_steps = last && phase.resolution.rows > kernel.rows ? kResumedSteps : 0;
+  brief.climb.most_steps = last && phase.resolution.rows > kernel.rows ? recipe_.resumed_steps : 0;
   brief.climb.first_step /= 2;
   if (!last) brief.resolution = recipe_.phases.front().resolution;
   Ascend(brief);
@@ -105,13 +103,14 @@ void Trainer::Ascend(const Phase& phase) {
   const Prior shape = hyper_.prior(Slot::kShape);
   if (phase.hold_shape) hyper_.Fix(Slot::kShape, shape.centre);
   LayOut(phase.resolution);
+  const double weight = set_.weights.head(layout_.rows).sum();
   std::optional<double> first;
+  learned_rows_ = std::max(learned_rows_, layout_.rows);
   last_gain_ = 0;
   const auto refit = [&](const Hyperparameters& at) {
     Evidence evidence = approximation_.Evaluate(layout_, at, recipe_.learning);
     if (!first) first = evidence.value;
-    last_gain_ =
-        std::max(last_gain_, (evidence.value - *first) / set_.weights.head(layout_.rows).sum());
+    last_gain_ = std::max(last_gain_, (evidence.value - *first) / weight);
     return evidence;
   };
   phase.lbfgs ? LearnByLbfgs(refit, phase.climb)
@@ -153,15 +152,16 @@ void Trainer::Grow(Index first) {
   const Growth& growth = recipe_.growth;
   const Index most = std::min(recipe_.held_rows, recipe_.most_anchors);
   const auto within_reach = [&](Index count) { return 2 * count > most ? most : count; };
-  constexpr double kNextOfLast = 0.7;  // a step gains about this much of what the one before did
+
   double last_score = -INFINITY;
   for (Index count = within_reach(first);;) {
     const double started = job.Seconds();
     Condition(count, recipe_.growing);
     if (count == most || approximation_.MissedNats() == 0) return;
     const auto [score, share] = judge_();
-    const double expected = std::min(kNextOfLast * (score - std::exchange(last_score, score)),
-                                     growth.worth_of_missed * share * approximation_.MissedNats());
+    const double expected =
+        std::min(growth.next_of_last * (score - std::exchange(last_score, score)),
+                 growth.worth_of_missed * share * approximation_.MissedNats());
     const auto pays = [&](Index next) {
       return expected >=
              growth.least_gain + (growth.price * Square(static_cast<double>(next) / 1000));
@@ -213,7 +213,8 @@ Report Trainer::DescribeKernel() const {
 Report Trainer::Describe() const {
   Report report = DescribeKernel();
   report.log_evidence = approximation_.LogEvidenceForEachRow() * set_.weights.sum();
-  if (set_.dimensions() > 0) report.recipe[std::string(recipe_.name)] = recipe_.Describe();
+  if (set_.dimensions() > 0)
+    report.recipe[std::string(recipe_.name)] = recipe_.Describe(learned_rows_);
   return report;
 }
 

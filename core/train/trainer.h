@@ -94,6 +94,7 @@ class Trainer {
   Hyperparameters hyper_;
   std::optional<WarmStart::LearnedKernel> recalled_;
   Layout layout_;
+  Index learned_rows_ = 0;
   double last_gain_ = 0;  // in evidence, for each row
   std::function<Standing()> judge_ = [this] { return Standing{HeldOutScore()}; };
 };

@@ -8,17 +8,15 @@
 #include "core/trees/tree_loss.h"
 namespace gpserve {
 
-// Trees cannot be carried over to a new encoding, so an update grows fewer and bolder ones.
-constexpr int kHasteOfAnUpdate = 3;
-
 Boosted GrowTrees(const TrainingSet& set, const Vector& targets, Index classes,
                   FitContext context) {
   BoostingRecipe recipe = context.recipe.trees.boosting;
   if (recipe.members == 0) return {};
   if (context.warm_start != nullptr && context.warm_start->is_fresh()) {
-    recipe.rate *= kHasteOfAnUpdate;
-    recipe.least_gain *= kHasteOfAnUpdate;
-    recipe.most_rounds /= kHasteOfAnUpdate;
+    const int haste = context.recipe.trees.haste_of_an_update;
+    recipe.rate *= haste;
+    recipe.least_gain *= haste;
+    recipe.most_rounds /= haste;
   }
   const Job::Stage stage(context.job, "growing trees", 0.25);
   // A stream of their own leaves the GP as it would be without them.

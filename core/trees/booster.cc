@@ -40,17 +40,31 @@ FloatMatrix OfNodes(const FloatMatrix& of_leaves, Index nodes) {
 }  // namespace
 
 Booster::Booster(const BinnedRows& binned, const TreeLoss& loss, const BoostingRecipe& recipe,
-                 Fold held_out, Random random, std::span<const int> directions)
+                 Fold held_out, Random random, int threads, std::span<const int> directions)
     : binned_(binned),
       loss_(loss),
       recipe_(recipe),
       held_out_(held_out),
-      random_(random),
+      job_(std::make_unique<Job>(threads)),
       directions_(directions),
-      search_(binned, static_cast<float>(recipe.ridge), recipe.jitter),
+      search_(binned, static_cast<float>(recipe.ridge), recipe.jitter, *job_),
       scores_(loss.Start().replicate(binned.by_row.rows(), 1)),
+      derivatives_(scores_.rows(), 2 * loss.outputs()),
       recent_gains_(Vector::Zero(std::ssize(binned.axes))),
-      held_out_gains_(recent_gains_) {}
+      held_out_gains_(recent_gains_) {
+  constexpr Index kBlock = 32'768;
+  for (Index first = 0; first < scores_.rows(); first += kBlock) {
+    const Index count = std::min(kBlock, scores_.rows() - first);
+    const Index start = std::clamp<Index>(held_out.first - first, 0, count);
+    const Index end = std::clamp<Index>(held_out.first + held_out.count - first, 0, count);
+    blocks_.push_back({first, count, {start, end - start}, random});
+    random = Random(random.Bits(), /*stream=*/1);
+  }
+}
+
+void Booster::ForEachBlock(absl::FunctionRef<void(Block&)> task) {
+  job_->For(std::ssize(blocks_), [&](Index k) { task(blocks_[static_cast<size_t>(k)]); });
+}
 
 // A tree's cuts are chosen for one class, though its leaves serve them all. Classes that pull
 // harder get more trees.
@@ -60,38 +74,54 @@ Index Booster::ChooseOutput() {
   const Index learned = derivatives_.rows() - held_out_.count;
   Eigen::RowVectorXf pulls = Eigen::RowVectorXf::Zero(loss_.outputs());
   for (Index k = 0; k < kAsked; ++k) {
-    const auto row = static_cast<Index>(random_.Below(static_cast<size_t>(learned)));
+    const auto row = static_cast<Index>(random().Below(static_cast<size_t>(learned)));
     pulls += derivatives_.row(row < held_out_.first ? row : row + held_out_.count)
                  .head(pulls.size())
                  .cwiseAbs();
   }
   Index output = 0;
-  pulls.unaryExpr([&](float pull) { return pull / -std::log(random_.Uniform()); })
+  pulls.unaryExpr([&](float pull) { return pull / -std::log(random().Uniform()); })
       .maxCoeff(&output);
   return output;
 }
 
 // A row is the likelier to be drawn the harder it pulls, and then counts for that much less.
-void Booster::SampleRows(Index output) {
-  Eigen::ArrayXf chances = derivatives_.col(output).cwiseAbs();
+void Booster::SampleRows(Index output, Block& block) const {
+  const auto derivatives = derivatives_.middleRows(block.first, block.count);
+  const double share = static_cast<double>(block.count - block.held_out.count) /
+                       static_cast<double>(scores_.rows() - held_out_.count);
+  if (!(share > 0)) return;
+  Eigen::ArrayXf chances = derivatives.col(output).cwiseAbs();
   chances += (kEvenShare * chances.mean()) + 1e-20F;
-  chances.segment(held_out_.first, held_out_.count).setZero();
-  chances = (chances * (static_cast<float>(recipe_.sampled_rows) / chances.sum())).min(1);
+  chances.segment(block.held_out.first, block.held_out.count).setZero();
+  chances = (chances * (static_cast<float>(share * recipe_.sampled_rows) / chances.sum())).min(1);
 
-  sample_.rows.resize(static_cast<size_t>(chances.size()));
+  auto& [rows, pulls, axes] = block.sample;
+  rows.resize(static_cast<size_t>(block.count));
   size_t taken = 0;
   uint64_t bits = 0;
   for (int32_t row = 0; row < chances.size(); ++row) {
-    bits = row % 4 == 0 ? random_.Bits() : bits >> 16U;  // enough for four rows
-    sample_.rows[taken] = row;
+    bits = row % 4 == 0 ? block.random.Bits() : bits >> 16U;  // enough for four rows
+    rows[taken] = row;
     taken += static_cast<float>(bits & 0xFFFFU) + 0.5F < 0x1p16F * chances[row] ? 1 : 0;
   }
-  sample_.rows.resize(taken);
-  sample_.pulls.resize(taken);
-  std::ranges::transform(sample_.rows, sample_.pulls.begin(), [&](int32_t row) {
-    return Pull{derivatives_(row, output) / chances[row],
-                derivatives_(row, loss_.outputs() + output) / chances[row]};
-  });
+  rows.resize(taken);
+  pulls.resize(taken);
+  for (Pull* pull = pulls.data(); int32_t& row : rows) {
+    *pull++ = {derivatives(row, output) / chances[row],
+               derivatives(row, loss_.outputs() + output) / chances[row]};
+    row += static_cast<int32_t>(block.first);
+  }
+}
+
+void Booster::SampleRows(Index output) {
+  ForEachBlock([&](Block& block) { SampleRows(output, block); });
+  sample_.rows.clear();
+  sample_.pulls.clear();
+  for (const Block& block : blocks_) {
+    sample_.rows.insert(sample_.rows.end(), block.sample.rows.begin(), block.sample.rows.end());
+    sample_.pulls.insert(sample_.pulls.end(), block.sample.pulls.begin(), block.sample.pulls.end());
+  }
 }
 
 // Axes that have gained lately are the likelier to be drawn, so a few useful ones among hundreds
@@ -103,7 +133,7 @@ void Booster::SampleAxes() {
   // The smallest of exponential waiting times are a sample without replacement.
   std::vector<std::pair<double, Index>> waits;
   for (Index axis = 0; axis < merits.size(); ++axis)
-    waits.emplace_back(-std::log(random_.Uniform()) / merits[axis], axis);
+    waits.emplace_back(-std::log(random().Uniform()) / merits[axis], axis);
   const auto last = waits.begin() + static_cast<Index>(std::ceil(wanted));
   std::ranges::nth_element(waits, last - 1);
   const Index most_cuts = std::max(recipe_.sampled_cuts / (last - waits.begin()), kFewestCuts);
@@ -113,7 +143,7 @@ void Booster::SampleAxes() {
     const BinnedRows::Axis& all = binned_.axes[static_cast<size_t>(axis)];
     int shift = 0;
     while (all.ordered && std::ssize(all.cuts) >> shift > most_cuts) ++shift;
-    const auto phase = static_cast<int>(shift > 0 ? random_.Below(size_t{1} << shift) : 0);
+    const auto phase = static_cast<int>(shift > 0 ? random().Below(size_t{1} << shift) : 0);
     sample_.axes.push_back({axis, shift, phase});
   }
   std::ranges::sort(sample_.axes, {}, &SampledAxis::axis);
@@ -121,20 +151,31 @@ void Booster::SampleAxes() {
 
 // The longer the trees go on gaining, the less noise there is to fit, and the bolder they can be.
 float Booster::Rate() const {
-  constexpr double kBoldest = 0.4;
   const double boldness = std::sqrt(static_cast<double>(trees_.size()) / recipe_.cautious_rounds);
-  return static_cast<float>(std::max(recipe_.rate, std::min(recipe_.rate * boldness, kBoldest)));
+  return static_cast<float>(
+      std::max(recipe_.rate, std::min(recipe_.rate * boldness, recipe_.boldest_rate)));
+}
+
+void Booster::SumLeaves(Index leaves, Block& block) const {
+  const Index start = block.first + block.held_out.first;
+  const Index end = start + block.held_out.count;
+  block.held_out_sums = block.learned_sums.setZero(leaves, derivatives_.cols());
+  AddToLeaves(derivatives_, search_.leaf_of_row(), block.first, start, block.learned_sums);
+  AddToLeaves(derivatives_, search_.leaf_of_row(), start, end, block.held_out_sums);
+  AddToLeaves(derivatives_, search_.leaf_of_row(), end, block.first + block.count,
+              block.learned_sums);
 }
 
 // One Newton step from each node to its children, on all the rows that it learns from.
 FloatMatrix Booster::FitLeaves(const std::vector<CutSearch::Found>& cuts) {
   const Index k = loss_.outputs();
-  const Index end = held_out_.first + held_out_.count;
-  FloatMatrix learned = FloatMatrix::Zero(Index{1} << cuts.size(), 2 * k);
-  FloatMatrix held = learned;
-  AddToLeaves(derivatives_, search_.leaf_of_row(), 0, held_out_.first, learned);
-  AddToLeaves(derivatives_, search_.leaf_of_row(), held_out_.first, end, held);
-  AddToLeaves(derivatives_, search_.leaf_of_row(), end, derivatives_.rows(), learned);
+  ForEachBlock([&](Block& block) { SumLeaves(Index{1} << cuts.size(), block); });
+  FloatMatrix& learned = blocks_.front().learned_sums;
+  FloatMatrix& held = blocks_.front().held_out_sums;
+  for (const Block& block : std::span(blocks_).subspan(1)) {
+    learned += block.learned_sums;
+    held += block.held_out_sums;
+  }
 
   const auto rate = Rate();
   FloatMatrix values = FloatMatrix::Zero(1, k);
@@ -166,23 +207,30 @@ FloatMatrix Booster::FitLeaves(const std::vector<CutSearch::Found>& cuts) {
 }
 
 void Booster::AddTree() {
-  loss_.Differentiate(scores_, derivatives_);
+  ForEachBlock([&](const Block& block) {
+    loss_.Differentiate(block.first, scores_.middleRows(block.first, block.count),
+                        derivatives_.middleRows(block.first, block.count));
+  });
   SampleRows(ChooseOutput());
   SampleAxes();
-  const std::vector<CutSearch::Found> cuts = search_.Grow(sample_, recipe_.depth, random_);
+  const std::vector<CutSearch::Found> cuts = search_.Grow(sample_, recipe_.depth, random());
   Tree tree{{}, FitLeaves(cuts)};
   recent_gains_ *= kMemory;
   for (const auto& [cut, axis, gain] : cuts) {
     tree.cuts.push_back(cut);
     recent_gains_[axis] += std::max(gain, 0.0);
   }
-  const auto add = [&](auto outputs) {
-    for (float* score = scores_.data(); const uint8_t leaf : search_.leaf_of_row()) {
-      for (Index k = 0; k < outputs; ++k)
-        *score++ += tree.leaves.data()[(leaf * Index{outputs}) + k];
-    }
-  };
-  loss_.outputs() == 1 ? add(std::integral_constant<Index, 1>()) : add(loss_.outputs());
+  ForEachBlock([&](const Block& block) {
+    const auto add = [&](auto outputs) {
+      const uint8_t* leaf = &search_.leaf_of_row()[static_cast<size_t>(block.first)];
+      float* score = &scores_(block.first, 0);
+      for (Index i = 0; i < block.count; ++i) {
+        for (Index k = 0; k < outputs; ++k)
+          *score++ += tree.leaves.data()[(leaf[i] * Index{outputs}) + k];
+      }
+    };
+    loss_.outputs() == 1 ? add(std::integral_constant<Index, 1>()) : add(loss_.outputs());
+  });
   trees_.push_back(std::move(tree));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "core/trees/boosting.h"
@@ -17,9 +18,10 @@ class Booster {
     Index count = 0;
   };
 
-  // It borrows the first three, and any directions, which are as for BoostMonotone.
+  // It borrows the first three, and any directions, which are as for BoostMonotone. Its trees are
+  // the same on any number of threads.
   Booster(const BinnedRows& binned, const TreeLoss& loss, const BoostingRecipe& recipe,
-          Fold held_out, Random random, std::span<const int> directions = {});
+          Fold held_out, Random random, int threads, std::span<const int> directions = {});
 
   void AddTree();
 
@@ -31,8 +33,24 @@ class Booster {
   const Vector& held_out_gains() const { return held_out_gains_; }
 
  private:
+  // A run of rows, which one thread takes at a time.
+  struct Block {
+    Index first;
+    Index count;
+    Fold held_out;  // those of its own rows that are, counted from its first
+    Random random;
+    TreeSample sample = {};
+    // The sums of each leaf's derivatives.
+    FloatMatrix learned_sums = {};
+    FloatMatrix held_out_sums = {};
+  };
+
+  Random& random() { return blocks_.front().random; }
+  void ForEachBlock(absl::FunctionRef<void(Block&)> task);
   Index ChooseOutput();
+  void SampleRows(Index output, Block& block) const;
   void SampleRows(Index output);
+  void SumLeaves(Index leaves, Block& block) const;
   void SampleAxes();
   float Rate() const;
   FloatMatrix FitLeaves(const std::vector<CutSearch::Found>& cuts);
@@ -41,7 +59,8 @@ class Booster {
   const TreeLoss& loss_;
   const BoostingRecipe& recipe_;
   Fold held_out_;
-  Random random_;
+  std::vector<Block> blocks_;
+  std::unique_ptr<Job> job_;
   std::span<const int> directions_;
   CutSearch search_;
 

@@ -112,7 +112,8 @@ Boosted BoostMonotone(const TrainingSet& set, const Vector& targets, Index class
   std::vector<Booster> members;
   members.reserve(folds.size());
   for (const Booster::Fold fold : folds)
-    members.emplace_back(binned, loss, recipe, fold, Random(random.Bits()), directions);
+    members.emplace_back(binned, loss, recipe, fold, Random(random.Bits()),
+                         std::max(job.threads() / recipe.members, 1), directions);
   const Best best = GrowInStep(members, folds, loss, recipe, job);
   if (best.rounds == 0) return {};
 

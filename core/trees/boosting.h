@@ -17,7 +17,8 @@ struct BoostingRecipe {
   double least_gain = 0;  // of a round, in TreeLoss's unit
   double rate = 0;
   double cautious_rounds = INFINITY;  // after which the rate rises
-  double ridge = 0;                   // as in CutSearch
+  double boldest_rate = 0.4;
+  double ridge = 0;  // as in CutSearch
   double jitter = 0;
   double sampled_rows = 0;                    // for each tree
   double sampled_axes = 0;                    // the root of their number, times this

@@ -8,16 +8,27 @@
 
 namespace gpserve {
 
+void CutSearch::ForAxes(const TreeSample& sample, absl::FunctionRef<void(size_t, size_t)> task) {
+  constexpr size_t kLeastWork = 30'000;  // that is worth waking a thread for
+  const size_t axes = sample.axes.size();
+  const size_t runs = std::min(
+      {1 + (sample.rows.size() * axes / kLeastWork), axes, static_cast<size_t>(job_.threads())});
+  job_.For(static_cast<Index>(runs), [&](Index k) {
+    const auto run = static_cast<size_t>(k);
+    task(axes * run / runs, (axes * (run + 1) / runs) - (axes * run / runs));
+  });
+}
+
 // Adds all the sampled rows to the histogram, and keeps their bins side by side for later levels.
-void CutSearch::CountRoot(const TreeSample& sample) {
-  bins_.resize(sample.rows.size() * sample.axes.size());
-  uint8_t* next = bins_.data();
+void CutSearch::CountRoot(const TreeSample& sample, size_t first_axis, size_t axes) {
+  uint8_t* next = bins_.data() + (first_axis * sample.rows.size());
   Pull* const histogram = histogram_.data();
-  const std::span axes = sample.axes;
+  const Index* const first_cells = &first_cells_[first_axis];
+  const std::span run = std::span(sample.axes).subspan(first_axis, axes);
   for (const Pull* pull = sample.pulls.data(); const int32_t row : sample.rows) {
     const uint8_t* bins = &binned_.by_row(row, 0);
     const Pull own = *pull++;
-    for (const Index* first = first_cells_.data(); const SampledAxis& each : axes) {
+    for (const Index* first = first_cells; const SampledAxis& each : run) {
       const int bin = each.CoarseBin(bins[each.axis]);
       histogram[*first++ + bin] += own;
       *next++ = static_cast<uint8_t>(bin);
@@ -42,16 +53,17 @@ bool CutSearch::PickSmallerSide(const TreeSample& sample, Index nodes) {
 }
 
 // Adds the picked rows to the histogram of their node.
-void CutSearch::Count(const TreeSample& sample, Index nodes) {
+void CutSearch::Count(const TreeSample& sample, Index nodes, size_t first_axis, size_t axes) {
   const Index cells = first_cells_.back();
-  const size_t axes = sample.axes.size();
+  const Index* const first_cells = &first_cells_[first_axis];
+  const uint8_t* const of_run = bins_.data() + (first_axis * sample.rows.size());
   for (const int32_t place : picked_) {
     const int32_t row = sample.rows[static_cast<size_t>(place)];
     const Pull pull = sample.pulls[static_cast<size_t>(place)];
-    const uint8_t* bins = &bins_[static_cast<size_t>(place) * axes];
+    const uint8_t* bins = of_run + (static_cast<size_t>(place) * axes);
     Pull* of_node =
         histogram_.data() + ((leaf_of_row_[static_cast<size_t>(row)] & (nodes - 1)) * cells);
-    for (size_t a = 0; a < axes; ++a) of_node[first_cells_[a] + bins[a]] += pull;
+    for (size_t a = 0; a < axes; ++a) of_node[first_cells[a] + bins[a]] += pull;
   }
 }
 
@@ -92,7 +104,7 @@ void CutSearch::AddGains(Index node, Index nodes) {
 // pair of children is scored while its sums are in cache.
 void CutSearch::ScoreChildren(const TreeSample& sample, Index nodes) {
   const bool few_pass = PickSmallerSide(sample, nodes);
-  Count(sample, nodes);
+  ForAxes(sample, [&](size_t first, size_t count) { Count(sample, nodes, first, count); });
   gains_.setZero();
   for (Index node = 0; node < nodes; ++node) {
     Accumulate(sample, node, node + nodes);
@@ -151,7 +163,8 @@ std::vector<CutSearch::Found> CutSearch::Grow(const TreeSample& sample, Index de
   gains_.setZero(Padded(cells));
   values_.setZero(leaves);
   std::ranges::fill(leaf_of_row_, 0);
-  CountRoot(sample);
+  bins_.resize(sample.rows.size() * sample.axes.size());
+  ForAxes(sample, [&](size_t first, size_t count) { CountRoot(sample, first, count); });
   Accumulate(sample, 0, 0);
   AddGains(0, 1);
 

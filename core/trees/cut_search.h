@@ -49,10 +49,11 @@ class CutSearch {
 
   // Each node's value is shrunk towards its parent's, as if by `ridge` more curvature. Each axis's
   // gains are multiplied by a lognormal of spread `jitter`, so that trees differ.
-  CutSearch(const BinnedRows& binned, float ridge, double jitter)
+  CutSearch(const BinnedRows& binned, float ridge, double jitter, Job& job = Job::Inline())
       : binned_(binned),
         ridge_(ridge),
         jitter_(jitter),
+        job_(job),
         leaf_of_row_(static_cast<size_t>(binned.by_row.rows())) {}
 
   std::vector<Found> Grow(const TreeSample& sample, Index depth, Random& random);
@@ -62,9 +63,11 @@ class CutSearch {
  private:
   using Plane = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-  void CountRoot(const TreeSample& sample);
+  // Calls task(first, count) for runs of the sampled axes, on all threads.
+  void ForAxes(const TreeSample& sample, absl::FunctionRef<void(size_t, size_t)> task);
+  void CountRoot(const TreeSample& sample, size_t first_axis, size_t axes);
   bool PickSmallerSide(const TreeSample& sample, Index nodes);
-  void Count(const TreeSample& sample, Index nodes);
+  void Count(const TreeSample& sample, Index nodes, size_t first_axis, size_t axes);
   void Accumulate(const TreeSample& sample, Index node, Index into);
   void AddGains(Index node, Index nodes);
   void ScoreChildren(const TreeSample& sample, Index nodes);
@@ -75,11 +78,13 @@ class CutSearch {
   const BinnedRows& binned_;
   float ridge_;
   double jitter_;
+  Job& job_;
   std::vector<uint8_t> leaf_of_row_;
 
   // Each sampled axis has a cell for all the rows, and then one for those that pass each cut.
   std::vector<Index> first_cells_;
-  std::vector<uint8_t> bins_;    // of each sampled row, on each sampled axis
+  // For each run of sampled axes, the bin of each sampled row on each of them.
+  std::vector<uint8_t> bins_;
   std::vector<int32_t> picked_;  // places in the sample
   std::vector<Pull> histogram_;  // node after node; it is left all 0
   // Sums, with a row for each node and a column for each cell.

@@ -19,13 +19,14 @@ Eigen::RowVectorXf TreeLoss::Start() const {
   return classes_ == 2 ? Eigen::RowVectorXf::Constant(1, logs[1] - logs[0]) : logs;
 }
 
-void TreeLoss::Differentiate(const FloatMatrix& scores, FloatMatrix& derivatives) const {
+void TreeLoss::Differentiate(Index first, ConstView<float> scores, View<float> derivatives) const {
   const Index k = outputs();
-  derivatives.resize(scores.rows(), 2 * k);
+  const float* targets = &targets_[first];
+  const float* weights = &weights_[first];
   if (classes_ == 0) {
     for (Index i = 0; i < scores.rows(); ++i) {
-      const float error = targets_[i] - scores.data()[i];
-      const float trust = weights_[i] * reach_ / std::max(std::abs(error), reach_);
+      const float error = targets[i] - scores.data()[i];
+      const float trust = weights[i] * reach_ / std::max(std::abs(error), reach_);
       derivatives.data()[2 * i] = trust * error;
       derivatives.data()[(2 * i) + 1] = trust;
     }
@@ -36,8 +37,8 @@ void TreeLoss::Differentiate(const FloatMatrix& scores, FloatMatrix& derivatives
   if (classes_ == 2) {
     for (Index i = 0; i < scores.rows(); ++i) {
       const float miss = 1 / (1 + odds.data()[i]);
-      derivatives.data()[2 * i] = weights_[i] * (targets_[i] - 1 + miss);
-      derivatives.data()[(2 * i) + 1] = weights_[i] * miss * (1 - miss);
+      derivatives.data()[2 * i] = weights[i] * (targets[i] - 1 + miss);
+      derivatives.data()[(2 * i) + 1] = weights[i] * miss * (1 - miss);
     }
     return;
   }
@@ -47,10 +48,10 @@ void TreeLoss::Differentiate(const FloatMatrix& scores, FloatMatrix& derivatives
     const float share = 1 / std::reduce(own, own + k);
     for (Index c = 0; c < k; ++c) {
       const float p = share * own[c];
-      row[c] = -weights_[i] * p;
-      row[k + c] = weights_[i] * p * (1 - p);
+      row[c] = -weights[i] * p;
+      row[k + c] = weights[i] * p * (1 - p);
     }
-    row[static_cast<Index>(targets_[i])] += weights_[i];
+    row[static_cast<Index>(targets[i])] += weights[i];
   }
 }
 

@@ -15,9 +15,9 @@ class TreeLoss {
   double weight() const { return weights_.cast<double>().sum(); }
   // The best constant.
   Eigen::RowVectorXf Start() const;
-  // For each row, the weighted gradient of its log likelihood in each output, and then each
-  // curvature.
-  void Differentiate(const FloatMatrix& scores, FloatMatrix& derivatives) const;
+  // For each row from `first` on, the weighted gradient of its log likelihood in each output, and
+  // then each curvature. Neither matrix may have gaps between its rows.
+  void Differentiate(Index first, ConstView<float> scores, View<float> derivatives) const;
   // The weighted sum over the rows from `first` on.
   double Total(Index first, ConstView<float> scores) const;
   // Turns the total of all the rows into nats for each, up to a constant. A number's errors are

@@ -132,8 +132,8 @@ TEST(TreeLoss, OfClassesHasTheDerivativesThatDifferencesGive) {
   for (const Index classes : {2, 4}) {
     const TreeLoss loss(Vector::Ones(1), Vector::Constant(1, 0.7), classes);
     const FloatMatrix scores = Normals<float>(1, loss.outputs(), random);
-    FloatMatrix derivatives;
-    loss.Differentiate(scores, derivatives);
+    FloatMatrix derivatives(1, 2 * loss.outputs());
+    loss.Differentiate(0, scores, derivatives);
     for (Index k = 0; k < loss.outputs(); ++k) {
       constexpr float kStep = 0.05F;
       const auto at = [&](float step) {
@@ -146,6 +146,25 @@ TEST(TreeLoss, OfClassesHasTheDerivativesThatDifferencesGive) {
                   (at(kStep) + at(-kStep) - (2 * at(0))) / Square(kStep), 1e-3);
     }
   }
+}
+
+TEST(Boost, GrowsTheSameTreesWhenEachMemberHasSeveralThreads) {
+  Random random(4);
+  TrainingSet set = RandomSet(70'000, random);
+  set.targets = (set.x.col(0).array() > set.x.col(1).array()).cast<double>();
+  BoostingRecipe recipe = kRecipe;
+  recipe.members = 2;  // so that each holds out the whole of one run of rows
+  recipe.rows = set.rows();
+  recipe.sampled_rows = 20'000;
+  recipe.most_rounds = 24;
+  const auto held_out_on = [&](int threads) {
+    Job job(threads);
+    Random own(1);
+    return Boost(set, set.targets, 2, recipe, own, job).held_out;
+  };
+  const Matrix alone = held_out_on(1);
+  EXPECT_GT(((alone.array() > 0).cast<double>() == set.targets.array()).count(), 65'000);
+  EXPECT_TRUE(held_out_on(6) == alone);
 }
 
 TEST(Boost, ScoresEachRowAsItWouldANewOneAndCreditsOnlyUsefulFeatures) {

@@ -25,7 +25,8 @@ TEST(Recipe, GivesAClassifierMoreAsItsRowsGrow) {
            {1'000'000,
             "learn the kernel on 4000 rows; fit 50000 rows with 128 anchors, or up to 2048 if that "
             "gains; stream the other rows"}}) {
-    EXPECT_EQ(RecipeFor({rows, 5, 2}).classifier.Describe(), steps);
+    const GpRecipe gp = RecipeFor({rows, 5, 2}).classifier;
+    EXPECT_EQ(gp.Describe(gp.phases.back().resolution.rows), steps);
   }
 }
 
@@ -35,8 +36,9 @@ TEST(Recipe, NeverAsksForMoreRowsThanThereAreOrHoldsMoreThanItLearnsFrom) {
     const TableShape shape{static_cast<Index>(std::exp(1 + (15 * random.Uniform()))),
                            static_cast<Index>(random.Below(40))};
     const Recipe recipe = RecipeFor(shape, {.anchors = random.Below(2) * random.Below(4000)});
-    for (const GpRecipe* gp : {&recipe.classifier, &recipe.regression, &recipe.noise,
-                               &recipe.marginal_shape, &recipe.residual_shape, &recipe.latent.gp}) {
+    for (const GpRecipe* gp :
+         {&recipe.classifier, &recipe.regression, &recipe.noise, &recipe.marginal_shape,
+          &recipe.residual_shape, &recipe.latent.gp, &recipe.generalised}) {
       ASSERT_LE(gp->held_rows, shape.rows);
       for (const Phase& phase : gp->phases) ASSERT_LE(phase.resolution.rows, gp->held_rows);
       for (const Phase& phase : gp->refinements) ASSERT_LE(phase.resolution.rows, gp->held_rows);
@@ -59,7 +61,7 @@ TEST(Recipe, ChecksByFoldsOnlyWhereLeavingOneOutWouldFlatter) {
 
 TEST(Recipe, IsWhatTheSummarySays) {
   const Fitted fitted = synthetic::FitY(synthetic::Generate(500, 2, synthetic::TwoClasses));
-  EXPECT_EQ(fitted.summary.recipe.at("classes"), RecipeFor({500, 2, 2}).classifier.Describe());
+  EXPECT_EQ(fitted.summary.recipe.at("classes"), RecipeFor({500, 2, 2}).classifier.Describe(500));
 }
 
 }  // namespace

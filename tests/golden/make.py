@@ -126,6 +126,32 @@ def stacked(rows=120):
     }
 
 
+def few_rows(rows=12):
+    """Fewer rows than a blank wants completions. Release 0.2.0 made this one."""
+    random = np.random.default_rng(10)
+    x, noise = random.normal(size=(2, rows))
+    return table(x=x, y=3 * x + noise / 9), {"anchors": 4}
+
+
+def generalised(rows=200):
+    """GPs under an exposure, which is the hour, and under censoring."""
+    random = np.random.default_rng(11)
+    x, noise = random.normal(size=(2, rows))
+    hour, level = random.integers(1, 31, rows), random.integers(2, size=rows)
+    ripple = np.sin(3 * x) * (2 * level - 1)
+    known = {"x": x, "kind": ["ab"[i] for i in level]}
+    lasted = np.exp(ripple + noise / 5)
+    exposed = {"exposure": "hour", "anchors": 32, "trees": "TREES_OFF"}
+    return {
+        "gp-counts": (table(**known, hour=hour, y=1.0 * random.poisson(hour * np.exp(ripple) / 3)), exposed),
+        "gp-rates": (table(**known, hour=hour, y=hour * lasted), exposed),
+        "gp-censored": (
+            table(**known, alive=1.0 * (lasted > 2), y=np.minimum(lasted, 2)),
+            {"censored": "alive", "anchors": 32},
+        ),
+    }
+
+
 def forecasts(rows=240):
     """What format 3 added for later rows. In these, the hour ends before the last that is asked."""
     random = np.random.default_rng(7)
@@ -210,10 +236,12 @@ def kinds():
         "probit-estimated-variance": many_rows(),
         "regression-sites": exact(),
         "faded-shape": case("real", base="BASE_REGRESSION"),
+        "few-rows": few_rows(),
         **messy(),
         **ruled(),
         **tied(),
         **stacked(),
+        **generalised(),
         **forecasts(),
         **monotone(),
         **accurate(),

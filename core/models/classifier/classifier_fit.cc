@@ -77,12 +77,14 @@ class GpFit {
             recipe_.options.inference == Inference::kLaplace ? Cavity::kPoint : Cavity::kGaussian,
             outer.job),
         trainer_(set(), recipe_.classifier, inference_, context_) {
-    trainer_.JudgeBy([this] { return StandingOf(set(), inference_, PoolWithTrees()); });
+    trainer_.JudgeBy([this] { return Standing(); });
 
     trainer_.Learn(share);
   }
 
-  double Score() const { return StandingOf(set(), inference_, PoolWithTrees()).score; }
+  Trainer::Standing Standing() const {
+    return StandingOf(set(), inference_, PoolWithTrees(), recipe_.trees);
+  }
 
   FittedClassifier Finish() {
     if (recipe_.options.inference == Inference::kMcmc)
@@ -153,7 +155,7 @@ FittedClassifier FitWithTrees(const TrainingSet& set, const ClassLikelihood& lik
   // length scales together.
   const double optimism = context.recipe.trees.nats_for_each_feature *
                           static_cast<double>(few.size()) / set.weights.sum();
-  return (screened.Score() - optimism > all.Score() ? screened : all).Finish();
+  return (screened.Standing().score - optimism > all.Standing().score ? screened : all).Finish();
 }
 
 FittedClassifier FitStructurally(const TrainingSet& set, const ClassLikelihood& likelihood,

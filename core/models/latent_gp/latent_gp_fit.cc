@@ -192,7 +192,8 @@ FittedEstimator FitLatentGp(const TrainingSet& set, const NumericTarget& target,
   // A sampler gives no evidence, so the sum of the held-out scores stands in for it.
   report.log_evidence = set.Mean(report.held_out) * set.weights.sum();
   const LatentRecipe& recipe = context.recipe.latent;
-  if (set.dimensions() > 0) report.recipe[std::string(recipe.gp.name)] = recipe.gp.Describe();
+  if (set.dimensions() > 0)
+    report.recipe[std::string(recipe.gp.name)] = recipe.gp.Describe(recipe.gp.held_rows);
   const double worth = std::max(set.weights.sum(), static_cast<double>(set.rows()));
   if (worth > static_cast<double>(recipe.most_weight)) {
     report.warnings.push_back(absl::StrFormat(

@@ -134,12 +134,7 @@ GridRows LogisticGpFit::PlaceRows() const {
 // Learning starts with only the first cosines, unless the rows show finer detail than is expected.
 void LogisticGpFit::ChooseStart() {
   Hyperparameters& hyper = trainer_.hyper();
-  // At the usual length scale, modes that move quickly are a blur, and the climb leads further
-  // away. Only in a few features could the rows show so much detail.
-  constexpr double kShortening = 1.5;
-  if (const auto features = static_cast<double>(set_.dimensions());
-      features > 0 && !base_.base.mean)
-    hyper.Set(Hyperparameters::kScale, hyper[Hyperparameters::kScale] - (kShortening / features));
+  hyper.Set(Hyperparameters::kScale, hyper[Hyperparameters::kScale] - recipe_.shorter_start);
   const double frequency =
       LikeliestLogFrequency(likelihood_, hyper, recipe_.phases.back().resolution.rows);
   if (frequency > hyper[Hyperparameters::kFrequency])

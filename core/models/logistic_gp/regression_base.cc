@@ -24,7 +24,7 @@ RegressionBaseFit::RegressionBaseFit(const TrainingSet& set, const NumericTarget
   Prior knee = mean_trainer_.hyper().prior(Slot::kKnee);
   knee.low = std::max(knee.low, std::log(target.width));
   mean_trainer_.hyper().SetPrior(Slot::kKnee, knee);
-  mean_trainer_.JudgeBy([this] { return StandingOf(set_, mean_, PoolWithTrees()); });
+  mean_trainer_.JudgeBy([this] { return StandingOf(set_, mean_, PoolWithTrees(), recipe_.trees); });
 }
 
 void RegressionBaseFit::FitNoise(const TrainingSet& set, const Marginals& mean, double noise,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "core/api/supervisor.h"
 #include "core/data/record_matrix.h"
@@ -22,6 +23,10 @@ std::string TextOfCell(const Column& column, size_t row) {
   return column.numbers.empty() || std::isnan(column.numbers[row])
              ? ""
              : FormatNumber(column.numbers[row]);
+}
+
+double KeyOfText(const Column& column, size_t row) {
+  return KeyOfToken(HashOfCell(TextOfCell(column, row)));
 }
 
 float InverseFrequency(double count, double rows) {
@@ -94,6 +99,7 @@ Vocabulary::Row Vocabulary::Describe(const Tokens& tokens, bool in_training) con
     const float idf = found == index_.end() ? rarest : found->second.value;
     squares += idf * idf;
     if (found == index_.end()) continue;
+    if (token == tokens.front()) row.whole = found->second.token;
     row.entries.push_back(found->second);
     row.familiarity +=
         std::log(counts_[static_cast<size_t>(found->second.token)] + (in_training ? 0.0F : 1.0F));
@@ -104,10 +110,13 @@ Vocabulary::Row Vocabulary::Describe(const Tokens& tokens, bool in_training) con
 }
 
 TokenEncoding::TokenEncoding(std::vector<std::string> partners, Vocabulary vocabulary,
-                             FloatMatrix weights, Vector familiarities)
+                             FloatMatrix weights, const FloatMatrix& features)
     : partners_(std::move(partners)),
       vocabulary_(std::move(vocabulary)),
-      weights_(std::move(weights)) {
+      weights_(std::move(weights)),
+      most_recurrence_(
+          features.cols() > weights_.cols() + 1 ? features.col(weights_.cols()).maxCoeff() : 0) {
+  Vector familiarities = features.rightCols(1).cast<double>();
   // A few stray rows cannot teach a model what to make of their like.
   const Index few = std::min<Index>(10, familiarities.size() / 100);
   std::ranges::sort(familiarities);
@@ -120,16 +129,36 @@ TokenEncoding::TokenEncoding(RecordReader saved)
       vocabulary_(saved.Child("vocabulary")),
       weights_(ReadMatrix<float>(saved, "weights",
                                  static_cast<Index>(saved.Count("scores", kMostScores)))),
+      most_recurrence_(saved.Has("most_recurrence") ? saved.Number("most_recurrence") : 0),
       familiar_(saved.Number("familiar")),
       strange_(saved.Number("strange")) {
   RecordReader::Require(strange_ < familiar_, "strange");
   RecordReader::Require(weights_.size() > 0 && weights_.rows() == vocabulary_.size(), "weights");
   RecordReader::Require(weights_.cwiseAbs().maxCoeff() < 1e20F, "weights");  // so sums are finite
+  if (!saved.Has("kept_keys")) return;
+  kept_keys_ = saved.Array("kept_keys");
+  kept_scores_ = ReadMatrix<float>(saved, "kept_scores", weights_.cols());
+  RecordReader::Require(
+      std::ranges::is_sorted(kept_keys_) && kept_scores_.rows() == std::ssize(kept_keys_),
+      "kept_keys");
+}
+
+void TokenEncoding::KeepScores(const Column& column, const RowIndices& rows,
+                               const FloatMatrix& features) {
+  std::map<double, Index> row_of_key;
+  for (Index i = 0; i < features.rows(); ++i)
+    row_of_key.emplace(KeyOfText(column, rows[static_cast<size_t>(i)]), i);
+  kept_scores_.resize(std::ssize(row_of_key), weights_.cols());
+  for (const auto& [key, row] : row_of_key) {
+    kept_scores_.row(std::ssize(kept_keys_)) = features.row(row).head(weights_.cols());
+    kept_keys_.push_back(key);
+  }
 }
 
 Record TokenEncoding::Save() const {
   return RecordOf("partners", partners_, "vocabulary", vocabulary_, "scores", weights_.cols(),
-                  "weights", weights_, "familiar", familiar_, "strange", strange_);
+                  "weights", weights_, "most_recurrence", most_recurrence_, "familiar", familiar_,
+                  "strange", strange_, "kept_keys", kept_keys_, "kept_scores", kept_scores_);
 }
 
 absl::StatusOr<Numbers> TokenEncoding::ReadAmong(const Column& column, const Table& table,
@@ -142,7 +171,14 @@ absl::StatusOr<Numbers> TokenEncoding::ReadAmong(const Column& column, const Tab
     const Vocabulary::Row row = vocabulary_.Describe(tokenizer.Of(i), /*in_training=*/false);
     scores.setZero();
     for (const auto [token, value] : row.entries) scores += value * weights_.row(token);
-    *std::ranges::copy(scores, &features[i * width()]).out = row.familiarity;
+    if (!kept_keys_.empty()) {
+      const auto kept = std::ranges::equal_range(kept_keys_, KeyOfText(column, i));
+      if (!kept.empty()) scores = kept_scores_.row(kept.begin() - kept_keys_.begin());
+    }
+    double* next = std::ranges::copy(scores, &features[i * width()]).out;
+    if (most_recurrence_ > 0)
+      *next++ = std::min<double>(Recurrence(vocabulary_.count(row.whole)), most_recurrence_);
+    *next = row.familiarity;
   }
   return Numbers(std::move(features), width());
 }

@@ -32,6 +32,8 @@ class Vocabulary {
 
   Index size() const { return std::ssize(counts_); }
 
+  float count(int32_t token) const { return token < 0 ? 0 : counts_[static_cast<size_t>(token)]; }
+
   struct Entry {
     int32_t token;
     float value;
@@ -39,6 +41,7 @@ class Vocabulary {
   struct Row {
     std::vector<Entry> entries;  // tf-idf, of unit length but for the tokens that are not known
     float familiarity = 0;       // how common its tokens are in the other rows
+    int32_t whole = -1;          // the token of the whole cell, if that is known
   };
   Row Describe(const Tokens& tokens, bool in_training) const;
 
@@ -51,16 +54,26 @@ class Vocabulary {
   absl::flat_hash_map<double, Entry> index_;  // with each one's idf
 };
 
-// The features are the scores of a linear model of the tokens, and then their familiarity. A row
-// that is far less familiar than any in training is taken as an unknown value.
+// The feature of a text that so many of the rows behind its score have. Such a score remembers
+// their targets, and can be trusted far more than that of a new text.
+inline float Recurrence(float rows) { return 2 * rows / (1 + rows); }
+
+// The features are the scores of a linear model of the tokens, then the recurrence if training saw
+// any, and last the tokens' familiarity. A row that is far less familiar than any in training is
+// taken as an unknown value.
 class TokenEncoding final : public ColumnEncoding {
  public:
-  // `weights` has a row for each token, and `familiarities` has those of the training rows.
+  // `weights` has a row for each token, and `features` has those of the training rows.
   TokenEncoding(std::vector<std::string> partners, Vocabulary vocabulary, FloatMatrix weights,
-                Vector familiarities);
+                const FloatMatrix& features);
   explicit TokenEncoding(RecordReader saved);
 
-  size_t width() const override { return static_cast<size_t>(weights_.cols()) + 1; }
+  // From now on, the texts of the first of these rows get the scores that their features have.
+  void KeepScores(const Column& column, const RowIndices& rows, const FloatMatrix& features);
+
+  size_t width() const override {
+    return static_cast<size_t>(weights_.cols()) + (most_recurrence_ > 0 ? 2 : 1);
+  }
   absl::StatusOr<Numbers> Read(const Column& column, uint64_t first_row) const override {
     return ReadAmong(column, Table(), first_row);
   }
@@ -74,9 +87,14 @@ class TokenEncoding final : public ColumnEncoding {
   std::vector<std::string> partners_;
   Vocabulary vocabulary_;
   FloatMatrix weights_;
+  double most_recurrence_;
   // Between these familiarities, a row goes from usual to unlike any in training.
   double familiar_;
   double strange_;
+  // The texts that keep their held-out scores, by their sorted keys. The weights have seen their
+  // targets.
+  std::vector<double> kept_keys_;
+  FloatMatrix kept_scores_;
 };
 
 }  // namespace gpserve

@@ -12,7 +12,8 @@ namespace {
 
 // Beyond these, a count model has nothing to say, and its sums would overflow.
 MeanAndVariance Tamed(MeanAndVariance log_mean) {
-  return {std::clamp(log_mean.mean, -200.0, 20.0), std::min(log_mean.variance, 4.0)};
+  return {std::clamp(log_mean.mean, -200.0, CountSpread::kMostLogMean),
+          std::min(log_mean.variance, 4.0)};
 }
 
 // The part that is not 0 outright. A normal doubt about the log mean is spread over a few negative

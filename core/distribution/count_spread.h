@@ -8,6 +8,8 @@ namespace gpserve {
 // How counts spread about their mean. They are 0 outright with some probability, and else negative
 // binomial, with a variance of m (1 + linear) + quadratic m^2 at a mean of m.
 struct CountSpread {
+  static constexpr double kMostLogMean = 20;
+
   double linear = 0;
   double quadratic = 0;
   double zeros = 0;

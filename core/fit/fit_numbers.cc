@@ -1,3 +1,6 @@
+#include <deque>
+#include <vector>
+
 #include "core/fit/tasks.h"
 #include "core/math/special.h"
 #include "core/models/density/density_fit.h"
@@ -14,21 +17,20 @@ namespace {
 
 using Numeric = ConditionalDistribution;
 
-// Under an exposure the target is one of these three kinds. Each can be fitted on either engine.
+Learner<Numeric>::Method AsCounts(Interval bounds) {
+  return [=](const TrainingSet& set, Engine engine, FitContext context) {
+    return FitAsCounts(set, bounds, engine, context);
+  };
+}
 
 class CountsLearner final : public Learner<Numeric> {
  public:
-  CountsLearner(std::string_view name, Engine engine, const TargetShape& shape)
-      : Learner(name, engine,
-                [&](const TrainingSet& set, Engine own, FitContext context) {
-                  return FitAsCounts(set, shape.bounds, own, context);
-                }),
-        shape_(shape) {}
+  explicit CountsLearner(const TargetShape& shape)
+      : Learner("counts", Engine::kStructural, AsCounts(shape.bounds)), shape_(shape) {}
 
   bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,
                     FitContext context) const override {
     if (!context.recipe.stack.counts || context.options().task != Task::kDensity) return false;
-    if (set.structure.exposed) return AreWhole(set) && MayRun(context);
     // Ratings and the like vary less than any Poisson count would.
     const double mean = set.Mean(set.targets);
     return shape_.lattice.step == 1 && AreSmallCounts(set) &&
@@ -39,27 +41,26 @@ class CountsLearner final : public Learner<Numeric> {
   const TargetShape& shape_;
 };
 
-struct SuccessesLearner final : Learner<Numeric> {
-  SuccessesLearner(std::string_view name, Engine engine, Interval bounds)
-      : Learner(name, engine, [=](const TrainingSet& set, Engine own, FitContext context) {
-          return FitAsSuccesses(set, bounds, own, context);
-        }) {}
-
-  // Rare successes are much like counts of events.
-  bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,
-                    FitContext context) const override {
-    return AreSuccesses(set) && MayRun(context) &&
-           set.Mean(set.targets) > 0.02 * set.Mean(set.OfContexts(&RowContext::exposure));
-  }
+// What a target under an exposure may be.
+struct ExposedKind {
+  std::string_view name;
+  bool suits;
+  Learner<Numeric>::Method method;
 };
 
-struct RatesLearner final : Learner<Numeric> {
-  RatesLearner(std::string_view name, Engine engine) : Learner(name, engine, FitAsRates) {}
+class ExposedLearner final : public Learner<Numeric> {
+ public:
+  ExposedLearner(const ExposedKind& kind, Engine engine)
+      : Learner(engine == Engine::kGp ? "gp" : kind.name, engine, kind.method),
+        suits_(kind.suits) {}
 
-  bool WorthFitting(const TrainingSet& set, std::span<const Vector> /*so_far*/,
+  bool WorthFitting(const TrainingSet& /*set*/, std::span<const Vector> /*so_far*/,
                     FitContext context) const override {
-    return !AreSmallCounts(set) && MayRun(context);
+    return suits_ && (engine() != Engine::kGp || context.recipe.stack.gp);
   }
+
+ private:
+  bool suits_;
 };
 
 struct RobustLearner final : Learner<Numeric> {
@@ -113,17 +114,24 @@ std::optional<Numeric> FitSurrogate(const InputSpace& inputs, GpRecipe Recipe::*
 // One member answers alone, and each must plainly beat those before it.
 FittedStack<Numeric> FitStackOfExposed(Prepared& prepared, const TargetShape& shape,
                                        const Learner<Numeric>& baseline, FitContext context) {
-  const CountsLearner counts("counts", Engine::kStructural, shape);
-  const SuccessesLearner successes("successes", Engine::kStructural, shape.bounds);
-  const RatesLearner rates("structure", Engine::kStructural);
-  const CountsLearner gp_of_counts("gp", Engine::kGp, shape);
-  const SuccessesLearner gp_of_successes("gp", Engine::kGp, shape.bounds);
-  const RatesLearner gp_of_rates("gp", Engine::kGp);
-  return StackFit<Numeric>(prepared,
-                           {&baseline, &counts, &successes, &rates, &gp_of_counts, &gp_of_successes,
-                            &gp_of_rates},
-                           context)
-      .Finish(/*cells=*/{});
+  const TrainingSet& set = prepared.set;
+  const ExposedKind counts{"counts", AreWhole(set), AsCounts(shape.bounds)};
+  // Rare successes are much like counts of events.
+  const ExposedKind successes{
+      "successes",
+      AreSuccesses(set) &&
+          set.Mean(set.targets) > 0.02 * set.Mean(set.OfContexts(&RowContext::exposure)),
+      [&](const TrainingSet& rows, Engine engine, FitContext own) {
+        return FitAsSuccesses(rows, shape.bounds, engine, own);
+      }};
+  const ExposedKind rates{"structure", !AreSmallCounts(set), FitAsRates};
+  std::deque<ExposedLearner> learners;
+  std::vector<const Learner<Numeric>*> all = {&baseline};
+  for (const Engine engine : {Engine::kStructural, Engine::kGp}) {
+    for (const ExposedKind* kind : {&counts, &successes, &rates})
+      all.push_back(&learners.emplace_back(*kind, engine));
+  }
+  return StackFit<Numeric>(prepared, all, context).Finish(/*cells=*/{});
 }
 
 FittedStack<Numeric> FitStackOfNumbers(Prepared& prepared, const TargetShape& shape,
@@ -144,7 +152,7 @@ FittedStack<Numeric> FitStackOfNumbers(Prepared& prepared, const TargetShape& sh
   const TimelessLearner<Numeric> timeless(fit);
   const ScreenedLearner<Numeric> screened(fit, /*classes=*/0);
   const LinearLearner<Numeric> linear(fit);
-  const CountsLearner counts("counts", Engine::kStructural, shape);
+  const CountsLearner counts(shape);
   const StructuralLearner<Numeric> structural(fit);
   const RobustLearner robust_gp(Engine::kGp);
   const RobustLearner robust_structure(Engine::kStructural);

@@ -40,13 +40,11 @@ absl::StatusOr<Learned> LearnColumn(const Column& column, const TrainingRows& ro
                                     const std::vector<bool>& in_training, const FitOptions& options,
                                     Warps warps, ColumnSummary& summary) {
   const bool text = std::ranges::count(rows.texts, &column) > 0;
-  if (text && (std::ranges::count(options.text, column.name) > 0 ||
-               std::ranges::count(rows.identifiers, &column) > 0))
-    return Learned();
+  if (text && std::ranges::count(rows.identifiers, &column) > 0) return Learned();
   const bool declared =
       std::ranges::count(options.categorical, column.name) > 0 || options.NamesGroups(column.name);
   if (column.name == options.time || !options.PeriodsOf(column.name).empty() ||
-      (!declared && !column.is_text())) {
+      (!declared && !text && !column.is_text())) {
     GPSERVE_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(column));
     const auto inputs = warps == Warps::kNone ? std::nullopt : std::optional(options.inputs);
     return LearnNumeric(numbers.values(), rows, inputs, summary);
@@ -126,19 +124,6 @@ std::vector<int> SplitByFold(TrainingRows& rows, std::vector<Levels>& columns, R
   return folds;
 }
 
-// Keeps each group in one fold. Otherwise a text that its rows share would stand for
-// the group, and say nothing of a new one. With too few groups for that, it returns `folds`.
-std::vector<int> FoldsOfGroups(const Column& keys, std::vector<int> folds,
-                               const Prepared& prepared) {
-  const Levels groups =
-      Levels::Of(keys, Categories::Learn(keys, prepared.InTraining()), prepared.rows);
-  const int count = std::ranges::max(folds) + 1;
-  if (std::ssize(groups.counts) >= 2 * Index{count})
-    std::ranges::transform(groups.of_row, folds.begin(),
-                           [&](Index group) { return static_cast<int>(group % count); });
-  return folds;
-}
-
 // Adds the features that are learned from the targets.
 absl::Status EncodeInFolds(const Table& table, ManyLevels many, Job& job, Prepared& prepared) {
   const FitOptions& options = prepared.summary.options;
@@ -152,14 +137,7 @@ absl::Status EncodeInFolds(const Table& table, ManyLevels many, Job& job, Prepar
   const std::vector<int> folds =
       SplitByFold(prepared.rows, many.levels, Random(options.seed, /*stream=*/2));
   GPSERVE_RETURN_IF_ERROR(Encode(table, job, prepared));
-  const auto add_texts = [&] {
-    return AddTexts(table,
-                    keys.size() > 0 && !prepared.rows.texts.empty()
-                        ? FoldsOfGroups(keys, folds, prepared)
-                        : folds,
-                    job, prepared);
-  };
-  if (many.places.empty()) return add_texts();
+  if (many.places.empty()) return AddTexts(table, keys, folds, job, prepared);
   for (Index j = 0; j < prepared.set.dimensions(); ++j) {
     const std::string& name = prepared.NameOfFeature(j);
     const bool is_time = name == options.time || std::ranges::count(options.dates, name) > 0;
@@ -183,7 +161,7 @@ absl::Status EncodeInFolds(const Table& table, ManyLevels many, Job& job, Prepar
   for (size_t c = 0; c < ends.size(); ++c)
     prepared.set.x.leftCols(ends[c]).rightCols(effects[c].of_row.cols()) = effects[c].of_row;
   GPSERVE_RETURN_IF_ERROR(AddPairs(table, folds, job, prepared));
-  return add_texts();
+  return AddTexts(table, keys, folds, job, prepared);
 }
 
 }  // namespace

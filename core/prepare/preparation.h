@@ -90,9 +90,10 @@ absl::Status AddEncoding(const Table& table, const std::string& column,
                          const std::shared_ptr<const ColumnEncoding>& encoding, Job& job,
                          Prepared& prepared, const FloatMatrix& held_out = {});
 
-// In core/prepare/token_features.cc, for MakeFeatures. `folds` has each row's.
-absl::Status AddTexts(const Table& table, const std::vector<int>& folds, Job& job,
-                      Prepared& prepared);
+// In core/prepare/token_features.cc, for MakeFeatures. `folds` has each row's, and `groups` is
+// empty unless they are named.
+absl::Status AddTexts(const Table& table, const Column& groups, const std::vector<int>& folds,
+                      Job& job, Prepared& prepared);
 absl::Status AddPairs(const Table& table, const std::vector<int>& folds, Job& job,
                       Prepared& prepared);
 

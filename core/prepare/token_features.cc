@@ -22,13 +22,33 @@ constexpr Index kFewestRowsForPairs = 1000;
 constexpr double kEvidenceOfTokens = 3;  // in standard deviations
 
 struct TokenColumn {
-  std::shared_ptr<const ColumnEncoding> encoding;
+  std::shared_ptr<TokenEncoding> encoding;
   TokenRidge ridge;
   FloatMatrix features;  // of the rows that it has learned from
 };
 
+Levels LevelsOf(const Column& column, const Prepared& prepared) {
+  return Levels::Of(column, Categories::Learn(column, prepared.InTraining()), prepared.rows);
+}
+
+// Whether too few rows have a text of their own to show what the score of a new text is worth.
+bool NearlyAllRecur(const Levels& texts) {
+  return 10 * std::ranges::count_if(texts.counts, [](double rows) { return rows <= 1; }) <
+         std::ssize(texts.of_row);
+}
+
+// Keeps the rows of each level in one fold. Otherwise a text that they share would stand for them,
+// and say nothing of new ones. With too few levels for that, it returns `folds`.
+std::vector<int> FoldsByLevel(const Levels& levels, std::vector<int> folds) {
+  const int count = std::ranges::max(folds) + 1;
+  if (std::ssize(levels.counts) >= 2 * Index{count})
+    std::ranges::transform(levels.of_row, folds.begin(),
+                           [&](Index level) { return static_cast<int>(level % count); });
+  return folds;
+}
+
 TokenColumn LearnTokens(const Table& table, const Column& column, std::vector<std::string> partners,
-                        const Matrix& responses, const std::vector<int>& folds, Job& job,
+                        const Matrix& responses, std::vector<int> folds, Job& job,
                         const Prepared& prepared) {
   const Tokenizer tokenizer(column, partners, table);
   std::vector<Tokens> tokens;
@@ -41,10 +61,11 @@ TokenColumn LearnTokens(const Table& table, const Column& column, std::vector<st
   for (Tokens& own : tokens)
     rows.push_back(vocabulary.Describe(std::exchange(own, {}), /*in_training=*/true));
 
-  TokenRidge ridge(std::move(rows), vocabulary.size(), responses, prepared.set.weights, folds);
+  TokenRidge ridge(std::move(rows), vocabulary.size(), /*with_recurrence=*/partners.empty(),
+                   responses, prepared.set.weights, std::move(folds));
   auto [weights, features, error] = ridge.Solve(Vector::Ones(ridge.rows()), job);
   return {std::make_shared<TokenEncoding>(std::move(partners), std::move(vocabulary),
-                                          std::move(weights), features.rightCols(1).cast<double>()),
+                                          std::move(weights), features),
           std::move(ridge), std::move(features)};
 }
 
@@ -84,9 +105,10 @@ void DescribeText(const Column& column, Prepared& prepared) {
 
 }  // namespace
 
-absl::Status AddTexts(const Table& table, const std::vector<int>& folds, Job& job,
-                      Prepared& prepared) {
+absl::Status AddTexts(const Table& table, const Column& groups, const std::vector<int>& folds,
+                      Job& job, Prepared& prepared) {
   if (prepared.rows.texts.empty()) return absl::OkStatus();
+
   const TrainingSet& set = prepared.set;
   // The text is asked only for what the numbers and the small categories leave. Random effects have
   // seen the other rows' targets, which would come back through those rows' tokens.
@@ -98,14 +120,22 @@ absl::Status AddTexts(const Table& table, const std::vector<int>& folds, Job& jo
 
   const Matrix left = Residuals(set, responses, fixed);
   for (const Column* column : prepared.rows.texts) {
-    TokenColumn learned = LearnTokens(table, *column, {}, left, folds, job, prepared);
     ColumnSummary& summary = prepared.SummaryOf(column->name);
+    const bool alone = summary.kind != ColumnKind::kCategorical;
+    // Its category remembers such a text, so the words need only say what holds for new ones.
+    const bool by_text =
+        !alone && groups.size() == 0 && NearlyAllRecur(LevelsOf(*column, prepared));
+    const std::vector<int> own_folds =
+        by_text || groups.size() > 0
+            ? FoldsByLevel(LevelsOf(by_text ? *column : groups, prepared), folds)
+            : folds;
+    TokenColumn learned = LearnTokens(table, *column, {}, left, own_folds, job, prepared);
+    if (by_text) learned.encoding->KeepScores(*column, prepared.rows.index, learned.features);
     if (std::ranges::count(prepared.rows.identifiers, column) > 0 &&
         !AddsSomething(learned, set, fixed, left)) {
       summary.note = "every value is different, and its words say nothing of the target";
       continue;
     }
-    const bool alone = summary.kind != ColumnKind::kCategorical;
     GPSERVE_RETURN_IF_ERROR(AddTokens(table, column->name, std::move(learned), job, prepared));
     if (alone) {
       DescribeText(*column, prepared);

@@ -12,13 +12,33 @@ constexpr int kAscents = 2;
 
 }  // namespace
 
-TokenRidge::TokenRidge(std::vector<Vocabulary::Row> rows, Index tokens, const Matrix& responses,
-                       const Vector& weights, std::vector<int> fold_of_row)
+TokenRidge::TokenRidge(std::vector<Vocabulary::Row> rows, Index tokens, bool with_recurrence,
+                       const Matrix& responses, const Vector& weights, std::vector<int> fold_of_row)
     : rows_(std::move(rows)),
       tokens_(tokens),
       responses_(responses.topRows(std::ssize(rows_)).cast<float>()),
       weights_(weights.head(std::ssize(rows_))),
-      fold_of_row_(std::move(fold_of_row)) {}
+      fold_of_row_(std::move(fold_of_row)),
+      recurs_(with_recurrence && Recurrences(weights_.cast<float>()).any()) {}
+
+Eigen::VectorXf TokenRidge::Recurrences(const Eigen::VectorXf& weights) const {
+  constexpr int kAll = -1;
+  absl::flat_hash_map<std::pair<int32_t, int>, float>
+      counts;  // of each text, in each fold and in all
+  const auto count = [&](Index i, bool own_fold) -> float& {
+    const auto row = static_cast<size_t>(i);
+    return counts[{rows_[row].whole, own_fold ? fold_of_row_[row] : kAll}];
+  };
+  for (Index i = 0; i < rows(); ++i) {
+    if (weights[i] == 0 || rows_[static_cast<size_t>(i)].whole < 0) continue;
+    ++count(i, /*own_fold=*/true);
+    ++count(i, /*own_fold=*/false);
+  }
+  return Eigen::VectorXf::NullaryExpr(rows(), [&](Index i) {
+    const float all = count(i, /*own_fold=*/false);
+    return Recurrence(all - count(i, /*own_fold=*/true));
+  });
+}
 
 // By coordinate ascent on the dual. The fits lie side by side in the columns, that of all the rows
 // first, so one pass over the tokens serves them all.
@@ -27,7 +47,7 @@ TokenRidge::Solution TokenRidge::Solve(const Vector& shares, Job& job) const {
   const Index fits = std::ranges::max(fold_of_row_) + 2;
   const Eigen::VectorXf weights = weights_.cwiseProduct(shares.head(rows())).cast<float>();
   const auto first_without = [&](Index i) {
-    return weights[i] > 0 ? k * (1 + fold_of_row_[static_cast<size_t>(i)]) : 0;
+    return k * (1 + fold_of_row_[static_cast<size_t>(i)]);
   };
   FloatMatrix primal = FloatMatrix::Zero(tokens_, fits * k);
   FloatMatrix dual = FloatMatrix::Zero(rows(), fits * k);
@@ -55,11 +75,11 @@ TokenRidge::Solution TokenRidge::Solve(const Vector& shares, Job& job) const {
         if (weights[i] > 0) ascend(i, penalty);
       }
     }
-    FloatMatrix features = FloatMatrix::Zero(rows(), k + 1);
-    for (Index i = 0; const auto& [entries, familiarity] : rows_) {
-      for (const auto [token, value] : entries)
+    FloatMatrix features = FloatMatrix::Zero(rows(), k + (recurs_ ? 2 : 1));
+    for (Index i = 0; const Vocabulary::Row& row : rows_) {
+      for (const auto [token, value] : row.entries)
         features.row(i).head(k) += value * primal.row(token).segment(first_without(i), k);
-      features(i++, k) = familiarity;
+      features(i++, features.cols() - 1) = row.familiarity;
     }
     const double error = weights.dot((features.leftCols(k) - responses_).rowwise().squaredNorm());
     if (error >= best.error) break;
@@ -69,6 +89,7 @@ TokenRidge::Solution TokenRidge::Solve(const Vector& shares, Job& job) const {
   constexpr float kScale = 2;
   best.weights *= kScale;
   best.features.leftCols(k) *= kScale;
+  if (recurs_) best.features.col(k) = Recurrences(weights);
   return best;
 }
 

@@ -109,9 +109,8 @@ ProjectionRecipe ForProjection(const Case& c) {
 }
 
 // Too few rows can check nothing, and the priors do better alone.
-bool IsChecked(const Case& c) {
-  return !c.plain && c.IsDefault() && (c.shape.rows >= 16 || c.shape.weight >= 16);
-}
+bool HasRowsToCheck(const Case& c) { return c.shape.rows >= 16 || c.shape.weight >= 16; }
+bool IsChecked(const Case& c) { return !c.plain && c.IsDefault() && HasRowsToCheck(c); }
 
 ValidationRecipe ForValidation(const Case& c) {
   // A classifier's length scales are held together by their prior, but a density has three sets.
@@ -149,8 +148,9 @@ StackRecipe ForStack(const Case& c) {
   const bool gated =
       face_value && (o.time.empty() || o.task != Task::kDensity) && IsChecked(c) && !regress;
   StackRecipe stack{
-      .gp = !c.plain,
+      .gp = !c.plain && (face_value || HasRowsToCheck(c)),
       .timeless = face_value && c.shape.expects_later,
+      // A shift of the whole distribution would not be proportional to an exposure.
       .extrapolates = open && !regress && o.exposure.empty(),
       // A search must not lose a feature that only its few first trials found idle.
       // Nor may tied rows, which flatter the features that tell them apart.
@@ -159,7 +159,7 @@ StackRecipe ForStack(const Case& c) {
       // With more rows, a GP finds any line itself. More features would not all get one.
       .linear = gated && open && o.trees == Trees::kOn && !c.shape.tied &&
                 c.RowsForEachFeature() < 50 && c.shape.rows <= 1000 && c.shape.features <= 200,
-      .counts = !face_value || c.shape.tied || (gated && open),
+      .counts = c.shape.tied || (gated && open),
       // With a fixed length scale, a misfit may well be the kernel's.
       .heavy_tails = regress && o.length_scale == 0,
       .baseline_competes = gated || (face_value && c.plain),
@@ -315,24 +315,24 @@ Recipe ChooseRecipe(const TableShape& shape, const FitOptions& options) {
       .decisive_gain = 1.3, .gain_from_shape = 0.1, .rough = kWeighing, .final = kWeighing};
   // Chains cost too much to run on a part that may be dropped.
   bases.rough.even_share = c.sampled ? 1 : 0.1;
-  Recipe recipe{options,
-                ForClasses(c),
-                ForMean(c),
-                ForNoise(c),
-                ForShape(c, false),
-                ForShape(c, true),
-                c.knots,
-                bases,
-                ForSampling(c),
-                ForLatent(c),
-                ForValidation(c),
-                ForExperts(c),
-                ForTrees(c),
-                ForStructure(c),
-                ForStack(c),
-                ForSurrogate(c),
-                ForProjection(c),
-                ForGeneralised(c)};
+  Recipe recipe{.options = options,
+                .classifier = ForClasses(c),
+                .regression = ForMean(c),
+                .noise = ForNoise(c),
+                .marginal_shape = ForShape(c, false),
+                .residual_shape = ForShape(c, true),
+                .knots = c.knots,
+                .bases = bases,
+                .sampling = ForSampling(c),
+                .latent = ForLatent(c),
+                .validation = ForValidation(c),
+                .experts = ForExperts(c),
+                .trees = ForTrees(c),
+                .structure = ForStructure(c),
+                .stack = ForStack(c),
+                .surrogate = ForSurrogate(c),
+                .projection = ForProjection(c),
+                .generalised = ForGeneralised(c)};
   // Later rows differ from the training ones by more than the finest detail could gain.
   const bool forecasts =
       shape.forecasts && shape.rows > 1000 && c.IsDefault() && options.task != Task::kRegress;

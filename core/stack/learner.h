@@ -65,9 +65,6 @@ class Learner {
 
  protected:
   const Method& method() const { return method_; }
-  bool MayRun(FitContext context) const {
-    return engine_ != Engine::kGp || context.recipe.stack.gp;
-  }
 
  private:
   std::string_view name_;

@@ -27,7 +27,7 @@ struct FittedStack {
 template <typename Model>
 class StackFit {
  public:
-  StackFit(Prepared& prepared, std::initializer_list<const Learner<Model>*> learners,
+  StackFit(Prepared& prepared, const std::vector<const Learner<Model>*>& learners,
            FitContext context)
       : prepared_(prepared), set_(prepared.set), context_(context), recipe_(context.recipe.stack) {
     for (const Learner<Model>* learner : learners) {

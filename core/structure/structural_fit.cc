@@ -109,8 +109,10 @@ class StructuralFit {
     Marginals held_out = HeldOut();
     Report report = Describe();
     report.held_out = problem_.likelihood.Scores(held_out);
-    report.log_evidence =
-        set_.structure.timed ? series_evidence : set_.weights.dot(report.held_out);
+    // The sites of censored rows are no data, so a series of them has no evidence.
+    report.log_evidence = set_.structure.timed && !set_.structure.censored
+                              ? series_evidence
+                              : set_.weights.dot(report.held_out);
     report.relevance.conservativeResize(dimensions_);
     model_.terms.KeepFeatures(dimensions_);
     return {std::move(model_), std::move(held_out), std::move(report)};

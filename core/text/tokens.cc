@@ -91,7 +91,7 @@ uint64_t HashOfCell(std::string_view cell) {
 
 Tokens TokensOfText(std::string_view text) {
   const std::u32string spaced = Spaced(text);
-  Tokens tokens = {HashOf(spaced, Seed::kCell)};
+  Tokens tokens;
   tokens.reserve(2 * spaced.size());
   for (uint64_t last = 0; const std::u32string_view word : WordsOf(spaced)) {
     const uint64_t own = HashOf(word, Seed::kWord);
@@ -104,7 +104,9 @@ Tokens TokensOfText(std::string_view text) {
     const std::u32string_view trigram = std::u32string_view(spaced).substr(first, 3);
     if (!HasADigit(trigram)) tokens.push_back(HashOf(trigram, Seed::kTrigram));
   }
-  return Distinct(std::move(tokens));
+  tokens = Distinct(std::move(tokens));
+  tokens.insert(tokens.begin(), HashOf(spaced, Seed::kCell));
+  return tokens;
 }
 
 bool IsFreeText(std::span<const std::string_view> cells) {

@@ -13,8 +13,8 @@ using Tokens = std::vector<uint64_t>;
 // Without regard to letter case or spacing.
 uint64_t HashOfCell(std::string_view cell);
 
-// The distinct words, pairs of words and trigrams of letters of a text's beginning, and that as a
-// whole. In a script without spaces, each character is a word.
+// A text's beginning as a whole, and then its distinct words, pairs of words and trigrams of
+// letters. In a script without spaces, each character is a word.
 Tokens TokensOfText(std::string_view text);
 
 // Whether these cells read as titles, names or descriptions: many occur only once, but they have

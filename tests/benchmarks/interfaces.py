@@ -1,4 +1,4 @@
-"""Times each feature through RPC, Python and the command line, on generated data.
+"""Times each feature through RPC, Python, the command line and HTTP, on generated data.
 
 cd tests && /usr/bin/python3 -m benchmarks.interfaces [PART]...
 
@@ -6,6 +6,7 @@ The parts are fits, questions, insight, serving, unusual and million.
 """
 
 import functools
+import http.client
 import importlib
 import json
 import re
@@ -16,9 +17,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from google.protobuf.json_format import MessageToDict
 from support import Server, pb, table
 from support.cases import export, import_file
-from support.programs import install_python_client
+from support.programs import HTTP, install_python_client
 
 TASKS = ["classify", "density", "regress"]
 QUANTILES = [0.05, 0.5, 0.95]
@@ -41,7 +43,7 @@ def as_table(frame):
 
 
 class Stage:
-    """A server, and the three ways to it."""
+    """A server, and the four ways to it."""
 
     def __init__(self, server, folder):
         self.server, self.rpc, self.folder = server, server.api, Path(folder)
@@ -51,6 +53,21 @@ class Stage:
 
     def cli(self, *arguments):
         return self.server.cli(*arguments, text=False).stdout
+
+    def over_http(self, method, request, frame):
+        """The call, with the frame as a list of rows in place of the request's table."""
+        fields = MessageToDict(request, preserving_proto_field_name=True)
+        fields.pop("table", None)
+        body = json.dumps(fields | {"rows": frame.to_dict("records")}).encode()
+        connection = http.client.HTTPConnection(self.server.serving["http"])
+
+        def post():
+            connection.request("POST", f"/v1/{method}", body, {"Content-Type": "application/json"})
+            reply = connection.getresponse()
+            text = reply.read()
+            assert reply.status == 200, text
+
+        return post
 
     def file(self, frame):
         path = self.folder / "rows.csv"
@@ -84,12 +101,13 @@ def time_fit(stage, task, rows):
         lambda: stage.rpc.Fit(request),
         lambda: stage.python.fit("m", frame, "y", task=task),
         lambda: stage.cli("fit", "m", file, "--target", "y", "--task", task),
+        stage.over_http("Fit", pb.FitRequest(name="m", target="y", options=options), frame),
         repeats=1 if rows > 1000 else 3,
     )
 
 
 def fits(stage):
-    heading("Fit, ms", "RPC", "Python", "CLI")
+    heading("Fit, ms", "RPC", "Python", "CLI", "HTTP")
     for task in TASKS:
         for rows in [1000, 100_000]:
             time_fit(stage, task, rows)
@@ -107,6 +125,7 @@ def time_classifier(stage, rows):
             lambda band=band: stage.cli(
                 "predict", model, file, *(["--band", band] if band else [])
             ),
+            stage.over_http("PredictProba", request, frame),
         )
 
 
@@ -122,6 +141,7 @@ def time_density(stage, rows):
             lambda: stage.rpc.ConditionalDensity(request),
             None if keywords is None else lambda: stage.python.density(info, frame, **keywords),
             lambda: stage.cli("density", model, file, *flags),
+            stage.over_http("ConditionalDensity", request, frame),
             repeats=3,
         )
 
@@ -139,6 +159,7 @@ def time_evaluate_and_suggest(stage, task, rows):
         lambda: stage.rpc.Evaluate(model=model, table=labelled),
         lambda: stage.python.evaluate(info, frame),
         lambda: stage.cli("evaluate", model, file),
+        stage.over_http("Evaluate", pb.EvaluateRequest(model=model), frame),
         repeats=3,
     )
     if task != "density":
@@ -147,6 +168,7 @@ def time_evaluate_and_suggest(stage, task, rows):
             lambda: stage.rpc.Suggest(model=model, candidates=labelled, count=10),
             lambda: stage.python.suggest(info, frame, count=10),
             lambda: stage.cli("suggest", model, file, "--count", 10),
+            stage.over_http("Suggest", pb.SuggestRequest(model=model, count=10), frame),
             repeats=3,
         )
 
@@ -170,7 +192,7 @@ def time_export_and_import(stage, task):
 
 
 def questions(stage):
-    heading("Models of 2,500 rows: question, rows; ms", "RPC", "Python", "CLI")
+    heading("Models of 2,500 rows: question, rows; ms", "RPC", "Python", "CLI", "HTTP")
     for rows in [1, 10_000]:
         time_classifier(stage, rows)
         time_density(stage, rows)
@@ -206,6 +228,7 @@ def time_explain(stage, task, rows):
         lambda: stage.rpc.Explain(model=model, table=asked),
         lambda: stage.python.explain(model, frame),
         lambda: stage.cli("explain", model, file),
+        stage.over_http("Explain", pb.ExplainRequest(model=model), frame),
         repeats=3,
     )
 
@@ -225,7 +248,7 @@ def time_update(stage, task, rows):
 
 
 def insight(stage):
-    heading("Models of 2,500 rows: question, rows; ms", "RPC", "Python", "CLI")
+    heading("Models of 2,500 rows: question, rows; ms", "RPC", "Python", "CLI", "HTTP")
     for task in ["classify", "density"]:
         for rows in [1, 100]:
             time_explain(stage, task, rows)
@@ -304,7 +327,7 @@ def million(stage):
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in [fits, questions, insight, serving, unusual, million]}
-    with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch) / "store") as timed:
+    with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch) / "store", *HTTP) as timed:
         shared = Stage(timed, scratch)
         for chosen in sys.argv[1:] or parts:
             parts[chosen](shared)

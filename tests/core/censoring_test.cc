@@ -55,6 +55,25 @@ TEST(Censoring, OneLessTheCdfIsTheSurvivalCurve) {
   }
 }
 
+TEST(Censoring, DurationsThatGrowAreForecastThoughEverMoreAreCensored) {
+  const auto from = [](int first_day, int days, double mean_watch) {
+    std::vector<Column> columns = {{"day"}, {"x"}, {"alive"}, {"y"}};
+    Random random(static_cast<uint64_t>(first_day) + 1);
+    for (int day = first_day; day < first_day + days; ++day) {
+      const double x = random.Normal();
+      const double life =
+          std::exp((day / 400.0) + std::sin(2 * x)) * std::pow(-std::log(random.Uniform()), 0.4);
+      const double watched = -mean_watch * std::log(random.Uniform());
+      for (size_t k = 0; const double cell : {static_cast<double>(day), x,
+                                              life > watched ? 1.0 : 0.0, std::min(life, watched)})
+        columns[k++].numbers.push_back(cell);
+    }
+    return columns;
+  };
+  const Fitted fitted = FitY(from(0, 700, 2.5), {.time = "day", .censored = "alive"});
+  EXPECT_NEAR(synthetic::Coverage90(*fitted.model, from(700, 200, 1e9)), 0.9, 0.08);
+}
+
 TEST(Censoring, AFewEventsGiveIntervalsThatReachFarBeyondTheWatching) {
   constexpr int kSeeds = 8;
   for (const int events : {1, 4}) {

@@ -148,6 +148,36 @@ TEST(FreeText, ThatAGroupSharesDoesNotStandForNewGroups) {
       IsEmpty());
 }
 
+TEST(FreeText, ThatRecursIsRememberedButDoesNotStandForNewTexts) {
+  const auto products = [](size_t first, size_t count, uint64_t seed) {
+    return messy::Tabulate(
+               1200, seed,
+               [=](size_t /*row*/, Random& random) {
+                 // A few products are far commoner than the rest.
+                 Random own(first + static_cast<size_t>(static_cast<double>(count) *
+                                                        std::pow(random.Uniform(), 2)),
+                            1);
+                 const size_t telling = own.Below(4);
+                 std::string title = kLatin.Word(telling);
+                 for (int word = 1; word < 6; ++word)
+                   title += " " + kLatin.Word(36 + own.Below(60));
+                 return Observation{
+                     {{"title", title}},
+                     messy::Normal((telling % 2 == 0 ? 1 : -1) + own.Normal(), 0.3, random)};
+               })
+        .columns;
+  };
+  const messy::Columns fresh = products(1000, 3000, 3);
+  for (const size_t count : {120, 800}) {
+    const Fitted fitted = FitY(products(0, count, 1), {.text = {"title"}});
+    EXPECT_LT(messy::Loss(fitted, products(0, count, 2)),
+              synthetic::NormalLoss(0.3) + (count < 500 ? 0.3 : 0.75));
+    EXPECT_NEAR(synthetic::Coverage90(*fitted.model, fresh), 0.9, 0.08) << count;
+    EXPECT_LT(messy::Loss(fitted, fresh), synthetic::NormalLoss(std::hypot(1, 0.3)) + 0.35)
+        << count;
+  }
+}
+
 TEST(FreeText, KeepsItsKnownWordsBesideANewOne) {
   const auto title = [](size_t kind, Random& random) {
     return kLatin.Word(10 + random.Below(4)) + " " + kLatin.Word(kind) + " " +
@@ -177,7 +207,7 @@ TEST(FreeText, ThatMostlyRecursIsACategoryToo) {
   const messy::Columns columns = named(2000, 1).columns;
   const messy::Columns fresh = named(2000, 2).columns;
   EXPECT_LT(messy::Loss(FitY(columns), fresh),
-            messy::Loss(FitY(columns, {.categorical = {"title"}}), fresh) + 0.05);
+            messy::Loss(FitY(columns, {.categorical = {"title"}}), fresh) + 0.03);
 }
 
 TEST(FreeText, DriftsWhenItsWordsChange) {

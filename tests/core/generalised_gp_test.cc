@@ -1,8 +1,10 @@
 // A GP under the likelihoods of counts, successes, amounts and censored durations.
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "tests/core/messy_tables.h"
 #include "tests/core/synthetic.h"
@@ -62,12 +64,51 @@ TEST_P(UnderAnExposure, AGpFindsWhatNoAdditiveModelCanAndKeepsTheMeanProportiona
 
   for (const double a : {0.3, 9.0}) {
     const std::vector<double> means =
-        Must(fitted.model->ConditionalDensity(
-                 TableOf({{"a", {a, a}}, {"b", {0, 0}}, {"c", {0, 0}}, {"size", {3, 12}}}),
-                 {.moments = true}))
+        Must(fitted.model->ConditionalDensity(TableOf({{"a", {a, a, a}},
+                                                       {"b", {0, 0, 0}},
+                                                       {"c", {0, 0, 0}},
+                                                       {"size", {3, 12, 3e10}}}),
+                                              {.moments = true}))
             .mean;
     EXPECT_NEAR(means[1] / means[0], 4, 0.01) << a;
+    EXPECT_NEAR(means[2] / means[0] / 1e10, 1, 0.01) << a;
   }
+}
+
+double TotalOfMeans(const Fitted& fitted, const messy::Columns& rows) {
+  const std::vector<double> means =
+      Must(fitted.model->ConditionalDensity(TableOf(rows), {.moments = true})).mean;
+  return std::reduce(means.begin(), means.end());
+}
+
+// Counts under an exposure, whose log rate is this multiple of a wave. The third column is idle.
+messy::Sample Waves(size_t rows, uint64_t seed, double height) {
+  return messy::Tabulate(rows, seed, [=](size_t /*row*/, Random& random) -> messy::Observation {
+    const Ripple at(random);
+    const double hours = messy::Uniform(0.5, 3, random);
+    return {{{"a", at.a}, {"b", at.b}, {"idle", at.c}, {"size", hours}},
+            messy::Poisson(hours * std::exp(height * std::sin(1.5 * (at.a + at.b))), random)};
+  });
+}
+
+TEST(GpOfCounts, IgnoresAFarValueInAnIdleColumn) {
+  const Fitted fitted = FitY(Waves(600, 1, 2).columns, {.exposure = "size"});
+  ASSERT_FALSE(fitted.summary.recipe.contains("structure"));
+  messy::Columns rows = Waves(200, 2, 2).columns;
+  const double usual = TotalOfMeans(fitted, rows);
+  std::ranges::fill(std::ranges::find(rows, "idle", &Column::name)->numbers, 999);
+  EXPECT_NEAR(TotalOfMeans(fitted, rows) / usual, 1, 0.25);
+}
+
+TEST(GpOfCounts, HasFairTotalsFromFewRowsOfASteepRate) {
+  const messy::Columns fresh = Waves(1500, 99, 4).columns;
+  const double total = std::reduce(fresh.back().numbers.begin(), fresh.back().numbers.end());
+  std::vector<double> ratios;
+  for (uint64_t seed = 1; seed <= 8; ++seed)
+    ratios.push_back(TotalOfMeans(FitY(Waves(100, seed, 4).columns, {.exposure = "size"}), fresh) /
+                     total);
+  EXPECT_THAT(ratios, testing::Each(testing::DoubleNear(1, 0.4)));
+  EXPECT_NEAR(std::reduce(ratios.begin(), ratios.end()) / 8, 1, 0.15);
 }
 
 TEST(UnderCensoring, AGpFindsWhatNoAdditiveModelCan) {

@@ -23,7 +23,8 @@ using testing::HasSubstr;
 struct JointLaw {
   std::string name;
   double (*b)(double x, double error, Random& random);
-  double loss;  // the least that b can have, given x and a
+  double loss;             // the least that b can have, given x and a
+  double shortfall = 0.1;  // that a fit to 800 rows may have
 
   std::vector<Column> Rows(size_t count, uint64_t seed) const {
     std::vector<Column> columns = {{"x"}, {"a"}, {"b"}};
@@ -51,7 +52,7 @@ const JointLaw kTwoModes{"TwoModes",
                          [](double /*x*/, double e, Random& r) {
                            return e + (r.Uniform() < 0.5 ? -1.5 : 1.5) + (0.4 * r.Normal());
                          },
-                         NormalLoss(0.4) + std::log(2)};
+                         NormalLoss(0.4) + std::log(2), 0.15};
 // With a uniform probability, the entropy of a class averages half a nat.
 const JointLaw kClasses{
     "Classes", [](double /*x*/, double e, Random& r) { return e + r.Normal() > 0 ? 1.0 : 0.0; },
@@ -72,7 +73,7 @@ TEST_P(JointContract, Holds) {
   const auto loaded = Must(LoadModel(fitted.model->Save()));
   EXPECT_EQ(loaded->Save(), fitted.model->Save());
   const double loss = synthetic::Evaluate(*loaded, GetParam().Rows(4000, 2)).scores.log_loss;
-  EXPECT_NEAR(loss, NormalLoss(1) + GetParam().loss, 0.15);
+  EXPECT_NEAR(loss, NormalLoss(1) + GetParam().loss, GetParam().shortfall);
   EXPECT_NEAR(fitted.summary.held_out_loss, loss, 0.15);
 
   std::vector<Column> columns = GetParam().Rows(70, 3);

@@ -101,6 +101,28 @@ TEST(Totals, CoverThoseOfNewGroups) {
   EXPECT_NEAR(CoverageBy(1, *fitted.model, Panel(1, 8, 100, 300, 0, 0.8)), 0.9, 0.05);
 }
 
+// The additive model knows what a group shares, but takes the ripple for noise.
+TEST(Totals, CoverThoseOfNewGroupsWhereAGpAnswers) {
+  const auto shops = [](int first, int count, int rows_of_each) {
+    std::vector<Column> columns = {{"a"}, {"shop"}, {"y"}, {"b"}, {"c"}, {"region"}};
+    Random random(static_cast<uint64_t>(first) + 1);
+    for (int row = 0; row < count * rows_of_each; ++row) {
+      const int shop = first + (row / rows_of_each);
+      Random own(2, shop);
+      const double a = random.Normal();
+      const double b = random.Normal();
+      const double c = random.Normal();
+      const double y =
+          (std::sin(2 * (a + b)) * std::cos(c)) + (0.2 * own.Normal()) + (0.2 * random.Normal());
+      for (size_t k = 0; const double cell : {a, static_cast<double>(shop), y, b, c, own.Normal()})
+        columns[k++].numbers.push_back(cell);
+    }
+    return columns;
+  };
+  const Fitted fitted = synthetic::FitY(shops(0, 80, 12), {.group = "shop"});
+  EXPECT_NEAR(CoverageBy(1, *fitted.model, shops(100, 200, 30)), 0.9, 0.1);
+}
+
 // The textbook variance of a total of m new rows, whose mean was learned from n, is m (1 + m / n).
 TEST(Totals, ShareTheModelsOwnUncertainty) {
   const auto noise = [](synthetic::Row /*x*/, Random& random) { return random.Normal(); };

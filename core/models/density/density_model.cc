@@ -6,6 +6,7 @@
 #include "core/api/limits.h"
 #include "core/data/errors.h"
 #include "core/distribution/mixture.h"
+#include "core/math/special.h"
 #include "core/predict/objective.h"
 #include "core/predict/recalibration_fit.h"
 #include "core/predict/tally.h"
@@ -64,6 +65,10 @@ class NumberUnivariate final : public Univariate {
  private:
   const Distribution& distribution_;
 };
+
+double SdOf(const Distribution& distribution) {
+  return distribution.shape().scale * std::sqrt(distribution.StandardisedMoments().variance);
+}
 
 // The baseline of a regression is one too, but of no features.
 bool IsGpRegression(const ConditionalDistribution& model, Index dimensions) {
@@ -158,14 +163,17 @@ void DensityModel::ForEachUnivariate(const InputBlock& block, Visitor visit) con
   ForEachRow(block, [&](size_t i, const Distribution& each) { visit(i, NumberUnivariate(each)); });
 }
 
-// A structural model knows what rows share, also where other members give their distributions.
+// A structural model knows what rows share, also where other members give their distributions. If
+// those are narrower, what is shared makes up more of them.
 std::vector<Loading> DensityModel::LoadingsOf(const InputBlock& row, double group) const {
   const RowContextReader& reader = inputs().row_contexts();
   const RowContext& context = row.row_context(0);
   std::vector<Loading> loadings;
-  double weight = -1;
+  const Stack<ConditionalDistribution>::Member* source = nullptr;
   for (const auto& member : parts_.stack.members) {
-    if (member.weight(context.kind) <= weight || !(reader.timed() || reader.groups)) continue;
+    if (!(reader.timed() || reader.groups) ||
+        (source != nullptr && member.weight(context.kind) <= source->weight(context.kind)))
+      continue;
     const ConditionalDistribution& model = member.model;
     FloatMatrix x = member.Seeing(row, std::mem_fn(&InputBlock::Means));
     if (model.rate) {
@@ -175,9 +183,21 @@ std::vector<Loading> DensityModel::LoadingsOf(const InputBlock& row, double grou
     std::vector<Loading> own = model.estimator->LoadingsAt(x, context, group, model.shape);
     if (own.empty()) continue;
     loadings = std::move(own);
-    weight = member.weight(context.kind);
+    source = &member;
   }
-  return loadings.empty() ? Predictive::LoadingsOf(row, group) : loadings;
+  if (source == nullptr) return Predictive::LoadingsOf(row, group);
+  if (source->weight(context.kind) == 1) return loadings;
+
+  double ratio = 1;
+  source->Seeing(row, [&](const InputBlock& seen) {
+    source->model.ForEachRow(seen,
+                             [&](size_t /*row*/, const Distribution& each) { ratio = SdOf(each); });
+  });
+  ForEachMixture(row, [&](size_t /*row*/, const Distribution& each) { ratio /= SdOf(each); });
+  double shared = 0;
+  for (const Loading& loading : loadings) shared += Square(loading.weight);
+  for (Loading& loading : loadings) loading.weight *= std::fmin(ratio, 1 / std::sqrt(shared));
+  return loadings;
 }
 
 absl::StatusOr<std::vector<double>> DensityModel::Targets(const Table& rows,

@@ -1,10 +1,11 @@
 #include "core/models/structural/counts.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/likelihood/counts.h"
 #include "core/math/special.h"
-#include "core/structure/mean_function_fit.h"
+#include "core/models/structural/mean_function_fit.h"
 
 namespace gpserve {
 namespace {
@@ -28,19 +29,43 @@ class WithMoments final : public Continuous {
   MeanAndVariance moments_;
 };
 
+// A count too large for a CountSpread is a multiple of that at a smaller exposure.
+struct ScaledCount {
+  ScaledCount(MeanAndVariance log_rate, double exposure) {
+    const double log_exposure = std::log(exposure);
+    const double excess = std::max(
+        std::min(log_rate.mean + log_exposure - CountSpread::kMostLogMean, log_exposure), 0.0);
+    log_mean = {log_rate.mean + log_exposure - excess, log_rate.variance};
+    factor = std::exp(excess);
+  }
+
+  Curve CurveOf(const CountSpread& spread, const TargetShape& shape) const {
+    Curve curve = spread.CurveOf(log_mean, shape);
+    if (factor > 1) curve = curve.Moved(0, factor, shape.support());
+    return curve;
+  }
+  MeanAndVariance Moments(const CountSpread& spread) const {
+    const auto [mean, variance] = spread.Moments(log_mean);
+    return {factor * mean, Square(factor) * variance};
+  }
+
+  MeanAndVariance log_mean;
+  double factor;
+};
+
 }  // namespace
 
 Densities Counts::Predict(const InputBlock& block, const TargetShape& shape) const {
   const Marginals f = model_.At(block.x, block.row_contexts);
   Densities densities;
   for (size_t row = 0; row < block.rows(); ++row) {
-    const double offset = log_rate_ + std::log(block.row_context(row).exposure);
     std::vector<Curve> curves;
     std::vector<MeanAndVariance> moments;
     for (Index i = block.start(row); i < block.start(row + 1); ++i) {
-      const MeanAndVariance log_mean{offset + f.mean(i, 0), f.variance[i]};
-      curves.push_back(spread_.CurveOf(log_mean, shape));
-      moments.push_back(spread_.Moments(log_mean));
+      const ScaledCount count({log_rate_ + f.mean(i, 0), f.variance[i]},
+                              block.row_context(row).exposure);
+      curves.push_back(count.CurveOf(spread_, shape));
+      moments.push_back(count.Moments(spread_));
     }
     Curve curve = curves.size() == 1 ? std::move(curves.front()) : Curve::Average(curves);
     const bool cut =
@@ -58,11 +83,13 @@ Densities Counts::Predict(const InputBlock& block, const TargetShape& shape) con
 Densities Counts::Draw(Features row, const RowContext& row_context, Index count,
                        const TargetShape& shape) const {
   const Marginals f = model_.At(row, {&row_context, 1});
-  const double log_mean = log_rate_ + std::log(row_context.exposure) + f.mean(0, 0);
   Densities densities;
-  for (Index s = 0; s < count; ++s)
-    densities.push_back(shape.Rounded(spread_.CurveOf(
-        {log_mean + (std::sqrt(f.variance[0]) * NormalScore(s, count)), 0}, shape)));
+  for (Index s = 0; s < count; ++s) {
+    const double log_rate =
+        log_rate_ + f.mean(0, 0) + (std::sqrt(f.variance[0]) * NormalScore(s, count));
+    densities.push_back(
+        shape.Rounded(ScaledCount({log_rate, 0}, row_context.exposure).CurveOf(spread_, shape)));
+  }
   return densities;
 }
 

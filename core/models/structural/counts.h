@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "core/distribution/count_spread.h"
+#include "core/models/structural/mean_function.h"
 #include "core/predict/density_estimator.h"
-#include "core/structure/mean_function.h"
 
 namespace gpserve {
 

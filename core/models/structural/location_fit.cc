@@ -8,9 +8,9 @@
 #include "core/models/experts/experts.h"
 #include "core/models/logistic_gp/logistic_gp.h"
 #include "core/models/structural/location_model.h"
+#include "core/models/structural/mean_function_fit.h"
 #include "core/prepare/screening.h"
 #include "core/stack/weighing.h"
-#include "core/structure/mean_function_fit.h"
 #include "core/train/tree_training.h"
 
 namespace gpserve {

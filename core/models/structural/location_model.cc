@@ -148,9 +148,15 @@ void LocationModel::LimitUpperTail(const TrainingSet& set, const Marginals& held
 
 std::vector<Loading> LocationModel::LoadingsAt(Features row, const RowContext& row_context,
                                                double group, const TargetShape& /*shape*/) const {
-  const double factor =
-      ToVector(parts_.group_noise.At(row_context)).mean() * Square(SpreadsAt(row)[0]);
-  return parts_.model.LoadingsAt(row, row_context, group, factor * parts_.noise);
+  // A residual that takes features may leave much less of the noise than there is in all.
+  const double left = plain_ ? 1
+                             : parts_.residual.estimator->Curves(parts_.residual.Select(row), {})
+                                   .front()
+                                   .Moments()
+                                   .variance;
+  const double noise = ToVector(parts_.group_noise.At(row_context)).mean() *
+                       Square(SpreadsAt(row)[0]) * parts_.noise;
+  return parts_.model.LoadingsAt(row, row_context, group, left * noise);
 }
 
 Densities LocationModel::Draw(Features row, const RowContext& row_context, Index count,

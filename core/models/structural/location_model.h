@@ -7,8 +7,8 @@
 #include "core/data/record_indices.h"
 #include "core/distribution/numeric_target.h"
 #include "core/likelihood/group_noise.h"
+#include "core/models/structural/mean_function.h"
 #include "core/predict/density_estimator.h"
-#include "core/structure/mean_function.h"
 
 namespace gpserve {
 

@@ -4,7 +4,7 @@
 
 #include "core/likelihood/binomial.h"
 #include "core/math/special.h"
-#include "core/structure/mean_function_fit.h"
+#include "core/models/structural/mean_function_fit.h"
 
 namespace gpserve {
 

@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "core/models/structural/mean_function.h"
 #include "core/predict/density_estimator.h"
 #include "core/recipe/recipe.h"
-#include "core/structure/mean_function.h"
 
 namespace gpserve {
 

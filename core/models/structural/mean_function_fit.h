@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/structure/mean_function.h"
+#include "core/models/structural/mean_function.h"
 #include "core/structure/structural_fit.h"
 
 namespace gpserve {

@@ -1,4 +1,4 @@
-#include "core/structure/mean_function_fit.h"
+#include "core/models/structural/mean_function_fit.h"
 
 #include "core/inference/expectation_propagation.h"
 
@@ -20,7 +20,10 @@ FittedMeanFunction FitGeneralisedGp(const StructuralProblem& problem, FitContext
     of_all.held_out = inference.HeldOutScores();
   });
   report.log_evidence = set.weights.dot(report.held_out);
-  return {MeanFunction(gp, inference.prior_mean()[0]), inference.HeldOut(), std::move(report)};
+
+  return {MeanFunction(MeanFunction::Gp{gp, inference.prior_mean()[0], inference.f().maxCoeff(),
+                                        Extrapolation::Of(problem.set.x)}),
+          inference.HeldOut(), std::move(report)};
 }
 
 }  // namespace

@@ -199,7 +199,7 @@ StackRecipe ForStack(const Case& c) {
 StructureRecipe ForStructure(const Case& c) {
   // Each row holds a few hundred values of the terms.
   StructureRecipe structure{.held_rows = c.Rows(c.shape.features > 8 ? 100'000 : 200'000),
-                            .sweeps = 12,
+                            .climb = {.most_steps = 5, .fewest_steps = 2},
                             .rows_for_a_variance = 15,
                             .weight_of_linear_prior = 3,
                             .least_freedom = 0.02,
@@ -246,7 +246,7 @@ void Coarsen(Recipe& recipe) {
     boosting->least_gain *= 10;
     boosting->members = std::min(boosting->members, 4);
   }
-  recipe.structure.sweeps /= 2;
+  recipe.structure.climb.most_steps = 2;
   recipe.bases.decisive_gain = 0.3;
   recipe.projection = {};
 }

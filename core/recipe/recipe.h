@@ -76,6 +76,7 @@ struct Climb {
   double longest_step = 0.4;  // sites that are one step stale would lead a longer one astray
   double tolerance = 0.1;     // in nats: stop when steps promise less
   bool offsets = true;        // whether Rprop moves the features' offsets too
+  int fewest_steps = 0;       // that are taken whatever the time budget
 };
 
 // One round of learning the hyperparameters.
@@ -267,8 +268,8 @@ struct ProjectionRecipe {
 };
 
 struct StructureRecipe {
-  Index held_rows = 0;  // it learns from no others
-  int sweeps = 0;
+  Index held_rows = 0;             // it learns from no others
+  Climb climb = {};                // of each stage of its fit
   double rows_for_a_variance = 0;  // for each feature, below which their terms come to share one
   double weight_of_linear_prior = 0;
   double least_freedom = 0;      // of a term that is kept

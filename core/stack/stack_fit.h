@@ -149,16 +149,20 @@ class StackFit {
   }
 
   // The safest comes first: the timeless GP, unless the time is all there is. A GP of the time
-  // itself comes last, and labels say too little to trust it.
+  // itself comes last. Labels say too little to trust it, and if the time does not help with the
+  // rows that it saw, it cannot help with later ones.
   std::vector<size_t> RivalsForLaterRows() const {
     std::vector<size_t> rivals = {*BestOn(Engine::kStructural)};
+    std::optional<size_t> timeless;
     for (size_t k = 0; k < entries_.size(); ++k) {
-      if (entries_[k].learner->timeless())
-        rivals.insert(set_.HasOnlyTime() ? rivals.end() : rivals.begin(), k);
+      if (entries_[k].learner->timeless()) timeless = k;
     }
+    if (timeless) rivals.insert(set_.HasOnlyTime() ? rivals.end() : rivals.begin(), *timeless);
     for (size_t k = 0; k < entries_.size() && prepared_.classes() == 0; ++k) {
-      const Learner<Model>& learner = *entries_[k].learner;
-      if (learner.engine() == Engine::kGp && !learner.timeless()) rivals.push_back(k);
+      if (entries_[k].learner->engine() != Engine::kGp || k == timeless) continue;
+      if (!timeless || Gain(ScoredRows::Of(set_), scores_[k], scores_[*timeless])
+                           .Exceeds(recipe_.errors_beyond_chance))
+        rivals.push_back(k);
     }
     return rivals;
   }

@@ -79,24 +79,22 @@ class StructuralFit {
   }
 
   Vector ResidualsOfTerms() && {
-    Propagate(context_.recipe.structure.sweeps / 2);
+    Learn();
     return Residuals().col(0) + (fitted() - sites_.cavities().mean).col(0);
   }
 
   FittedStructure Fit() && {
-    const StructureRecipe& recipe = context_.recipe.structure;
-
     if (model_.effects) {
-      Propagate(recipe.sweeps / 2);
+      Learn();
       model_.effects->slopes = FindSlopes();
       model_.effects->prior.bottomRightCorner<2, 2>().setIdentity() *=
           model_.effects->prior(0, 0) / 3;
     }
 
     // Most terms soon dwindle away, and each sweep costs their number squared.
-    Propagate(recipe.sweeps / 2);
+    Learn();
     DropIdleTerms();
-    Propagate(recipe.sweeps / 2);
+    Learn();
 
     const double series_evidence = set_.structure.timed ? FitTime() : 0;
     DropIdleTerms();
@@ -104,7 +102,7 @@ class StructuralFit {
       const bool is_added = std::max(term.feature, term.partner) >= dimensions_;
       return term.kind != Term::Kind::kConstant && (is_added || IsOfTime(term));
     });
-    Propagate(recipe.sweeps / 2);
+    Learn();
 
     Marginals held_out = HeldOut();
     Report report = Describe();
@@ -131,20 +129,22 @@ class StructuralFit {
 
   const Matrix& fitted() const { return sites_.posterior().mean; }
 
-  // The variances and the likelihood are learned between the sweeps.
-  void Propagate(int sweeps) {
+  // Each refit is one sweep, after which the likelihood adapts. The variances have a closed-form
+  // step.
+  void Learn() {
+    const StructureRecipe& recipe = context_.recipe.structure;
     posterior_.emplace(set_, pooling_, model_, context_.job);
-    for (int sweep = 1;; ++sweep) {
+    const auto refit = [&] {
       sites_.Propagate(*posterior_);
       if (problem_.classes > 0) posterior_->Solve(sites_.Nu());  // it was last given a step
       problem_.adapt(HeldOut());
-      if (sweep == sweeps || (sweep > 2 && !context_.job.CanAfford(0))) return;
-      posterior_->LearnVariances(problem_.engine == Engine::kLinear
-                                     ? context_.recipe.structure.weight_of_linear_prior
-                                     : 0);
-
+    };
+    TakeSteps(recipe.climb, context_.job, refit, [&] {
+      posterior_->LearnVariances(problem_.engine == Engine::kLinear ? recipe.weight_of_linear_prior
+                                                                    : 0);
       sites_.Update();
-    }
+      return true;
+    });
   }
 
   // A group's own series says far better than a line where it is heading.

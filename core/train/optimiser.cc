@@ -14,6 +14,17 @@ constexpr double kProbe = 0.1;
 constexpr double kWidestAxis = 1;  // in log units
 constexpr double kNegligibleWeight = 0.01;
 
+void TakeSteps(Climb climb, Job& job, absl::FunctionRef<void()> refit,
+               absl::FunctionRef<bool()> move) {
+  for (int step = 0;; ++step) {
+    const double started = job.Seconds();
+    refit();
+    if (step == climb.most_steps) return;
+    if (step >= climb.fewest_steps && !job.CanAfford(job.Seconds() - started)) return;
+    if (!move()) return;
+  }
+}
+
 void ClimbByRprop(Refit refit, Climb climb, Job& job, Hyperparameters& hyper) {
   using Slot = Hyperparameters::Slot;
   // A kernel's shape has to move further than the others to change as much.
@@ -25,11 +36,8 @@ void ClimbByRprop(Refit refit, Climb climb, Job& job, Hyperparameters& hyper) {
     return std::min(stride(i) * climb.first_step, hyper.prior(i).spread / 2);
   });
   Vector last_signs = Vector::Zero(hyper.size());
-  for (int step = 0;; ++step) {
-    const double started = job.Seconds();
-    const Vector gradient = refit(hyper).gradient + hyper.LogPriorGradient();
-    if (step == climb.most_steps || !job.CanAfford(job.Seconds() - started)) return;
-
+  Vector gradient;
+  const auto move = [&] {
     Hyperparameters next = hyper;
     double promise = 0;
     for (Index i = 0; i < hyper.size(); ++i) {
@@ -43,9 +51,11 @@ void ClimbByRprop(Refit refit, Climb climb, Job& job, Hyperparameters& hyper) {
       if (turn < 0) next.Set(i, hyper[i]);
       last_signs[i] = turn < 0 ? 0 : sign;
     }
-    if (promise < climb.tolerance) return;
+    if (promise < climb.tolerance) return false;
     hyper = std::move(next);
-  }
+    return true;
+  };
+  TakeSteps(climb, job, [&] { gradient = refit(hyper).gradient + hyper.LogPriorGradient(); }, move);
 }
 
 void ClimbByLbfgs(Refit refit, Evidence start, const Vector& information, Climb climb, Job& job,

@@ -12,6 +12,12 @@ namespace gpserve {
 // Refits at the given values, starting from the last fit, and returns the evidence.
 using Refit = absl::FunctionRef<Evidence(const Hyperparameters&)>;
 
+// The loop of training, for a GP and a structural model alike. It refits, and moves the
+// hyperparameters, until the steps or the time run out or `move` returns false. It ends with a
+// refit.
+void TakeSteps(Climb climb, Job& job, absl::FunctionRef<void()> refit,
+               absl::FunctionRef<bool()> move);
+
 // Rprop needs only the signs of the gradient. So it bears sites that change between steps, and
 // rounding does not alter its path. It ends with a refit at the values that it leaves.
 void ClimbByRprop(Refit refit, Climb climb, Job& job, Hyperparameters& hyper);

@@ -143,7 +143,10 @@ def generalised(rows=200):
     lasted = np.exp(ripple + noise / 5)
     exposed = {"exposure": "hour", "anchors": 32, "trees": "TREES_OFF"}
     return {
-        "gp-counts": (table(**known, hour=hour, y=1.0 * random.poisson(hour * np.exp(ripple) / 3)), exposed),
+        "gp-counts": (
+            table(**known, hour=hour, y=1.0 * random.poisson(hour * np.exp(ripple) / 3)),
+            exposed,
+        ),
         "gp-rates": (table(**known, hour=hour, y=hour * lasted), exposed),
         "gp-censored": (
             table(**known, alive=1.0 * (lasted > 2), y=np.minimum(lasted, 2)),

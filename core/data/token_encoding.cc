@@ -129,15 +129,15 @@ TokenEncoding::TokenEncoding(RecordReader saved)
       vocabulary_(saved.Child("vocabulary")),
       weights_(ReadMatrix<float>(saved, "weights",
                                  static_cast<Index>(saved.Count("scores", kMostScores)))),
-      most_recurrence_(saved.Has("most_recurrence") ? saved.Number("most_recurrence") : 0),
+      most_recurrence_(saved.Number("most_recurrence")),
       familiar_(saved.Number("familiar")),
-      strange_(saved.Number("strange")) {
+      strange_(saved.Number("strange")),
+      kept_keys_(saved.Array("kept_keys")),
+      kept_scores_(ReadMatrix<float>(saved, "kept_scores", weights_.cols())) {
   RecordReader::Require(strange_ < familiar_, "strange");
   RecordReader::Require(weights_.size() > 0 && weights_.rows() == vocabulary_.size(), "weights");
-  RecordReader::Require(weights_.cwiseAbs().maxCoeff() < 1e20F, "weights");  // so sums are finite
-  if (!saved.Has("kept_keys")) return;
-  kept_keys_ = saved.Array("kept_keys");
-  kept_scores_ = ReadMatrix<float>(saved, "kept_scores", weights_.cols());
+  for (const FloatMatrix* each : {&weights_, &kept_scores_})
+    RecordReader::Require((each->array().abs() < 1e20F).all(), "scores");  // so sums are finite
   RecordReader::Require(
       std::ranges::is_sorted(kept_keys_) && kept_scores_.rows() == std::ssize(kept_keys_),
       "kept_keys");

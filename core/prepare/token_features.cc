@@ -108,7 +108,6 @@ void DescribeText(const Column& column, Prepared& prepared) {
 absl::Status AddTexts(const Table& table, const Column& groups, const std::vector<int>& folds,
                       Job& job, Prepared& prepared) {
   if (prepared.rows.texts.empty()) return absl::OkStatus();
-
   const TrainingSet& set = prepared.set;
   // The text is asked only for what the numbers and the small categories leave. Random effects have
   // seen the other rows' targets, which would come back through those rows' tokens.

@@ -23,8 +23,8 @@ TokenRidge::TokenRidge(std::vector<Vocabulary::Row> rows, Index tokens, bool wit
 
 Eigen::VectorXf TokenRidge::Recurrences(const Eigen::VectorXf& weights) const {
   constexpr int kAll = -1;
-  absl::flat_hash_map<std::pair<int32_t, int>, float>
-      counts;  // of each text, in each fold and in all
+  // Of each text, in each fold and in all.
+  absl::flat_hash_map<std::pair<int32_t, int>, float> counts;
   const auto count = [&](Index i, bool own_fold) -> float& {
     const auto row = static_cast<size_t>(i);
     return counts[{rows_[row].whole, own_fold ? fold_of_row_[row] : kAll}];

@@ -170,7 +170,6 @@ GpRecipe ForMean(const Case& c) {
                       lbfgs(local(3 * kLearningRows, kNeighbours), 6),
                       lbfgs(local(3 * kLearningRows, 3 * kNeighbours / 2), 10)};
     gp.refinements[1].climb.tolerance = 3e-4;
-
     gp.refinements[1].least_last_gain = gp.refinements[2].least_last_gain = 0.015;
     gp.refinements[2].keeps_noise = true;
   }

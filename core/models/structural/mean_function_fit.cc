@@ -20,7 +20,6 @@ FittedMeanFunction FitGeneralisedGp(const StructuralProblem& problem, FitContext
     of_all.held_out = inference.HeldOutScores();
   });
   report.log_evidence = set.weights.dot(report.held_out);
-
   return {MeanFunction(MeanFunction::Gp{gp, inference.prior_mean()[0], inference.f().maxCoeff(),
                                         Extrapolation::Of(problem.set.x)}),
           inference.HeldOut(), std::move(report)};
